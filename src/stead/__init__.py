@@ -1,0 +1,1 @@
+"""Stead: a git worktree for every task, on this machine or another."""
