@@ -1,0 +1,1 @@
+"""What the nodes say to each other, and the vocabulary they share. Pure: no I/O."""

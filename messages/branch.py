@@ -1,0 +1,23 @@
+"""Local branches. Their scope is their repository's id."""
+
+from __future__ import annotations
+
+import msgspec
+
+from stead.messages.kinds import Deletion, Kind
+
+
+class BranchRecord(msgspec.Struct, frozen=True):
+    repository_id: str
+    name: str
+    tip: str
+
+
+class DeleteBranch(Deletion, frozen=True):
+    verb = "branch.delete"
+    repository_id: str
+    name: str
+    tip: str
+
+
+BRANCH = Kind("branch", BranchRecord, (DeleteBranch,))

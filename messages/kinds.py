@@ -1,0 +1,82 @@
+"""What a kind of resource is made of: a record and its verbs. Both nodes share this half of a definition."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, ClassVar, Generic, TypeVar, get_args
+
+import msgspec
+
+from stead.messages.errors import InvalidDefinition, InvalidInput
+from stead.messages.status import StatusSet
+
+R = TypeVar("R")
+B = TypeVar("B", bound=msgspec.Struct)
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def check_id(resource_id: str) -> str:
+    """Ids become folder and ref names on the host, so nothing but a UUID passes."""
+    if not _UUID.fullmatch(resource_id):
+        raise InvalidInput(f"{resource_id[:80]!r} is not a UUID.")
+    return resource_id
+
+
+class Verb(msgspec.Struct, Generic[R], frozen=True):
+    """A request whose result has type R. A host runs it at most once, however often it arrives."""
+
+    verb: ClassVar[str]
+
+
+class Query(Verb[R], frozen=True):
+    """A verb that is harmless to repeat, so the host does not keep its result."""
+
+
+class Mutation(Verb[R], frozen=True):
+    """A verb about one resource. If it fails, the outcome is written on that resource's record."""
+
+    id: str
+
+
+class Deletion(Mutation[None], frozen=True):
+    """What a tombstone freezes. It must be idempotent, and succeed only when the resource is gone."""
+
+
+@cache
+def result_type(verb_type: type[Verb[Any]]) -> Any:
+    for ancestor in verb_type.__mro__:
+        for base in ancestor.__dict__.get("__orig_bases__", ()):
+            if (arguments := get_args(base)) and not isinstance(arguments[0], TypeVar):
+                return arguments[0]
+    raise InvalidDefinition(f"{verb_type.__name__} does not name its result type.")
+
+
+class Kind(Generic[B]):
+    """With `statuses`, the host's registry holds each change of the record's `status` to that table."""
+
+    def __init__(
+        self, name: str, record: type[B], verbs: Iterable[type[Verb[Any]]], statuses: StatusSet[Any] | None = None
+    ) -> None:
+        self.name = name
+        self.record = record
+        self.verbs = tuple(verbs)
+        self.statuses = statuses
+
+
+def check_kinds(kinds: Iterable[Kind[Any]]) -> None:
+    names: Counter[str] = Counter()
+    for kind in kinds:
+        if not any(issubclass(verb, Deletion) for verb in kind.verbs):
+            raise InvalidDefinition(f"The kind {kind.name!r} has no Deletion among its verbs.")
+        names[f"kind {kind.name!r}"] += 1
+        for verb in kind.verbs:
+            if "verb" not in verb.__dict__:
+                raise InvalidDefinition(f"{verb.__name__} of the kind {kind.name!r} does not set `verb`.")
+            result_type(verb)
+            names[f"verb {verb.verb!r}"] += 1
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise InvalidDefinition(f"Defined twice: {', '.join(repeated)}.")

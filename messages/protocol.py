@@ -1,0 +1,155 @@
+"""The envelopes between a desktop and a host. None of them knows a kind: bodies are encoded by their own types."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from stead.messages import codec
+from stead.messages.errors import BadMessage, Failure, OutcomeClass, ProtocolMismatch
+from stead.messages.kinds import Query, Verb
+from stead.messages.version import PROTOCOL
+
+T = TypeVar("T")
+
+HEARTBEAT_S = 1.0
+# A request expires before its sender gives the host up, so nothing starts after a caller was told that it failed.
+REQUEST_LEASE_S = 3.5
+SILENCE_LIMIT_S = 4.0
+
+# Room for an envelope around a body that is sized to a link's payload limit.
+ENVELOPE_BYTES = 1024
+MAX_RECORD_BYTES = 256 * 1024
+
+Token = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z_.-]*\Z", max_length=64)]
+Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """How the last verb on a resource failed."""
+
+    verb: str
+    failure: Failure
+    at: float
+    attempt: str = ""  # the tombstone's attempt that it answers, so that an old outcome cannot cancel a Retry
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.failure.class_ is OutcomeClass.TERMINAL
+
+
+class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    id: str
+    kind: str
+    scope: str  # what the host must have looked at before this record's absence means anything
+    body: bytes
+    outcome: bytes | None = None
+
+
+class Changes(msgspec.Struct, frozen=True):
+    """A delta from the revision `since`, or with `since` None a snapshot."""
+
+    since: Revision | None
+    revision: Revision
+    records: list[Record] = []
+    removed: list[str] = []
+    looked: list[str] | None = None  # every scope that this run has looked at in full, if that set changed
+
+
+class Pulse(msgspec.Struct, frozen=True):
+    """Who a host is and how far it has come. Everything that a host sends carries one."""
+
+    registry_id: Token
+    epoch: Token
+    revision: Revision
+    clock_s: float
+
+
+class Event(msgspec.Struct, frozen=True):
+    """A heartbeat, which may carry a delta or be the last one."""
+
+    pulse: Pulse
+    changes: Changes | None = None
+    goodbye: bool = False
+
+
+class Request(msgspec.Struct, frozen=True):
+    id: Token
+    verb: str
+    body: bytes
+    # These are on the host's clock: when the caller first asked, and the latest start that it accepts.
+    epoch: str = ""
+    first_asked_s: float = 0.0
+    deadline_s: float = 0.0
+    attempt: Token = ""
+
+
+class ReplyState(StrEnum):
+    DONE = "done"
+    FAILED = "failed"
+    RUNNING = "running"
+    DROPPED = "dropped"  # late, or for another epoch
+
+
+class Reply(msgspec.Struct, frozen=True):
+    request_id: str
+    pulse: Pulse
+    state: ReplyState
+    body: bytes = b""
+    failure: Failure | None = None
+    stage: str = ""
+
+
+class HostInfo(msgspec.Struct, frozen=True):
+    version: str
+    kinds: list[str] = []
+
+
+class Hello(Query[HostInfo], frozen=True):
+    """The one verb that needs no epoch or deadline: its reply gives both."""
+
+    verb = "hello"
+
+
+class Page(msgspec.Struct, frozen=True):
+    """One part of a transfer. The parts together are consistent as of one revision."""
+
+    transfer: str
+    count: int
+    changes: Changes
+
+
+class Fetch(Query[Page], frozen=True):
+    """Without `transfer`, begins one: what changed after `since`, or everything if the host cannot tell."""
+
+    verb = "fetch"
+    since: Revision | None = None
+    transfer: str = ""
+    index: int = 0
+
+
+class Refresh(Verb[None], frozen=True):
+    """Answered once the registry holds every earlier change on disk."""
+
+    verb = "refresh"
+
+
+_PREFIX = b"S" + bytes([PROTOCOL])
+
+
+def pack(message: Request | Reply | Event) -> bytes:
+    """The version leads, outside the encoding, so that any two versions can tell each other apart."""
+    return _PREFIX + codec.encode(message)
+
+
+def unpack(frame: bytes, as_type: type[T]) -> T:
+    if frame[:2] == _PREFIX:
+        return codec.decode(frame[2:], as_type)
+    if frame[:1] == b"S" and len(frame) > 1:
+        older = "this machine" if frame[1] > PROTOCOL else "the other machine"
+        raise ProtocolMismatch(
+            f"The other node speaks protocol {frame[1]} and this one {PROTOCOL}. Upgrade Stead on {older}."
+        )
+    raise BadMessage("That is not a Stead message.")

@@ -1,0 +1,162 @@
+"""Every status set, with the transitions that writers may make and the severity that rollups fold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from stead.messages.errors import InvalidTransition
+
+S = TypeVar("S", bound=StrEnum)
+
+
+class Severity(StrEnum):
+    """In rising order."""
+
+    OK = "ok"
+    BUSY = "busy"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+_RANK = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+def worst(severities: Iterable[Severity]) -> Severity:
+    return max(severities, key=_RANK.__getitem__, default=Severity.OK)
+
+
+class StatusSet(Generic[S]):
+    def __init__(self, name: str, table: Mapping[S, tuple[Severity, set[S]]]) -> None:
+        self.name = name
+        self.table = table
+
+    def allows(self, old: S, new: S) -> bool:
+        return old == new or new in self.table[old][1]
+
+    def move(self, old: S, new: S) -> S:
+        if not self.allows(old, new):
+            raise InvalidTransition(f"A {self.name} that is {old} cannot become {new}.")
+        return new
+
+    def severity(self, status: S) -> Severity:
+        return self.table[status][0]
+
+    def fold(self, statuses: Iterable[S]) -> Severity:
+        return worst(map(self.severity, statuses))
+
+
+class WorkspaceStatus(StrEnum):
+    CREATING = "creating"
+    READY = "ready"
+    MISSING = "missing"
+    BROKEN = "broken"
+    CREATE_FAILED = "create_failed"
+    DELETING = "deleting"
+    DELETE_FAILED = "delete_failed"
+
+
+_W = WorkspaceStatus
+WORKSPACE_STATUSES = StatusSet(
+    "workspace",
+    {
+        _W.CREATING: (Severity.BUSY, {_W.READY, _W.CREATE_FAILED, _W.DELETING}),
+        _W.READY: (Severity.OK, {_W.MISSING, _W.BROKEN, _W.DELETING}),
+        _W.MISSING: (Severity.WARNING, {_W.READY, _W.BROKEN, _W.DELETING}),
+        _W.BROKEN: (Severity.ERROR, {_W.READY, _W.MISSING, _W.DELETING}),
+        _W.CREATE_FAILED: (Severity.ERROR, {_W.CREATING, _W.READY, _W.DELETING}),
+        _W.DELETING: (Severity.BUSY, {_W.DELETE_FAILED, _W.READY, _W.MISSING, _W.BROKEN, _W.CREATE_FAILED}),
+        _W.DELETE_FAILED: (Severity.ERROR, {_W.DELETING, _W.READY, _W.MISSING, _W.BROKEN, _W.CREATE_FAILED}),
+    },
+)
+
+
+class ProcessStatus(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    EXITED = "exited"  # by itself, with code 0
+    FAILED = "failed"  # by itself with another code, or it could not start
+    STOPPED = "stopped"  # on request
+    LOST = "lost"  # gone without an exit code, as after a reboot
+
+
+_P = ProcessStatus
+PROCESS_STATUSES = StatusSet(
+    "process",
+    {
+        _P.STARTING: (Severity.BUSY, {_P.RUNNING, _P.EXITED, _P.FAILED, _P.STOPPED, _P.LOST}),
+        _P.RUNNING: (Severity.OK, {_P.EXITED, _P.FAILED, _P.STOPPED, _P.LOST}),
+        _P.EXITED: (Severity.OK, set()),
+        _P.FAILED: (Severity.WARNING, set()),
+        _P.STOPPED: (Severity.OK, set()),
+        _P.LOST: (Severity.WARNING, set()),
+    },
+)
+
+
+class TaskStatus(StrEnum):
+    TODO = "todo"
+    IN_PROGRESS = "in_progress"
+    REVIEW = "review"
+    BLOCKED = "blocked"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+_T = TaskStatus
+TASK_STATUSES = StatusSet(
+    "task",
+    {
+        _T.TODO: (Severity.OK, {_T.IN_PROGRESS, _T.REVIEW, _T.BLOCKED, _T.DONE, _T.CANCELLED}),
+        _T.IN_PROGRESS: (Severity.OK, {_T.TODO, _T.REVIEW, _T.BLOCKED, _T.DONE, _T.CANCELLED}),
+        _T.REVIEW: (Severity.OK, {_T.TODO, _T.IN_PROGRESS, _T.BLOCKED, _T.DONE, _T.CANCELLED}),
+        _T.BLOCKED: (Severity.WARNING, {_T.TODO, _T.IN_PROGRESS, _T.REVIEW, _T.DONE, _T.CANCELLED}),
+        _T.DONE: (Severity.OK, {_T.TODO, _T.IN_PROGRESS, _T.REVIEW}),
+        _T.CANCELLED: (Severity.OK, {_T.TODO, _T.IN_PROGRESS}),
+    },
+)
+
+
+class RunStatus(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+_R = RunStatus
+RUN_STATUSES = StatusSet(
+    "automation run",
+    {
+        _R.STARTING: (Severity.BUSY, {_R.RUNNING, _R.SUCCEEDED, _R.FAILED}),
+        _R.RUNNING: (Severity.BUSY, {_R.SUCCEEDED, _R.FAILED}),
+        _R.SUCCEEDED: (Severity.OK, set()),
+        _R.FAILED: (Severity.ERROR, set()),
+        _R.SKIPPED: (Severity.WARNING, set()),
+    },
+)
+
+
+class Presence(StrEnum):
+    UNKNOWN = "unknown"  # not asked yet
+    REACHABLE = "reachable"
+    UNREACHABLE = "unreachable"
+    CONFLICT = "conflict"  # two hosts answer to the name
+    INCOMPATIBLE = "incompatible"  # another protocol version
+
+
+_H = Presence
+PRESENCES = StatusSet(
+    "host",
+    {
+        _H.UNKNOWN: (Severity.BUSY, {_H.REACHABLE, _H.UNREACHABLE, _H.CONFLICT, _H.INCOMPATIBLE}),
+        _H.REACHABLE: (Severity.OK, {_H.UNREACHABLE, _H.CONFLICT, _H.INCOMPATIBLE}),
+        _H.UNREACHABLE: (Severity.WARNING, {_H.REACHABLE, _H.CONFLICT, _H.INCOMPATIBLE}),
+        _H.CONFLICT: (Severity.ERROR, {_H.REACHABLE, _H.UNREACHABLE, _H.INCOMPATIBLE}),
+        _H.INCOMPATIBLE: (Severity.ERROR, {_H.REACHABLE, _H.UNREACHABLE, _H.CONFLICT}),
+    },
+)
+
+STATUS_SETS = (WORKSPACE_STATUSES, PROCESS_STATUSES, TASK_STATUSES, RUN_STATUSES, PRESENCES)

@@ -1,0 +1,131 @@
+"""Workspaces: repositories, their worktrees, and plain folders.
+
+A repository's scope is its own id, which its worktrees and branches share. A plain folder's is its own id.
+"""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+import msgspec
+
+from stead.messages.kinds import Deletion, Kind, Mutation, Verb
+from stead.messages.status import WORKSPACE_STATUSES, WorkspaceStatus
+
+
+class WorkspaceKind(StrEnum):
+    REPOSITORY = "repository"
+    WORKTREE = "worktree"
+    DIRECTORY = "directory"
+
+
+class Origin(StrEnum):
+    MADE = "made"  # by Stead; the only kind that a cascade takes
+    REGISTERED = "registered"
+    ADOPTED = "adopted"  # found in a registered repository; its record goes when it does
+
+
+class GitState(msgspec.Struct, frozen=True):
+    branch: str | None  # None when HEAD is detached
+    head: str | None  # None before the first commit
+    dirty: bool = False
+    lines_added: int = 0
+    lines_removed: int = 0
+    ahead: int = 0
+    behind: int = 0
+    unpushed: int = 0
+    changed_files: int = 0
+    untracked_files: int = 0
+    unique_commits: int = 0  # reachable from HEAD and from no ref but its own branch
+
+
+class WorktreeSpec(msgspec.Struct, frozen=True):
+    repository_id: str
+    name: str  # any text; the host derives a safe and free folder from it, and a branch unless one is given
+    branch: str | None = None  # exactly this one: an existing local or remote branch, else a new one
+    base: str | None = None  # where a new branch starts; by default the HEAD of the repository
+    parent_folder: str | None = None  # by default under the host's state folder
+
+
+class SetupState(StrEnum):
+    NONE = "none"  # there is no setup script
+    NEEDS_TRUST = "needs_trust"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Activation(msgspec.Struct, frozen=True):
+    activated: bool = False
+    port: int | None = None
+    setup: SetupState = SetupState.NONE
+    problem: str = ""  # why setup failed, or what is wrong with the settings file
+
+
+class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    kind: WorkspaceKind
+    path: str
+    status: WorkspaceStatus
+    origin: Origin
+    repository_id: str | None = None  # a repository's own id; None for a plain folder
+    git: GitState | None = None  # None when unknown
+    base: str | None = None  # the full ref name or the commit that it was made from
+    spec: WorktreeSpec | None = None
+    own_branch: str | None = None  # the branch that it was made with
+    stage: str = ""  # of the verb that is under way
+    locked: str | None = None  # git's lock, with its reason
+    problem: str = ""  # why it is broken or missing, or `git` is unknown
+    activation: Activation | None = None
+
+
+class Registered(msgspec.Struct, frozen=True):
+    id: str  # of the workspace that holds the path
+    repository_id: str | None
+
+
+class Register(Verb[Registered], frozen=True):
+    """Registers the repository, worktree or plain folder that holds `path`; `~` is the host's home.
+
+    With `known_id`, the desktop is registering anew what a lost or older registry once held. That id is then
+    listed in any case: as a missing `known_kind` if the path is gone or holds something else.
+    """
+
+    verb = "workspace.register"
+    path: str
+    require_git: bool = False
+    known_id: str | None = None
+    known_kind: WorkspaceKind = WorkspaceKind.REPOSITORY
+
+
+class CreateWorktree(Mutation[None], frozen=True):
+    """A refusal before anything is made leaves no record. A later failure leaves one that is `create_failed`.
+
+    The reserved branches have tombstones waiting for them, so a derived name must avoid them.
+    """
+
+    verb = "workspace.create"
+    spec: WorktreeSpec
+    reserved_branches: list[str] = []
+
+
+class FrozenBranch(msgspec.Struct, frozen=True):
+    name: str
+    tip: str
+
+
+class DeleteWorktree(Deletion, frozen=True):
+    verb = "workspace.delete"
+    repository_id: str
+    branch: FrozenBranch | None = None  # deleted too, unless it has moved
+    name: str = ""  # what the user called it, for the trash
+
+
+class Unregister(Deletion, frozen=True):
+    """Forgets a repository, with the records in its scope, or a plain folder. Never touches the disk."""
+
+    verb = "workspace.unregister"
+
+
+WORKSPACE = Kind(
+    "workspace", WorkspaceRecord, (Register, CreateWorktree, DeleteWorktree, Unregister), WORKSPACE_STATUSES
+)
