@@ -1,0 +1,162 @@
+"""Turns requests into handler calls: at most once each, only in their own epoch, and only before their deadline."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from stead.actors.link import Respond
+from stead.hostnode.definition import Call, HostContext, Route, Then
+from stead.messages import codec
+from stead.messages.errors import BadMessage, OutcomeUnknown, ProtocolMismatch, SteadError, TooLarge, Unsupported
+from stead.messages.kinds import Mutation, Query, Verb, check_id
+from stead.messages.protocol import ENVELOPE_BYTES, Hello, Outcome, Pulse, Reply, ReplyState, Request, pack, unpack
+
+log = logging.getLogger(__name__)
+
+StageListener = Callable[[str, str], None]
+
+_RESULT_RETENTION_S = 60.0
+
+
+class _Running:
+    def __init__(self, request: Request, call: Call, respond: Respond) -> None:
+        self.request = request
+        self.call = call
+        self.respond = respond
+        self.verb: Verb[Any] | None = None
+
+
+class Dispatcher:
+    def __init__(
+        self, host: HostContext, routes: Iterable[Route[Any]], pulse: Callable[[], Pulse], on_stage: StageListener
+    ) -> None:
+        self._host = host
+        self._routes = {route.verb.verb: route for route in routes}
+        self._pulse = pulse
+        self._on_stage = on_stage
+        self._lock = threading.Lock()
+        self._running: dict[str, _Running] = {}
+        self._results: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
+
+    def handle(self, frame: bytes, respond: Respond, max_payload: int) -> None:
+        try:
+            request = unpack(frame, Request)
+        except (BadMessage, ProtocolMismatch) as error:
+            log.warning("Refused a message: %s", error)
+            respond(self._reply("", ReplyState.FAILED, failure=error.to_failure()))
+            return
+        call = Call(max_payload - ENVELOPE_BYTES, lambda stage: self._on_stage(request.verb, stage))
+        running = _Running(request, call, respond)
+        with self._lock:
+            if not (answer := self._answer_without_running(request)):
+                self._running[request.id] = running
+        if answer:
+            respond(answer)
+        else:
+            self._step(running, (), lambda: self._begin(running))
+
+    def forget_old_results(self) -> None:
+        with self._lock:
+            oldest_kept_s = self._host.clock.now() - _RESULT_RETENTION_S
+            while self._results and next(iter(self._results.values()))[0] < oldest_kept_s:
+                self._results.popitem(last=False)
+
+    def _answer_without_running(self, request: Request) -> bytes | None:
+        if result := self._results.get(request.id):
+            return result[1]
+        if running := self._running.get(request.id):
+            return self._reply(request.id, ReplyState.RUNNING, stage=running.call.current_stage)
+        if request.verb == Hello.verb:
+            return None
+        pulse = self._pulse()
+        if request.epoch != pulse.epoch or not pulse.clock_s <= request.deadline_s:
+            return self._reply(request.id, ReplyState.DROPPED)
+        if pulse.clock_s - request.first_asked_s > _RESULT_RETENTION_S:
+            forgotten = OutcomeUnknown("The host no longer remembers whether it ran this request.")
+            return self._reply(request.id, ReplyState.FAILED, failure=forgotten.to_failure())
+        return None
+
+    def _begin(self, running: _Running) -> Then[object]:
+        route = self._routes.get(running.request.verb)
+        if route is None:
+            raise Unsupported(
+                f"This host has no verb {running.request.verb[:80]!r}. It needs a newer Stead, or that kind's half."
+            )
+        verb = codec.decode(running.request.body, route.verb)
+        if isinstance(verb, Mutation):
+            check_id(verb.id)
+        running.verb = verb
+        return Then(route.keys(verb), lambda: route.handle(verb, running.call))
+
+    def _step(self, running: _Running, keys: Sequence[str], step: Callable[[], object]) -> None:
+        if keys:
+            self._continue(running, self._host.executor.submit(keys, step))
+            return
+        try:
+            result = step()
+        except Exception as error:
+            self._fail(running, error)
+        else:
+            self._continue(running, result)
+
+    def _continue(self, running: _Running, result: object) -> None:
+        if isinstance(result, Then):
+            self._step(running, result.keys, result.step)
+        elif isinstance(result, Future):
+            result.add_done_callback(lambda future: self._resume(running, future))
+        else:
+            try:
+                self._succeed(running, result)
+            except Exception as error:
+                self._fail(running, error)
+
+    def _resume(self, running: _Running, future: Future[object]) -> None:
+        if not future.cancelled() and (error := future.exception()):
+            self._fail(running, error)
+        else:
+            self._step(running, (), future.result)
+
+    def _succeed(self, running: _Running, result: object) -> None:
+        body = codec.encode(result)
+        if len(body) > running.call.max_result_bytes:
+            raise TooLarge(f"The result has {len(body)} bytes, and this link carries {running.call.max_result_bytes}.")
+        if isinstance(running.verb, Mutation):
+            outcome = self._host.registry.outcome(running.verb.id)
+            if outcome and outcome.verb == running.verb.verb:
+                self._host.registry.set_outcome(running.verb.id, None)
+        self._finish(running, self._reply(running.request.id, ReplyState.DONE, body=body))
+
+    def _fail(self, running: _Running, cause: BaseException) -> None:
+        error = SteadError.wrap(cause)
+        error.stage = error.stage or running.call.current_stage
+        log.log(
+            logging.INFO if error is cause else logging.ERROR,
+            "%s failed: %s",
+            running.request.verb[:80],
+            error,
+            exc_info=None if error is cause else cause,
+        )
+        failure = error.to_failure()
+        if isinstance(running.verb, Mutation):
+            outcome = Outcome(running.verb.verb, failure, time.time(), running.request.attempt)
+            try:
+                self._host.registry.set_outcome(running.verb.id, outcome)
+            except SteadError:  # a full disk must not hide the outcome that reports it
+                self._host.registry.set_outcome(running.verb.id, outcome, durable=False)
+        self._finish(running, self._reply(running.request.id, ReplyState.FAILED, failure=failure))
+
+    def _finish(self, running: _Running, reply: bytes) -> None:
+        with self._lock:
+            self._running.pop(running.request.id, None)
+            if not isinstance(running.verb, Query):
+                self._results[running.request.id] = (self._host.clock.now(), reply)
+        running.respond(reply)
+
+    def _reply(self, request_id: str, state: ReplyState, **fields: Any) -> bytes:
+        return pack(Reply(request_id, self._pulse(), state, **fields))

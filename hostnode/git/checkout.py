@@ -1,0 +1,106 @@
+"""Where a checkout keeps its parts, and the stamp that gives it an identity."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from stead.actors.home import write_atomically
+from stead.messages import codec
+from stead.messages.errors import BadMessage, InvalidInput, StoreCorrupt
+from stead.messages.kinds import check_id
+from stead.messages.workspace import Origin, WorktreeSpec
+
+STAMP_FILE = "stead-stamp"
+
+
+class Checkout(NamedTuple):
+    """All paths are absolute, with links resolved."""
+
+    path: Path
+    admin_dir: Path  # its own HEAD and index
+    common_dir: Path  # the repository's objects, refs and config
+
+    @property
+    def is_linked(self) -> bool:
+        return self.admin_dir != self.common_dir
+
+    @property
+    def is_bare(self) -> bool:
+        return self.path == self.admin_dir
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """Kept in the admin folder, so that an id survives a move and a lost registry."""
+
+    id: str
+    origin: Origin
+    base: str | None = None
+    spec: WorktreeSpec | None = None
+    own_branch: str | None = None
+
+
+def read_stamp(admin_dir: Path) -> Stamp | None:
+    """None only if there is none. One that cannot be read raises, because that is unknown and not absent."""
+    try:
+        stamp = codec.decode((admin_dir / STAMP_FILE).read_bytes(), Stamp)
+        check_id(stamp.id)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (BadMessage, InvalidInput) as error:
+        raise StoreCorrupt(f"{admin_dir / STAMP_FILE} is damaged: {error}") from error
+    return stamp
+
+
+def write_stamp(admin_dir: Path, stamp: Stamp) -> None:
+    write_atomically(admin_dir / STAMP_FILE, codec.encode(stamp))
+
+
+def read_pointer(file: Path, prefix: bytes = b"") -> Path | None:
+    """The path in one of git's one-line files: `.git` (after `gitdir: `), `gitdir` or `commondir`."""
+    try:
+        content = file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    target = content.removeprefix(prefix).rstrip(b"\r\n")
+    if not content.startswith(prefix) or not target or b"\0" in target:
+        return None
+    return Path(os.path.realpath(file.parent / os.fsdecode(target)))
+
+
+def checkout_at(path: Path) -> Checkout | None:
+    """The checkout or bare repository whose root is exactly `path`. Never searches upward."""
+    path = Path(os.path.realpath(path))
+    dot_git = path / ".git"
+    admin_dir = Path(os.path.realpath(dot_git)) if dot_git.is_dir() else read_pointer(dot_git, b"gitdir: ")
+    if admin_dir is None and (path / "objects").is_dir() and (path / "refs").is_dir():
+        admin_dir = path
+    if admin_dir is None or not os.path.lexists(admin_dir / "HEAD"):
+        return None
+    return Checkout(path, admin_dir, read_pointer(admin_dir / "commondir") or admin_dir)
+
+
+def listed_path(admin_dir: Path) -> Path | None:
+    """Where git believes that a linked worktree is."""
+    dot_git = read_pointer(admin_dir / "gitdir")
+    return dot_git and dot_git.parent
+
+
+def linked_admin_dirs(common_dir: Path) -> list[Path]:
+    """Raises if the repository cannot be read, so an empty list is proof."""
+    try:
+        return sorted(Path(entry) for entry in os.scandir(common_dir / "worktrees") if entry.is_dir())
+    except FileNotFoundError:
+        os.lstat(common_dir / "HEAD")
+        return []
+
+
+def lock_reason(admin_dir: Path) -> str | None:
+    """None if the worktree is not locked; a lock's reason may be empty."""
+    try:
+        return os.fsdecode((admin_dir / "locked").read_bytes()).strip()
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,145 @@
+"""The one place that starts git: capped, with no prompts, a cleaned environment and no upward search."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.messages.errors import DiskFull, GitFailed, SteadError, TimedOut, Unsupported
+
+
+class Lane(Enum):
+    """Each has its own cap, so that slow work never holds up quick work."""
+
+    QUICK = auto()
+    OBSERVE = auto()  # takes no lock and never rewrites the index
+    SLOW = auto()  # checkouts, fetches and hooks
+    BACKGROUND = auto()  # at low priority
+
+
+_CORES = os.cpu_count() or 1
+_CAPS = {
+    Lane.QUICK: threading.Semaphore(max(4, _CORES)),
+    Lane.OBSERVE: threading.Semaphore(max(3, min(8, _CORES))),
+    Lane.SLOW: threading.Semaphore(max(4, _CORES)),
+    Lane.BACKGROUND: threading.Semaphore(2),
+}
+
+# The rest of GIT_* points git at a repository, an index or a pathspec style: whoever started the host had its own.
+_KEPT_PREFIXES = (
+    "GIT_ALLOW_PROTOCOL",
+    "GIT_ATTR_NOSYSTEM",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_EXEC_PATH",
+    "GIT_LFS_",
+    "GIT_PROXY_",
+    "GIT_SSH",
+    "GIT_SSL_",
+)
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GIT_EDITOR": "false",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "LANGUAGE": "en",
+}
+_OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
+_LOWEST_PRIORITY = 19
+
+
+class GitResult(NamedTuple):
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.stdout).removesuffix("\n")
+
+
+def git(
+    root: Path,
+    *args: str | Path,
+    lane: Lane = Lane.QUICK,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    ok_codes: Sequence[int] | None = (0,),
+    timeout_s: float | None = None,
+    pass_fds: Sequence[int] = (),
+) -> GitResult:
+    """Runs git in exactly `root`, a checkout's top folder or an admin folder. With `ok_codes` None, any code will do.
+
+    Users' text belongs after `--` or `--end-of-options`, or on standard input.
+    """
+    environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
+    command = [_executable(environment.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
+    with (
+        _CAPS[lane],
+        subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            pass_fds=pass_fds,
+            start_new_session=True,  # without a terminal, ssh cannot ask for a password either
+        ) as process,
+    ):
+        if lane is Lane.BACKGROUND:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, process.pid, _LOWEST_PRIORITY)
+        try:
+            stdout, stderr = process.communicate(stdin or None, timeout_s)
+        except subprocess.TimeoutExpired:
+            # TERM and not KILL, so that git removes its lock files.
+            os.killpg(process.pid, signal.SIGTERM)
+            raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.") from None
+    result = GitResult(process.returncode, stdout, stderr)
+    if ok_codes is not None and result.code not in ok_codes:
+        raise failure(args, result)
+    return result
+
+
+def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
+    words = (result.stderr.strip() or result.stdout.strip()).decode(errors="replace") or f"exit code {result.code}"
+    error_type = DiskFull if "No space left on device" in words or "Disk quota exceeded" in words else GitFailed
+    return error_type(f"git {_subcommand(args)} failed: {words}")
+
+
+def _clean_environment() -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name != "STEAD_NATS_URL" and (not name.startswith("GIT_") or name.startswith(_KEPT_PREFIXES))
+    }
+    return kept | _NO_PROMPTS
+
+
+def _confined_to(root: Path) -> dict[str, str]:
+    # A ceiling keeps git's own checks, such as safe.directory, but its list cannot hold a path with a colon.
+    if os.pathsep not in str(root.parent):
+        return {"GIT_CEILING_DIRECTORIES": str(root.parent)}
+    return {"GIT_DIR": "." if (root / "HEAD").is_file() and not os.path.lexists(root / ".git") else ".git"}
+
+
+@cache
+def _executable(search_path: str | None) -> str:
+    if found := shutil.which("git", path=search_path):
+        return found
+    raise Unsupported("git is not installed on this host, or is not on its PATH.")
+
+
+def _subcommand(args: Sequence[str | Path]) -> str:
+    return next((word for word in map(str, args) if not word.startswith("-") and "=" not in word), "")

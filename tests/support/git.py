@@ -1,0 +1,50 @@
+import os
+import subprocess
+from pathlib import Path
+
+GIT_CONFIG = """\
+[user]
+    name = Test
+    email = test@example.com
+[init]
+    defaultBranch = main
+[protocol "file"]
+    allow = always
+[gc]
+    auto = 0
+[maintenance]
+    auto = false
+"""
+
+
+def sealed_environment(user_home):
+    user_home.mkdir(parents=True, exist_ok=True)
+    (user_home / ".gitconfig").write_text(GIT_CONFIG)
+    return {"HOME": str(user_home), "STEAD_HOME": str(user_home / ".stead"), "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def git(folder, *args, check=True, input=None):
+    result = subprocess.run(["git", "-C", folder, *args], capture_output=True, input=input)
+    assert not check or result.returncode == 0, f"git {args}: {os.fsdecode(result.stderr)}"
+    return os.fsdecode(result.stdout).rstrip("\n")
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def commit(folder, files=None, message="Change"):
+    write(folder, files or {})
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--allow-empty", "--message", message)
+    return git(folder, "rev-parse", "HEAD")
+
+
+def make_repository(path, files=None, init_args=()):
+    path.mkdir(parents=True)
+    git(path, "init", "--quiet", *init_args)
+    commit(path, files or {"README.md": "one\ntwo\n", "src/app.py": "print('app')\n", ".gitignore": ".env\nbuild/\n"})
+    return path.resolve()
