@@ -1,0 +1,50 @@
+"""Activation, and the approval that a repository's scripts need. These are verbs of the process kind."""
+
+from __future__ import annotations
+
+import msgspec
+
+from stead.messages.kinds import Mutation, Query, Verb
+
+SETUP = "setup"
+TEARDOWN = "teardown"
+
+
+class Script(msgspec.Struct, frozen=True):
+    name: str
+    text: str
+    digest: str  # of the name and the text; approving names this, so it covers only what was shown
+    trusted: bool
+
+
+class Activate(Mutation[None], frozen=True):
+    """Gives a workspace its ports and copied files, and starts setup unless that is done or under way.
+
+    Without `environment`, setup gets that of a login shell.
+    """
+
+    verb = "workspace.activate"
+    environment: dict[str, str] | None = None
+
+
+class Deactivate(Mutation[None], frozen=True):
+    """Stops all that the workspace started, and runs teardown."""
+
+    verb = "workspace.deactivate"
+    environment: dict[str, str] | None = None
+
+
+class ListScripts(Query[list[Script]], frozen=True):
+    """The scripts in a workspace's settings file."""
+
+    verb = "script.list"
+    workspace_id: str
+
+
+class Trust(Verb[None], frozen=True):
+    """Approves scripts for the workspace's whole repository, and starts each setup that waited for them."""
+
+    verb = "script.trust"
+    workspace_id: str
+    digests: list[str]
+    environment: dict[str, str] | None = None

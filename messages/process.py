@@ -1,0 +1,148 @@
+"""Commands and scripts that run in a workspace. Their scope is the kind's name."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
+from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb
+from stead.messages.protocol import Token
+from stead.messages.status import PROCESS_STATUSES, ProcessStatus
+
+Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Cells = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+Interruption = Literal["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGPIPE"]
+
+MAX_INPUT_BYTES = 128 * 1024
+
+
+class ProcessRecord(msgspec.Struct, frozen=True):
+    workspace_id: str
+    name: str
+    command: list[str]
+    script: str | None
+    status: ProcessStatus
+    started_at: float
+    exit_code: int | None = None  # 128 + n after signal n
+    ended_at: float | None = None
+    last_output_at: float | None = None
+    terminal: bool = False
+    problem: str = ""  # why it could not start, or was lost
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+
+
+class TerminalSize(msgspec.Struct, frozen=True):
+    columns: Cells = 80
+    rows: Cells = 24
+
+
+class ProcessSpec(msgspec.Struct, frozen=True):
+    """Either a command or the name of a script."""
+
+    workspace_id: str
+    command: list[str] = []
+    script: str | None = None
+    name: str | None = None  # by default from the script or the program
+    terminal: TerminalSize | None = None  # without one it gets three pipes
+    open_input: bool = False  # whether its input pipe stays open for SendInput
+    followed: bool = False  # a reader is about to pace it, so no output may be dropped before that reader begins
+
+
+class StartProcess(Mutation[None], frozen=True):
+    """Activates the workspace if need be, and waits for its setup unless `skip_setup`.
+
+    The process gets `environment`, or without one that of a login shell, and then `variables`. Neither is stored.
+    """
+
+    verb = "process.start"
+    spec: ProcessSpec
+    environment: dict[str, str] | None = None
+    variables: dict[str, str] = {}
+    skip_setup: bool = False
+
+
+class Chunk(msgspec.Struct, frozen=True, array_like=True):
+    data: bytes
+    is_stderr: bool = False
+
+
+class Output(msgspec.Struct, frozen=True):
+    """A stretch of a log. Offsets count every byte that the process ever wrote."""
+
+    start: Offset
+    chunks: list[Chunk] = []
+    dropped: Offset = 0  # bytes just before `start` that were asked for and are no longer kept
+    written: Offset = 0  # the length of the whole log at that moment
+    ended: bool = False  # the process has ended, and this reaches the end of what it wrote
+    exit_code: int | None = None
+
+    @property
+    def data(self) -> bytes:
+        return b"".join(chunk.data for chunk in self.chunks)
+
+    @property
+    def end(self) -> int:
+        return self.start + sum(len(chunk.data) for chunk in self.chunks)
+
+
+class ReadOutput(Query[Output], frozen=True):
+    """A negative offset counts from the end. With `wait_s`, an answer that would be empty waits for news.
+
+    With `pace`, the process is held back so that nothing from `offset` on is dropped, while this reader keeps asking.
+    """
+
+    verb = "process.read"
+    id: str
+    offset: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] = 0
+    wait_s: Annotated[float, msgspec.Meta(ge=0, le=30)] = 0.0
+    pace: bool = False
+    max_bytes: Offset = 2**20
+
+
+class SendInput(Query[None], frozen=True):
+    """Each writer numbers its sends from 1 and makes one at a time, so a repeat is recognised and left out."""
+
+    verb = "process.input"
+    id: str
+    writer: Token
+    number: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+    data: Annotated[bytes, msgspec.Meta(max_length=MAX_INPUT_BYTES)] = b""
+    close: bool = False
+
+
+class Resize(Query[None], frozen=True):
+    """Also makes a full-screen program draw itself again."""
+
+    verb = "process.resize"
+    id: str
+    size: TerminalSize
+
+
+class Interrupt(Verb[None], frozen=True):
+    """Signals the command's process group, as a terminal would."""
+
+    verb = "process.interrupt"
+    id: str
+    signal: Interruption = "SIGINT"
+
+
+class StopProcess(Mutation[None], frozen=True):
+    """Sends TERM to it and to all that it started, and KILL to what is left after `grace_s`."""
+
+    verb = "process.stop"
+    grace_s: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 5.0
+
+
+class RemoveProcess(Deletion, frozen=True):
+    """Stops it, and drops its log and its record."""
+
+    verb = "process.remove"
+
+
+_VERBS = (StartProcess, ReadOutput, SendInput, Resize, Interrupt, StopProcess, RemoveProcess)
+PROCESS = Kind("process", ProcessRecord, (*_VERBS, Activate, Deactivate, ListScripts, Trust), PROCESS_STATUSES)
