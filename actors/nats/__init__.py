@@ -1,0 +1,1 @@
+"""The link between machines: core NATS, through nats-py."""

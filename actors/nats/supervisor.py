@@ -1,0 +1,149 @@
+"""The thread that keeps a connection to the broker for as long as a link is open."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import random
+import socket
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any
+
+import tenacity
+
+from stead.actors.nats.access import BrokerAccess
+from stead.actors.nats.connection import Connection
+from stead.actors.nats.dialing import dial, explain
+from stead.messages.errors import OutcomeClass, SteadError
+
+log = logging.getLogger(__name__)
+
+_WAIT_WHILE_AWAY = tenacity.wait_random_exponential(multiplier=0.1, min=0.02, max=0.7)
+_WAIT_WHILE_REFUSED = tenacity.wait_random_exponential(multiplier=0.5, min=0.25, max=5)
+_PAUSE_AFTER_LOSS_S = (0.02, 0.2)
+_FAREWELL_S = 1.0
+
+
+class Supervisor:
+    """Runs `use` on each connection until that is lost, and tells `on_down` of every loss and failed attempt."""
+
+    def __init__(
+        self,
+        access: BrokerAccess,
+        use: Callable[[Connection], Coroutine[None, None, None]],
+        on_down: Callable[[SteadError], None],
+        *,
+        is_host: bool,
+    ) -> None:
+        self._access = access
+        self._use = use
+        self._on_down = on_down
+        self._is_host = is_host
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._closing = asyncio.Event()
+        self._is_closed = False
+        self._connection: Connection | None = None
+        self._thread = threading.Thread(target=self._run, name="stead-nats", daemon=True)
+
+    def start(self) -> None:
+        with self._lock:
+            if self._loop is None and not self._is_closed:
+                self._loop = _Loop()
+                self._thread.start()
+
+    def call_soon(self, function: Callable[[], None]) -> None:
+        with self._lock:
+            if self._loop and not self._is_closed:
+                self._loop.call_soon_threadsafe(function)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._loop and not self._is_closed:
+                self._loop.call_soon_threadsafe(self._closing.set)
+            self._is_closed = True
+        if self._loop and threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _run(self) -> None:
+        loop = self._loop
+        assert loop
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(self._until_closed())
+
+    async def _until_closed(self) -> None:
+        work = asyncio.create_task(self._stay_connected())
+        await self._closing.wait()
+        if self._is_host and self._connection:
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(self._connection.flush(), _FAREWELL_S)
+        await _end(work)
+
+    async def _stay_connected(self) -> None:
+        while True:
+            await tenacity.AsyncRetrying(wait=_wait)(self._connect_and_use)
+            await asyncio.sleep(random.SystemRandom().uniform(*_PAUSE_AFTER_LOSS_S))
+
+    async def _connect_and_use(self) -> None:
+        """Returns after a plain loss, which starts the backoff afresh, and raises after any other failure."""
+        try:
+            connection = await dial(self._access, refuse_open_broker=self._is_host)
+        except Exception as error:
+            raise self._report(explain(error, self._access.urls[0])) from None
+        failure = self._report(await self._use_until_lost(connection))
+        if failure.class_ is OutcomeClass.TERMINAL:
+            raise failure
+
+    async def _use_until_lost(self, connection: Connection) -> SteadError:
+        self._connection = connection
+        tasks = [asyncio.create_task(job) for job in (connection.watch(), connection.keep_sending())]
+        tasks.append(asyncio.create_task(self._use(connection)))
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+            return explain(
+                next(error for task in tasks if task in done and (error := task.exception())), connection.url
+            )
+        finally:
+            self._connection = None
+            await _end(*tasks)
+            await connection.close()
+
+    def _report(self, failure: SteadError) -> SteadError:
+        if not self._is_closed:
+            self._on_down(failure)
+        return failure
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    failure = state.outcome.exception() if state.outcome else None
+    is_refused = isinstance(failure, SteadError) and failure.class_ is OutcomeClass.TERMINAL
+    return (_WAIT_WHILE_REFUSED if is_refused else _WAIT_WHILE_AWAY)(state)
+
+
+async def _end(*tasks: asyncio.Task[None]) -> None:
+    """Cancels until it takes, because nats-py swallows a cancellation in places."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.1)
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def default_exception_handler(self, context: dict[str, Any]) -> None:
+        """nats-py's own tasks end in errors when a connection is cut, and asyncio would print them."""
+        log.debug("%s", context["message"], exc_info=context.get("exception"))
+
+    async def getaddrinfo(self, host: Any, port: Any, **hints: int) -> Any:
+        """On a daemon thread: with no network a look-up can hang for long, and must not hold up a command's exit."""
+        found: Future[Any] = Future()
+        found.set_running_or_notify_cancel()
+
+        def look_up() -> None:
+            try:
+                found.set_result(socket.getaddrinfo(host, port, **hints))
+            except (OSError, UnicodeError) as error:
+                found.set_exception(error)
+
+        threading.Thread(target=look_up, name="stead-nats-look-up", daemon=True).start()
+        return await asyncio.wrap_future(found)
