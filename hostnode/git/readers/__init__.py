@@ -1,0 +1,1 @@
+"""The two ways to read a repository, behind `stead.hostnode.git.reader`."""

@@ -1,0 +1,67 @@
+"""Refs read by libgit2, which starts no process."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import RepositoryOpenFlag
+
+from stead.messages.errors import GitFailed
+
+_OBJECT_CACHE_BYTES = 8 << 20  # for the whole process; libgit2's default is 256 MiB
+_MAPPED_PACK_BYTES = 32 << 20
+_PACK_WINDOW_BYTES = 4 << 20
+
+pygit2.settings.cache_max_size(_OBJECT_CACHE_BYTES)
+pygit2.settings.mwindow_mapped_limit = _MAPPED_PACK_BYTES
+pygit2.settings.mwindow_size = _PACK_WINDOW_BYTES
+
+
+class LibraryBackend:
+    """Every call into libgit2 here is either short or releases the GIL."""
+
+    def __init__(self, common_dir: Path) -> None:
+        self._common_dir = common_dir
+        self._lock = threading.Lock()
+        with self._reading():
+            # Always the common folder: through a linked worktree, libgit2 misses a shallow clone's boundary.
+            self._repository = pygit2.Repository(str(common_dir), RepositoryOpenFlag.NO_SEARCH)
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        tips = {}
+        with self._reading():
+            for reference in self._repository.references.iterator():
+                name = os.fsdecode(reference.raw_name)
+                if name.startswith(prefix):
+                    with suppress(KeyError):  # a symbolic ref to nothing
+                        tips[name] = _tip(reference)
+        return tips
+
+    def resolve(self, name: str) -> str | None:
+        with self._reading():
+            try:
+                return _tip(self._repository.lookup_reference(name))
+            except (KeyError, pygit2.InvalidSpecError):
+                return None
+
+    def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
+        with self._reading():
+            return self._repository.ahead_behind(commit, base)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (pygit2.GitError, KeyError, ValueError, OSError) as error:
+                raise GitFailed(f"{self._common_dir} cannot be read: {error}") from error
+
+
+def _tip(reference: pygit2.Reference) -> str:
+    target = reference.raw_target
+    return str(target if isinstance(target, pygit2.Oid) else reference.resolve().target)

@@ -1,0 +1,130 @@
+"""What differs between a working tree and HEAD, kept path by path so that git can be asked about a part."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from stead.hostnode.git.command import GitResult, Lane
+from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
+from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
+from stead.hostnode.observation.untracked import Counted, count_lines, version_of
+from stead.messages.errors import GitFailed
+
+# A file system monitor would be a daemon started on the user's behalf, and may lag behind the disk.
+NO_MONITOR = ("-c", "core.fsmonitor=false")
+_STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
+_DIFF = ("diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
+_UNREADABLE = (b"Permission denied", b"Input/output error", b"File name too long", b"Operation not permitted")
+
+T = TypeVar("T")
+
+
+class Totals(NamedTuple):
+    lines_added: int = 0
+    lines_removed: int = 0
+    changed_files: int = 0
+    untracked_files: int = 0
+
+
+class Changed(NamedTuple):
+    code: str
+    added: int = 0
+    removed: int = 0
+
+
+class Changes:
+    """A partial scan is right only while HEAD, the index and the rules are those of the last whole one."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._environment: Mapping[str, str] = {}
+        self._tracked: dict[str, Changed] = {}
+        self._untracked: dict[str, Counted] = {}
+        self._renames: list[LineCount] = []
+        self._unreadable = ""
+        self.ignored: set[str] = set()  # a folder ends with a slash, and holds no tracked file
+
+    def scan(self, paths: Iterable[str], tree: str, environment: Mapping[str, str]) -> None:
+        """Brings the paths, and all below them, up to date against `tree`."""
+        self._environment = environment
+        scope = EVERYTHING if self._unreadable else few(reachable(self._root, p, self.ignored) for p in few(paths))
+        result = self._git(*_STATUS, *pathspec(scope))
+        status, inside = parse_status(result.stdout), within(scope)
+        candidates = self._rename_candidates()
+        self._tracked = _without(self._tracked, inside) | self._count_tracked(status, inside, tree)
+        self._untracked = _without(self._untracked, inside) | self._count_untracked(filter(inside, status.untracked))
+        self.ignored = {path for path in self.ignored if not inside(path)}.union(filter(inside, status.ignored))
+        if any(map(inside, candidates | self._rename_candidates())):
+            self._find_renames(tree)
+        complaints = (line for line in result.stderr.splitlines() if line.endswith(_UNREADABLE))
+        self._unreadable = next(complaints, b"").decode(errors="replace")
+
+    def forget_counts(self) -> None:
+        """For when attributes have changed, which say what is binary."""
+        self._untracked = {path: Counted(counted.lines, None) for path, counted in self._untracked.items()}
+
+    def closed_folders(self) -> frozenset[str]:
+        """Those that git does not enter: ignored ones and nested repositories."""
+        return frozenset(path[:-1] for path in (*self.ignored, *self._untracked) if path[-1] == "/")
+
+    def totals(self) -> Totals:
+        if self._unreadable and not self._tracked and not self._untracked:
+            raise GitFailed(f"git could not read all of {self._root}: {self._unreadable}")
+        renamed = {path for rename in self._renames for path in (rename.path, rename.renamed_from)}
+        counts: list[Changed | LineCount] = [change for path, change in self._tracked.items() if path not in renamed]
+        counts += self._renames
+        return Totals(
+            sum(count.added for count in counts) + sum(counted.lines for counted in self._untracked.values()),
+            sum(count.removed for count in counts),
+            len(counts),
+            len(self._untracked),
+        )
+
+    def _count_tracked(self, status: Status, inside: Callable[[str], bool], tree: str) -> dict[str, Changed]:
+        tracked = {path: Changed(code) for path, code in status.tracked.items() if inside(path)}
+        for count in self._diff(tree, tracked, "--no-renames") if tracked else ():
+            if count.path in tracked:
+                tracked[count.path] = Changed(tracked[count.path].code, count.added, count.removed)
+        return tracked
+
+    def _count_untracked(self, paths: Iterable[str]) -> dict[str, Counted]:
+        counts, versions = {}, {}
+        for path in paths:
+            known, version = self._untracked.get(path), version_of(f"{self._root}/{path}")
+            if path.endswith("/"):
+                counts[path] = Counted(0, None)
+            elif known and version is not None and known.version == version:
+                counts[path] = known
+            else:
+                versions[path] = version
+        if versions:
+            names = os.fsencode("\0".join(versions)) + b"\0"
+            attributes = parse_attribute(self._git("check-attr", "-z", "--stdin", "diff", stdin=names).stdout)
+            for path, version in versions.items():
+                counts[path] = Counted(count_lines(f"{self._root}/{path}", attributes.get(path, "")), version)
+        return counts
+
+    def _rename_candidates(self) -> set[str]:
+        """Git pairs only new paths with deleted ones, so those alone give the renames of the whole tree."""
+        new = {path for path, change in self._tracked.items() if "A" in change.code or "U" in change.code}
+        gone = {path for path, change in self._tracked.items() if "D" in change.code or "U" in change.code}
+        return new | gone if new and gone else set()
+
+    def _find_renames(self, tree: str) -> None:
+        candidates = self._rename_candidates()
+        counts = self._diff(tree, candidates, "--find-renames") if candidates else []
+        self._renames = [count for count in counts if count.renamed_from]
+
+    def _diff(self, tree: str, paths: Iterable[str], renames: str) -> list[LineCount]:
+        return parse_numstat(self._git(*_DIFF, renames, tree, *pathspec(few(paths))).stdout)
+
+    def _git(self, *args: str, stdin: bytes = b"") -> GitResult:
+        return ask_git(self._root, *NO_MONITOR, *args, stdin=stdin, env=self._environment, lane=Lane.OBSERVE)
+
+
+def _without(entries: dict[str, T], inside: Callable[[str], bool]) -> dict[str, T]:
+    return {path: entry for path, entry in entries.items() if not inside(path)}

@@ -1,0 +1,56 @@
+"""Counting the lines of untracked files, as git would if they were added."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from typing import NamedTuple
+
+MAX_COUNTED_BYTES = 64 << 20
+_SNIFFED_BYTES = 8000  # git calls a file binary if it finds a NUL this early
+_CHUNK_BYTES = 256 << 10
+_COARSEST_TIMESTAMP_NS = 2_000_000_000
+
+
+class Counted(NamedTuple):
+    lines: int
+    version: int | None  # None if the file could still change without its timestamps showing it
+
+
+def version_of(file: str) -> int | None:
+    try:
+        info = os.lstat(file)
+    except OSError:
+        return None
+    if time.time_ns() - info.st_ctime_ns < _COARSEST_TIMESTAMP_NS:
+        return None
+    return hash((info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
+
+
+def count_lines(file: str, diff_attribute: str) -> int:
+    """Zero for what is binary, huge, unreadable or gone. It counts as an untracked file all the same."""
+    try:
+        info = os.lstat(file)
+        if diff_attribute == "unset" and not stat.S_ISLNK(info.st_mode):
+            return 0
+        if stat.S_ISLNK(info.st_mode):
+            return len(os.readlink(file).removesuffix("\n").split("\n"))
+        if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_COUNTED_BYTES:
+            return 0
+        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            return _lines_in(descriptor, info.st_size, is_text=diff_attribute == "set")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return 0
+
+
+def _lines_in(descriptor: int, size: int, *, is_text: bool) -> int:
+    lines, unread, last = 0, size, b"\n"
+    while unread and (chunk := os.read(descriptor, min(unread, _CHUNK_BYTES))):
+        if unread == size and not is_text and b"\0" in chunk[:_SNIFFED_BYTES]:
+            return 0
+        lines, unread, last = lines + chunk.count(b"\n"), unread - len(chunk), chunk[-1:]
+    return lines + (last != b"\n")
