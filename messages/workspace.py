@@ -47,6 +47,15 @@ class WorktreeSpec(msgspec.Struct, frozen=True):
     parent_folder: str | None = None  # by default under the host's state folder
 
 
+class CreatePlan(msgspec.Struct, frozen=True):
+    """What the host made of a spec. It is saved before the disk is touched, and dropped once the worktree is ready."""
+
+    branch: str
+    commit: str
+    start: str | None = None  # what git makes the branch from; None if it was there before
+    track: bool = False
+
+
 class SetupState(StrEnum):
     NONE = "none"  # there is no setup script
     NEEDS_TRUST = "needs_trust"
@@ -76,6 +85,7 @@ class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     locked: str | None = None  # git's lock, with its reason
     problem: str = ""  # why it is broken or missing, or `git` is unknown
     activation: Activation | None = None
+    plan: CreatePlan | None = None  # only while its create is unfinished
 
 
 class Registered(msgspec.Struct, frozen=True):
@@ -106,6 +116,8 @@ class CreateWorktree(Mutation[None], frozen=True):
     verb = "workspace.create"
     spec: WorktreeSpec
     reserved_branches: list[str] = []
+    activate: bool = True
+    environment: dict[str, str] | None = None  # the caller's, for setup; never stored or logged
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

@@ -41,6 +41,7 @@ class Stamp(msgspec.Struct, frozen=True):
     base: str | None = None
     spec: WorktreeSpec | None = None
     own_branch: str | None = None
+    place: str | None = None  # the admin folder that it was written in, which tells a copy from its original
 
 
 def read_stamp(admin_dir: Path) -> Stamp | None:
@@ -56,7 +57,16 @@ def read_stamp(admin_dir: Path) -> Stamp | None:
 
 
 def write_stamp(admin_dir: Path, stamp: Stamp) -> None:
-    write_atomically(admin_dir / STAMP_FILE, codec.encode(stamp))
+    write_atomically(admin_dir / STAMP_FILE, codec.encode(msgspec.structs.replace(stamp, place=str(admin_dir))))
+
+
+def has_stamp(admin_dir: Path, resource_id: str) -> bool:
+    """False also where that cannot be known."""
+    try:
+        stamp = read_stamp(admin_dir)
+    except (StoreCorrupt, OSError):
+        return False
+    return stamp is not None and stamp.id == resource_id
 
 
 def read_pointer(file: Path, prefix: bytes = b"") -> Path | None:
