@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
 import random
-import socket
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
-from typing import Any
 
 import tenacity
 
 from stead.actors.nats.access import BrokerAccess
 from stead.actors.nats.connection import Connection
 from stead.actors.nats.dialing import dial, explain
+from stead.actors.nats.loop import QuietLoop
 from stead.messages.errors import OutcomeClass, SteadError
-
-log = logging.getLogger(__name__)
 
 _WAIT_WHILE_AWAY = tenacity.wait_random_exponential(multiplier=0.1, min=0.02, max=0.7)
 _WAIT_WHILE_REFUSED = tenacity.wait_random_exponential(multiplier=0.5, min=0.25, max=5)
@@ -43,16 +38,19 @@ class Supervisor:
         self._on_down = on_down
         self._is_host = is_host
         self._lock = threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop: QuietLoop | None = None
         self._closing = asyncio.Event()
         self._is_closed = False
         self._connection: Connection | None = None
-        self._thread = threading.Thread(target=self._run, name="stead-nats", daemon=True)
+        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
         with self._lock:
             if self._loop is None and not self._is_closed:
-                self._loop = _Loop()
+                self._loop = QuietLoop()
+                self._thread = threading.Thread(
+                    target=self._loop.run_and_close, args=[self._until_closed()], name="stead-nats", daemon=True
+                )
                 self._thread.start()
 
     def call_soon(self, function: Callable[[], None]) -> None:
@@ -65,14 +63,8 @@ class Supervisor:
             if self._loop and not self._is_closed:
                 self._loop.call_soon_threadsafe(self._closing.set)
             self._is_closed = True
-        if self._loop and threading.current_thread() is not self._thread:
+        if self._thread and threading.current_thread() is not self._thread:
             self._thread.join()
-
-    def _run(self) -> None:
-        loop = self._loop
-        assert loop
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(self._until_closed())
 
     async def _until_closed(self) -> None:
         work = asyncio.create_task(self._stay_connected())
@@ -127,23 +119,3 @@ async def _end(*tasks: asyncio.Task[None]) -> None:
     """Cancels until it takes, because nats-py swallows a cancellation in places."""
     while running := [task for task in tasks if task.cancel()]:
         await asyncio.wait(running, timeout=0.1)
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    def default_exception_handler(self, context: dict[str, Any]) -> None:
-        """nats-py's own tasks end in errors when a connection is cut, and asyncio would print them."""
-        log.debug("%s", context["message"], exc_info=context.get("exception"))
-
-    async def getaddrinfo(self, host: Any, port: Any, **hints: int) -> Any:
-        """On a daemon thread: with no network a look-up can hang for long, and must not hold up a command's exit."""
-        found: Future[Any] = Future()
-        found.set_running_or_notify_cancel()
-
-        def look_up() -> None:
-            try:
-                found.set_result(socket.getaddrinfo(host, port, **hints))
-            except (OSError, UnicodeError) as error:
-                found.set_exception(error)
-
-        threading.Thread(target=look_up, name="stead-nats-look-up", daemon=True).start()
-        return await asyncio.wrap_future(found)
