@@ -15,6 +15,7 @@ from stead.messages import subjects
 from stead.messages.errors import BrokerError, OutcomeClass, SteadError
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())
 
 
 class NatsServerLink:

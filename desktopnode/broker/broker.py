@@ -178,6 +178,11 @@ def _check_can_listen(endpoint: Endpoint) -> None:
         raise BrokerError(
             f"The broker cannot listen on {endpoint.address}: {error}.", hint="stead broker serve --listen ADDRESS:PORT"
         ) from None
+    if Endpoint(str(address[0])).is_loopback and not endpoint.is_loopback:
+        raise BrokerError(
+            f"On this machine {endpoint.host} means {address[0]}, which no other machine can reach.",
+            hint="stead broker serve --listen 0.0.0.0",
+        )
 
 
 def _namesake(roster: Roster, role: Role, name: str, replace: bool) -> Member | None:

@@ -26,6 +26,11 @@ def free_port():
         return port
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Broker:
     """`settings` replaces the one user and password with any other part of a configuration."""
 
