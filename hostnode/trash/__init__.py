@@ -1,0 +1,1 @@
+"""Where deleted worktrees and branches go, and how they come back."""

@@ -1,0 +1,127 @@
+"""Saving, deleting and reviving a branch, with its reflog and settings."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from pathlib import Path
+
+from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
+from stead.hostnode.git.command import git
+from stead.hostnode.trash.disk import read_if_there
+from stead.hostnode.trash.entry import SavedBranch
+from stead.hostnode.trash.plumbing import fields, plumb
+
+HEADS = "refs/heads/"
+_REBASED_BRANCH_FILES = ("rebase-merge/head-name", "rebase-apply/head-name")
+
+
+def branch_of(admin_dir: Path) -> str | None:
+    """The branch that a checkout is on, or will return to after its rebase or bisection."""
+    return next(iter(_own_branches(admin_dir)), None)
+
+
+def holder_of(common_dir: Path, name: str) -> Path | None:
+    """The checkout that uses the branch."""
+    for admin_dir in (common_dir, *linked_admin_dirs(common_dir)):
+        rewritten_too = _text(admin_dir / "rebase-merge/update-refs").split("\n")
+        if name in _own_branches(admin_dir) or HEADS + name in rewritten_too:
+            if admin_dir != common_dir:
+                return listed_path(admin_dir) or admin_dir
+            if plumb(common_dir, "config", "--type=bool", "core.bare", ok_codes=(0, 1)).text != "true":
+                return common_dir.parent
+    return None
+
+
+def tip_of(common_dir: Path, name: str) -> str | None:
+    """Unlike `rev-parse`, this reads no revision syntax into the name."""
+    return _tips(common_dir, HEADS + name).get(name)
+
+
+def save_branch(common_dir: Path, name: str, tip: str | None) -> SavedBranch:
+    section, config = f"branch.{name}.", []
+    if os.fsencode(name.replace('"', '\\"')) in read_if_there(common_dir / "config"):
+        settings = (item.partition("\n") for item in fields(plumb(common_dir, "config", "--local", "--list", "-z")))
+        config = [
+            (key.removeprefix(section), value if has_value else "true")
+            for key, has_value, value in settings
+            if key.rpartition(".")[0] + "." == section
+        ]
+    reflog = _reflog_file(common_dir, name)
+    return SavedBranch(name, tip, reflog.read_bytes() if reflog.is_file() else b"", config)
+
+
+def delete_branch(common_dir: Path, branch: SavedBranch) -> None:
+    """Git itself refuses if the tip is another. The user's hooks run, as for any other change to a branch."""
+    git(common_dir, "update-ref", "--no-deref", "-d", HEADS + branch.name, branch.tip or "", env={"GIT_DIR": "."})
+
+
+def forget_settings(common_dir: Path, branch: SavedBranch) -> None:
+    if branch.config:
+        plumb(common_dir, "config", "--local", "--remove-section", f"branch.{branch.name}", ok_codes=None)
+
+
+def revive_branch(common_dir: Path, branch: SavedBranch, *, to_check_out: bool) -> str:
+    """Returns the name that now has the saved tip: its own if that is free. No branch is ever moved."""
+    tips = _tips(common_dir, HEADS)
+    flat = branch.name.replace("/", "-")
+    others = (f"{flat}-restored-{number}" for number in itertools.count(2))
+    name = next(
+        name
+        for name in itertools.chain((branch.name, f"{branch.name}-restored", f"{flat}-restored"), others)
+        if tips.get(name, branch.tip) == branch.tip
+        and not any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in tips)
+        and not (to_check_out and holder_of(common_dir, name))
+    )
+    if name not in tips:
+        _create(common_dir, name, branch)
+    return name
+
+
+def switch_name(admin_dir: Path, old: str, new: str) -> None:
+    if _head_ref(admin_dir) == HEADS + old:
+        plumb(admin_dir, "symbolic-ref", "HEAD", HEADS + new)
+    for file, prefix in (*((file, HEADS) for file in _REBASED_BRANCH_FILES), ("BISECT_START", "")):
+        if _text(admin_dir / file) == prefix + old:
+            (admin_dir / file).write_bytes(os.fsencode(f"{prefix}{new}\n"))
+
+
+def _create(common_dir: Path, name: str, branch: SavedBranch) -> None:
+    """The ref comes last, so that a repeat after a crash does the rest again."""
+    if branch.config:
+        forget_settings(common_dir, SavedBranch(name, None, config=branch.config))
+        for key, value in branch.config:
+            plumb(common_dir, "config", "--local", "--add", "--", f"branch.{name}.{key}", value)
+    if branch.tip:
+        if branch.reflog and not (reflog := _reflog_file(common_dir, name)).is_dir():
+            reflog.parent.mkdir(parents=True, exist_ok=True)
+            reflog.write_bytes(branch.reflog)
+        plumb(common_dir, "update-ref", "-m", "stead: restored", HEADS + name, branch.tip, "")
+
+
+def _own_branches(admin_dir: Path) -> list[str]:
+    refs = [_head_ref(admin_dir), *(_text(admin_dir / file) for file in _REBASED_BRANCH_FILES)]
+    names = [ref.removeprefix(HEADS) for ref in refs if ref.startswith(HEADS)]
+    start = _text(admin_dir / "BISECT_START")
+    began_detached = len(start) in (40, 64) and not start.strip("0123456789abcdef")
+    return [*names, start] if start and not began_detached else names
+
+
+def _head_ref(admin_dir: Path) -> str:
+    ref = _text(admin_dir / "HEAD").removeprefix("ref: ")
+    if ref == f"{HEADS}.invalid":  # the refs are in a reftable
+        return plumb(admin_dir, "symbolic-ref", "--quiet", "HEAD", ok_codes=(0, 1)).text
+    return ref
+
+
+def _tips(common_dir: Path, pattern: str) -> dict[str, str]:
+    listing = plumb(common_dir, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", pattern).text
+    return {name: tip for name, _, tip in (line.partition(" ") for line in listing.split("\n") if line)}
+
+
+def _reflog_file(common_dir: Path, name: str) -> Path:
+    return common_dir / "logs" / (HEADS + name)
+
+
+def _text(file: Path) -> str:
+    return os.fsdecode(read_if_there(file).strip())

@@ -1,0 +1,107 @@
+"""File systems: which one a path is on, where it has room for a trash, and removal that never leaves a folder."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from stead.messages.errors import RemovalRefused
+
+_MOUNT_TABLE = Path("/proc/self/mounts")
+_OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
+
+
+def is_within(path: str | Path, folder: str | Path) -> bool:
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
+def exists(path: Path) -> bool:
+    """Raises where `os.path.lexists` would take an unreadable disk for an absent file."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def read_if_there(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+class Mounts:
+    """A bind mount has the device number of its source, and still no rename crosses it."""
+
+    def __init__(self) -> None:
+        points = (line.split(b" ")[1] for line in read_if_there(_MOUNT_TABLE).splitlines())
+        self._points = [os.fsdecode(_OCTAL_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), raw)) for raw in points]
+
+    def can_rename(self, source: Path, into: Path) -> bool:
+        return source.stat().st_dev == into.stat().st_dev and self._holding(source) == self._holding(into)
+
+    def refuse_any_within(self, folder: Path) -> None:
+        if point := next((point for point in self._points if is_within(point, folder)), None):
+            raise RemovalRefused(f"A file system is mounted at {point}. Unmount it first.", hint="findmnt")
+
+    def _holding(self, path: Path) -> str:
+        return max((point for point in self._points if is_within(path, point)), key=len, default="")
+
+
+def trash_near(folder: Path, mounts: Mounts) -> Path:
+    """A trash on the folder's file system, if possible outside every checkout, where no `git clean` reaches it."""
+    usable = [above for above in folder.parents if mounts.can_rename(folder, above) and os.access(above, os.W_OK)]
+    if not usable:
+        raise RemovalRefused(f"{folder} cannot be moved: no folder above it on its file system can be written to.")
+    outside = (above for above in usable if not any(os.path.lexists(up / ".git") for up in (above, *above.parents)))
+    trash = next(outside, usable[0]) / f".stead-trash-{os.geteuid()}"
+    with suppress(FileExistsError):
+        trash.mkdir(mode=0o700)
+    found = trash.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
+        raise RemovalRefused(f"{trash} is not a folder of this user's, so it cannot serve as the trash.")
+    if not read_if_there(trash / ".gitignore"):
+        (trash / ".gitignore").write_bytes(b"*\n")
+    return trash
+
+
+def walk(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """Everything below, each folder before what it holds. Follows no link, and passes over what it may not read."""
+    pending = [str(folder)]
+    while pending:
+        for found in list_folder(pending.pop()):
+            yield found
+            if found.is_dir(follow_symlinks=False):
+                pending.append(found.path)
+
+
+def list_folder(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+
+
+def remove_tree(folder: Path) -> None:
+    """Also removes read-only folders, as Go's module cache has them. A link goes, and never its target."""
+    if not exists(folder):
+        return
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink()
+        return
+    folders = [str(folder)]
+    for current in folders:
+        if not os.access(current, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(current, 0o700)
+        for found in list(os.scandir(current)):
+            if found.is_dir(follow_symlinks=False):
+                folders.append(found.path)
+            else:
+                os.unlink(found.path)
+    for current in reversed(folders):
+        os.rmdir(current)

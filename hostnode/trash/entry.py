@@ -1,0 +1,148 @@
+"""One entry of the trash: its manifest, and where its parts lie."""
+
+from __future__ import annotations
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from stead.actors.home import write_atomically
+from stead.hostnode.git.checkout import Stamp
+from stead.messages import codec
+from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.trash import Unsaved
+
+T = TypeVar("T")
+
+FORMAT = 1
+MANIFEST = "manifest"
+
+
+class SavedBranch(msgspec.Struct, frozen=True):
+    name: str
+    tip: str | None  # None before its first commit
+    reflog: bytes = b""
+    config: list[tuple[str, str]] = []  # keys without their section
+
+
+class Link(msgspec.Struct, frozen=True):
+    """A `.git` file: the worktree's own, or a submodule's."""
+
+    folder: str  # relative to the worktree
+    admin: str  # what it points at, relative to the worktree's admin folder
+    content: bytes
+
+
+class SavedWorktree(msgspec.Struct, frozen=True):
+    path: str
+    admin_name: str
+    stamp: Stamp | None
+    files_holder: str | None  # None if the folder was missing; empty for the entry's own folder
+    admin_holder: str | None  # None for the entry's folder in the repository; empty for its own
+    head: str | None
+    branch: SavedBranch | None  # checked out, or being rebased or bisected
+    links: list[Link]
+    workspace_id: str | None = None  # the id that this delete ended
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    id: str
+    name: str
+    deleted_at: float
+    trash: str  # the folder that lists it
+    repository_id: str
+    common_dir: str
+    worktree: SavedWorktree | None = None
+    deleted_branch: SavedBranch | None = None
+    note: str = ""
+    unsaved: Unsaved = Unsaved()
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class Mark(StrEnum):
+    """Files beside the manifest. The first three say what is under way, so that it can be settled after a crash."""
+
+    DELETING = "deleting"
+    RESTORING = "restoring"
+    EMPTYING = "emptying"
+    FIGURES = "figures"
+    FREED = "freed"
+    COMPACTED = "compacted"
+    EXPIRED = "expired"
+
+
+class Entry:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.id = manifest.id
+
+    @classmethod
+    def load(cls, folder: Path) -> Entry:
+        content = (folder / MANIFEST).read_bytes()
+        try:
+            if codec.decode(content, _Format).format > FORMAT:
+                raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="pip install --upgrade stead")
+            manifest = codec.decode(content, Manifest)
+        except BadMessage as error:
+            raise StoreCorrupt(f"{folder / MANIFEST} is damaged: {error}") from error
+        if manifest.id != folder.name:
+            raise StoreCorrupt(f"{folder / MANIFEST} describes another entry, {manifest.id}.")
+        return cls(folder, manifest)
+
+    @property
+    def files(self) -> Path | None:
+        worktree = self.manifest.worktree
+        return None if not worktree or worktree.files_holder is None else self.folder / worktree.files_holder / "files"
+
+    def admin(self, common_dir: Path) -> Path:
+        return self.admin_holder(common_dir) / "admin"
+
+    def admin_holder(self, common_dir: Path) -> Path:
+        holder = self.manifest.worktree.admin_holder if self.manifest.worktree else ""
+        return repository_trash(common_dir) / self.id if holder is None else self.folder / holder
+
+    def holders(self, common_dir: Path) -> list[Path]:
+        """Each has a copy of the manifest. The entry's own folder is last.
+
+        If any part lies outside the state folder, the repository has a copy too, by which it can be found again.
+        """
+        outside = {self.admin_holder(common_dir), self.files.parent if self.files else self.folder} - {self.folder}
+        return [*sorted(outside | {repository_trash(common_dir) / self.id} if outside else ()), self.folder]
+
+    def save(self, common_dir: Path, **changes: object) -> None:
+        self.manifest = msgspec.structs.replace(self.manifest, **changes)
+        for holder in reversed(self.holders(common_dir)):
+            holder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(holder / MANIFEST, codec.encode(self.manifest))
+
+    def has(self, mark: Mark) -> bool:
+        return os.path.lexists(self.folder / mark)
+
+    def mark(self, mark: Mark) -> None:
+        (self.folder / mark).touch(0o600)
+
+    def unmark(self, mark: Mark) -> None:
+        (self.folder / mark).unlink(missing_ok=True)
+
+    def write(self, mark: Mark, value: object) -> None:
+        write_atomically(self.folder / mark, codec.encode(value))
+
+    def read(self, mark: Mark, as_type: type[T]) -> T | None:
+        try:
+            return codec.decode((self.folder / mark).read_bytes(), as_type)
+        except FileNotFoundError:
+            return None
+        except BadMessage as error:
+            raise StoreCorrupt(f"{self.folder / mark} is damaged: {error}") from error
+
+
+def repository_trash(common_dir: Path) -> Path:
+    return common_dir / "stead" / "trash"

@@ -1,0 +1,147 @@
+"""The one gate that every removal of a worktree passes."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.git.checkout import (
+    Stamp,
+    checkout_at,
+    linked_admin_dirs,
+    listed_path,
+    lock_reason,
+    read_stamp,
+)
+from stead.hostnode.trash.disk import Mounts, exists, is_within, list_folder, read_if_there
+from stead.hostnode.trash.links import submodule_dirs
+from stead.messages.errors import Locked, RemovalRefused, StoreCorrupt
+from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
+
+
+class Target(NamedTuple):
+    path: Path
+    admin_dir: Path
+    stamp: Stamp | None
+    has_folder: bool
+
+
+def admit(workspace_id: str, record: WorkspaceRecord, common_dir: Path, others: Iterable[str]) -> Target | None:
+    """None if the worktree is already gone. `others` are paths that must not go with it."""
+    if record.kind is not WorkspaceKind.WORKTREE:
+        raise RemovalRefused(f"{record.path} is a {record.kind}, and Stead only ever removes linked worktrees.")
+    target = _find(workspace_id, Path(record.path), common_dir)
+    if target:
+        _refuse_locked(target, common_dir)
+        _refuse_dependents(target, common_dir, others)
+    return target
+
+
+def admit_stale(common_dir: Path, admin_dir: Path) -> Target | None:
+    """Git's entry for a folder that is no longer there."""
+    if admin_dir not in linked_admin_dirs(common_dir):
+        return None
+    path = listed_path(admin_dir)
+    if path is None or _holds_folder(path, admin_dir):
+        raise RemovalRefused(f"{admin_dir} belongs to a worktree that may still be in use.", hint="git worktree list")
+    target = Target(path, admin_dir, read_stamp(admin_dir), has_folder=False)
+    _refuse_locked(target, common_dir)
+    _refuse_dependents(target, common_dir, ())
+    return target
+
+
+def stamped_admin_dir(common_dir: Path, workspace_id: str) -> Path | None:
+    for admin_dir in linked_admin_dirs(common_dir):
+        try:
+            if (stamp := read_stamp(admin_dir)) and stamp.id == workspace_id:
+                return admin_dir
+        except StoreCorrupt:
+            continue
+    return None
+
+
+def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:
+    here = checkout_at(path)
+    stamp = read_stamp(here.admin_dir) if here else None
+    if here and stamp and stamp.id == workspace_id:
+        if not here.is_linked or here.admin_dir.parent != Path(os.path.realpath(common_dir / "worktrees")):
+            raise _unverified(path, "it is not a linked worktree of its repository", common_dir)
+        admin_dir: Path | None = here.admin_dir
+    else:
+        admin_dir = stamped_admin_dir(common_dir, workspace_id)
+    if admin_dir is None:
+        if not here and exists(path / ".git"):
+            raise _unverified(path, "git no longer knows it", common_dir)
+        return None
+    listed = listed_path(admin_dir) or path
+    folder = next((place for place in (listed, path) if _holds_folder(place, admin_dir)), None)
+    if folder is None and exists(listed) and not checkout_at(listed) and (not listed.is_dir() or os.listdir(listed)):
+        raise _unverified(listed, "its .git file is missing or leads nowhere", common_dir)
+    if folder and ((folder / ".git").is_symlink() or not (folder / ".git").is_file()):
+        raise _unverified(folder, "its .git is not a plain file", common_dir)
+    return Target(Path(os.path.realpath(folder or listed)), admin_dir, read_stamp(admin_dir), folder is not None)
+
+
+def _holds_folder(path: Path, admin_dir: Path) -> bool:
+    return (checkout := checkout_at(path)) is not None and checkout.admin_dir == admin_dir
+
+
+def _unverified(path: Path, reason: str, common_dir: Path) -> RemovalRefused:
+    return RemovalRefused(
+        f"{path} was left alone, because {reason}. Repair it, or move it away, and retry.",
+        hint=shlex.join(["git", "-C", str(common_dir), "worktree", "repair", str(path)]),
+    )
+
+
+def _refuse_locked(target: Target, common_dir: Path) -> None:
+    if (reason := lock_reason(target.admin_dir)) is not None:
+        unlock = shlex.join(["git", "-C", str(common_dir), "worktree", "unlock", str(target.path)])
+        retry = f" && stead retry {target.stamp.id}" if target.stamp else ""
+        raise Locked(f"{target.path} is locked{f': {reason}' if reason else '.'}", hint=unlock + retry)
+
+
+def _refuse_dependents(target: Target, common_dir: Path, others: Iterable[str]) -> None:
+    for module in submodule_dirs(target.admin_dir):
+        for admin_dir in linked_admin_dirs(module):
+            if (path := listed_path(admin_dir)) and _holds_folder(path, admin_dir):
+                raise RemovalRefused(
+                    f"A submodule of {target.path} has a worktree of its own at {path}. Remove that first.",
+                    hint=shlex.join(["git", "-C", str(path), "worktree", "remove", str(path)]),
+                )
+    if not target.has_folder:
+        return
+    Mounts().refuse_any_within(target.path)
+    folder = str(target.path)
+    for other in (str(common_dir), *others, *_listed_paths(common_dir), *_worktrees_near_top(target.path)):
+        if other != folder and is_within(other, folder) and exists(Path(other)):
+            raise RemovalRefused(
+                f"{other} lies inside {folder} and would go with it. Move or delete that first, and retry.",
+                hint=shlex.join(["stead", "rm", other]),
+            )
+
+
+def _listed_paths(common_dir: Path) -> Iterator[str]:
+    # Git writes these with links resolved. Resolving them again would cost more than the rest of the gate.
+    for admin_dir in list_folder(common_dir / "worktrees"):
+        if dot_git := os.fsdecode(read_if_there(Path(admin_dir, "gitdir")).rstrip(b"\r\n")):
+            yield os.path.dirname(os.path.normpath(os.path.join(admin_dir, dot_git)))
+
+
+def _worktrees_near_top(folder: Path) -> Iterator[str]:
+    """No list names those of unregistered repositories. Two levels can be searched without walking the tree."""
+    first = [found.path for found in list_folder(folder) if found.is_dir(follow_symlinks=False)]
+    second = [found.path for top in first for found in list_folder(top) if found.is_dir(follow_symlinks=False)]
+    for path in (*first, *second):
+        if os.access(f"{path}/.git", os.F_OK) and foreign_admin_dir(Path(path), folder):
+            yield path
+
+
+def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
+    """The admin folder of the linked worktree at `path`, if its repository lies outside `folder`."""
+    checkout = checkout_at(path)
+    return (
+        checkout.admin_dir if checkout and checkout.is_linked and not is_within(checkout.common_dir, folder) else None
+    )

@@ -1,0 +1,52 @@
+"""`git lfs prune` does not look at pins, so an entry keeps its own links to the large files that no remote has."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from stead.hostnode.trash.disk import list_folder, read_if_there
+from stead.hostnode.trash.plumbing import look_up, plumb
+
+_MAX_POINTER_BYTES = 1024
+_POINTER_OID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
+
+
+def keep_large_files(common_dir: Path, pins: list[str], holder: Path) -> None:
+    if not pins or (not (common_dir / "lfs").is_dir() and b"[lfs]" not in read_if_there(common_dir / "config")):
+        return
+    listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
+    unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=pins).text.split()
+    found = look_up(common_dir, unpushed).values()
+    small = [oid for oid, kind, size in found if kind == "blob" and size < _MAX_POINTER_BYTES]
+    storage = _storage(common_dir)
+    for oid in set(_POINTER_OID.findall(plumb(common_dir, "cat-file", "--batch", lines=small).stdout)):
+        if (source := _place(storage, oid.decode())).is_file():
+            _share(source, holder / "lfs" / source.name)
+
+
+def return_large_files(common_dir: Path, holder: Path) -> None:
+    if kept := [found for found in list_folder(holder / "lfs") if not found.name.startswith(".")]:
+        storage = _storage(common_dir)
+        for found in kept:
+            _share(Path(found), _place(storage, found.name))
+
+
+def _storage(common_dir: Path) -> Path:
+    return common_dir / (plumb(common_dir, "config", "--get", "lfs.storage", ok_codes=(0, 1)).text or "lfs")
+
+
+def _place(storage: Path, oid: str) -> Path:
+    return storage / "objects" / oid[:2] / oid[2:4] / oid
+
+
+def _share(source: Path, target: Path) -> None:
+    if target.exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # another file system, or one without hard links
+        Path(shutil.copy2(source, target.with_name(f".{target.name}"))).replace(target)

@@ -1,0 +1,87 @@
+"""The files that tie a worktree and its submodules to their admin folders."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from stead.hostnode.git.checkout import read_pointer
+from stead.hostnode.trash.disk import is_within, list_folder, read_if_there
+from stead.hostnode.trash.entry import Link
+from stead.hostnode.trash.plumbing import plumb
+
+GITDIR = b"gitdir: "
+# Git stops at a `.git` file that leads nowhere. Without one it would search upward, and might find another repository.
+_CUT = GITDIR + b"/dev/null/this worktree was deleted; see `stead trash`\n"
+
+
+def submodule_dirs(admin_dir: Path) -> Iterator[Path]:
+    """The repositories of its submodules, at any depth. A submodule's name may have slashes."""
+    pending = [admin_dir / "modules"]
+    while pending:
+        for child in (Path(found) for found in list_folder(pending.pop()) if found.is_dir(follow_symlinks=False)):
+            if (child / "HEAD").is_file():
+                yield child
+                pending.append(child / "modules")
+            else:
+                pending.append(child)
+
+
+def find_links(folder: Path, admin_dir: Path) -> list[Link]:
+    pairs = [(folder, admin_dir)]
+    for module in submodule_dirs(admin_dir):
+        checkout = Path(os.path.realpath(module / _configured_checkout(module)))
+        if is_within(checkout, folder) and read_pointer(checkout / ".git", GITDIR) == module:
+            pairs.append((checkout, module))
+    return [
+        Link(os.path.relpath(checkout, folder), os.path.relpath(admin, admin_dir), (checkout / ".git").read_bytes())
+        for checkout, admin in pairs
+    ]
+
+
+def cut(folder: Path, links: list[Link]) -> None:
+    """Git reuses admin names, so a straggler's commit would otherwise land in the next worktree of that name."""
+    for link in links:
+        if (file := folder / link.folder / ".git").is_file():
+            overwrite(file, _CUT)
+
+
+def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
+    """Each link gets its old content where that is still right."""
+    for link in links:
+        checkout, admin = folder / link.folder, admin_dir / link.admin
+        if not (file := checkout / ".git").is_file() or not admin.is_dir():
+            continue
+        overwrite(file, link.content)
+        if read_pointer(file, GITDIR) != admin:
+            target = str(admin) if admin == admin_dir else os.path.relpath(admin, checkout)
+            overwrite(file, GITDIR + os.fsencode(target) + b"\n")
+        if admin != admin_dir and Path(os.path.realpath(admin / _configured_checkout(admin))) != checkout:
+            _configure(admin, "core.worktree", os.path.relpath(checkout, admin))
+
+
+def attach(admin_dir: Path, common_dir: Path) -> None:
+    """Makes an admin folder usable by git where it lies now."""
+    in_place = admin_dir.parent == common_dir / "worktrees"
+    content = b"../..\n" if in_place else os.fsencode(common_dir) + b"\n"
+    if read_if_there(admin_dir / "commondir") != content:
+        overwrite(admin_dir / "commondir", content)
+
+
+def overwrite(file: Path, content: bytes) -> None:
+    """In place, which needs no free space and leaves the mode and every time as they were."""
+    before = file.stat()
+    with open(file, "r+b", buffering=0) as opened:
+        opened.write(content.ljust(before.st_size, b"\n"))
+        opened.truncate(len(content))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _configured_checkout(module: Path) -> str:
+    return _configure(module, "--get", "core.worktree")
+
+
+def _configure(module: Path, *args: str) -> str:
+    # From outside, since git will not start in a repository whose `core.worktree` is gone.
+    return plumb(module.parent, "config", "--file", module / "config", *args, ok_codes=(0, 1)).text

@@ -1,0 +1,153 @@
+"""Refs that keep an entry's objects from `git gc`. No push sends them, short of `--mirror`."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from stead.hostnode.trash.disk import list_folder, read_if_there, walk
+from stead.hostnode.trash.plumbing import GitObject, fields, plumb
+
+_NAMESPACE = "refs/stead/trash"
+_MAX_REFS_OF_A_TYPE = 16
+
+_STATE_FILE = re.compile(r"(?!FETCH_HEAD|.*MSG)[A-Z_]+")
+_STATE_FOLDERS = ("logs", "refs", "reftable", "rebase-merge", "rebase-apply", "sequencer")
+_OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
+_REFLOG_OIDS = re.compile(rb"^([0-9a-f]+) ([0-9a-f]+) ", re.MULTILINE)
+_TODO_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
+_SUBMODULE_MODE = "160000"
+_SPARSE_INDEX = b"sdir\0\0\0\0"
+_RESOLVE_UNDO = b"REUC"
+_INDEX_TAIL_BYTES = 128
+
+
+def pin(common_dir: Path, entry_id: str, objects: Iterable[GitObject]) -> list[str]:
+    """Only ever adds. Returns the objects that the new refs point at."""
+    distinct = sorted(set(objects))
+    commits = [found.oid for found in distinct if found.type == "commit"]
+    content = [found for found in distinct if found.type in ("blob", "tree")]
+    targets = [found.oid for found in distinct if found.type == "tag"]
+    targets += commits if len(commits) <= _MAX_REFS_OF_A_TYPE else [_one_commit(common_dir, commits)]
+    if len(content) <= _MAX_REFS_OF_A_TYPE:
+        targets += [found.oid for found in content]
+    else:
+        targets.append(_one_tree(common_dir, content))
+    if targets:
+        updates = (f"update {_NAMESPACE}/{entry_id}/{oid} {oid}" for oid in targets)
+        plumb(common_dir, "update-ref", "--stdin", lines=updates)
+    return targets
+
+
+def pinned(common_dir: Path, entry_id: str) -> list[str]:
+    return plumb(common_dir, "for-each-ref", "--format=%(refname)", f"{_NAMESPACE}/{entry_id}/").text.split()
+
+
+def unpin(common_dir: Path, entry_id: str) -> None:
+    # Only Stead writes here, so a lock is what a crash left.
+    for found in list_folder(common_dir / _NAMESPACE / entry_id):
+        if found.name.endswith(".lock"):
+            os.unlink(found)
+    if refs := pinned(common_dir, entry_id):
+        plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs))
+
+
+def fingerprint(admin_dir: Path) -> set[tuple[str, int, int, int]]:
+    """Differs once git has changed anything that `names_held_by` reads."""
+    marks = set()
+    for file in (*_state_files(admin_dir), admin_dir / "index"):
+        try:
+            found = file.lstat()
+        except FileNotFoundError:
+            continue
+        marks.add((file.name, found.st_ino, found.st_size, found.st_mtime_ns))
+    return marks
+
+
+def names_held_by(admin_dir: Path) -> set[str]:
+    """Names for all that a worktree may be the last to hold. Some may name nothing."""
+    names = {"HEAD", *_staged(admin_dir)}
+    for file in _state_files(admin_dir):
+        top, content = file.relative_to(admin_dir).parts[0], read_if_there(file)
+        if top == "logs":
+            names |= reflog_oids(content)
+        elif top != "reftable":
+            names.update(oid.decode() for oid in _OID.findall(content))
+            if "todo" in file.name or file.name == "done":
+                names.update(oid.decode() for oid in _TODO_OID.findall(content))
+    if (admin_dir / "reftable").is_dir():
+        names.update(_held_in_reftable(admin_dir))
+    return {name for name in names if name.strip("0")}
+
+
+def reflog_oids(reflog: bytes) -> set[str]:
+    return {oid.decode() for pair in _REFLOG_OIDS.findall(reflog) for oid in pair if oid.strip(b"0")}
+
+
+def _state_files(admin_dir: Path) -> list[Path]:
+    found: list[os.DirEntry[str]] = []
+    for child in list_folder(admin_dir):
+        if child.name in _STATE_FOLDERS:
+            found += walk(Path(child))
+        elif _STATE_FILE.fullmatch(child.name):
+            found.append(child)
+    return [Path(file) for file in found if file.is_file()]
+
+
+def _held_in_reftable(admin_dir: Path) -> list[str]:
+    own_refs = ("refs/bisect", "refs/worktree", "refs/rewritten")
+    return [
+        *(
+            "ORIG_HEAD",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+            "REBASE_HEAD",
+            "BISECT_HEAD",
+            "AUTO_MERGE",
+            "MERGE_AUTOSTASH",
+        ),
+        *plumb(admin_dir, "for-each-ref", "--format=%(objectname)", *own_refs).text.split(),
+        *plumb(admin_dir, "rev-list", "--walk-reflogs", "HEAD", "--", ok_codes=None).text.split(),
+    ]
+
+
+def _staged(admin_dir: Path) -> list[str]:
+    """What the index holds beyond HEAD. Unlike `write-tree`, this writes nothing and bears a conflict."""
+    try:
+        with open(admin_dir / "index", "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as index:
+            is_sparse, has_undo = _SPARSE_INDEX in index[-_INDEX_TAIL_BYTES:], index.rfind(_RESOLVE_UNDO) >= 0
+    except (FileNotFoundError, ValueError):  # none, or an empty file
+        return []
+    undone = _listed(admin_dir, "--resolve-undo") if has_undo else []
+    if not is_sparse:
+        options = ("--cached", "--raw", "-z", "--no-renames", "--ignore-submodules")
+        result = plumb(admin_dir, "diff-index", *options, "HEAD", "--", ok_codes=None)
+        if result.code == 0:  # before the first commit there is no HEAD to compare with
+            changes = [change.split(" ") for change in fields(result)[::2]]
+            conflicts = _listed(admin_dir, "--unmerged") if any(change[4] == "U" for change in changes) else []
+            return [*undone, *conflicts, *(change[3] for change in changes)]
+    return [*undone, *_listed(admin_dir, "--stage", "--sparse")]
+
+
+def _listed(admin_dir: Path, *options: str) -> list[str]:
+    entries = (entry.split(" ", 2) for entry in fields(plumb(admin_dir, "ls-files", "-z", *options)))
+    return [oid for mode, oid, _ in entries if mode != _SUBMODULE_MODE]
+
+
+def _one_tree(common_dir: Path, content: list[GitObject]) -> str:
+    lines = (f"{'100644' if kind == 'blob' else '040000'} {kind} {oid}\t{oid}" for oid, kind, _ in content)
+    return plumb(common_dir, "mktree", lines=lines).text
+
+
+def _one_commit(common_dir: Path, parents: list[str]) -> str:
+    lines = [
+        f"tree {_one_tree(common_dir, [])}",
+        *(f"parent {oid}" for oid in parents),
+        *(f"{role} Stead <stead@localhost> 1 +0000" for role in ("author", "committer")),
+        "",
+        "Held by Stead's trash",
+    ]
+    return plumb(common_dir, "hash-object", "-w", "-t", "commit", "--stdin", lines=lines).text

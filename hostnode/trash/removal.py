@@ -1,0 +1,199 @@
+"""Moving a worktree or a branch into the trash.
+
+The first rename, or for a lone branch its deletion, is the point of no return for recovery: a crash before it is
+rolled back, and one after it is finished.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.trash import branches, links, pins
+from stead.hostnode.trash.disk import Mounts, exists, remove_tree, trash_near
+from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree
+from stead.hostnode.trash.gate import Target
+from stead.hostnode.trash.lfs import keep_large_files
+from stead.hostnode.trash.plumbing import GitObject, look_up
+from stead.messages.errors import SteadError
+
+Stage = Callable[[str], None]
+
+
+class Holdings:
+    """What a worktree's admin folder holds at one moment."""
+
+    def __init__(self, admin_dir: Path, common_dir: Path, doomed: SavedBranch | None) -> None:
+        self.fingerprint = pins.fingerprint(admin_dir)
+        name = branches.branch_of(admin_dir)
+        branch = branches.save_branch(common_dir, name, None) if name else None
+        ref = branches.HEADS + name if name else "HEAD"
+        self.objects = look_up(admin_dir, {ref, *pins.names_held_by(admin_dir), *names_of(branch), *names_of(doomed)})
+        self.head = self._oid("HEAD")
+        self.branch = branch and msgspec.structs.replace(branch, tip=self._oid(ref))
+
+    def _oid(self, name: str) -> str | None:
+        return self.objects[name].oid if name in self.objects else None
+
+
+def names_of(branch: SavedBranch | None) -> set[str]:
+    return pins.reflog_oids(branch.reflog) | ({branch.tip} if branch.tip else set()) if branch else set()
+
+
+def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None) -> SavedWorktree:
+    """The admin folder stays out of the repository where it can: it has the submodules' commits."""
+    mounts, trash = Mounts(), folder.parent
+    files_holder = admin_holder = None
+    if target.has_folder:
+        at_home = mounts.can_rename(target.path, trash)
+        files_holder = "" if at_home else str(trash_near(target.path, mounts) / folder.name)
+    if mounts.can_rename(target.admin_dir, trash):
+        admin_holder = ""
+    elif files_holder and mounts.can_rename(target.admin_dir, target.path):
+        admin_holder = files_holder
+    found = links.find_links(target.path, target.admin_dir) if target.has_folder else []
+    place = str(target.path), target.admin_dir.name
+    return SavedWorktree(*place, target.stamp, files_holder, admin_holder, held.head, held.branch, found, workspace_id)
+
+
+def trash_worktree(entry: Entry, common_dir: Path, held: Holdings, stage: Stage) -> None:
+    try:
+        _begin(entry, common_dir, held.objects, stage)
+        _move_in(entry, common_dir, stage)
+        stage("pin again")
+        if pins.fingerprint(entry.admin(common_dir)) != held.fingerprint:
+            _pin_again(entry, common_dir)
+    except Exception:
+        _move_back(entry, common_dir)
+        discard(entry, common_dir)
+        raise
+    _finish(entry, common_dir, stage)
+
+
+def trash_branch(entry: Entry, common_dir: Path, branch: SavedBranch, stage: Stage) -> None:
+    try:
+        _begin(entry, common_dir, look_up(common_dir, names_of(branch)), stage)
+        stage("delete branch")
+        branches.delete_branch(common_dir, branch)
+    except Exception:
+        settle(entry, common_dir)
+        raise
+    stage("finish")
+    branches.forget_settings(common_dir, branch)
+    entry.unmark(Mark.DELETING)
+
+
+def settle(entry: Entry, common_dir: Path) -> bool:
+    """Ends an interrupted delete, and says whether the entry remains."""
+    branch = entry.manifest.deleted_branch
+    if entry.manifest.worktree:
+        if not exists(entry.files or entry.admin(common_dir)):
+            discard(entry, common_dir)
+            return False
+        _move_in(entry, common_dir, lambda name: None)
+        if exists(entry.admin(common_dir)):
+            _pin_again(entry, common_dir)
+    elif branch and branches.tip_of(common_dir, branch.name):
+        discard(entry, common_dir)
+        return False
+    _finish(entry, common_dir, lambda name: None)
+    return True
+
+
+def discard(entry: Entry, common_dir: Path) -> None:
+    """Removes an entry whose parts are not in the trash."""
+    pins.unpin(common_dir, entry.id)
+    for holder in entry.holders(common_dir):
+        assert not exists(holder / "files") and not exists(holder / "admin")
+        remove_tree(holder)
+
+
+def why_kept(common_dir: Path, name: str, tip: str | None, current_tip: str) -> str:
+    if current_tip != tip:
+        return f"The branch {name} was kept, because it has moved since the delete was asked for."
+    if holder := branches.holder_of(common_dir, name):
+        return f"The branch {name} was kept, because {holder} uses it."
+    return ""
+
+
+def _begin(entry: Entry, common_dir: Path, objects: dict[str, GitObject], stage: Stage) -> None:
+    stage("manifest")
+    entry.folder.mkdir(mode=0o700)
+    entry.mark(Mark.DELETING)
+    entry.save(common_dir)
+    stage("pin")
+    _pin(entry, common_dir, objects)
+
+
+def _pin(entry: Entry, common_dir: Path, objects: dict[str, GitObject]) -> None:
+    keep_large_files(common_dir, pins.pin(common_dir, entry.id, objects.values()), entry.admin_holder(common_dir))
+
+
+def _pin_again(entry: Entry, common_dir: Path) -> None:
+    held = Holdings(entry.admin(common_dir), common_dir, None)
+    _pin(entry, common_dir, held.objects)
+    assert entry.manifest.worktree
+    if held.head:  # else the branch is gone, and the manifest knows better
+        worktree = msgspec.structs.replace(entry.manifest.worktree, head=held.head, branch=held.branch)
+        entry.save(common_dir, worktree=worktree)
+
+
+def _move_in(entry: Entry, common_dir: Path, stage: Stage) -> None:
+    worktree = entry.manifest.worktree
+    assert worktree
+    if files := entry.files:
+        stage("move folder")
+        if not exists(files):
+            Path(worktree.path).rename(files)
+        stage("cut links")
+        links.cut(files, worktree.links)
+    stage("move admin folder")
+    source, admin = common_dir / "worktrees" / worktree.admin_name, entry.admin(common_dir)
+    if not exists(admin):
+        # After a crash, git may have pruned it and given its name to another.
+        if not exists(source) or _stamp_id(source) != (worktree.stamp and worktree.stamp.id):
+            return
+        source.rename(admin)
+    links.attach(admin, common_dir)
+
+
+def _stamp_id(admin_dir: Path) -> str | None:
+    return stamp.id if (stamp := read_stamp(admin_dir)) else None
+
+
+def _move_back(entry: Entry, common_dir: Path) -> None:
+    worktree = entry.manifest.worktree
+    assert worktree
+    admin_dir = common_dir / "worktrees" / worktree.admin_name
+    if exists(entry.admin(common_dir)):
+        admin_dir.parent.mkdir(exist_ok=True)
+        entry.admin(common_dir).rename(admin_dir)
+        links.attach(admin_dir, common_dir)
+    if entry.files and exists(entry.files):
+        for link in worktree.links:
+            links.overwrite(entry.files / link.folder / ".git", link.content)
+        entry.files.rename(worktree.path)
+
+
+def _finish(entry: Entry, common_dir: Path, stage: Stage) -> None:
+    if branch := entry.manifest.deleted_branch:
+        stage("delete branch")
+        if note := _delete_unless_needed(common_dir, branch):
+            entry.save(common_dir, deleted_branch=None, note=f"{entry.manifest.note} {note}".strip())
+    stage("finish")
+    entry.unmark(Mark.DELETING)
+
+
+def _delete_unless_needed(common_dir: Path, branch: SavedBranch) -> str:
+    if current_tip := branches.tip_of(common_dir, branch.name):
+        if note := why_kept(common_dir, branch.name, branch.tip, current_tip):
+            return note
+        try:
+            branches.delete_branch(common_dir, branch)
+        except SteadError as error:
+            return f"The branch {branch.name} was kept: {error}"
+    branches.forget_settings(common_dir, branch)
+    return ""
