@@ -1,0 +1,1 @@
+"""Making a worktree, in steps that a replay can finish."""

@@ -1,0 +1,137 @@
+"""From what a user calls a base to a commit, fetched if need be."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import NamedTuple
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.messages.errors import Ambiguous, TooLarge, UnknownRef
+
+REMOTES = "refs/remotes/"
+_MAX_BASE_CHARS = 1000
+_ASK_TIMEOUT_S = 30
+_FETCH_TIMEOUT_S = 1800
+_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SHORT_ID = re.compile(r"[0-9a-f]{7,}")
+_NAME_THEN_STEPS = re.compile(r"([^~^]*)(.*)", re.DOTALL)
+
+
+class Base(NamedTuple):
+    name: str  # a full ref name, or the commit
+    commit: str
+    start: str  # what git is given, and writes in the new branch's reflog
+
+
+class Bases:
+    def __init__(self, repository: Checkout, reader: RefReader) -> None:
+        self._repository = repository
+        self._reader = reader
+
+    def remotes(self) -> list[str]:
+        """The one that git would prefer comes first."""
+        keys = (key.removeprefix("remote.") for key in self._reader.settings() if key.startswith("remote."))
+        names = [key.removesuffix(".url") for key in keys if key.endswith(".url")]
+        preferred = self._reader.config("checkout.defaultremote") or "origin"
+        return sorted(names, key=lambda name: name != preferred)
+
+    def head(self) -> Base:
+        branch, commit = self._reader.head(self._repository)
+        if commit is None:
+            raise UnknownRef(
+                f"{self._repository.path} has no commits yet on {branch}, so a worktree has nothing to start from.",
+                hint=f"git -C {shlex.quote(str(self._repository.path))} commit --allow-empty -m 'First commit'",
+            )
+        return Base(BRANCHES + branch if branch else commit, commit, "HEAD")
+
+    def find(self, text: str) -> Base | None:
+        """Among what the repository has. As in git, a branch of one remote can go by its own name."""
+        if len(text) > _MAX_BASE_CHARS:
+            raise TooLarge(f"A base may have {_MAX_BASE_CHARS} characters, and this one has {len(text)}.")
+        if not text or text.startswith(("-", "^")) or "\0" in text:
+            raise self.unknown(text)
+        if text in ("HEAD", "@"):
+            return self.head()
+        names = (text, f"refs/{text}", f"refs/tags/{text}", BRANCHES + text, REMOTES + text, f"{REMOTES}{text}/HEAD")
+        refs = [(name, target) for name in names if (target := self._reader.resolve(name))]
+        if refs:
+            name, target = refs[0]
+            commit = target if name.startswith((BRANCHES, REMOTES)) else self._commit(target)
+            return Base(name, commit, text if len(refs) == 1 else name) if commit else None
+        if commit := self._commit(text):
+            return Base(commit, commit, commit)
+        return self.remote_branch(text)
+
+    def remote_branch(self, branch: str) -> Base | None:
+        tips = {name: self._reader.resolve(f"{REMOTES}{name}/{branch}") for name in self.remotes()}
+        holders = [(remote, tip) for remote, tip in tips.items() if tip]
+        if not holders:
+            return None
+        remote, tip = holders[0]
+        if len(holders) > 1 and remote != (self._reader.config("checkout.defaultremote") or "origin"):
+            raise Ambiguous(
+                f"Several remotes have a branch {branch}: {', '.join(name for name, _ in holders)}.",
+                hint=f"stead new NAME --branch {shlex.quote(f'{remote}/{branch}')}",
+            )
+        return Base(f"{REMOTES}{remote}/{branch}", tip, f"{REMOTES}{remote}/{branch}")
+
+    def split_remote(self, text: str) -> tuple[str, str] | None:
+        """`origin/main` as the remote and its branch."""
+        name = text.removeprefix("refs/").removeprefix("remotes/")
+        remote = max((remote for remote in self.remotes() if name.startswith(f"{remote}/")), key=len, default=None)
+        return (remote, name[len(remote) + 1 :]) if remote else None
+
+    def fetch(self, text: str) -> Base:
+        """Asks the remote that the text names, or else each in turn."""
+        name, steps = _NAME_THEN_STEPS.findall(text)[0]
+        named = self.split_remote(name)
+        for remote, wanted in [named] if named else [(remote, name) for remote in self.remotes()]:
+            fetched = self._fetch_from(remote, wanted)
+            if base := fetched and self.find(fetched + steps):
+                return base
+        raise self.unknown(text)
+
+    def unknown(self, text: str) -> UnknownRef:
+        return UnknownRef(
+            f"{self._repository.path} has no branch, tag or commit {text[:200]!r}, and none could be fetched.",
+            hint=f"git -C {shlex.quote(str(self._repository.path))} branch --all",
+        )
+
+    def _fetch_from(self, remote: str, wanted: str) -> str | None:
+        """Returns what it is called here."""
+        if _FULL_ID.fullmatch(wanted):
+            return wanted if self._fetch(remote, wanted, required=False) or self._fetch(remote) else None
+        listing = git(
+            self._repository.path, "ls-remote", "--", remote, wanted, lane=Lane.SLOW, timeout_s=_ASK_TIMEOUT_S
+        )
+        offered = {name: target for target, _, name in (line.partition("\t") for line in listing.text.split("\n"))}
+        for name in (BRANCHES + wanted, f"refs/tags/{wanted}", f"refs/{wanted}", wanted):
+            if name.startswith("refs/") and name in offered:
+                local = f"{REMOTES}{remote}/{name.removeprefix(BRANCHES)}" if name.startswith(BRANCHES) else name
+                kept = name.startswith((BRANCHES, "refs/tags/"))
+                self._fetch(remote, f"{name}:{local}" if kept else name)
+                return local if kept else offered[name]
+        return wanted if _SHORT_ID.fullmatch(wanted) and self._fetch(remote) else None
+
+    def _fetch(self, remote: str, *refspecs: str, required: bool = True) -> bool:
+        options = ("--quiet", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--no-prune")
+        result = git(
+            self._repository.path,
+            *("fetch", *options, "--", remote, *refspecs),
+            lane=Lane.SLOW,
+            timeout_s=_FETCH_TIMEOUT_S,
+            ok_codes=(0,) if required else None,
+        )
+        return result.code == 0
+
+    def _commit(self, text: str) -> str | None:
+        # In two steps, because `:/words` would take a suffix for more words.
+        target = text if _FULL_ID.fullmatch(text) else self._parse(text)
+        return target and self._parse(f"{target}^{{commit}}")
+
+    def _parse(self, text: str) -> str | None:
+        result = git(self._repository.path, "rev-parse", "--verify", "--quiet", "--end-of-options", text, ok_codes=None)
+        return result.text if result.code == 0 else None

@@ -1,0 +1,46 @@
+"""Checking out a new worktree's files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+
+_BLOCK_BYTES = 4096
+
+
+def check_out(checkout: Checkout, guard: Sequence[int], *, workers_configured: bool) -> None:
+    """The command that `git worktree add` itself runs, on every core."""
+    parallel = () if workers_configured else ("-c", "checkout.workers=0")
+    git(
+        checkout.path,
+        *parallel,
+        "reset",
+        "--hard",
+        "--quiet",
+        "--no-recurse-submodules",
+        lane=Lane.SLOW,
+        pass_fds=guard,
+    )
+
+
+def resume_check_out(checkout: Checkout, guard: Sequence[int]) -> None:
+    """Writes the files that an interrupted checkout did not, and overwrites nothing that a person wrote since."""
+
+    def run(*args: str, stdin: bytes = b"") -> bytes:
+        return git(checkout.path, *args, lane=Lane.SLOW, stdin=stdin, pass_fds=guard).stdout
+
+    (checkout.admin_dir / "index.lock").unlink(missing_ok=True)  # the guard shows that its git is dead
+    if not (checkout.admin_dir / "index").exists():
+        run("reset", "--mixed", "--quiet")
+    run("update-index", "-q", "--refresh")
+    for name in filter(None, run("diff-files", "--name-only", "-z", "--diff-filter=M").split(b"\0")):
+        file = checkout.path / os.fsdecode(name)
+        # A write that was cut off leaves whole blocks, most often none.
+        cut_off = file.is_file() and not file.is_symlink() and file.stat().st_size % _BLOCK_BYTES == 0
+        if cut_off and run("cat-file", "--filters", f":0:{os.fsdecode(name)}").startswith(file.read_bytes()):
+            file.unlink()
+    if absent := run("ls-files", "-z", "--deleted"):
+        run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=absent)

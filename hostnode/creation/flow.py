@@ -1,0 +1,235 @@
+"""One create request, from its spec to a ready worktree.
+
+Only naming the worktree and adding its entry hold the repository's key. Between two steps another request for the same
+id may run, so each step reads the record again.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from stead.hostnode.creation.bases import Base, Bases
+from stead.hostnode.creation.entry import Entry
+from stead.hostnode.creation.files import check_out, resume_check_out
+from stead.hostnode.creation.folders import DefaultFolders
+from stead.hostnode.creation.guard import guarded
+from stead.hostnode.creation.hooks import find_hook, run_post_checkout
+from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.creation.planning import Planner
+from stead.hostnode.creation.submodules import has_submodules, populate_submodules
+from stead.hostnode.creation.undoing import undo
+from stead.hostnode.definition import Call, Then
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.trash.store import TrashStore
+from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.errors import Deleted, NotReady, SpecMismatch, SteadError, TooLarge
+from stead.messages.status import WorkspaceStatus
+from stead.messages.workspace import CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
+
+log = logging.getLogger(__name__)
+
+_MAX_NAME_CHARS = 10_000
+
+Step = Then[None] | None
+
+
+class Workshop:
+    """What all creates share."""
+
+    def __init__(self, catalog: Catalog, store: TrashStore, home: Path) -> None:
+        self.catalog = catalog
+        self.store = store
+        self.home = home
+        self.folders = DefaultFolders(home, catalog.registry)
+
+
+class Creation:
+    def __init__(self, workshop: Workshop, verb: CreateWorktree, call: Call, finish: Callable[[], None]) -> None:
+        self._workshop = workshop
+        self._catalog = workshop.catalog
+        self._records = workshop.catalog.records
+        self._verb = verb
+        self._id = verb.id
+        self._spec = verb.spec
+        self._repository_id = verb.spec.repository_id
+        self._call = call
+        self._finish = finish
+        self._base: Base | None = None
+        self._earlier: WorkspaceRecord | None = None
+
+    def begin(self) -> Step:
+        """Holds the workspace's key."""
+        if not self._catalog.registry.has_looked(self._repository_id):
+            self._catalog.survey(self._repository_id)  # a lost registry learns from the stamp that this id exists
+        if self._is_done():
+            return None
+        if len(self._spec.name) > _MAX_NAME_CHARS:
+            raise TooLarge(f"A name may have {_MAX_NAME_CHARS} characters, and this one has {len(self._spec.name)}.")
+        if self._spec.branch is not None:
+            check_branch_name(self._spec.branch)
+        self._repository = self._catalog.repository(self._repository_id)
+        self._reader = self._catalog.reader(self._repository.common_dir)
+        with self._catalog.surveys_paused(self._repository_id):  # so that no other request is between plan and entry
+            self._earlier = self._records.get(self._id)
+        if self._earlier and (checkout := self._entry(self._earlier).recover()):
+            self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
+            return self._fill(checkout)
+        return self._find_base()
+
+    def _is_done(self) -> bool:
+        record = self._records.get(self._id)
+        if record is None:
+            if self._catalog.registry.is_dead(self._id):
+                raise Deleted(f"The workspace {self._id} was deleted, and an id is never used again.")
+            return False
+        if record.spec != self._spec:
+            raise SpecMismatch(
+                f"The workspace {self._id} was made for something else, at {record.path}.", hint="stead ls"
+            )
+        if record.status is WorkspaceStatus.DELETING:
+            raise Deleted(f"The workspace {self._id} is being deleted.")
+        return record.plan is None
+
+    def _find_base(self) -> Step:
+        bases, text = Bases(self._repository, self._reader), self._spec.base
+
+        def fetch() -> Step:
+            assert text is not None
+            self._stage("fetch")
+            self._base = bases.find(text) or bases.fetch(text)
+            return Then((self._repository_id,), self._add)
+
+        if text is not None and (base := bases.find(text)):
+            self._base = base
+        elif text is not None:
+            # Two fetches of one ref would fight over its lock.
+            return Then((f"fetch {self._repository_id}",), fetch)
+        return Then((self._repository_id,), self._add)
+
+    def _add(self) -> Step:
+        with self._catalog.surveys_paused(self._repository_id):
+            if self._is_done():
+                return None
+            self._catalog.record(self._repository_id)  # it may have been unregistered meanwhile
+            if record := self._records.get(self._id):
+                if self._earlier is None or record.plan is not self._earlier.plan:  # another request got in first
+                    return Then((self._id,), self.begin)
+                self._entry(record).remove_leftovers()
+            entry = self._entry(self._plan())
+            try:
+                self._stage("add")
+                added = entry.add()
+            except Exception as error:
+                self._fail(error)
+        return Then((self._id,), lambda: self._fill(added))
+
+    def _plan(self) -> WorkspaceRecord:
+        others = self._records.all(self._repository_id).items()
+        planner = Planner(self._repository, self._reader, [old for key, old in others if old.plan and key != self._id])
+        place = planner.place(self._spec, self._workshop.folders.of(self._repository_id, self._repository.path))
+        base = self._base
+        if self._spec.branch is None:
+            base = base or Bases(self._repository, self._reader).head()
+            plan = planner.derived_branch(self._spec.name, base, self._verb.reserved_branches)
+        else:
+            plan = planner.given_branch(self._spec.branch, base, place)
+            if plan.start and not plan.track:
+                base = base or Bases(self._repository, self._reader).head()
+        if place.stale_entry:
+            self._workshop.store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
+        record = WorkspaceRecord(
+            WorkspaceKind.WORKTREE,
+            str(place.path),
+            WorkspaceStatus.CREATING,
+            Origin.MADE,
+            self._repository_id,
+            base=base.name if base and base.name != BRANCHES + plan.branch else None,
+            spec=self._spec,
+            own_branch=plan.branch,
+            stage="add",
+            plan=plan,
+        )
+        self._records.put(self._id, record, scope=self._repository_id)
+        return record
+
+    def _fill(self, checkout: Checkout) -> Step:
+        if self._is_done():
+            return None
+        record = self._catalog.record(self._id)
+        if record.status is not WorkspaceStatus.CREATING:  # a delete came between, and failed
+            return self.begin()
+        try:
+            untouched = self._populate(self._entry(record), checkout)
+            self._observe(checkout, record.base, untouched)
+            self._stage("activate")
+            self._finish()
+            self._become_ready(checkout)
+        except Exception as error:
+            failure = error
+            return Then((self._repository_id, self._id), lambda: self._fail(failure))
+        return None
+
+    def _populate(self, entry: Entry, checkout: Checkout) -> bool:
+        """Returns whether git alone wrote there, so that the worktree is known to be clean."""
+        self._stage("checkout")
+        self._catalog.checkout(self._id)
+        with guarded(self._workshop.home, self._id) as guard:
+            if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
+                (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
+                check_out(checkout, guard, workers_configured=self._reader.config("checkout.workers") is not None)
+            elif entry.is_locked(checkout):
+                resume_check_out(checkout, guard)
+            entry.unlock(checkout)
+            if submodules := has_submodules(self._repository, checkout):
+                self._stage("submodules")
+                populate_submodules(self._repository, checkout, guard)
+            if hook := find_hook(self._repository, self._reader, "post-checkout"):
+                self._stage("hook")
+                run_post_checkout(hook, checkout, self._reader.head(checkout)[1] or entry.plan.commit, guard)
+        return fresh and not (submodules or hook)
+
+    def _observe(self, checkout: Checkout, base: str | None, untouched: bool) -> None:
+        observer = self._catalog.observer
+        self._catalog.surveyor(self._repository_id).note_tracked(self._id, checkout)
+        if untouched:
+            state = observer.track_fresh(self._id, self._repository_id, checkout, base)
+            with self._catalog.registry.batch():
+                if self._catalog.record(self._id).git is None:
+                    self._records.update(self._id, durable=False, git=state)
+        else:
+            observer.track(self._id, self._repository_id, checkout, base)
+            observer.look_now(self._id)
+
+    def _become_ready(self, checkout: Checkout) -> None:
+        with self._catalog.surveys_paused(self._repository_id), self._catalog.registry.batch():
+            if not self._records.update(self._id, status=WorkspaceStatus.READY, stage="", plan=None):
+                raise NotReady(f"The repository of {checkout.path} was unregistered meanwhile.")
+            self._catalog.registry.set_outcome(self._id, None)
+
+    def _fail(self, error: Exception) -> NoReturn:
+        surveyor = self._catalog.surveyor(self._repository_id)
+        with surveyor.lock:
+            surveyor.untrack(self._id)
+            record = self._records.get(self._id)
+            if record and record.status is WorkspaceStatus.CREATING:
+                try:
+                    undo(self._entry(record), self._workshop.store)
+                except (SteadError, OSError) as obstacle:
+                    log.warning(
+                        "What a failed create made at %s stays for a replay or a delete: %s", record.path, obstacle
+                    )
+                failed = {"status": WorkspaceStatus.CREATE_FAILED, "stage": "", "git": None}
+                self._records.update(self._id, durable=False, **failed)  # saved with the outcome, if the disk has room
+        raise error
+
+    def _entry(self, record: WorkspaceRecord) -> Entry:
+        return Entry(self._id, record, self._repository, self._workshop.home)
+
+    def _stage(self, name: str) -> None:
+        self._records.update(self._id, durable=False, stage=name)
+        self._call.stage(name)

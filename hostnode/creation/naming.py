@@ -1,0 +1,62 @@
+"""Safe and free names for a task's branch and folder."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import shlex
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+
+from stead.messages.errors import BranchClash, InvalidInput
+
+_MAX_SLUG_BYTES = 60
+_MAX_BRANCH_BYTES = 1000
+_MAX_PART_BYTES = 250  # a file name's limit, less ".lock"
+# The rules of git-check-ref-format(1), and those that git adds for a branch.
+_FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|\Z)|^[-/]|[./]\Z|^(@|HEAD|)\Z")
+# A branch of one of these names would be taken for something else, on a file system that ignores case too.
+_MISLEADING = re.compile(r"head|[0-9a-f]{40}")
+
+
+def slug(name: str) -> str:
+    """Keeps the letters and digits of any script, with their accents."""
+    letters = (
+        letter if unicodedata.category(letter)[0] in "LNM" and not "\ufe00" <= letter <= "\ufe0f" else " "
+        for letter in unicodedata.normalize("NFKC", name[:1000]).lower()
+    )
+    words = "-".join("".join(letters).split())
+    text = words.encode()[:_MAX_SLUG_BYTES].decode(errors="ignore").rstrip("-")
+    return f"task-{text}" if _MISLEADING.fullmatch(text) else text or "task"
+
+
+def numbered(stem: str) -> Iterator[str]:
+    yield stem
+    yield from (f"{stem}-{number}" for number in itertools.count(2))
+
+
+def free_branch(name: str, taken: Iterable[str]) -> str:
+    # A slug has no slash, so only a first part can clash with it.
+    first_parts = {branch.partition("/")[0].lower() for branch in taken}
+    return next(candidate for candidate in numbered(slug(name)) if candidate not in first_parts)
+
+
+def check_branch_name(branch: str) -> None:
+    raw = os.fsencode(branch)
+    too_long = len(raw) > _MAX_BRANCH_BYTES or any(len(part) > _MAX_PART_BYTES for part in raw.split(b"/"))
+    if too_long or _FORBIDDEN.search(branch):
+        reason = "it is too long" if too_long else "git does not allow it"
+        raise InvalidInput(
+            f"{branch[:200]!r} cannot be a branch's name: {reason}.", hint=f"stead new NAME --branch {slug(branch)}"
+        )
+
+
+def check_no_clash(branch: str, existing: Collection[str]) -> None:
+    for other in existing:
+        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            free = free_branch(branch, existing)
+            raise BranchClash(
+                f"The branch {branch} cannot exist beside {other}: git keeps one name as a folder for the other.",
+                hint=f"stead new NAME --branch {shlex.quote(free)}",
+            )

@@ -1,0 +1,44 @@
+"""Takes back a create that failed. What Stead did not write itself goes to the trash."""
+
+from __future__ import annotations
+
+import shutil
+
+from stead.hostnode.creation.entry import Entry
+from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.trash.store import TrashStore
+from stead.hostnode.workspaces.identity import stamp_anew
+from stead.messages.workspace import Origin
+
+
+def undo(entry: Entry, store: TrashStore) -> None:
+    if checkout := entry.recover():
+        if _holds_only_the_commit(entry, checkout):
+            shutil.rmtree(checkout.path)
+            shutil.rmtree(checkout.admin_dir)
+        else:
+            # Trashing ends an id, and this create's must live on for a replay.
+            with entry.unlocked(checkout):
+                store.check_removable(entry.id, entry.record, checkout.common_dir)
+                stand_in = stamp_anew(checkout.admin_dir, Origin.MADE)
+                name = f"{entry.record.spec.name if entry.record.spec else checkout.path.name} (failed create)"
+                store.remove_worktree(
+                    stand_in.id, entry.record, checkout.common_dir, name=name, branch=None, stage=lambda stage: None
+                )
+    entry.remove_leftovers()
+
+
+def _holds_only_the_commit(entry: Entry, checkout: Checkout) -> bool:
+    admin_dir = checkout.admin_dir
+    others_lock = lock_reason(admin_dir) is not None and not entry.is_locked(checkout)
+    if others_lock or checkout_at(checkout.path) != checkout or (admin_dir / "modules").exists():
+        return False
+    if not (admin_dir / "index").exists() and git(checkout.path, "read-tree", "HEAD", ok_codes=None).code != 0:
+        return False
+    visited = git(checkout.path, "log", "--walk-reflogs", "--format=%H", "HEAD", "--", ok_codes=None).text.split()
+    status = ("status", "--porcelain", "-z", "--ignored", "--untracked-files=normal")
+    changes = git(checkout.path, *status, lane=Lane.SLOW, ok_codes=None)
+    only_unwritten = all(change.startswith(b" D ") for change in changes.stdout.split(b"\0") if change)
+    unmoved = {*visited, git(checkout.path, "rev-parse", "HEAD", ok_codes=None).text} == {entry.plan.commit}
+    return changes.code == 0 and only_unwritten and unmoved

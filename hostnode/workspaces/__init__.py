@@ -1,0 +1,1 @@
+"""The workspace kind on a host: registering, surveying and deleting."""

@@ -1,0 +1,114 @@
+"""The workspace records, and the surveys and observations that keep them true."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from pathlib import Path
+
+from stead.hostnode.definition import HostContext
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.reader import open_reader
+from stead.hostnode.observation.observer import Observer
+from stead.hostnode.workspaces.locating import verified
+from stead.hostnode.workspaces.sighting import is_folder
+from stead.hostnode.workspaces.survey import Surveyor
+from stead.messages.errors import NotFound, NotReady
+from stead.messages.status import WorkspaceStatus
+from stead.messages.workspace import WORKSPACE, GitState, WorkspaceKind, WorkspaceRecord
+
+_OPEN_READERS = 8
+
+
+class Catalog:
+    def __init__(self, host: HostContext) -> None:
+        self.registry = host.registry
+        self.records = host.registry.of(WORKSPACE)
+        self.observer = Observer(host.home / "host", self)
+        self.branch_listeners: list[Callable[[str, dict[str, str]], None]] = []
+        self.reader = lru_cache(_OPEN_READERS)(open_reader)
+        self._surveyors: dict[str, Surveyor] = {}
+        self._surveyors_lock = threading.Lock()
+
+    def record(self, workspace_id: str) -> WorkspaceRecord:
+        if record := self.records.get(workspace_id):
+            return record
+        raise NotFound(f"This host has no workspace {workspace_id[:80]}.", hint="stead sync")
+
+    def checkout(self, workspace_id: str) -> Checkout:
+        record = self.record(workspace_id)
+        if checkout := verified(workspace_id, record):
+            return checkout
+        if record.kind is WorkspaceKind.DIRECTORY:
+            raise NotReady(f"{record.path} is not a git repository.", hint=f"git init {shlex.quote(record.path)}")
+        raise NotReady(f"The {record.kind} at {record.path} is missing or broken. {record.problem}".rstrip())
+
+    def repository(self, repository_id: str) -> Checkout:
+        record = self.record(repository_id)
+        if record.kind is WorkspaceKind.WORKTREE:
+            raise NotFound(f"{record.path} is a worktree, where a repository is needed.")
+        if checkout := verified(repository_id, record):
+            return checkout
+        self.survey(repository_id)
+        return self.checkout(repository_id)
+
+    def surveyor(self, repository_id: str) -> Surveyor:
+        with self._surveyors_lock:
+            if repository_id not in self._surveyors:
+                self._surveyors[repository_id] = Surveyor(repository_id, self.registry, self.observer, self.on_branches)
+            return self._surveyors[repository_id]
+
+    def surveys_paused(self, repository_id: str) -> AbstractContextManager[object]:
+        return self.surveyor(repository_id).lock
+
+    def survey(self, scope: str) -> None:
+        record = self.records.get(scope)
+        if record and record.kind is WorkspaceKind.REPOSITORY:
+            self.surveyor(scope).survey()
+        elif record and record.kind is WorkspaceKind.DIRECTORY:
+            self._look_at_folder(scope, record)
+
+    def survey_outdated(self) -> None:
+        for workspace_id, record in self.records.all().items():
+            if record.kind is WorkspaceKind.DIRECTORY:
+                self._look_at_folder(workspace_id, record)
+            elif record.kind is WorkspaceKind.REPOSITORY:
+                surveyor = self.surveyor(workspace_id)
+                with surveyor.lock:
+                    if surveyor.is_outdated():
+                        surveyor.survey()
+
+    def release(self, scope: str) -> None:
+        surveyor = self.surveyor(scope)
+        with surveyor.lock:
+            surveyor.untrack_all()
+            self.registry.release(scope)
+
+    def on_git_state(self, workspace_id: str, state: GitState | None, problem: str) -> None:
+        with self.registry.batch():
+            record = self.records.get(workspace_id)
+            if record and record.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.BROKEN):
+                self.records.update(workspace_id, durable=False, git=state, problem=problem)
+
+    def on_layout_changed(self, repository_id: str) -> None:
+        self.survey(repository_id)
+
+    def on_branches(self, repository_id: str, tips: dict[str, str]) -> None:
+        with self.registry.batch():
+            if self.records.get(repository_id):
+                for listener in self.branch_listeners:
+                    listener(repository_id, tips)
+
+    def _look_at_folder(self, workspace_id: str, record: WorkspaceRecord) -> None:
+        try:
+            there = is_folder(Path(record.path))
+        except OSError as error:
+            self.records.update(workspace_id, durable=False, problem=f"Cannot look: {error}")
+            return
+        status, problem = (WorkspaceStatus.READY, "") if there else (WorkspaceStatus.MISSING, "It is gone.")
+        with self.registry.batch():
+            if self.records.update(workspace_id, durable=status != record.status, status=status, problem=problem):
+                self.registry.mark_looked(workspace_id)
