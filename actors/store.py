@@ -35,7 +35,7 @@ class Store:
         self._write_lock = threading.RLock()
         self._writing_thread: int | None = None
         self._synced = True
-        self._after_commit: list[Callable[[], None]] = []
+        self.on_commit: Callable[[], None] = lambda: None
         self._readers: list[apsw.Connection] = []
         self._closed = False
         if not path.exists():
@@ -66,16 +66,9 @@ class Store:
                 self._writer.execute("COMMIT")
             finally:
                 self._writing_thread = None
-                actions, self._after_commit = self._after_commit, []
                 if self._writer.in_transaction:
                     self._writer.execute("ROLLBACK")
-        for action in actions:
-            action()
-
-    def after_commit(self, action: Callable[[], None]) -> None:
-        """Call it inside `write`. An action that is already waiting is not added again."""
-        if action not in self._after_commit:
-            self._after_commit.append(action)
+        self.on_commit()
 
     def change(self, sql: str, *bindings: Any) -> int:
         """Returns the number of rows changed."""

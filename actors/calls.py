@@ -1,0 +1,52 @@
+"""The requests that one host has not answered yet. Each is asked again, under the same id, until it is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from stead.actors.clock import Timer
+from stead.actors.link import ClientLink
+from stead.messages.errors import TooLarge
+from stead.messages.protocol import REQUEST_LEASE_S, Pulse, Reply, Request, pack
+
+ASK_AGAIN_S = 0.25
+
+
+def new_request_id() -> str:
+    return os.urandom(12).hex()
+
+
+class PendingCall:
+    def __init__(
+        self, verb: str, body: bytes, attempt: str, on_stage: Callable[[str], None] | None, pulse: Pulse, now_s: float
+    ) -> None:
+        self.id = new_request_id()
+        self.future: Future[Reply] = Future()
+        self.future.set_running_or_notify_cancel()
+        self.epoch = pulse.epoch
+        self.answered_s = now_s
+        self.asks = 0
+        self.undelivered: set[str] = set()
+        self.timer: Timer | None = None
+        self.on_stage = on_stage
+        self._request = (verb, body, pulse.epoch, pulse.clock_s)
+        self._attempt = attempt
+
+    @property
+    def may_have_arrived(self) -> bool:
+        return self.asks > len(self.undelivered)
+
+    def ask(self, link: ClientLink, pulse: Pulse) -> bool:
+        """The deadline runs from when the host was last heard, so it passes before the host is given up."""
+        frame = pack(Request(self.id, *self._request, pulse.clock_s + REQUEST_LEASE_S, self._attempt))
+        if len(frame) > link.max_payload:
+            raise TooLarge(f"The request has {len(frame)} bytes, and this link carries {link.max_payload}.")
+        sent = link.request(f"{self.id}-{self.asks}", frame)
+        self.asks += sent
+        return sent
+
+    @staticmethod
+    def id_in(token: str) -> str:
+        return token.partition("-")[0]
