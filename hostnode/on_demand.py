@@ -1,0 +1,51 @@
+"""The host that a desktop starts by itself, as a long-lived process that is nobody's child."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from logging.handlers import RotatingFileHandler
+from typing import TYPE_CHECKING, NoReturn
+
+from stead.actors.home import state_home
+from stead.messages import codec
+from stead.messages.errors import SteadError
+
+if TYPE_CHECKING:
+    from stead.hostnode.definition import HostHalf
+
+_LOG_BYTES = 4 * 2**20
+
+
+def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
+    """Serves STEAD_HOME in the background. If that fails, the failure goes to standard output for the desktop."""
+    if os.fork():
+        os._exit(0)
+    from stead.actors.nats.access import load_access
+    from stead.hostnode.node import HostNode
+
+    # A pipe, because a handler that takes a lock could interrupt the thread that holds it.
+    stop_receiver, stop_sender = os.pipe()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: os.write(stop_sender, b"\0"))
+    try:
+        home = state_home()
+        handler = RotatingFileHandler(home / "host.log", maxBytes=_LOG_BYTES, backupCount=1, delay=True)
+        logging.basicConfig(handlers=[handler], level=logging.INFO)
+        # Only a broker that this machine joined as a host: a desktop's STEAD_NATS_URL must not expose it.
+        access = load_access(home, "host", use_environment=False)
+        node = HostNode.open(home, access=access, kinds=kinds, on_demand=True)
+    except Exception as error:
+        sys.stdout.buffer.write(codec.encode(SteadError.wrap(error).to_failure()))
+        sys.exit(1)
+    with node, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        os.read(stop_receiver, 1)
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    serve_on_demand()
