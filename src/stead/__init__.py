@@ -1,1 +1,50 @@
-"""Stead: a git worktree for every task, on this machine or another."""
+"""Stead: a git worktree for every task, on this machine or another.
+
+Apps import from here alone. Each name is loaded on first use, so that a program pays only for what it uses.
+"""
+
+from stead.messages.version import VERSION
+
+__version__ = VERSION
+
+_NAMES_BY_MODULE = {
+    "actors.nats.access": "BrokerAccess load_access",
+    "actors.nats.joining": "join",
+    "desktopnode.branches": "Branch",
+    "desktopnode.broker.broker": "Broker",
+    "desktopnode.definition": "DesktopHalf",
+    "desktopnode.deletions": "DeletePlan Kept Removal",
+    "desktopnode.hosts.api": "Host",
+    "desktopnode.node": "DesktopNode",
+    "desktopnode.projects": "Project ProjectRepository",
+    "desktopnode.resources": "PendingDelete Resource",
+    "desktopnode.tasks.table": "Task",
+    "desktopnode.workspaces.view": "Outcome ProcessSummary TaskRef Workspace",
+    "hostnode.definition": "Call HostContext HostHalf Route Then",
+    "hostnode.node": "HostNode",
+    "hostnode.on_demand": "serve_on_demand",
+    "messages.errors": (
+        "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
+        "Deleted DiskError DiskFull GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
+        "InvalidDefinition InvalidInput InvalidTransition Locked NameTaken NeedsConfirmation NeedsTrust NotFound "
+        "NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch "
+        "SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef Unsupported"
+    ),
+    "messages.kinds": "Deletion Kind Mutation Query Verb",
+    "messages.status": "PRESENCES Presence ProcessStatus RunStatus Severity TaskStatus WorkspaceStatus worst",
+    "messages.workspace": "GitState Origin SetupState WorkspaceKind",
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'stead' has no attribute {name!r}")
+    value = globals()[name] = getattr(__import__(f"stead.{_MODULES[name]}", fromlist=[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

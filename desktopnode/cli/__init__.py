@@ -1,0 +1,1 @@
+"""The `stead` command. It uses the public API alone."""

@@ -1,0 +1,143 @@
+"""Results go to standard output and narration to standard error. Whatever users or hosts wrote stays text."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+if TYPE_CHECKING:
+    from stead import SteadError
+
+# Control characters, the marks that reorder text, and bytes that are not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PROGRESS_AFTER_S = 0.5
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str  # one of rich's, used only on a terminal
+
+
+Cell = str | Styled
+
+
+def prepare_streams() -> None:
+    """A path prints as the bytes that it is. Narration never fails on a character."""
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=errors)
+
+
+def printable(text: str, *, keep_lines: bool = False) -> str:
+    if keep_lines:
+        return "\n".join(printable(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n"))
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message, keep_lines=True), file=sys.stderr, flush=True)
+
+
+def print_result(text: str) -> None:
+    """For a value that a script reads, such as a path: exact in a pipe, and harmless on a terminal."""
+    print(printable(text) if sys.stdout.isatty() else text, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(msgspec.to_builtins(value)), flush=True)
+
+
+def report(error: SteadError, as_json: bool) -> None:
+    if as_json:
+        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    else:
+        stage = f" (at the stage: {error.stage})" if error.stage else ""
+        say(f"error [{error.code}]{stage}: {error.message}\nTry: {error.hint or 'stead doctor'}")
+
+
+def print_table(headers: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> None:
+    """Never cuts a cell, and drops a column that is empty throughout. Rich's own Table is too slow for long lists."""
+    table = [[_cleaned(cell) for cell in row] for row in rows]
+    used = [index for index, column in enumerate(zip(*table, strict=True)) if any(cell.text for cell in column)]
+    if headers and table:
+        table.insert(0, [Styled(header, "bold") for header in headers])
+    widths = {index: max(_width(row[index].text) for row in table) for index in used}
+    paint = _painter()
+    lines = (
+        "  ".join(paint(row[index]) + " " * (widths[index] - _width(row[index].text)) for index in used).rstrip()
+        for row in table
+    )
+    sys.stdout.write("".join(f"{line}\n" for line in lines))
+    sys.stdout.flush()
+
+
+def print_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
+    print_table(None, [(Styled(name, "dim"), value) for name, value in fields if value])
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[str], None]]:
+    """Shows the activity once it has taken half a second, with the stage that the yielded function was last given."""
+    label, done = activity, threading.Event()
+
+    def on_stage(stage: str) -> None:
+        nonlocal label
+        label = f"{activity}: {stage}"
+
+    def show() -> None:
+        if done.wait(_PROGRESS_AFTER_S):
+            return
+        if sys.stderr.isatty():
+            _spin(lambda: printable(label), done)
+            return
+        said = None
+        while not done.is_set():
+            if label != said:
+                say(f"{(said := label)} ...")
+            done.wait(0.1)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield on_stage
+    finally:
+        done.set()
+        thread.join()
+
+
+def _spin(label: Callable[[], str], done: threading.Event) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(label())) as status:
+        while not done.wait(0.1):
+            status.update(Text(label()))
+
+
+def _cleaned(cell: Cell) -> Styled:
+    return Styled(printable(cell), "") if isinstance(cell, str) else Styled(printable(cell.text), cell.style)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _painter() -> Callable[[Styled], str]:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return lambda cell: cell.text
+    from rich.style import Style
+
+    return lambda cell: Style.parse(cell.style).render(cell.text) if cell.style else cell.text

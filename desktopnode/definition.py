@@ -1,0 +1,27 @@
+"""The desktop half of a kind's definition."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from stead.desktopnode.sync.rows import MirrorRow
+from stead.messages.kinds import Deletion, Kind, Verb
+
+
+class DesktopHalf:
+    """The defaults suit a kind whose Deletion needs only an id and whose record has a `name`."""
+
+    kind: ClassVar[Kind[Any]]
+
+    def label(self, resource_id: str, record: Any) -> str:
+        """What users call it."""
+        return str(getattr(record, "name", resource_id))
+
+    def deletion(self, resource_id: str, record: Any, **options: Any) -> Deletion:
+        """Freezes the target and the options. The record is None if the host sent an unreadable one."""
+        verb_type = next(verb for verb in self.kind.verbs if issubclass(verb, Deletion))
+        return verb_type(resource_id, **options)
+
+    def recall(self, row: MirrorRow) -> Verb[Any] | None:
+        """For a record that is its own scope: the verb that makes a host which has lost it list it again."""
+        return None

@@ -1,0 +1,1 @@
+"""The hosts that a desktop knows, and how it reaches them."""

@@ -1,0 +1,109 @@
+"""Starts this machine's host when it is needed, and replaces one that an older Stead left running."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from stead.actors.host_lock import running_host, stop_host
+from stead.actors.local_link import LocalClientLink
+from stead.desktopnode.journal import Journal
+from stead.desktopnode.sync.connection import Connection
+from stead.messages import codec
+from stead.messages.errors import BadMessage, Failure, HostRunning, HostUnreachable, SteadError, TimedOut
+from stead.messages.status import Presence
+from stead.messages.version import VERSION
+
+DEFAULT_COMMAND = (sys.executable, "-P", "-m", "stead.hostnode.on_demand")
+
+_START_TIMEOUT_S = 30.0
+_POLL_S = 0.005
+
+
+class LocalHost:
+    def __init__(self, home: Path, command: Sequence[str], journal: Journal) -> None:
+        self._home = home
+        self._command = command
+        self._journal = journal
+        self._lock = threading.Lock()
+        self._version_checked = False
+
+    def ensure(self, connection: Connection) -> None:
+        """Returns once it answers, or is there and will not. Of several hosts started at once, the lock admits one."""
+        if self._version_checked and connection.is_reachable:
+            return
+        with self._lock:
+            if not self._version_checked:
+                self._replace_if_older(connection)
+                self._version_checked = True
+            deadline = time.monotonic() + _START_TIMEOUT_S
+            while not _has_answer(connection):
+                if running_host(self._home) is None:
+                    self._start(deadline)
+                elif connection.session.is_silent:
+                    return
+                self._pause(connection, deadline)
+
+    def _replace_if_older(self, connection: Connection) -> None:
+        holder = running_host(self._home)
+        if holder and holder.on_demand and _release(holder.version) < _release(VERSION):
+            stop_host(self._home, holder)
+            connection.session.on_disconnected("it is being replaced")
+
+    def _start(self, deadline: float) -> None:
+        import subprocess
+
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("STEAD_NATS_")}
+        try:
+            process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env=environment | {"STEAD_HOME": str(self._home)},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise HostUnreachable(f"The local host cannot be started: {error}", hint="stead-host serve") from error
+        with process:
+            try:
+                # The host closes its standard output once it serves.
+                report, _ = process.communicate(timeout=deadline - time.monotonic())
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise _not_started() from None
+        if report:
+            with suppress(BadMessage):
+                failure = codec.decode(report, Failure)
+                if failure.code == HostRunning.code:
+                    return
+                raise SteadError.from_failure(failure)
+        if running_host(self._home) is None:
+            raise HostUnreachable("The local host ended as soon as it started.", hint="stead-host serve")
+
+    def _pause(self, connection: Connection, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise _not_started()
+        assert isinstance(connection.session.link, LocalClientLink)
+        connection.session.link.retry_now()
+        with suppress(TimedOut):
+            self._journal.wait_until(lambda: _has_answer(connection), _POLL_S)
+
+
+def _has_answer(connection: Connection) -> bool:
+    return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
+
+
+def _not_started() -> HostUnreachable:
+    return HostUnreachable(f"The local host has not started in {_START_TIMEOUT_S:g} s.", hint="stead-host serve")
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]

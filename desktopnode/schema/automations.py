@@ -1,0 +1,3 @@
+"""The tables of automations."""
+
+VERSION_1 = ""

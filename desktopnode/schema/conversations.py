@@ -1,0 +1,3 @@
+"""The tables of conversations."""
+
+VERSION_1 = ""

@@ -1,0 +1,1 @@
+"""The mirror of the hosts, and how it is kept current."""

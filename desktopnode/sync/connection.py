@@ -1,0 +1,108 @@
+"""One host as a desktop uses it: its session, its follower, and calls that end when the mirror shows their result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from stead.actors.clock import Clock, Timer
+from stead.actors.link import ClientLink
+from stead.actors.router import KeyedExecutor
+from stead.actors.session import HostSession
+from stead.desktopnode.sync.follower import Follower
+from stead.desktopnode.sync.mirror import Mirror
+from stead.messages import codec
+from stead.messages.errors import SteadError
+from stead.messages.kinds import Query, Verb, result_type
+from stead.messages.protocol import Changes, Pulse, Reply
+from stead.messages.status import Presence
+
+R = TypeVar("R")
+
+_RECALL_AGAIN_S = 5.0
+
+
+class Connection:
+    def __init__(
+        self,
+        host: str,
+        link: ClientLink,
+        registry_id: str | None,
+        mirror: Mirror,
+        clock: Clock,
+        executor: KeyedExecutor,
+        on_presence: Callable[[str, Presence], None],
+        recalls: Callable[[str], dict[str, Verb[Any]]],
+    ) -> None:
+        """`recalls` gives, for each scope that the host no longer lists, the verb that makes it look there again."""
+        self.session = HostSession(host, link, clock, self, registry_id)
+        self.follower = Follower(self.session, mirror, clock, executor, self._recall_scopes)
+        self.recalling: dict[str, Future[Any]] = {}
+        self._clock = clock
+        self._recall_timer: Timer | None = None
+        self._on_presence = on_presence
+        self._recalls = recalls
+
+    @property
+    def is_reachable(self) -> bool:
+        return self.session.presence is Presence.REACHABLE
+
+    def on_presence(self, presence: Presence) -> None:
+        self.follower.on_presence()
+        self._on_presence(self.session.host, presence)
+
+    def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
+        self.follower.on_pulse(pulse, changes)
+
+    def send(self, verb: Verb[R], on_stage: Callable[[str], None] | None = None) -> Future[R]:
+        """Done callbacks and `on_stage` run on a link's thread, so they must not block."""
+        as_type = result_type(type(verb))
+        answer = self.session.call(verb.verb, codec.encode(verb), on_stage=on_stage)
+        return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Query))
+
+    def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[Pulse]:
+        return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.pulse, True)
+
+    def _mirrored(self, answer: Future[Reply], read: Callable[[Reply], R], awaits_mirror: bool) -> Future[R]:
+        result: Future[R] = Future()
+        result.set_running_or_notify_cancel()
+
+        def finish(reached: Future[None] | None) -> None:
+            try:
+                reply = answer.result()
+                if reply.failure:
+                    raise SteadError.from_failure(reply.failure)
+                if reached:
+                    reached.result()
+                value = read(reply)
+            except SteadError as error:
+                result.set_exception(error)
+            else:
+                result.set_result(value)
+
+        def on_answer(_: object) -> None:
+            if awaits_mirror and not answer.exception():
+                self.follower.reached(answer.result().pulse).add_done_callback(finish)
+            else:
+                finish(None)
+
+        answer.add_done_callback(on_answer)
+        return result
+
+    def _recall_scopes(self) -> None:
+        self.recalling = {scope: call for scope, call in self.recalling.items() if not call.done()}
+        if not self.is_reachable:
+            return
+        calls = {
+            scope: self.send(verb)
+            for scope, verb in self._recalls(self.session.host).items()
+            if scope not in self.recalling
+        }
+        self.recalling = self.recalling | calls
+        if self.recalling:
+            if self._recall_timer:
+                self._recall_timer.cancel()
+            self._recall_timer = self._clock.call_later(
+                _RECALL_AGAIN_S, lambda: self.follower.post(self._recall_scopes)
+            )

@@ -1,0 +1,148 @@
+"""Keeps the mirror up with one host: applies deltas while they chain, and fetches when they do not."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from stead.actors.clock import Clock
+from stead.actors.router import KeyedExecutor
+from stead.actors.session import HostSession
+from stead.actors.sweep import backoff_s
+from stead.desktopnode.sync.mirror import Cursor, Mirror
+from stead.desktopnode.sync.transfer import Transfer
+from stead.messages.errors import Closed, HostUnreachable, OutcomeUnknown, SteadError
+from stead.messages.protocol import Changes, Pulse
+
+log = logging.getLogger(__name__)
+
+# Past this, deltas are dropped, and one fetch then brings their sum.
+_MAX_WAITING_DELTAS = 64
+
+
+class Follower:
+    """`on_pulse` and `reached` only take notes. The work is done by the actor of this host's key."""
+
+    def __init__(
+        self, session: HostSession, mirror: Mirror, clock: Clock, executor: KeyedExecutor, on_scopes: Callable[[], None]
+    ) -> None:
+        """`on_scopes` runs on that actor whenever the host may have stopped listing a scope."""
+        self.current_at: float | None = None
+        self.problem = ""
+        self._session = session
+        self._mirror = mirror
+        self._clock = clock
+        self._executor = executor
+        self._on_scopes = on_scopes
+        self._lock = threading.Lock()
+        self._cursor = Cursor(None, 0)
+        self._target: Pulse | None = None
+        self._deltas: list[tuple[Pulse, Changes]] = []
+        self._waiters: list[tuple[Pulse, Future[None]]] = []
+        self._scheduled = self._fetching = self._scopes_unchecked = False
+        self._failures = 0
+        self._not_before_s = float("-inf")
+
+    def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
+        with self._lock:
+            if self._target is None or self._target.epoch != pulse.epoch or self._target.revision < pulse.revision:
+                self._target = pulse
+            if self._cursor.has_reached(self._target):
+                self.current_at = time.time()
+                return
+            if changes and len(self._deltas) < _MAX_WAITING_DELTAS:
+                self._deltas.append((pulse, changes))
+            if not self._scheduled:
+                self._scheduled = True
+                self.post(self._advance)
+
+    def on_presence(self) -> None:
+        """The run that was being followed is gone, or must be proved again."""
+        with self._lock:
+            self._target, self._cursor = None, Cursor(None, 0)
+            self._deltas.clear()
+            self._scopes_unchecked = True
+            self._not_before_s = float("-inf")
+        self._fail_waiters(self._lost())
+
+    def reached(self, pulse: Pulse) -> Future[None]:
+        done: Future[None] = Future()
+        with self._lock:
+            if self._cursor.has_reached(pulse):
+                done.set_result(None)
+            elif self._target is None or self._target.epoch != pulse.epoch:
+                done.set_exception(self._lost())
+            else:
+                self._waiters.append((pulse, done))
+        return done
+
+    def post(self, work: Callable[[], None]) -> None:
+        self._executor.submit((f"sync {self._session.host}",), lambda: self._guarded(work))
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (Closed, HostUnreachable, OutcomeUnknown):
+            return  # its next pulse starts things again
+        except Exception as cause:
+            error = SteadError.wrap(cause)
+            log.warning("Cannot sync with %s: %s", self._session.host, error, exc_info=error is not cause)
+            self.problem = f"sync failed: {error}"
+            self._failures += 1
+            self._not_before_s = self._clock.now() + min(backoff_s(self._failures), 30)
+            self._fail_waiters(error)
+
+    def _advance(self) -> None:
+        with self._lock:
+            self._scheduled = False
+            if self._fetching:
+                return
+            deltas, self._deltas, target = self._deltas, [], self._target
+        cursor = None
+        for pulse, changes in sorted(deltas, key=lambda delta: delta[1].revision):
+            cursor = self._apply(pulse, changes, None)
+        cursor = cursor or self._mirror.cursor(self._session.host)
+        if target is None or cursor is None:
+            return
+        if cursor.epoch == target.epoch:
+            self._arrive_at(cursor)
+        if not cursor.has_reached(target) and self._clock.now() >= self._not_before_s:
+            self._fetching = True
+            transfer = Transfer(self._session, cursor, self.post)
+            transfer.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor)))
+
+    def _fetched(self, result: Future[tuple[Pulse, Changes]], asked_at: Cursor) -> None:
+        self._fetching = False
+        self._apply(*result.result(), asked_at)
+        self._failures, self.problem = 0, ""
+        self._advance()
+
+    def _apply(self, pulse: Pulse, changes: Changes, asked_at: Cursor | None) -> Cursor | None:
+        if changes.looked is not None or changes.removed:
+            self._scopes_unchecked = True
+        return self._mirror.apply(self._session.host, pulse, changes, asked_at)
+
+    def _arrive_at(self, cursor: Cursor) -> None:
+        if self._scopes_unchecked:
+            self._scopes_unchecked = False
+            self._on_scopes()
+        with self._lock:
+            if self._target is None:
+                return
+            self._cursor, self.current_at = cursor, time.time()
+            served = [done for pulse, done in self._waiters if cursor.has_reached(pulse)]
+            self._waiters = [waiter for waiter in self._waiters if not cursor.has_reached(waiter[0])]
+        for done in served:
+            done.set_result(None)
+
+    def _fail_waiters(self, error: SteadError) -> None:
+        with self._lock:
+            waiters, self._waiters = self._waiters, []
+        for _, done in waiters:
+            done.set_exception(error)
+
+    def _lost(self) -> OutcomeUnknown:
+        return OutcomeUnknown(f"Host {self._session.host} answered, but went away before the mirror showed the result.")

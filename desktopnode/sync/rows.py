@@ -1,0 +1,137 @@
+"""Reads the mirror. Nothing here touches the network."""
+
+from __future__ import annotations
+
+import time
+from enum import StrEnum
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from stead.actors.store import Store
+from stead.messages import codec
+from stead.messages.errors import BadMessage
+from stead.messages.kinds import Kind
+from stead.messages.protocol import Outcome
+
+B = TypeVar("B", bound=msgspec.Struct)
+T = TypeVar("T")
+
+
+class Listing(StrEnum):
+    INTENDED = "intended"  # asked for by this desktop, and not yet listed by the host
+    LISTED = "listed"
+    UNLISTED = "unlisted"  # the host no longer lists it, but has not looked where it would be: unknown
+    ABSENT = "absent"  # gone, and kept only for its bindings
+
+
+class MirrorRow(NamedTuple):
+    host: str
+    id: str
+    kind: str
+    scope: str
+    encoded_body: bytes
+    encoded_outcome: bytes | None
+    listing: str
+    wanted_at: float | None  # when the create or the delete was asked for
+    delete_verb: str | None
+    delete_body: bytes | None
+    attempt: str | None
+    encoded_reply_outcome: bytes | None
+
+    @property
+    def is_tombstone(self) -> bool:
+        return self.attempt is not None
+
+    def body(self, kind: Kind[B]) -> B | None:
+        """None if the host sent something unreadable, which costs this row alone."""
+        return _decoded(self.encoded_body, kind.record)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """For a tombstone, how its current attempt failed. Otherwise how the last other verb did.
+
+        A reply's word stands in only where the host has no record to write the outcome on.
+        """
+        for encoded in (self.encoded_outcome, self.encoded_reply_outcome):
+            outcome = _decoded(encoded, Outcome) if encoded else None
+            if outcome and outcome.attempt == (self.attempt or ""):
+                return outcome
+        return None
+
+
+_SELECT = (
+    "SELECT host, id, kind, scope, body, outcome, listing, wanted_at, delete_verb, delete_body, attempt, reply_outcome"
+    " FROM mirror WHERE NOT untracked"
+)
+
+
+class MirrorRows:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, host: str, resource_id: str) -> MirrorRow | None:
+        return next(iter(self._select("host = ? AND id = ?", host, resource_id)), None)
+
+    def find(self, resource_id: str) -> MirrorRow | None:
+        """On any host. One machine may be known under two names; the row that something is bound to then wins."""
+        rows = self._select(
+            "host IN (SELECT name FROM hosts) AND id = ?"
+            " ORDER BY (SELECT count(*) FROM bindings WHERE host = mirror.host AND resource_id = mirror.id) DESC",
+            resource_id,
+        )
+        return next(iter(rows), None)
+
+    def of_kind(self, kind: str, host: str | None = None, scope: str | None = None) -> list[MirrorRow]:
+        wanted = {"kind": kind, "host": host, "scope": scope}
+        given = {column: value for column, value in wanted.items() if value is not None}
+        return self._select(" AND ".join(f"{column} = ?" for column in given), *given.values())
+
+    def tombstones(self, host: str | None = None) -> list[MirrorRow]:
+        return self._select("attempt IS NOT NULL AND host = coalesce(?, host)", host)
+
+    def unlisted_scopes(self, host: str) -> list[MirrorRow]:
+        """The rows, such as repositories, that stand for a scope which the host no longer lists."""
+        return self._select("host = ? AND listing = 'unlisted' AND id = scope", host)
+
+    def intend(self, host: str, resource_id: str, kind: Kind[B], scope: str, body: B) -> None:
+        """Saves what is about to be asked for, so that it can be shown, replayed and deleted whatever comes of it."""
+        self._store.change(
+            "INSERT INTO mirror (host, id, kind, scope, body, listing, wanted_at) VALUES (?, ?, ?, ?, ?, 'intended', ?)"
+            " ON CONFLICT DO UPDATE SET wanted_at = excluded.wanted_at, reply_outcome = NULL WHERE attempt IS NULL",
+            host,
+            resource_id,
+            kind.name,
+            scope,
+            codec.encode(body),
+            time.time(),
+        )
+
+    def note_unmet_intent(self, host: str, resource_id: str, outcome: Outcome) -> None:
+        self._store.change(
+            "UPDATE mirror SET reply_outcome = ?"
+            " WHERE host = ? AND id = ? AND listing = 'intended' AND attempt IS NULL",
+            codec.encode(outcome),
+            host,
+            resource_id,
+        )
+
+    def drop_intent(self, host: str, resource_id: str) -> bool:
+        """For a request that certainly made nothing. False if the host has listed it after all."""
+        return bool(
+            self._store.change(
+                "DELETE FROM mirror WHERE host = ? AND id = ? AND listing = 'intended' AND attempt IS NULL",
+                host,
+                resource_id,
+            )
+        )
+
+    def _select(self, condition: str, *bindings: object) -> list[MirrorRow]:
+        return list(map(MirrorRow._make, self._store.rows(f"{_SELECT} AND {condition}", *bindings)))
+
+
+def _decoded(data: bytes, as_type: type[T]) -> T | None:
+    try:
+        return codec.decode(data, as_type)
+    except BadMessage:
+        return None

@@ -1,0 +1,1 @@
+"""Tasks, and the creation of their worktrees."""

@@ -1,0 +1,171 @@
+"""Creates a task with a new worktree. Its id and spec are saved before they are sent, so it can be replayed."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from stead.desktopnode.projects import Project, ProjectRepository
+from stead.desktopnode.tasks.table import Task, TaskTable
+from stead.desktopnode.workspaces.view import Workspace
+from stead.messages.branch import BRANCH
+from stead.messages.errors import (
+    DeletePending,
+    HostUnreachable,
+    NameTaken,
+    OutcomeUnknown,
+    SpecMismatch,
+    SteadError,
+    TimedOut,
+)
+from stead.messages.protocol import Outcome
+from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
+from stead.messages.workspace import (
+    WORKSPACE,
+    CreateWorktree,
+    Origin,
+    WorkspaceKind,
+    WorkspaceRecord,
+    WorktreeSpec,
+)
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+
+_UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
+_PENDING_DELETE_WAIT_S = 5.0
+
+
+class Creation:
+    def __init__(self, desk: DesktopNode, project: Project, repository: ProjectRepository, spec: WorktreeSpec) -> None:
+        self._desk = desk
+        self._core = desk.core
+        self._table = TaskTable(desk.core)
+        self._project = project
+        self._host = repository.host
+        self._spec = spec
+        self._is_replay = False
+
+    def run(self, *, wait: bool, activate: bool, on_stage: Callable[[str], None] | None) -> Task:
+        self._unfinished_task()
+        connection = self._desk.hosts.reach(self._host)
+        reserved = self._reserved_branches()
+        task = self._save()
+        assert task.workspace_id
+        environment = dict(os.environ) if activate and self._host == LOCAL_HOST else None
+        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate=activate, environment=environment)
+        if not wait:
+            connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
+            return task
+        try:
+            self._desk.hosts.call(self._host, verb, on_stage=on_stage)
+        except SteadError as error:
+            self._settle(task, error, keep_refused=False)
+            raise
+        return task
+
+    def _save(self) -> Task:
+        with self._core.store.write():
+            self._desk.projects.require(self._project.id)
+            task = self._unfinished_task()
+            self._is_replay = task is not None
+            task = task or self._table.insert(self._project.id, self._spec.name, self._host, str(uuid.uuid4()))
+            assert task.workspace_id
+            record = WorkspaceRecord(
+                WorkspaceKind.WORKTREE,
+                "",
+                WorkspaceStatus.CREATING,
+                Origin.MADE,
+                self._spec.repository_id,
+                spec=self._spec,
+            )
+            self._core.rows.intend(self._host, task.workspace_id, WORKSPACE, self._spec.repository_id, record)
+            return task
+
+    def _unfinished_task(self) -> Task | None:
+        """The task whose create this call replays, with the spec that was saved for it."""
+        name = self._spec.name
+        if (task := self._table.named(self._project.id, name)) is None:
+            return None
+        workspace = self._desk.workspaces.get(task.workspace_id, host=task.host)
+        row = workspace and self._core.rows.get(workspace.host, workspace.id)
+        record = row.body(WORKSPACE) if row else None
+        if not (workspace and workspace.status in _UNFINISHED and record and record.spec):
+            raise name_taken(self._project, name)
+        saved = record.spec
+        is_same = self._spec.branch in (None, saved.branch) and self._spec.base in (None, saved.base)
+        if task.host != self._host or not is_same:
+            raise SpecMismatch(
+                f"The task {name!r} was begun with another host, branch or base. Leave those out to finish it, or "
+                "delete it to start again.",
+                hint=f"stead rm {shlex.quote(name)}",
+            )
+        self._spec = saved
+        return task
+
+    def _reserved_branches(self) -> list[str]:
+        """Refuses what a tombstone is waiting for, after giving a delete that is under way a moment to end."""
+        if self._pending_clash():
+            with suppress(TimedOut):
+                self._core.journal.wait_until(
+                    lambda: not (clash := self._pending_clash()) or clash[1], _PENDING_DELETE_WAIT_S
+                )
+        if clash := self._pending_clash():
+            name = shlex.quote(clash[0])
+            raise DeletePending(
+                f"{clash[0]!r} is still waiting to be deleted, and holds the branch or folder that this needs. Finish "
+                f"that with `stead retry {name}`, or release it with `stead restore {name}` or `stead untrack {name}`.",
+                hint=f"stead retry {name}",
+            )
+        return sorted({branch for _, branches, _ in self._pending() for branch in branches})
+
+    def _pending_clash(self) -> tuple[str, bool] | None:
+        for name, branches, has_failed in self._pending():
+            if (self._spec.branch in branches) if self._spec.branch else self._spec.name in (name, *branches):
+                return name, has_failed
+        return None
+
+    def _pending(self) -> list[tuple[str, set[str], bool]]:
+        rows = [row for row in self._core.rows.tombstones(self._host) if row.scope == self._spec.repository_id]
+        workspaces = self._desk.workspaces.get_many((row.host, row.id) for row in rows)
+        branches = [(row, record) for row in rows if row.kind == BRANCH.name and (record := row.body(BRANCH))]
+        return [(each.name, _branches_of(each), each.outcome is not None) for each in workspaces] + [
+            (record.name, {record.name}, row.outcome is not None) for row, record in branches
+        ]
+
+    def _settle_later(self, task: Task, result: Future[None]) -> None:
+        if isinstance(error := result.exception(), SteadError):
+            # Nobody is waiting to be told of a refusal, so the task stays to show it.
+            self._core.executor.submit(("creations",), lambda: self._settle(task, error, keep_refused=True))
+
+    def _settle(self, task: Task, error: SteadError, *, keep_refused: bool) -> None:
+        """Where the host has a record, the mirror already shows the outcome and this changes nothing."""
+        assert task.workspace_id
+        was_sent = not isinstance(error, HostUnreachable)
+        may_exist = self._is_replay or isinstance(error, OutcomeUnknown)
+        with self._core.store.write():
+            if not may_exist and not (was_sent and keep_refused):
+                if self._core.rows.drop_intent(self._host, task.workspace_id):
+                    self._table.erase(task)
+            elif was_sent and not isinstance(error, OutcomeUnknown):
+                outcome = Outcome(CreateWorktree.verb, error.to_failure(), time.time())
+                self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
+        if isinstance(error, OutcomeUnknown):
+            error.hint = f"stead new {shlex.quote(task.name)} --project {shlex.quote(task.project)} --host {self._host}"
+
+
+def name_taken(project: Project, name: str) -> NameTaken:
+    return NameTaken(
+        f"The project {project.name!r} already has a task called {name!r}.", hint=f"stead show {shlex.quote(name)}"
+    )
+
+
+def _branches_of(workspace: Workspace) -> set[str]:
+    return {branch for branch in (workspace.own_branch, workspace.git and workspace.git.branch) if branch}

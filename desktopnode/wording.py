@@ -1,0 +1,77 @@
+"""How facts are put into words, the same in the command and the dashboard."""
+
+from __future__ import annotations
+
+import os
+from datetime import UTC, datetime
+
+from stead import GitState, Host, Severity, Workspace, WorkspaceStatus
+
+SEVERITY_STYLES = {Severity.OK: "green", Severity.BUSY: "cyan", Severity.WARNING: "yellow", Severity.ERROR: "red"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def age(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
+    unit_s, unit = next(
+        (size, unit) for size, unit in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if seconds >= size or size == 1
+    )
+    return f"{seconds // unit_s}{unit} ago"
+
+
+def size(count: int) -> str:
+    amount = float(count)
+    for unit in ("B", "kB", "MB", "GB"):
+        if amount < 999.5:
+            return f"{amount:.1f} {unit}" if amount < 10 and unit != "B" else f"{amount:.0f} {unit}"
+        amount /= 1000
+    return f"{amount:.1f} TB"
+
+
+def short_path(path: str, host: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return f"~{path[len(home) :]}" if host == "local" and home and path.startswith(f"{home}/") else path
+
+
+def branch(git: GitState | None) -> str:
+    if git is None:
+        return ""
+    return git.branch or f"({(git.head or '')[:8]})"
+
+
+def changes(workspace: Workspace) -> str:
+    """Unknown never reads as clean."""
+    if (git := workspace.git) is None:
+        return "?" if workspace.repository_id else ""
+    if git.lines_added or git.lines_removed:
+        return f"+{git.lines_added} -{git.lines_removed}"
+    return "changed" if git.dirty else "clean"
+
+
+def distance(git: GitState | None) -> str:
+    if git is None:
+        return ""
+    return " ".join(f"{mark}{count}" for mark, count in (("↑", git.ahead), ("↓", git.behind)) if count)
+
+
+def status(workspace: Workspace) -> str:
+    if workspace.status is WorkspaceStatus.CREATING and workspace.stage:
+        return f"creating: {workspace.stage}"
+    return workspace.status.value
+
+
+def running(workspace: Workspace) -> str:
+    return ", ".join(process.name for process in workspace.processes if process.is_live)
+
+
+def absence(host: Host) -> str:
+    """One sentence on a host that is away or in trouble, or nothing."""
+    if host.reachable:
+        return f"Host {host.name}: {host.problem}." if host.problem else ""
+    known = f"What is shown of it is from {age(host.observed_at)}." if host.observed_at else "It has never been seen."
+    return f"Host {host.name} is unreachable: {host.problem}. {known}" if host.problem else ""

@@ -1,0 +1,153 @@
+"""Joins mirror rows with what the desktop knows, in a fixed number of queries however many rows there are."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stead.desktopnode.core import DesktopCore
+from stead.desktopnode.hosts.api import Host, Hosts
+from stead.desktopnode.moments import moment
+from stead.desktopnode.sync.rows import Listing, MirrorRow
+from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
+from stead.messages.process import PROCESS
+from stead.messages.protocol import SILENCE_LIMIT_S
+from stead.messages.status import (
+    PROCESS_STATUSES,
+    WORKSPACE_STATUSES,
+    Presence,
+    Severity,
+    WorkspaceStatus,
+    worst,
+)
+from stead.messages.workspace import WORKSPACE, Activation, Origin, SetupState, WorkspaceKind, WorkspaceRecord
+
+_UNREADABLE = WorkspaceRecord(
+    WorkspaceKind.DIRECTORY,
+    "",
+    WorkspaceStatus.BROKEN,
+    Origin.ADOPTED,
+    problem="The host's record of it is unreadable.",
+)
+_NO_ACTIVATION = Activation()
+_LISTING_PROBLEMS: dict[str, str] = {
+    Listing.UNLISTED: "The host does not list it, and has not looked for it since.",
+    Listing.ABSENT: "The host no longer has it.",
+}
+_SETUP_SEVERITY = {SetupState.FAILED: Severity.ERROR, SetupState.NEEDS_TRUST: Severity.WARNING}
+
+_OWNERS = """
+    SELECT b.host, b.resource_id, b.active, t.id, t.name, p.id, p.name
+    FROM json_each(?) wanted
+    JOIN hosts h JOIN bindings b ON b.host = h.name AND b.resource_id = wanted.value
+    LEFT JOIN tasks t ON t.id = b.owner_id
+    JOIN projects p ON p.id = coalesce(t.project_id, b.owner_id)
+    ORDER BY b.active DESC, iif(b.active, b.rowid, -b.rowid)
+"""
+
+
+class _Owner(NamedTuple):
+    active: bool
+    task_id: str | None  # None where the project itself is bound
+    task_name: str | None
+    project_id: str
+    project_name: str
+
+
+def assemble(core: DesktopCore, hosts: Hosts, rows: Sequence[MirrorRow]) -> list[Workspace]:
+    if not rows:
+        return []
+    owners: defaultdict[tuple[str, str], list[_Owner]] = defaultdict(list)
+    for host, resource_id, *owner in core.store.rows(_OWNERS, json.dumps(_ids_and_scopes(rows))):
+        owners[host, resource_id].append(_Owner(*owner))
+    views = {name: hosts.get(name) or Host(name, Presence.UNKNOWN, False, None) for name in {row.host for row in rows}}
+    processes = _processes(core, [*views])
+    return [
+        _workspace(
+            core,
+            row,
+            views[row.host],
+            [owner for owner in owners[row.host, row.id] if owner.active or row.is_tombstone],
+            [owner for owner in owners[row.host, row.scope] if owner.task_id is None and owner.active],
+            tuple(processes.get((row.host, row.id), ())),
+        )
+        for row in rows
+    ]
+
+
+def _ids_and_scopes(rows: Sequence[MirrorRow]) -> list[str]:
+    return list({row.id for row in rows} | {row.scope for row in rows})
+
+
+def _processes(core: DesktopCore, hosts: list[str]) -> dict[tuple[str, str], list[ProcessSummary]]:
+    found: dict[tuple[str, str], list[ProcessSummary]] = {}
+    for host in hosts:
+        rows = [row for row in core.rows.of_kind(PROCESS.name, host) if row.listing == Listing.LISTED]
+        records = [(record.started_at, row.id, record) for row in rows if (record := row.body(PROCESS))]
+        for _, process_id, record in sorted(records, key=lambda each: each[:2]):
+            found.setdefault((host, record.workspace_id), []).append(
+                ProcessSummary(process_id, record.name, record.status, record.exit_code, moment(record.last_output_at))
+            )
+    return found
+
+
+def _workspace(
+    core: DesktopCore,
+    row: MirrorRow,
+    host: Host,
+    owners: list[_Owner],
+    scope_owners: list[_Owner],
+    processes: tuple[ProcessSummary, ...],
+) -> Workspace:
+    record = row.body(WORKSPACE) or _UNREADABLE
+    activation = record.activation or _NO_ACTIVATION
+    status = _status(row, record, host)
+    project = next(iter(owners or scope_owners), None)
+    task_name = next((owner.task_name for owner in owners if owner.task_name), None)
+    severities = [WORKSPACE_STATUSES.severity(status), _SETUP_SEVERITY.get(activation.setup, Severity.OK)]
+    if processes:
+        severities.append(PROCESS_STATUSES.severity(processes[-1].status))
+    return Workspace(
+        id=row.id,
+        name=task_name or core.halves[WORKSPACE.name].label(row.id, record) or row.id,
+        host=row.host,
+        reachable=host.reachable,
+        observed_at=host.observed_at,
+        kind=record.kind,
+        path=record.path,
+        status=status,
+        severity=worst(severities),
+        active=any(process.is_live for process in processes),
+        project=project.project_name if project else None,
+        project_id=project.project_id if project else None,
+        tasks=tuple(TaskRef(each.task_id, each.task_name or "") for each in owners if each.task_id and each.active),
+        git=record.git if row.listing == Listing.LISTED else None,
+        outcome=Outcome.of(row.outcome),
+        origin=record.origin,
+        repository_id=record.repository_id,
+        base=record.base,
+        own_branch=record.own_branch,
+        stage=record.stage,
+        locked=record.locked,
+        problem=_LISTING_PROBLEMS.get(row.listing) or record.problem or activation.problem,
+        port=activation.port,
+        setup=activation.setup,
+        processes=processes,
+        delete_pending=row.is_tombstone,
+    )
+
+
+def _status(row: MirrorRow, record: WorkspaceRecord, host: Host) -> WorkspaceStatus:
+    if row.is_tombstone:
+        outcome = row.outcome
+        return WorkspaceStatus.DELETE_FAILED if outcome and outcome.is_terminal else WorkspaceStatus.DELETING
+    if row.listing == Listing.ABSENT:
+        return WorkspaceStatus.MISSING
+    if row.listing == Listing.INTENDED:
+        # By then any request for it has expired, and a current mirror would list one that had begun.
+        given_up_at = (row.wanted_at or 0) + 4 * SILENCE_LIMIT_S
+        if row.outcome or (host.observed_at and host.observed_at.timestamp() > given_up_at):
+            return WorkspaceStatus.CREATE_FAILED
+    return record.status

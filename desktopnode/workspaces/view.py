@@ -1,0 +1,84 @@
+"""The frozen structs that callers get for a workspace. They encode to the command's JSON."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+import msgspec
+
+from stead.desktopnode.moments import moment
+from stead.messages.errors import OutcomeClass
+from stead.messages.protocol import Outcome as RecordedOutcome
+from stead.messages.status import ProcessStatus, Severity, WorkspaceStatus
+from stead.messages.workspace import GitState, Origin, SetupState, WorkspaceKind
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    verb: str
+    stage: str
+    class_: OutcomeClass = msgspec.field(name="class")
+    message: str
+    at: datetime
+    code: str
+    hint: str
+
+    @classmethod
+    def of(cls, recorded: RecordedOutcome | None) -> Outcome | None:
+        if recorded is None:
+            return None
+        failure = recorded.failure
+        return cls(
+            verb=recorded.verb.rpartition(".")[2],
+            stage=failure.stage,
+            class_=failure.class_,
+            message=failure.message,
+            at=moment(recorded.at),
+            code=failure.code,
+            hint=failure.hint,
+        )
+
+
+class TaskRef(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+
+
+class ProcessSummary(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    status: ProcessStatus
+    exit_code: int | None
+    last_output_at: datetime | None
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+
+
+class Workspace(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    name: str  # its task's, also while that is being deleted; else its branch or folder
+    host: str
+    reachable: bool
+    observed_at: datetime | None
+    kind: WorkspaceKind
+    path: str
+    status: WorkspaceStatus
+    severity: Severity
+    active: bool  # it has running processes
+    project: str | None
+    project_id: str | None
+    tasks: tuple[TaskRef, ...]
+    git: GitState | None  # None when unknown
+    outcome: Outcome | None
+    origin: Origin
+    repository_id: str | None
+    base: str | None
+    own_branch: str | None
+    stage: str
+    locked: str | None
+    problem: str
+    port: int | None
+    setup: SetupState
+    processes: tuple[ProcessSummary, ...]
+    delete_pending: bool  # this desktop holds a tombstone for it
