@@ -8,6 +8,7 @@ from stead.messages.kinds import Mutation, Query, Verb
 
 SETUP = "setup"
 TEARDOWN = "teardown"
+LIFECYCLE_SCRIPTS = (SETUP, TEARDOWN)
 
 
 class Script(msgspec.Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -13,7 +13,6 @@ from stead.messages.status import PROCESS_STATUSES, ProcessStatus
 
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Cells = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
-Interruption = Literal["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGPIPE"]
 
 MAX_INPUT_BYTES = 128 * 1024
 
@@ -54,7 +53,7 @@ class ProcessSpec(msgspec.Struct, frozen=True):
 
 
 class StartProcess(Mutation[None], frozen=True):
-    """Activates the workspace if need be, and waits for its setup unless `skip_setup`.
+    """Activates the workspace if need be. Unless `skip_setup`, the process stays `starting` until setup is done.
 
     The process gets `environment`, or without one that of a login shell, and then `variables`. Neither is stored.
     """
@@ -80,6 +79,7 @@ class Output(msgspec.Struct, frozen=True):
     written: Offset = 0  # the length of the whole log at that moment
     ended: bool = False  # the process has ended, and this reaches the end of what it wrote
     exit_code: int | None = None
+    modes: list[int] = []  # the private modes in which its terminal differs from a fresh one; negative if off
 
     @property
     def data(self) -> bytes:
@@ -124,11 +124,10 @@ class Resize(Query[None], frozen=True):
 
 
 class Interrupt(Verb[None], frozen=True):
-    """Signals the command's process group, as a terminal would."""
+    """Sends SIGINT to the command's process group, as Ctrl-C would."""
 
     verb = "process.interrupt"
     id: str
-    signal: Interruption = "SIGINT"
 
 
 class StopProcess(Mutation[None], frozen=True):

@@ -1,0 +1,161 @@
+"""Activating and deactivating a workspace. The caller holds that workspace's key; a running setup holds none."""
+
+from __future__ import annotations
+
+import logging
+import uuid
+from collections.abc import Mapping
+
+import msgspec
+
+from stead.hostnode.activation.approvals import Approvals
+from stead.hostnode.activation.copying import copy_ignored
+from stead.hostnode.activation.ports import Ports
+from stead.hostnode.activation.site import Site, locate
+from stead.hostnode.processes.environment import LoginEnvironment, compose
+from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.kept import KeptProcess
+from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.workspaces.half import Workspaces
+from stead.messages.activation import SETUP, TEARDOWN, Script
+from stead.messages.errors import SteadError
+from stead.messages.process import ProcessRecord, ProcessSpec
+from stead.messages.status import ProcessStatus
+from stead.messages.workspace import Activation, SetupState
+
+log = logging.getLogger(__name__)
+
+Environment = Mapping[str, str]
+
+
+def shell_command(script: Script) -> list[str]:
+    return ["/bin/sh", "-c", script.text]
+
+
+class Lifecycle:
+    def __init__(self, workspaces: Workspaces, table: ProcessTable, approvals: Approvals) -> None:
+        self._workspaces = workspaces
+        self._table = table
+        self._approvals = approvals
+        self._ports = Ports(workspaces.records)
+        self._login = LoginEnvironment()
+        # A delete brings no environment, so teardown gets that of the activation while this run remembers it.
+        self._environments: dict[str, Environment] = {}
+
+    def state(self, workspace_id: str) -> Activation:
+        record = self._workspaces.records.get(workspace_id)
+        return (record and record.activation) or Activation()
+
+    def environment(self, site: Site, given: Environment | None, variables: Environment) -> dict[str, str]:
+        base = self._login.get() if given is None else given
+        return compose(base, site.variables(self.state(site.id).port), variables)
+
+    def activate(
+        self, site: Site, environment: Environment | None, *, start_setup: bool = True, durable: bool = True
+    ) -> None:
+        """Does what is still to do. A failure is recorded on the workspace, and raised."""
+        if self.settle(site.id).setup in (SetupState.RUNNING, SetupState.DONE):
+            return
+        try:
+            self._save(site.id, port=self.state(site.id).port or self._ports.assign(site.id), durable=False)
+            settings = site.settings()
+            if not self.state(site.id).activated and site.checkout and site.checkout.is_linked:
+                _copy_files(site, settings.copy)
+            if environment is not None and settings.scripts:
+                self._environments[site.id] = environment
+            setup = self._approvals.review(site.repository_id, settings.scripts).get(SETUP)
+            if setup and setup.trusted and start_setup:
+                self._start_setup(site, setup)
+            else:
+                waiting = SetupState.NEEDS_TRUST if setup and not setup.trusted else SetupState.NONE
+                self._save(site.id, activated=True, setup=waiting, problem="", durable=durable)
+        except (SteadError, OSError) as error:
+            self._save(site.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
+            raise
+
+    def settle(self, workspace_id: str) -> Activation:
+        """Records how setup ended, if it has, and lets go or fails the commands that waited for it."""
+        if self.state(workspace_id).setup is SetupState.RUNNING:
+            setup = self.script_process(workspace_id, SETUP)
+            if setup and setup.record.is_live:
+                return self.state(workspace_id)
+            problem = _trouble(setup.record) if setup else "The host stopped before setup could start."
+            self._save(workspace_id, setup=SetupState.FAILED if problem else SetupState.DONE, problem=problem)
+        state = self.state(workspace_id)
+        for process in self._table.of(workspace_id):
+            if process.record.status is ProcessStatus.STARTING:
+                order = (
+                    (wire.GO,) if state.setup is SetupState.DONE else (wire.CANCEL, state.problem or "No setup ran.")
+                )
+                process.channel.send(*order)
+        return state
+
+    def deactivate(self, workspace_id: str, environment: Environment | None) -> None:
+        """Whatever goes wrong with teardown is only recorded, so that nothing can make a workspace undeletable."""
+        self._table.stop(self._table.of(workspace_id))
+        if not self.state(workspace_id).activated:
+            return
+        try:
+            problem = self._tear_down(workspace_id, environment)
+        except (SteadError, OSError) as error:
+            problem = f"teardown was skipped. {SteadError.wrap(error).to_failure().message}"
+        if problem:
+            log.info("In the workspace %s, %s", workspace_id, problem)
+        self.forget(workspace_id)
+        ran_something = bool(
+            self._table.of(workspace_id)
+        )  # else a plain delete would pay for a save that nothing needs
+        self._save(workspace_id, activated=False, setup=SetupState.NONE, problem=problem, durable=ran_something)
+
+    def forget(self, workspace_id: str) -> None:
+        self._environments.pop(workspace_id, None)
+
+    def script_process(self, workspace_id: str, name: str) -> KeptProcess | None:
+        return next((process for process in self._table.of(workspace_id) if process.spec.script == name), None)
+
+    def _start_setup(self, site: Site, setup: Script) -> None:
+        self._drop_earlier(site, setup)  # first, or after a crash its outcome would pass for the new one's
+        self._save(site.id, activated=True, setup=SetupState.RUNNING, problem="")
+        self._launch(site, setup, self._environments.get(site.id))
+
+    def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
+        """Returns what went wrong."""
+        site = locate(self._workspaces, workspace_id)
+        settings = site.settings()
+        teardown = self._approvals.review(site.repository_id, settings.scripts).get(TEARDOWN)
+        if teardown is None:
+            return ""
+        if not teardown.trusted:
+            return "teardown was skipped, because its text is not approved."
+        self._drop_earlier(site, teardown)
+        process = self._launch(site, teardown, environment or self._environments.get(workspace_id))
+        in_time = process.wait_for(lambda: not process.record.is_live, settings.teardown_timeout_s)
+        self._table.stop([process])
+        return _trouble(process.record) if in_time else f"teardown was stopped after {settings.teardown_timeout_s:g} s."
+
+    def _drop_earlier(self, site: Site, script: Script) -> None:
+        if earlier := self.script_process(site.id, script.name):
+            self._table.stop([earlier])
+            self._table.remove([earlier])
+
+    def _launch(self, site: Site, script: Script, environment: Environment | None) -> KeptProcess:
+        spec = ProcessSpec(site.id, script=script.name, name=script.name)
+        variables = self.environment(site, environment, {})
+        return self._table.launch(str(uuid.uuid4()), spec, shell_command(script), site.path, variables)
+
+    def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
+        activation = msgspec.structs.replace(self.state(workspace_id), **fields)
+        self._workspaces.records.update(workspace_id, durable=durable, activation=activation)
+
+
+def _copy_files(site: Site, patterns: list[str]) -> None:
+    if (site.repository_path / ".git").exists():  # a bare repository has no files to give
+        copy_ignored(site.repository_path, site.path, patterns)
+
+
+def _trouble(script: ProcessRecord) -> str:
+    if script.status is ProcessStatus.EXITED:
+        return ""
+    if script.status is ProcessStatus.FAILED:
+        return f"{script.name} failed with exit code {script.exit_code}. {script.problem}".rstrip()
+    return f"{script.name} was {script.status}. {script.problem}".rstrip()

@@ -1,0 +1,50 @@
+"""A workspace as a place to run things, verified just now."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.activation.settings import Settings, read_settings
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.reader import open_reader
+from stead.hostnode.workspaces.half import Workspaces
+from stead.messages.errors import NotFound, NotReady
+from stead.messages.workspace import WorkspaceKind
+
+
+class Site(NamedTuple):
+    id: str
+    path: Path
+    repository_id: str  # a plain folder is its own
+    repository_path: Path
+    checkout: Checkout | None
+
+    def settings(self) -> Settings:
+        """A worktree without the file uses the main checkout's, which need not be committed."""
+        return read_settings(self.path, self.repository_path)
+
+    def variables(self, port: int | None) -> dict[str, str]:
+        branch = self.checkout and open_reader(self.checkout.common_dir).head(self.checkout)[0]
+        return {
+            "PWD": str(self.path),
+            "STEAD_WORKSPACE_ID": self.id,
+            "STEAD_WORKSPACE_PATH": str(self.path),
+            "STEAD_REPO_PATH": str(self.repository_path),
+            "STEAD_BRANCH": branch or "",
+            **({"STEAD_PORT": str(port)} if port else {}),
+        }
+
+
+def locate(workspaces: Workspaces, workspace_id: str) -> Site:
+    record = workspaces.records.get(workspace_id)
+    if record is None:
+        raise NotFound(f"This host has no workspace {workspace_id[:80]}.", hint="stead sync")
+    path = Path(record.path)
+    if record.kind is WorkspaceKind.DIRECTORY:
+        if not path.is_dir():
+            raise NotReady(f"The folder {path} is missing.")
+        return Site(workspace_id, path, workspace_id, path, None)
+    repository_id = record.repository_id or workspace_id
+    repository = workspaces.records.get(repository_id) or record
+    return Site(workspace_id, path, repository_id, Path(repository.path), workspaces.checkout(workspace_id))

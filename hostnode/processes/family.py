@@ -1,0 +1,127 @@
+"""Finds and ends all that some commands started, and nothing else.
+
+A process belongs to a command if it descends from that command's keeper, or carries its birthmark: that is how it is
+found after the keeper was killed. A host node or another keeper that a command happened to start is shared by
+others, so it and all below it are left alone.
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from enum import Enum, auto
+
+import psutil
+
+from stead.hostnode.processes.channel import KEEPER_TITLE
+from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.kept import KeptProcess
+
+_ON_DEMAND_HOST = ["-m", "stead.hostnode.on_demand"]
+_KILL_LIMIT_S = 5.0
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.002, 0.1
+
+
+class _Lineage(Enum):
+    OURS = auto()
+    UNKNOWN = auto()
+    SHARED = auto()
+
+
+class Family:
+    def __init__(self, processes: Iterable[KeptProcess]) -> None:
+        self._processes = list(processes)
+        self._ids = {process.id for process in self._processes}
+        self._birthmarks = {wire.birthmark(process_id) for process_id in self._ids}
+
+    def end(self, grace_s: float) -> list[int]:
+        """Returns the pids that outlasted KILL: another user's, or stuck in the kernel."""
+        kill_at = time.monotonic() + grace_s
+        asked: set[psutil.Process] = set()
+        pause_s, was_empty = _FIRST_PAUSE_S, False
+        while not all(process.state.left_nothing for process in self._processes):
+            members = self.look()[0]
+            is_empty = not members and not any(process.record.is_live for process in self._processes)
+            # One look can miss a process that forks and exits while the table is being read.
+            if (is_empty and was_empty) or time.monotonic() > kill_at + _KILL_LIMIT_S:
+                return [member.pid for member in members]
+            if time.monotonic() >= kill_at and asked:
+                _signal(members, signal.SIGKILL)
+            elif asked.isdisjoint(members):  # what a process starts while it cleans up is part of that
+                _signal(members, signal.SIGTERM)
+                _signal(members, signal.SIGCONT)
+                asked.update(members)
+            time.sleep(pause_s)
+            pause_s, was_empty = min(2 * pause_s, _LONGEST_PAUSE_S), is_empty
+        return []
+
+    def dismiss_keepers(self) -> None:
+        if any(process.has_keeper and not process.state.left_nothing for process in self._processes):
+            _signal(self.look()[1], signal.SIGKILL)
+
+    def look(self) -> tuple[list[psutil.Process], list[psutil.Process]]:
+        """The members, parents first so that none goes on to its next step, and the keepers."""
+        members, keepers = [], []
+        keeper_pids = {process.state.keeper_pid for process in self._processes}
+        children = _children_by_parent()
+        pending = [(process, _Lineage.UNKNOWN) for process in children.pop(0, [])]
+        for process, lineage in pending:
+            is_ours = lineage is _Lineage.OURS or (lineage is _Lineage.UNKNOWN and self._is_marked(process))
+            if process.pid == os.getpid():
+                lineage = _Lineage.SHARED if is_ours else lineage
+            elif is_ours or process.pid in keeper_pids:
+                arguments = _arguments(process)
+                if arguments[-2:-1] == [KEEPER_TITLE] and arguments[-1] in self._ids:
+                    keepers.append(process)
+                    lineage = _Lineage.OURS
+                elif arguments[-2:-1] == [KEEPER_TITLE] or arguments[-2:] == _ON_DEMAND_HOST:
+                    lineage = _Lineage.SHARED
+                elif is_ours:
+                    members.append(process)
+                    lineage = _Lineage.OURS
+            pending += [(child, lineage) for child in children.pop(process.pid, [])]
+        return members, keepers
+
+    def _is_marked(self, process: psutil.Process) -> bool:
+        try:
+            if sys.platform == "linux":
+                return resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0] in self._birthmarks
+            else:
+                return process.environ().get("STEAD_PROCESS_ID") in self._ids
+        except (OSError, psutil.Error):
+            return False
+
+
+def _children_by_parent() -> dict[int, list[psutil.Process]]:
+    """A process whose parent is not listed counts as a child of 0."""
+    parents = {}
+    for pid in filter(None, psutil.pids()):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                # A process whose first thread has exited shows as a zombie while its others run.
+                if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+                    parents[pid] = (process, process.ppid())
+    children = defaultdict(list)
+    for process, parent in parents.values():
+        children[parent if parent in parents else 0].append(process)
+    return children
+
+
+def _arguments(process: psutil.Process) -> list[str]:
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def _signal(processes: Collection[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.Error):  # psutil compares start times first, so a reused pid is not signalled
+            process.send_signal(number)

@@ -1,0 +1,70 @@
+"""Writes a bounded log as a few segment files, each named for the absolute offset at which it begins.
+
+Beside a segment lies the list of offsets in it at which the output switches between stdout and stderr.
+"""
+
+import os
+import sys
+import time
+
+SEGMENT_SUFFIX = ".log"
+SWITCHES_SUFFIX = ".switches"
+SWITCH_BYTES = 4
+SEGMENT_BYTES = 4 * 2**20
+KEPT_SEGMENTS = 4
+HOLD_S = 20.0
+
+
+class LogWriter:
+    """Writes in the current folder."""
+
+    def __init__(self) -> None:
+        self.written = 0
+        self._starts: list[int] = []
+        self._files: dict[str, int] = {}
+        self._room = 0
+        self._in_stderr = False
+        self._held_offset = 0
+        self._held_until = 0.0
+
+    def hold(self, offset: int) -> None:
+        self._held_offset, self._held_until = offset, time.monotonic() + HOLD_S
+
+    def full_until(self) -> float | None:
+        """When the hold runs out, if more output would now push out what a reader still needs."""
+        at_bound = self._room <= 0 and len(self._starts) >= KEPT_SEGMENTS
+        return self._held_until if at_bound and self._is_held(self._starts[1 - KEPT_SEGMENTS]) else None
+
+    def append(self, data: bytes, is_stderr: bool) -> None:
+        """What the disk refuses becomes a gap between segments, which readers report. The command goes on."""
+        try:
+            if self._room <= 0:
+                self._begin_segment()
+            if is_stderr != self._in_stderr:
+                self._write(SWITCHES_SUFFIX, (self.written - self._starts[-1]).to_bytes(SWITCH_BYTES, sys.byteorder))
+                self._in_stderr = is_stderr
+            self._write(SEGMENT_SUFFIX, data)
+        except OSError:
+            self._room = 0
+        self.written += len(data)
+
+    def _is_held(self, end: int) -> bool:
+        return self._held_offset < end and time.monotonic() < self._held_until
+
+    def _begin_segment(self) -> None:
+        while self._files:
+            os.close(self._files.popitem()[1])
+        while len(self._starts) >= KEPT_SEGMENTS and not self._is_held(self._starts[1]):
+            oldest = self._starts.pop(0)
+            for name in (f"{oldest}{SEGMENT_SUFFIX}", f"{oldest}{SWITCHES_SUFFIX}"):
+                if os.path.exists(name):
+                    os.unlink(name)
+        self._starts.append(self.written)
+        self._room, self._in_stderr = SEGMENT_BYTES, False
+
+    def _write(self, suffix: str, data: bytes) -> None:
+        if suffix not in self._files:
+            self._files[suffix] = os.open(f"{self._starts[-1]}{suffix}", os.O_WRONLY | os.O_CREAT, 0o600)
+        self._room -= len(data)
+        while data:
+            data = data[os.write(self._files[suffix], data) :]

@@ -1,0 +1,80 @@
+"""What a keeper and a host tell each other. A keeper outlives upgrades, so add to this and change nothing."""
+
+import marshal
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+Message = tuple["Any", ...]
+
+STATE_FILE = "state"
+STATE_BYTES = 2048  # the keeper's part of that file; the host's description of the process follows
+
+# From the host.
+LAUNCH = "launch"  # arguments, environment, folder, terminal size, open input, followed, wait for GO
+GO = "go"
+CANCEL = "cancel"  # why it will never start
+STOPPING = "stopping"
+INPUT = "input"  # writer, number, data, close
+RESIZE = "resize"  # columns, rows
+INTERRUPT = "interrupt"
+WATCH = "watch"  # asks for one GREW once the log is longer than this
+HOLD = "hold"  # the offset from which a reader still needs the log
+
+# From the keeper.
+STATE = "state"
+GREW = "grew"
+ACCEPTED = "accepted"  # one for each INPUT, in order
+
+RLIMIT_LOCKS = 10
+
+_MARSHAL_VERSION = 4
+
+
+class State:
+    """Each field has its default here, and an instance holds only those that were set."""
+
+    keeper_pid = 0  # set before the command can start, so without it the command never ran
+    started = False
+    stopped = False
+    exit_code: int | None = None
+    ended_at: float | None = None
+    end_offset = 0
+    problem = ""
+    modes: tuple[int, ...] = ()
+    left_nothing = False  # certainly no process that it started is alive
+
+    def __init__(self, fields: "dict[str, Any] | None" = None) -> None:
+        vars(self).update(fields or {})
+
+    def save(self, descriptor: int) -> None:
+        """In place, so that it works on a full disk."""
+        os.pwrite(descriptor, marshal.dumps(vars(self), _MARSHAL_VERSION), 0)
+
+    @staticmethod
+    def load(content: bytes) -> "State":
+        return State(marshal.loads(content) if content[0] else None)
+
+
+def frame(*message: "Any") -> bytes:
+    body = marshal.dumps(message, _MARSHAL_VERSION)
+    return len(body).to_bytes(4) + body
+
+
+def take_messages(received: bytearray) -> list[Message]:
+    """Removes the whole frames from the buffer."""
+    messages = []
+    while len(received) >= (end := 4 + int.from_bytes(received[:4])):
+        messages.append(marshal.loads(received[4:end]))
+        del received[:end]
+    return messages
+
+
+def birthmark(process_id: str) -> int:
+    """On Linux, a command's limit on file locks, which the kernel no longer enforces.
+
+    Every descendant inherits it and shows it, also after `setsid`, `env -i` or rewriting its own title.
+    """
+    return 2**60 + int(process_id.replace("-", ""), 16) % (2**61 - 1)

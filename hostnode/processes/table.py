@@ -1,0 +1,202 @@
+"""Every process on this host: starting, naming, stopping and forgetting them, and publishing their records."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import shutil
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from stead.hostnode.processes.folder import Description, ProcessFolder
+from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.kept import KeptProcess
+from stead.hostnode.registry import Registry
+from stead.messages.activation import LIFECYCLE_SCRIPTS
+from stead.messages.errors import NameTaken, NotFound, ProcessFailed
+from stead.messages.process import PROCESS, ProcessSpec
+
+if TYPE_CHECKING:
+    from stead.hostnode.processes.family import Family
+
+log = logging.getLogger(__name__)
+
+KEPT_FINISHED = 20
+GRACE_S = 5.0
+
+_KEEPER_START_LIMIT_S = 60.0
+
+
+class ProcessTable:
+    """Thread-safe. Callers keep launches in one workspace, and all work on one id, from overlapping."""
+
+    def __init__(self, root: Path, registry: Registry, on_change: Callable[[KeptProcess], None]) -> None:
+        self._root = root
+        self._registry = registry
+        self._records = registry.of(PROCESS)
+        self._on_change = on_change
+        self._lock = threading.RLock()
+        self._processes: dict[str, KeptProcess] = {}
+        self._by_workspace: defaultdict[str, dict[str, KeptProcess]] = defaultdict(dict)
+
+    def load(self) -> None:
+        self._root.mkdir(mode=0o700, exist_ok=True)
+        with self._registry.batch():
+            for process_id in self._records.all():
+                self._records.remove(process_id, for_good=False)
+            for entry in list(os.scandir(self._root)):
+                if entry.is_dir():
+                    self._recover(ProcessFolder(Path(entry)))
+            self._registry.mark_looked(PROCESS.name)
+        for process in list(self._processes.values()):
+            if process.has_keeper:
+                process.channel.listen()
+
+    def close(self) -> None:
+        for process in list(self._processes.values()):
+            process.channel.close()
+
+    def find(self, process_id: str) -> KeptProcess | None:
+        return self._processes.get(process_id)
+
+    def get(self, process_id: str) -> KeptProcess:
+        if process := self.find(process_id):
+            return process
+        raise NotFound(f"This host has no process {process_id[:80]}.", hint="stead ps")
+
+    def workspace_ids(self) -> list[str]:
+        with self._lock:
+            return list(self._by_workspace)
+
+    def of(self, workspace_id: str) -> list[KeptProcess]:
+        with self._lock:
+            return list(self._by_workspace.get(workspace_id, {}).values())
+
+    def launch(
+        self,
+        process_id: str,
+        spec: ProcessSpec,
+        command: list[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        *,
+        wait_for_go: bool = False,
+    ) -> KeptProcess:
+        """Returns once the keeper has tried to start the command, or holds it ready."""
+        with self._lock:
+            description = Description(spec, self._name_for(spec), command, time.time())
+            process = KeptProcess(ProcessFolder(self._root / process_id), description, self._publish)
+            self._add(process)
+        try:
+            process.folder.create(description)
+            self._records.put(process_id, process.record, durable=False)
+            process.channel.spawn(
+                [os.fsencode(argument) for argument in command],
+                {os.fsencode(name): os.fsencode(value) for name, value in environment.items()},
+                os.fsencode(folder),
+                spec.terminal and (spec.terminal.columns, spec.terminal.rows),
+                spec.open_input,
+                spec.followed,
+                wait_for_go,
+            )
+        except BaseException:
+            self._forget(process)
+            raise
+        process.channel.listen()
+        if not self.confirm_launch(process):
+            raise ProcessFailed("The program that keeps a command could not start on the host.", hint="stead doctor")
+        return process
+
+    def confirm_launch(self, process: KeptProcess) -> bool:
+        """If its keeper ended without taking the command on, it is forgotten, and its id is free for a replay."""
+        process.wait_for(lambda: process.state.keeper_pid or not process.has_keeper, _KEEPER_START_LIMIT_S)
+        if process.never_ran:
+            self._forget(process)
+        return not process.never_ran
+
+    def stop(self, processes: Sequence[KeptProcess], grace_s: float = GRACE_S) -> list[int]:
+        """Returns the pids that could not be ended."""
+        unsettled = [process for process in processes if not process.state.left_nothing]
+        for process in unsettled:
+            process.channel.send(wire.STOPPING)
+        survivors = _family(unsettled).end(grace_s) if unsettled else []
+        if survivors:
+            log.warning("These processes outlasted KILL: %s", survivors)
+        return survivors
+
+    def remove(self, processes: Sequence[KeptProcess]) -> None:
+        """Call it for processes that were stopped."""
+        if lingering := [process for process in processes if not process.state.left_nothing]:
+            _family(lingering).dismiss_keepers()
+        with self._registry.batch():
+            for process in processes:
+                self._records.remove(process.id)
+        for process in processes:
+            self._forget(process)
+
+    def prune(self, workspace_id: str, keep: int = KEPT_FINISHED) -> None:
+        """Drops the oldest finished processes, but none that left something running: a stop must still find that."""
+        finished = [
+            process
+            for process in self.of(workspace_id)
+            if not process.record.is_live and not (keep and process.spec.script in LIFECYCLE_SCRIPTS)
+        ]
+        finished.sort(key=lambda process: process.record.ended_at or process.record.started_at, reverse=True)
+        self.remove([old for old in finished[keep:] if old.state.left_nothing or not _family([old]).look()[0]])
+
+    def _recover(self, folder: ProcessFolder) -> None:
+        saved = folder.read()
+        if saved is None or self._registry.is_dead(folder.path.name):
+            shutil.rmtree(folder.path, ignore_errors=True)
+            return
+        process = KeptProcess(folder, saved[0], self._publish)
+        process.recover(saved[1])
+        if process.never_ran:
+            shutil.rmtree(folder.path, ignore_errors=True)
+        else:
+            self._add(process)
+            self._records.put(process.id, process.record, durable=False)
+
+    def _add(self, process: KeptProcess) -> None:
+        self._processes[process.id] = self._by_workspace[process.spec.workspace_id][process.id] = process
+
+    def _forget(self, process: KeptProcess) -> None:
+        process.channel.close()
+        if self._records.get(process.id):
+            self._records.remove(process.id, for_good=False)
+        shutil.rmtree(process.folder.path, ignore_errors=True)
+        with self._lock:
+            self._processes.pop(process.id, None)
+            siblings = self._by_workspace[process.spec.workspace_id]
+            siblings.pop(process.id, None)
+            if not siblings:
+                del self._by_workspace[process.spec.workspace_id]
+
+    def _publish(self, process: KeptProcess) -> None:
+        with self._registry.batch():
+            if self._records.get(process.id):
+                self._records.put(process.id, process.record, durable=False)
+        self._on_change(process)
+
+    def _name_for(self, spec: ProcessSpec) -> str:
+        """A derived name is unique on the host, so that it alone says which process is meant."""
+        if spec.name is not None:
+            if any(other.record.is_live and other.record.name == spec.name for other in self.of(spec.workspace_id)):
+                raise NameTaken(f"A process called {spec.name!r} is running in this workspace.", hint="stead ps")
+            return spec.name
+        stem = re.sub(r"[^\w.-]+", "-", spec.script or PurePath(spec.command[0]).name)[:40].strip("-.") or "command"
+        taken = {process.record.name for process in self._processes.values()}
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(name for name in names if name not in taken)
+
+
+def _family(processes: Sequence[KeptProcess]) -> Family:
+    from stead.hostnode.processes.family import Family  # psutil is slow to import
+
+    return Family(processes)

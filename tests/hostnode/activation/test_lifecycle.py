@@ -1,0 +1,174 @@
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from stead.hostnode.activation.ports import Ports
+from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
+from stead.messages.errors import BadSettings, NeedsTrust, NotFound, ProcessFailed
+from stead.messages.process import StopProcess
+from stead.messages.status import ProcessStatus
+from stead.messages.workspace import WORKSPACE, Register, SetupState
+from tests.support.direct_host import new_id
+from tests.support.git import commit, make_repository, write
+from tests.support.process_host import is_alive, python, shell
+from tests.support.waiting import until
+
+GATED = "until [ -e go ]; do sleep 0.01; done"
+
+
+def settings(top="", **scripts):
+    lines = [f"{name} = {json.dumps(text)}" for name, text in scripts.items()]
+    return {".stead.toml": "\n".join([top, "[scripts]", *lines])}
+
+
+def trusted(host, top="", **scripts):
+    commit(host.repo, settings(top, **scripts))
+    host.trust(host.repository_id)
+    workspace_id = host.create()
+    return workspace_id, Path(host.workspace(workspace_id).path)
+
+
+def test_files_are_copied_before_setup_which_runs_once(host, repo):
+    write(repo, {".env": "key\n"})
+    work, _ = trusted(host, 'copy = [".env"]', setup="cat .env >> seen; echo set up")
+    assert host.run(work, "cat seen") == "key\n"
+    host.call(Activate(work))
+    host.restart()
+    assert host.run(work, "cat seen") == "key\n"
+    assert host.setup_state(work) is SetupState.DONE
+    assert [host.output(key) for key, record in host.processes().items() if record.script] == ["set up\n"]
+
+
+def test_a_command_waits_for_setup_also_across_a_restart(host):
+    work, path = trusted(host, setup=f"{GATED}; echo made > file")
+    waiting, given_up = host.start(work, ["cat", "file"]), host.start(work, ["touch", "ran"])
+    assert host.run(work, "echo ahead", skip_setup=True) == "ahead\n"
+    host.call(StopProcess(given_up))
+    host.restart()
+    assert host.record(waiting).status is ProcessStatus.STARTING
+    (path / "go").touch()
+    assert host.output(waiting) == "made\n"
+    assert host.record(given_up).status is ProcessStatus.STOPPED and not (path / "ran").exists()
+
+
+def test_a_failed_setup_fails_commands_until_it_is_run_again(host):
+    work, path = trusted(host, setup=f"{GATED}; test -e fixed")
+    waiting = host.start(work, ["touch", "ran"])
+    (path / "go").touch()
+    record = host.ended(waiting)
+    assert (record.exit_code, record.problem) == (125, "setup failed with exit code 1.")
+    with pytest.raises(ProcessFailed, match="setup failed"):
+        host.start(work, ["touch", "ran"])
+    (path / "fixed").touch()
+    host.call(Activate(work))
+    assert host.run(work, "test -e ran || echo fine") == "fine\n"
+
+
+def test_no_script_runs_before_its_exact_text_is_approved(host, repo, tmp_path):
+    commit(repo, settings(setup="echo a > made", dev="echo dev", teardown=f"touch {tmp_path}/torn"))
+    work, skipped = host.create(), host.create("skipped")
+    assert host.setup_state(work) is SetupState.NEEDS_TRUST
+    for spec in ({"command": ["true"]}, {"script": "dev", "skip_setup": True}):
+        with pytest.raises(NeedsTrust):
+            host.start(work, **spec)
+    host.delete(skipped)
+    assert not host.processes() and not (tmp_path / "torn").exists()
+
+    shown = host.call(ListScripts(work))
+    write(host.workspace(work).path, settings(setup="echo swapped > made", dev="echo dev"))
+    host.call(Trust(work, [script.digest for script in shown]))
+    assert host.setup_state(work) is SetupState.NEEDS_TRUST
+    host.trust(work)
+    until(lambda: host.setup_state(work) is SetupState.DONE)
+    assert host.output(host.start(work, script="dev")) == "dev\n"
+    with pytest.raises(NotFound, match="It has: dev"):
+        host.start(work, script="serve")
+
+
+def test_an_approval_holds_for_one_repository_and_one_name(host, repo, tmp_path):
+    trusted(host, dev="true")
+    other = host.call(Register(str(make_repository(tmp_path / "other", settings(dev="true"))))).id
+    write(repo, settings(dev="true", setup="true"))
+    assert [script.trusted for script in host.call(ListScripts(other))] == [False]
+    assert [script.trusted for script in host.call(ListScripts(host.repository_id))] == [True, False]
+
+
+def test_a_delete_cancels_setup_and_tears_down_after_a_restart(host, tmp_path):
+    work, path = trusted(host, setup="echo $$; sleep 300", teardown=f"echo $STEAD_PORT $PWD > {tmp_path}/torn")
+    (setup,) = host.processes()
+    pid, port = int(host.output_with(setup, "\n")), host.workspace(work).activation.port
+    host.restart()
+    host.delete(work)
+    assert not is_alive(pid)
+    assert (tmp_path / "torn").read_text() == f"{port} {path}\n"
+
+
+@pytest.mark.parametrize("trouble", ["teardown fails", "teardown hangs", "the settings break", "the folder goes"])
+def test_nothing_about_teardown_makes_a_workspace_undeletable(host, trouble):
+    work, path = trusted(host, "teardown_timeout_s = 0.2", teardown="sleep 300" if "hangs" in trouble else "exit 1")
+    if trouble == "the settings break":
+        write(path, {".stead.toml": "[scripts"})
+    if trouble == "the folder goes":
+        shutil.rmtree(path)
+    host.delete(work)
+    assert host.workspace(work) is None and not host.processes()
+
+
+def test_deactivating_stops_everything_tears_down_once_and_keeps_the_ports(host):
+    work, path = trusted(host, setup="echo up >> steps", teardown="echo down >> steps; exit 4")
+    server = host.start(work, shell("echo ready; sleep 300"))
+    host.output_with(server, "ready")
+    port = host.workspace(work).activation.port
+    host.call(Deactivate(work))
+    host.call(Deactivate(work))
+    assert host.record(server).status is ProcessStatus.STOPPED
+    assert host.workspace(work).activation.problem == "teardown failed with exit code 4."
+    assert host.run(work, "echo $STEAD_PORT") == f"{port}\n"
+    assert (path / "steps").read_text().split() == ["up", "down", "up"]
+
+
+def test_a_main_checkouts_teardown_holds_up_no_create(host, repo):
+    trusted(host, teardown=f"touch began; {GATED}")
+    host.call(Activate(host.repository_id))
+    deactivated = host.node.send(host.node.request(Deactivate(host.repository_id)))
+    until((repo / "began").exists)
+    host.create("meanwhile")
+    assert deactivated.empty()
+    (repo / "go").touch()
+    assert not deactivated.get(timeout=60).failure
+
+
+def test_wrong_settings_leave_the_worktree_made_and_say_why(host, repo):
+    commit(repo, {".stead.toml": "\ncopy = 1"})
+    work = host.create()
+    record = host.workspace(work)
+    assert record.status == "ready" and ".stead.toml, line 2" in record.activation.problem
+    with pytest.raises(BadSettings):
+        host.start(work, ["true"])
+    assert host.run(work, ": > .stead.toml; echo mended", skip_setup=True) == "mended\n"
+    assert host.run(work, "echo fine") == "fine\n"
+    assert not host.workspace(work).activation.problem
+
+
+def test_two_worktrees_start_the_same_server_each_on_its_own_ports(host):
+    server = python(
+        "import os, socket, time; first = int(os.environ['STEAD_PORT'])\n"
+        "held = [socket.create_server(('127.0.0.1', first + n)) for n in range(10)]\n"
+        "print(first, 'listens', flush=True); time.sleep(300)"
+    )
+    lines = {host.output_with(host.start(host.create(name), server), "listens") for name in ("one", "two")}
+    assert len(lines) == 2
+
+
+def test_a_block_that_is_held_or_in_use_is_passed_over_until_its_workspace_is_deleted(host, work, monkeypatch):
+    held = host.workspace(work).activation.port
+    ports = Ports(host.node.registry.of(WORKSPACE))
+    busy = ports.assign(new_id())
+    monkeypatch.setattr("stead.hostnode.activation.ports._candidates", lambda workspace_id: [held, busy])
+    with socket.create_server(("127.0.0.1", busy + 9)):
+        assert ports.assign(new_id()) is None
+        host.delete(work)
+        assert ports.assign(new_id()) == held
