@@ -1,11 +1,234 @@
+"""`desk.processes`: commands and scripts that run in workspaces."""
+
 from __future__ import annotations
 
+import builtins
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import TYPE_CHECKING
+
+import msgspec
+
+from stead.desktopnode.moments import moment
+from stead.desktopnode.names import is_id_prefix, only, qualified, readings
+from stead.desktopnode.process_streams import PATIENCE_S, Patience, ProcessInput, follow_output
+from stead.desktopnode.sync.rows import Listing, MirrorRow
+from stead.messages.errors import DeletePending, InvalidInput, NotFound, OutcomeUnknown, SteadError
+from stead.messages.kinds import check_id
+from stead.messages.process import (
+    PROCESS,
+    Interrupt,
+    Output,
+    ProcessRecord,
+    ProcessSpec,
+    ReadOutput,
+    Resize,
+    StartProcess,
+    StopProcess,
+    TerminalSize,
+)
+from stead.messages.status import ProcessStatus
+from stead.messages.subjects import LOCAL_HOST
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
+    from stead.desktopnode.workspaces.view import Workspace
+
+
+class Process(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    name: str
+    host: str
+    workspace_id: str
+    command: tuple[str, ...]
+    script: str | None
+    status: ProcessStatus
+    exit_code: int | None  # 128 + n after signal n
+    started_at: datetime
+    ended_at: datetime | None
+    last_output_at: datetime | None
+    terminal: bool
+    problem: str
+    delete_pending: bool
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+
+
+def callers_environment(host: str) -> dict[str, str] | None:
+    """It means nothing on another machine, and its secrets stay on this one."""
+    return dict(os.environ) if host == LOCAL_HOST else None
+
+
+def require_workspace(desk: DesktopNode, workspace_id: str) -> Workspace:
+    if workspace := desk.workspaces.get(workspace_id):
+        return workspace
+    raise NotFound(f"No workspace has the id {workspace_id!r}.")
 
 
 class Processes:
     def __init__(self, desk: DesktopNode) -> None:
         self._desk = desk
+        self._core = desk.core
+
+    def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
+        """Oldest first."""
+        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == Listing.LISTED]
+        found = [each for each in map(_view, rows) if each and workspace_id in (None, each.workspace_id)]
+        return sorted(found, key=lambda each: (each.started_at, each.id))
+
+    def get(self, process_id: str) -> Process | None:
+        row = self._core.rows.find(process_id)
+        return _view(row) if row and row.kind == PROCESS.name else None
+
+    def find(self, name: str, *, workspace_id: str | None = None) -> Process:
+        """By id, name, script or id prefix, optionally as `host:name`. In one workspace, the running or newest wins."""
+        processes = self.list(workspace_id)
+        tests: tuple[Callable[[str, Process], bool], ...] = (
+            lambda text, each: text in (each.id, each.name) or (workspace_id is not None and text == each.script),
+            lambda text, each: is_id_prefix(text, each.id),
+        )
+        for matches in tests:
+            for reading in readings(name):
+                if found := [
+                    each for each in processes if reading.admits(each.host, None) and matches(reading.name, each)
+                ]:
+                    newest = {each.workspace_id: each for each in sorted(found, key=lambda each: each.is_live)}
+                    return only(
+                        name, [*newest.values()], lambda each: f"{qualified(each.host, None, each.name)}  {each.id}"
+                    )
+        raise NotFound(f"No process matches {name!r}.", hint="stead ps")
+
+    def start(
+        self,
+        workspace_id: str,
+        command: Sequence[str] = (),
+        *,
+        script: str | None = None,
+        name: str | None = None,
+        env: Mapping[str, str] | None = None,
+        terminal: TerminalSize | None = None,
+        open_input: bool = False,
+        followed: bool = False,
+        skip_setup: bool = False,
+        process_id: str | None = None,
+        owner_id: str | None = None,
+    ) -> Process:
+        """Returns at once; while setup runs, the process is `starting`. The same `process_id` again starts nothing.
+
+        Without a terminal its input is empty unless `open_input`. Pass `followed` before a `follow` with `pace`.
+        The entity `owner_id` is bound to the process before anything is sent.
+        """
+        if isinstance(command, str):
+            raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
+        workspace = require_workspace(self._desk, workspace_id)
+        if workspace.delete_pending:
+            raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
+        spec = ProcessSpec(workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed)
+        environment = callers_environment(workspace.host)
+        verb = StartProcess(check_id(process_id or str(uuid.uuid4())), spec, environment, dict(env or {}), skip_setup)
+        if owner_id is None:
+            self._desk.hosts.call(workspace.host, verb)
+        else:
+            self._start_bound(workspace.host, verb, owner_id)
+        return self._require(verb.id)
+
+    def read(self, process_id: str, offset: int = 0) -> Output:
+        """The next stretch of its log, which is empty at the end. A negative offset counts from the end."""
+        return self._desk.hosts.call(self._require(process_id).host, ReadOutput(process_id, offset))
+
+    def follow(
+        self,
+        process_id: str,
+        offset: int = 0,
+        *,
+        pace: bool = False,
+        patience_s: float = PATIENCE_S,
+        on_outage: Callable[[SteadError], object] | None = None,
+    ) -> Iterator[Output]:
+        """Yields its output until it has ended, and an empty stretch now and then while it is quiet.
+
+        With `pace`, the process is held back to this reader's speed, so that nothing is dropped. A host that goes away
+        is waited for, up to `patience_s`.
+        """
+        patience = Patience(self._desk, self._require(process_id).host, patience_s, on_outage)
+        return follow_output(patience, process_id, offset, pace)
+
+    def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
+        """Returns it once it has ended."""
+        process = self._require(process_id)
+        if process.is_live:
+            patience = Patience(self._desk, process.host, patience_s)
+            patience.wait_until(lambda: not self._require(process_id).is_live, timeout_s)
+        return self._require(process_id)
+
+    def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> ProcessInput:
+        return ProcessInput(Patience(self._desk, self._require(process_id).host, patience_s), process_id)
+
+    def resize(self, process_id: str, size: TerminalSize) -> None:
+        self._desk.hosts.call(self._require(process_id).host, Resize(process_id, size))
+
+    def interrupt(self, process_id: str) -> None:
+        """Like Ctrl-C."""
+        self._desk.hosts.call(self._require(process_id).host, Interrupt(process_id))
+
+    def stop(self, *process_ids: str, grace_s: float = 5.0) -> builtins.list[Process]:
+        """TERM, then after `grace_s` KILL, to them and all that they started, also if they have ended themselves."""
+        calls = [self._desk.hosts.send(self._require(each).host, StopProcess(each, grace_s)) for each in process_ids]
+        for call in calls:
+            with suppress(NotFound):  # an old one that the host has just dropped
+                call.result()
+        return [process for each in process_ids if (process := self.get(each))]
+
+    def remove(self, process_id: str) -> None:
+        """Writes a tombstone: the host stops it and drops its log, now or when it is back."""
+        self._desk.resources.delete(self._require(process_id).id)
+
+    def _require(self, process_id: str) -> Process:
+        if process := self.get(process_id):
+            return process
+        raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
+
+    def _start_bound(self, host: str, verb: StartProcess, owner_id: str) -> None:
+        """The saved intent lets the owner's delete reach a process whose start was never answered."""
+        spec, is_replay = verb.spec, self._core.rows.get(host, verb.id) is not None
+        name = spec.name or spec.script or "command"
+        record = ProcessRecord(spec.workspace_id, name, spec.command, spec.script, ProcessStatus.STARTING, time.time())
+        with self._core.store.write():
+            self._core.rows.intend(host, verb.id, PROCESS, PROCESS.name, record)
+            self._core.bindings.bind(owner_id, host, verb.id)
+        try:
+            self._desk.hosts.call(host, verb)
+        except SteadError as error:
+            with self._core.store.write():
+                made_nothing = not is_replay and not isinstance(error, OutcomeUnknown)
+                if made_nothing and self._core.rows.drop_intent(host, verb.id):
+                    self._core.bindings.unbind(owner_id, host, verb.id)
+            raise
+
+
+def _view(row: MirrorRow) -> Process | None:
+    if (record := row.body(PROCESS)) is None:
+        return None
+    vanished = record.is_live and row.listing == Listing.ABSENT
+    return Process(
+        id=row.id,
+        name=record.name,
+        host=row.host,
+        workspace_id=record.workspace_id,
+        command=tuple(record.command),
+        script=record.script,
+        status=ProcessStatus.LOST if vanished else record.status,
+        exit_code=record.exit_code,
+        started_at=moment(record.started_at),
+        ended_at=moment(record.ended_at),
+        last_output_at=moment(record.last_output_at),
+        terminal=record.terminal,
+        problem="The host no longer has it." if vanished else record.problem,
+        delete_pending=row.is_tombstone,
+    )

@@ -1,0 +1,114 @@
+"""A process's output and input as streams that last through a lost connection or a restart of the host."""
+
+from __future__ import annotations
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from stead.messages.errors import Busy, Closed, HostUnreachable, OutcomeUnknown, SteadError, TimedOut
+from stead.messages.kinds import Query
+from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
+from stead.messages.protocol import ENVELOPE_BYTES
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+
+R = TypeVar("R")
+
+PATIENCE_S = 60.0
+
+_POLL_S = 5.0
+_RETRY_S = 0.1
+
+
+class Patience:
+    """Repeats what is harmless to repeat while a host is away. One that was never reached fails at once."""
+
+    def __init__(
+        self, desk: DesktopNode, host: str, limit_s: float, on_outage: Callable[[SteadError], object] | None = None
+    ) -> None:
+        self.desk = desk
+        self.connection = desk.hosts.reach(host)
+        self._host = host
+        self._limit_s = limit_s
+        self._on_outage = on_outage
+
+    def call(self, verb: Query[R]) -> R:
+        return self._repeat(partial(self.desk.hosts.call, self._host, verb))
+
+    def wait_until(self, condition: Callable[[], bool], timeout_s: float | None) -> None:
+        """For a condition on the mirror."""
+        deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        while not condition():
+            self._repeat(partial(self.desk.hosts.reach, self._host), deadline)
+            try:
+                self.desk.core.journal.wait_until(
+                    lambda: condition() or not self.connection.is_reachable, deadline and deadline - time.monotonic()
+                )
+            except TimedOut:
+                raise TimedOut(f"It is still running after {timeout_s:g} s.", hint="stead ps") from None
+
+    def _repeat(self, attempt: Callable[[], R], deadline: float | None = None) -> R:
+        give_up_at = None
+        while True:
+            try:
+                return attempt()
+            except (HostUnreachable, OutcomeUnknown, Busy, Closed) as error:
+                if give_up_at is None:
+                    give_up_at = min(time.monotonic() + self._limit_s, deadline or float("inf"))
+                    if self._on_outage:
+                        self._on_outage(error)
+                if time.monotonic() >= give_up_at:
+                    raise
+            with suppress(TimedOut):  # a pause that closing the node cuts short
+                self.desk.core.journal.wait_until(lambda: False, _RETRY_S)
+
+
+def follow_output(patience: Patience, process_id: str, offset: int, pace: bool) -> Iterator[Output]:
+    def renew_hold() -> None:
+        """The consumer may block for long, as behind a pager, and the hold must outlast that."""
+        if pace:
+            patience.connection.send(ReadOutput(process_id, offset, pace=True, max_bytes=0))
+            patience.desk.core.clock.call_later(_POLL_S, renew_hold)
+
+    patience.desk.core.clock.call_later(_POLL_S, renew_hold)
+    try:
+        while True:
+            output = patience.call(ReadOutput(process_id, offset, _POLL_S, pace))
+            offset = output.end
+            yield output
+            if output.ended:
+                return
+    finally:
+        pace = False
+
+
+class ProcessInput:
+    """What is written arrives in order and once. A write waits while the process is not reading."""
+
+    def __init__(self, patience: Patience, process_id: str) -> None:
+        self._patience = patience
+        self._process_id = process_id
+        self._writer = uuid.uuid4().hex
+        self._sent = 0
+        self._lock = threading.Lock()
+
+    def write(self, data: bytes) -> None:
+        size = min(MAX_INPUT_BYTES, self._patience.connection.session.link.max_payload - ENVELOPE_BYTES)
+        with self._lock:
+            for start in range(0, len(data), size):
+                self._send(data[start : start + size], close=False)
+
+    def close(self) -> None:
+        """Ends its input. On a terminal that is Ctrl-D."""
+        with self._lock:
+            self._send(b"", close=True)
+
+    def _send(self, data: bytes, *, close: bool) -> None:
+        self._sent += 1
+        self._patience.call(SendInput(self._process_id, self._writer, self._sent, data, close))
