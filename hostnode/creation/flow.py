@@ -25,6 +25,8 @@ from stead.hostnode.creation.undoing import undo
 from stead.hostnode.definition import Call, Then
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.spares import handover
+from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import Deleted, NotReady, SpecMismatch, SteadError, TooLarge
@@ -45,6 +47,7 @@ class Workshop:
         self.catalog = catalog
         self.store = store
         self.home = home
+        self.spares = SparePool(home, catalog.repository)
         self.folders = DefaultFolders(home, catalog.registry)
 
 
@@ -169,6 +172,7 @@ class Creation:
             self._stage("activate")
             self._finish()
             self._become_ready(checkout)
+            self._workshop.spares.note_create(self._repository_id, checkout.path, record.base)
         except Exception as error:
             failure = error
             return Then((self._repository_id, self._id), lambda: self._fail(failure))
@@ -181,7 +185,7 @@ class Creation:
         with guarded(self._workshop.home, self._id) as guard:
             if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
-                check_out(checkout, guard, workers_configured=self._reader.config("checkout.workers") is not None)
+                self._check_out(checkout, guard)
             elif entry.is_locked(checkout):
                 resume_check_out(checkout, guard)
             entry.unlock(checkout)
@@ -192,6 +196,19 @@ class Creation:
                 self._stage("hook")
                 run_post_checkout(hook, checkout, self._reader.head(checkout)[1] or entry.plan.commit, guard)
         return fresh and not (submodules or hook)
+
+    def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:
+        spares, settings = self._workshop.spares, self._reader.settings()
+        commit = self._reader.head(checkout)[1]
+        with spares.lend(self._repository_id, checkout.path) as spare:
+            if spare and commit and handover.prepare(spare, checkout, settings, commit):
+                # Git's own checkout then writes what is left, and calls those who watch the index.
+                watched = find_hook(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
+                if complete := not (spare.description.uses_filters or watched):
+                    handover.note_reset(checkout, guard)
+                if handover.move_in(spare, checkout) and complete:
+                    return
+            check_out(checkout, guard, workers_configured="checkout.workers" in settings)
 
     def _observe(self, checkout: Checkout, base: str | None, untouched: bool) -> None:
         observer = self._catalog.observer

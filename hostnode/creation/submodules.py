@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, git, settings_environment
 
 _CLONE_TIMEOUT_S = 1800
 
@@ -58,7 +58,7 @@ def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequenc
     url = git(root, "config", f"submodule.{name}.url").text
     # Git forbids local URLs because a repository could name one. This one is not the repository's choice.
     local = {f"submodule.{name}.url": str(source.common_dir), "protocol.file.allow": "always"}
-    update(_as_environment(local), "--no-fetch", required=False)
+    update(settings_environment(local), "--no-fetch", required=False)
     clone = checkout_at(root / path)
     if clone and git(clone.path, "config", "remote.origin.url", ok_codes=None).text == str(source.common_dir):
         # The clone took the source's local branches for its remote's, which would make unpushed work look pushed.
@@ -75,11 +75,3 @@ def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequenc
     # Without an index, no checkout has happened there yet, and only force makes git try again.
     never_checked_out = clone is not None and not (clone.admin_dir / "index").exists()
     update({}, *(("--force",) if never_checked_out else ()), required=True)
-
-
-def _as_environment(settings: dict[str, str]) -> dict[str, str]:
-    """Unlike `-c`, this takes a key that holds an equals sign."""
-    environment = {"GIT_CONFIG_COUNT": str(len(settings))}
-    for number, (key, value) in enumerate(settings.items()):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return environment

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.messages.errors import DiskFull, GitFailed, SteadError, TimedOut, Unsupported
+from stead.messages.errors import Closed, DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
 
 class Lane(Enum):
@@ -57,6 +59,8 @@ _NO_PROMPTS = {
 }
 _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
 _LOWEST_PRIORITY = 19
+_POLL_S = 0.05
+_GRACE_S = 5.0
 
 
 class GitResult(NamedTuple):
@@ -78,6 +82,7 @@ def git(
     ok_codes: Sequence[int] | None = (0,),
     timeout_s: float | None = None,
     pass_fds: Sequence[int] = (),
+    should_stop: Callable[[], bool] | None = None,
 ) -> GitResult:
     """Runs git in exactly `root`, a checkout's top folder or an admin folder. With `ok_codes` None, any code will do.
 
@@ -98,14 +103,14 @@ def git(
         ) as process,
     ):
         if lane is Lane.BACKGROUND:
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PGRP, process.pid, _LOWEST_PRIORITY)
+            _lower_priority(process.pid)
         try:
-            stdout, stderr = process.communicate(stdin or None, timeout_s)
+            stdout, stderr = _communicate(process, stdin or None, timeout_s, should_stop)
         except subprocess.TimeoutExpired:
-            # TERM and not KILL, so that git removes its lock files.
-            os.killpg(process.pid, signal.SIGTERM)
             raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.") from None
+        finally:
+            if process.returncode is None:
+                _end(process)
     result = GitResult(process.returncode, stdout, stderr)
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)
@@ -116,6 +121,50 @@ def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
     words = (result.stderr.strip() or result.stdout.strip()).decode(errors="replace") or f"exit code {result.code}"
     error_type = DiskFull if "No space left on device" in words or "Disk quota exceeded" in words else GitFailed
     return error_type(f"git {_subcommand(args)} failed: {words}")
+
+
+def settings_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    """Unlike `-c`, this takes a key that holds an equals sign, and keeps values out of the process list."""
+    environment = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return environment
+
+
+def _communicate(
+    process: subprocess.Popen[bytes],
+    stdin: bytes | None,
+    timeout_s: float | None,
+    should_stop: Callable[[], bool] | None,
+) -> tuple[bytes, bytes]:
+    if should_stop is None:
+        return process.communicate(stdin, timeout_s)
+    deadline = time.monotonic() + (timeout_s or math.inf)
+    while not should_stop():
+        try:
+            return process.communicate(stdin, _POLL_S)
+        except subprocess.TimeoutExpired:
+            stdin = None
+            if time.monotonic() > deadline:
+                raise
+    raise Closed("Git was stopped before it had finished.")
+
+
+def _lower_priority(pid: int) -> None:
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, pid, _LOWEST_PRIORITY)
+        # Linux shares time between sessions first, and a nice value counts only within one.
+        Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """TERM comes first, so that git removes its lock files."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+        try:
+            process.wait(_GRACE_S)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _clean_environment() -> dict[str, str]:

@@ -49,6 +49,7 @@ class Workspaces(HostHalf):
         self.store = TrashStore(host)
         self._registrar = Registrar(self._catalog)
         self._workshop = Workshop(self._catalog, self.store, host.home)
+        self.spares = self._workshop.spares
         self._probe_timer: Timer | None = None
         self._stopped = False
 
@@ -64,6 +65,7 @@ class Workspaces(HostHalf):
         self.store.recover()
         self._forget_last_run()
         self.observer.start()
+        self.spares.start()
         self._schedule_probe()
 
     def observe(self) -> None:
@@ -74,6 +76,7 @@ class Workspaces(HostHalf):
         self._stopped = True
         if self._probe_timer:
             self._probe_timer.cancel()
+        self.spares.stop()
         self.observer.stop()
 
     def checkout(self, workspace_id: str) -> Checkout:
@@ -91,7 +94,10 @@ class Workspaces(HostHalf):
         return self._catalog.surveys_paused(repository_id)
 
     def _register(self, verb: Register, call: Call) -> Registered:
-        return self._registrar.register(verb)
+        registered = self._registrar.register(verb)
+        if registered.repository_id and verb.known_id is None:
+            self.spares.note_use(registered.repository_id)
+        return registered
 
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
         check_id(verb.spec.repository_id)
@@ -113,6 +119,7 @@ class Workspaces(HostHalf):
         members = self.records.all(verb.id)
         _run_all(self.before_release, verb.id, call)
         self._catalog.release(verb.id)
+        self.spares.forget(verb.id)
         for workspace_id in members:
             _run_all(self.after_removal, workspace_id)
 

@@ -1,0 +1,1 @@
+"""Checkouts that are kept ready, so that a create is a few renames."""

@@ -1,0 +1,76 @@
+"""Turns a spare into the files and index of a worktree that was added without a checkout."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+from collections.abc import Sequence
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.readers.config import ConfigCache, Settings
+from stead.hostnode.spares.recipe import decisive, read_recipe
+from stead.hostnode.spares.spare import ATTRIBUTE_FILES, Spare
+from stead.messages.errors import SteadError
+
+log = logging.getLogger(__name__)
+
+_FILTERED = ":(exclude,attr:!filter)"
+
+
+def prepare(spare: Spare, checkout: Checkout, settings: Settings, commit: str) -> bool:
+    """Brings the spare to the commit where it lies. False if it cannot serve; the worktree is untouched either way."""
+    try:
+        if not _suits(spare, checkout, settings) or not spare.is_intact():
+            return False
+        # Git reads every file again that is as new as the index. The seal shows that none has changed since.
+        os.utime(spare.admin_dir / "index")
+        if (built_from := spare.description.commit) != commit:
+            if spare.git("diff-tree", "-r", "--name-only", built_from, commit, "--", ATTRIBUTE_FILES).stdout:
+                return False
+            spare.git("-c", "checkout.workers=0", "read-tree", "-m", "-u", built_from, commit, lane=Lane.SLOW)
+        if spare.description.uses_filters:
+            _remove_filtered(spare)
+    except (SteadError, OSError) as error:
+        log.info("The spare %s cannot serve: %s", spare.folder, error)
+        return False
+    return True
+
+
+def move_in(spare: Spare, checkout: Checkout) -> bool:
+    """False if the folder cannot be replaced. The index comes last, as in git's own checkout."""
+    dot_git = checkout.path / ".git"
+    shutil.copy(dot_git, spare.tree / ".git")
+    dot_git.unlink()
+    try:
+        spare.tree.rename(checkout.path)  # the kernel refuses unless the folder is empty
+    except OSError as error:
+        log.info("The spare %s cannot be moved: %s", spare.folder, error)
+        shutil.copy(spare.tree / ".git", dot_git)
+        return False
+    for shared in spare.admin_dir.glob("sharedindex.*"):
+        shutil.move(shared, checkout.admin_dir / shared.name)
+    # In two steps, because the repository may be on another file system, where a move is a copy.
+    shutil.move(spare.admin_dir / "index", checkout.admin_dir / "index.lock")
+    (checkout.admin_dir / "index.lock").rename(checkout.admin_dir / "index")
+    return True
+
+
+def note_reset(checkout: Checkout, guard: Sequence[int]) -> None:
+    """Writes the reflog entry and ORIG_HEAD of git's own checkout. Before there is an index to read, this is quick."""
+    git(checkout.path, "reset", "--soft", "--quiet", "--no-recurse-submodules", pass_fds=guard)
+
+
+def _suits(spare: Spare, checkout: Checkout, settings: Settings) -> bool:
+    if any(key.startswith(("includeif.", "extensions.worktreeconfig")) for key in settings):
+        settings = ConfigCache(checkout.admin_dir).read()
+    return spare.description.recipe == read_recipe(
+        decisive(settings), checkout.path, checkout.admin_dir, checkout.common_dir
+    )
+
+
+def _remove_filtered(spare: Spare) -> None:
+    for entry in filter(None, spare.git("ls-files", "--stage", "-z", "--", _FILTERED).stdout.split(b"\0")):
+        if entry.startswith(b"100"):  # a filter applies to neither a link nor a submodule
+            (spare.tree / os.fsdecode(entry.partition(b"\t")[2])).unlink(missing_ok=True)
