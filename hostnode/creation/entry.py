@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stead.hostnode.creation.guard import guarded
+from stead.hostnode.creation.guard import guarded, was_cut_off
 from stead.hostnode.git.checkout import (
     Checkout,
     Stamp,
@@ -27,6 +27,7 @@ from stead.hostnode.git.checkout import (
 from stead.hostnode.git.command import git
 from stead.hostnode.git.reader import BRANCHES, open_reader
 from stead.hostnode.trash.branches import holder_of
+from stead.hostnode.trash.disk import read_if_there
 from stead.hostnode.workspaces.sighting import creation_lock
 from stead.messages.errors import GitFailed
 from stead.messages.workspace import Origin, WorkspaceRecord
@@ -62,14 +63,17 @@ class Entry:
 
     def recover(self) -> Checkout | None:
         """What an earlier attempt left, as a stamped worktree. An entry that git never finished is cleared away."""
+        cut_off = was_cut_off(self.home, self.id)
         with guarded(self.home, self.id):
             admin_dir = next(filter(self._is_ours, linked_admin_dirs(self.repository.common_dir)), None)
         if admin_dir is None:
+            if cut_off:
+                self._remove_branch_lock()
             return None
         path = listed_path(admin_dir) or self._path
         checkout = Checkout(path, admin_dir, self.repository.common_dir)
         if not has_stamp(admin_dir, self.id):
-            if checkout_at(path) != checkout or not (admin_dir / "HEAD").read_bytes().startswith(b"ref:"):
+            if checkout_at(path) != checkout or not read_if_there(admin_dir / "HEAD").startswith(b"ref:"):
                 if read_pointer(path / ".git", b"gitdir: ") == admin_dir:
                     (path / ".git").unlink()
                 shutil.rmtree(admin_dir)
@@ -109,6 +113,13 @@ class Entry:
             git(common_dir, "update-ref", "-d", BRANCHES + branch, self.plan.commit)
             if self.plan.track:
                 git(common_dir, "config", "--remove-section", f"branch.{branch}", ok_codes=None)
+
+    def _remove_branch_lock(self) -> None:
+        """Left by a git that died while it made this create's branch."""
+        lock = self.repository.common_dir / f"{BRANCHES}{self.plan.branch}.lock"
+        if self.plan.start and self.plan.commit.encode().startswith(read_if_there(lock).strip()):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                lock.unlink()
 
     def _is_ours(self, admin_dir: Path) -> bool:
         return lock_reason(admin_dir) == creation_lock(self.id) or has_stamp(admin_dir, self.id)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,12 +19,15 @@ _POLL_S = 0.02
 @contextmanager
 def guarded(home: Path, workspace_id: str) -> Iterator[tuple[int]]:
     """Waits for whatever holds this create's lock, then yields it for `pass_fds`. Git's children inherit it too."""
-    path = home / "host" / "creating" / workspace_id
+    path = _lock_file(home, workspace_id)
     path.parent.mkdir(exist_ok=True)
     deadline = time.monotonic() + _LONGEST_WAIT_S
     while (descriptor := _try_lock(path)) is None:
         if time.monotonic() > deadline:
-            raise Busy("Git, or something that it started, is still at work in this worktree.", hint=f"fuser -v {path}")
+            raise Busy(
+                "Git, or something that it started, is still at work in this worktree.",
+                hint=shlex.join(["fuser", "-v", str(path)]),
+            )
         time.sleep(_POLL_S)
     try:
         yield (descriptor,)
@@ -31,6 +35,15 @@ def guarded(home: Path, workspace_id: str) -> Iterator[tuple[int]]:
         # Once git has returned, a daemon that it left behind holds a lock on nothing.
         path.unlink()
         os.close(descriptor)
+
+
+def was_cut_off(home: Path, workspace_id: str) -> bool:
+    """Whether a guarded step began and has not ended."""
+    return _lock_file(home, workspace_id).exists()
+
+
+def _lock_file(home: Path, workspace_id: str) -> Path:
+    return home / "host" / "creating" / workspace_id
 
 
 def _try_lock(path: Path) -> int | None:
