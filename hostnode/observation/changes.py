@@ -36,6 +36,27 @@ class Changed(NamedTuple):
     removed: int = 0
 
 
+class Closed(NamedTuple):
+    """The folders that git does not enter."""
+
+    ignored: frozenset[str]  # none holds a tracked file
+    nested: frozenset[str]  # repositories that are not submodules
+
+    def differences(self, other: Closed) -> frozenset[str]:
+        return (self.ignored ^ other.ignored) | (self.nested ^ other.nested)
+
+
+def closed_in(ignored: Iterable[str], untracked: Iterable[str]) -> Closed:
+    return Closed(*(frozenset(path[:-1] for path in paths if path[-1] == "/") for paths in (ignored, untracked)))
+
+
+def read_status(root: Path, scope: frozenset[str], environment: Mapping[str, str]) -> tuple[Status, str]:
+    """Also git's complaint about what it could not read, for which it does not fail."""
+    result = ask_git(root, *NO_MONITOR, *_STATUS, *pathspec(scope), env=environment, lane=Lane.OBSERVE)
+    complaints = (line for line in result.stderr.splitlines() if line.endswith(_UNREADABLE))
+    return parse_status(result.stdout), next(complaints, b"").decode(errors="replace")
+
+
 class Changes:
     """A partial scan is right only while HEAD, the index and the rules are those of the last whole one."""
 
@@ -46,30 +67,26 @@ class Changes:
         self._untracked: dict[str, Counted] = {}
         self._renames: list[LineCount] = []
         self._unreadable = ""
-        self.ignored: set[str] = set()  # a folder ends with a slash, and holds no tracked file
+        self.ignored: set[str] = set()  # a folder ends with a slash
+        self.closed = closed_in((), ())
 
     def scan(self, paths: Iterable[str], tree: str, environment: Mapping[str, str]) -> None:
         """Brings the paths, and all below them, up to date against `tree`."""
         self._environment = environment
         scope = EVERYTHING if self._unreadable else few(reachable(self._root, p, self.ignored) for p in few(paths))
-        result = self._git(*_STATUS, *pathspec(scope))
-        status, inside = parse_status(result.stdout), within(scope)
+        status, self._unreadable = read_status(self._root, scope, environment)
+        inside = within(scope)
         candidates = self._rename_candidates()
         self._tracked = _without(self._tracked, inside) | self._count_tracked(status, inside, tree)
         self._untracked = _without(self._untracked, inside) | self._count_untracked(filter(inside, status.untracked))
         self.ignored = {path for path in self.ignored if not inside(path)}.union(filter(inside, status.ignored))
         if any(map(inside, candidates | self._rename_candidates())):
             self._find_renames(tree)
-        complaints = (line for line in result.stderr.splitlines() if line.endswith(_UNREADABLE))
-        self._unreadable = next(complaints, b"").decode(errors="replace")
+        self.closed = closed_in(self.ignored, self._untracked)
 
     def forget_counts(self) -> None:
         """For when attributes have changed, which say what is binary."""
         self._untracked = {path: Counted(counted.lines, None) for path, counted in self._untracked.items()}
-
-    def closed_folders(self) -> frozenset[str]:
-        """Those that git does not enter: ignored ones and nested repositories."""
-        return frozenset(path[:-1] for path in (*self.ignored, *self._untracked) if path[-1] == "/")
 
     def totals(self) -> Totals:
         if self._unreadable and not self._tracked and not self._untracked:

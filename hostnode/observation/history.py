@@ -52,6 +52,10 @@ class History:
             self._unpushed[commit] = self._count(commit, remote_tips) if reach is None else _reached(reach, index, 0)
         return {commit: self._unpushed.get(commit, 0) for commit in commits}
 
+    def recall_unpushed(self, commit: str) -> int | None:
+        """As of the last count. This alone may be called from any thread."""
+        return 0 if commit in self._remote_tips else self._unpushed.get(commit)
+
     def unique(self, heads: Collection[Head], refs: Mapping[str, str]) -> dict[Head, int]:
         """For each head, the commits that none of `refs` holds but its own branch."""
         if refs != self._held_by or len(self._unique) > _MAX_REMEMBERED:

@@ -2,110 +2,157 @@
 
 from __future__ import annotations
 
+import shutil
 import threading
-from contextlib import suppress
+import time
 from pathlib import Path
-from typing import Protocol
-
-from msgspec.structs import replace
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import open_reader
-from stead.hostnode.git.readers.asking import ask_git
-from stead.hostnode.observation.changes import Changes, Totals
-from stead.hostnode.observation.positions import Positions, Subject
-from stead.hostnode.observation.scope import EVERYTHING
-from stead.messages.errors import SteadError
+from stead.hostnode.observation.checkout_job import CheckoutJob
+from stead.hostnode.observation.context import Context, ObserverListener
+from stead.hostnode.observation.poller import Poller
+from stead.hostnode.observation.positions import Subject
+from stead.hostnode.observation.repository_job import RepositoryJob
+from stead.hostnode.observation.scheduler import Scheduler
+from stead.hostnode.observation.watches import Watches
 from stead.messages.workspace import GitState
 
+__all__ = ["Observer", "ObserverListener"]
 
-class ObserverListener(Protocol):
-    def on_git_state(self, workspace_id: str, state: GitState | None, problem: str) -> None: ...
-    def on_layout_changed(self, repository_id: str) -> None: ...
-    def on_branches(self, repository_id: str, branches: dict[str, str]) -> None: ...
+_FRESH_REST_S = 0.3  # leaves the processor to the create that is finishing
+_RECHECK_WATCHED_S = 3600.0  # a write through a hard link elsewhere, for one, raises no event
+_RECENT_S = 600.0
+_RECENT_WEIGHT = 10
 
 
 class Observer:
+    """Tracking and untracking never wait for a look or for the listener."""
+
     def __init__(self, state_dir: Path, listener: ObserverListener, *, watch_budget: int | None = None) -> None:
-        self._listener = listener
-        self._repositories: dict[str, Positions] = {}
-        self._tracked: dict[str, Subject] = {}
-        self._reported: dict[str, tuple[GitState | None, str]] = {}
-        self._branches: dict[str, dict[str, str]] = {}
-        self._looking = threading.RLock()
-        self._wake = threading.Event()
-        self._stopped = False
-        self._thread = threading.Thread(target=self._poll, name="observer", daemon=True)
+        self._scheduler = Scheduler()
+        self._watches = Watches(watch_budget)
+        self._context = Context(listener, self._scheduler, self._watches, state_dir / "index-copies")
+        self._lock = threading.RLock()
+        self._repositories: dict[str, RepositoryJob] = {}
+        self._checkouts: dict[str, CheckoutJob] = {}
+        self._pollers = [
+            Poller(self._poll_repositories, share=0.002, shortest_rest_s=3.0, longest_rest_s=30.0),
+            Poller(self._poll_one_checkout, share=0.004, shortest_rest_s=1.0, longest_rest_s=300.0),
+        ]
 
     def start(self) -> None:
-        self._thread.start()
+        shutil.rmtree(self._context.copies_dir, ignore_errors=True)
+        self._watches.start()
+        self._scheduler.start()
+        for poller in self._pollers:
+            poller.start()
 
     def stop(self) -> None:
-        self._stopped = True
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        self._scheduler.stop()
+        for poller in self._pollers:
+            poller.stop()
+        self._watches.stop()
+        shutil.rmtree(self._context.copies_dir, ignore_errors=True)
 
     def track_repository(self, repository_id: str, common_dir: Path) -> None:
-        self._repositories[repository_id] = Positions(open_reader(common_dir))
+        """If it has moved, its checkouts must be tracked again."""
+        self._repository(repository_id, common_dir)
 
     def untrack_repository(self, repository_id: str) -> None:
-        self._repositories.pop(repository_id, None)
-        self._branches.pop(repository_id, None)
+        with self._lock:
+            if repository := self._repositories.pop(repository_id, None):
+                repository.untrack()
+                for workspace_id in list(repository.members):
+                    self.untrack(workspace_id)
 
     def track(self, workspace_id: str, repository_id: str, checkout: Checkout, base: str | None) -> None:
-        if self._tracked.get(workspace_id) != (checkout, base):
-            self._tracked[workspace_id] = Subject(checkout, base)
-            self._wake.set()
+        self._track(workspace_id, repository_id, Subject(checkout, base), None)
 
     def track_fresh(self, workspace_id: str, repository_id: str, checkout: Checkout, base: str | None) -> GitState:
-        state = Positions(open_reader(checkout.common_dir)).locate_new(Subject(checkout, base))
-        self._reported[workspace_id] = state, ""
-        self.track(workspace_id, repository_id, checkout, base)
+        """For a worktree known to be clean: its state from refs alone. The look that confirms it follows."""
+        subject = Subject(checkout, base)
+        state = self._repository(repository_id, checkout.common_dir).positions.locate_new(subject)
+        self._track(workspace_id, repository_id, subject, state)
         return state
 
     def untrack(self, workspace_id: str) -> None:
-        self._tracked.pop(workspace_id, None)
-        self._reported.pop(workspace_id, None)
+        """A report that is already on its way to the listener may still arrive."""
+        with self._lock:
+            if job := self._checkouts.pop(workspace_id, None):
+                del job.repository.members[workspace_id]
+                job.untrack()
 
     def touch(self, workspace_id: str) -> None:
-        self._wake.set()
+        """It was used, so it is preferred for watching."""
+        if job := self._checkouts.get(workspace_id):
+            job.touch()
 
     def look_now(self, workspace_id: str) -> None:
-        with self._looking:
-            if subject := self._tracked.get(workspace_id):
-                report: tuple[GitState | None, str]
-                try:
-                    report = _look(subject), ""
-                except (SteadError, OSError) as error:
-                    report = None, SteadError.wrap(error).message
-                if workspace_id in self._tracked and report != self._reported.get(workspace_id):
-                    self._reported[workspace_id] = report
-                    self._listener.on_git_state(workspace_id, *report)
+        """The barrier, for one workspace."""
+        if job := self._checkouts.get(workspace_id):
+            self._doubt_the_unseen([job.repository], [job])
+            self._scheduler.settle([job.repository])
+            self._scheduler.settle([self._checkouts.get(workspace_id, job)])
 
     def barrier(self) -> None:
-        with self._looking:
-            for repository_id, positions in list(self._repositories.items()):
-                self._listener.on_layout_changed(repository_id)
-                with suppress(SteadError, OSError):
-                    if (branches := positions.read_refs()) != self._branches.get(repository_id):
-                        self._branches[repository_id] = branches
-                        self._listener.on_branches(repository_id, branches)
-            for workspace_id in list(self._tracked):
-                self.look_now(workspace_id)
+        """On return, the listener has been told of every change that was made before the call."""
+        repositories = list(self._repositories.values())
+        self._doubt_the_unseen(repositories, list(self._checkouts.values()))
+        self._scheduler.settle(repositories)
+        # The listener may have found repositories at new places, and worktrees, just now.
+        self._scheduler.settle(set(self._repositories.copy().values()).difference(repositories))
+        self._scheduler.settle(list(self._checkouts.values()))
 
-    def _poll(self) -> None:
-        while not self._stopped:
-            self._wake.clear()
-            self.barrier()
-            self._wake.wait(1)
+    def _repository(self, repository_id: str, common_dir: Path) -> RepositoryJob:
+        with self._lock:
+            repository = self._repositories.get(repository_id)
+            if repository is None or repository.common_dir != common_dir:
+                self.untrack_repository(repository_id)
+                repository = self._repositories[repository_id] = RepositoryJob(self._context, repository_id, common_dir)
+                self._scheduler.request(repository)
+            return repository
 
+    def _track(self, workspace_id: str, repository_id: str, subject: Subject, fresh: GitState | None) -> None:
+        with self._lock:
+            repository = self._repository(repository_id, subject.checkout.common_dir)
+            known = repository.members.get(workspace_id)
+            if known and known.subject == subject and not fresh:
+                return
+            self.untrack(workspace_id)
+            job = CheckoutJob(self._context, workspace_id, repository, subject, rest_s=_FRESH_REST_S if fresh else 0.0)
+            self._checkouts[workspace_id] = repository.members[workspace_id] = job
+            if fresh:
+                job.touch()
+            self._scheduler.request(job)
 
-def _look(subject: Subject) -> GitState:
-    state, totals = Positions(open_reader(subject.checkout.common_dir)).locate_new(subject), Totals()
-    if not subject.checkout.is_bare:
-        changes = Changes(subject.checkout.path)
-        tree = state.head or ask_git(subject.checkout.path, "hash-object", "-t", "tree", "--stdin").text
-        changes.scan(EVERYTHING, tree, {})
-        totals = changes.totals()
-    return replace(state, dirty=any(totals), **totals._asdict())
+    def _doubt_the_unseen(self, repositories: list[RepositoryJob], checkouts: list[CheckoutJob]) -> None:
+        self._watches.drain()
+        for repository in repositories:
+            repository.check()
+        for job in checkouts:
+            job.check_identity()
+            if not job.is_watched:
+                job.doubt_files()
+
+    def _poll_repositories(self) -> None:
+        repositories = list(self._repositories.values())
+        for job in list(self._checkouts.values()):
+            job.check_identity()
+        for repository in repositories:
+            repository.check()
+            repository.doubt_layout()
+        self._scheduler.settle(repositories)
+
+    def _poll_one_checkout(self) -> None:
+        now = time.monotonic()
+
+        def urgency(job: CheckoutJob) -> float:
+            age_s = now - job.scanned_at
+            if job.is_watched:
+                return age_s - _RECHECK_WATCHED_S
+            return age_s * (_RECENT_WEIGHT if now - job.used_at < _RECENT_S else 1)
+
+        looked_at = [job for job in list(self._checkouts.values()) if job.runs_ended]
+        if (job := max(looked_at, key=urgency, default=None)) and urgency(job) > 0:
+            job.doubt_files()
+            self._scheduler.settle([job])

@@ -79,14 +79,15 @@ class Positions:
         return found
 
     def locate_new(self, subject: Subject) -> GitState:
-        """A new worktree nearly always stands at the tip of another ref, and then no listing of refs is needed."""
+        """A new worktree nearly always stands at the tip of another ref. Then this takes no lock and lists no refs."""
         branch, commit = self._reader.head(subject.checkout)
+        if commit and subject.base:
+            head, unpushed = Head(branch, commit), self._history.recall_unpushed(commit)
+            holder = self._holders.get(commit) if subject.base == commit else subject.base
+            is_holder = holder in self._refs and holder != head.ref
+            if unpushed is not None and holder and is_holder and self._reader.resolve(holder) == commit:
+                return _state(head, (0, 0), unpushed, 0)
         with self._lock:
-            holder = subject.base if subject.base in self._refs else self._holders.get(commit or "")
-            if commit and holder and subject.base in (holder, commit):
-                head = Head(branch, commit)
-                if holder != head.ref and self._reader.resolve(holder) == self._refs[holder] == commit:
-                    return _state(head, (0, 0), self._history.unpushed([commit], self._remote_tips)[commit], 0)
             self.read_refs()
             found = self.locate([subject])[subject]
         if isinstance(found, SteadError):

@@ -1,0 +1,44 @@
+"""What the observer's jobs share."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from stead.hostnode.observation.scheduler import Scheduler
+from stead.hostnode.observation.watches import Watches
+from stead.messages.workspace import GitState
+
+
+class ObserverListener(Protocol):
+    """Called on the observer's threads. It may track and untrack, but never wait for a look."""
+
+    def on_git_state(self, workspace_id: str, state: GitState | None, problem: str) -> None:
+        """After the first look, and whenever the answer differs. None is unknown, for the reason given."""
+
+    def on_layout_changed(self, repository_id: str) -> None:
+        """The repository or one of its worktrees may have come, gone, moved or been locked."""
+
+    def on_branches(self, repository_id: str, branches: dict[str, str]) -> None:
+        """All local branches, after the first successful read and whenever they differ."""
+
+
+@dataclass(frozen=True)
+class Context:
+    listener: ObserverListener
+    scheduler: Scheduler
+    watches: Watches
+    copies_dir: Path
+    # Keeps the last report of a replaced job from overtaking its successor's first. Tracking never takes it.
+    reporting: threading.Lock = field(default_factory=threading.Lock)
+
+
+def identity_of(path: str) -> tuple[int, int, int] | None:
+    try:
+        stat = os.lstat(path)
+    except OSError:
+        return None
+    return stat.st_dev, stat.st_ino, stat.st_mode

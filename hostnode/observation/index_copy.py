@@ -1,0 +1,69 @@
+"""A refreshed copy of a checkout's index, for scanning it again and again.
+
+Git rereads every file that is as new as the index until someone rewrites the index. After a checkout that is most of
+them, and observing may not rewrite the user's.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane
+from stead.hostnode.git.reader import file_version
+from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.observation.changes import NO_MONITOR
+from stead.messages.errors import SteadError
+
+_WORTHWHILE_BYTES = 64 << 10
+# Writing an index would otherwise run a hook, and write or expire shared indexes in the user's admin folder.
+_WRITE_NOTHING_ELSE = ("-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}")
+_REFRESH = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+
+
+class IndexCopy:
+    def __init__(self, folder: Path, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._file = folder / os.urandom(8).hex()
+        self._was_tried = False
+        self.environment: dict[str, str] = {}  # makes git use the copy, if there is one
+
+    def prepare(self) -> None:
+        """Does without a copy where it would not help or cannot be made."""
+        with suppress(OSError, SteadError):
+            original = os.stat(self._checkout.admin_dir / "index")
+            # Git compares whole seconds, so a copy written in the same second would be no better.
+            if self._was_tried or original.st_size < _WORTHWHILE_BYTES or int(original.st_mtime) >= int(time.time()):
+                return
+            self._was_tried = True
+            try:
+                self._make()
+            finally:
+                if not self.environment:
+                    self._file.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        if self.environment:
+            with suppress(OSError):
+                self._file.unlink()
+        self._was_tried, self.environment = False, {}
+
+    def drop_if_lost(self) -> None:
+        """Git would take a missing index for an empty one."""
+        if self.environment and not self._file.exists():
+            self.discard()
+
+    def _make(self) -> None:
+        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self._checkout.admin_dir / "index", "rb") as original, open(self._file, "wb") as copy:
+            shutil.copyfileobj(original, copy)
+            written_ns = os.fstat(original.fileno()).st_mtime_ns
+        os.utime(self._file, ns=(written_ns, written_ns))  # this is how git knows which entries not to trust
+        copied, environment = file_version(self._file), {"GIT_INDEX_FILE": str(self._file)}
+        ask_git(self._checkout.path, *NO_MONITOR, *_WRITE_NOTHING_ELSE, *_REFRESH, env=environment, lane=Lane.OBSERVE)
+        if file_version(self._file) != copied:
+            self.environment = environment

@@ -1,0 +1,64 @@
+"""The kernel's side of watching. Other systems, and a user who is out of inotify instances, have none."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+log = logging.getLogger(__name__)
+
+# From inotify.h. The library that names them cannot be imported on other systems.
+_MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
+_DELETE_SELF, _MOVE_SELF, _ONLYDIR, _EXCL_UNLINK = 0x400, 0x800, 0x01000000, 0x04000000
+OVERFLOW, WATCH_ENDED, IS_FOLDER = 0x4000, 0x8000, 0x40000000
+FOLDER_LEFT = _MOVE_SELF | WATCH_ENDED
+CHANGES = (
+    _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF
+) | (_ONLYDIR | _EXCL_UNLINK)
+
+_USUAL_LIMIT = 8192
+_SHARED_FILE_SYSTEMS = ("9p", "afs", "ceph", "cifs", "fuse.", "gpfs", "lustre", "nfs", "smb", "vboxsf", "virtiofs")
+
+
+class Inotify(Protocol):
+    def add_watch(self, path: str, mask: int) -> int: ...
+    def rm_watch(self, wd: int) -> None: ...
+    def read(self, timeout: int) -> Iterable[tuple[int, int, int, str]]: ...
+    def fileno(self) -> int: ...
+    def close(self) -> None: ...
+
+
+def open_inotify() -> Inotify | None:
+    if sys.platform == "linux":
+        from inotify_simple import INotify
+
+        try:
+            instance: Inotify = INotify()
+            return instance
+        except OSError as error:
+            log.warning("Worktrees will be polled, because inotify is not available: %s", error)
+    return None
+
+
+def default_budget() -> int:
+    """Half of the user's limit: editors and build tools need watches too."""
+    try:
+        return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // 2
+    except (OSError, ValueError):
+        return _USUAL_LIMIT // 2
+
+
+def sees_every_change(folder: Path) -> bool:
+    """False on a file system that other machines write to, since that raises no events here."""
+    device = os.stat(folder).st_dev
+    wanted = f"{os.major(device)}:{os.minor(device)}"
+    with suppress(OSError):
+        for mount in os.fsdecode(Path("/proc/self/mountinfo").read_bytes()).split("\n"):
+            if mount.split(" ")[2:3] == [wanted]:
+                return not mount.partition(" - ")[2].startswith(_SHARED_FILE_SYSTEMS)
+    return True

@@ -1,0 +1,135 @@
+"""Runs looks on a few threads: one at a time for each job, coalesced, and paced when a job is never left in peace."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Iterable
+
+log = logging.getLogger(__name__)
+
+_HEAVY_AT_ONCE = max(2, min(8, os.cpu_count() or 1) - 1)  # one fewer than the git lane allows
+_WORKERS = _HEAVY_AT_ONCE + 2
+_LONGEST_WAIT_S = 0.5  # for events to stop
+_BUSY_SHARE = 0.2  # of the time, for a job that has used up its burst
+_BURST_S = 2.0
+_LONGEST_REST_S = 5.0
+
+
+class Job:
+    """Its fields belong to the scheduler, under its lock."""
+
+    def __init__(self, *, rest_s: float = 0.0) -> None:
+        self.runs_started = 0
+        self.runs_ended = 0
+        self.rests_until = time.monotonic() + rest_s
+        self.latest_start = math.inf
+        self.debt_s = 0.0
+        self.ended_at = time.monotonic()
+        self.is_awaited = False
+
+    @property
+    def is_heavy(self) -> bool:
+        """Heavy runs never take every worker."""
+        return False
+
+    def run(self) -> None:
+        raise NotImplementedError
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        lock = threading.Lock()
+        self._work = threading.Condition(lock)
+        self._ended = threading.Condition(lock)
+        self._due: dict[Job, float] = {}
+        self._heavy_running = 0
+        self._is_open = False
+        self._threads = [threading.Thread(target=self._serve, name="observer", daemon=True) for _ in range(_WORKERS)]
+
+    def start(self) -> None:
+        self._is_open = True
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        with self._work:
+            self._is_open = False
+            self._work.notify_all()
+            self._ended.notify_all()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+
+    def request(self, job: Job, quiet_s: float = 0.0) -> None:
+        """Runs the job once no further request has come for `quiet_s`."""
+        now = time.monotonic()
+        with self._work:
+            before = self._due.get(job, math.inf)
+            job.latest_start = min(job.latest_start, now + _LONGEST_WAIT_S)
+            self._due[job] = min(now + quiet_s, job.latest_start)
+            if self._due[job] < before:
+                self._work.notify()
+
+    def settle(self, jobs: Iterable[Job]) -> None:
+        """Hurries what has been requested of these jobs so far, and waits for it. Later requests do not prolong it."""
+        with self._work:
+            goals = [(job, job.runs_started + (job in self._due)) for job in jobs]
+            for job, _ in goals:
+                if job in self._due:
+                    job.is_awaited = True
+                    self._work.notify()
+            for job, goal in goals:
+                while job.runs_ended < goal and self._is_open:
+                    self._ended.wait()
+
+    def _serve(self) -> None:
+        while taken := self._take():
+            job, is_heavy, is_free = taken
+            began = time.monotonic()
+            try:
+                job.run()
+            except Exception:
+                log.exception("A look failed.")
+            with self._work:
+                _charge(job, 0.0 if is_free else time.monotonic() - began)
+                job.runs_ended += 1
+                self._heavy_running -= is_heavy
+                self._ended.notify_all()
+            del job, taken  # an idle worker must not keep an untracked checkout in memory
+
+    def _take(self) -> tuple[Job, bool, bool] | None:
+        with self._work:
+            while self._is_open:
+                job = min(filter(self._may_run, self._due), key=self._start_time, default=None)
+                if job is None:
+                    self._work.wait()
+                    continue
+                if (wait_s := self._start_time(job) - time.monotonic()) > 0:
+                    self._work.wait(wait_s)
+                    continue
+                is_heavy, is_free = job.is_heavy, job.is_awaited or not job.runs_started
+                del self._due[job]
+                job.runs_started += 1
+                job.latest_start, job.is_awaited = math.inf, False
+                self._heavy_running += is_heavy
+                if self._due:
+                    self._work.notify()
+                return job, is_heavy, is_free
+            return None
+
+    def _may_run(self, job: Job) -> bool:
+        return job.runs_started == job.runs_ended and not (job.is_heavy and self._heavy_running >= _HEAVY_AT_ONCE)
+
+    def _start_time(self, job: Job) -> float:
+        return 0.0 if job.is_awaited else max(self._due[job], job.rests_until)
+
+
+def _charge(job: Job, took_s: float) -> None:
+    now = time.monotonic()
+    job.debt_s = min(2 * _BURST_S, max(0.0, job.debt_s + took_s - (now - job.ended_at) * _BUSY_SHARE))
+    job.ended_at = now
+    job.rests_until = now + (min(took_s / _BUSY_SHARE, _LONGEST_REST_S) if job.debt_s > _BURST_S else 0.0)
