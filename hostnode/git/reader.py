@@ -49,7 +49,7 @@ class RefReader:
 
     def resolve(self, name: str) -> str | None:
         """The object that a full ref name points at, which for an annotated tag is the tag."""
-        if not name.startswith("refs/") or "\0" in name:
+        if not name.startswith("refs/") or "\0" in name or "//" in name:
             return None
         return self._read(lambda backend: backend.resolve(name))
 

@@ -37,9 +37,11 @@ class IndexCopy:
         with suppress(OSError, SteadError):
             original = os.stat(self._checkout.admin_dir / "index")
             # Git compares whole seconds, so a copy written in the same second would be no better.
-            if self._was_tried or original.st_size < _WORTHWHILE_BYTES or int(original.st_mtime) >= int(time.time()):
+            if self._was_tried or int(original.st_mtime) >= int(time.time()):
                 return
             self._was_tried = True
+            if original.st_size < _WORTHWHILE_BYTES and not any(self._checkout.admin_dir.glob("sharedindex.*")):
+                return
             try:
                 self._make()
             finally:

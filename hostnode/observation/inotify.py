@@ -46,11 +46,12 @@ def open_inotify() -> Inotify | None:
 
 
 def default_budget() -> int:
-    """Half of the user's limit: editors and build tools need watches too."""
+    """With the sixteenth that spares use, half of the user's limit: editors and build tools need watches too."""
     try:
-        return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // 2
+        limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
     except (OSError, ValueError):
-        return _USUAL_LIMIT // 2
+        limit = _USUAL_LIMIT
+    return limit * 7 // 16
 
 
 def sees_every_change(folder: Path) -> bool:

@@ -142,9 +142,10 @@ class Watches:
         try:
             descriptor = self._kernel.add_watch(place, inotify.CHANGES)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.ENOMEM):
-                return None  # gone or unreadable: its parent's watch tells when that changes
-            self._exhausted = len(self._holders), time.monotonic() + _EXHAUSTED_FOR_S
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
+                return None  # its parent's watch tells when that changes
+            if error.errno == errno.ENOSPC:
+                self._exhausted = len(self._holders), time.monotonic() + _EXHAUSTED_FOR_S
             raise OutOfWatches from error
         holders = self._holders.get(descriptor, ())
         if held not in holders:

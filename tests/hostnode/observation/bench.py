@@ -18,7 +18,7 @@ class Bench:
 
     def __init__(self, state_dir, **options):
         self.states, self.problems, self.branches, self.bases = {}, {}, {}, {}
-        self.reports, self.layout_changes = [], Counter()
+        self.reports = []
         self.on_layout = lambda: None
         self.observer = Observer(state_dir, self, **options)
         self.observer.start()
@@ -30,7 +30,6 @@ class Bench:
 
     def on_layout_changed(self, repository_id):
         self.on_layout()
-        self.layout_changes[Path(repository_id)] += 1
 
     def on_branches(self, repository_id, branches):
         self.branches[Path(repository_id)] = branches
@@ -67,15 +66,17 @@ class Bench:
 
 
 class GitLog(list):
-    """The commands of every thread but the test's own, and of that too inside `including_this_thread`."""
+    """The commands of every thread but the test's own."""
 
     def __init__(self, monkeypatch):
-        self.skipped_thread = threading.current_thread()
+        self.own, test_thread = [], threading.current_thread()
         self.most_at_once, running, log = 0, set(), self
 
         class Recorded(subprocess.Popen):
             def __init__(self, command, **options):
-                if threading.current_thread() is not log.skipped_thread:
+                if threading.current_thread() is test_thread:
+                    log.own.append(command)
+                else:
                     log.append([str(word) for word in command])
                     running.add(self)
                     log.most_at_once = max(log.most_at_once, len(running))
@@ -88,10 +89,10 @@ class GitLog(list):
         monkeypatch.setattr(subprocess, "Popen", Recorded)
 
     @contextmanager
-    def including_this_thread(self):
-        thread, self.skipped_thread = self.skipped_thread, None
-        yield
-        self.skipped_thread = thread
+    def of_this_thread(self):
+        self.own = []
+        yield self.own
+        self.own = []
 
     def scans(self):
         """Each as its checkout and the paths that it was limited to."""

@@ -1,0 +1,98 @@
+"""One contract, for the repositories that libgit2 reads and for those left to the git command."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.git.reader import choose_backend, open_reader
+from stead.hostnode.git.readers.by_command import CommandBackend
+from stead.hostnode.git.readers.in_process import LibraryBackend
+from stead.messages.errors import GitFailed
+from tests.support.git import commit, git, make_repository, write
+
+BACKENDS = {"plain": LibraryBackend, "shallow": LibraryBackend, "sha256": CommandBackend, "grafts": CommandBackend}
+if b"--ref-format" in subprocess.run(["git", "init", "-h"], capture_output=True).stdout:
+    BACKENDS["reftable"] = CommandBackend
+
+
+@pytest.fixture(params=BACKENDS)
+def repo(request, tmp_path):
+    init_args = {"sha256": ["--object-format=sha256"], "reftable": ["--ref-format=reftable"]}.get(request.param, [])
+    root = make_repository(tmp_path / "app", init_args=init_args)
+    if request.param == "shallow":
+        commit(root)
+        git(tmp_path, "clone", "--quiet", "--depth=1", f"file://{root}", root := tmp_path / "shallow")
+    if request.param == "grafts":
+        write(root, {".git/info/grafts": commit(root) + "\n"})
+    assert isinstance(choose_backend(root / ".git"), BACKENDS[request.param])
+    return root
+
+
+@pytest.fixture
+def reader(repo):
+    return open_reader(repo / ".git")
+
+
+def test_branches_are_current_whether_loose_or_packed(repo, reader):
+    old = reader.branches()["main"]
+    names = ["team/a", "é", *["caf\udce9"] * (sys.platform == "linux")]
+    for name in names:
+        git(repo, "branch", name)
+    git(repo, "tag", "not-a-branch")
+    git(repo, "pack-refs", "--all")
+    new = commit(repo)
+    assert reader.branches() == dict.fromkeys(names, old) | {"main": new}
+    assert [reader.resolve(f"refs/heads/{name}") for name in names] == [old] * len(names)
+
+
+def test_only_a_full_and_exact_name_resolves(repo, reader):
+    git(repo, "branch", "team/a")
+    git(repo, "symbolic-ref", "refs/remotes/up/HEAD", "refs/heads/main")
+    git(repo, "symbolic-ref", "refs/remotes/down/HEAD", "refs/heads/gone")
+    assert reader.resolve("refs/remotes/up/HEAD") == git(repo, "rev-parse", "HEAD")
+    assert "refs/remotes/down/HEAD" not in reader.refs()
+    for name in ("team", "team/*", "main~0", "main/x", "../heads/main", "", "a\0b", "/main", "x" * 300):
+        assert reader.resolve(f"refs/heads/{name}") is None, name
+    for name in ("main", "--all", "refs/remotes/down/HEAD"):
+        assert reader.resolve(name) is None, name
+
+
+def test_each_worktree_has_its_own_head(repo, reader):
+    git(repo, "worktree", "add", "--quiet", task := repo.parent / "task")
+    tip, checkout = commit(task), checkout_at(task)
+    assert reader.head(checkout) == ("task", tip)
+    assert reader.head(checkout_at(repo)) == ("main", git(repo, "rev-parse", "HEAD"))
+    git(task, "switch", "--quiet", "--detach")
+    assert reader.head(checkout) == (None, tip)
+    git(task, "switch", "--quiet", "--orphan", "new")
+    assert reader.head(checkout) == ("new", None)
+
+
+def test_ahead_and_behind_count_both_sides(repo, reader):
+    git(repo, "worktree", "add", "--quiet", task := repo.parent / "task")
+    commit(task, message="First")
+    assert reader.ahead_behind(commit(task), commit(repo)) == (2, 1)
+    with pytest.raises(GitFailed):
+        reader.ahead_behind(tip := commit(task), "1" * len(tip))
+
+
+def test_settings_are_current_in_every_file_that_git_reads(repo, reader):
+    assert (reader.config("user.name"), reader.config("a.Sub.key")) == ("Test", None)
+    git(repo, "config", "--global", "include.path", "extra")
+    assert reader.config("a.Sub.key") is None
+    write(Path.home(), {"extra": '\ufeff[A "Sub"]\r\n\tKey = included\r\n\tflag\r\n'})
+    assert [reader.config(key) for key in ("A.Sub.KEY", "a.sub.key", "a.Sub.flag")] == ["included", None, "true"]
+    git(repo, "config", "a.Sub.key", "two\nlines")
+    assert reader.config("a.Sub.key") == "two\nlines"
+
+
+@pytest.mark.parametrize("lost", ["", "refs"])
+def test_a_repository_that_has_gone_raises_rather_than_having_no_branches(repo, reader, lost):
+    assert reader.branches()
+    shutil.rmtree(repo / ".git" / lost)
+    with pytest.raises((OSError, GitFailed)):
+        reader.branches()
