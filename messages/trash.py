@@ -34,7 +34,7 @@ class TrashRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     workspace_id: str | None = None  # the id that it had
     path: str | None = None  # where it was
     branch: str | None = None
-    branch_deleted: bool = False
+    deleted_branch: str | None = None
     note: str = ""  # why a branch was kept, or that the folder was already missing
     unsaved: Unsaved = Unsaved()
     bytes: int | None = None  # None until it is measured; `unsaved` is the last observation until then

@@ -78,7 +78,10 @@ def revive_branch(common_dir: Path, branch: SavedBranch, *, to_check_out: bool) 
     return name
 
 
-def switch_name(admin_dir: Path, old: str, new: str) -> None:
+def switch_name(admin_dir: Path, new: str) -> None:
+    """Puts a checkout, and any rebase or bisection in it, on another branch with the same tip."""
+    if (old := branch_of(admin_dir)) is None or old == new:
+        return
     if _head_ref(admin_dir) == HEADS + old:
         plumb(admin_dir, "symbolic-ref", "HEAD", HEADS + new)
     for file, prefix in (*((file, HEADS) for file in _REBASED_BRANCH_FILES), ("BISECT_START", "")):

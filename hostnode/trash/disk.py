@@ -11,6 +11,7 @@ from pathlib import Path
 
 from stead.messages.errors import RemovalRefused
 
+NEARBY_TRASH = f".stead-trash-{os.geteuid()}"
 _MOUNT_TABLE = Path("/proc/self/mounts")
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
@@ -59,7 +60,7 @@ def trash_near(folder: Path, mounts: Mounts) -> Path:
     if not usable:
         raise RemovalRefused(f"{folder} cannot be moved: no folder above it on its file system can be written to.")
     outside = (above for above in usable if not any(os.path.lexists(up / ".git") for up in (above, *above.parents)))
-    trash = next(outside, usable[0]) / f".stead-trash-{os.geteuid()}"
+    trash = next(outside, usable[0]) / NEARBY_TRASH
     with suppress(FileExistsError):
         trash.mkdir(mode=0o700)
     found = trash.lstat()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -16,9 +17,11 @@ from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
 from stead.messages.trash import Unsaved
 
 T = TypeVar("T")
+Stage = Callable[[str], None]
 
 FORMAT = 1
 MANIFEST = "manifest"
+GONE = ".gone"  # ends the folder's name once an entry is no longer one
 
 
 class SavedBranch(msgspec.Struct, frozen=True):
@@ -67,11 +70,10 @@ class _Format(msgspec.Struct):
 
 
 class Mark(StrEnum):
-    """Files beside the manifest. The first three say what is under way, so that it can be settled after a crash."""
+    """Files beside the manifest. The first two say what is under way, so that it can be settled after a crash."""
 
     DELETING = "deleting"
     RESTORING = "restoring"
-    EMPTYING = "emptying"
     FIGURES = "figures"
     FREED = "freed"
     COMPACTED = "compacted"
@@ -93,7 +95,7 @@ class Entry:
             manifest = codec.decode(content, Manifest)
         except BadMessage as error:
             raise StoreCorrupt(f"{folder / MANIFEST} is damaged: {error}") from error
-        if manifest.id != folder.name:
+        if manifest.id != folder.name.removesuffix(GONE):
             raise StoreCorrupt(f"{folder / MANIFEST} describes another entry, {manifest.id}.")
         return cls(folder, manifest)
 
@@ -101,6 +103,15 @@ class Entry:
     def files(self) -> Path | None:
         worktree = self.manifest.worktree
         return None if not worktree or worktree.files_holder is None else self.folder / worktree.files_holder / "files"
+
+    @property
+    def is_away(self) -> bool:
+        """Its files are on a disk that is not there, so their absence proves nothing."""
+        return self.files is not None and not self.files.parent.parent.is_dir()
+
+    @property
+    def is_unsettled(self) -> bool:
+        return self.has(Mark.DELETING) or self.has(Mark.RESTORING)
 
     def admin(self, common_dir: Path) -> Path:
         return self.admin_holder(common_dir) / "admin"
@@ -124,24 +135,28 @@ class Entry:
             write_atomically(holder / MANIFEST, codec.encode(self.manifest))
 
     def has(self, mark: Mark) -> bool:
-        return os.path.lexists(self.folder / mark)
+        return os.path.lexists(self._place(mark))
 
     def mark(self, mark: Mark) -> None:
-        (self.folder / mark).touch(0o600)
+        self._place(mark).touch(0o600)
 
     def unmark(self, mark: Mark) -> None:
-        (self.folder / mark).unlink(missing_ok=True)
+        self._place(mark).unlink(missing_ok=True)
 
     def write(self, mark: Mark, value: object) -> None:
-        write_atomically(self.folder / mark, codec.encode(value))
+        write_atomically(self._place(mark), codec.encode(value))
 
     def read(self, mark: Mark, as_type: type[T]) -> T | None:
         try:
-            return codec.decode((self.folder / mark).read_bytes(), as_type)
+            return codec.decode(self._place(mark).read_bytes(), as_type)
         except FileNotFoundError:
             return None
         except BadMessage as error:
-            raise StoreCorrupt(f"{self.folder / mark} is damaged: {error}") from error
+            raise StoreCorrupt(f"{self._place(mark)} is damaged: {error}") from error
+
+    def _place(self, mark: Mark) -> Path:
+        """The list of freed files lies beside the files, so that it is never lost without them."""
+        return (self.files.parent if mark is Mark.FREED and self.files else self.folder) / mark
 
 
 def repository_trash(common_dir: Path) -> Path:

@@ -11,14 +11,16 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
+    has_stamp,
     linked_admin_dirs,
     listed_path,
     lock_reason,
     read_stamp,
 )
 from stead.hostnode.trash.disk import Mounts, exists, is_within, list_folder, read_if_there
+from stead.hostnode.trash.guests import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
-from stead.messages.errors import Locked, RemovalRefused, StoreCorrupt
+from stead.messages.errors import Locked, RemovalRefused
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
 
 
@@ -54,13 +56,7 @@ def admit_stale(common_dir: Path, admin_dir: Path) -> Target | None:
 
 
 def stamped_admin_dir(common_dir: Path, workspace_id: str) -> Path | None:
-    for admin_dir in linked_admin_dirs(common_dir):
-        try:
-            if (stamp := read_stamp(admin_dir)) and stamp.id == workspace_id:
-                return admin_dir
-        except StoreCorrupt:
-            continue
-    return None
+    return next((admin for admin in linked_admin_dirs(common_dir) if has_stamp(admin, workspace_id)), None)
 
 
 def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:
@@ -75,6 +71,9 @@ def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:
     if admin_dir is None:
         if not here and exists(path / ".git"):
             raise _unverified(path, "git no longer knows it", common_dir)
+        for other in linked_admin_dirs(common_dir):
+            if listed_path(other) == path:
+                read_stamp(other)  # one that cannot be read raises: it may be this worktree's
         return None
     listed = listed_path(admin_dir) or path
     folder = next((place for place in (listed, path) if _holds_folder(place, admin_dir)), None)
@@ -137,11 +136,3 @@ def _worktrees_near_top(folder: Path) -> Iterator[str]:
     for path in (*first, *second):
         if os.access(f"{path}/.git", os.F_OK) and foreign_admin_dir(Path(path), folder):
             yield path
-
-
-def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
-    """The admin folder of the linked worktree at `path`, if its repository lies outside `folder`."""
-    checkout = checkout_at(path)
-    return (
-        checkout.admin_dir if checkout and checkout.is_linked and not is_within(checkout.common_dir, folder) else None
-    )

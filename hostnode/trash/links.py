@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from stead.hostnode.git.checkout import read_pointer
-from stead.hostnode.trash.disk import is_within, list_folder, read_if_there
+from stead.hostnode.git.checkout import listed_path, read_pointer
+from stead.hostnode.trash.disk import exists, is_within, list_folder, read_if_there
 from stead.hostnode.trash.entry import Link
 from stead.hostnode.trash.plumbing import plumb
 
@@ -28,14 +28,19 @@ def submodule_dirs(admin_dir: Path) -> Iterator[Path]:
                 pending.append(child)
 
 
-def find_links(folder: Path, admin_dir: Path) -> list[Link]:
+def find_links(folder: Path, admin_dir: Path, *, has_folder: bool) -> list[Link]:
+    """Of a missing folder, the links that it would have."""
     pairs = [(folder, admin_dir)]
     for module in submodule_dirs(admin_dir):
-        checkout = Path(os.path.realpath(module / _configured_checkout(module)))
-        if is_within(checkout, folder) and read_pointer(checkout / ".git", GITDIR) == module:
+        checkout = Path(os.path.realpath(module / _setting(module / "config")))
+        if is_within(checkout, folder) and (not has_folder or read_pointer(checkout / ".git", GITDIR) == module):
             pairs.append((checkout, module))
     return [
-        Link(os.path.relpath(checkout, folder), os.path.relpath(admin, admin_dir), (checkout / ".git").read_bytes())
+        Link(
+            os.path.relpath(checkout, folder),
+            os.path.relpath(admin, admin_dir),
+            (checkout / ".git").read_bytes() if has_folder else b"",
+        )
         for checkout, admin in pairs
     ]
 
@@ -49,6 +54,8 @@ def cut(folder: Path, links: list[Link]) -> None:
 
 def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
     """Each link gets its old content where that is still right."""
+    if not exists(folder / ".git"):
+        (folder / ".git").touch()
     for link in links:
         checkout, admin = folder / link.folder, admin_dir / link.admin
         if not (file := checkout / ".git").is_file() or not admin.is_dir():
@@ -57,8 +64,15 @@ def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
         if read_pointer(file, GITDIR) != admin:
             target = str(admin) if admin == admin_dir else os.path.relpath(admin, checkout)
             overwrite(file, GITDIR + os.fsencode(target) + b"\n")
-        if admin != admin_dir and Path(os.path.realpath(admin / _configured_checkout(admin))) != checkout:
-            _configure(admin, "core.worktree", os.path.relpath(checkout, admin))
+        for config in (admin / "config", admin / "config.worktree"):
+            if (old := _setting(config)) and Path(os.path.realpath(admin / old)) != checkout:
+                plumb(admin.parent, "config", "--file", config, "core.worktree", os.path.relpath(checkout, admin))
+
+
+def list_at(admin_dir: Path, folder: Path) -> None:
+    """Tells git where a linked worktree is."""
+    if listed_path(admin_dir) != folder:
+        (admin_dir / "gitdir").write_bytes(os.fsencode(folder / ".git") + b"\n")
 
 
 def attach(admin_dir: Path, common_dir: Path) -> None:
@@ -78,10 +92,8 @@ def overwrite(file: Path, content: bytes) -> None:
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def _configured_checkout(module: Path) -> str:
-    return _configure(module, "--get", "core.worktree")
-
-
-def _configure(module: Path, *args: str) -> str:
+def _setting(config: Path) -> str:
+    if b"worktree" not in read_if_there(config).lower():
+        return ""
     # From outside, since git will not start in a repository whose `core.worktree` is gone.
-    return plumb(module.parent, "config", "--file", module / "config", *args, ok_codes=(0, 1)).text
+    return plumb(config.parent.parent, "config", "--file", config, "--get", "core.worktree", ok_codes=(0, 1)).text

@@ -42,7 +42,13 @@ def pin(common_dir: Path, entry_id: str, objects: Iterable[GitObject]) -> list[s
     return targets
 
 
-def pinned(common_dir: Path, entry_id: str) -> list[str]:
+def has_pins(common_dir: Path, entry_id: str) -> bool:
+    """Without a process, so not in a reftable."""
+    prefix = f"{_NAMESPACE}/{entry_id}/"
+    return bool(list_folder(common_dir / prefix)) or prefix.encode() in read_if_there(common_dir / "packed-refs")
+
+
+def _pinned(common_dir: Path, entry_id: str) -> list[str]:
     return plumb(common_dir, "for-each-ref", "--format=%(refname)", f"{_NAMESPACE}/{entry_id}/").text.split()
 
 
@@ -51,7 +57,7 @@ def unpin(common_dir: Path, entry_id: str) -> None:
     for found in list_folder(common_dir / _NAMESPACE / entry_id):
         if found.name.endswith(".lock"):
             os.unlink(found)
-    if refs := pinned(common_dir, entry_id):
+    if refs := _pinned(common_dir, entry_id):
         plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs))
 
 

@@ -51,10 +51,6 @@ def look_up(git_dir: Path, names: Iterable[str]) -> dict[str, GitObject]:
     return found
 
 
-def resolve(git_dir: Path, name: str) -> str | None:
-    return plumb(git_dir, "rev-parse", "--quiet", "--verify", "--end-of-options", name, ok_codes=(0, 1)).text or None
-
-
 def fields(result: GitResult) -> list[str]:
     """The output of a command that was given `-z`."""
     return os.fsdecode(result.stdout).split("\0")[:-1]

@@ -6,21 +6,20 @@ rolled back, and one after it is finished.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
 from pathlib import Path
 
 import msgspec
 
 from stead.hostnode.git.checkout import read_stamp
 from stead.hostnode.trash import branches, links, pins
-from stead.hostnode.trash.disk import Mounts, exists, remove_tree, trash_near
-from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree
+from stead.hostnode.trash.disk import Mounts, exists, read_if_there, trash_near
+from stead.hostnode.trash.emptying import discard
+from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage
 from stead.hostnode.trash.gate import Target
 from stead.hostnode.trash.lfs import keep_large_files
-from stead.hostnode.trash.plumbing import GitObject, look_up
+from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
 from stead.messages.errors import SteadError
-
-Stage = Callable[[str], None]
 
 
 class Holdings:
@@ -54,7 +53,7 @@ def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None)
         admin_holder = ""
     elif files_holder and mounts.can_rename(target.admin_dir, target.path):
         admin_holder = files_holder
-    found = links.find_links(target.path, target.admin_dir) if target.has_folder else []
+    found = links.find_links(target.path, target.admin_dir, has_folder=target.has_folder)
     place = str(target.path), target.admin_dir.name
     return SavedWorktree(*place, target.stamp, files_holder, admin_holder, held.head, held.branch, found, workspace_id)
 
@@ -94,21 +93,14 @@ def settle(entry: Entry, common_dir: Path) -> bool:
             discard(entry, common_dir)
             return False
         _move_in(entry, common_dir, lambda name: None)
-        if exists(entry.admin(common_dir)):
-            _pin_again(entry, common_dir)
+        if not exists(entry.admin(common_dir)):
+            _replace_pruned(entry.admin(common_dir), common_dir, entry.manifest.worktree)
+        _pin_again(entry, common_dir)
     elif branch and branches.tip_of(common_dir, branch.name):
         discard(entry, common_dir)
         return False
     _finish(entry, common_dir, lambda name: None)
     return True
-
-
-def discard(entry: Entry, common_dir: Path) -> None:
-    """Removes an entry whose parts are not in the trash."""
-    pins.unpin(common_dir, entry.id)
-    for holder in entry.holders(common_dir):
-        assert not exists(holder / "files") and not exists(holder / "admin")
-        remove_tree(holder)
 
 
 def why_kept(common_dir: Path, name: str, tip: str | None, current_tip: str) -> str:
@@ -135,10 +127,24 @@ def _pin(entry: Entry, common_dir: Path, objects: dict[str, GitObject]) -> None:
 def _pin_again(entry: Entry, common_dir: Path) -> None:
     held = Holdings(entry.admin(common_dir), common_dir, None)
     _pin(entry, common_dir, held.objects)
-    assert entry.manifest.worktree
-    if held.head:  # else the branch is gone, and the manifest knows better
-        worktree = msgspec.structs.replace(entry.manifest.worktree, head=held.head, branch=held.branch)
-        entry.save(common_dir, worktree=worktree)
+    saved = entry.manifest.worktree
+    assert saved
+    # After a crash, the branch may have been deleted, or moved on from another checkout.
+    visited = pins.reflog_oids(read_if_there(entry.admin(common_dir) / "logs/HEAD"))
+    if held.head and (not visited or held.head in visited):
+        branch = saved.branch if held.branch and not held.branch.tip else held.branch
+        entry.save(common_dir, worktree=msgspec.structs.replace(saved, head=held.head, branch=branch))
+
+
+def _replace_pruned(admin: Path, common_dir: Path, worktree: SavedWorktree) -> None:
+    """Git pruned the admin folder between a crash and its recovery. The files and the pins are all there."""
+    draft = admin.with_suffix(".new")
+    draft.mkdir(exist_ok=True)
+    head = f"ref: {branches.HEADS}{worktree.branch.name}" if worktree.branch else worktree.head
+    (draft / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+    (draft / "commondir").write_bytes(os.fsencode(f"{common_dir}\n"))
+    plumb(draft, "read-tree", worktree.head or "--empty")
+    draft.rename(admin)
 
 
 def _move_in(entry: Entry, common_dir: Path, stage: Stage) -> None:

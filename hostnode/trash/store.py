@@ -1,4 +1,4 @@
-"""The trash of one host. The disk is its truth: the registry only publishes what the manifests say."""
+"""The trash of one host: what goes in, what comes out, and recovery from a crash on either way."""
 
 from __future__ import annotations
 
@@ -6,44 +6,62 @@ import logging
 import shlex
 import time
 import uuid
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from stead.hostnode.definition import HostContext
-from stead.hostnode.trash import branches, gate, removal
-from stead.hostnode.trash.disk import list_folder
-from stead.hostnode.trash.entry import Entry, Manifest, Mark
-from stead.hostnode.trash.removal import Holdings, Stage
-from stead.messages.errors import BranchInUse, BranchMoved, SteadError
-from stead.messages.trash import TRASH, Held, TrashRecord, Unsaved
+from stead.hostnode.trash import branches, emptying, gate, guests, pins, removal, restoring
+from stead.hostnode.trash.disk import Mounts, exists, list_folder, remove_tree
+from stead.hostnode.trash.entry import MANIFEST, Entry, Manifest, Mark, Stage
+from stead.hostnode.trash.figures import figures_of
+from stead.hostnode.trash.removal import Holdings
+from stead.hostnode.trash.shelf import Shelf
+from stead.messages.errors import BranchInUse, BranchMoved, SteadError, StoreCorrupt
+from stead.messages.trash import Restored, Unsaved
 from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 
 log = logging.getLogger(__name__)
 
 
+def _unreported(name: str) -> None:
+    pass
+
+
 class TrashStore:
-    """Whoever removes something holds its repository's key."""
+    """Whoever removes, settles or restores something holds its repository's key."""
 
     def __init__(self, host: HostContext) -> None:
-        self.folder = host.home.resolve() / "trash"
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        self.records = host.registry.of(TRASH)
-        self.on_added: Callable[[str], None] = lambda entry_id: None
+        self.shelf = Shelf(host.home.resolve() / "trash", host.registry)
         self._registry = host.registry
 
     def recover(self) -> None:
-        for found in list_folder(self.folder):
+        """Leaves the removal of emptied entries' files, which is slow, to `purge`."""
+        for entry_id in self.shelf.ids():
             try:
-                entry = Entry.load(Path(found))
-                if entry.has(Mark.DELETING) and not removal.settle(entry, Path(entry.manifest.common_dir)):
-                    continue
-                if entry.manifest.worktree and entry.manifest.worktree.workspace_id:
-                    self._registry.remove(entry.manifest.worktree.workspace_id)
-                self._publish(entry)
-            except (SteadError, OSError):
-                log.exception("The trash entry %s cannot be settled", found.name)
+                self.settle(entry_id)
+                self._bury(self.shelf.load(entry_id))
+            except (SteadError, OSError) as error:
+                if exists(self.shelf.folder / entry_id):
+                    log.warning("The trash entry %s is left as it is: %s", entry_id, error)
+
+    def settle(self, entry_id: str, stage: Stage = _unreported) -> None:
+        """Finishes or rolls back whatever was under way."""
+        folder = self.shelf.folder / entry_id
+        with self.shelf.changing(entry_id):
+            if all(
+                found.name == Mark.DELETING or found.name.startswith(f".{MANIFEST}") for found in list_folder(folder)
+            ):
+                if folder.is_dir() and not exists(folder / MANIFEST):
+                    remove_tree(folder)
+                return
+            entry = self.shelf.load(entry_id)
+            if entry.has(Mark.DELETING):
+                if removal.settle(entry, self.shelf.reach(entry)):
+                    self._bury(entry)
+            elif entry.has(Mark.RESTORING):
+                self._finish_restore(entry, self.shelf.reach(entry), stage)
 
     def check_removable(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> None:
         self._admit(workspace_id, record, common_dir)
@@ -60,82 +78,132 @@ class TrashStore:
     ) -> None:
         stage("verify")
         repository_id = record.repository_id or ""
-        target = self._admit(workspace_id, record, common_dir)
-        if target is None:
-            if branch:
-                try:
-                    self.remove_branch(repository_id, common_dir, branch.name, branch.tip, stage)
-                except (BranchMoved, BranchInUse) as reason:
-                    log.info("A branch was kept: %s", reason)
-            return
-        doomed = branches.save_branch(common_dir, branch.name, branch.tip) if branch else None
-        held = Holdings(target.admin_dir, common_dir, doomed)
-        entry = self._new_entry(name or target.path.name, repository_id, common_dir)
-        seen = record.git
-        unsaved = Unsaved(seen.changed_files, seen.untracked_files, None, seen.unique_commits) if seen else Unsaved()
-        self._take(entry, common_dir, target, held, workspace_id, stage, deleted_branch=doomed, unsaved=unsaved)
+        self._settle_those_of(repository_id)
+        if target := self._admit(workspace_id, record, common_dir):
+            doomed = branches.save_branch(common_dir, branch.name, branch.tip) if branch else None
+            entry = self._new_entry(name or target.path.name, repository_id, common_dir, deleted_branch=doomed)
+            self._take(entry, common_dir, target, workspace_id, _last_seen(record, branch), stage)
+        elif branch:
+            try:
+                self.remove_branch(repository_id, common_dir, branch.name, branch.tip, stage)
+            except (BranchMoved, BranchInUse) as kept:
+                log.info("%s", kept)
 
     def remove_stale_entry(self, repository_id: str, common_dir: Path, admin_dir: Path) -> None:
+        self._settle_those_of(repository_id)
         if target := gate.admit_stale(common_dir, admin_dir):
             entry = self._new_entry(target.path.name, repository_id, common_dir)
-            self._take(entry, common_dir, target, Holdings(admin_dir, common_dir, None), None, lambda name: None)
+            self._take(entry, common_dir, target, None, Unsaved(), _unreported)
 
     def remove_branch(
-        self, repository_id: str, common_dir: Path, name: str, tip: str, stage: Stage = lambda name: None
+        self, repository_id: str, common_dir: Path, name: str, tip: str, stage: Stage = _unreported
     ) -> None:
-        current_tip = branches.tip_of(common_dir, name)
-        if current_tip is None:
+        if (current_tip := branches.tip_of(common_dir, name)) is None:
             return
         if reason := removal.why_kept(common_dir, name, tip, current_tip):
             if current_tip != tip:
                 raise BranchMoved(reason, hint=shlex.join(["git", "-C", str(common_dir), "log", f"{tip}..{name}"]))
             raise BranchInUse(reason, hint="stead ls")
         branch = branches.save_branch(common_dir, name, tip)
-        entry = self._new_entry(name, repository_id, common_dir)
-        entry.manifest = msgspec.structs.replace(entry.manifest, deleted_branch=branch)
-        removal.trash_branch(entry, common_dir, branch, stage)
-        self._publish(entry)
+        entry = self._new_entry(name, repository_id, common_dir, deleted_branch=branch)
+        with self.shelf.changing(entry.id):
+            removal.trash_branch(entry, common_dir, branch, stage)
+
+    def restore(self, entry: Entry, common_dir: Path, plan: restoring.Plan, stage: Stage) -> None:
+        """Its freed files must be back already. `receipt` has the result."""
+        worktree = entry.manifest.worktree
+        old_id = worktree.stamp.id if worktree and worktree.stamp else None
+        taken = {record.path for key, record in self._registry.of(WORKSPACE).all().items() if key != old_id}
+        with self.shelf.changing(entry.id):
+            try:
+                restoring.begin(entry, common_dir, plan, taken, stage)
+            except Exception:
+                entry.unmark(Mark.RESTORING)
+                raise
+            self._finish_restore(entry, common_dir, stage)
+
+    def receipt(self, entry_id: str) -> Restored | None:
+        return self._registry.setting(f"restored {entry_id}", Restored)
+
+    def end(self, entry_id: str) -> None:
+        """From now on the entry cannot be restored. One that a newer Stead wrote is refused."""
+        folder = self.shelf.folder / entry_id
+        Mounts().refuse_any_within(folder)
+        try:
+            entry = self.shelf.load(entry_id)
+            if entry.files:
+                Mounts().refuse_any_within(entry.files.parent)
+            guests.release(figures_of(entry).guests, entry_id, None)
+        except StoreCorrupt as error:
+            log.warning("Emptying a damaged entry: %s", error)
+        folder.rename(emptying.gone_folder(folder))
+
+    def purge(self, entry_id: str, stage: Stage = _unreported) -> None:
+        """Removes what an ended entry held."""
+        folder = emptying.gone_folder(self.shelf.folder / entry_id)
+        try:
+            ended = Entry.load(folder)
+        except (FileNotFoundError, StoreCorrupt):
+            for common_dir in self.shelf.repositories().values():
+                if exists(folder) and pins.has_pins(common_dir, entry_id):
+                    pins.unpin(common_dir, entry_id)
+            Mounts().refuse_any_within(folder)
+            remove_tree(folder)
+        else:
+            emptying.purge(ended, self.shelf.locate(ended), stage)
+
+    def _finish_restore(self, entry: Entry, common_dir: Path, stage: Stage) -> None:
+        if restored := restoring.resume(entry, common_dir, stage):
+            stage("finish")
+            self._registry.save_setting(f"restored {entry.id}", restored)
+            if entry.manifest.worktree and entry.manifest.worktree.stamp:
+                self._registry.remove(entry.manifest.worktree.stamp.id)
+            emptying.discard(entry, common_dir)
+
+    def _bury(self, entry: Entry) -> None:
+        """An older or a new registry must not bring the id back."""
+        if (worktree := entry.manifest.worktree) and worktree.workspace_id:
+            self._registry.remove(worktree.workspace_id)
+
+    def _settle_those_of(self, repository_id: str) -> None:
+        for entry_id in list(self.shelf.unsettled):
+            record = self.shelf.records.get(entry_id)
+            if record and record.repository_id == repository_id:
+                try:
+                    self.settle(entry_id)
+                except (SteadError, OSError) as error:
+                    log.warning("The trash entry %s is left as it is: %s", entry_id, error)
 
     def _admit(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> gate.Target | None:
         others = (other.path for other in self._registry.of(WORKSPACE).all().values())
-        return gate.admit(workspace_id, record, common_dir, (str(self.folder), *others))
+        return gate.admit(workspace_id, record, common_dir, (str(self.shelf.folder.parent), *others))
 
-    def _new_entry(self, name: str, repository_id: str, common_dir: Path) -> Entry:
-        entry_id = str(uuid.uuid4())
+    def _new_entry(self, name: str, repository_id: str, common_dir: Path, **fields: Any) -> Entry:
+        self.shelf.folder.mkdir(mode=0o700, exist_ok=True)
         manifest = Manifest(
-            id=entry_id,
+            id=str(uuid.uuid4()),
             name=name,
             deleted_at=time.time(),
-            trash=str(self.folder),
+            trash=str(self.shelf.folder),
             repository_id=repository_id,
             common_dir=str(common_dir),
+            **fields,
         )
-        return Entry(self.folder / entry_id, manifest)
+        return Entry(self.shelf.folder / manifest.id, manifest)
 
     def _take(
-        self,
-        entry: Entry,
-        common_dir: Path,
-        target: gate.Target,
-        held: Holdings,
-        workspace_id: str | None,
-        stage: Stage,
-        **fields: object,
+        self, entry: Entry, common_dir: Path, target: gate.Target, ends_id: str | None, unsaved: Unsaved, stage: Stage
     ) -> None:
-        worktree = removal.plan(target, held, entry.folder, workspace_id)
-        entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, **fields)
-        removal.trash_worktree(entry, common_dir, held, stage)
-        self._publish(entry)
+        held = Holdings(target.admin_dir, common_dir, entry.manifest.deleted_branch)
+        worktree = removal.plan(target, held, entry.folder, ends_id)
+        note = "" if target.has_folder else "Its folder was already missing."
+        entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, unsaved=unsaved, note=note)
+        with self.shelf.changing(entry.id):
+            removal.trash_worktree(entry, common_dir, held, stage)
 
-    def _publish(self, entry: Entry) -> None:
-        m = entry.manifest
-        record = TrashRecord(
-            Held.WORKTREE if m.worktree else Held.BRANCH,
-            m.name,
-            m.deleted_at,
-            str(entry.files or entry.folder),
-            m.repository_id,
-            workspace_id=m.worktree.workspace_id if m.worktree else None,
-            note=m.note,
-        )
-        self.records.put(entry.id, record, durable=False)
+
+def _last_seen(record: WorkspaceRecord, deleted: FrozenBranch | None) -> Unsaved:
+    if (seen := record.git) is None:
+        return Unsaved()
+    branch_stays = seen.branch is not None and seen.branch != (deleted and deleted.name)
+    return Unsaved(seen.changed_files, seen.untracked_files, None, 0 if branch_stays else seen.unique_commits)

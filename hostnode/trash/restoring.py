@@ -1,0 +1,168 @@
+"""Bringing an entry back. Nothing is overwritten: a taken path or branch gives way to a free one.
+
+The folder's rename is the point of no return for recovery. Every later step can be repeated.
+"""
+
+from __future__ import annotations
+
+import errno
+import itertools
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import msgspec
+
+from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.trash import branches, guests, links
+from stead.hostnode.trash.disk import Mounts, exists, remove_tree
+from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage, repository_trash
+from stead.hostnode.trash.figures import figures_of
+from stead.hostnode.trash.gate import stamped_admin_dir
+from stead.hostnode.trash.lfs import return_large_files
+from stead.messages.trash import Restored
+from stead.messages.workspace import Origin
+
+_MAX_STEM_BYTES = 200
+
+
+class Plan(msgspec.Struct, frozen=True):
+    repository_id: str
+    workspace_id: str
+    path: str = ""
+    from_index: bool = False  # the folder was already missing, so its files are checked out
+
+
+def begin(entry: Entry, common_dir: Path, plan: Plan, taken: Collection[str], stage: Stage) -> None:
+    """`taken` are the paths of other workspaces, whether or not they are on disk."""
+    stage("plan")
+    if worktree := entry.manifest.worktree:
+        has_returned = not entry.files and _has_returned(worktree, common_dir)
+        path = Path(worktree.path) if has_returned else _free_path(entry, worktree, common_dir, taken)
+        plan = msgspec.structs.replace(plan, path=str(path), from_index=not entry.files and not has_returned)
+    entry.write(Mark.RESTORING, plan)
+    if entry.files:
+        stage("move folder")
+        entry.files.rename(plan.path)
+
+
+def resume(entry: Entry, common_dir: Path, stage: Stage) -> Restored | None:
+    """Finishes a restore whose folder has left the trash. Rolls back any other, and then returns None."""
+    plan, worktree = entry.read(Mark.RESTORING, Plan), entry.manifest.worktree
+    if plan is None or (entry.files and exists(entry.files)):
+        entry.unmark(Mark.RESTORING)
+        return None
+    stage("branch")
+    return_large_files(common_dir, entry.admin_holder(common_dir))
+    own, deleted = worktree.branch if worktree else None, entry.manifest.deleted_branch
+    names = {}
+    if deleted and deleted.name != (own and own.name):
+        names[deleted.name] = branches.revive_branch(common_dir, deleted, to_check_out=False)
+    if worktree:
+        admin_dir = stamped_admin_dir(common_dir, plan.workspace_id) or _move_admin(entry, common_dir, plan, stage)
+        if own:
+            names[own.name] = branches.branch_of(admin_dir) or own.name
+        stage("link")
+        _bring_to_life(entry, worktree, admin_dir, plan)
+    return _result(entry, plan, own or deleted, names)
+
+
+def _has_returned(worktree: SavedWorktree, common_dir: Path) -> bool:
+    """Whether the folder that was missing is back, still pointing at its old admin name."""
+    path, old_admin = Path(worktree.path), common_dir / "worktrees" / worktree.admin_name
+    return read_pointer(path / ".git", links.GITDIR) == old_admin and listed_path(old_admin) != path
+
+
+def _free_path(entry: Entry, worktree: SavedWorktree, common_dir: Path, taken: Collection[str]) -> Path:
+    wanted = Path(worktree.path)
+    parent = _usable_folder(wanted.parent, entry.files)
+    if parent is None:
+        parent = (entry.files.parent if entry.files else entry.folder).parent.parent / "restored"
+        parent.mkdir(exist_ok=True)
+    listed = {*taken, *(str(listed_path(admin_dir)) for admin_dir in linked_admin_dirs(common_dir))}
+    stem = os.fsdecode(os.fsencode(wanted.name)[:_MAX_STEM_BYTES])
+    paths = (parent / name for name in itertools.chain([wanted.name], _numbered(f"{stem}-restored", "-")))
+    return next(path for path in paths if str(path) not in listed and not exists(path))
+
+
+def _usable_folder(folder: Path, files: Path | None) -> Path | None:
+    folder = Path(os.path.realpath(folder))
+    nearest = next(above for above in (folder, *folder.parents) if os.path.lexists(above))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK) or (files and not Mounts().can_rename(files, nearest)):
+        return None
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _numbered(name: str, separator: str) -> Iterator[str]:
+    return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
+
+
+def _move_admin(entry: Entry, common_dir: Path, plan: Plan, stage: Stage) -> Path:
+    """Git sees the admin folder only once it is complete, with its new identity."""
+    worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
+    assert worktree
+    links.attach(admin, common_dir)
+    stamp = msgspec.structs.replace(worktree.stamp or Stamp("", Origin.ADOPTED), id=plan.workspace_id)
+    if worktree.branch:
+        name = branches.revive_branch(common_dir, worktree.branch, to_check_out=True)
+        branches.switch_name(admin, name)
+        if stamp.own_branch == worktree.branch.name:
+            stamp = msgspec.structs.replace(stamp, own_branch=name)
+    write_stamp(admin, stamp)
+    if plan.from_index:
+        Path(plan.path).mkdir(parents=True, exist_ok=True)
+        (Path(plan.path) / ".git").touch()
+    # A git command that the delete cut off could not remove its lock.
+    for lock in admin.glob("*.lock"):
+        lock.unlink()
+    stage("move admin folder")
+    (common_dir / "worktrees").mkdir(exist_ok=True)
+    places = (common_dir / "worktrees" / name for name in _numbered(worktree.admin_name, ""))
+    place = next(place for place in places if not exists(place))
+    (admin / "gitdir").write_bytes(os.fsencode(f"{plan.path}/.git\n"))
+    try:
+        return admin.rename(place)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+    # The repository has moved to another file system since.
+    remove_tree(copy := repository_trash(common_dir) / f"{entry.id}.copy")
+    return Path(shutil.copytree(admin, copy, symlinks=True)).rename(place)
+
+
+def _bring_to_life(entry: Entry, worktree: SavedWorktree, admin_dir: Path, plan: Plan) -> None:
+    path = Path(plan.path)
+    links.attach(admin_dir, admin_dir.parent.parent)
+    if not path.is_dir():  # someone took it away between a crash and its recovery
+        return
+    links.join(path, admin_dir, worktree.links)
+    guests.release(figures_of(entry).guests, entry.id, path)
+    if plan.from_index:
+        git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
+    elif entry.has(Mark.FREED):
+        # The index remembers inodes, and without this every status would read the rewritten files again.
+        git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
+
+
+def _result(entry: Entry, plan: Plan, branch: SavedBranch | None, names: dict[str, str]) -> Restored:
+    worktree = entry.manifest.worktree
+    renamed = {old: new for old, new in names.items() if old != new}
+    notes = [f"The branch {old} has moved or is in use, so it came back as {new}." for old, new in renamed.items()]
+    if path_differs := worktree is not None and plan.path != worktree.path:
+        notes.insert(0, f"Its path was not free, so it came back at {plan.path}.")
+    if plan.from_index:
+        notes.append("Its folder was already missing when it was deleted, so its files were checked out from git.")
+    if expired := entry.read(Mark.EXPIRED, list[str]):
+        notes.append(f"These dependency caches had expired: {', '.join(expired[:5])}{', ...' if expired[5:] else '.'}")
+    return Restored(
+        plan.repository_id,
+        plan.workspace_id if worktree else None,
+        plan.path or None,
+        names[branch.name] if branch else None,
+        path_differs,
+        bool(renamed),
+        notes,
+    )

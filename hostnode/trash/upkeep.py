@@ -1,0 +1,92 @@
+"""The background work on one entry. It runs as a process of its own, which may be killed at any moment."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from stead.hostnode.trash import guests
+from stead.hostnode.trash.caches import expire
+from stead.hostnode.trash.compaction import compact
+from stead.hostnode.trash.disk import Mounts, is_within
+from stead.hostnode.trash.entry import Entry, Mark, Stage
+from stead.hostnode.trash.figures import count_work, figures_of, measure_extent
+
+
+class Policy(NamedTuple):
+    quiet_s: float = 60.0  # how long nothing must have changed in an entry before any of it is freed
+    cache_lifetime_s: float = 7 * 24 * 3600.0
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keeps out the upkeep of an earlier run of the host, too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def due_in(entry: Entry, policy: Policy) -> float | None:
+    """Seconds until there is something to do, or None if there never will be."""
+    figures, age_s = figures_of(entry), time.time() - entry.manifest.deleted_at
+    if figures.bytes is None:
+        return 0.0
+    if entry.files and not entry.has(Mark.COMPACTED):
+        return max(0.0, policy.quiet_s - age_s)
+    return max(0.0, policy.cache_lifetime_s - age_s) if figures.caches else None
+
+
+def tend(entry: Entry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
+    """Measures the entry, and frees what is due if nobody is using it."""
+    stage("measure")
+    extent = measure_extent(entry, common_dir)
+    figures = msgspec.structs.replace(count_work(entry, common_dir, figures_of(entry)), guests=extent.guests)
+    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes))
+    guests.protect(extent.guests, entry.id)
+    if not (files := entry.files) or time.time() - extent.changed_at < policy.quiet_s or not _is_unused(files):
+        return
+    Mounts().refuse_any_within(files)
+    if not entry.has(Mark.COMPACTED) and not compact(entry, common_dir, lambda: _is_unused(files), stage):
+        return
+    if figures.caches and time.time() - entry.manifest.deleted_at >= policy.cache_lifetime_s:
+        stage("expire caches")
+        entry.write(Mark.EXPIRED, figures.caches)
+        for cache in figures.caches:
+            expire(files / cache)
+        figures = msgspec.structs.replace(figures, caches=[])
+    stage("measure again")
+    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=measure_extent(entry, common_dir).bytes))
+    entry.mark(Mark.COMPACTED)
+
+
+def _is_unused(files: Path) -> bool:
+    import psutil
+
+    for process in psutil.process_iter(["cwd", "exe", "open_files"]):
+        opened = (file.path for file in process.info["open_files"] or ())
+        if any(path and is_within(path, files) for path in (process.info["cwd"], process.info["exe"], *opened)):
+            return False
+    return True
+
+
+def _exit_with_the_host() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_the_host, daemon=True).start()
+    with exclusive(Path(sys.argv[1])):
+        tend(Entry.load(Path(sys.argv[1])), Path(sys.argv[2]), Policy(*map(float, sys.argv[3:])))
