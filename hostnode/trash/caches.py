@@ -36,9 +36,11 @@ def expire(cache: Path) -> None:
         if not os.access(folder, os.W_OK):
             with suppress(OSError):
                 os.chmod(folder, 0o700)
-    for found in (*reversed(contents), cache):
+    for found in reversed(contents):
         with suppress(OSError):
-            (os.rmdir if isinstance(found, Path) or _is_folder(found) else os.unlink)(found)
+            (os.rmdir if _is_folder(found) else os.unlink)(found)
+    with suppress(OSError):
+        cache.rmdir()
 
 
 def _upward(folder: str) -> list[Path]:

@@ -93,8 +93,7 @@ def settle(entry: Entry, common_dir: Path) -> bool:
             discard(entry, common_dir)
             return False
         _move_in(entry, common_dir, lambda name: None)
-        if not exists(entry.admin(common_dir)):
-            _replace_pruned(entry.admin(common_dir), common_dir, entry.manifest.worktree)
+        replace_lost_admin(entry.admin(common_dir), common_dir, entry.manifest.worktree)
         _pin_again(entry, common_dir)
     elif branch and branches.tip_of(common_dir, branch.name):
         discard(entry, common_dir)
@@ -136,8 +135,10 @@ def _pin_again(entry: Entry, common_dir: Path) -> None:
         entry.save(common_dir, worktree=msgspec.structs.replace(saved, head=held.head, branch=branch))
 
 
-def _replace_pruned(admin: Path, common_dir: Path, worktree: SavedWorktree) -> None:
-    """Git pruned the admin folder between a crash and its recovery. The files and the pins are all there."""
+def replace_lost_admin(admin: Path, common_dir: Path, worktree: SavedWorktree) -> None:
+    """Git may have pruned the admin folder between a crash and its recovery. The files and the pins are all there."""
+    if exists(admin):
+        return
     draft = admin.with_suffix(".new")
     draft.mkdir(exist_ok=True)
     head = f"ref: {branches.HEADS}{worktree.branch.name}" if worktree.branch else worktree.head

@@ -22,6 +22,7 @@ from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, 
 from stead.hostnode.trash.figures import figures_of
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
+from stead.hostnode.trash.removal import replace_lost_admin
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
 
@@ -104,6 +105,7 @@ def _move_admin(entry: Entry, common_dir: Path, plan: Plan, stage: Stage) -> Pat
     """Git sees the admin folder only once it is complete, with its new identity."""
     worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
     assert worktree
+    replace_lost_admin(admin, common_dir, worktree)
     links.attach(admin, common_dir)
     stamp = msgspec.structs.replace(worktree.stamp or Stamp("", Origin.ADOPTED), id=plan.workspace_id)
     if worktree.branch:
