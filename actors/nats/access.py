@@ -15,6 +15,7 @@ from stead.messages.errors import BadSettings, InsecureBroker, InvalidInput
 Role = Literal["host", "desktop"]
 
 DEFAULT_PORT = 4222
+BROKER_VARIABLES = ("STEAD_NATS_URL", "STEAD_NATS_CA", "STEAD_NATS_CREDS")
 _URL_HINT = "export STEAD_NATS_URL=tls://USER:PASSWORD@ADDRESS:4222"
 _MAX_FILE_BYTES = 4 * 2**20
 
@@ -79,10 +80,9 @@ class BrokerAccess(msgspec.Struct, frozen=True):
 
 def load_access(home: Path, role: Role, *, url: str | None = None, use_environment: bool = True) -> BrokerAccess | None:
     """From `url`, else from STEAD_NATS_URL, else from the invitation that this machine joined with."""
-    environment = os.environ if use_environment else {}
-    if urls := (url or environment.get("STEAD_NATS_URL", "")).strip():
-        ca_file, credentials_file = (_absolute(environment.get(name)) for name in ("STEAD_NATS_CA", "STEAD_NATS_CREDS"))
-        return BrokerAccess(_parse_urls(urls, force_tls=ca_file is not None), ca_file, credentials_file)
+    urls, ca, credentials = (os.environ.get(name, "") if use_environment else "" for name in BROKER_VARIABLES)
+    if urls := (url or urls).strip():
+        return BrokerAccess(_parse_urls(urls, force_tls=bool(ca)), _absolute(ca), _absolute(credentials))
     if not token_path(home, role).exists():
         return None
     from stead.actors.nats.invitation import load_invitation
@@ -117,7 +117,7 @@ def parse_address(address: str, default_port: int = DEFAULT_PORT) -> Endpoint:
     return Endpoint(match[1] or match[2], port)
 
 
-def _absolute(path: str | None) -> str | None:
+def _absolute(path: str) -> str | None:
     return os.path.abspath(os.path.expanduser(path)) if path else None
 
 

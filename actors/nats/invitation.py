@@ -40,6 +40,10 @@ class Invitation(msgspec.Struct, frozen=True, array_like=True):
         body = codec.encode(self)
         return _PREFIX + base64.urlsafe_b64encode(body + _checksum(body)).decode().rstrip("=")
 
+    @property
+    def join_command(self) -> str:
+        return JOIN_COMMANDS[self.role]
+
     def __repr__(self) -> str:
         return f"Invitation({self.role} {self.name} at {self.address})"
 
@@ -57,7 +61,7 @@ def parse_token(token: str, role: Role) -> Invitation:
     if invitation.role != role:
         raise InvalidInput(
             f"That token is for the {invitation.role} {invitation.name}, and this command joins a {role}.",
-            hint=JOIN_COMMANDS[invitation.role],
+            hint=invitation.join_command,
         )
     return invitation
 

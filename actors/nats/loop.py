@@ -22,6 +22,12 @@ class QuietLoop(asyncio.SelectorEventLoop):
         """nats-py's own tasks end in errors when a connection is cut, and asyncio would print them."""
         log.debug("%s", context["message"], exc_info=context.get("exception"))
 
+    async def start_tls(self, transport: Any, protocol: asyncio.BaseProtocol, *args: Any, **options: Any) -> Any:
+        """nats-py never tells its stream of the new transport, so it would not pause reading, and would warn at EOF."""
+        if encrypted := await super().start_tls(transport, protocol, *args, **options):
+            protocol.connection_made(encrypted)
+        return encrypted
+
     async def getaddrinfo(self, host: Any, port: Any, **hints: int) -> Any:
         """On a daemon thread: with no network a look-up can hang for long, and must not hold up a command's exit."""
         found: Future[Any] = Future()

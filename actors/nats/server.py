@@ -15,7 +15,6 @@ from stead.messages import subjects
 from stead.messages.errors import BrokerError, OutcomeClass, SteadError
 
 log = logging.getLogger(__name__)
-log.addHandler(logging.NullHandler())
 
 
 class NatsServerLink:
@@ -72,7 +71,7 @@ class NatsServerLink:
         raise BrokerError(f"The broker at {connection.url} does not let this login serve as the host {self._host}.")
 
     def _on_up(self, connection: Connection) -> None:
-        log.info("Connected to the broker at %s as the host %s", connection.url, self._host)
+        log.info("Connected to the broker", extra={"broker": connection.url, "host": self._host})
         with self._changed:
             self._connection, self._failure = connection, None
             self._changed.notify_all()
@@ -80,7 +79,7 @@ class NatsServerLink:
 
     def _on_down(self, failure: SteadError) -> None:
         if self._failure is None or self._failure.message != failure.message:
-            log.warning("%s", failure.message)
+            log.warning("%s", failure.message, extra={"code": failure.code})
         with self._changed:
             self._connection, self._failure = None, failure
             self._changed.notify_all()

@@ -80,7 +80,7 @@ def test_an_invitation_works_at_once_on_a_running_broker_by_address_or_by_name(e
     ends.caller(broker.invite("desktop", "me", ["box"], address="localhost").access).round_trip()
 
 
-def test_revoking_cuts_off_that_member_and_disturbs_no_other(ends, broker, members):
+def test_revoking_cuts_off_that_member_and_disturbs_no_other(ends, broker, members, caplog):
     host = ends.responder(members["a"], "a")
     ann, bo = (ends.caller(members[name], "a").ready() for name in ("ann", "bo"))
     bo.send(b"slow")
@@ -92,6 +92,7 @@ def test_revoking_cuts_off_that_member_and_disturbs_no_other(ends, broker, membe
     host.held[b"slow"](b"answered after the reload")
     until(lambda: bo.replies == [b"answered after the reload"])
     assert (bo.connections, host.announcements) == (1, 1)
+    assert [record.message for record in caplog.records if not record.name.startswith("stead.")] == []
 
 
 def test_replacing_a_token_ends_the_old_one_and_keeps_the_grants(ends, broker, members):
