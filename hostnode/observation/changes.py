@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -18,7 +19,12 @@ from stead.messages.errors import GitFailed
 NO_MONITOR = ("-c", "core.fsmonitor=false")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
 _DIFF = ("diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
-_UNREADABLE = (b"Permission denied", b"Input/output error", b"File name too long", b"Operation not permitted")
+_UNREADABLE = re.compile(
+    rb"^warning: could not open directory (?!.*: (No such file or directory|Not a directory)$).*"
+    rb"|^.*: (Permission denied|Input/output error|File name too long|Operation not permitted)$",
+    re.MULTILINE,
+)
+_UNREADABLE_RULES = re.compile(rb"^warning: unable to access .*", re.MULTILINE)  # which hides no file
 
 T = TypeVar("T")
 
@@ -53,8 +59,8 @@ def closed_in(ignored: Iterable[str], untracked: Iterable[str]) -> Closed:
 def read_status(root: Path, scope: frozenset[str], environment: Mapping[str, str]) -> tuple[Status, str]:
     """Also git's complaint about what it could not read, for which it does not fail."""
     result = ask_git(root, *NO_MONITOR, *_STATUS, *pathspec(scope), env=environment, lane=Lane.OBSERVE)
-    complaints = (line for line in result.stderr.splitlines() if line.endswith(_UNREADABLE))
-    return parse_status(result.stdout), next(complaints, b"").decode(errors="replace")
+    complaint = _UNREADABLE.search(_UNREADABLE_RULES.sub(b"", result.stderr))
+    return parse_status(result.stdout), complaint[0].decode(errors="replace") if complaint else ""
 
 
 class Changes:

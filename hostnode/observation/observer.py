@@ -140,7 +140,6 @@ class Observer:
             job.check_identity()
         for repository in repositories:
             repository.check()
-            repository.doubt_layout()
         self._scheduler.settle(repositories)
 
     def _poll_one_checkout(self) -> None:
