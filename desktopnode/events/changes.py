@@ -1,0 +1,82 @@
+"""The events. Each names one thing and carries its new value, or None when it is gone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from stead.desktopnode.hosts.api import Host
+from stead.desktopnode.processes import Process
+from stead.desktopnode.projects import Project
+from stead.desktopnode.resources import PendingDelete, Resource
+from stead.desktopnode.tasks.table import Task
+from stead.desktopnode.workspaces.view import Workspace
+
+
+class _Event(msgspec.Struct, frozen=True, tag_field="event"):
+    pass
+
+
+class HostChanged(_Event, frozen=True, tag="host"):
+    name: str
+    host: Host | None
+
+
+class ProjectChanged(_Event, frozen=True, tag="project"):
+    id: str
+    project: Project | None
+
+
+class TaskChanged(_Event, frozen=True, tag="task"):
+    id: str
+    task: Task | None
+
+
+class WorkspaceChanged(_Event, frozen=True, tag="workspace"):
+    host: str
+    id: str
+    workspace: Workspace | None
+
+
+class ProcessChanged(_Event, frozen=True, tag="process"):
+    host: str
+    id: str
+    process: Process | None
+
+
+class ResourceChanged(_Event, frozen=True, tag="resource"):
+    """For every other kind: branches, and those that an app defines."""
+
+    host: str
+    id: str
+    kind: str
+    resource: Resource[Any] | None
+
+
+class PendingDeleteChanged(_Event, frozen=True, tag="pending_delete"):
+    """For a tombstone of any kind. It is gone once it is carried out, withdrawn or untracked."""
+
+    host: str
+    id: str
+    pending: PendingDelete | None
+
+
+Change = (
+    HostChanged
+    | ProjectChanged
+    | TaskChanged
+    | WorkspaceChanged
+    | ProcessChanged
+    | ResourceChanged
+    | PendingDeleteChanged
+)
+
+
+class Snapshot(_Event, frozen=True, tag="snapshot"):
+    """Everything that there is. Forget what you held, and apply these."""
+
+    changes: tuple[Change, ...]
+
+
+Event = Change | Snapshot
