@@ -91,7 +91,7 @@ class Connection:
         self._outbox_lock = threading.Lock()
         self._has_mail = asyncio.Event()
         self._ended = asyncio.Event()
-        self._is_open = False
+        self._has_opened = self._is_closed = False
 
     @property
     def max_payload(self) -> int:
@@ -111,15 +111,15 @@ class Connection:
                 **options,
             )
         except BaseException:
-            self._client.abort()
+            self.close()
             raise
-        self._is_open = True
+        self._has_opened = True
 
     def send(self, subject: str, frame: bytes, reply: str = "") -> bool:
         """False if the frame will certainly not be sent."""
         with self._outbox_lock:
             is_full = self._outbox_bytes + self._client.pending_data_size > MAX_UNSENT_BYTES
-            if is_full or len(frame) > self.max_payload or not (self._is_open and self._client.is_connected):
+            if is_full or len(frame) > self.max_payload or self._is_closed or not self._client.is_connected:
                 return False
             self._outbox.append((subject, frame, reply))
             self._outbox_bytes += len(frame) + _FRAME_OVERHEAD_BYTES
@@ -152,12 +152,11 @@ class Connection:
                     await self._ended.wait()
         raise self._client.last_error or errors.ConnectionClosedError()
 
-    async def close(self) -> None:
+    def close(self) -> None:
+        """Awaits nothing, so no cancellation can interrupt it. nats-py ends its own tasks on seeing the socket go."""
         with self._outbox_lock:
-            self._is_open = False
+            self._is_closed = True
         self._client.abort()
-        with contextlib.suppress(OSError, errors.Error):
-            await self._client.close()
 
     async def _empty_outbox(self) -> None:
         while self._outbox:
@@ -168,7 +167,7 @@ class Connection:
                 await self._client.publish(subject, frame, reply)
 
     async def _on_error(self, error: Exception) -> None:
-        if not self._is_open and not self._client.is_closed:
+        if not self._has_opened:
             raise error  # or nats-py would try an unreachable server again by itself
         if "permissions violation" in str(error):
             self.on_denied(str(error))

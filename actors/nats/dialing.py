@@ -39,7 +39,7 @@ async def dial(access: BrokerAccess, *, refuse_open_broker: bool) -> Connection:
             return winner
         raise _most_telling(attempts)
     finally:
-        await _discard(attempts, keep=winner)
+        _discard(attempts, keep=winner)
 
 
 def explain(error: BaseException, url: str) -> SteadError:
@@ -95,7 +95,7 @@ async def _guarded_endpoints(login: Login, endpoints: Sequence[Endpoint]) -> lis
             if not waiting:
                 raise _most_telling(probes)
     finally:
-        await _discard(probes, keep=None)
+        _discard(probes, keep=None)
 
 
 async def _first_success(attempts: list[asyncio.Task[Connection]], timeout_s: float | None) -> Connection | None:
@@ -112,9 +112,11 @@ def _most_telling(failed: Collection[asyncio.Task[Connection]]) -> SteadError:
     return next((error for error in failures if error.class_ is OutcomeClass.TERMINAL), failures[0])
 
 
-async def _discard(attempts: Collection[asyncio.Task[Connection]], keep: Connection | None) -> None:
+def _discard(attempts: Collection[asyncio.Task[Connection]], keep: Connection | None) -> None:
+    def close_unless_kept(attempt: asyncio.Task[Connection]) -> None:
+        if not attempt.cancelled() and not attempt.exception() and attempt.result() is not keep:
+            attempt.result().close()
+
     for attempt in attempts:
         attempt.cancel()
-    for result in await asyncio.gather(*attempts, return_exceptions=True):
-        if isinstance(result, Connection) and result is not keep:
-            await result.close()
+        attempt.add_done_callback(close_unless_kept)

@@ -75,7 +75,7 @@ def try_login(access: BrokerAccess) -> None:
     from stead.actors.nats.loop import QuietLoop
 
     async def connect_and_leave() -> None:
-        await (await dial(access, refuse_open_broker=False)).close()
+        (await dial(access, refuse_open_broker=False)).close()
 
     # Not on the caller's thread, which may have a loop of its own.
     with ThreadPoolExecutor(1) as thread:

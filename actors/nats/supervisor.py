@@ -100,8 +100,8 @@ class Supervisor:
             )
         finally:
             self._connection = None
+            connection.close()
             await _end(*tasks)
-            await connection.close()
 
     def _report(self, failure: SteadError) -> SteadError:
         if not self._is_closed:
