@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING, NoReturn
 
 from stead.actors.home import state_home
+from stead.hostnode.logs import log_to
+from stead.hostnode.stopping import StopSignal
 from stead.messages import codec
 from stead.messages.errors import SteadError
 
@@ -27,14 +27,10 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     from stead.actors.nats.access import load_access
     from stead.hostnode.node import HostNode
 
-    # A pipe, because a handler that takes a lock could interrupt the thread that holds it.
-    stop_receiver, stop_sender = os.pipe()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, lambda *_: os.write(stop_sender, b"\0"))
+    stop = StopSignal()
     try:
         home = state_home()
-        handler = RotatingFileHandler(home / "host.log", maxBytes=_LOG_BYTES, backupCount=1, delay=True)
-        logging.basicConfig(handlers=[handler], level=logging.INFO)
+        log_to(RotatingFileHandler(home / "host.log", maxBytes=_LOG_BYTES, backupCount=1, delay=True))
         # Only a broker that this machine joined as a host: a desktop's STEAD_NATS_URL must not expose it.
         access = load_access(home, "host", use_environment=False)
         node = HostNode.open(home, access=access, kinds=kinds, on_demand=True)
@@ -43,7 +39,7 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
         sys.exit(1)
     with node, open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
-        os.read(stop_receiver, 1)
+        stop.wait()
     sys.exit(0)
 
 

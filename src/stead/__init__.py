@@ -9,13 +9,18 @@ __version__ = VERSION
 
 _NAMES_BY_MODULE = {
     "actors.nats.access": "BrokerAccess load_access",
-    "actors.nats.joining": "join",
+    "actors.nats.invitation": "Invitation",
+    "actors.nats.joining": "Membership join read_token",
     "desktopnode.branches": "Branch",
-    "desktopnode.broker.broker": "Broker",
+    "desktopnode.broker.broker": "Broker BrokerStatus",
+    "desktopnode.broker.roster": "Member",
     "desktopnode.definition": "DesktopHalf",
     "desktopnode.deletions": "DeletePlan Kept Removal",
     "desktopnode.hosts.api": "Host",
+    "desktopnode.housekeeping.api": "DiskReport HostUse Offer WorkspaceUse",
     "desktopnode.node": "DesktopNode",
+    "desktopnode.process_streams": "ProcessInput",
+    "desktopnode.processes": "Process",
     "desktopnode.projects": "Project ProjectRepository",
     "desktopnode.resources": "PendingDelete Resource",
     "desktopnode.tasks.table": "Task",
@@ -23,6 +28,7 @@ _NAMES_BY_MODULE = {
     "hostnode.definition": "Call HostContext HostHalf Route Then",
     "hostnode.node": "HostNode",
     "hostnode.on_demand": "serve_on_demand",
+    "messages.activation": "Script",
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
         "Deleted DiskError DiskFull GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
@@ -30,7 +36,9 @@ _NAMES_BY_MODULE = {
         "NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch "
         "SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef Unsupported"
     ),
+    "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
+    "messages.process": "Chunk Output TerminalSize",
     "messages.status": "PRESENCES Presence ProcessStatus RunStatus Severity TaskStatus WorkspaceStatus worst",
     "messages.workspace": "GitState Origin SetupState WorkspaceKind",
 }

@@ -1,12 +1,17 @@
 # What type checkers see of the names that __init__.py loads lazily. A test keeps the two in step.
 from stead.actors.nats.access import BrokerAccess, load_access
-from stead.actors.nats.joining import join
+from stead.actors.nats.invitation import Invitation
+from stead.actors.nats.joining import Membership, join, read_token
 from stead.desktopnode.branches import Branch
-from stead.desktopnode.broker.broker import Broker
+from stead.desktopnode.broker.broker import Broker, BrokerStatus
+from stead.desktopnode.broker.roster import Member
 from stead.desktopnode.definition import DesktopHalf
 from stead.desktopnode.deletions import DeletePlan, Kept, Removal
 from stead.desktopnode.hosts.api import Host
+from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
 from stead.desktopnode.node import DesktopNode
+from stead.desktopnode.process_streams import ProcessInput
+from stead.desktopnode.processes import Process
 from stead.desktopnode.projects import Project, ProjectRepository
 from stead.desktopnode.resources import PendingDelete, Resource
 from stead.desktopnode.tasks.table import Task
@@ -14,6 +19,7 @@ from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, 
 from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
 from stead.hostnode.node import HostNode
 from stead.hostnode.on_demand import serve_on_demand
+from stead.messages.activation import Script
 from stead.messages.errors import (
     Ambiguous,
     BadMessage,
@@ -59,7 +65,9 @@ from stead.messages.errors import (
     UnknownRef,
     Unsupported,
 )
+from stead.messages.housekeeping import Finding
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb
+from stead.messages.process import Chunk, Output, TerminalSize
 from stead.messages.status import (
     PRESENCES,
     Presence,
@@ -86,8 +94,10 @@ __all__ = [
     "Broker",
     "BrokerAccess",
     "BrokerError",
+    "BrokerStatus",
     "Busy",
     "Call",
+    "Chunk",
     "Closed",
     "DeletePending",
     "DeletePlan",
@@ -97,6 +107,8 @@ __all__ = [
     "DesktopNode",
     "DiskError",
     "DiskFull",
+    "DiskReport",
+    "Finding",
     "GitFailed",
     "GitState",
     "Host",
@@ -106,27 +118,35 @@ __all__ = [
     "HostNode",
     "HostRunning",
     "HostUnreachable",
+    "HostUse",
     "InsecureBroker",
     "InvalidDefinition",
     "InvalidInput",
     "InvalidTransition",
+    "Invitation",
     "Kept",
     "Kind",
     "Locked",
+    "Member",
+    "Membership",
     "Mutation",
     "NameTaken",
     "NeedsConfirmation",
     "NeedsTrust",
     "NotFound",
     "NotReady",
+    "Offer",
     "Origin",
     "Outcome",
     "OutcomeClass",
     "OutcomeUnknown",
+    "Output",
     "PathTaken",
     "PendingDelete",
     "Presence",
+    "Process",
     "ProcessFailed",
+    "ProcessInput",
     "ProcessStatus",
     "ProcessSummary",
     "Project",
@@ -138,6 +158,7 @@ __all__ = [
     "Resource",
     "Route",
     "RunStatus",
+    "Script",
     "SetupState",
     "Severity",
     "SpecMismatch",
@@ -147,6 +168,7 @@ __all__ = [
     "Task",
     "TaskRef",
     "TaskStatus",
+    "TerminalSize",
     "Then",
     "TimedOut",
     "TooLarge",
@@ -158,8 +180,10 @@ __all__ = [
     "Workspace",
     "WorkspaceKind",
     "WorkspaceStatus",
+    "WorkspaceUse",
     "join",
     "load_access",
+    "read_token",
     "serve_on_demand",
     "worst",
 ]

@@ -12,6 +12,7 @@ import pytest
 from stead import DesktopNode, HostNode, load_access
 from stead.actors.host_lock import running_host, stop_host
 from tests.support.broker import Broker
+from tests.support.process_host import end_processes_under
 from tests.support.waiting import until
 
 STEAD = [sys.executable, "-P", "-m", "stead.desktopnode.cli.main"]
@@ -94,9 +95,10 @@ class Site:
 
 
 @pytest.fixture
-def stead(home):
+def stead(home, tmp_path):
     yield Command()
     stop_any_host(home)
+    end_processes_under(tmp_path)
 
 
 @pytest.fixture
@@ -106,10 +108,11 @@ def broker(tmp_path):
 
 
 @pytest.fixture
-def local_site(home):
+def local_site(home, tmp_path):
     """The `stead` fixture's commands use this same host and desktop file."""
     with Site(home, home, "local") as site:
         yield site
+    end_processes_under(tmp_path)
 
 
 @pytest.fixture
@@ -117,6 +120,7 @@ def remote_site(home, tmp_path, broker, monkeypatch):
     monkeypatch.setenv("STEAD_NATS_URL", broker.url)
     with Site(home, tmp_path / "box", "box", broker.url) as site:
         yield site
+    end_processes_under(tmp_path)
 
 
 @pytest.fixture(params=["local_site", "remote_site"])

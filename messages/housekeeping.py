@@ -1,0 +1,52 @@
+"""Questions about workspaces that change nothing, and whose answers are too costly to keep in the mirror."""
+
+from __future__ import annotations
+
+import msgspec
+
+from stead.messages.kinds import Query
+from stead.messages.status import Severity
+
+
+class DiskUse(msgspec.Struct, frozen=True):
+    total_bytes: int
+    ignored_bytes: int = 0
+
+
+class MeasureWorkspace(Query[DiskUse], frozen=True):
+    """Leaves out other workspaces that lie inside it, so that sums count nothing twice."""
+
+    verb = "workspace.measure"
+    id: str
+
+
+class MeasureSpares(Query[DiskUse], frozen=True):
+    verb = "workspace.measure-spares"
+
+
+class Landing(msgspec.Struct, frozen=True):
+    has_landed: bool
+    reason: str
+    head: str | None = None  # the commit that this is about
+
+
+class CheckLanded(Query[Landing], frozen=True):
+    """Whether the worktree is idle and its commits have reached a main line. Any doubt is a no."""
+
+    verb = "workspace.landed"
+    id: str
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: str
+    severity: Severity
+    message: str
+    fix: str = ""
+    host: str | None = None
+
+
+class CheckHealth(Query[list[Finding]], frozen=True):
+    verb = "workspace.health"
+
+
+HOUSEKEEPING_VERBS = (MeasureWorkspace, MeasureSpares, CheckLanded, CheckHealth)
