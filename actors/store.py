@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +143,7 @@ class Store:
             "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
         ).get
         if tables and found_id != application_id:
-            raise self._corrupt("it belongs to another program")
+            raise _corrupt(self.path, "it belongs to another program")
         if version > newest:
             raise StoreTooNew(
                 f"{self.path} has format {version}, and this Stead reads up to {newest}. It was left untouched. "
@@ -152,12 +152,6 @@ class Store:
             )
         return int(version)
 
-    def _corrupt(self, cause: object) -> StoreCorrupt:
-        return StoreCorrupt(
-            f"{self.path} cannot be read: {cause}. It was left untouched. Restore it from a backup, or move it aside "
-            "to start afresh; repositories and worktrees are not in it."
-        )
-
     @contextmanager
     def _translated(self) -> Iterator[None]:
         if self._closed:
@@ -165,7 +159,7 @@ class Store:
         try:
             yield
         except (apsw.CorruptError, apsw.NotADBError) as error:
-            raise self._corrupt(error) from error
+            raise _corrupt(self.path, error) from error
         except UnicodeEncodeError as error:
             raise InvalidInput(f"{error.object[:80]!r} is not valid Unicode text.") from error
         except apsw.Error as error:
@@ -180,3 +174,22 @@ _ERRORS: dict[type[apsw.Error], type[SteadError]] = {
     apsw.IOError: DiskError,
     apsw.ReadOnlyError: DiskError,
 }
+
+
+def check_integrity(path: Path) -> None:
+    """Reads the whole file, and raises if any of it is damaged."""
+    try:
+        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+            connection.set_busy_timeout(_BUSY_TIMEOUT_MS)
+            verdict = connection.execute("PRAGMA integrity_check(1)").get
+    except apsw.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise _corrupt(path, verdict)
+
+
+def _corrupt(path: Path, cause: object) -> StoreCorrupt:
+    return StoreCorrupt(
+        f"{path} cannot be read: {cause}. It was left untouched. Restore it from a backup, or move it aside to "
+        "start afresh; repositories and worktrees are not in it."
+    )

@@ -14,6 +14,7 @@ from stead.desktopnode.tasks.table import Task
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.branch import BRANCH
 from stead.messages.errors import InvalidInput, NotFound
+from stead.messages.quantities import counted
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, FrozenBranch, Origin, WorkspaceKind
 
@@ -202,4 +203,4 @@ def risks(workspace: Workspace) -> tuple[str, ...]:
 
 
 def _counted(count: int, noun: str) -> list[str]:
-    return [f"{count} {noun}{'' if count == 1 else 's'}"] if count else []
+    return [counted(count, noun)] if count else []

@@ -18,6 +18,7 @@ from stead.desktopnode.cli.common import (
     Yes,
     confirm,
     group,
+    mention_absent_hosts,
     open_desk,
     refresh,
 )
@@ -39,8 +40,7 @@ def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption =
             output.print_json(branches)
         else:
             output.print_table(("BRANCH", "PROJECT", "HOST", "TIP", "STATUS", "CHECKED OUT IN"), map(_row, branches))
-        for sentence in filter(None, map(wording.absence, desk.hosts.list())):
-            output.say(sentence)
+        mention_absent_hosts(desk, host)
 
 
 def _row(branch: Branch) -> tuple[str, ...]:

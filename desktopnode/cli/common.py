@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace
+from stead.desktopnode import wording
 from stead.desktopnode.cli.output import printable, progress, say
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -38,6 +39,12 @@ def open_desk(*, stays: bool = False) -> DesktopNode:
 def refresh(desk: DesktopNode, hosts: list[str] | None = None) -> None:
     with progress("Asking the hosts"):
         desk.refresh(hosts)
+
+
+def mention_absent_hosts(desk: DesktopNode, only: str | None = None) -> None:
+    for host in desk.hosts.list():
+        if only in (None, host.name) and (sentence := wording.absence(host)):
+            say(sentence)
 
 
 def find_workspace(desk: DesktopNode, name: str) -> Workspace:

@@ -21,6 +21,7 @@ from stead.desktopnode.cli.common import (
     confirm,
     examples_text,
     find_workspace,
+    mention_absent_hosts,
     open_desk,
     refresh,
 )
@@ -70,11 +71,17 @@ def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
         if plan.needs_confirmation or (plan.projects and plan.tasks):
             confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=False)
     plan = desk.deletions.delete(**what)
+    pending = conclude(desk, plan)
+    if as_json:
+        output.print_json({"plan": plan, "pending": pending})
+
+
+def conclude(desk: DesktopNode, plan: DeletePlan) -> list[PendingDelete]:
+    """Waits for a plan that was carried out, says what came of it, and returns what stays pending."""
     pending, errors = follow(desk, [(each.host, each.id) for each in plan.tombstoned])
     _narrate(desk, plan, {(each.host, each.id) for each in desk.resources.pending()})
     finish(pending, errors)
-    if as_json:
-        output.print_json({"plan": plan, "pending": pending})
+    return pending
 
 
 def follow(desk: DesktopNode, keys: Iterable[tuple[str, str]]) -> tuple[list[PendingDelete], list[SteadError]]:
@@ -183,8 +190,7 @@ def sync(
             output.print_json({"hosts": hosts, "pending": pending})
         else:
             output.print_table(("PENDING", "KIND", "HOST", "SINCE", "WHY"), map(_pending_row, pending))
-        for sentence in filter(None, map(wording.absence, hosts)):
-            output.say(sentence)
+        mention_absent_hosts(desk)
         output.say(f"In sync with {wording.counted(sum(host.reachable for host in hosts), 'host')}.")
         if watch:
             _watch(desk, as_json)

@@ -30,7 +30,7 @@ COMMANDS = {
     "broker": ("broker", "join"),
     "dashboard": ("ui",),
     "doctor": ("doctor",),
-    "shell": ("shell-init",),
+    "shell": ("cd", "shell-init", "complete"),
 }
 _HELP = "A git worktree for every task, on this machine or another."
 _EXAMPLES = 'Start with: stead new "fix login". Every command takes --help and --json.'

@@ -30,6 +30,7 @@ from stead.desktopnode.cli.common import (
     ProjectOption,
     examples_text,
     find_workspace,
+    mention_absent_hosts,
     open_desk,
     refresh,
 )
@@ -146,9 +147,7 @@ def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption =
             _print_workspaces(workspaces)
         else:
             output.say('No workspaces yet. Make one inside a repository: stead new "my task"')
-        for each in desk.hosts.list():
-            if host in (None, each.name) and (sentence := wording.absence(each)):
-                output.say(sentence)
+        mention_absent_hosts(desk, host)
         if not as_json:
             _explain_trouble(workspaces)
 

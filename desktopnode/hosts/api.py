@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from stead.actors.nats.access import BrokerAccess
 from stead.desktopnode.core import SAVE_SEEN_S, DesktopCore
 from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
 from stead.desktopnode.moments import moment
@@ -53,6 +54,10 @@ class Hosts:
         self._home = home
         self._local_command = local_command
         self._problems: dict[str, str] = {}
+
+    @property
+    def broker_access(self) -> BrokerAccess | None:
+        return self._links.access
 
     def list(self) -> builtins.list[Host]:
         self._learn_hosts()

@@ -1,0 +1,1 @@
+"""Disk use, clean-up and health checks, across all hosts."""

@@ -1,0 +1,105 @@
+"""The checks of `stead doctor`. Each finding that is not OK says how to fix it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from stead.actors.store import check_integrity
+from stead.desktopnode.hosts.api import Host
+from stead.messages.errors import SteadError
+from stead.messages.housekeeping import CheckHealth, Finding
+from stead.messages.protocol import Hello
+from stead.messages.status import PRESENCES, Presence, Severity, WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
+from stead.messages.version import VERSION
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+
+_HOST_FIXES = {
+    Presence.CONFLICT: "Stop one of the two, or start it with another --name.",
+    Presence.INCOMPATIBLE: "Install the same version of Stead on both machines.",
+}
+_WORKSPACE_FIXES = {
+    WorkspaceStatus.MISSING: "Bring the folder back, or run: stead rm {name}",
+    WorkspaceStatus.BROKEN: "Run `git worktree repair` in its repository.",
+    WorkspaceStatus.CREATE_FAILED: "stead new {name}",
+}
+
+
+def diagnose(desk: DesktopNode) -> Iterator[Finding]:
+    yield _desktop_file(desk)
+    yield _broker(desk)
+    desk.refresh([host.name for host in desk.hosts.list()])
+    for host in desk.hosts.list():
+        yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(desk, host))
+    yield from _deletes(desk)
+    yield from _workspaces(desk)
+
+
+def _desktop_file(desk: DesktopNode) -> Finding:
+    try:
+        check_integrity(desk.core.store.path)
+    except SteadError as error:
+        return Finding("desktop file", Severity.ERROR, error.message, "Restore it from a backup, or move it aside.")
+    return Finding("desktop file", Severity.OK, "sound")
+
+
+def _broker(desk: DesktopNode) -> Finding:
+    try:
+        if (access := desk.hosts.broker_access) is None:
+            return Finding("broker", Severity.OK, "none is set up; the local host needs none")
+        from stead.actors.nats.joining import try_login
+
+        try_login(access)
+    except SteadError as error:
+        fix = error.hint if error.hint != SteadError.hint else "On its machine: stead broker serve"
+        return Finding("broker", Severity.ERROR, error.message, fix)
+    return Finding("broker", Severity.OK, f"logged in to {', '.join(access.urls)}")
+
+
+def _host(desk: DesktopNode, host: Host) -> Iterator[Finding]:
+    if not host.reachable:
+        start = (
+            "stead-host serve" if host.name == LOCAL_HOST else f"On that machine: stead-host serve --name {host.name}"
+        )
+        severity = Severity.ERROR if host.name == LOCAL_HOST else PRESENCES.severity(host.presence)
+        yield Finding("host", severity, f"{host.presence}: {host.problem}", _HOST_FIXES.get(host.presence, start))
+        return
+    try:
+        version = desk.hosts.call(host.name, Hello()).version
+        findings = desk.hosts.call(host.name, CheckHealth())
+    except SteadError as error:
+        yield Finding("host", Severity.ERROR, error.message, "Restart it, and read its log.")
+        return
+    if host.problem:
+        yield Finding("host", Severity.ERROR, host.problem, "Restart it, and read its log.")
+    elif version != VERSION:
+        yield Finding(
+            "host", Severity.WARNING, f"runs Stead {version}, and this is {VERSION}", "Upgrade the older one."
+        )
+    else:
+        yield Finding("host", Severity.OK, f"reachable, Stead {version}")
+    yield from findings
+
+
+def _deletes(desk: DesktopNode) -> Iterator[Finding]:
+    for pending in desk.resources.pending():
+        if pending.has_failed and pending.outcome:
+            name = shlex.quote(pending.name)
+            fix = f"Mend that and run `stead retry {name}`, or give up with `stead untrack {name}`."
+            yield Finding("delete", Severity.ERROR, f"{pending.name}: {pending.outcome.message}", fix, pending.host)
+
+
+def _workspaces(desk: DesktopNode) -> Iterator[Finding]:
+    for workspace in desk.workspaces.list():
+        if fix := _WORKSPACE_FIXES.get(workspace.status):
+            cause = workspace.outcome.message if workspace.outcome else workspace.problem
+            message = f"{workspace.name} is {workspace.status}. {cause}".strip()
+            yield Finding(
+                "workspace", workspace.severity, message, fix.format(name=shlex.quote(workspace.name)), workspace.host
+            )

@@ -1,0 +1,47 @@
+"""How much disk a folder takes, as `du -x` counts it."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.trash.disk import list_folder
+from stead.messages.housekeeping import DiskUse
+
+_BLOCK_BYTES = 512
+
+
+def measure(root: Path, *, skipped: Container[str] = (), ignored: Container[str] = ()) -> DiskUse:
+    """Follows no link, stays on one file system, and counts a file with several names once."""
+    top = root.lstat()
+    used = {False: top.st_blocks * _BLOCK_BYTES, True: 0}
+    shared: set[int] = set()
+    pending = [(str(root), False)]
+    while pending:
+        folder, folder_is_ignored = pending.pop()
+        for entry in list_folder(folder):
+            with suppress(FileNotFoundError, PermissionError):
+                found = entry.stat(follow_symlinks=False)
+                if entry.path in skipped or found.st_dev != top.st_dev or found.st_ino in shared:
+                    continue
+                is_ignored = folder_is_ignored or entry.path in ignored
+                used[is_ignored] += found.st_blocks * _BLOCK_BYTES
+                if stat.S_ISDIR(found.st_mode):
+                    pending.append((entry.path, is_ignored))
+                elif found.st_nlink > 1:
+                    shared.add(found.st_ino)
+    return DiskUse(sum(used.values()), used[True])
+
+
+def ignored_paths(checkout: Checkout) -> set[str]:
+    """A folder stands for all that is in it."""
+    if checkout.is_bare:
+        return set()
+    arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = git(checkout.path, *arguments, lane=Lane.OBSERVE).stdout.split(b"\0")
+    return {f"{checkout.path}/{os.fsdecode(name.rstrip(b'/'))}" for name in listed if name}
