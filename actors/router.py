@@ -76,10 +76,6 @@ class Router:
     def submit(self, keys: Sequence[str], work: Callable[[], T]) -> Future[T]:
         return self._enqueue(keys, work, admitted=False)
 
-    def live_keys(self) -> list[str]:
-        with self._lock:
-            return list(self._slots)
-
     def close(self, timeout_s: float = 30.0) -> None:
         """Fails what still waits, and gives what is running `timeout_s` to end."""
         with self._lock:

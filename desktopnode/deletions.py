@@ -12,6 +12,7 @@ import msgspec
 from stead.desktopnode.projects import Project
 from stead.desktopnode.tasks.table import Task
 from stead.desktopnode.workspaces.view import Workspace
+from stead.messages import codec
 from stead.messages.branch import BRANCH
 from stead.messages.errors import InvalidInput, NotFound
 from stead.messages.quantities import counted
@@ -129,6 +130,8 @@ class Deletions:
                 self._write_tombstone(removal.workspace, branch=removal.branch, name=removal.workspace.name)
             for workspace in plan.unregistered:
                 self._write_tombstone(workspace)
+                place = (workspace.host, workspace.id, codec.encode(workspace.path))
+                self._core.store.change("INSERT OR REPLACE INTO unregistered VALUES (?, ?, ?)", *place)
             now = time.time()
             for table, entities in (("tasks", plan.tasks), ("projects", plan.projects)):
                 for entity in entities:

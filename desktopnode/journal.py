@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
 from stead.actors.store import Store
@@ -14,6 +15,9 @@ from stead.messages.errors import Closed, TimedOut
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+# Set by a caller that may lose interest, such as a cancelled coroutine. Its waits then end at the next announcement.
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 class Entry(NamedTuple):
@@ -34,7 +38,7 @@ class Journal:
         self._changed = threading.Condition()
         self._generation = 0
         self._listeners: tuple[Listener, ...] = ()
-        self._closed = False
+        self.closed = False
         store.on_commit = self.read_new
 
     def listen(self, listener: Listener) -> Callable[[], None]:
@@ -72,16 +76,18 @@ class Journal:
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
         while True:
             generation = self._generation
+            if (flag := abandoned.get()) and flag.is_set():
+                raise Closed("The wait was cancelled.")
             if value := condition():
                 return value
             with self._changed:
-                while self._generation == generation and not self._closed:
+                while self._generation == generation and not self.closed:
                     if not self._changed.wait(deadline and deadline - time.monotonic()):
                         raise TimedOut(f"Nothing came of waiting for {timeout_s:g} s.")
-                if self._closed:
+                if self.closed:
                     raise Closed("This desktop node was closed.")
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self.closed = True
             self._changed.notify_all()

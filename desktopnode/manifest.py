@@ -10,6 +10,7 @@ from stead.messages.branch import BRANCH, BranchRecord, DeleteBranch
 from stead.messages.errors import BadMessage
 from stead.messages.kinds import Deletion
 from stead.messages.process import PROCESS
+from stead.messages.trash import TRASH
 from stead.messages.workspace import WORKSPACE, DeleteWorktree, Register, Unregister, WorkspaceKind, WorkspaceRecord
 
 
@@ -48,4 +49,8 @@ class ProcessHalf(DesktopHalf):
     kind = PROCESS
 
 
-HALVES: tuple[type[DesktopHalf], ...] = (WorkspaceHalf, BranchHalf, ProcessHalf)
+class TrashHalf(DesktopHalf):
+    kind = TRASH
+
+
+HALVES: tuple[type[DesktopHalf], ...] = (WorkspaceHalf, BranchHalf, TrashHalf, ProcessHalf)

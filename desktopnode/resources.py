@@ -72,7 +72,7 @@ class Resources:
         self._desk.hosts.wake(row.host)
 
     def pending(self, host: str | None = None) -> builtins.list[PendingDelete]:
-        return self._pending(self._core.rows.tombstones(host))
+        return self.pending_among(self._core.rows.tombstones(host))
 
     def find_pending(self, name: str) -> PendingDelete:
         pending = {(each.host, each.id): each for each in self.pending()}
@@ -106,7 +106,7 @@ class Resources:
             row = self._row(resource_id, row.host)
         if not (row and row.is_tombstone):
             return None
-        (pending,) = self._pending([row])
+        (pending,) = self.pending_among([row])
         if pending.has_failed and (outcome := pending.outcome):
             hint = outcome.hint if outcome.hint != SteadError.hint else f"stead retry {shlex.quote(pending.name)}"
             raise SteadError.from_failure(Failure(outcome.code, outcome.message, hint, outcome.class_, outcome.stage))
@@ -138,7 +138,7 @@ class Resources:
         listed = row.listing == Listing.LISTED
         return Resource(row.id, row.host, row.kind, name, record, listed, row.is_tombstone, Outcome.of(row.outcome))
 
-    def _pending(self, rows: builtins.list[MirrorRow]) -> builtins.list[PendingDelete]:
+    def pending_among(self, rows: builtins.list[MirrorRow]) -> builtins.list[PendingDelete]:
         workspaces = self._desk.workspaces.get_many((row.host, row.id) for row in rows)
         names = {(workspace.host, workspace.id): workspace.name for workspace in workspaces}
         return [

@@ -202,7 +202,7 @@ def _pending_row(pending: PendingDelete) -> tuple[str, ...]:
 
 
 def _watch(desk: DesktopNode, as_json: bool) -> None:
-    from stead.desktopnode.events import HostChanged
+    from stead import HostChanged
 
     def tell(event: object) -> None:
         if as_json:

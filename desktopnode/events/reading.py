@@ -166,7 +166,7 @@ class EventReader:
     def _read_pending(self, marks: _Marks) -> Iterator[PendingDeleteChanged]:
         keys = [key for of_kind in marks.keys.values() for key in of_kind]
         rows = [row for key in keys if (row := self._core.rows.get(*key)) and row.is_tombstone]
-        found = {(each.host, each.id): each for each in self._desk.resources._pending(rows)}
+        found = {(each.host, each.id): each for each in self._desk.resources.pending_among(rows)}
         for key in keys:
             if key in found or key in self._tombstones:
                 yield PendingDeleteChanged(*key, found.get(key))

@@ -18,6 +18,7 @@ import msgspec
 from stead.actors.nats.access import BrokerAccess
 from stead.desktopnode.core import SAVE_SEEN_S, DesktopCore
 from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
+from stead.desktopnode.journal import Entry
 from stead.desktopnode.moments import moment
 from stead.desktopnode.sync.connection import Connection
 from stead.messages.errors import (
@@ -190,9 +191,14 @@ class Hosts:
         for connection, call in calls.items():
             error = call.exception()
             if error is None:
-                self._problems.pop(connection.session.host, None)
+                self._note_problem(connection.session.host, "")
             elif not isinstance(error, HostUnreachable | OutcomeUnknown):
-                self._problems[connection.session.host] = f"its last refresh failed: {error}"
+                self._note_problem(connection.session.host, f"its last refresh failed: {error}")
+
+    def _note_problem(self, host: str, problem: str) -> None:
+        if self._problems.get(host, "") != problem:
+            self._problems[host] = problem
+            self._core.journal.announce([Entry("presence", host, host)])
 
     def _try(self, host: str, step: Callable[[str], R]) -> R | None:
         """One host's trouble is shown on that host, and holds up no other."""
@@ -203,7 +209,7 @@ class Hosts:
         except SteadError as error:
             connection = self._core.connections.get(host)
             if connection is None or error.message != connection.session.refusal().message:
-                self._problems[host] = error.message.removeprefix(f"Host {host} is unreachable: ").rstrip(".")
+                self._note_problem(host, error.message.removeprefix(f"Host {host} is unreachable: ").rstrip("."))
             return None
 
     def _connection(self, host: str) -> Connection:

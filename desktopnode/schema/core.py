@@ -80,6 +80,15 @@ VERSION_1 = (
         UNIQUE (owner_id, host, resource_id)
     ) STRICT;
     CREATE INDEX bindings_by_resource ON bindings (host, resource_id);
+    CREATE TRIGGER bindings_left AFTER DELETE ON bindings BEGIN
+        INSERT INTO journal (topic, host, id) VALUES ('bound', old.host, old.resource_id);
+    END;
+    CREATE TRIGGER bindings_moved AFTER UPDATE OF resource_id ON bindings BEGIN
+        INSERT INTO journal (topic, host, id) VALUES ('bound', old.host, old.resource_id);
+    END;
+
+    -- Where a deleted project's repository was, so that a restore can register it again.
+    CREATE TABLE unregistered (host TEXT NOT NULL, id TEXT NOT NULL, path BLOB NOT NULL, PRIMARY KEY (host, id)) STRICT;
 
     CREATE TABLE projects (
         id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at REAL NOT NULL, deleted_at REAL

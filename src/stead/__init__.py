@@ -16,6 +16,10 @@ _NAMES_BY_MODULE = {
     "desktopnode.broker.roster": "Member",
     "desktopnode.definition": "DesktopHalf",
     "desktopnode.deletions": "DeletePlan Kept Removal",
+    "desktopnode.events.changes": (
+        "Change Event HostChanged PendingDeleteChanged ProcessChanged ProjectChanged ResourceChanged Snapshot "
+        "TaskChanged WorkspaceChanged"
+    ),
     "desktopnode.hosts.api": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Offer WorkspaceUse",
     "desktopnode.node": "DesktopNode",
@@ -40,6 +44,7 @@ _NAMES_BY_MODULE = {
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
     "messages.status": "PRESENCES Presence ProcessStatus RunStatus Severity TaskStatus WorkspaceStatus worst",
+    "messages.trash": "Held Unsaved",
     "messages.workspace": "GitState Origin SetupState WorkspaceKind",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -7,6 +7,18 @@ from stead.desktopnode.broker.broker import Broker, BrokerStatus
 from stead.desktopnode.broker.roster import Member
 from stead.desktopnode.definition import DesktopHalf
 from stead.desktopnode.deletions import DeletePlan, Kept, Removal
+from stead.desktopnode.events.changes import (
+    Change,
+    Event,
+    HostChanged,
+    PendingDeleteChanged,
+    ProcessChanged,
+    ProjectChanged,
+    ResourceChanged,
+    Snapshot,
+    TaskChanged,
+    WorkspaceChanged,
+)
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
 from stead.desktopnode.node import DesktopNode
@@ -78,6 +90,7 @@ from stead.messages.status import (
     WorkspaceStatus,
     worst,
 )
+from stead.messages.trash import Held, Unsaved
 from stead.messages.workspace import GitState, Origin, SetupState, WorkspaceKind
 
 __version__: str
@@ -97,6 +110,7 @@ __all__ = [
     "BrokerStatus",
     "Busy",
     "Call",
+    "Change",
     "Chunk",
     "Closed",
     "DeletePending",
@@ -108,10 +122,13 @@ __all__ = [
     "DiskError",
     "DiskFull",
     "DiskReport",
+    "Event",
     "Finding",
     "GitFailed",
     "GitState",
+    "Held",
     "Host",
+    "HostChanged",
     "HostConflict",
     "HostContext",
     "HostHalf",
@@ -143,29 +160,35 @@ __all__ = [
     "Output",
     "PathTaken",
     "PendingDelete",
+    "PendingDeleteChanged",
     "Presence",
     "Process",
+    "ProcessChanged",
     "ProcessFailed",
     "ProcessInput",
     "ProcessStatus",
     "ProcessSummary",
     "Project",
+    "ProjectChanged",
     "ProjectRepository",
     "ProtocolMismatch",
     "Query",
     "Removal",
     "RemovalRefused",
     "Resource",
+    "ResourceChanged",
     "Route",
     "RunStatus",
     "Script",
     "SetupState",
     "Severity",
+    "Snapshot",
     "SpecMismatch",
     "SteadError",
     "StoreCorrupt",
     "StoreTooNew",
     "Task",
+    "TaskChanged",
     "TaskRef",
     "TaskStatus",
     "TerminalSize",
@@ -175,9 +198,11 @@ __all__ = [
     "UnknownHost",
     "UnknownPath",
     "UnknownRef",
+    "Unsaved",
     "Unsupported",
     "Verb",
     "Workspace",
+    "WorkspaceChanged",
     "WorkspaceKind",
     "WorkspaceStatus",
     "WorkspaceUse",
