@@ -20,6 +20,7 @@ from stead.hostnode.processes.keeper import wire
 log = logging.getLogger(__name__)
 
 KEEPER_TITLE = "stead-keeper"
+ID_VARIABLE = "STEAD_PROCESS_ID"
 TICK_S = 1.0
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from keeper.main import main; main(sys.argv[3])"
@@ -133,4 +134,4 @@ class Channel:
 
 def _keeper_environment(process_id: str) -> dict[str, str]:
     for_loader = {name: value for name, value in os.environ.items() if name.endswith("LD_LIBRARY_PATH")}
-    return {**for_loader, "STEAD_PROCESS_ID": process_id}
+    return {**for_loader, ID_VARIABLE: process_id}

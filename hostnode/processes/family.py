@@ -19,7 +19,7 @@ from enum import Enum, auto
 
 import psutil
 
-from stead.hostnode.processes.channel import KEEPER_TITLE
+from stead.hostnode.processes.channel import ID_VARIABLE, KEEPER_TITLE
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.kept import KeptProcess
 
@@ -93,7 +93,7 @@ class Family:
             if sys.platform == "linux":
                 return resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0] in self._birthmarks
             else:
-                return process.environ().get("STEAD_PROCESS_ID") in self._ids
+                return process.environ().get(ID_VARIABLE) in self._ids
         except (OSError, psutil.Error):
             return False
 

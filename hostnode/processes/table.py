@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.kept import KeptProcess
@@ -89,6 +90,7 @@ class ProcessTable:
         wait_for_go: bool = False,
     ) -> KeptProcess:
         """Returns once the keeper has tried to start the command, or holds it ready."""
+        marked = {**environment, ID_VARIABLE: process_id}
         with self._lock:
             description = Description(spec, self._name_for(spec), command, time.time())
             process = KeptProcess(ProcessFolder(self._root / process_id), description, self._publish)
@@ -98,7 +100,7 @@ class ProcessTable:
             self._records.put(process_id, process.record, durable=False)
             process.channel.spawn(
                 [os.fsencode(argument) for argument in command],
-                {os.fsencode(name): os.fsencode(value) for name, value in environment.items()},
+                {os.fsencode(name): os.fsencode(value) for name, value in marked.items()},
                 os.fsencode(folder),
                 spec.terminal and (spec.terminal.columns, spec.terminal.rows),
                 spec.open_input,

@@ -46,7 +46,7 @@ def main(process_id: str) -> None:
 
 class Keeper:
     def __init__(self, host: Connection, process_id: str, launch: wire.Message) -> None:
-        _, arguments, environment, folder, size, open_input, followed, self._waits = launch
+        _, arguments, environment, folder, size, open_input, self._followed, self._waits = launch
         self._host = host
         self._adopts_orphans = adopt_orphans(process_id)
         self._command = Command(arguments, environment, folder, size)
@@ -60,8 +60,6 @@ class Keeper:
         self._exit: tuple[int, float] | None = None  # the code, and when to stop waiting for more output
         self._redraw: tuple[tuple[int, int], float] | None = None
         self._has_children = False
-        if followed:
-            self._log.hold(0)
         if not open_input and not size:
             self._input.close()
 
@@ -148,6 +146,8 @@ class Keeper:
         return self._state.started and self._state.exit_code is None and not self._exit
 
     def _start(self) -> None:
+        if self._followed:
+            self._log.hold(0)
         try:
             self._state.problem = self._command.start()
         except OSError as error:

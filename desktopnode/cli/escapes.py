@@ -1,0 +1,44 @@
+"""Terminal escape sequences in output that is shown again later, when they must not act as they did the first time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_STRING = rb"[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)"
+# A terminal would answer these by typing into the program, or would act outside its screen.
+_QUESTIONS = re.compile(rb"\x1b(?:\[[0-?]*(?:[cnt]|\$p)|\[\?u|\[>0?q|" + _STRING + rb")|\x07")
+_ALL_BUT_COLOUR = re.compile(rb"\x1b(?!\[[0-9;:]*[mK])(?:\[[0-?]*[ -/]*[@-~]|" + _STRING + rb"|[ -/]*[0-~]|)")
+_UNFINISHED = re.compile(rb"(?:\r|\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b\n]*\x1b?|[ -/]*))\Z")
+_LONGEST_SEQUENCE = 4096
+# Colours, the keypad, and the two ways in which programs ask for richer key codes.
+_PLAIN_AGAIN = b"\x1b[m\x1b>\x1b[<u\x1b[>4m"
+
+
+def without_questions(data: bytes) -> bytes:
+    return _QUESTIONS.sub(b"", data)
+
+
+def entering(modes: Iterable[int]) -> bytes:
+    return b"".join(b"\x1b[?%d%b" % (abs(mode), b"h" if mode > 0 else b"l") for mode in modes)
+
+
+def leaving(modes: Iterable[int]) -> bytes:
+    return _PLAIN_AGAIN + entering(-mode for mode in modes)
+
+
+class LogFilter:
+    """A terminal gets colours and no other sequence. A pipe gets the bytes, less the CRs that a terminal added."""
+
+    def __init__(self, *, from_terminal: bool, to_terminal: bool) -> None:
+        self._from_terminal = from_terminal
+        self._to_terminal = to_terminal
+        self._held = b""
+
+    def feed(self, data: bytes, *, is_last: bool) -> bytes:
+        data, self._held = self._held + data, b""
+        if not is_last and (unfinished := _UNFINISHED.search(data, max(0, len(data) - _LONGEST_SEQUENCE))):
+            data, self._held = data[: unfinished.start()], unfinished[0]
+        if self._to_terminal:
+            return _ALL_BUT_COLOUR.sub(b"", data)
+        return data.replace(b"\r\n", b"\n") if self._from_terminal else data

@@ -1,0 +1,114 @@
+import os
+import select
+import subprocess
+import termios
+
+import pytest
+
+from stead import TerminalSize
+from stead.desktopnode.cli.escapes import LogFilter
+from tests.support.fixtures import STEAD
+from tests.support.git import commit
+from tests.support.process_host import python, shell
+from tests.support.waiting import until
+
+FULL_SCREEN = python(r"""
+import os, signal, tty
+def draw(*_):
+    os.write(1, b"<%dx%d>" % tuple(os.get_terminal_size()))
+signal.signal(signal.SIGWINCH, draw)
+tty.setraw(0)
+os.write(1, b"\x1b[?1049h" + b"." * 100_000 + b"\x1b[6n<ready>")
+while (key := os.read(0, 1)) != b"q":
+    os.write(1, b"<key %d>" % key[0])
+raise SystemExit(9)
+""")
+
+
+class Window:
+    """Runs `stead` on a terminal of its own."""
+
+    def __init__(self, *args):
+        self.near, self.far = os.openpty()
+        self.resize(100, 30)
+        self.settings = termios.tcgetattr(self.far)
+        self.seen = b""
+        take_terminal = python("import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])")
+        self.command = subprocess.Popen([*take_terminal, *STEAD, *args], stdin=self.far)
+
+    def resize(self, columns, rows):
+        termios.tcsetwinsize(self.near, (rows, columns))
+
+    def type(self, keys):
+        os.write(self.near, keys)
+
+    def look(self):
+        while select.select([self.near], [], [], 0)[0]:
+            self.seen += os.read(self.near, 2**16)
+        return self.seen
+
+    def shows(self, text):
+        return until(lambda: text in self.look())
+
+    def exit_code(self):
+        until(lambda: self.look() is not None and self.command.poll() is not None)
+        self.look()
+        assert termios.tcgetattr(self.far) == self.settings
+        return self.command.returncode
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.command.kill()
+        self.command.wait()
+        os.close(self.near)
+        os.close(self.far)
+
+
+def test_a_full_screen_program_is_driven_detached_from_and_attached_to_again(site, repo):
+    site.desk.tasks.create(site.desk.projects.add(repo, host=site.host).id, "work")
+    with Window("run", "work", "--", *FULL_SCREEN) as window:
+        window.shows(b"\x1b[6n<ready>")
+        window.type(b"\x03\r")
+        window.shows(b"<key 3><key 13>")
+        window.resize(90, 20)
+        window.shows(b"<90x20>")
+        window.type(b"\x1d")
+        assert window.exit_code() == 0 and b"\x1b[?1049l" in window.seen
+    with Window("attach", "work") as window:
+        window.shows(b"<100x30>")
+        assert window.seen.startswith(b"\x1b[?1049h") and b"<ready>" in window.seen and b"[6n" not in window.seen
+        window.type(b"q")
+        assert window.exit_code() == 9
+
+
+def test_attaching_at_the_same_size_still_makes_the_program_draw(desk, project):
+    work = desk.tasks.create(project.id, "work").workspace_id
+    process = desk.processes.start(work, FULL_SCREEN, terminal=TerminalSize(100, 30))
+    until(lambda: desk.processes.read(process.id, -7).data == b"<ready>")
+    with Window("attach", "work") as window:
+        window.shows(b"<100x30>")
+        window.command.terminate()
+        assert window.exit_code() == 143
+    assert desk.processes.get(process.id).is_live
+
+
+@pytest.mark.parametrize(("answer", "code"), [(b"y\n", 4), (b"\n", 125)])
+def test_run_asks_for_approval_on_a_terminal(desk, repo, answer, code):
+    commit(repo, {".stead.toml": '[scripts]\nsetup = "echo 4 > code"'})
+    desk.tasks.create(desk.projects.add(repo).id, "work")
+    with Window("run", "work", "--", *shell("exit $(cat code)")) as window:
+        window.shows(b"[y/N]")
+        window.type(answer)
+        assert window.exit_code() == code
+
+
+@pytest.mark.parametrize("size", [1, 4, 100])
+@pytest.mark.parametrize("to_terminal", [False, True])
+def test_a_log_is_filtered_the_same_however_it_is_cut(size, to_terminal):
+    log = b"\x1b[?1049h\x1b[31mred\x1b[m\x1b]52;c;eA==\x07\x1b[6n\x1bc\r\nend\r"
+    log_filter = LogFilter(from_terminal=True, to_terminal=to_terminal)
+    pieces = [log_filter.feed(log[start : start + size], is_last=False) for start in range(0, len(log), size)]
+    shown = b"".join(pieces) + log_filter.feed(b"", is_last=True)
+    assert shown == (b"\x1b[31mred\x1b[m\r\nend\r" if to_terminal else log.replace(b"\r\n", b"\n"))
