@@ -1,0 +1,1 @@
+"""Conversations with agents: their messages, and the processes that carry them."""

@@ -1,0 +1,135 @@
+"""One run, from claiming its occurrence to starting its command. The mirror tells the rest."""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from stead.desktopnode.automations.runs import LEASE_S, RunCause, Runs
+from stead.desktopnode.automations.schedule import local_time
+from stead.desktopnode.automations.table import Automation, AutomationTable
+from stead.desktopnode.names import MAX_NAME_CHARS
+from stead.messages.errors import Busy, Closed, SteadError
+from stead.messages.protocol import Hello
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+
+_LATE_S = 60.0
+_RENEWALS_PER_LEASE = 6
+_SUFFIX_CHARS = 30
+
+
+class Firing:
+    def __init__(self, desk: DesktopNode, table: AutomationTable, runs: Runs) -> None:
+        self._desk = desk
+        self._core = desk.core
+        self._table = table
+        self._runs = runs
+
+    def claim_due(self, automation_id: str) -> str | None:
+        """The id of the run for its occurrence, or None if another desktop has been quicker."""
+        absence = self._ask_after_open_run(automation_id)
+        with self._core.store.write():
+            automation, now = self._table.get(automation_id), self._table.wall_clock()
+            if not (automation and automation.next_run_at and (due_at := automation.next_run_at.timestamp()) <= now):
+                return None
+            try:
+                self._table.schedule_from_now(automation_id)
+            except SteadError as error:  # as when this machine has lost its time zone
+                self._table.set(automation_id, next_run_at=None)
+                absence = error
+            cause = RunCause.CATCH_UP if now - due_at > _LATE_S else RunCause.SCHEDULE
+            return self._record(automation, cause, due_at, absence)
+
+    def claim_now(self, automation_id: str) -> str:
+        absence = self._ask_after_open_run(automation_id)
+        with self._core.store.write():
+            return self._record(self._table.require(automation_id), RunCause.MANUAL, None, absence)
+
+    def launch(self, run_id: str) -> None:
+        """Returns once the command has started, or the run has failed."""
+        run = self._runs.get(run_id)
+        if run is None or run.ended_at:
+            return
+        try:
+            with self._leased(run_id):
+                self._create_and_start(self._table.require(run.automation_id), run_id, run.host)
+        except Exception as error:
+            self._give_up(run_id, run.host, SteadError.wrap(error))
+        except BaseException:
+            self._give_up(run_id, run.host, Closed("It was interrupted before the command started."))
+            raise
+        self._runs.settle()
+
+    def _ask_after_open_run(self, automation_id: str) -> SteadError | None:
+        """A mirror that is behind would show an overlap where there is none. Returns why the host cannot tell."""
+        absence = None
+        if run := self._runs.open_one(automation_id):
+            try:
+                self._desk.hosts.call(run.host, Hello())
+            except Closed:
+                raise
+            except SteadError as error:
+                absence = error
+            self._runs.settle()
+        return absence
+
+    def _record(self, automation: Automation, cause: RunCause, due_at: float | None, error: SteadError | None) -> str:
+        earlier = self._runs.open_one(automation.id)
+        run_id = self._runs.begin(automation.id, automation.host, cause, due_at, self._table.wall_clock())
+        if error and (earlier is None or earlier.host == automation.host):
+            self._runs.fail(run_id, error)
+        elif earlier:
+            hint = f"stead automation history {shlex.quote(automation.name)}"
+            self._runs.mark_skipped(run_id, Busy(f"Run {earlier.number} had not ended.", hint=hint))
+        return run_id
+
+    def _create_and_start(self, automation: Automation, run_id: str, host: str) -> None:
+        with self._core.store.write():
+            self._runs.update(run_id, task_name=(name := self._free_task_name(automation)))
+        task = self._desk.tasks.create(automation.project_id, name, host=host, base=automation.base)
+        assert task.workspace_id
+        self._runs.update(run_id, task_id=task.id)
+        # Without its lease the run has been shown as failed, or its automation is deleted: nothing may start.
+        if self._runs.renew_lease(run_id):
+            variables = {"STEAD_AUTOMATION_ID": automation.id, "STEAD_RUN_ID": run_id}
+            self._desk.processes.start(
+                task.workspace_id, automation.command, env=variables, process_id=run_id, owner_id=run_id
+            )
+
+    def _give_up(self, run_id: str, host: str, error: SteadError) -> None:
+        """A start that may have reached the host leaves the run open, until the mirror shows what came of it."""
+        if self._core.rows.get(host, run_id) is None:
+            self._runs.fail(run_id, error)
+
+    def _free_task_name(self, automation: Automation) -> str:
+        when = local_time(self._table.wall_clock(), automation.time_zone)
+        stem = f"{automation.name[: MAX_NAME_CHARS - _SUFFIX_CHARS]} {when:%Y-%m-%d %H:%M}"
+        taken = (
+            "SELECT 1 FROM tasks WHERE name = ?1 AND project_id = ?2 AND deleted_at IS NULL"
+            " UNION ALL SELECT 1 FROM runs WHERE automation_id = ?3 AND task_name = ?1"
+        )
+        names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
+        return next(
+            name for name in names if not self._core.store.rows(taken, name, automation.project_id, automation.id)
+        )
+
+    @contextmanager
+    def _leased(self, run_id: str) -> Iterator[None]:
+        """Tells other desktops, for as long as a create takes, that this one is still at it."""
+        is_held = True
+
+        def renew_later() -> None:
+            if is_held:
+                self._core.executor.submit(("leases",), lambda: self._runs.renew_lease(run_id))
+                self._core.clock.call_later(LEASE_S / _RENEWALS_PER_LEASE, renew_later)
+
+        self._core.clock.call_later(LEASE_S / _RENEWALS_PER_LEASE, renew_later)
+        try:
+            yield
+        finally:
+            is_held = False

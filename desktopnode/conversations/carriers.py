@@ -1,0 +1,86 @@
+"""The processes that carry conversations: at most one at a time for each, and none after its delete."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from stead.desktopnode.conversations.table import Conversation, no_conversation
+from stead.messages.errors import InvalidInput, NotReady
+from stead.messages.protocol import Hello
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+    from stead.desktopnode.processes import Process
+
+_ID_ARGUMENT = "{id}"
+
+
+class Carriers:
+    def __init__(self, desk: DesktopNode) -> None:
+        self._desk = desk
+        self._core = desk.core
+
+    def start(self, conversation_id: str, resume: bool, env: Mapping[str, str], **options: Any) -> Process:
+        options["env"] = {**env, "STEAD_CONVERSATION_ID": conversation_id}
+        conversation = self._desk.conversations.require(conversation_id)
+        if last := self._live(conversation):
+            self._desk.hosts.call(last.host, Hello())  # the mirror may be behind
+        if last := self._live(conversation):
+            # A replay starts nothing new, and finishes a start that got no answer.
+            return self._start(conversation, last.id, last.command, options)
+        # Two callers that race arrive at the same id, and so at one process.
+        process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
+        return self._start(conversation, str(process_id), _command(conversation, resume), options)
+
+    def suspend(self, conversation_id: str) -> None:
+        """Tombstones its processes, and keeps the way back to them."""
+        for host, process_id in self._core.bindings.of(conversation_id):
+            if (row := self._core.rows.get(host, process_id)) and not row.is_tombstone:
+                self._desk.resources.delete(process_id, host=host)
+        self._core.bindings.set_active(conversation_id, False)
+
+    def revive(self, conversation_id: str, deleted_at: float) -> None:
+        self._core.bindings.set_active(conversation_id, True)
+        for host, process_id in self._core.bindings.of(conversation_id):
+            if (row := self._core.rows.get(host, process_id)) and (row.wanted_at or 0) >= deleted_at:
+                self._core.tombstones.withdraw(host, process_id)
+
+    def release(self, conversation_id: str) -> None:
+        self.suspend(conversation_id)
+        for host, process_id in self._core.bindings.of(conversation_id):
+            self._core.bindings.unbind(conversation_id, host, process_id)
+
+    def _live(self, conversation: Conversation) -> Process | None:
+        last = self._desk.processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
+        return last if last and last.is_live and not last.delete_pending else None
+
+    def _start(
+        self, conversation: Conversation, process_id: str, command: tuple[str, ...], options: Mapping[str, Any]
+    ) -> Process:
+        task = self._desk.tasks.require(conversation.task_id)
+        if task.workspace_id is None:
+            raise NotReady(f"The task {task.name!r} has no workspace to run in.")
+        try:
+            process = self._desk.processes.start(
+                task.workspace_id, command, process_id=process_id, owner_id=conversation.id, **options
+            )
+        finally:
+            # A delete that came just before the binding was made could not see this process.
+            if was_deleted := self._desk.conversations.get(conversation.id) is None:
+                with self._core.store.write():
+                    self.suspend(conversation.id)
+        if was_deleted:
+            raise no_conversation(conversation.id)
+        return process
+
+
+def _command(conversation: Conversation, resume: bool) -> tuple[str, ...]:
+    command = (resume and conversation.resume_command) or conversation.command
+    if not command:
+        raise InvalidInput(
+            f"The conversation {conversation.title!r} has no command to start.",
+            hint=f"stead conversation edit {conversation.id[:8]} -- COMMAND",
+        )
+    return tuple(conversation.id if argument == _ID_ARGUMENT else argument for argument in command)

@@ -1,0 +1,103 @@
+"""The messages of conversations, in order. They are numbered from 1 and never change."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+import msgspec
+
+from stead.actors.store import Store
+from stead.desktopnode.conversations.table import no_conversation
+from stead.desktopnode.conversations.words import spaced
+from stead.desktopnode.moments import moment
+from stead.messages.errors import InvalidInput, TooLarge
+
+MAX_MESSAGE_CHARS = 1_000_000
+MAX_ROLE_CHARS = 100
+MAX_PAGE = 1_000
+KEYS_PER_CONVERSATION = 2**32
+
+_READ_AT_ONCE = 100
+
+
+class NewMessage(msgspec.Struct, frozen=True):
+    role: str
+    text: str
+    created_at: datetime | None = None  # now, unless it is imported
+
+
+class Message(msgspec.Struct, frozen=True):
+    conversation_id: str
+    number: int
+    role: str
+    text: str
+    created_at: datetime
+
+
+class Transcripts:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def append(self, conversation_id: str, messages: Iterable[NewMessage | tuple[str, str]]) -> range:
+        now = time.time()
+        rows = [_checked(message, now) for message in messages]
+        with self._store.write():
+            base, count = self.extent(conversation_id)
+            numbers = range(count + 1, count + 1 + len(rows))
+            if rows:
+                keyed = [(base + number, *row) for number, row in zip(numbers, rows, strict=True)]
+                self._store.change_many("INSERT INTO messages VALUES (?, ?, ?, ?)", keyed)
+                self._store.change_many(
+                    "INSERT INTO message_words (rowid, text) VALUES (?, ?)", [(row[0], spaced(row[3])) for row in keyed]
+                )
+                sql = "UPDATE conversations SET message_count = ?, updated_at = ? WHERE id = ?"
+                self._store.change(sql, numbers[-1], now, conversation_id)
+        return numbers
+
+    def page(self, conversation_id: str, after: int | None, before: int | None, limit: int) -> list[Message]:
+        check_limit(limit)
+        base, count = self.extent(conversation_id)
+        first = 1 if after is None else max(1, after + 1)
+        last = count if before is None else min(count, before - 1)
+        if first > last:
+            return []
+        first, last = (max(first, last - limit + 1), last) if after is None else (first, min(last, first + limit - 1))
+        return self.between(conversation_id, base + first, base + last)
+
+    def all(self, conversation_id: str, count: int) -> Iterator[Message]:
+        for after in range(0, count, _READ_AT_ONCE):
+            yield from self.page(conversation_id, after, count + 1, _READ_AT_ONCE)
+
+    def between(self, conversation_id: str, first_key: int, last_key: int) -> list[Message]:
+        sql = "SELECT key, role, text, created_at FROM messages WHERE key BETWEEN ? AND ? ORDER BY key"
+        return [
+            Message(conversation_id, key % KEYS_PER_CONVERSATION, role, text, moment(created_at))
+            for key, role, text, created_at in self._store.rows(sql, first_key, last_key)
+        ]
+
+    def extent(self, conversation_id: str) -> tuple[int, int]:
+        """The key before its first message's, and how many it has."""
+        sql = "SELECT number, message_count FROM conversations WHERE id = ? AND deleted_at IS NULL"
+        for number, count in self._store.rows(sql, conversation_id):
+            return number * KEYS_PER_CONVERSATION, count
+        raise no_conversation(conversation_id)
+
+
+def check_limit(limit: int) -> None:
+    if not 1 <= limit <= MAX_PAGE:
+        raise InvalidInput(f"A page holds 1 to {MAX_PAGE:,} messages, and not {limit:,}.")
+
+
+def _checked(given: NewMessage | tuple[str, str], now: float) -> tuple[str, float, str]:
+    message = NewMessage(*given) if isinstance(given, tuple) else given
+    if not (isinstance(message, NewMessage) and isinstance(message.role, str) and isinstance(message.text, str)):
+        raise InvalidInput("A message is a NewMessage or a pair of texts: its role and what it says.")
+    if not (message.role.strip() and message.role.isprintable() and len(message.role) <= MAX_ROLE_CHARS):
+        raise InvalidInput(
+            f"A message's role, such as user or assistant, is 1 to {MAX_ROLE_CHARS} characters on a line."
+        )
+    if len(message.text) > MAX_MESSAGE_CHARS:
+        raise TooLarge(f"A message may have {MAX_MESSAGE_CHARS:,} characters. Split this one into several.")
+    return message.role, message.created_at.timestamp() if message.created_at else now, message.text
