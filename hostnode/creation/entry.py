@@ -7,7 +7,6 @@ moment, even before its stamp exists. The lock stays until every file is checked
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,7 +26,7 @@ from stead.hostnode.git.checkout import (
 from stead.hostnode.git.command import git
 from stead.hostnode.git.reader import BRANCHES, open_reader
 from stead.hostnode.trash.branches import holder_of
-from stead.hostnode.trash.disk import read_if_there
+from stead.hostnode.trash.disk import read_if_there, remove_tree
 from stead.hostnode.workspaces.sighting import creation_lock
 from stead.messages.errors import GitFailed
 from stead.messages.workspace import Origin, WorkspaceRecord
@@ -69,6 +68,7 @@ class Entry:
         if admin_dir is None:
             if cut_off:
                 self._remove_branch_lock()
+                self.remove_leftovers()
             return None
         path = listed_path(admin_dir) or self._path
         checkout = Checkout(path, admin_dir, self.repository.common_dir)
@@ -76,7 +76,8 @@ class Entry:
             if checkout_at(path) != checkout or not read_if_there(admin_dir / "HEAD").startswith(b"ref:"):
                 if read_pointer(path / ".git", b"gitdir: ") == admin_dir:
                     (path / ".git").unlink()
-                shutil.rmtree(admin_dir)
+                remove_tree(admin_dir)
+                self.remove_leftovers()
                 return None
             self._stamp(checkout)
         elif self.is_locked(checkout) and not os.path.lexists(path / ".git"):
@@ -110,9 +111,9 @@ class Entry:
         branch, common_dir = self.plan.branch, self.repository.common_dir
         unmoved = open_reader(common_dir).resolve(BRANCHES + branch) == self.plan.commit
         if self.plan.start and unmoved and not holder_of(self.repository.common_dir, branch):
-            git(common_dir, "update-ref", "-d", BRANCHES + branch, self.plan.commit)
+            git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit)
             if self.plan.track:
-                git(common_dir, "config", "--remove-section", f"branch.{branch}", ok_codes=None)
+                git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None)
 
     def _remove_branch_lock(self) -> None:
         """Left by a git that died while it made this create's branch."""

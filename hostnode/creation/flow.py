@@ -63,6 +63,7 @@ class Creation:
         self._call = call
         self._finish = finish
         self._base: Base | None = None
+        self._resumed = False
         self._earlier: WorkspaceRecord | None = None
 
     def begin(self) -> Step:
@@ -81,6 +82,7 @@ class Creation:
             self._earlier = self._records.get(self._id)
         if self._earlier and (checkout := self._entry(self._earlier).recover()):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
+            self._resumed = True
             return self._fill(checkout)
         return self._find_base()
 
@@ -119,10 +121,9 @@ class Creation:
             if self._is_done():
                 return None
             self._catalog.record(self._repository_id)  # it may have been unregistered meanwhile
-            if record := self._records.get(self._id):
-                if self._earlier is None or record.plan is not self._earlier.plan:  # another request got in first
-                    return Then((self._id,), self.begin)
-                self._entry(record).remove_leftovers()
+            record = self._records.get(self._id)
+            if record and (self._earlier is None or record.plan is not self._earlier.plan):
+                return Then((self._id,), self.begin)  # another request got in first
             entry = self._entry(self._plan())
             try:
                 self._stage("add")
@@ -171,8 +172,8 @@ class Creation:
             self._observe(checkout, record.base, untouched)
             self._stage("activate")
             self._finish()
-            self._become_ready(checkout)
             self._workshop.spares.note_create(self._repository_id, checkout.path, record.base)
+            self._become_ready(checkout)
         except Exception as error:
             failure = error
             return Then((self._repository_id, self._id), lambda: self._fail(failure))
@@ -235,7 +236,7 @@ class Creation:
             record = self._records.get(self._id)
             if record and record.status is WorkspaceStatus.CREATING:
                 try:
-                    undo(self._entry(record), self._workshop.store)
+                    undo(self._entry(record), self._workshop.store, resumed=self._resumed)
                 except (SteadError, OSError) as obstacle:
                     log.warning(
                         "What a failed create made at %s stays for a replay or a delete: %s", record.path, obstacle

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import shutil
-
 from stead.hostnode.creation.entry import Entry
 from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.trash.disk import remove_tree
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.identity import stamp_anew
 from stead.messages.workspace import Origin
 
 
-def undo(entry: Entry, store: TrashStore) -> None:
+def undo(entry: Entry, store: TrashStore, *, resumed: bool) -> None:
+    """A folder that an earlier attempt left may be in use by now, so it goes only if nothing in it has changed."""
     if checkout := entry.recover():
         if _holds_only_the_commit(entry, checkout):
-            shutil.rmtree(checkout.path)
-            shutil.rmtree(checkout.admin_dir)
+            remove_tree(checkout.path)
+            remove_tree(checkout.admin_dir)
+        elif resumed and checkout.path.exists():
+            return
         else:
             # Trashing ends an id, and this create's must live on for a replay.
             with entry.unlocked(checkout):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import math
 import os
+import select
 import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +17,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from stead.messages.errors import Closed, DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
@@ -90,28 +93,25 @@ def git(
     """
     environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
     command = [_executable(environment.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
-    with (
-        _CAPS[lane],
-        subprocess.Popen(
+    with _CAPS[lane], _scratch_file(stdin) as source, _scratch_file() as stdout, _scratch_file() as stderr:
+        process = subprocess.Popen(
             command,
-            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdin=source,
+            stdout=stdout,
+            stderr=stderr,
             env=environment,
             pass_fds=pass_fds,
             start_new_session=True,  # without a terminal, ssh cannot ask for a password either
-        ) as process,
-    ):
-        if lane is Lane.BACKGROUND:
-            _lower_priority(process.pid)
+        )
         try:
-            stdout, stderr = _communicate(process, stdin or None, timeout_s, should_stop)
-        except subprocess.TimeoutExpired:
-            raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.") from None
+            if lane is Lane.BACKGROUND:
+                _lower_priority(process.pid)
+            if not _wait(process, timeout_s, should_stop):
+                raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.")
         finally:
             if process.returncode is None:
                 _end(process)
-    result = GitResult(process.returncode, stdout, stderr)
+        result = GitResult(process.returncode, _written_to(stdout), _written_to(stderr))
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)
     return result
@@ -131,23 +131,44 @@ def settings_environment(settings: Mapping[str, str]) -> dict[str, str]:
     return environment
 
 
-def _communicate(
-    process: subprocess.Popen[bytes],
-    stdin: bytes | None,
-    timeout_s: float | None,
-    should_stop: Callable[[], bool] | None,
-) -> tuple[bytes, bytes]:
+def _scratch_file(content: bytes = b"") -> IO[bytes]:
+    """Not a pipe: a daemon that a hook or ssh leaves behind would hold that open, and die if it were closed."""
+    file = open(os.memfd_create("git"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    fcntl.fcntl(file, fcntl.F_SETFL, os.O_APPEND)
+    return file
+
+
+def _written_to(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
+
+
+def _wait(process: subprocess.Popen[bytes], timeout_s: float | None, should_stop: Callable[[], bool] | None) -> bool:
     if should_stop is None:
-        return process.communicate(stdin, timeout_s)
+        return _ends_within(process, timeout_s)
     deadline = time.monotonic() + (timeout_s or math.inf)
-    while not should_stop():
-        try:
-            return process.communicate(stdin, _POLL_S)
-        except subprocess.TimeoutExpired:
-            stdin = None
-            if time.monotonic() > deadline:
-                raise
-    raise Closed("Git was stopped before it had finished.")
+    while not _ends_within(process, _POLL_S):
+        if should_stop():
+            raise Closed("Git was stopped before it had finished.")
+        if time.monotonic() > deadline:
+            return False
+    return True
+
+
+def _ends_within(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool:
+    if timeout_s is not None and hasattr(os, "pidfd_open"):
+        # Given a time limit, `Popen.wait` sleeps between looks, which would double the time of a quick command.
+        with suppress(OSError), open(os.pidfd_open(process.pid), "rb", buffering=0) as handle:
+            poll = select.poll()
+            poll.register(handle, select.POLLIN)
+            timeout_s = None if poll.poll(timeout_s * 1000) else 0
+    try:
+        process.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
 
 
 def _lower_priority(pid: int) -> None:
@@ -161,10 +182,9 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     """TERM comes first, so that git removes its lock files."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
-        try:
-            process.wait(_GRACE_S)
-        except subprocess.TimeoutExpired:
+        if not _ends_within(process, _GRACE_S):
             os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def _clean_environment() -> dict[str, str]:

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import git
 from stead.hostnode.git.readers.config import ConfigCache, Settings
 from stead.hostnode.spares.recipe import decisive, read_recipe
 from stead.hostnode.spares.spare import ATTRIBUTE_FILES, Spare
@@ -29,7 +29,7 @@ def prepare(spare: Spare, checkout: Checkout, settings: Settings, commit: str) -
         if (built_from := spare.description.commit) != commit:
             if spare.git("diff-tree", "-r", "--name-only", built_from, commit, "--", ATTRIBUTE_FILES).stdout:
                 return False
-            spare.git("-c", "checkout.workers=0", "read-tree", "-m", "-u", built_from, commit, lane=Lane.SLOW)
+            spare.git("-c", "checkout.workers=0", "read-tree", "-m", "-u", built_from, commit)
         if spare.description.uses_filters:
             _remove_filtered(spare)
     except (SteadError, OSError) as error:

@@ -76,10 +76,7 @@ class Catalog:
             if record.kind is WorkspaceKind.DIRECTORY:
                 self._look_at_folder(workspace_id, record)
             elif record.kind is WorkspaceKind.REPOSITORY:
-                surveyor = self.surveyor(workspace_id)
-                with surveyor.lock:
-                    if surveyor.is_outdated():
-                        surveyor.survey()
+                self.surveyor(workspace_id).survey_if_outdated()
 
     def release(self, scope: str) -> None:
         surveyor = self.surveyor(scope)

@@ -91,8 +91,6 @@ class Removal:
         if checkout := entry.recover():
             with entry.unlocked(checkout):
                 self._trash(record, repository.common_dir)
-        else:
-            entry.remove_leftovers()
 
     def _trash(self, record: WorkspaceRecord, common_dir: Path) -> None:
         self._store.remove_worktree(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import threading
 import uuid
@@ -12,6 +11,7 @@ import msgspec
 
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, write_stamp
 from stead.hostnode.git.command import git
+from stead.hostnode.trash.disk import exists
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
 from stead.hostnode.workspaces.locating import checkout_around, host_path, main_checkout, verified
@@ -42,7 +42,7 @@ class Registrar:
         return Registered(workspace_id, repository_id)
 
     def _register_path(self, path: Path, require_git: bool) -> str:
-        if not os.path.exists(path):
+        if not exists(path):
             raise UnknownPath(f"There is no folder {path} on this host.", hint=f"ls {shlex.quote(str(path.parent))}")
         folder = path if is_folder(path) else path.parent
         checkout = checkout_around(folder)

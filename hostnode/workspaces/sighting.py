@@ -17,6 +17,7 @@ from stead.messages.workspace import Origin
 _LONGEST_ADD_S = 600
 
 Signature = tuple[object, ...]
+Condition = tuple[WorkspaceStatus, str]  # with the problem
 
 
 class Sighting(NamedTuple):
@@ -46,7 +47,7 @@ def sight(registry: Registry, admin_dir: Path, common_dir: Path) -> Sighting | N
     return Sighting(stamp, Checkout(path, admin_dir, common_dir), status, problem, locked) if path else None
 
 
-def unlisted_condition(workspace_id: str, path: Path) -> tuple[WorkspaceStatus, str]:
+def unlisted_condition(workspace_id: str, path: Path) -> Condition:
     """Of a worktree that has no entry in a repository that can be found."""
     if not is_folder(path):
         return WorkspaceStatus.MISSING, "Its folder is gone."
@@ -75,10 +76,13 @@ def is_creation_lock(reason: str | None) -> bool:
     return reason is not None and reason.startswith(creation_lock())
 
 
-def signature(path: str, admin_dir: Path | None) -> Signature:
-    """Changes when a look could find something else, and costs a few system calls."""
-    inside = (f"{admin_dir}/{name}" for name in (STAMP_FILE, "gitdir", "locked")) if admin_dir else ()
-    return tuple(map(_version, (path, f"{path}/.git", *inside)))
+def signature(path: str) -> Signature:
+    """With `admin_signature`, it changes when a look could find something else. Both cost a few system calls."""
+    return _version(path), _version(f"{path}/.git")
+
+
+def admin_signature(admin_dir: Path) -> Signature:
+    return tuple(_version(f"{admin_dir}/{name}") for name in (STAMP_FILE, "gitdir", "locked"))
 
 
 def _version(path: str) -> object:
@@ -90,7 +94,7 @@ def _version(path: str) -> object:
     return found.st_dev, found.st_ino, found.st_mode, content
 
 
-def _condition(path: Path | None, admin_dir: Path, common_dir: Path) -> tuple[WorkspaceStatus, str]:
+def _condition(path: Path | None, admin_dir: Path, common_dir: Path) -> Condition:
     if path is None or not is_folder(path):
         return WorkspaceStatus.MISSING, "Its folder is gone."
     found = checkout_at(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from stead.messages.errors import GitFailed
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
@@ -108,3 +109,20 @@ def test_a_half_made_worktree_can_be_deleted(host, repo, repo_id, stage):
     path = host.path(made)
     host.delete(made)
     assert (host.status(made), path.exists(), worktrees(repo)) == (None, False, [repo])
+
+
+def test_a_replay_leaves_alone_a_branch_that_took_its_name(host, repo, repo_id):
+    made = interrupted_create(host, repo_id, "add")
+    git(repo, "branch", "fix-login")
+    host.create(repo_id, id=made)
+    assert (host[made].git.branch, branches(repo)) == ("fix-login-2", ["fix-login", "fix-login-2", "main"])
+
+
+def test_a_replay_that_fails_leaves_a_persons_work_where_it_is(host, repo, repo_id):
+    write_script(repo / ".git/hooks/post-checkout", "exit 1")
+    made = interrupted_create(host, repo_id, "hook")
+    write(host.path(made), {"notes": "mine\n"})
+    with pytest.raises(GitFailed):
+        host.create(repo_id, id=made)
+    (repo / ".git/hooks/post-checkout").unlink()
+    assert_replay_finishes(host, repo, repo_id, made, status="?? notes")

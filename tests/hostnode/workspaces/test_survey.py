@@ -4,7 +4,7 @@ import subprocess
 from stead.hostnode.git.checkout import STAMP_FILE
 from tests.support.git import commit, git, make_repository
 from tests.support.waiting import until
-from tests.support.workspace_host import write_script
+from tests.support.workspace_host import WorkspaceHost, write_script
 
 
 def test_a_worktree_made_by_hand_is_adopted_and_goes_when_it_does(host, repo, repo_id, tmp_path):
@@ -135,3 +135,19 @@ def test_a_look_that_finds_nothing_new_publishes_nothing(host, repo_id):
     host.workspaces.survey(repo_id)
     host.refresh()
     assert host.registry.revision == revision
+
+
+def test_an_adopted_worktree_returns_with_its_disk_even_if_no_record_was_left_there(host, repo, repo_id, tmp_path):
+    side = tmp_path / "disk" / "side"
+    git(repo, "worktree", "add", side)
+    adopted = host.id_at(side)
+    host.restart(meanwhile=lambda: side.parent.rename(tmp_path / "away"))
+    assert (host.status(adopted), host.status(adopted)) == (None, None)
+    (tmp_path / "away").rename(side.parent)
+    assert host.id_at(side) == adopted
+
+
+def test_a_create_by_another_host_in_the_same_repository_ends_up_ready(host, repo, repo_id, tmp_path):
+    with WorkspaceHost(tmp_path / "other", lambda verb, stage: host.workspaces.survey(repo_id)) as other:
+        made = other.create(other.register(repo))
+    assert (host.status(made), host[made].git.branch) == ("ready", "fix-login")

@@ -1,0 +1,91 @@
+"""Writes what a survey found into the records. A record that a create or a delete is working on is left to it."""
+
+from __future__ import annotations
+
+import msgspec
+
+from stead.hostnode.registry import Records
+from stead.hostnode.workspaces.sighting import Condition, Sighting, is_creation_lock
+from stead.messages.status import WorkspaceStatus
+from stead.messages.workspace import CreatePlan, Origin, WorkspaceKind, WorkspaceRecord
+
+_UNKNOWN_COMMIT = ""
+
+
+def belongs_to_a_verb(record: WorkspaceRecord) -> bool:
+    return record.plan is not None or record.status is WorkspaceStatus.DELETING
+
+
+def record_sighting(records: Records[WorkspaceRecord], repository_id: str, sighting: Sighting) -> None:
+    stamp = sighting.stamp
+    record = records.get(stamp.id)
+    if record and _was_finished_elsewhere(record, sighting):
+        record = records.update(stamp.id, status=WorkspaceStatus.READY, plan=None)
+    if record and belongs_to_a_verb(record):
+        return
+    # A lock is git's way to say that a worktree is only away.
+    if sighting.status is WorkspaceStatus.MISSING and stamp.origin is Origin.ADOPTED and sighting.locked is None:
+        records.remove(stamp.id, for_good=False)
+    elif record is None:
+        records.put(stamp.id, _first_record(repository_id, sighting), scope=repository_id)
+    else:
+        if record.repository_id != repository_id:
+            records.put(stamp.id, msgspec.structs.replace(record, repository_id=repository_id), scope=repository_id)
+        record_condition(
+            records,
+            stamp.id,
+            (sighting.status, sighting.problem),
+            path=str(sighting.checkout.path),
+            locked=sighting.locked,
+            origin=stamp.origin,
+            base=stamp.base,
+            spec=stamp.spec,
+            own_branch=stamp.own_branch,
+        )
+
+
+def record_unlisted(records: Records[WorkspaceRecord], workspace_id: str, condition: Condition) -> None:
+    record = records.get(workspace_id)
+    adopted = record and record.origin is Origin.ADOPTED and not belongs_to_a_verb(record)
+    if adopted and condition[0] is WorkspaceStatus.MISSING:
+        records.remove(workspace_id, for_good=False)
+    else:
+        record_condition(records, workspace_id, condition, locked=None)
+
+
+def record_condition(
+    records: Records[WorkspaceRecord], workspace_id: str, condition: Condition, **fields: object
+) -> None:
+    record = records.get(workspace_id)
+    if record is None or belongs_to_a_verb(record):
+        return
+    status, problem = condition
+    if status is not WorkspaceStatus.READY or record.status is not status:  # otherwise both are the observer's
+        fields |= {"problem": problem, "git": None}
+    fields["status"] = status
+    if any(getattr(record, name) != value for name, value in fields.items()):
+        records.update(workspace_id, durable=True, **fields)
+
+
+def _first_record(repository_id: str, sighting: Sighting) -> WorkspaceRecord:
+    stamp = sighting.stamp
+    unfinished = is_creation_lock(sighting.locked)
+    return WorkspaceRecord(
+        WorkspaceKind.WORKTREE,
+        str(sighting.checkout.path),
+        WorkspaceStatus.CREATE_FAILED if unfinished else sighting.status,
+        stamp.origin,
+        repository_id,
+        base=stamp.base,
+        spec=stamp.spec,
+        own_branch=stamp.own_branch,
+        locked=None if unfinished else sighting.locked,
+        problem=sighting.problem,
+        plan=CreatePlan(stamp.own_branch or "", _UNKNOWN_COMMIT) if unfinished else None,
+    )
+
+
+def _was_finished_elsewhere(record: WorkspaceRecord, sighting: Sighting) -> bool:
+    """A create that only its lock told of may have been another host's, working in the same repository."""
+    only_seen = record.plan is not None and record.plan.commit == _UNKNOWN_COMMIT
+    return only_seen and record.status is WorkspaceStatus.CREATE_FAILED and not is_creation_lock(sighting.locked)
