@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
+from stead.hostnode.observation.inotify import CHANGES, Inotify, open_inotify, sees_every_change
 from stead.hostnode.trash.disk import walk
 
 _SHARE_OF_WATCHES = 16
@@ -17,17 +16,16 @@ class Seal:
 
     def __init__(self, folder: Path, watches_in_use: int) -> None:
         self._folder = folder
-        self._inotify = None
+        self._inotify: Inotify | None = None
         self.watches = 0
-        if sys.platform == "linux":
-            with suppress(OSError):
-                self._watch(_watch_allowance() - watches_in_use)
+        with suppress(OSError):
+            self._watch(_watch_allowance() - watches_in_use)
 
     def is_broken(self, built_ns: int) -> bool:
         if self._inotify is None:
             return changed_since(self._folder, built_ns)
         # Git touches a split index's shared part whenever it reads it.
-        return any(not event.name.startswith("sharedindex.") for event in self._inotify.read(timeout=0))
+        return any(not name.startswith("sharedindex.") for *_, name in self._inotify.read(timeout=0))
 
     def close(self) -> None:
         """Can take the kernel tens of milliseconds."""
@@ -35,20 +33,15 @@ class Seal:
             self._inotify.close()
 
     def _watch(self, allowance: int) -> None:
-        from inotify_simple import INotify, flags
-
-        changes = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE
-        moves = flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.DELETE_SELF
         folders = [
             str(self._folder),
             *(found.path for found in walk(self._folder) if found.is_dir(follow_symlinks=False)),
         ]
-        if len(folders) > allowance:
+        if len(folders) > allowance or not sees_every_change(self._folder) or not (inotify := open_inotify()):
             return
-        inotify = INotify()
         try:
             for folder in folders:
-                inotify.add_watch(os.fsencode(folder), changes | moves | flags.DONT_FOLLOW)
+                inotify.add_watch(folder, CHANGES)
         except OSError:
             inotify.close()
             raise

@@ -87,7 +87,9 @@ class Catalog:
     def on_git_state(self, workspace_id: str, state: GitState | None, problem: str) -> None:
         with self.registry.batch():
             record = self.records.get(workspace_id)
-            if record and record.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.BROKEN):
+            # A report can arrive after its checkout was untracked, and would then never be corrected.
+            current = record and record.repository_id and self.surveyor(record.repository_id).is_tracked(workspace_id)
+            if record and current and record.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.BROKEN):
                 self.records.update(workspace_id, durable=False, git=state, problem=problem)
 
     def on_layout_changed(self, repository_id: str) -> None:

@@ -79,6 +79,9 @@ class Surveyor:
             if not self._settled or replaced or any(signature(path) != old for path, old in self._signatures.items()):
                 self.survey()
 
+    def is_tracked(self, workspace_id: str) -> bool:
+        return workspace_id in self._tracked
+
     def note_tracked(self, workspace_id: str, checkout: Checkout) -> None:
         with self.lock:
             self._tracked[workspace_id] = checkout
@@ -169,5 +172,5 @@ class Surveyor:
                 self.untrack(workspace_id)
         for workspace_id, checkout in ready.items():
             if checkout and workspace_id not in self._tracked:
-                self._observer.track(workspace_id, self._id, checkout, records[workspace_id].base)
                 self._tracked[workspace_id] = checkout
+                self._observer.track(workspace_id, self._id, checkout, records[workspace_id].base)

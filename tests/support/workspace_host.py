@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stead.hostnode.branches import Branches
 from stead.hostnode.workspaces.half import Workspaces
+from stead.messages.trash import TRASH
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, Register, WorktreeSpec
 from tests.support.direct_host import DirectHost, new_id
 from tests.support.git import git
@@ -50,6 +51,9 @@ class WorkspaceHost(DirectHost):
         """After a refresh."""
         self.refresh()
         return self[workspace_id] and self[workspace_id].status
+
+    def trash(self):
+        return list(self.registry.of(TRASH).all().values())
 
     def branch_ids(self, repository_id):
         self.refresh()

@@ -184,7 +184,7 @@ def test_a_removed_folder_that_git_still_lists_gives_up_its_entry_and_no_other(h
         git(repo, "worktree", "add", path)
         shutil.rmtree(path)
     assert host.path(host.create(repo_id, branch="fix-login")) == wanted
-    assert (worktrees(repo), len(host.workspaces.store.records.all())) == ([repo, wanted, other], 1)
+    assert (worktrees(repo), len(host.trash())) == ([repo, wanted, other], 1)
 
 
 @pytest.mark.parametrize("stage", ["checkout", "hook"])
@@ -199,7 +199,7 @@ def test_a_failing_filter_or_hook_leaves_nothing_and_a_replay_succeeds(host, rep
         host.create(repo_id, id=made)
     assert (host.status(made), host.registry.outcome(made).failure.stage) == ("create_failed", stage)
     assert (worktrees(repo), branches(repo), host.path(made).exists()) == ([repo], ["main"], False)
-    assert not host.workspaces.store.records.all()
+    assert not host.trash()
     write_script(failing, "cat")
     host.create(repo_id, id=made)
     assert (host[made].status, host[made].git.branch, host.registry.outcome(made)) == ("ready", "fix-login", None)
@@ -211,7 +211,7 @@ def test_a_failed_create_keeps_an_existing_branch_and_trashes_what_it_did_not_wr
     made = new_id()
     with pytest.raises(GitFailed):
         host.create(repo_id, id=made, branch="old")
-    (held,) = host.workspaces.store.records.all().values()
+    (held,) = host.trash()
     assert (worktrees(repo), branches(repo), host.status(made)) == ([repo], ["main", "old"], "create_failed")
     assert any(".env" in files for _, _, files in os.walk(held.location))
 
