@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import msgspec
@@ -43,6 +43,7 @@ class Removal(msgspec.Struct, frozen=True):
 class Kept(msgspec.Struct, frozen=True):
     workspace: Workspace
     reason: str
+    stopped: tuple[str, ...]  # the running processes that end even so, with the conversations that they carry
 
 
 class DeletePlan(msgspec.Struct, frozen=True):
@@ -54,7 +55,7 @@ class DeletePlan(msgspec.Struct, frozen=True):
 
     @property
     def needs_confirmation(self) -> bool:
-        return any(removal.risks for removal in self.removals)
+        return any(removal.risks for removal in self.removals) or any(kept.stopped for kept in self.kept)
 
     @property
     def tombstoned(self) -> tuple[Workspace, ...]:
@@ -94,7 +95,7 @@ class Deletions:
             if key in named and staying:
                 raise _still_used(workspace)
             if reason := _reason_to_keep(workspace, bool(staying), key in named or key in roots, keep_worktree):
-                kept.append(Kept(workspace, reason))
+                kept.append(Kept(workspace, reason, self._stopped_in(workspace, doomed_tasks)))
             elif workspace.kind is WorkspaceKind.WORKTREE:
                 branch = self._frozen_branch(workspace) if delete_branch else None
                 removals.append(Removal(workspace, branch, risks(workspace)))
@@ -148,6 +149,15 @@ class Deletions:
         if workspace is None:
             raise NotFound(f"There is no workspace with the id {given!r}.")
         return workspace.host, workspace.id
+
+    def _stopped_in(self, workspace: Workspace, doomed_tasks: Container[str]) -> tuple[str, ...]:
+        return tuple(
+            process.name
+            for process in workspace.processes
+            if process.is_live
+            for owner_id in self._core.bindings.owners(workspace.host, process.id)
+            if (conversation := self._desk.conversations.get(owner_id)) and conversation.task_id in doomed_tasks
+        )
 
     def _write_tombstone(self, workspace: Workspace, **options: object) -> None:
         if row := self._core.rows.get(workspace.host, workspace.id):

@@ -53,7 +53,7 @@ def qualified(host: str | None, project: str | None, name: str) -> str:
 def checked_name(name: str, of: str) -> str:
     """Any text will do, short of a blank one."""
     if not name.strip() or "\0" in name:
-        raise InvalidInput(f"A {of}'s name cannot be blank or hold a NUL character.")
+        raise InvalidInput(f"The {of}'s name cannot be blank or hold a NUL character.")
     if len(name) > MAX_NAME_CHARS:
-        raise TooLarge(f"A {of}'s name may have {MAX_NAME_CHARS} characters, and this has {len(name)}.")
+        raise TooLarge(f"The {of}'s name may have {MAX_NAME_CHARS} characters, and this has {len(name)}.")
     return name

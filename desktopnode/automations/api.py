@@ -197,7 +197,7 @@ class Automations:
         return name
 
     def _host(self, project_id: str, host: str | None) -> str:
-        return self._desk.tasks._repository(self._desk.projects.require(project_id), host).host
+        return self._desk.tasks.repository_for(self._desk.projects.require(project_id), host).host
 
 
 def _describe(automation: Automation) -> str:

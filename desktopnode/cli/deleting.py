@@ -79,6 +79,8 @@ def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
 def conclude(desk: DesktopNode, plan: DeletePlan) -> list[PendingDelete]:
     """Waits for a plan that was carried out, says what came of it, and returns what stays pending."""
     pending, errors = follow(desk, [(each.host, each.id) for each in plan.tombstoned])
+    with output.progress("Stopping its processes"):
+        desk.resources.sweep({kept.workspace.host for kept in plan.kept if kept.stopped})
     _narrate(desk, plan, {(each.host, each.id) for each in desk.resources.pending()})
     finish(pending, errors)
     return pending
@@ -123,6 +125,7 @@ def _described(plan: DeletePlan) -> str:
         lines += [f"  - {risk}" for risk in removal.risks]
         if removal.risks:
             lines.append(f"  as of {wording.age(workspace.observed_at)}")
+    lines += [f"This stops: {', '.join(kept.stopped)}" for kept in plan.kept if kept.stopped]
     return "\n".join(lines)
 
 

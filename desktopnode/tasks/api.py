@@ -90,7 +90,7 @@ class Tasks:
             raise InvalidInput("A branch or a base applies only to a task that gets a worktree of its own.")
         if workspace_id:
             return self._create_on(project, name, workspace_id, host)
-        repository = self._repository(project, host)
+        repository = self.repository_for(project, host)
         if in_place:
             return self._create_on(project, name, repository.workspace_id, repository.host)
         root = self._desk.workspaces.get(repository.workspace_id, host=repository.host)
@@ -150,7 +150,8 @@ class Tasks:
                 raise name_taken(project, name)
             return self._table.insert(project.id, name, workspace.host, workspace.id)
 
-    def _repository(self, project: Project, host: str | None) -> ProjectRepository:
+    def repository_for(self, project: Project, host: str | None) -> ProjectRepository:
+        """Without a host: the project's only repository, else the local one."""
         if host is None and len(project.repositories) == 1:
             return project.repositories[0]
         if repository := project.repository_on(host or LOCAL_HOST):

@@ -11,9 +11,14 @@ _NAMES_BY_MODULE = {
     "actors.nats.access": "BrokerAccess load_access",
     "actors.nats.invitation": "Invitation",
     "actors.nats.joining": "Membership join read_token",
+    "desktopnode.automations.runs": "Run RunCause",
+    "desktopnode.automations.table": "Automation",
     "desktopnode.branches": "Branch",
     "desktopnode.broker.broker": "Broker BrokerStatus",
     "desktopnode.broker.roster": "Member",
+    "desktopnode.conversations.search": "SearchHit",
+    "desktopnode.conversations.table": "Conversation",
+    "desktopnode.conversations.transcript": "MAX_MESSAGE_CHARS Message NewMessage",
     "desktopnode.definition": "DesktopHalf",
     "desktopnode.deletions": "DeletePlan Kept Removal",
     "desktopnode.events.changes": (
@@ -35,7 +40,7 @@ _NAMES_BY_MODULE = {
     "messages.activation": "Script",
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
-        "Deleted DiskError DiskFull GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
+        "Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
         "InvalidDefinition InvalidInput InvalidTransition Locked NameTaken NeedsConfirmation NeedsTrust NotFound "
         "NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch "
         "SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef Unsupported"

@@ -2,9 +2,14 @@
 from stead.actors.nats.access import BrokerAccess, load_access
 from stead.actors.nats.invitation import Invitation
 from stead.actors.nats.joining import Membership, join, read_token
+from stead.desktopnode.automations.runs import Run, RunCause
+from stead.desktopnode.automations.table import Automation
 from stead.desktopnode.branches import Branch
 from stead.desktopnode.broker.broker import Broker, BrokerStatus
 from stead.desktopnode.broker.roster import Member
+from stead.desktopnode.conversations.search import SearchHit
+from stead.desktopnode.conversations.table import Conversation
+from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, Message, NewMessage
 from stead.desktopnode.definition import DesktopHalf
 from stead.desktopnode.deletions import DeletePlan, Kept, Removal
 from stead.desktopnode.events.changes import (
@@ -46,6 +51,7 @@ from stead.messages.errors import (
     DeletePending,
     DiskError,
     DiskFull,
+    Failure,
     GitFailed,
     HostConflict,
     HostRunning,
@@ -96,8 +102,10 @@ from stead.messages.workspace import GitState, Origin, SetupState, WorkspaceKind
 __version__: str
 
 __all__ = [
+    "MAX_MESSAGE_CHARS",
     "PRESENCES",
     "Ambiguous",
+    "Automation",
     "BadMessage",
     "BadSettings",
     "Branch",
@@ -113,6 +121,7 @@ __all__ = [
     "Change",
     "Chunk",
     "Closed",
+    "Conversation",
     "DeletePending",
     "DeletePlan",
     "Deleted",
@@ -123,6 +132,7 @@ __all__ = [
     "DiskFull",
     "DiskReport",
     "Event",
+    "Failure",
     "Finding",
     "GitFailed",
     "GitState",
@@ -146,10 +156,12 @@ __all__ = [
     "Locked",
     "Member",
     "Membership",
+    "Message",
     "Mutation",
     "NameTaken",
     "NeedsConfirmation",
     "NeedsTrust",
+    "NewMessage",
     "NotFound",
     "NotReady",
     "Offer",
@@ -178,8 +190,11 @@ __all__ = [
     "Resource",
     "ResourceChanged",
     "Route",
+    "Run",
+    "RunCause",
     "RunStatus",
     "Script",
+    "SearchHit",
     "SetupState",
     "Severity",
     "Snapshot",
