@@ -62,7 +62,9 @@ class Process(msgspec.Struct, frozen=True, kw_only=True):
 
 def callers_environment(host: str) -> dict[str, str] | None:
     """It means nothing on another machine, and its secrets stay on this one."""
-    return dict(os.environ) if host == LOCAL_HOST else None
+    if host != LOCAL_HOST:
+        return None
+    return {name: value for name, value in os.environ.items() if name and name.isprintable()}
 
 
 def require_workspace(desk: DesktopNode, workspace_id: str) -> Workspace:

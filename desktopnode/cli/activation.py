@@ -33,7 +33,7 @@ def activate(name: Name, as_json: Json = False) -> None:
     with open_desk() as desk:
         with output.progress("Activating"):
             workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
-        if workspace.setup is SetupState.NEEDS_TRUST:
+        while workspace.setup is SetupState.NEEDS_TRUST:
             if as_json or not can_ask():
                 raise NeedsTrust("Its setup script awaits approval.", hint=f"stead trust {shlex.quote(name)}")
             approve_scripts(desk, [workspace], yes=False)

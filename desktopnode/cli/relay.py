@@ -8,6 +8,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -18,6 +19,8 @@ Printer = Callable[[Output], None]
 
 STDIN, STDOUT, STDERR = range(3)
 READ_BYTES = 2**17
+
+_TERMINAL_POLL_S = 0.1
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -120,11 +123,24 @@ def forwarding_interrupts(desk: DesktopNode, process: Process) -> Iterator[None]
 def _read_input() -> bytes:
     while True:
         try:
+            if sys.platform != "win32" and os.isatty(STDIN):
+                _wait_for_own_line()
             return os.read(STDIN, READ_BYTES)
         except BlockingIOError:
             select.select([STDIN], [], [])
         except OSError:
             return b""
+
+
+def _wait_for_own_line() -> None:
+    """A pager further down the pipeline takes the terminal out of line mode, and the keys are then meant for it."""
+    import termios
+
+    with suppress(termios.error):
+        while select.select([STDIN], [], []) and not (
+            may_read_input() and termios.tcgetattr(STDIN)[3] & termios.ICANON
+        ):
+            time.sleep(_TERMINAL_POLL_S)
 
 
 def _mention_outage(error: SteadError) -> None:

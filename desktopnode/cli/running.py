@@ -46,18 +46,15 @@ def run_command(
     detach: bool = False,
     no_terminal: bool = False,
     no_input: bool = False,
+    starter: Callable[..., Process] | None = None,
 ) -> int:
-    """Returns the code to exit with."""
+    """Returns the code to exit with. A `starter` knows what to run, and is told only how."""
     is_interactive = has_terminal() and os.isatty(relay.STDERR) and not as_json and not no_input
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
     described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
     start = partial(
-        desk.processes.start,
-        workspace.id,
-        command,
-        script=script,
-        name=name,
+        starter or partial(desk.processes.start, workspace.id, command, script=script, name=name),
         env=described | (env or {}),
         terminal=terminal_size() if wants_terminal else None,
         open_input=takes_input,

@@ -71,6 +71,7 @@ class _Attachment:
 
     def run(self) -> bool:
         sender = threading.Thread(target=self._send, daemon=True)
+        ended = False
         with _raw_terminal():
             try:
                 sender.start()
@@ -79,7 +80,7 @@ class _Attachment:
             finally:
                 self._outbox.put(None)
                 os.close(self._ended)
-                self._leave_screen()
+                self._leave_screen(is_tidy=ended and not self._failure)
         if self._failure:
             raise self._failure
         if not ended:
@@ -147,10 +148,12 @@ class _Attachment:
     def _on_outage(self, error: SteadError) -> None:
         self._draw(f"\r\n[stead: {printable(error.message)} Waiting for it; {DETACH_KEY} detaches.]\r\n".encode())
 
-    def _leave_screen(self) -> None:
+    def _leave_screen(self, *, is_tidy: bool) -> None:
+        """A program that has ended has usually put the screen right itself."""
         with self._screen, suppress(OSError):
             self._attached = False
-            write_all(STDOUT, escapes.leaving(self._modes))
+            if self._modes or not is_tidy:
+                write_all(STDOUT, escapes.leaving(self._modes))
 
 
 @contextmanager

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from stead.hostnode.activation.approvals import Approvals
@@ -70,12 +69,14 @@ class Processes(HostHalf):
     def observe(self) -> None:
         """Keepers report each change as it happens, so this only picks up what is left over."""
         for workspace_id in self._table.workspace_ids():
-            records = [process.record for process in self._table.of(workspace_id)]
-            if any(record.status is ProcessStatus.STARTING for record in records):
+            processes = self._table.of(workspace_id)
+            if any(process.record.status is ProcessStatus.STARTING for process in processes):
                 self._later(workspace_id, self._lifecycle.settle)
-            is_old = all((record.ended_at or record.started_at) < time.time() - _STRAYS_KEPT_S for record in records)
+            is_old = all(process.last_used_at < time.time() - _STRAYS_KEPT_S for process in processes)
             if is_old and not self._workspaces.records.get(workspace_id):
-                self._later(workspace_id, partial(self._table.prune, keep=0))
+                self._later(workspace_id, lambda stray_id: self._table.drop_idle(self._table.of(stray_id)))
+            elif len(processes) > KEPT_FINISHED:
+                self._later(workspace_id, self._table.prune)
 
     def stop(self) -> None:
         self._table.close()

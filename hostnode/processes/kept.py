@@ -36,6 +36,7 @@ class KeptProcess:
         self.spec = description.spec
         self.state = wire.State()
         self.has_keeper = True
+        self.last_read_at = 0.0
         self.channel = Channel(folder, Listener(self._on_message, self._on_quiet, self._on_interrupted, self._on_gone))
         self._on_change = on_change
         self._last_output_at: float | None = None
@@ -59,11 +60,16 @@ class KeptProcess:
     def never_ran(self) -> bool:
         return not self.has_keeper and not self.state.keeper_pid
 
+    @property
+    def last_used_at(self) -> float:
+        return max(self.last_read_at, self.record.ended_at or self.record.started_at)
+
     def wait_for(self, condition: Callable[[], object], timeout_s: float) -> bool:
         with self._changed:
             return bool(self._changed.wait_for(condition, timeout_s))
 
     def read(self, offset: int, max_bytes: int) -> Output:
+        self.last_read_at = time.time()
         with self._changed:  # before the log, so that an end seen here has all its output on disk
             record, state = self.record, self.state
         try:

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 KEPT_FINISHED = 20
 GRACE_S = 5.0
 
+_KEPT_RECENT, _RECENT_S = 200, 600.0
 _KEEPER_START_LIMIT_S = 60.0
 
 
@@ -142,15 +143,21 @@ class ProcessTable:
         for process in processes:
             self._forget(process)
 
-    def prune(self, workspace_id: str, keep: int = KEPT_FINISHED) -> None:
-        """Drops the oldest finished processes, but none that left something running: a stop must still find that."""
+    def prune(self, workspace_id: str) -> None:
+        """Drops old finished processes, but none that somebody may be about to read or wait for."""
         finished = [
             process
             for process in self.of(workspace_id)
-            if not process.record.is_live and not (keep and process.spec.script in LIFECYCLE_SCRIPTS)
+            if not process.record.is_live and process.spec.script not in LIFECYCLE_SCRIPTS
         ]
-        finished.sort(key=lambda process: process.record.ended_at or process.record.started_at, reverse=True)
-        self.remove([old for old in finished[keep:] if old.state.left_nothing or not _family([old]).look()[0]])
+        finished.sort(key=lambda process: process.last_used_at, reverse=True)
+        recent = sum(process.last_used_at > time.time() - _RECENT_S for process in finished)
+        self.drop_idle(finished[max(KEPT_FINISHED, min(recent, _KEPT_RECENT)) :])
+
+    def drop_idle(self, processes: Sequence[KeptProcess]) -> None:
+        """Keeps each that left something running: a stop must still find that."""
+        ended = [process for process in processes if not process.record.is_live]
+        self.remove([each for each in ended if each.state.left_nothing or not _family([each]).look()[0]])
 
     def _recover(self, folder: ProcessFolder) -> None:
         saved = folder.read()

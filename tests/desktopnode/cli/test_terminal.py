@@ -28,13 +28,14 @@ raise SystemExit(9)
 class Window:
     """Runs `stead` on a terminal of its own."""
 
-    def __init__(self, *args):
+    def __init__(self, *args, piped_to=None):
         self.near, self.far = os.openpty()
         self.resize(100, 30)
         self.settings = termios.tcgetattr(self.far)
         self.seen = b""
-        take_terminal = python("import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])")
-        self.command = subprocess.Popen([*take_terminal, *STEAD, *args], stdin=self.far)
+        take_terminal = python("import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])")
+        pipeline = [*shell(f'"$@" | {piped_to}'), "sh"] if piped_to else []
+        self.command = subprocess.Popen([*take_terminal, *pipeline, *STEAD, *args], stdin=self.far)
 
     def resize(self, columns, rows):
         termios.tcsetwinsize(self.near, (rows, columns))
@@ -48,7 +49,8 @@ class Window:
         return self.seen
 
     def shows(self, text):
-        return until(lambda: text in self.look())
+        until(lambda: text in self.look())
+        return self.seen
 
     def exit_code(self):
         until(lambda: self.look() is not None and self.command.poll() is not None)
@@ -92,6 +94,16 @@ def test_attaching_at_the_same_size_still_makes_the_program_draw(desk, project):
         window.command.terminate()
         assert window.exit_code() == 143
     assert desk.processes.get(process.id).is_live
+
+
+def test_in_a_pipeline_lines_go_to_the_command_and_a_pagers_keys_to_the_pager(desk, project):
+    desk.tasks.create(project.id, "work")
+    pager = "{ head -n 1; exec </dev/tty; stty -icanon; echo paging; sleep 0.2; head -c 4 | tr a-z A-Z; stty icanon; }"
+    with Window("run", "work", "--", *shell("read line; echo got $line; cat"), piped_to=pager) as window:
+        window.type(b"line\n")
+        assert b"got line" in window.shows(b"paging")
+        window.type(b"keys")
+        window.shows(b"KEYS")
 
 
 @pytest.mark.parametrize(("answer", "code"), [(b"y\n", 4), (b"\n", 125)])

@@ -6,9 +6,9 @@ import time
 import psutil
 import pytest
 
+from stead.hostnode.processes import half, table
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
-from stead.hostnode.processes.table import KEPT_FINISHED
 from stead.messages.errors import Deleted, InvalidInput, NameTaken, NotReady, SpecMismatch, TooLarge
 from stead.messages.process import (
     Interrupt,
@@ -212,12 +212,16 @@ def test_each_process_has_a_name_of_its_own(host, work):
         host.start(work, ["true"], name="sleep")
 
 
-def test_only_the_newest_finished_are_kept_and_any_that_left_something_running(host, work, home):
-    leaver, oldest = host.start(work, shell("sleep 300 >/dev/null 2>&1 &")), host.start(work, ["true"])
-    host.ended(leaver)
-    host.ended(oldest)
-    newest = {host.start(work, ["true"]) for _ in range(KEPT_FINISHED)}
-    until(lambda: set(os.listdir(home / "host/processes")) == set(host.processes()) == {leaver, *newest})
+def test_finished_processes_are_dropped_when_old_unless_they_left_something_running(host, work, home, monkeypatch):
+    monkeypatch.setattr(table, "KEPT_FINISHED", 2)
+    monkeypatch.setattr(half, "KEPT_FINISHED", 2)
+    commands = [shell("sleep 300 >/dev/null 2>&1 &"), *[["true"]] * 3]
+    leaver, just_read, _, newest = (process for each in commands if host.ended(process := host.start(work, each)))
+    host.output(just_read)
+    assert len(host.processes()) == 4
+    monkeypatch.setattr(table, "_RECENT_S", 0)
+    host.node.refresh()
+    until(lambda: set(os.listdir(home / "host/processes")) == set(host.processes()) == {leaver, just_read, newest})
 
 
 @pytest.mark.parametrize(
