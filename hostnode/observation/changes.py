@@ -12,7 +12,7 @@ from stead.hostnode.git.command import GitResult, Lane
 from stead.hostnode.git.readers.asking import ask_git
 from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
 from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
-from stead.hostnode.observation.untracked import Counted, count_lines, version_of
+from stead.hostnode.observation.untracked import Counted, count_lines
 from stead.messages.errors import GitFailed
 
 # A file system monitor would be a daemon started on the user's behalf, and may lag behind the disk.
@@ -84,15 +84,12 @@ class Changes:
         inside = within(scope)
         candidates = self._rename_candidates()
         self._tracked = _without(self._tracked, inside) | self._count_tracked(status, inside, tree)
-        self._untracked = _without(self._untracked, inside) | self._count_untracked(filter(inside, status.untracked))
+        untracked = self._count_untracked(list(filter(inside, status.untracked)))
+        self._untracked = _without(self._untracked, inside) | untracked
         self.ignored = {path for path in self.ignored if not inside(path)}.union(filter(inside, status.ignored))
         if any(map(inside, candidates | self._rename_candidates())):
             self._find_renames(tree)
         self.closed = closed_in(self.ignored, self._untracked)
-
-    def forget_counts(self) -> None:
-        """For when attributes have changed, which say what is binary."""
-        self._untracked = {path: Counted(counted.lines, None) for path, counted in self._untracked.items()}
 
     def totals(self) -> Totals:
         if self._unreadable and not self._tracked and not self._untracked:
@@ -114,21 +111,14 @@ class Changes:
                 tracked[count.path] = Changed(tracked[count.path].code, count.added, count.removed)
         return tracked
 
-    def _count_untracked(self, paths: Iterable[str]) -> dict[str, Counted]:
-        counts, versions = {}, {}
-        for path in paths:
-            known, version = self._untracked.get(path), version_of(f"{self._root}/{path}")
-            if path.endswith("/"):
-                counts[path] = Counted(0, None)
-            elif known and version is not None and known.version == version:
-                counts[path] = known
-            else:
-                versions[path] = version
-        if versions:
-            names = os.fsencode("\0".join(versions)) + b"\0"
+    def _count_untracked(self, paths: list[str]) -> dict[str, Counted]:
+        files = [path for path in paths if not path.endswith("/")]
+        counts = dict.fromkeys(paths, Counted(0, None))
+        if files:
+            names = os.fsencode("\0".join(files)) + b"\0"
             attributes = parse_attribute(self._git("check-attr", "-z", "--stdin", "diff", stdin=names).stdout)
-            for path, version in versions.items():
-                counts[path] = Counted(count_lines(f"{self._root}/{path}", attributes.get(path, "")), version)
+            for path in files:
+                counts[path] = count_lines(f"{self._root}/{path}", attributes.get(path, ""), self._untracked.get(path))
         return counts
 
     def _rename_candidates(self) -> set[str]:

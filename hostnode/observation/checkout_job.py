@@ -19,7 +19,7 @@ from stead.hostnode.observation.rules import Rules, read_own_rules
 from stead.hostnode.observation.scheduler import Job
 from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.observation.working_tree import Doubts, Footing, WorkingTree
-from stead.messages.errors import GitFailed, SteadError
+from stead.messages.errors import GitFailed, SteadError, TimedOut
 from stead.messages.workspace import GitState
 
 if TYPE_CHECKING:
@@ -69,6 +69,11 @@ class CheckoutJob(Job):
     def is_watched(self) -> bool:
         """Whether every change to it raises an event."""
         return (self._is_bare or self._tree.is_watched) and self.repository.is_watched and not self._has_failed
+
+    @property
+    def is_polled(self) -> bool:
+        """Not one that awaits its first look, or that cannot be looked at."""
+        return bool(self.runs_ended and self.repository.runs_ended) and not self._has_failed and not self.is_watched
 
     def on_event(self, label: str, name: str, is_folder: bool) -> None:
         if not self.is_tracked:
@@ -137,6 +142,8 @@ class CheckoutJob(Job):
                 self._footing = None
                 with self._lock:
                     self._doubts.note_everything()
+                if isinstance(error, TimedOut):
+                    break
         self.scanned_at = time.monotonic()
         if not self._has_failed:
             self._has_failed = True

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.asking import ask_git
 from stead.hostnode.git.readers.parsing import parse_counts, parse_parents
+from stead.messages.errors import GitFailed
 
 _MAX_LISTED_COMMITS = 5000  # past this, git counts them and they never enter this process
 _MAX_REMEMBERED = 4096
@@ -30,7 +32,7 @@ class History:
     def __init__(self, reader: RefReader) -> None:
         self._reader = reader
         self._distances: dict[tuple[str, str], tuple[int, int]] = {}
-        self._lengths: dict[str, int] = {}
+        self._measured: tuple[str, int] | None = None
         self._remote_tips: frozenset[str] = frozenset()
         self._unpushed: dict[str, int] = {}
         self._held_by: Mapping[str, str] = {}
@@ -96,15 +98,17 @@ class History:
     def _count(self, commit: str, hidden: Collection[str]) -> int:
         if hidden:
             return parse_counts(self._walk([commit], hidden, "--count"), 1)[0]
-        if commit not in self._lengths:
-            self._lengths = {commit: self._length(commit)}
-        return self._lengths[commit]
+        if length := self._length(commit):
+            self._measured = commit, length
+        return length
 
     def _length(self, commit: str) -> int:
         """A whole history is walked once. After that, the distance from the last commit measured is enough."""
-        for known, length in self._lengths.items():
-            ahead, behind = self.ahead_behind(commit, known)
-            return length + ahead - behind
+        if self._measured:
+            known, length = self._measured
+            with suppress(GitFailed):  # it may have been collected since
+                ahead, behind = self.ahead_behind(commit, known)
+                return length + ahead - behind
         return parse_counts(self._walk([commit], (), "--count"), 1)[0]
 
     def _walk(self, tips: Iterable[str], hidden: Iterable[str], *options: str) -> bytes:

@@ -87,6 +87,10 @@ class Observer:
         if job := self._checkouts.get(workspace_id):
             job.touch()
 
+    def unwatched_count(self) -> int:
+        """How many checkouts are polled because they could not be watched."""
+        return sum(job.is_polled for job in list(self._checkouts.values()))
+
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):

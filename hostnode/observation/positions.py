@@ -109,6 +109,9 @@ class Positions:
         yield f"{_REMOTES}origin/HEAD"
         for name in (last_value(settings, "init.defaultBranch"), "main", "master"):
             yield name and BRANCHES + name
+        common_dir = self._reader.common_dir
+        in_main_checkout, _ = self._reader.head(Checkout(common_dir, common_dir, common_dir), self._refs)
+        yield in_main_checkout and BRANCHES + in_main_checkout
 
 
 def upstream_of(branch: str, settings: Mapping[str, list[str]]) -> str | None:

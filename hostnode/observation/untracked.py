@@ -18,33 +18,29 @@ class Counted(NamedTuple):
     version: int | None  # None if the file could still change without its timestamps showing it
 
 
-def version_of(file: str) -> int | None:
+def count_lines(file: str, diff_attribute: str, earlier: Counted | None) -> Counted:
+    """No lines for what is binary, huge, unreadable or gone. It counts as an untracked file all the same."""
     try:
         info = os.lstat(file)
+        version = hash((info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns, diff_attribute))
+        if earlier and earlier.version == version:
+            return earlier
+        is_settled = time.time_ns() - info.st_ctime_ns > _COARSEST_TIMESTAMP_NS
+        return Counted(_read_lines(file, info, diff_attribute), version if is_settled else None)
     except OSError:
-        return None
-    if time.time_ns() - info.st_ctime_ns < _COARSEST_TIMESTAMP_NS:
-        return None
-    return hash((info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns))
+        return Counted(0, None)
 
 
-def count_lines(file: str, diff_attribute: str) -> int:
-    """Zero for what is binary, huge, unreadable or gone. It counts as an untracked file all the same."""
-    try:
-        info = os.lstat(file)
-        if diff_attribute == "unset" and not stat.S_ISLNK(info.st_mode):
-            return 0
-        if stat.S_ISLNK(info.st_mode):
-            return len(os.readlink(file).removesuffix("\n").split("\n"))
-        if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_COUNTED_BYTES:
-            return 0
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        try:
-            return _lines_in(descriptor, info.st_size, is_text=diff_attribute == "set")
-        finally:
-            os.close(descriptor)
-    except OSError:
+def _read_lines(file: str, info: os.stat_result, diff_attribute: str) -> int:
+    if stat.S_ISLNK(info.st_mode):
+        return len(os.readlink(file).removesuffix("\n").split("\n"))
+    if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_COUNTED_BYTES or diff_attribute == "unset":
         return 0
+    descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        return _lines_in(descriptor, info.st_size, is_text=diff_attribute == "set")
+    finally:
+        os.close(descriptor)
 
 
 def _lines_in(descriptor: int, size: int, *, is_text: bool) -> int:

@@ -124,7 +124,6 @@ class WorkingTree:
             doubts.note_everything()
         paths, folders = self._worth_asking(doubts, footing), set(doubts.folders)
         if doubts.attributes:
-            self._changes.forget_counts()
             self._index_copy.discard()
         self._prepare_index(footing, is_whole=ROOT in paths)
         self._footing = None  # until a scan has succeeded, the next must be whole

@@ -50,8 +50,14 @@ class LibraryBackend:
                 return None
 
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
+        """By two walks: libgit2's own count is wrong where commits share a date, as they do after a rebase."""
         with self._reading():
-            return self._repository.ahead_behind(commit, base)
+            return self._count(commit, hidden=base), self._count(base, hidden=commit)
+
+    def _count(self, tip: str, hidden: str) -> int:
+        walker = self._repository.walk(tip)
+        walker.hide(hidden)
+        return sum(1 for _ in walker)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """One contract, for the repositories that libgit2 reads and for those left to the git command."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,20 @@ def test_ahead_and_behind_count_both_sides(repo, reader):
     assert reader.ahead_behind(commit(task), commit(repo)) == (2, 1)
     with pytest.raises(GitFailed):
         reader.ahead_behind(tip := commit(task), "1" * len(tip))
+
+
+def test_counts_are_right_when_commits_share_a_date(repo, reader):
+    generator, ancestors, script = random.Random(0), {}, ""
+    for number in range(1, 61):
+        parents = generator.sample(range(max(1, number - 8), number), min(number - 1, generator.choice([1, 1, 1, 2])))
+        ancestors[number] = {number}.union(*(ancestors[parent] for parent in parents))
+        script += f"commit refs/heads/{number}\nmark :{number}\ncommitter a <a@b> 1 +0000\ndata 2\n{number:02}\n"
+        script += "".join(f"{word} :{parent}\n" for word, parent in zip(("from", "merge"), parents, strict=False))
+    git(repo, "fast-import", "--quiet", input=script.encode())
+    tips = reader.branches()
+    for one, other in (generator.sample(range(1, 61), 2) for _ in range(200)):
+        expected = len(ancestors[one] - ancestors[other]), len(ancestors[other] - ancestors[one])
+        assert reader.ahead_behind(tips[str(one)], tips[str(other)]) == expected
 
 
 def test_settings_are_current_in_every_file_that_git_reads(repo, reader):

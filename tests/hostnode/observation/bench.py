@@ -51,10 +51,13 @@ class Bench:
         assert observed == expected, f"{root.name} {self.problems[root]}\n{observed} but git says\n{expected}"
         return observed
 
+    def holding_events(self):
+        return self.observer._watches._lock
+
     @contextmanager
     def losing_events(self, watched_folder):
         """Fills the kernel's queue while nobody reads it, so that it drops what happens in the block."""
-        with self.observer._watches._lock:
+        with self.holding_events():
             files = [watched_folder / name for name in ("flood-a", "flood-b")]
             for file in files:
                 file.touch()

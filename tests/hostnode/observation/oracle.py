@@ -42,7 +42,9 @@ def state_by_git(root, base=None):
 
 
 def commit_counts(root, branch, base):
-    candidates = filter(None, (base, "@{upstream}", "refs/remotes/origin/HEAD", "refs/heads/main"))
+    common_dir = root / ask(root, "rev-parse", "--git-common-dir")[:-1]
+    in_main_checkout = ask(common_dir, "symbolic-ref", "--quiet", "HEAD").strip()
+    candidates = filter(None, (base, "@{upstream}", "refs/remotes/origin/HEAD", "refs/heads/main", in_main_checkout))
     against = next(filter(None, (commit_of(root, name) for name in candidates)), "HEAD")
     ahead, behind = map(int, ask(root, "rev-list", "--count", "--left-right", f"HEAD...{against}").split())
     excluded = (f"--exclude={name}" for name in ("refs/stash", "refs/stead/*", f"refs/heads/{branch}"))

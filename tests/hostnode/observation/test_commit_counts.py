@@ -27,6 +27,20 @@ def test_a_commit_as_base_stays_put(repo, bench):
     assert bench.agreed(task).behind == 0
 
 
+def test_a_tag_as_base_means_its_commit(repo, bench):
+    git(repo, "tag", "--message", "Release", "v1")
+    commit(task := add_worktree(repo, "task"))
+    bench.track(task, base="refs/tags/v1")
+    assert (bench.agreed(task).ahead, bench.agreed(task).behind) == (1, 0)
+
+
+def test_the_main_checkouts_branch_is_the_default_when_no_usual_name_exists(repo, bench):
+    git(repo, "branch", "--move", "trunk")
+    commit(task := add_worktree(repo, "task"))
+    bench.track(task)
+    assert bench.agreed(task).ahead == 1
+
+
 def test_without_a_base_the_upstream_comes_before_the_default_branch(repo, bench):
     git(repo, "branch", "release")
     task = add_worktree(repo, "task")
@@ -82,6 +96,17 @@ def test_replacing_a_commit_changes_the_counts_as_it_does_for_git(repo, bench):
     assert bench.agreed(task).ahead == 3
     git(repo, "replace", "--graft", last, first)
     assert bench.agreed(task).ahead == 2
+
+
+def test_counting_goes_on_after_the_commits_counted_before_are_collected(repo, bench):
+    commit(repo)
+    bench.track(repo)
+    bench.agreed(repo)
+    with bench.holding_events():
+        git(repo, "commit", "--quiet", "--amend", "--allow-empty", "--message", "Reworded")
+        git(repo, "reflog", "expire", "--expire=now", "--all")
+        git(repo, "gc", "--quiet", "--prune=now")
+    assert bench.agreed(repo).unpushed == 2
 
 
 def test_a_fresh_worktree_has_a_state_without_any_process(repo, bench, git_log):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from stead.hostnode.observation import untracked
 from tests.hostnode.observation.bench import add_worktree
 from tests.support.git import commit, git, make_repository, write
 
@@ -193,7 +194,8 @@ def make_roots(tmp_path, seed):
 
 
 @pytest.mark.timeout(600)
-def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench):
+def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench, monkeypatch):
+    monkeypatch.setattr(untracked, "_COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused
     repo, task = make_roots(tmp_path, seed)
     # The tighter budgets run out as folders appear, and make the two worktrees take watches from each other.
     bench = start_bench(watch_budget=[None, None, 24, None, None, 17][seed % 6])

@@ -35,6 +35,7 @@ def test_200_worktrees_cost_one_look_each_and_then_only_what_changes(repo, start
     settled(bench, git_log)
     watched = [task for task in tasks if is_watched(task)]
     assert 100 < len(watched) < 200
+    assert bench.observer.unwatched_count() == 200 - len(watched)
     assert len(watched_inodes()) <= 500
 
     bench.observer.barrier()
