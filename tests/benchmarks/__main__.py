@@ -1,0 +1,73 @@
+"""Times Stead in turns with plain git, checks each result, and prints a Markdown table."""
+
+import argparse
+import os
+import platform
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import commands, observing, protocol, repositories, scale, work, worktrees
+from tests.benchmarks.timing import Bench
+from tests.support.git import sealed_environment
+
+PER_REPOSITORY = {
+    "create": worktrees.create,
+    "cold": worktrees.create_cold,
+    "delete": worktrees.delete,
+    "observe": observing.save_and_refresh,
+    "ls": observing.list_as_a_process,
+    "storm": scale.storm,
+    "idle": scale.many_worktrees,
+}
+GENERAL = {
+    "request": protocol.requests,
+    "snapshot": protocol.snapshot,
+    "fleet": protocol.many_hosts,
+    "sweep": protocol.sweep,
+    "processes": work.processes,
+    "conversations": work.conversations,
+    "commands": commands.every_command,
+}
+BY_NAME_ONLY = {"idle", "storm", "commands"}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    suites = [*PER_REPOSITORY, *GENERAL]
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; {', '.join(BY_NAME_ONLY)} run only by name")
+    parser.add_argument("--repo", action="append", help="a path, `small` or `history` (default: those two)")
+    parser.add_argument("--link", action="append", choices=["local", "nats"], help="default: both")
+    parser.add_argument("--rounds", type=int, default=7, help="for work that checks out a tree")
+    parser.add_argument("--worktrees", type=int, help="for ls (50), idle (200) and commands (5000)")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(suites):
+        parser.error(f"unknown suites: {', '.join(unknown)}")
+    chosen = options.suites or [suite for suite in suites if suite not in BY_NAME_ONLY]
+    sources = [
+        each if each in repositories.MADE else Path(each).resolve() for each in options.repo or repositories.MADE
+    ]
+
+    git_version = subprocess.check_output(["git", "--version"], text=True).strip()
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {git_version}\n")
+    print("| Work | On | Link | Stead | Beside | Its time | Ratio |\n| --- | --- | --- | --: | --- | --: | --: |")
+    for suite in chosen:
+        for source in sources if suite in PER_REPOSITORY else [None]:
+            for link in options.link or ["local", "nats"]:
+                with tempfile.TemporaryDirectory(prefix="stead-bench-") as scratch:
+                    run(suite, source, link, Path(scratch).resolve(), options)
+
+
+def run(suite, source, link, scratch, options):
+    for name in [name for name in os.environ if name.startswith(("STEAD_", "GIT_"))]:
+        del os.environ[name]
+    os.environ.update(sealed_environment(scratch / "user"))
+    bench = Bench(scratch, Path(source).name if source else "", link, options.rounds, options.worktrees)
+    if source:
+        PER_REPOSITORY[suite](bench, repositories.prepare(source, scratch / "repo"))
+    else:
+        GENERAL[suite](bench)
+
+
+if __name__ == "__main__":
+    main()
