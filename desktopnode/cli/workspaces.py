@@ -122,8 +122,7 @@ def _workspace_here(desk: DesktopNode) -> Workspace:
 
 def _mention_setup(workspace: Workspace) -> None:
     if workspace.setup is SetupState.NEEDS_TRUST:
-        where = "" if workspace.host == "local" else f" --host {workspace.host} --repo {shlex.quote(workspace.path)}"
-        output.say(f"Its setup script awaits your approval: stead trust{where}")
+        output.say(f"Its setup script awaits your approval: stead trust {shlex.quote(workspace.name)}")
     elif workspace.setup is SetupState.RUNNING:
         output.say("Its setup script is running; commands will wait for it.")
     if workspace.problem:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import time
 import uuid
@@ -11,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from stead.desktopnode.processes import callers_environment
 from stead.desktopnode.projects import Project, ProjectRepository
 from stead.desktopnode.tasks.table import Task, TaskTable
 from stead.desktopnode.workspaces.view import Workspace
@@ -26,7 +26,6 @@ from stead.messages.errors import (
 )
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
-from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import (
     WORKSPACE,
     CreateWorktree,
@@ -59,7 +58,7 @@ class Creation:
         reserved = self._reserved_branches()
         task = self._save()
         assert task.workspace_id
-        environment = dict(os.environ) if activate and self._host == LOCAL_HOST else None
+        environment = callers_environment(self._host) if activate else None
         verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate=activate, environment=environment)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
