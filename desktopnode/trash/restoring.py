@@ -1,0 +1,235 @@
+"""Undoing a delete, wherever it has got to: still pending, under way on the host, or in its trash."""
+
+from __future__ import annotations
+
+import shlex
+import uuid
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from stead.desktopnode.sync.rows import Listing
+from stead.desktopnode.trash import TrashItem
+from stead.desktopnode.trash.clues import Clue, best_match
+from stead.desktopnode.trash.revival import DeletedProject, DeletedTask, Revival
+from stead.desktopnode.workspaces.view import Workspace
+from stead.messages import codec
+from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, SteadError
+from stead.messages.protocol import Withdraw
+from stead.messages.trash import Held, Restore
+
+if TYPE_CHECKING:
+    from stead.desktopnode.node import DesktopNode
+
+
+class Restoration(msgspec.Struct, frozen=True):
+    name: str  # what it is called now
+    host: str | None
+    workspace: Workspace | None = None  # None for a branch or a project
+    branch: str | None = None
+    withdrawn: bool = False  # the delete was still pending, so nothing on the host has changed
+    notes: tuple[str, ...] = ()  # a sentence for each way in which it is not as it was
+
+
+def successor(workspace_id: str) -> str:
+    """The id that a worktree comes back under. Any desktop can derive it, so a restore needs no saved intent."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"stead restored {workspace_id}"))
+
+
+class Restorer:
+    """One restore."""
+
+    def __init__(self, desk: DesktopNode, on_stage: Callable[[str], None] | None) -> None:
+        self._desk = desk
+        self._core = desk.core
+        self._on_stage = on_stage
+        self._revival = Revival(desk)
+        self._notes = self._revival.notes
+        self._withdrawn: list[tuple[str, Withdraw]] = []
+
+    def restore(self, name: str) -> Restoration:
+        """A pending delete is withdrawn before any host is contacted, since contact would carry it out."""
+        undo = best_match(name, self._candidates())
+        if undo is None:
+            self._desk.refresh()
+            undo = best_match(name, self._candidates())
+        if undo is None:
+            raise NotFound(f"Nothing that was deleted and can be restored matches {name!r}.", hint="stead trash")
+        return msgspec.structs.replace(undo(), notes=tuple(self._notes))
+
+    def _candidates(self) -> list[tuple[Clue, Callable[[], Restoration]]]:
+        items = self._desk.trash.list()
+        by_workspace = {(item.host, item.workspace_id): item for item in reversed(items)}
+        found = [(Clue.of(item), partial(self._item, item)) for item in items]
+        for task in self._revival.tasks():
+            if self._can_return(task, by_workspace.get((task.host, task.workspace_id))):
+                ids = (task.id, task.workspace_id)
+                found.append(
+                    (Clue(task.host, task.project, task.deleted_at, ids, (task.name,)), partial(self._task, task))
+                )
+        for project in self._revival.projects():
+            roots = self._core.bindings.of(project.id)
+            labels = (root.name for root in self._desk.workspaces.get_many(roots) if root.delete_pending)
+            clue = Clue(
+                None, None, project.deleted_at, (project.id, *(key for _, key in roots)), (project.name, *labels)
+            )
+            found.append((clue, partial(self._project, project)))
+        for each in self._desk.tasks.list(archived=True):
+            if each.host and each.workspace_id and self._is_listed(each.host, successor(each.workspace_id)):
+                clue = Clue(each.host, each.project, 0, (each.id, each.workspace_id), (each.name,))
+                found.append((clue, partial(self._reunite, each.host, each.workspace_id, None)))
+        return list(found)
+
+    def _can_return(self, task: DeletedTask, item: TrashItem | None) -> bool:
+        ids = (task.workspace_id, successor(task.workspace_id))
+        if item or any(self._core.rows.get(task.host, each) for each in ids):
+            return True
+        return not self._desk.projects.get(task.project_id)  # its workspace is not known until that is back
+
+    def _item(self, item: TrashItem, task_id: str | None = None) -> Restoration:
+        if item.pending:
+            return self._withdraw_delete(item, task_id)
+        if item.emptying:
+            self._withdraw(item.host, item.id)
+            self._notes.append("Emptying it was called off.")
+        try:
+            self._desk.hosts.reach(item.host)
+        except HostUnreachable as error:
+            message = " ".join([*self._notes, error.message])
+            raise HostUnreachable(message, hint=f"stead restore {shlex.quote(item.id)}") from None
+        self._fence()
+        return self._take_out(item, task_id)
+
+    def _withdraw_delete(self, item: TrashItem, task_id: str | None) -> Restoration:
+        with self._core.store.write():
+            self._withdraw(item.host, item.id)
+            self._revive(item, item.workspace_id, task_id)
+        if not self._fence():
+            self._notes.append(f"Host {item.host} is away. If it had already begun the delete, restore this again.")
+        elif not self._is_listed(item.host, item.id):
+            same = (item.holds, item.repository_id, item.workspace_id, None if item.workspace_id else item.branch)
+            for held in self._desk.trash.list(host=item.host):
+                if same == (
+                    held.holds,
+                    held.repository_id,
+                    held.workspace_id,
+                    None if held.workspace_id else held.branch,
+                ):
+                    return self._take_out(held, task_id)
+        self._register_roots(item.host)
+        return self._outcome(item, item.workspace_id, item.branch, withdrawn=True)
+
+    def _take_out(self, item: TrashItem, task_id: str | None) -> Restoration:
+        if item.repository_id and not self._is_listed(item.host, item.repository_id) and not item.problem:
+            self._desk.workspaces.register(item.repository_path, host=item.host)
+        call = partial(self._desk.hosts.call, item.host, on_stage=self._on_stage)
+        try:
+            restored = call(Restore(item.id, successor(item.workspace_id or item.id)))
+        except InvalidInput:  # a backup brought back an entry that has been restored before
+            restored = call(Restore(item.id, str(uuid.uuid4())))
+        self._notes += restored.notes
+        with self._core.store.write():
+            if item.workspace_id and restored.workspace_id:
+                self._core.bindings.rebind(item.host, item.workspace_id, restored.workspace_id)
+            self._revive(item, restored.workspace_id, task_id)
+        self._fence()
+        self._register_roots(item.host)
+        return self._outcome(item, restored.workspace_id, restored.branch, withdrawn=False)
+
+    def _task(self, task: DeletedTask) -> Restoration:
+        items = self._desk.trash.list(host=task.host)
+        if item := next((item for item in items if item.workspace_id == task.workspace_id), None):
+            return self._item(item, task.id)
+        return self._reunite(task.host, task.workspace_id, task.id)
+
+    def _reunite(self, host: str, workspace_id: str, task_id: str | None) -> Restoration:
+        """For a task whose workspace never left, or is back already."""
+        with self._core.store.write():
+            if task_id:
+                self._revival.revive_task(task_id)
+            self._withdraw_unregistering()
+        self._fence()
+        self._register_roots(host)
+        if self._is_listed(host, successor(workspace_id)):
+            self._core.bindings.rebind(host, workspace_id, workspace_id := successor(workspace_id))
+        workspace = self._desk.workspaces.get(workspace_id, host=host)
+        name = self._desk.tasks.require(task_id).name if task_id else workspace.name if workspace else workspace_id
+        return Restoration(name, host, workspace, workspace.git.branch if workspace and workspace.git else None)
+
+    def _project(self, project: DeletedProject) -> Restoration:
+        """With the tasks that went with it. One that cannot come back holds up no other."""
+        tasks = self._revival.tasks("t.project_id = ? AND t.deleted_at = ?", project.id, project.deleted_at)
+        items = {(item.host, item.workspace_id): item for item in self._desk.trash.list()}
+        with self._core.store.write():
+            project_id = self._revival.revive_project(project.id)
+            self._withdraw_unregistering()
+            for task in tasks:
+                if (item := items.get((task.host, task.workspace_id))) and item.pending:
+                    self._withdraw(item.host, item.id)
+                    self._revival.revive_task(task.id)
+        self._fence()
+        self._register_roots(None)
+        for task in tasks:
+            if self._can_return(task, items.get((task.host, task.workspace_id))):
+                try:
+                    self._task(task)
+                except SteadError as error:
+                    self._notes.append(f"The task {task.name} did not come back: {error}")
+        return Restoration(self._desk.projects.require(project_id).name, None)
+
+    def _revive(self, item: TrashItem, workspace_id: str | None, task_id: str | None) -> None:
+        if task_id:
+            self._revival.revive_task(task_id)
+        if workspace_id:
+            self._revival.revive_last_users(item.host, workspace_id)
+        if item.repository_id:
+            self._revival.revive_owner(item.host, item.repository_id)
+        self._withdraw_unregistering()
+
+    def _withdraw_unregistering(self) -> None:
+        for project in self._desk.projects.list():
+            for root in project.repositories:
+                self._withdraw(root.host, root.workspace_id)
+
+    def _withdraw(self, host: str, resource_id: str) -> None:
+        if (row := self._core.rows.get(host, resource_id)) and row.attempt:
+            self._core.tombstones.withdraw(host, resource_id)
+            self._withdrawn.append((host, Withdraw(resource_id, row.attempt)))
+
+    def _fence(self) -> bool:
+        """Once this returns true, each withdrawn delete has either ended, as the mirror shows, or will never run."""
+        withdrawn, self._withdrawn = self._withdrawn, []
+        try:
+            for host, verb in withdrawn:
+                self._desk.hosts.call(host, verb)
+        except (HostUnreachable, OutcomeUnknown):
+            return False
+        return True
+
+    def _register_roots(self, host: str | None) -> None:
+        """A revived project's repositories, where their hosts have already let go of them."""
+        for project in self._desk.projects.list():
+            for root in project.repositories:
+                if host in (None, root.host) and not self._is_listed(root.host, root.workspace_id):
+                    sql = "SELECT path FROM unregistered WHERE host = ? AND id = ?"
+                    if path := self._core.store.value(sql, root.host, root.workspace_id):
+                        self._register(project.name, root.host, codec.decode(path, str))
+
+    def _register(self, project: str, host: str, path: str) -> None:
+        try:
+            self._desk.projects.adopt(self._desk.workspaces.register(path, host=host), name=project)
+        except SteadError as error:
+            again = shlex.join(["stead", "project", "add", path, "--host", host, "--name", project])
+            self._notes.append(f"{error} To give the project its repository back: {again}")
+
+    def _is_listed(self, host: str, resource_id: str) -> bool:
+        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == Listing.LISTED
+
+    def _outcome(
+        self, item: TrashItem, workspace_id: str | None, branch: str | None, *, withdrawn: bool
+    ) -> Restoration:
+        workspace = self._desk.workspaces.get(workspace_id, host=item.host)
+        name = workspace.name if workspace else branch if item.holds is Held.BRANCH and branch else item.name
+        return Restoration(name, item.host, workspace, branch, withdrawn)
