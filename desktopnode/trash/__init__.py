@@ -98,8 +98,10 @@ class Trash:
 
     def _held(self, entry: Resource[TrashRecord]) -> TrashItem:
         record = entry.record or TrashRecord(Held.UNKNOWN, entry.id, 0, "", problem="Its record is unreadable.")
+        fields = msgspec.structs.asdict(record)
+        fields["deleted_at"] = moment(record.deleted_at)
         return TrashItem(
-            **msgspec.structs.asdict(record) | {"deleted_at": moment(record.deleted_at)},
+            **fields,
             id=entry.id,
             host=entry.host,
             project=self._project(entry.host, record.repository_id),

@@ -1,0 +1,138 @@
+import os
+import subprocess
+import threading
+
+import pytest
+
+from stead.hostnode.trash.half import Trash
+from stead.hostnode.trash.upkeep import Policy
+from stead.messages.trash import Unsaved
+from tests.support.git import commit, git, make_repository, write
+from tests.support.trash_host import TrashHost, collect_garbage, files_of, state_of
+from tests.support.waiting import until
+
+A_WEEK_LATER = Policy(quiet_s=0, cache_lifetime_s=0)
+CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
+
+
+def held(host, entry_id):
+    files = host.files(entry_id)
+    return sorted(
+        str(path.relative_to(files)) for path in files.rglob("*") if not path.is_dir() and path.name != ".git"
+    )
+
+
+def test_only_files_that_equal_a_shared_blob_are_freed(host, repo):
+    commit(repo, {".gitattributes": "*.bat eol=crlf\n", "run.bat": "a\n", "same-size": "aaaa", "linked": "x"})
+    work = host.worktree(repo)
+    commit(work, {"own": "committed here only"})
+    before = (work / "same-size").stat()
+    write(work, {"same-size": "bbbb", ".env": "KEY=1"})
+    os.utime(work / "same-size", ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.link(work / "linked", work / "twin")
+    host.compact(entry_id := host.trash(work))
+    assert held(host, entry_id) == [".env", "linked", "own", "run.bat", "same-size", "twin"]
+    assert not (host.files(entry_id) / "src").exists()
+
+
+def test_nothing_is_freed_through_a_link_that_replaced_a_folder(host, repo, work):
+    git(work, "rm", "-r", "src")
+    (work / "src").symlink_to(repo / "src")
+    host.compact(host.trash(work))
+    assert (repo / "src/app.py").exists()
+
+
+def test_freed_files_come_back_when_every_other_ref_to_them_is_gone(host, repo, work):
+    before = state_of(work)
+    host.compact(entry_id := host.trash(work, with_branch=True))
+    git(repo, "checkout", "--orphan", "fresh")
+    git(repo, "rm", "-rf", ".")
+    commit(repo)
+    git(repo, "branch", "-D", "main")
+    collect_garbage(repo)
+    host.restore(entry_id)
+    assert state_of(work) == before
+
+
+def test_nothing_is_freed_before_it_is_quiet_or_while_a_process_is_inside(host, work):
+    with subprocess.Popen(["cat"], cwd=work / "src", stdin=subprocess.PIPE):
+        entry_id = host.trash(work)
+        host.compact(entry_id)
+    host.compact(entry_id, Policy(quiet_s=3600))
+    assert (held(host, entry_id), host.record(entry_id).compacted) == ([".gitignore", "README.md", "src/app.py"], False)
+    host.compact(entry_id)
+    assert (held(host, entry_id), host.record(entry_id).compacted) == ([], True)
+
+
+def test_file_that_is_written_after_the_comparison_stays(host, work):
+    files = host.files(entry_id := host.trash(work))
+    host.compact(entry_id, stage=lambda name: name == "free files" and write(files, {"README.md": "late"}))
+    host.restore(entry_id)
+    assert (work / "README.md").read_text() == "late"
+
+
+def test_record_has_the_last_observation_at_once_and_exact_figures_later(host, work):
+    commit(work, {"a": "x"})
+    write(work, {"README.md": "edited", "new/1": "", "new/2": "", ".env": "", "build/x/y": "z" * 100_000})
+    (work / "src/app.py").touch()
+    entry_id = host.trash(work, with_branch=True)
+    assert (host.record(entry_id).unsaved, host.record(entry_id).bytes) == (Unsaved(1, 2, None, 1), None)
+    host.compact(entry_id)
+    assert host.record(entry_id).unsaved == Unsaved(1, 2, 2, 1)
+    assert host.record(entry_id).bytes > 100_000
+
+
+def test_ignored_dependency_caches_expire_and_nothing_else(host, repo):
+    commit(repo, {".gitignore": "/node_modules\n.venv\ntarget\nscratch\ndata\n"})
+    work = host.worktree(repo)
+    caches = {"node_modules/a/b.js": "", ".venv/pyvenv.cfg": "", ".venv/lib/x": "", "target/CACHEDIR.TAG": CACHE_TAG}
+    kept = {
+        "data/CACHEDIR.TAG": "no signature",
+        "scratch/pyvenv.cfg": "",
+        "scratch/mine.py": "",
+        "x/node_modules/y": "",
+    }
+    write(work, caches | kept | {"scratch/lib/x": ""})
+    fork = files_of(make_repository(work / "node_modules/fork", {"patched.js": "mine"}))
+    host.compact(entry_id := host.trash(work))
+    assert set(caches) <= set(held(host, entry_id))
+    host.compact(entry_id, A_WEEK_LATER)
+    assert [name for name in held(host, entry_id) if "fork" not in name] == sorted(kept)
+    assert "node_modules" in host.restore(entry_id).notes[0]
+    assert files_of(work / "node_modules/fork") == fork
+
+
+class EagerTrash(Trash):
+    policy = Policy(quiet_s=0)
+
+
+class EagerHost(TrashHost):
+    trash_half = EagerTrash
+
+
+@pytest.fixture
+def eager(home):
+    with EagerHost(home) as host:
+        yield host
+
+
+def test_background_compacts_and_recounts_once_the_kept_branch_is_gone(eager, repo):
+    commit(work := eager.worktree(repo), {"a": "x"})
+    entry_id = eager.trash(work)
+    until(lambda: eager.shelf.records.get(entry_id).compacted, 120)
+    assert (held(eager, entry_id), eager.record(entry_id).unsaved.commits) == (["a"], 0)
+    git(repo, "branch", "-D", "work")
+    eager.refresh()
+    until(lambda: eager.shelf.records.get(entry_id).unsaved.commits == 1, 120)
+
+
+def test_restore_during_compaction_is_exact(eager, repo):
+    commit(repo, {f"d{number % 20}/{number}": str(number) for number in range(1000)})
+    work = eager.worktree(repo)
+    before, entry_id = state_of(work), eager.trash(work)
+    compaction = threading.Thread(target=eager.half(Trash).compact, args=[entry_id])
+    compaction.start()
+    until((eager.home / "trash" / entry_id / "freed").exists, 120)
+    eager.restore(entry_id)
+    compaction.join()
+    assert state_of(work) == before
