@@ -150,12 +150,12 @@ def test_sha256_repository(host, tmp_path):
     comes_back_exactly(host, work, repo, with_branch=True)
 
 
-@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none", "--bare", "--shared"])
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none --sparse", "--bare", "--shared"])
 def test_clone_whose_remote_is_out_of_reach(host, repo, tmp_path, option):
     git(repo, "config", "uploadpack.allowFilter", "true")
     commit(repo, {"README.md": "second", "docs/far": "never fetched"})
     source = repo if option == "--shared" else f"file://{repo}"
-    git(tmp_path, "clone", "--sparse", option, source, clone := tmp_path / "clone")
+    git(tmp_path, "clone", *option.split(), source, clone := tmp_path / "clone")
     work = host.worktree(clone)
     commit(work, {"a": "mine"})
     git(clone, "remote", "set-url", "origin", tmp_path / "nowhere")
@@ -230,7 +230,7 @@ def test_large_files_outlive_lfs_prune(host, repo, tmp_path):
     git(work, "add", "model.bin")
     write(work, {"model.bin": "edited"})
     before, entry_id = files_of(work), host.trash(work, with_branch=True)
-    git(repo, "lfs", "prune")
+    git(repo, "lfs", "prune", "--recent")
     assert len([path for path in (repo / ".git/lfs/objects").rglob("*") if path.is_file()]) == 1
     host.compact(entry_id)
     host.restore(entry_id)
