@@ -52,6 +52,8 @@ def parse_token(token: str, role: Role) -> Invitation:
     """White space anywhere is ignored, since mail and terminals wrap long lines."""
     hint = f"stead broker invite {role} NAME"
     text = "".join(token.removeprefix("\ufeff").split())
+    if not text:
+        raise InvalidInput("No token was given.", hint=hint)
     if len(token) > MAX_TOKEN_CHARS or not text.startswith(_PREFIX):
         raise InvalidInput(f"That is not a token: one begins with {_PREFIX} and is under 1 MiB.", hint=hint)
     try:

@@ -51,10 +51,12 @@ def join(token: str, role: Role = "desktop", home: str | os.PathLike[str] | None
     return Membership(role, invitation.name, invitation.access.urls[0], invitation.hosts, reachable, replaced)
 
 
-def read_token(argument: str | None, role: Role, stdin: TextIO) -> str:
+def read_token(argument: str | None, role: Role, stdin: TextIO | None) -> str:
     """From standard input when there is no argument or it is `-`, which keeps the token out of `ps` and histories."""
     if argument not in (None, "-"):
         return argument
+    if stdin is None:
+        return ""
     if stdin.isatty():
         import getpass
 

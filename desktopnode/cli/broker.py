@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -13,8 +16,7 @@ from stead.desktopnode.cli import output
 from stead.desktopnode.cli.common import Json, examples_text, group
 
 if TYPE_CHECKING:
-    from stead.desktopnode.broker.broker import BrokerStatus
-    from stead.desktopnode.broker.roster import Member
+    from stead import BrokerStatus, Member
 
 app = typer.Typer()
 commands = group(
@@ -74,6 +76,7 @@ def invite(
 ) -> None:
     """Print a token for one host or desktop. It is a secret, and cannot be shown again."""
     invitation = stead.Broker().invite(role, name, hosts or (), address=address, replace=replace)
+    _make_output_file_private()
     if as_json:
         fields = ("role", "name", "hosts", "address", "token")
         output.print_json({field: getattr(invitation, field) for field in fields})
@@ -123,15 +126,20 @@ def join(
     as_json: Json = False,
 ) -> None:
     """Join a broker as a desktop, with a token from `stead broker invite`."""
-    from stead.actors.nats.joining import read_token
-
-    with_token = read_token(token, "desktop", sys.stdin)
+    given = stead.read_token(token, "desktop", sys.stdin)
     with output.progress("Trying the token"):
-        membership = stead.join(with_token)
+        membership = stead.join(given)
     for note in (*membership.notes(), f"Granted: {', '.join(membership.hosts)}. See them with: stead host ls"):
         output.say(note)
     if as_json:
         output.print_json(membership)
+
+
+def _make_output_file_private() -> None:
+    """A shell's `>` makes a file that every user of the machine can read."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            os.chmod(sys.stdout.fileno(), 0o600)
 
 
 def _print_status(status: BrokerStatus, as_json: bool) -> None:

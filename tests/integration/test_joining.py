@@ -58,9 +58,17 @@ def test_a_token_is_read_from_standard_input_as_windows_saves_it(stead, home, to
     assert "joined its broker as box" in stead_host("serve", "--name", "other", code=1).stderr
 
 
+def test_a_token_that_is_redirected_to_a_file_is_for_its_user_alone(home, tmp_path):
+    Broker(home).init()
+    with open(tmp_path / "box.token", "wb") as file:
+        os.chmod(file.name, 0o644)
+        subprocess.run([*STEAD, "broker", "invite", "host", "box"], stdout=file, check=True)
+    assert stat.S_IMODE((tmp_path / "box.token").stat().st_mode) == 0o600
+
+
 def test_a_wrong_token_is_explained_and_not_kept(stead, home, tokens):
     assert stead.json("join", tokens[0], code=1)["error"]["hint"] == "stead-host join"
-    assert "not a token" in stead("join", input="", code=1).stderr
+    assert "No token" in stead("join", input="", code=1).stderr
     utf16 = subprocess.run([*STEAD, "join"], input=tokens[1].encode("utf-16"), capture_output=True)
     assert b"not UTF-8" in utf16.stderr
     assert not list(home.glob("*.token"))
