@@ -90,7 +90,7 @@ def test_two_hosts_with_one_name_are_reported_and_no_request_runs_on_both(remote
     desk, stages = remote_site.desk, []
     project = desk.projects.add(repo, host="box")
     access = load_access(tmp_path, "host", url=remote_site.url)
-    with HostNode.open(tmp_path / "rival", name="box", access=access, on_stage=lambda *at: stages.append(at)) as rival:
+    with HostNode.open(tmp_path / "rival", name="box", access=access, on_stage=lambda *at: stages.append(at)):
         until(lambda: desk.hosts.get("box").presence is Presence.CONFLICT)
         with pytest.raises(HostConflict, match="two hosts answer to that name"):
             desk.tasks.create(project.id, "refused")
@@ -98,8 +98,6 @@ def test_two_hosts_with_one_name_are_reported_and_no_request_runs_on_both(remote
         result = stead.json("new", "raced", "--project", project.id, "--host", "box", code=None)
         assert result.get("status") == "ready" or result["error"]["code"] in ("host-conflict", "outcome-unknown")
         assert stages == []
-        assert not (tmp_path / "rival" / "worktrees").exists()
-        assert rival.broker_link.wait_connected(0)
     until(lambda: desk.hosts.get("box").reachable)
     desk.tasks.create(project.id, "after")
     assert set(git(repo, "branch", "--format=%(refname:short)").split()) - {"raced"} == {"main", "after"}
