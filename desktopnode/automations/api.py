@@ -166,9 +166,11 @@ class Automations:
         self._store.change(sql, deleted_at, owner_id)
 
     def revive_with(self, owner_id: str, deleted_at: float) -> None:
-        """They come back paused: someone who restores one task does not expect a project's schedules to run again."""
-        sql = "UPDATE automations SET deleted_at = NULL, next_run_at = NULL WHERE project_id = ? AND deleted_at = ?"
-        self._store.change(sql, owner_id, deleted_at)
+        """What fell due meanwhile is not caught up."""
+        sql = "UPDATE automations SET deleted_at = NULL WHERE project_id = ? AND deleted_at = ?"
+        if self._store.change(sql, owner_id, deleted_at):
+            for automation in self._table.select("a.project_id = ? AND a.next_run_at IS NOT NULL", owner_id):
+                self._table.schedule_from_now(automation.id)
 
     @cached_property
     def _firing(self) -> Firing:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from stead.desktopnode.automations.runs import LEASE_S, RunCause, Runs
 from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
+from stead.desktopnode.hosts.catching_up import catch_up
 from stead.desktopnode.names import MAX_NAME_CHARS
 from stead.messages.errors import Busy, Closed, SteadError
-from stead.messages.protocol import Hello
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
@@ -70,7 +70,7 @@ class Firing:
         absence = None
         if run := self._runs.open_one(automation_id):
             try:
-                self._desk.hosts.call(run.host, Hello())
+                catch_up(self._desk.hosts, run.host)
             except Closed:
                 raise
             except SteadError as error:

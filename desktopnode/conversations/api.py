@@ -125,16 +125,17 @@ class Conversations:
         resume: bool = False,
         terminal: TerminalSize | None = None,
         open_input: bool = False,
+        followed: bool = False,
         env: Mapping[str, str] | None = None,
         skip_setup: bool = False,
     ) -> Process:
         """Runs its command, or with `resume` its resume command, in its task's workspace.
 
-        If a process is carrying it already, that one is returned and nothing starts.
+        If a process is carrying it already, that one is returned and nothing starts. The other options are those of
+        `desk.processes.start`.
         """
-        return self._carriers.start(
-            conversation_id, resume, env or {}, terminal=terminal, open_input=open_input, skip_setup=skip_setup
-        )
+        options = {"terminal": terminal, "open_input": open_input, "followed": followed, "skip_setup": skip_setup}
+        return self._carriers.start(conversation_id, resume, env or {}, **options)
 
     def delete(self, conversation_id: str) -> None:
         """Erases its messages for good and tombstones its processes, in one transaction that waits for no host."""

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stead.desktopnode.conversations.table import Conversation, no_conversation
+from stead.desktopnode.hosts.catching_up import catch_up
 from stead.messages.errors import InvalidInput, NotReady
-from stead.messages.protocol import Hello
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
@@ -26,7 +26,7 @@ class Carriers:
         options["env"] = {**env, "STEAD_CONVERSATION_ID": conversation_id}
         conversation = self._desk.conversations.require(conversation_id)
         if last := self._live(conversation):
-            self._desk.hosts.call(last.host, Hello())  # the mirror may be behind
+            catch_up(self._desk.hosts, last.host)
         if last := self._live(conversation):
             # A replay starts nothing new, and finishes a start that got no answer.
             return self._start(conversation, last.id, last.command, options)

@@ -17,6 +17,8 @@ from stead.messages.errors import InvalidInput, TooLarge
 MAX_MESSAGE_CHARS = 1_000_000
 MAX_ROLE_CHARS = 100
 MAX_PAGE = 1_000
+# One append holds the desktop file's write lock, and every other writer waits.
+MAX_BATCH, MAX_BATCH_CHARS = 250_000, 200_000_000
 KEYS_PER_CONVERSATION = 2**32
 
 _READ_AT_ONCE = 100
@@ -42,7 +44,7 @@ class Transcripts:
 
     def append(self, conversation_id: str, messages: Iterable[NewMessage | tuple[str, str]]) -> range:
         now = time.time()
-        rows = [_checked(message, now) for message in messages]
+        rows = _batch(messages, now)
         with self._store.write():
             base, count = self.extent(conversation_id)
             numbers = range(count + 1, count + 1 + len(rows))
@@ -90,6 +92,18 @@ def check_limit(limit: int) -> None:
         raise InvalidInput(f"A page holds 1 to {MAX_PAGE:,} messages, and not {limit:,}.")
 
 
+def _batch(messages: Iterable[NewMessage | tuple[str, str]], now: float) -> list[tuple[str, float, str]]:
+    rows, size = [], 0
+    for message in messages:
+        rows.append(row := _checked(message, now))
+        size += len(row[2])
+        if len(rows) > MAX_BATCH or size > MAX_BATCH_CHARS:
+            raise TooLarge(
+                f"Up to {MAX_BATCH:,} messages and {MAX_BATCH_CHARS:,} characters can be added at once. Split these."
+            )
+    return rows
+
+
 def _checked(given: NewMessage | tuple[str, str], now: float) -> tuple[str, float, str]:
     message = NewMessage(*given) if isinstance(given, tuple) else given
     if not (isinstance(message, NewMessage) and isinstance(message.role, str) and isinstance(message.text, str)):
@@ -100,4 +114,10 @@ def _checked(given: NewMessage | tuple[str, str], now: float) -> tuple[str, floa
         )
     if len(message.text) > MAX_MESSAGE_CHARS:
         raise TooLarge(f"A message may have {MAX_MESSAGE_CHARS:,} characters. Split this one into several.")
-    return message.role, message.created_at.timestamp() if message.created_at else now, message.text
+    return message.role, _seconds(message.created_at) if message.created_at else now, message.text
+
+
+def _seconds(when: datetime) -> float:
+    if when.tzinfo is None or not 1970 < when.year < 3000:
+        raise InvalidInput(f"A message's time needs a time zone, such as Z, and a year from 1971 to 2999: {when}.")
+    return when.timestamp()
