@@ -6,12 +6,10 @@ import os
 from datetime import UTC, datetime
 
 from stead import GitState, Host, Severity, Workspace, WorkspaceStatus
+from stead.messages.quantities import counted as counted
+from stead.messages.quantities import size as size
 
 SEVERITY_STYLES = {Severity.OK: "green", Severity.BUSY: "cyan", Severity.WARNING: "yellow", Severity.ERROR: "red"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def age(moment: datetime | None) -> str:
@@ -22,15 +20,6 @@ def age(moment: datetime | None) -> str:
         (size, unit) for size, unit in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if seconds >= size or size == 1
     )
     return f"{seconds // unit_s}{unit} ago"
-
-
-def size(count: int) -> str:
-    amount = float(count)
-    for unit in ("B", "kB", "MB", "GB"):
-        if amount < 999.5:
-            return f"{amount:.1f} {unit}" if amount < 10 and unit != "B" else f"{amount:.0f} {unit}"
-        amount /= 1000
-    return f"{amount:.1f} TB"
 
 
 def short_path(path: str, host: str) -> str:

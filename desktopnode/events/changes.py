@@ -6,6 +6,9 @@ from typing import Any
 
 import msgspec
 
+from stead.desktopnode.automations.runs import Run
+from stead.desktopnode.automations.table import Automation
+from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.processes import Process
 from stead.desktopnode.projects import Project
@@ -62,6 +65,23 @@ class PendingDeleteChanged(_Event, frozen=True, tag="pending_delete"):
     pending: PendingDelete | None
 
 
+class ConversationChanged(_Event, frozen=True, tag="conversation"):
+    """New messages show as a higher `message_count`."""
+
+    id: str
+    conversation: Conversation | None
+
+
+class AutomationChanged(_Event, frozen=True, tag="automation"):
+    id: str
+    automation: Automation | None
+
+
+class RunChanged(_Event, frozen=True, tag="run"):
+    id: str
+    run: Run | None
+
+
 Change = (
     HostChanged
     | ProjectChanged
@@ -70,6 +90,9 @@ Change = (
     | ProcessChanged
     | ResourceChanged
     | PendingDeleteChanged
+    | ConversationChanged
+    | AutomationChanged
+    | RunChanged
 )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -19,6 +18,8 @@ from stead.desktopnode.events.changes import (
     TaskChanged,
     WorkspaceChanged,
 )
+from stead.desktopnode.events.dependents import all_dependents, changed_dependents
+from stead.desktopnode.events.marks import Key, Marks
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.journal import Entry
 from stead.desktopnode.projects import Project
@@ -28,27 +29,6 @@ from stead.messages.workspace import WORKSPACE
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
-
-Key = tuple[str, str]  # a host and an id
-
-
-class _Marks:
-    """What must be read again, each in the order in which it first changed."""
-
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self.ids: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by topic
-        self.keys: defaultdict[str, dict[Key, None]] = defaultdict(dict)  # by kind
-        self.bound: list[Key] = []
-        for topic, host, entry_id in entries:
-            if topic.startswith("resource:") and host:
-                self.keys[topic.removeprefix("resource:")][host, entry_id] = None
-            elif topic == "bound" and host:
-                self.bound.append((host, entry_id))
-            else:
-                self.ids[topic][entry_id] = None
-
-    def add_workspaces(self, keys: Iterable[Key]) -> None:
-        self.keys[WORKSPACE.name].update(dict.fromkeys(keys))
 
 
 class EventReader:
@@ -63,12 +43,14 @@ class EventReader:
         self._tombstones: set[Key] = set()
 
     def begin(self) -> None:
-        self._hosts, self._projects = {}, {}
+        self._hosts, self._projects = {host.name: host for host in self._desk.hosts.list()}, {}
         self._process_homes = {(each.host, each.id): each.workspace_id for each in self._desk.processes.list()}
         self._tombstones = {(row.host, row.id) for row in self._core.rows.tombstones()}
 
     def allow_for(self, early: Sequence[Entry]) -> list[Entry]:
         """For changes from before `begin`, whose earlier state is unknown. Returns what else to read, to be safe."""
+        for each in early:
+            self._hosts.pop(each.id, None)
         gone = [each for each in early if each.host and not self._core.rows.get(each.host, each.id)]
         if any(each.topic in ("host", "tombstone") for each in early):
             cleared = [each for each in early if each.topic == "tombstone"]
@@ -79,7 +61,7 @@ class EventReader:
     def snapshot(self) -> Snapshot:
         self.begin()
         desk = self._desk
-        changes: list[Change] = [HostChanged(host.name, host) for host in desk.hosts.list()]
+        changes: list[Change] = [HostChanged(name, host) for name, host in self._hosts.items()]
         changes += [ProjectChanged(project.id, project) for project in desk.projects.list()]
         changes += [TaskChanged(task.id, task) for task in desk.tasks.list(archived=True)]
         changes += [WorkspaceChanged(each.host, each.id, self._noted(each)) for each in desk.workspaces.list()]
@@ -90,28 +72,32 @@ class EventReader:
         pending = desk.resources.pending()
         self._tombstones = {(each.host, each.id) for each in pending}
         changes += [PendingDeleteChanged(each.host, each.id, each) for each in pending]
-        return Snapshot(tuple(changes))
+        return Snapshot((*changes, *all_dependents(desk)))
+
+    def host_marks(self) -> list[Entry]:
+        return [Entry("presence", name, name) for name, host in self._hosts.items() if host]
 
     def changes(self, entries: Iterable[Entry]) -> list[Change]:
         """Each step may add marks for those after it."""
-        marks = _Marks(entries)
+        marks = Marks(entries)
         self._follow_bindings(marks)
         hosts, projects, tasks = [*self._read_hosts(marks)], [*self._read_projects(marks)], [*self._read_tasks(marks)]
         processes = [*self._read_processes(marks)]
         workspaces, others = self._read_workspaces(marks), self._read_resources(marks)
-        return [*hosts, *projects, *tasks, *workspaces, *processes, *others, *self._read_pending(marks)]
+        pending, dependents = self._read_pending(marks), changed_dependents(self._desk, marks)
+        return [*hosts, *projects, *tasks, *workspaces, *processes, *others, *pending, *dependents]
 
-    def _follow_bindings(self, marks: _Marks) -> None:
+    def _follow_bindings(self, marks: Marks) -> None:
         store = self._core.store
         for owner_id in marks.ids["binding"]:
-            for topic, table in (("task", "tasks"), ("project", "projects")):
+            for topic, table in (("task", "tasks"), ("project", "projects"), ("conversation", "conversations")):
                 if store.value(f"SELECT 1 FROM {table} WHERE id = ?", owner_id):
                     marks.ids[topic][owner_id] = None
         for key in marks.bound:
             if (row := self._core.rows.get(*key)) and row.kind == WORKSPACE.name:
                 marks.add_workspaces([key])
 
-    def _read_hosts(self, marks: _Marks) -> Iterator[HostChanged]:
+    def _read_hosts(self, marks: Marks) -> Iterator[HostChanged]:
         for name in marks.ids["host"] | marks.ids["presence"]:
             host, before = self._desk.hosts.get(name), self._hosts.get(name)
             self._hosts[name] = host
@@ -121,7 +107,7 @@ class EventReader:
             if not (host and before and host.reachable == before.reachable):
                 marks.add_workspaces(self._workspaces_in(name))
 
-    def _read_projects(self, marks: _Marks) -> Iterator[ProjectChanged]:
+    def _read_projects(self, marks: Marks) -> Iterator[ProjectChanged]:
         # A project shows the paths of its repositories.
         holders = [owner for key in marks.keys[WORKSPACE.name] for owner in self._core.bindings.owners(*key)]
         for project_id in dict.fromkeys([*marks.ids["project"], *holders]):
@@ -133,17 +119,17 @@ class EventReader:
             self._projects[project_id] = project
             yield ProjectChanged(project_id, project)
 
-    def _mark_contents(self, project_id: str, marks: _Marks) -> None:
+    def _mark_contents(self, project_id: str, marks: Marks) -> None:
         marks.ids["task"].update((task.id, None) for task in self._desk.tasks.list(project_id, archived=True))
         for host, root_id in self._core.bindings.of(project_id):
             marks.add_workspaces(self._workspaces_in(host, root_id))
 
-    def _read_tasks(self, marks: _Marks) -> Iterator[TaskChanged]:
+    def _read_tasks(self, marks: Marks) -> Iterator[TaskChanged]:
         for task_id in marks.ids["task"]:
             marks.add_workspaces(key for key in self._core.bindings.of(task_id) if self._core.rows.get(*key))
             yield TaskChanged(task_id, self._desk.tasks.get(task_id))
 
-    def _read_processes(self, marks: _Marks) -> Iterator[ProcessChanged]:
+    def _read_processes(self, marks: Marks) -> Iterator[ProcessChanged]:
         for host, process_id in marks.keys[PROCESS.name]:
             process = self._desk.processes.get(process_id)
             home = self._process_homes.pop((host, process_id), None)
@@ -151,19 +137,19 @@ class EventReader:
                 marks.add_workspaces([(host, home)])
             yield ProcessChanged(host, process_id, process)
 
-    def _read_workspaces(self, marks: _Marks) -> list[WorkspaceChanged]:
+    def _read_workspaces(self, marks: Marks) -> list[WorkspaceChanged]:
         keys = marks.keys[WORKSPACE.name]
         found = {(each.host, each.id): self._noted(each) for each in self._desk.workspaces.get_many(keys)}
         return [WorkspaceChanged(*key, found.get(key)) for key in keys]
 
-    def _read_resources(self, marks: _Marks) -> Iterator[ResourceChanged]:
+    def _read_resources(self, marks: Marks) -> Iterator[ResourceChanged]:
         for name, half in self._core.halves.items():
             if name not in (WORKSPACE.name, PROCESS.name):
                 for host, resource_id in marks.keys[name]:
                     resource = self._desk.resources.get(half.kind, resource_id, host=host)
                     yield ResourceChanged(host, resource_id, name, resource)
 
-    def _read_pending(self, marks: _Marks) -> Iterator[PendingDeleteChanged]:
+    def _read_pending(self, marks: Marks) -> Iterator[PendingDeleteChanged]:
         keys = [key for of_kind in marks.keys.values() for key in of_kind]
         rows = [row for key in keys if (row := self._core.rows.get(*key)) and row.is_tombstone]
         found = {(each.host, each.id): each for each in self._desk.resources.pending_among(rows)}

@@ -24,6 +24,8 @@ Dispatch = Callable[[Callable[[], None]], object]
 MAX_MARKS = 20_000
 _EVENTS_PER_DISPATCH = 200
 _READ_AGAIN_S = 1.0
+# Why a host is away, and whether another process still hears it, change with no entry in the journal.
+_CHECK_HOSTS_S = 1.0
 # A callback may be waiting for the very thread that closes the node.
 _CLOSE_WAIT_S = 2.0
 
@@ -33,14 +35,13 @@ class Subscriptions:
         self._desk = desk
         self._lock = threading.Lock()
         self._subscribers: list[_Subscriber] = []
-        self._closed = False
         desk.on_close(self._close)
 
     def add(
         self, on_change: Callable[[Event], object], *, with_current: bool, dispatch: Dispatch | None
     ) -> Callable[[], None]:
         with self._lock:
-            if self._closed:
+            if self._desk.core.journal.closed:
                 raise Closed("This desktop node was closed.")
             subscriber = _Subscriber(self._desk, on_change, with_current, dispatch)
             self._subscribers = [*(each for each in self._subscribers if each.thread.is_alive()), subscriber]
@@ -48,9 +49,8 @@ class Subscriptions:
 
     def _close(self) -> None:
         with self._lock:
-            self._closed = True
-        for subscriber in self._subscribers:
-            subscriber.stop()
+            for subscriber in self._subscribers:
+                subscriber.stop()
         deadline = time.monotonic() + _CLOSE_WAIT_S
         for subscriber in self._subscribers:
             if subscriber.thread is not threading.current_thread():
@@ -69,6 +69,7 @@ class _Subscriber:
         self._marks: dict[Entry, None] = {}
         self._needs_snapshot = with_current
         self._is_dispatching = self._stopped = False
+        self._hosts_due_at = time.monotonic() + _CHECK_HOSTS_S
         self.thread = threading.Thread(target=self._run, name="stead-events", daemon=True)
         # Listening begins before any read, so a change is in what is read, or marked, or both.
         self._stop_listening = self._journal.listen(self._mark)
@@ -101,9 +102,13 @@ class _Subscriber:
 
     def _next_events(self) -> Sequence[Event]:
         with self._changed:
-            self._changed.wait_for(lambda: self._stopped or self._needs_snapshot or self._marks)
+            pause_s = self._hosts_due_at - time.monotonic()
+            self._changed.wait_for(lambda: self._stopped or self._needs_snapshot or self._marks, pause_s)
             if self._stopped:
                 return ()
+            if time.monotonic() >= self._hosts_due_at:
+                self._hosts_due_at = time.monotonic() + _CHECK_HOSTS_S
+                self._mark(self._reader.host_marks())
             needs_snapshot, marks = self._needs_snapshot, self._marks
             self._needs_snapshot, self._marks = False, {}
         return self._guarded(lambda: [self._reader.snapshot()] if needs_snapshot else self._reader.changes(marks))

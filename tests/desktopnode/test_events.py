@@ -1,6 +1,9 @@
 import json
+import operator
 import queue
 import threading
+import typing
+from contextlib import suppress
 
 import msgspec
 import pytest
@@ -8,11 +11,7 @@ import pytest
 from stead import Closed, WorkspaceStatus
 from stead.desktopnode.events import subscriptions
 from stead.desktopnode.events.changes import (
-    HostChanged,
-    PendingDeleteChanged,
-    ProcessChanged,
-    ProjectChanged,
-    ResourceChanged,
+    Change,
     Snapshot,
     TaskChanged,
     WorkspaceChanged,
@@ -58,9 +57,14 @@ def assert_catches_up(replica, desk):
     def is_current():
         fresh = follow(desk)
         fresh.unsubscribe()
-        return fresh.timeless() == replica.timeless()
+        differences[:] = [(fresh.timeless(), replica.timeless())]
+        return operator.eq(*differences[0])
 
-    until(is_current)
+    differences = []
+    with suppress(AssertionError):
+        until(is_current)
+    expected, held = differences[0]
+    assert held == expected
 
 
 def test_events_alone_keep_a_replica_equal_to_the_desktop(site, repo):
@@ -74,16 +78,20 @@ def test_events_alone_keep_a_replica_equal_to_the_desktop(site, repo):
         lambda: desk.projects.rename(project.id, "shop"),
         lambda: desk.processes.wait(desk.processes.start(task.workspace_id, ["true"]).id),
         lambda: (desk.processes.remove(desk.processes.list()[0].id), desk.sync()),
+        lambda: desk.conversations.append(desk.conversations.create(task.id, "chat").id, "user", "hello"),
+        lambda: desk.automations.create(project.id, "nightly", "0 3 * * *", ["true"], host=site.host),
+        lambda: desk.automations.wait_run(desk.automations.run_now(desk.automations.list()[0].id).id),
+        lambda: (desk.tasks.rename(task.id, "fix both"), desk.projects.rename(project.id, "store")),
         site.stop_host,
         lambda: desk.tasks.delete(task.id),
         lambda: (site.start_host(), desk.sync()),
+        lambda: desk.trash.restore(task.id),
         lambda: (desk.projects.delete(project.id), desk.sync()),
     ):
         step()
         assert_catches_up(replica, desk)
     kinds = {type(event) for event in replica.events[1:]}
-    assert kinds >= {HostChanged, ProjectChanged, TaskChanged, WorkspaceChanged, ProcessChanged, ResourceChanged}
-    assert PendingDeleteChanged in kinds and Snapshot not in kinds
+    assert kinds == set(typing.get_args(Change))
 
 
 def test_a_saved_file_becomes_an_event_about_its_workspace_alone(desk, project):
