@@ -155,6 +155,8 @@ class Restorer:
         if self._is_listed(host, successor(workspace_id)):
             self._core.bindings.rebind(host, workspace_id, workspace_id := successor(workspace_id))
         workspace = self._desk.workspaces.get(workspace_id, host=host)
+        if workspace is None:
+            self._notes.append("Its workspace is not known on its host, and is not in the trash.")
         name = self._desk.tasks.require(task_id).name if task_id else workspace.name if workspace else workspace_id
         return Restoration(name, host, workspace, workspace.git.branch if workspace and workspace.git else None)
 

@@ -40,7 +40,7 @@ def tip_of(common_dir: Path, name: str) -> str | None:
 
 def save_branch(common_dir: Path, name: str, tip: str | None) -> SavedBranch:
     section, config = f"branch.{name}.", []
-    if os.fsencode(name.replace('"', '\\"')) in read_if_there(common_dir / "config"):
+    if os.fsencode(name.replace('"', '\\"') + '"]') in read_if_there(common_dir / "config"):
         settings = (item.partition("\n") for item in fields(plumb(common_dir, "config", "--local", "--list", "-z")))
         config = [
             (key.removeprefix(section), value if has_value else "true")

@@ -165,7 +165,8 @@ def _equals(root: bytes, node: Node, blob: bytes | None) -> bool:
 
 def _with_content(common_dir: Path, files: Sequence[Node]) -> Iterator[tuple[Node, bytes | None]]:
     for batch in _batches(files):
-        output = plumb(common_dir, "cat-file", "--batch", lines=(node.oid for node in batch), lane=Lane.SLOW).stdout
+        oids = (node.oid for node in batch)
+        output = plumb(common_dir, "cat-file", "--batch", "--buffer", lines=oids, lane=Lane.SLOW).stdout
         start = 0
         for node in batch:
             header_end = output.index(b"\n", start) + 1

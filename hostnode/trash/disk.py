@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -48,7 +49,7 @@ class Mounts:
 
     def refuse_any_within(self, folder: Path) -> None:
         if point := next((point for point in self._points if is_within(point, folder)), None):
-            raise RemovalRefused(f"A file system is mounted at {point}. Unmount it first.", hint="findmnt")
+            raise _mounted(point)
 
     def _holding(self, path: Path) -> str:
         return max((point for point in self._points if is_within(path, point)), key=len, default="")
@@ -97,6 +98,8 @@ def remove_tree(folder: Path) -> None:
         return
     folders = [str(folder)]
     for current in folders:
+        if sys.platform != "linux" and os.path.ismount(current):  # there is no table to check beforehand
+            raise _mounted(current)
         if not os.access(current, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(current, 0o700)
         for found in list(os.scandir(current)):
@@ -106,3 +109,7 @@ def remove_tree(folder: Path) -> None:
                 os.unlink(found.path)
     for current in reversed(folders):
         os.rmdir(current)
+
+
+def _mounted(point: str) -> RemovalRefused:
+    return RemovalRefused(f"A file system is mounted at {point}. Unmount it first.", hint="mount")

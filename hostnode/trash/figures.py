@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from stead.hostnode.trash.entry import Entry, Mark
 from stead.hostnode.trash.guests import Guest, guest_at
 from stead.hostnode.trash.links import attach, submodule_dirs
 from stead.hostnode.trash.plumbing import fields, plumb
-from stead.messages.errors import GitFailed
+from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
 
 _BLOCK_BYTES = 512
@@ -36,7 +37,10 @@ class Extent(NamedTuple):
 
 
 def figures_of(entry: Entry) -> Figures:
-    return entry.read(Mark.FIGURES, Figures) or Figures(entry.manifest.unsaved)
+    with suppress(StoreCorrupt):  # they can be measured again
+        if figures := entry.read(Mark.FIGURES, Figures):
+            return figures
+    return Figures(entry.manifest.unsaved)
 
 
 def measure_extent(entry: Entry, common_dir: Path) -> Extent:
@@ -59,15 +63,13 @@ def measure_extent(entry: Entry, common_dir: Path) -> Extent:
 def count_work(entry: Entry, common_dir: Path, figures: Figures) -> Figures:
     """Files can only be counted while git would find them all. What git fails to count stays as it was known."""
     unsaved, caches = figures.unsaved, figures.caches
-    try:
+    with suppress(GitFailed):
         unsaved = msgspec.structs.replace(unsaved, commits=_count_commits(entry, common_dir))
         if not entry.files:
             unsaved = Unsaved(_count_staged(entry, common_dir), 0, 0, unsaved.commits)
         elif not entry.has(Mark.FREED) and not entry.has(Mark.EXPIRED):
             counts, caches = _count_files(entry, entry.files, common_dir)
             unsaved = msgspec.structs.replace(unsaved, **counts)
-    except GitFailed:
-        pass
     return msgspec.structs.replace(figures, unsaved=unsaved, caches=caches)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from stead.hostnode.trash.guests import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
 from stead.messages.errors import Locked, RemovalRefused
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
+
+_MAX_SEARCHED = 2000
 
 
 class Target(NamedTuple):
@@ -131,8 +134,16 @@ def _listed_paths(common_dir: Path) -> Iterator[str]:
 
 def _worktrees_near_top(folder: Path) -> Iterator[str]:
     """No list names those of unregistered repositories. Two levels can be searched without walking the tree."""
-    first = [found.path for found in list_folder(folder) if found.is_dir(follow_symlinks=False)]
-    second = [found.path for top in first for found in list_folder(top) if found.is_dir(follow_symlinks=False)]
-    for path in (*first, *second):
+    first = _some_folders_in(str(folder))
+    second = (path for top in first for path in _some_folders_in(top))
+    for path in islice(chain(first, second), _MAX_SEARCHED):
         if os.access(f"{path}/.git", os.F_OK) and foreign_admin_dir(Path(path), folder):
             yield path
+
+
+def _some_folders_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as listing:
+            return [found.path for found in islice(listing, _MAX_SEARCHED) if found.is_dir(follow_symlinks=False)]
+    except (FileNotFoundError, PermissionError):
+        return []

@@ -108,7 +108,8 @@ class Trash(HostHalf):
 
     def _empty(self, verb: EmptyTrashEntry, call: Call) -> None:
         if exists(self._shelf.folder / verb.id):
-            if verb.id in self._shelf.unsettled and self._shelf.load(verb.id).has(Mark.RESTORING):
+            can_finish = (record := self.records.get(verb.id)) and not record.problem
+            if can_finish and self._shelf.load(verb.id).has(Mark.RESTORING):
                 raise NotReady("A restore of this entry is not finished.", hint=f"stead restore {verb.id}")
             call.stage("end entry")
             with self._keeper.holding(verb.id):
@@ -121,6 +122,7 @@ class Trash(HostHalf):
         """Once the branch that a delete kept is gone too, the entry may be the last to hold its commits."""
         for entry_id, record in self.records.all().items():
             lost = record.branch not in (None, record.deleted_branch) and record.branch not in tips
+            lost = lost and not record.unsaved.commits
             if lost and record.repository_id == repository_id and entry_id not in self._recounted:
                 self._recounted.add(entry_id)
                 self._keeper.recount(entry_id)

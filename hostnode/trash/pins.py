@@ -5,7 +5,9 @@ from __future__ import annotations
 import mmap
 import os
 import re
+import shutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from stead.hostnode.trash.disk import list_folder, read_if_there, walk
@@ -23,6 +25,8 @@ _SUBMODULE_MODE = "160000"
 _SPARSE_INDEX = b"sdir\0\0\0\0"
 _RESOLVE_UNDO = b"REUC"
 _INDEX_TAIL_BYTES = 128
+_ENTRY_COUNT = slice(8, 12)
+_MIN_ENTRY_BYTES = 64
 
 
 def pin(common_dir: Path, entry_id: str, objects: Iterable[GitObject]) -> list[str]:
@@ -53,6 +57,8 @@ def _pinned(common_dir: Path, entry_id: str) -> list[str]:
 
 
 def unpin(common_dir: Path, entry_id: str) -> None:
+    if not has_pins(common_dir, entry_id) and not (common_dir / "reftable").is_dir():
+        return
     # Only Stead writes here, so a lock is what a crash left.
     for found in list_folder(common_dir / _NAMESPACE / entry_id):
         if found.name.endswith(".lock"):
@@ -87,6 +93,22 @@ def names_held_by(admin_dir: Path) -> set[str]:
     if (admin_dir / "reftable").is_dir():
         names.update(_held_in_reftable(admin_dir))
     return {name for name in names if name.strip("0")}
+
+
+def rewrite_cached_trees(admin_dir: Path) -> None:
+    """An index may remember trees that no commit has. They are not pinned, since they follow from its entries.
+
+    Git's own `gc` and `fsck` fail on a worktree whose index names a tree that is gone.
+    """
+    if not (admin_dir / "index").is_file():
+        return
+    copy = Path(shutil.copy(admin_dir / "index", admin_dir.with_name("index")))
+    copy.with_suffix(".lock").unlink(missing_ok=True)
+    on_copy = partial(plumb, admin_dir, "-c", "core.splitIndex=false", env={"GIT_INDEX_FILE": str(copy)}, ok_codes=None)
+    if on_copy("write-tree", "--missing-ok").code != 0:
+        conflicts = on_copy("ls-files", "--unmerged").text.split("\n")
+        on_copy("update-index", "--index-info", lines=(f"0 {line.partition(' ')[2]}" for line in conflicts))
+        on_copy("write-tree", "--missing-ok")
 
 
 def reflog_oids(reflog: bytes) -> set[str]:
@@ -124,7 +146,10 @@ def _staged(admin_dir: Path) -> list[str]:
     """What the index holds beyond HEAD. Unlike `write-tree`, this writes nothing and bears a conflict."""
     try:
         with open(admin_dir / "index", "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as index:
-            is_sparse, has_undo = _SPARSE_INDEX in index[-_INDEX_TAIL_BYTES:], index.rfind(_RESOLVE_UNDO) >= 0
+            # Extensions follow the entries. A chance match only costs a listing.
+            past_most_entries = int.from_bytes(index[_ENTRY_COUNT]) * _MIN_ENTRY_BYTES
+            has_undo = index.rfind(_RESOLVE_UNDO, past_most_entries) >= 0
+            is_sparse = _SPARSE_INDEX in index[-_INDEX_TAIL_BYTES:]
     except (FileNotFoundError, ValueError):  # none, or an empty file
         return []
     undone = _listed(admin_dir, "--resolve-undo") if has_undo else []

@@ -16,7 +16,7 @@ import msgspec
 
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
-from stead.hostnode.trash import branches, guests, links
+from stead.hostnode.trash import branches, guests, links, pins
 from stead.hostnode.trash.disk import Mounts, exists, remove_tree
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage, repository_trash
 from stead.hostnode.trash.figures import figures_of
@@ -107,6 +107,7 @@ def _move_admin(entry: Entry, common_dir: Path, plan: Plan, stage: Stage) -> Pat
     assert worktree
     replace_lost_admin(admin, common_dir, worktree)
     links.attach(admin, common_dir)
+    pins.rewrite_cached_trees(admin)
     stamp = msgspec.structs.replace(worktree.stamp or Stamp("", Origin.ADOPTED), id=plan.workspace_id)
     if worktree.branch:
         name = branches.revive_branch(common_dir, worktree.branch, to_check_out=True)

@@ -12,7 +12,7 @@ from stead.messages.trash import EmptyTrashEntry, Restore
 from stead.messages.workspace import FrozenBranch
 from tests.support.direct_host import DirectHost, new_id
 from tests.support.git import git
-from tests.support.workspace_host import WorkspaceHost
+from tests.support.workspace_host import WorkspaceHost, worktrees
 
 NOW = Policy(quiet_s=0)
 
@@ -113,5 +113,6 @@ def pins(repository):
 
 
 def assert_sound(repository):
-    git(repository, "fsck", "--no-dangling", "--no-progress")
+    for checkout in worktrees(repository):
+        git(checkout, "fsck", "--no-dangling", "--no-progress")
     git(repository, "log", "--all", "--oneline")

@@ -93,6 +93,9 @@ def test_conflicted_merge_with_its_autostash(host, repo, work):
 
 
 def test_conflict_stages_that_no_commit_has_also_once_resolved(host, repo, work):
+    write(work, {"new/file": "staged"})
+    git(work, "add", "new")
+    git(work, "write-tree")
     blobs = [git(work, "hash-object", "-w", "--stdin", input=b"stage %d\n" % stage) for stage in range(6)]
     lines = (f"100644 {blob} {index % 3 + 1}\t{'ab'[index // 3]}\n" for index, blob in enumerate(blobs))
     git(work, "update-index", "--index-info", input="".join(lines).encode())
