@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import queue
 import shlex
 import signal
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -130,13 +131,14 @@ def _described(plan: DeletePlan) -> str:
 
 
 def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str]]) -> None:
+    notes = {item.workspace_id: item.note for item in desk.trash.list()} if plan.removals else {}
     removed = {(removal.workspace.host, removal.workspace.id) for removal in plan.removals}
     for removal in plan.removals:
         workspace = removal.workspace
         if (workspace.host, workspace.id) not in unfinished:
             output.say(f"Deleted {workspace.name}. To undo: stead restore {shlex.quote(workspace.name)}")
-            if removal.branch and _branch_remains(desk, workspace, removal.branch.name):
-                output.say(f"Kept its branch {removal.branch.name}, which has moved or is checked out elsewhere.")
+            if note := notes.get(workspace.id):
+                output.say(note)
     for task in plan.tasks:
         if (task.host, task.workspace_id) not in removed:
             output.say(f"Deleted the task {task.name}. To undo: stead restore {shlex.quote(task.name)}")
@@ -146,12 +148,6 @@ def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str
         output.say(f"Deleted the project {project.name}.")
     for workspace in plan.unregistered:
         output.say(f"{wording.short_path(workspace.path, workspace.host)} stays on disk, untouched.")
-
-
-def _branch_remains(desk: DesktopNode, workspace: Workspace, name: str) -> bool:
-    desk.refresh([workspace.host])
-    branches = desk.branches.list(host=workspace.host)
-    return any(branch.name == name and branch.repository_id == workspace.repository_id for branch in branches)
 
 
 @app.command(epilog=examples_text('stead retry "fix login"'))
@@ -213,11 +209,15 @@ def _watch(desk: DesktopNode, as_json: bool) -> None:
         elif isinstance(event, HostChanged) and (host := event.host):
             output.say(wording.absence(host) or f"Host {host.name} is {host.presence}.")
 
-    desk.subscribe(tell)
+    # Printed on this thread, so that a reader who leaves ends the command.
+    events: list[object] = []
+    deliveries: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+    desk.subscribe(events.append, dispatch=deliveries.put)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     output.say("Watching. Ctrl-C stops.")
-    try:
-        while True:  # a wait without a limit cannot be interrupted on Windows
-            threading.Event().wait(1)
-    except KeyboardInterrupt:
-        return
+    with suppress(KeyboardInterrupt):
+        while True:
+            with suppress(queue.Empty):
+                deliveries.get(timeout=1)()  # a wait without a limit cannot be interrupted on Windows
+            while events:
+                tell(events.pop(0))

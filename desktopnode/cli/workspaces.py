@@ -35,6 +35,7 @@ from stead.desktopnode.cli.common import (
     refresh,
 )
 from stead.desktopnode.cli.output import Cell, Styled
+from stead.desktopnode.cli.trash import mention_size
 
 app = typer.Typer()
 
@@ -149,6 +150,7 @@ def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption =
         mention_absent_hosts(desk, host)
         if not as_json:
             _explain_trouble(workspaces)
+            mention_size(desk)
 
 
 def _print_workspaces(workspaces: Sequence[Workspace]) -> None:

@@ -11,6 +11,8 @@ _NAMES_BY_MODULE = {
     "actors.nats.access": "BrokerAccess load_access",
     "actors.nats.invitation": "Invitation",
     "actors.nats.joining": "Membership join read_token",
+    "desktopnode.asynchronous.node": "AsyncDesktopNode",
+    "desktopnode.asynchronous.streams": "EventStream",
     "desktopnode.automations.runs": "Run RunCause",
     "desktopnode.automations.table": "Automation",
     "desktopnode.branches": "Branch",
@@ -22,17 +24,20 @@ _NAMES_BY_MODULE = {
     "desktopnode.definition": "DesktopHalf",
     "desktopnode.deletions": "DeletePlan Kept Removal",
     "desktopnode.events.changes": (
-        "Change Event HostChanged PendingDeleteChanged ProcessChanged ProjectChanged ResourceChanged Snapshot "
-        "TaskChanged WorkspaceChanged"
+        "AutomationChanged Change ConversationChanged Event HostChanged PendingDeleteChanged ProcessChanged "
+        "ProjectChanged ResourceChanged RunChanged Snapshot TaskChanged WorkspaceChanged"
     ),
     "desktopnode.hosts.api": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Offer WorkspaceUse",
     "desktopnode.node": "DesktopNode",
+    "desktopnode.overview": "Overview",
     "desktopnode.process_streams": "ProcessInput",
     "desktopnode.processes": "Process",
     "desktopnode.projects": "Project ProjectRepository",
     "desktopnode.resources": "PendingDelete Resource",
     "desktopnode.tasks.table": "Task",
+    "desktopnode.trash": "TrashItem",
+    "desktopnode.trash.restoring": "Restoration",
     "desktopnode.workspaces.view": "Outcome ProcessSummary TaskRef Workspace",
     "hostnode.definition": "Call HostContext HostHalf Route Then",
     "hostnode.node": "HostNode",

@@ -2,6 +2,8 @@
 from stead.actors.nats.access import BrokerAccess, load_access
 from stead.actors.nats.invitation import Invitation
 from stead.actors.nats.joining import Membership, join, read_token
+from stead.desktopnode.asynchronous.node import AsyncDesktopNode
+from stead.desktopnode.asynchronous.streams import EventStream
 from stead.desktopnode.automations.runs import Run, RunCause
 from stead.desktopnode.automations.table import Automation
 from stead.desktopnode.branches import Branch
@@ -13,13 +15,16 @@ from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, Messag
 from stead.desktopnode.definition import DesktopHalf
 from stead.desktopnode.deletions import DeletePlan, Kept, Removal
 from stead.desktopnode.events.changes import (
+    AutomationChanged,
     Change,
+    ConversationChanged,
     Event,
     HostChanged,
     PendingDeleteChanged,
     ProcessChanged,
     ProjectChanged,
     ResourceChanged,
+    RunChanged,
     Snapshot,
     TaskChanged,
     WorkspaceChanged,
@@ -27,11 +32,14 @@ from stead.desktopnode.events.changes import (
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
 from stead.desktopnode.node import DesktopNode
+from stead.desktopnode.overview import Overview
 from stead.desktopnode.process_streams import ProcessInput
 from stead.desktopnode.processes import Process
 from stead.desktopnode.projects import Project, ProjectRepository
 from stead.desktopnode.resources import PendingDelete, Resource
 from stead.desktopnode.tasks.table import Task
+from stead.desktopnode.trash import TrashItem
+from stead.desktopnode.trash.restoring import Restoration
 from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
 from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
 from stead.hostnode.node import HostNode
@@ -105,7 +113,9 @@ __all__ = [
     "MAX_MESSAGE_CHARS",
     "PRESENCES",
     "Ambiguous",
+    "AsyncDesktopNode",
     "Automation",
+    "AutomationChanged",
     "BadMessage",
     "BadSettings",
     "Branch",
@@ -122,6 +132,7 @@ __all__ = [
     "Chunk",
     "Closed",
     "Conversation",
+    "ConversationChanged",
     "DeletePending",
     "DeletePlan",
     "Deleted",
@@ -132,6 +143,7 @@ __all__ = [
     "DiskFull",
     "DiskReport",
     "Event",
+    "EventStream",
     "Failure",
     "Finding",
     "GitFailed",
@@ -170,6 +182,7 @@ __all__ = [
     "OutcomeClass",
     "OutcomeUnknown",
     "Output",
+    "Overview",
     "PathTaken",
     "PendingDelete",
     "PendingDeleteChanged",
@@ -189,9 +202,11 @@ __all__ = [
     "RemovalRefused",
     "Resource",
     "ResourceChanged",
+    "Restoration",
     "Route",
     "Run",
     "RunCause",
+    "RunChanged",
     "RunStatus",
     "Script",
     "SearchHit",
@@ -210,6 +225,7 @@ __all__ = [
     "Then",
     "TimedOut",
     "TooLarge",
+    "TrashItem",
     "UnknownHost",
     "UnknownPath",
     "UnknownRef",
