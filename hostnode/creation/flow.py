@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -215,13 +216,14 @@ class Creation:
         observer = self._catalog.observer
         self._catalog.surveyor(self._repository_id).note_tracked(self._id, checkout)
         if untouched:
-            state = observer.track_fresh(self._id, self._repository_id, checkout, base)
-            with self._catalog.registry.batch():
-                if self._catalog.record(self._id).git is None:
-                    self._records.update(self._id, durable=False, git=state)
-        else:
-            observer.track(self._id, self._repository_id, checkout, base)
-            observer.look_now(self._id)
+            with suppress(SteadError):  # the full look records the problem, and the create goes on
+                state = observer.track_fresh(self._id, self._repository_id, checkout, base)
+                with self._catalog.registry.batch():
+                    if self._catalog.record(self._id).git is None:
+                        self._records.update(self._id, durable=False, git=state)
+                return
+        observer.track(self._id, self._repository_id, checkout, base)
+        observer.look_now(self._id)
 
     def _become_ready(self, checkout: Checkout) -> None:
         with self._catalog.surveys_paused(self._repository_id), self._catalog.registry.batch():

@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 import re
-import shlex
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 
-from stead.messages.errors import BranchClash, InvalidInput
+from stead.messages.errors import InvalidInput
 
 _MAX_SLUG_BYTES = 60
 _MAX_BRANCH_BYTES = 1000
@@ -36,12 +35,6 @@ def numbered(stem: str) -> Iterator[str]:
     yield from (f"{stem}-{number}" for number in itertools.count(2))
 
 
-def free_branch(name: str, taken: Iterable[str]) -> str:
-    # A slug has no slash, so only a first part can clash with it.
-    first_parts = {branch.partition("/")[0].lower() for branch in taken}
-    return next(candidate for candidate in numbered(slug(name)) if candidate not in first_parts)
-
-
 def check_branch_name(branch: str) -> None:
     raw = os.fsencode(branch)
     too_long = len(raw) > _MAX_BRANCH_BYTES or any(len(part) > _MAX_PART_BYTES for part in raw.split(b"/"))
@@ -50,13 +43,3 @@ def check_branch_name(branch: str) -> None:
         raise InvalidInput(
             f"{branch[:200]!r} cannot be a branch's name: {reason}.", hint=f"stead new NAME --branch {slug(branch)}"
         )
-
-
-def check_no_clash(branch: str, existing: Collection[str]) -> None:
-    for other in existing:
-        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
-            free = free_branch(branch, existing)
-            raise BranchClash(
-                f"The branch {branch} cannot exist beside {other}: git keeps one name as a folder for the other.",
-                hint=f"stead new NAME --branch {shlex.quote(free)}",
-            )

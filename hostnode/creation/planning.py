@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.creation.bases import REMOTES, Base, Bases
-from stead.hostnode.creation.naming import check_no_clash, free_branch, numbered, slug
-from stead.hostnode.git.checkout import Checkout, linked_admin_dirs, listed_path, lock_reason
+from stead.hostnode.creation.naming import numbered, slug
+from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.trash.branches import holder_of
+from stead.hostnode.trash.disk import read_if_there
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages.errors import BranchClash, BranchInUse, PathTaken
 from stead.messages.workspace import CreatePlan, WorkspaceRecord, WorktreeSpec
@@ -38,24 +39,16 @@ class Planner:
             raise PathTaken(
                 f"{parent} cannot hold worktrees: {nearest} is a file, or is git's own.", hint="stead project ls"
             )
-        listed = {listed_path(admin_dir): admin_dir for admin_dir in linked_admin_dirs(self._repository.common_dir)}
         promised = {record.path for record in self._unfinished}
-
-        def is_free(path: Path) -> bool:
-            locked = path in listed and lock_reason(listed[path]) is not None
-            return not (os.path.lexists(path) or str(path) in promised or locked)
-
-        path = next(filter(is_free, (parent / name for name in numbered(slug(spec.name)))))
-        return Place(path, listed.get(path))
+        for path in (parent / name for name in numbered(slug(spec.name))):
+            if not os.path.lexists(path) and str(path) not in promised:
+                stale_entry = entry_listing(self._repository.common_dir, path)
+                if stale_entry is None or lock_reason(stale_entry) is None:
+                    break
+        return Place(path, stale_entry)
 
     def derived_branch(self, name: str, base: Base, reserved: Sequence[str]) -> CreatePlan:
-        remotes = self._bases.remotes()
-        # A name that a remote or a tag has would make the first push, or the name itself, ambiguous.
-        taken = [*self._reader.branches(), *reserved, *remotes]
-        for prefix in ("refs/tags/", *(f"{REMOTES}{remote}/" for remote in remotes)):
-            taken += (ref.removeprefix(prefix) for ref in self._reader.refs(prefix))
-        taken += (record.plan.branch for record in self._unfinished if record.plan)
-        return CreatePlan(free_branch(name, taken), base.commit, base.start)
+        return CreatePlan(self._free_branch(name, reserved), base.commit, base.start)
 
     def given_branch(self, branch: str, base: Base | None, place: Place) -> CreatePlan:
         remote = None
@@ -68,7 +61,7 @@ class Planner:
             self._require_unheld(branch, place)
             plan = CreatePlan(branch, tip)
         else:
-            check_no_clash(branch, self._reader.branches())
+            self._require_no_clash(branch)
             start = remote or base or self._bases.head()
             plan = CreatePlan(branch, start.commit, start.start, track=remote is not None)
         if base and base.commit != plan.commit:
@@ -77,6 +70,37 @@ class Planner:
                 hint=f"stead new NAME --branch {shlex.quote(branch)}",
             )
         return plan
+
+    def _free_branch(self, name: str, reserved: Sequence[str]) -> str:
+        """A name that a remote or a tag has would make the first push, or the name itself, ambiguous."""
+        remotes = self._bases.remotes()
+        promised = (record.plan.branch for record in self._unfinished if record.plan)
+        # A slug has no slash, so only a first part can clash with it.
+        spoken_for = {branch.partition("/")[0] for branch in (*reserved, *promised, *remotes)}
+        prefixes = (BRANCHES, "refs/tags/", *(f"{REMOTES}{remote}/" for remote in remotes))
+
+        def is_taken(ref: str) -> bool:
+            return bool(self._reader.resolve(ref) or self._refs_below(ref))
+
+        candidates = (branch for branch in numbered(slug(name)) if branch not in spoken_for)
+        return next(branch for branch in candidates if not any(is_taken(prefix + branch) for prefix in prefixes))
+
+    def _require_no_clash(self, branch: str) -> None:
+        above = (BRANCHES + branch[:index] for index, letter in enumerate(branch) if letter == "/")
+        if clashing := [*filter(self._reader.resolve, above), *self._refs_below(BRANCHES + branch)]:
+            raise BranchClash(
+                f"The branch {branch} cannot exist beside {clashing[0].removeprefix(BRANCHES)}: "
+                "git keeps one name as a folder for the other.",
+                hint=f"stead new NAME --branch {self._free_branch(branch, ())}",
+            )
+
+    def _refs_below(self, ref: str) -> list[str]:
+        """A listing reads every ref, so the files are asked first whether there can be any."""
+        common_dir = self._repository.common_dir
+        on_disk = os.path.isdir(common_dir / ref) or (common_dir / "reftable").exists()
+        if on_disk or os.fsencode(f" {ref}/") in read_if_there(common_dir / "packed-refs"):
+            return list(self._reader.refs(f"{ref}/"))
+        return []
 
     def _require_unheld(self, branch: str, place: Place) -> None:
         holder = holder_of(self._repository.common_dir, branch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,11 +102,26 @@ def listed_path(admin_dir: Path) -> Path | None:
 
 def linked_admin_dirs(common_dir: Path) -> list[Path]:
     """Raises if the repository cannot be read, so an empty list is proof."""
+    folder = common_dir / "worktrees"
+    return [folder / name for name in linked_admin_names(common_dir)]
+
+
+def linked_admin_names(common_dir: Path) -> list[str]:
     try:
-        return sorted(Path(entry) for entry in os.scandir(common_dir / "worktrees") if entry.is_dir())
+        return sorted(entry.name for entry in os.scandir(common_dir / "worktrees") if entry.is_dir())
     except FileNotFoundError:
         os.lstat(common_dir / "HEAD")
         return []
+
+
+def entry_listing(common_dir: Path, path: Path) -> Path | None:
+    """The admin folder that lists a worktree at `path`. Only those that mention its name are worth resolving."""
+    ending = os.fsencode(f"{path.name}/.git")
+    for name in linked_admin_names(common_dir):
+        with suppress(OSError), open(f"{common_dir}/worktrees/{name}/gitdir", "rb", buffering=0) as file:
+            if ending in file.readall() and listed_path(common_dir / "worktrees" / name) == path:
+                return common_dir / "worktrees" / name
+    return None
 
 
 def lock_reason(admin_dir: Path) -> str | None:

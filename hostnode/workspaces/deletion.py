@@ -10,6 +10,7 @@ from stead.hostnode.creation.entry import Entry
 from stead.hostnode.creation.flow import Workshop
 from stead.hostnode.definition import Call, Then
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.workspaces.locating import verified
 from stead.messages.errors import NotFound, NotReady, OutcomeClass, RemovalRefused
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import DeleteWorktree, WorkspaceKind, WorkspaceRecord
@@ -45,7 +46,9 @@ class Removal:
 
     def begin(self) -> Then[None]:
         """Holds the workspace's key."""
-        self._catalog.survey(self._repository_id)
+        known = self._records.get(self._id)
+        if not (known and verified(self._id, known)):
+            self._catalog.survey(self._repository_id)
         if record := self._records.get(self._id):
             with self._marked():
                 repository = self._repository()

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
+from stead.hostnode.git.checkout import linked_admin_names, listed_path
 from stead.hostnode.registry import Registry
 from stead.hostnode.workspaces.sighting import Sighting, Signature, StillBeingAdded, admin_signature, sight, signature
 from stead.messages.errors import SteadError
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE
+
+
+class _Seen(NamedTuple):
+    signature: Signature
+    sighting: Sighting
 
 
 class Listing:
@@ -22,29 +28,38 @@ class Listing:
         self.signatures: dict[str, Signature] = {}  # of every path that git lists, taken before it was looked at
         self.settled = True
         self._registry = registry
+        self._records = registry.of(WORKSPACE)
         self._common_dir = common_dir
-        self._ready: dict[Path, tuple[Signature, Sighting]] = {}
-        for admin_dir in linked_admin_dirs(common_dir):
+        self._ready: dict[str, _Seen] = {}
+        for name in linked_admin_names(common_dir):
             try:
-                self._look_at(admin_dir, last._ready.get(admin_dir) if last else None)
+                if not (last and name in last._ready and self._confirm(name, last._ready[name])):
+                    self._look_at(common_dir / "worktrees" / name)
             except StillBeingAdded:
                 self.settled = False
             except (OSError, SteadError) as error:
-                self._note_unreadable(admin_dir, error)
+                self._note_unreadable(common_dir / "worktrees" / name, error)
 
-    def _look_at(self, admin_dir: Path, last: tuple[Signature, Sighting] | None) -> None:
-        path = last[1].checkout.path if last else listed_path(admin_dir)
-        now = admin_signature(admin_dir)
-        if path:
-            now += self.signatures.setdefault(str(path), signature(str(path)))
-        unchanged = last and last[0] == now and self._registry.of(WORKSPACE).get(last[1].stamp.id)
-        sighting = last[1] if last and unchanged else sight(self._registry, admin_dir, self._common_dir)
-        if sighting:
+    def _confirm(self, name: str, seen: _Seen) -> bool:
+        checkout, workspace_id = seen.sighting.checkout, seen.sighting.stamp.id
+        unchanged = self._signature(checkout.path, checkout.admin_dir) == seen.signature
+        if confirmed := unchanged and self._records.get(workspace_id) is not None:
+            self.found[workspace_id], self._ready[name] = seen.sighting, seen
+        return confirmed
+
+    def _look_at(self, admin_dir: Path) -> None:
+        path = listed_path(admin_dir)
+        before = self._signature(path, admin_dir) if path else ()
+        if sighting := sight(self._registry, admin_dir, self._common_dir):
             self.found[sighting.stamp.id] = sighting
             if sighting.checkout.path != path:
                 self.settled = False
             elif sighting.status is WorkspaceStatus.READY:
-                self._ready[admin_dir] = now, sighting
+                self._ready[admin_dir.name] = _Seen(before, sighting)
+
+    def _signature(self, path: Path, admin_dir: Path) -> Signature:
+        self.signatures[str(path)] = outside = signature(str(path))
+        return outside + admin_signature(admin_dir)
 
     def _note_unreadable(self, admin_dir: Path, error: Exception) -> None:
         self.settled = False

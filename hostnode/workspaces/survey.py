@@ -59,7 +59,8 @@ class Surveyor:
             if self._id not in known:
                 return
             self._settled = True
-            self._signatures = {record.path: signature(record.path) for record in known.values()}
+            listed = self._listing.signatures if self._listing else {}  # the next listing takes these anew
+            self._signatures = {r.path: listed.get(r.path) or signature(r.path) for r in known.values()}
             try:
                 if main := self._find_repository(known):
                     self._survey(main, known)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from stead.hostnode.creation import guard
 from stead.messages.errors import GitFailed
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write
@@ -72,13 +73,15 @@ def test_a_replay_finishes_half_a_checkout_and_keeps_what_a_person_wrote(host, r
     assert host[made].git.dirty
 
 
-def test_a_replay_waits_for_the_git_that_outlived_its_host(host, repo, repo_id, tmp_path):
+def test_a_replay_waits_for_the_git_that_outlived_its_host(host, repo, repo_id, tmp_path, monkeypatch):
+    attempts, try_lock = [], guard._try_lock
+    monkeypatch.setattr(guard, "_try_lock", lambda path: attempts.append(try_lock(path)) or attempts[-1])
     during_checkout(repo, f"{KILL_HOST}; until [ -e {tmp_path}/go ]; do sleep 0.01; done")
     with ThreadPoolExecutor() as pool:
         try:
             made = interrupted_create(host, repo_id)
             replay = pool.submit(assert_replay_finishes, host, repo, repo_id, made)
-            until(lambda: made in host.router.live_keys())
+            until(lambda: attempts[:2] == [None, None])
             assert (host.status(made), (host.path(made) / "src").exists()) == ("create_failed", False)
         finally:
             (tmp_path / "go").touch()
