@@ -12,6 +12,7 @@ from stead.messages.errors import TooLarge
 from stead.messages.protocol import REQUEST_LEASE_S, Pulse, Reply, Request, pack
 
 ASK_AGAIN_S = 0.25
+_LONGEST_GAP_S = 1.0
 
 
 def new_request_id() -> str:
@@ -26,7 +27,7 @@ class PendingCall:
         self.future: Future[Reply] = Future()
         self.future.set_running_or_notify_cancel()
         self.epoch = pulse.epoch
-        self.answered_s = now_s
+        self.answered_s = self._asked_s = now_s
         self.asks = 0
         self.undelivered: set[str] = set()
         self.timer: Timer | None = None
@@ -38,13 +39,18 @@ class PendingCall:
     def may_have_arrived(self) -> bool:
         return self.asks > len(self.undelivered)
 
-    def ask(self, link: ClientLink, pulse: Pulse) -> bool:
+    def is_due(self, now_s: float) -> bool:
+        """Less often while nothing comes back: on a slow link each ask may put another large reply in the queue."""
+        return now_s - self._asked_s >= min(self._asked_s - self.answered_s, _LONGEST_GAP_S)
+
+    def ask(self, link: ClientLink, pulse: Pulse, now_s: float) -> bool:
         """The deadline runs from when the host was last heard, so it passes before the host is given up."""
         frame = pack(Request(self.id, *self._request, pulse.clock_s + REQUEST_LEASE_S, self._attempt))
         if len(frame) > link.max_payload:
             raise TooLarge(f"The request has {len(frame)} bytes, and this link carries {link.max_payload}.")
         sent = link.request(f"{self.id}-{self.asks}", frame)
         self.asks += sent
+        self._asked_s = now_s
         return sent
 
     @staticmethod

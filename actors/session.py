@@ -48,10 +48,12 @@ _REMEMBERED_GREETINGS = 32
 
 
 class SessionListener(Protocol):
-    """Called with the session's lock held, so neither may block."""
+    """Called with the session's lock held, so none may block."""
 
-    def on_presence(self, presence: Presence) -> None:
-        """Also called again with REACHABLE when a new run has replaced the last."""
+    def before_presence(self, presence: Presence) -> None:
+        """Before other threads can see it. Also called with REACHABLE when a new run has replaced the last."""
+
+    def after_presence(self) -> None: ...
 
     def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None: ...
 
@@ -77,7 +79,7 @@ class HostSession:
         self._greetings: dict[str, str | None] = {}  # each recent hello, with the epoch that answered it first
         self._fresh_greetings: set[str] = set()  # those sent since the current run was settled
         self._greeted_s = self._conflict_s = float("-inf")
-        self._watching = self._connected = self._closed = False
+        self._watching = self._connected = self._closed = self._warned = False
 
     def start(self) -> None:
         self._watch_for_silence()
@@ -167,14 +169,15 @@ class HostSession:
         with self._lock:
             if call.id not in self._calls:
                 return
+            now_s = self._clock.now()
             try:
                 if self.presence is not Presence.REACHABLE or self.pulse is None:
                     self._abandon(call, self.reason)
                 elif self.pulse.epoch != call.epoch:
                     self._abandon(call, "it restarted")
-                elif self._clock.now() - call.answered_s > _UNANSWERED_LIMIT_S:
+                elif now_s - call.answered_s > _UNANSWERED_LIMIT_S:
                     self._abandon(call, "it sends heartbeats but does not answer")
-                elif not call.ask(self.link, self.pulse) and not call.may_have_arrived:
+                elif call.is_due(now_s) and not call.ask(self.link, self.pulse, now_s) and not call.may_have_arrived:
                     self._abandon(call, "the connection is down")
                 elif call.id in self._calls:
                     call.timer = self._clock.call_later(ASK_AGAIN_S, lambda: self._ask(call))
@@ -246,11 +249,13 @@ class HostSession:
 
     def _become(self, presence: Presence, reason: str, *, silent: bool = False) -> None:
         changed = presence is not self.presence or presence is Presence.REACHABLE
-        self.presence, self.reason, self.is_silent = PRESENCES.move(self.presence, presence), reason, silent
+        if changed:
+            self._listener.before_presence(presence)
+        self.reason, self.is_silent, self.presence = reason, silent, PRESENCES.move(self.presence, presence)
         if presence is not Presence.UNREACHABLE:
             self._watch_for_silence()
         if changed:
-            self._listener.on_presence(presence)
+            self._listener.after_presence()
 
     def _watch_for_silence(self) -> None:
         if not self._watching:
@@ -272,10 +277,15 @@ class HostSession:
             return unpack(frame, as_type)
         except ProtocolMismatch as error:
             with self._lock:
-                self._heard_s = self._clock.now()
-                self._become(Presence.INCOMPATIBLE, error.message.rstrip("."))
+                if not self._closed:
+                    self._heard_s = self._clock.now()
+                    self._become(Presence.INCOMPATIBLE, error.message.rstrip("."))
         except BadMessage as error:
-            log.warning("Ignored a message from %s: %s", self.host, error)
+            # Only the first is a warning, or a host could fill this machine's log.
+            log.log(
+                logging.DEBUG if self._warned else logging.WARNING, "Ignored a message from %s: %s", self.host, error
+            )
+            self._warned = True
         return None
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
 from stead.actors.clock import Clock, Timer
-from stead.messages.errors import Failure, HostUnreachable, OutcomeUnknown, SteadError
+from stead.messages.errors import Busy, DiskError, Failure, HostUnreachable, OutcomeUnknown, SteadError
 from stead.messages.protocol import Pulse
 
 MAX_IN_FLIGHT = 32
@@ -50,10 +51,11 @@ class Sweep:
         self._clock = clock
         self._post = post
         self._reachable = False
-        self._waiting: dict[str, None] = {}
-        self._in_flight: set[str] = set()
+        self._waiting: OrderedDict[str, None] = OrderedDict()
+        self._in_flight: dict[str, bool] = {}  # whether a trigger came for it meanwhile
         self._counted: set[str] = set()
-        self._backoffs: dict[str, tuple[int, Timer]] = {}
+        self._failures: dict[str, int] = {}
+        self._backoffs: dict[str, Timer] = {}
 
     def set_reachable(self, reachable: bool) -> None:
         self._reachable = reachable
@@ -66,7 +68,7 @@ class Sweep:
             self._launch()
 
     def tombstone_changed(self, resource_id: str) -> None:
-        self._cancel_backoff(resource_id)
+        self._failures.pop(resource_id, None)
         self._enqueue(resource_id)
 
     def is_busy(self, resource_id: str | None = None) -> bool:
@@ -81,14 +83,27 @@ class Sweep:
 
     def _launch(self) -> None:
         while self._waiting and len(self._counted) < MAX_IN_FLIGHT:
-            resource_id = next(iter(self._waiting))
-            del self._waiting[resource_id]
-            if resource_id not in self._in_flight and (tombstone := self._tombstones.due(self._host, resource_id)):
+            resource_id, _ = self._waiting.popitem(last=False)
+            if timer := self._backoffs.pop(resource_id, None):
+                timer.cancel()
+            if resource_id in self._in_flight:
+                self._in_flight[resource_id] = True
+            elif tombstone := self._due(resource_id):
                 self._attempt(tombstone)
+
+    def _due(self, resource_id: str) -> Tombstone | None:
+        try:
+            tombstone = self._tombstones.due(self._host, resource_id)
+        except (Busy, DiskError):
+            self._back_off(resource_id, counts=True)
+            return None
+        if tombstone is None:
+            self._failures.pop(resource_id, None)
+        return tombstone
 
     def _attempt(self, tombstone: Tombstone) -> None:
         answer = self._send(tombstone)
-        self._in_flight.add(tombstone.id)
+        self._in_flight[tombstone.id] = False
         self._counted.add(tombstone.id)
         slow = self._clock.call_later(_SLOW_S, lambda: self._post(lambda: self._stop_counting(tombstone.id)))
         answer.add_done_callback(lambda _: self._post(lambda: self._finish(tombstone, answer, slow)))
@@ -99,38 +114,29 @@ class Sweep:
 
     def _finish(self, tombstone: Tombstone, answer: Future[Pulse], slow: Timer) -> None:
         slow.cancel()
-        self._in_flight.discard(tombstone.id)
-        failures = self._cancel_backoff(tombstone.id)
+        triggered = self._in_flight.pop(tombstone.id)
+        self._counted.discard(tombstone.id)
+        error = answer.exception()
+        found_host_away = isinstance(error, HostUnreachable | OutcomeUnknown)
         try:
-            failures += self._record(tombstone, answer)
+            if error is None:
+                self._tombstones.purge_if_confirmed(tombstone, answer.result())
+            elif not found_host_away:
+                self._tombstones.note_failure(tombstone, SteadError.wrap(error).to_failure())
         finally:
-            if current := self._tombstones.due(self._host, tombstone.id):
-                if current.attempt != tombstone.attempt:
+            if current := self._due(tombstone.id):
+                if current.attempt != tombstone.attempt or (triggered and found_host_away):
                     self._enqueue(tombstone.id)
                 else:
-                    self._back_off(tombstone.id, failures)
-            self._stop_counting(tombstone.id)
+                    self._back_off(tombstone.id, counts=not found_host_away)
+            self._launch()
 
-    def _record(self, tombstone: Tombstone, answer: Future[Pulse]) -> bool:
-        """Whether it counts as an attempt, which one that found the host away does not."""
-        error = answer.exception()
-        if isinstance(error, HostUnreachable | OutcomeUnknown):
-            return False
-        if error:
-            self._tombstones.note_failure(tombstone, SteadError.wrap(error).to_failure())
-        else:
-            self._tombstones.purge_if_confirmed(tombstone, answer.result())
-        return True
-
-    def _back_off(self, resource_id: str, failures: int) -> None:
-        timer = self._clock.call_later(backoff_s(failures), lambda: self._post(lambda: self._enqueue(resource_id)))
-        self._backoffs[resource_id] = (failures, timer)
-
-    def _cancel_backoff(self, resource_id: str) -> int:
-        failures, timer = self._backoffs.pop(resource_id, (0, None))
-        if timer:
-            timer.cancel()
-        return failures
+    def _back_off(self, resource_id: str, *, counts: bool) -> None:
+        """An attempt that found the host away neither counts as a failure nor waits as long as one."""
+        failures = self._failures[resource_id] = self._failures.get(resource_id, 0) + counts
+        self._backoffs[resource_id] = self._clock.call_later(
+            backoff_s(failures if counts else 0), lambda: self._post(lambda: self._enqueue(resource_id))
+        )
 
 
 def backoff_s(failures: int) -> float:

@@ -25,11 +25,11 @@ from stead.desktopnode.tombstones import Tombstones
 from stead.messages.errors import Closed, HostUnreachable, InvalidDefinition, UnknownHost
 from stead.messages.kinds import Verb, check_kinds
 from stead.messages.protocol import Pulse
-from stead.messages.status import Presence
 
 # SQLite cannot wake another process, so this is how late another's commit may be noticed.
 JOURNAL_POLL_S = 0.2
 SAVE_SEEN_S = 3.0
+_RECALL_AGAIN_S = 5.0
 
 
 class DesktopCore:
@@ -64,6 +64,7 @@ class DesktopCore:
         self.journal.listen(self._on_commit)
         self.every(JOURNAL_POLL_S, "journal", self.journal.read_new)
         self.every(SAVE_SEEN_S, "seen", self._save_seen)
+        self.every(_RECALL_AGAIN_S, "recall", self._recall_again)
 
     def add_host(self, host: str) -> None:
         if self.mirror.cursor(host) is None:
@@ -82,7 +83,15 @@ class DesktopCore:
                     raise UnknownHost(f"There is no host called {host!r}.")
                 link = self._open_link(host)
                 connection = Connection(
-                    host, link, known[0][0], self.mirror, self.clock, self.executor, self._on_presence, self._recalls
+                    host,
+                    link,
+                    known[0][0],
+                    self.mirror,
+                    self.clock,
+                    self.executor,
+                    self.reconciler.on_presence,
+                    self._announce_presence,
+                    self._recalls,
                 )
                 self.connections = self.connections | {host: connection}
                 connection.session.start()
@@ -117,8 +126,7 @@ class DesktopCore:
             while self.on_stop:
                 self.on_stop.pop()()
 
-    def _on_presence(self, host: str, presence: Presence) -> None:
-        self.reconciler.on_presence(host, presence)
+    def _announce_presence(self, host: str) -> None:
         self.journal.announce([Entry("presence", host, host)])
 
     def _on_commit(self, entries: list[Entry] | None) -> None:
@@ -126,6 +134,9 @@ class DesktopCore:
             self.reconciler.sweep_all()
         elif changed := [(entry.host, entry.id) for entry in entries if entry.topic == "tombstone" and entry.host]:
             self.reconciler.on_tombstones(changed)
+        for host in self.connections if entries is None else [entry.id for entry in entries if entry.topic == "host"]:
+            if connection := self.connections.get(host):
+                connection.follower.check_again()
 
     def _send_deletion(self, tombstone: Tombstone) -> Future[Pulse]:
         if connection := self.connections.get(tombstone.host):
@@ -136,11 +147,17 @@ class DesktopCore:
 
     def _recalls(self, host: str) -> dict[str, Verb[Any]]:
         verbs = {}
-        for row in self.rows.unlisted_scopes(host):
+        for row in self.rows.lost_scopes(host):
             is_being_let_go = row.is_tombstone and self.tombstones.due(host, row.id) is not None
             if not is_being_let_go and (half := self.halves.get(row.kind)) and (verb := half.recall(row)):
                 verbs[row.id] = verb
         return verbs
+
+    def _recall_again(self) -> None:
+        """After a recall that failed, or one that another process saw the need for and did not live to make."""
+        for host, connection in self.connections.items():
+            if self.rows.lost_scopes(host):
+                connection.recall_again()
 
     def _save_seen(self) -> None:
         seen = {host: at for host, each in self.connections.items() if (at := each.follower.current_at)}

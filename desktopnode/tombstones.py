@@ -8,7 +8,7 @@ import uuid
 from stead.actors.store import Store
 from stead.actors.sweep import Tombstone
 from stead.desktopnode.sync.mirror import Mirror
-from stead.desktopnode.sync.rows import Listing, MirrorRows
+from stead.desktopnode.sync.rows import Listing, MirrorRow, MirrorRows
 from stead.messages import codec
 from stead.messages.errors import Failure
 from stead.messages.kinds import Deletion
@@ -64,33 +64,42 @@ class Tombstones:
         row = self._rows.get(host, resource_id)
         if not (row and row.attempt and row.delete_verb and row.delete_body):
             return None
-        if (outcome := row.outcome) and outcome.is_terminal:
-            return None
-        # Once a scope is let go, the host could no longer reach what is still to be removed inside it.
-        inside = "SELECT 1 FROM mirror WHERE host = ?1 AND scope = ?2 AND id != ?2 AND attempt IS NOT NULL LIMIT 1"
-        if row.scope == row.id and self._store.value(inside, host, resource_id):
+        if _has_failed(row) or self._holds_tombstones(row):
             return None
         return Tombstone(host, resource_id, row.delete_verb, row.delete_body, row.attempt)
 
     def note_failure(self, tombstone: Tombstone, failure: Failure) -> None:
-        self._store.change(
-            "UPDATE mirror SET reply_outcome = ? WHERE host = ? AND id = ? AND attempt = ?",
-            codec.encode(Outcome(tombstone.verb, failure, time.time(), tombstone.attempt)),
-            tombstone.host,
-            tombstone.id,
-            tombstone.attempt,
-        )
+        outcome = codec.encode(Outcome(tombstone.verb, failure, time.time(), tombstone.attempt))
+        with self._store.write():
+            row = self._rows.get(tombstone.host, tombstone.id)
+            if row and row.attempt == tombstone.attempt and not _has_failed(row):
+                sql = f"UPDATE mirror SET reply_outcome = ? WHERE {_THAT_TOMBSTONE}"
+                self._store.change(sql, outcome, row.host, row.id)
 
     def purge_if_confirmed(self, tombstone: Tombstone, answered_at: Pulse) -> None:
-        if not self._is_confirmed(tombstone, answered_at):
+        if not self._confirmed(tombstone, answered_at):
             return  # the usual case, in which sync has purged it already, takes no write lock
         with self._store.write(durable=False):
-            if self._is_confirmed(tombstone, answered_at):
-                self._mirror.settle_deleted(tombstone.host, tombstone.id)
+            if row := self._confirmed(tombstone, answered_at):
+                self._mirror.settle_deleted(row.host, row.id, row.scope)
 
-    def _is_confirmed(self, tombstone: Tombstone, answered_at: Pulse) -> bool:
+    def _confirmed(self, tombstone: Tombstone, answered_at: Pulse) -> MirrorRow | None:
         row = self._rows.get(tombstone.host, tombstone.id)
-        if row is None or row.listing == Listing.LISTED:
-            return False
+        if row is None or row.listing == Listing.LISTED or self._holds_tombstones(row):
+            return None
+        if row.id == row.scope and not row.is_tombstone:  # withdrawn, and a scope that was let go can be recalled
+            return None
         cursor = self._mirror.cursor(tombstone.host)
-        return cursor is not None and cursor.has_reached(answered_at)
+        return row if cursor and cursor.has_reached(answered_at) else None
+
+    def _holds_tombstones(self, row: MirrorRow) -> bool:
+        """Such a scope waits: once it is let go, the host can no longer reach what is still to be removed inside."""
+        inside = (
+            "SELECT 1 FROM mirror INDEXED BY mirror_tombstones"
+            " WHERE host = ?1 AND scope = ?2 AND id != ?2 AND attempt IS NOT NULL LIMIT 1"
+        )
+        return row.id == row.scope and bool(self._store.value(inside, row.host, row.id))
+
+
+def _has_failed(row: MirrorRow) -> bool:
+    return (outcome := row.outcome) is not None and outcome.is_terminal

@@ -8,12 +8,22 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from stead.actors.link import Respond
 from stead.hostnode.definition import Call, HostContext, Route, Then
 from stead.messages import codec
-from stead.messages.errors import BadMessage, OutcomeUnknown, ProtocolMismatch, SteadError, TooLarge, Unsupported
+from stead.messages.errors import (
+    BadMessage,
+    Failure,
+    InvalidInput,
+    OutcomeUnknown,
+    ProtocolMismatch,
+    SteadError,
+    TooLarge,
+    Unsupported,
+)
 from stead.messages.kinds import Mutation, Query, Verb, check_id
 from stead.messages.protocol import ENVELOPE_BYTES, Hello, Outcome, Pulse, Reply, ReplyState, Request, pack, unpack
 
@@ -129,7 +139,7 @@ class Dispatcher:
         if isinstance(running.verb, Mutation):
             outcome = self._host.registry.outcome(running.verb.id)
             if outcome and outcome.verb == running.verb.verb:
-                self._host.registry.set_outcome(running.verb.id, None)
+                self._set_outcome(running.verb.id, None)
         self._finish(running, self._reply(running.request.id, ReplyState.DONE, body=body))
 
     def _fail(self, running: _Running, cause: BaseException) -> None:
@@ -142,14 +152,17 @@ class Dispatcher:
             error,
             exc_info=None if error is cause else cause,
         )
-        failure = error.to_failure()
+        failure = _sendable(error.to_failure(), running.call.max_result_bytes)
         if isinstance(running.verb, Mutation):
             outcome = Outcome(running.verb.verb, failure, time.time(), running.request.attempt)
-            try:
-                self._host.registry.set_outcome(running.verb.id, outcome)
-            except SteadError:  # a full disk must not hide the outcome that reports it
-                self._host.registry.set_outcome(running.verb.id, outcome, durable=False)
+            self._set_outcome(running.verb.id, outcome)
         self._finish(running, self._reply(running.request.id, ReplyState.FAILED, failure=failure))
+
+    def _set_outcome(self, resource_id: str, outcome: Outcome | None) -> None:
+        try:
+            self._host.registry.set_outcome(resource_id, outcome)
+        except SteadError:  # a full disk must not hide the outcome that reports it
+            self._host.registry.set_outcome(resource_id, outcome, durable=False)
 
     def _finish(self, running: _Running, reply: bytes) -> None:
         with self._lock:
@@ -160,3 +173,12 @@ class Dispatcher:
 
     def _reply(self, request_id: str, state: ReplyState, **fields: Any) -> bytes:
         return pack(Reply(request_id, self._pulse(), state, **fields))
+
+
+def _sendable(failure: Failure, max_bytes: int) -> Failure:
+    """A failure that cannot be sent would leave its caller asking for ever."""
+    with suppress(InvalidInput):
+        if len(codec.encode(failure)) <= max_bytes:
+            return failure
+    message = failure.message.encode(errors="backslashreplace")[: max_bytes // 2].decode(errors="ignore")
+    return Failure(failure.code, message, SteadError.hint, failure.class_)

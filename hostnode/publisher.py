@@ -60,18 +60,18 @@ class Publisher:
         frame = pack(Event(self.pulse(), changes))
         for link in self.links:
             # A bare heartbeat shows the gap, and the desktop then fetches the delta in pages.
-            link.publish(frame if len(frame) <= link.max_payload else pack(Event(self.pulse())))
+            link.publish(frame if len(frame) <= min(link.max_payload, MAX_RECORD_BYTES) else pack(Event(self.pulse())))
 
 
 def _paged(changes: Changes, page_bytes: int) -> Iterator[Changes]:
     page_bytes -= 256  # for the page's own fields
-    page, room = Changes(changes.since, changes.revision, looked=[]), page_bytes
+    page, room = Changes(changes.since, changes.revision), page_bytes
 
     def with_room_for(size: int) -> Iterator[Changes]:
         nonlocal page, room
         if size > room:
             yield page
-            page, room = Changes(changes.since, changes.revision, looked=[]), page_bytes
+            page, room = Changes(changes.since, changes.revision), page_bytes
         room -= size
 
     for record in changes.records:
@@ -82,11 +82,8 @@ def _paged(changes: Changes, page_bytes: int) -> Iterator[Changes]:
             record, content_size = msgspec.structs.replace(record, body=b"", outcome=None), 0
         yield from with_room_for(size + content_size)
         page.records.append(record)
-    for resource_id in changes.removed:
-        yield from with_room_for(len(resource_id) + _ITEM_OVERHEAD_BYTES)
-        page.removed.append(resource_id)
-    for scope in changes.looked or ():
-        yield from with_room_for(len(scope) + _ITEM_OVERHEAD_BYTES)
-        assert page.looked is not None
-        page.looked.append(scope)
+    for field in ("removed", "looked", "released"):
+        for name in getattr(changes, field):
+            yield from with_room_for(len(name) + _ITEM_OVERHEAD_BYTES)
+            getattr(page, field).append(name)
     yield page

@@ -44,11 +44,17 @@ class _Entry(NamedTuple):
 
 
 class _Batch:
-    def __init__(self, looked: frozenset[str]) -> None:
+    def __init__(self) -> None:
         self.before: dict[str, _Entry | None] = {}
-        self.looked_before = looked
+        self.looked: dict[str, bool] = {}  # False for a scope that is released
         self.to_save: set[str] = set()
         self.dead: set[str] = set()
+
+
+class _Scope(NamedTuple):
+    """Tells a scope from the record of the same name, in the history of changes."""
+
+    name: str
 
 
 class Registry:
@@ -59,9 +65,9 @@ class Registry:
         self._lock = threading.RLock()
         self._entries: dict[str, _Entry] = {}
         self._ids: defaultdict[str, defaultdict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-        self._looked: frozenset[str] = frozenset()
+        self._looked: dict[str, None] = {}
         self._batch: _Batch | None = None
-        self._changed_at: dict[str, int] = {}  # in rising order of revision
+        self._changed_at: dict[str | _Scope, int] = {}  # in rising order of revision
         self._oldest_known_revision = 0
         self.revision = 0
         self.on_commit: Callable[[Changes], None] = lambda changes: None
@@ -82,14 +88,13 @@ class Registry:
             if self._batch:
                 yield
                 return
-            batch = self._batch = _Batch(self._looked)
+            batch = self._batch = _Batch()
             try:
                 yield
                 self._save(batch)
             except BaseException:
                 for resource_id, entry in batch.before.items():
                     self._place(resource_id, entry)
-                self._looked = batch.looked_before
                 raise
             finally:
                 self._batch = None
@@ -118,23 +123,30 @@ class Registry:
     def outcome(self, resource_id: str) -> Outcome | None:
         with self._lock:
             entry = self._entries.get(resource_id)
-        return codec.decode(entry.record.outcome, Outcome) if entry and entry.record.outcome else None
+        try:
+            return codec.decode(entry.record.outcome, Outcome) if entry and entry.record.outcome else None
+        except BadMessage:
+            return None
 
     def mark_looked(self, scope: str) -> None:
         """Says that a complete, successful look in this run found exactly the records that the scope now has."""
-        with self.batch():
-            self._looked |= {scope}
+        with self._writing() as batch:
+            if not self.has_looked(scope):
+                batch.looked[scope] = True
 
     def has_looked(self, scope: str) -> bool:
-        return scope in self._looked
+        with self._lock:
+            looked = scope in self._looked
+            return self._batch.looked.get(scope, looked) if self._batch else looked
 
     def release(self, scope: str) -> None:
         """Drops the scope's records without saying that their resources are gone."""
-        with self.batch():
-            self._looked -= {scope}
-            for by_scope in list(self._ids.values()):
-                for resource_id in list(by_scope.get(scope, ())):
-                    self.remove(resource_id, for_good=False)
+        with self._writing() as batch:
+            members = [resource_id for by_scope in self._ids.values() for resource_id in by_scope.get(scope, ())]
+            if members or self.has_looked(scope):
+                batch.looked[scope] = False
+            for resource_id in members:
+                self.remove(resource_id, for_good=False)
 
     def setting(self, key: str, as_type: type[T]) -> T | None:
         """Durable state that is not published."""
@@ -152,13 +164,13 @@ class Registry:
         with self._lock:
             if since is None or not self._oldest_known_revision <= since <= self.revision:
                 records = [entry.record for entry in self._entries.values()]
-                return Changes(None, self.revision, records, looked=sorted(self._looked))
+                return Changes(None, self.revision, records, looked=list(self._looked))
             changed = []
-            for resource_id, revision in reversed(self._changed_at.items()):
+            for key, revision in reversed(self._changed_at.items()):
                 if revision <= since:
                     break
-                changed.append(resource_id)
-            return self._delta(since, changed, with_looked=True)
+                changed.append(key)
+            return self._delta(since, changed)
 
     def close(self) -> None:
         with self._lock:
@@ -225,32 +237,42 @@ class Registry:
                 self._entries[resource_id] = entry._replace(saved=entry.record)
 
     def _announce(self, batch: _Batch) -> None:
-        changed = [
+        changed: list[str | _Scope] = [
             resource_id
             for resource_id, old in batch.before.items()
             if (old and old.record) != ((new := self._entries.get(resource_id)) and new.record)
         ]
-        looked_changed = self._looked != batch.looked_before
-        if not changed and not looked_changed:
-            return
-        self.revision += 1
-        for resource_id in changed:
-            self._changed_at.pop(resource_id, None)
-            self._changed_at[resource_id] = self.revision
-        if len(self._changed_at) > len(self._entries) + 2 * _REMEMBERED_REMOVALS:
-            history = list(self._changed_at.items())
-            self._oldest_known_revision = history[_REMEMBERED_REMOVALS - 1][1]
-            self._changed_at = dict(history[_REMEMBERED_REMOVALS:])
-        self.on_commit(self._delta(self.revision - 1, changed, with_looked=looked_changed))
+        for scope, looked in batch.looked.items():
+            changed.append(_Scope(scope))
+            if looked:
+                self._looked[scope] = None
+            else:
+                self._looked.pop(scope, None)
+        if changed:
+            self.revision += 1
+            self._remember(changed)
+            self.on_commit(self._delta(self.revision - 1, changed))
 
-    def _delta(self, since: int, changed: list[str], *, with_looked: bool) -> Changes:
-        return Changes(
-            since,
-            self.revision,
-            records=[self._entries[resource_id].record for resource_id in changed if resource_id in self._entries],
-            removed=[resource_id for resource_id in changed if resource_id not in self._entries],
-            looked=sorted(self._looked) if with_looked else None,
-        )
+    def _remember(self, changed: list[str | _Scope]) -> None:
+        for key in changed:
+            self._changed_at.pop(key, None)
+            self._changed_at[key] = self.revision
+        if len(self._changed_at) > len(self._entries) + len(self._looked) + 2 * _REMEMBERED_REMOVALS:
+            history = list(self._changed_at.items())
+            forgotten = len(history) // 2
+            self._oldest_known_revision = history[forgotten - 1][1]
+            self._changed_at = dict(history[forgotten:])
+
+    def _delta(self, since: int, changed: list[str | _Scope]) -> Changes:
+        delta = Changes(since, self.revision)
+        for key in changed:
+            if isinstance(key, _Scope):
+                (delta.looked if key.name in self._looked else delta.released).append(key.name)
+            elif entry := self._entries.get(key):
+                delta.records.append(entry.record)
+            else:
+                delta.removed.append(key)
+        return delta
 
 
 class Records(Generic[B]):

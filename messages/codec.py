@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from stead.messages.errors import BadMessage
+from stead.messages.errors import BadMessage, InvalidInput
 
 T = TypeVar("T")
 
 _SYSTEM_TEXT = 1
+_MAP_32 = b"\xdf"
 
 
 def encode(value: object) -> bytes:
@@ -31,7 +32,7 @@ def decode(data: bytes, as_type: type[T]) -> T:
             value: T = _decoder(as_type).decode(data)  # type: ignore[arg-type]
         except msgspec.ValidationError:
             value = msgspec.convert(msgspec.msgpack.decode(data, ext_hook=_system_text), as_type)
-    except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, TypeError, OverflowError, RecursionError, MemoryError) as error:
         raise BadMessage(f"Cannot decode {getattr(as_type, '__name__', as_type)}: {error}") from None
     return value
 
@@ -47,9 +48,14 @@ def _system_text(code: int, data: memoryview) -> str | None:
 
 def _with_system_text(value: object) -> object:
     if isinstance(value, str) and not value.isascii():
-        return msgspec.msgpack.Ext(_SYSTEM_TEXT, value.encode(errors="surrogateescape"))
+        try:
+            return msgspec.msgpack.Ext(_SYSTEM_TEXT, value.encode(errors="surrogateescape"))
+        except UnicodeEncodeError:
+            raise InvalidInput(f"{value[:80]!r} is not valid Unicode text.") from None
     if isinstance(value, dict):
-        return {key: _with_system_text(item) for key, item in value.items()}
+        # Put together by hand, since an extension cannot be a key in Python.
+        parts = (msgspec.msgpack.encode(_with_system_text(part)) for pair in value.items() for part in pair)
+        return msgspec.Raw(_MAP_32 + len(value).to_bytes(4) + b"".join(parts))
     if isinstance(value, list | tuple):
         return [_with_system_text(item) for item in value]
     return value

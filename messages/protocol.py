@@ -55,7 +55,8 @@ class Changes(msgspec.Struct, frozen=True):
     revision: Revision
     records: list[Record] = []
     removed: list[str] = []
-    looked: list[str] | None = None  # every scope that this run has looked at in full, if that set changed
+    looked: list[str] = []  # the scopes that this run has come to know in full
+    released: list[str] = []  # those that it has let go of
 
 
 class Pulse(msgspec.Struct, frozen=True):
@@ -100,6 +101,10 @@ class Reply(msgspec.Struct, frozen=True):
     body: bytes = b""
     failure: Failure | None = None
     stage: str = ""
+
+    def __post_init__(self) -> None:
+        if self.failure is None and self.state is ReplyState.FAILED:
+            raise ValueError("A failed reply names no failure")
 
 
 class HostInfo(msgspec.Struct, frozen=True):

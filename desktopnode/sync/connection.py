@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from stead.actors.clock import Clock, Timer
+from stead.actors.clock import Clock
 from stead.actors.link import ClientLink
 from stead.actors.router import KeyedExecutor
 from stead.actors.session import HostSession
@@ -20,8 +20,6 @@ from stead.messages.status import Presence
 
 R = TypeVar("R")
 
-_RECALL_AGAIN_S = 5.0
-
 
 class Connection:
     def __init__(
@@ -32,25 +30,28 @@ class Connection:
         mirror: Mirror,
         clock: Clock,
         executor: KeyedExecutor,
-        on_presence: Callable[[str, Presence], None],
+        before_presence: Callable[[str, Presence], None],
+        after_presence: Callable[[str], None],
         recalls: Callable[[str], dict[str, Verb[Any]]],
     ) -> None:
         """`recalls` gives, for each scope that the host no longer lists, the verb that makes it look there again."""
         self.session = HostSession(host, link, clock, self, registry_id)
         self.follower = Follower(self.session, mirror, clock, executor, self._recall_scopes)
         self.recalling: dict[str, Future[Any]] = {}
-        self._clock = clock
-        self._recall_timer: Timer | None = None
-        self._on_presence = on_presence
+        self._before_presence = before_presence
+        self._after_presence = after_presence
         self._recalls = recalls
 
     @property
     def is_reachable(self) -> bool:
         return self.session.presence is Presence.REACHABLE
 
-    def on_presence(self, presence: Presence) -> None:
-        self.follower.on_presence()
-        self._on_presence(self.session.host, presence)
+    def before_presence(self, presence: Presence) -> None:
+        self.follower.follow(self.session.pulse if presence is Presence.REACHABLE else None)
+        self._before_presence(self.session.host, presence)
+
+    def after_presence(self) -> None:
+        self._after_presence(self.session.host)
 
     def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
         self.follower.on_pulse(pulse, changes)
@@ -63,6 +64,10 @@ class Connection:
 
     def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[Pulse]:
         return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.pulse, True)
+
+    def recall_again(self) -> None:
+        if self.is_reachable:
+            self.follower.post(self._recall_scopes)
 
     def _mirrored(self, answer: Future[Reply], read: Callable[[Reply], R], awaits_mirror: bool) -> Future[R]:
         result: Future[R] = Future()
@@ -91,18 +96,6 @@ class Connection:
         return result
 
     def _recall_scopes(self) -> None:
-        self.recalling = {scope: call for scope, call in self.recalling.items() if not call.done()}
-        if not self.is_reachable:
-            return
-        calls = {
-            scope: self.send(verb)
-            for scope, verb in self._recalls(self.session.host).items()
-            if scope not in self.recalling
-        }
-        self.recalling = self.recalling | calls
-        if self.recalling:
-            if self._recall_timer:
-                self._recall_timer.cancel()
-            self._recall_timer = self._clock.call_later(
-                _RECALL_AGAIN_S, lambda: self.follower.post(self._recall_scopes)
-            )
+        running = {scope: call for scope, call in self.recalling.items() if not call.done()}
+        wanted = self._recalls(self.session.host)
+        self.recalling = running | {scope: self.send(verb) for scope, verb in wanted.items() if scope not in running}

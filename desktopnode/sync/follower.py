@@ -14,7 +14,7 @@ from stead.actors.session import HostSession
 from stead.actors.sweep import backoff_s
 from stead.desktopnode.sync.mirror import Cursor, Mirror
 from stead.desktopnode.sync.transfer import Transfer
-from stead.messages.errors import Closed, HostUnreachable, OutcomeUnknown, SteadError
+from stead.messages.errors import BadMessage, Closed, HostUnreachable, OutcomeUnknown, SteadError
 from stead.messages.protocol import Changes, Pulse
 
 log = logging.getLogger(__name__)
@@ -48,25 +48,30 @@ class Follower:
 
     def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
         with self._lock:
-            if self._target is None or self._target.epoch != pulse.epoch or self._target.revision < pulse.revision:
+            if self._target is None or self._target.revision < pulse.revision:
                 self._target = pulse
             if self._cursor.has_reached(self._target):
                 self.current_at = time.time()
                 return
-            if changes and len(self._deltas) < _MAX_WAITING_DELTAS:
+            if changes and changes.revision <= pulse.revision and len(self._deltas) < _MAX_WAITING_DELTAS:
                 self._deltas.append((pulse, changes))
-            if not self._scheduled:
-                self._scheduled = True
-                self.post(self._advance)
+            self._schedule()
 
-    def on_presence(self) -> None:
-        """The run that was being followed is gone, or must be proved again."""
+    def follow(self, pulse: Pulse | None) -> None:
+        """The run that was being followed is gone, or was proved again. Every later pulse is of this one's run."""
         with self._lock:
-            self._target, self._cursor = None, Cursor(None, 0)
+            self._target = pulse
             self._deltas.clear()
-            self._scopes_unchecked = True
             self._not_before_s = float("-inf")
-        self._fail_waiters(self._lost())
+        self.check_again()
+        self._fail_waiters(self._lost("it went away"))
+
+    def check_again(self) -> None:
+        """The stored cursor may have been reset, as when another process forgot the host."""
+        with self._lock:
+            self._cursor, self._scopes_unchecked = Cursor(None, 0), True
+            if self._target:
+                self._schedule()
 
     def reached(self, pulse: Pulse) -> Future[None]:
         done: Future[None] = Future()
@@ -74,13 +79,18 @@ class Follower:
             if self._cursor.has_reached(pulse):
                 done.set_result(None)
             elif self._target is None or self._target.epoch != pulse.epoch:
-                done.set_exception(self._lost())
+                done.set_exception(self._lost("it went away"))
             else:
                 self._waiters.append((pulse, done))
         return done
 
     def post(self, work: Callable[[], None]) -> None:
         self._executor.submit((f"sync {self._session.host}",), lambda: self._guarded(work))
+
+    def _schedule(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
+            self.post(self._advance)
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:
@@ -93,7 +103,7 @@ class Follower:
             self.problem = f"sync failed: {error}"
             self._failures += 1
             self._not_before_s = self._clock.now() + min(backoff_s(self._failures), 30)
-            self._fail_waiters(error)
+            self._fail_waiters(self._lost(error.message.rstrip(".")))
 
     def _advance(self) -> None:
         with self._lock:
@@ -105,23 +115,36 @@ class Follower:
         for pulse, changes in sorted(deltas, key=lambda delta: delta[1].revision):
             cursor = self._apply(pulse, changes, None)
         cursor = cursor or self._mirror.cursor(self._session.host)
-        if target is None or cursor is None:
-            return
-        if cursor.epoch == target.epoch:
-            self._arrive_at(cursor)
-        if not cursor.has_reached(target) and self._clock.now() >= self._not_before_s:
-            self._fetching = True
-            transfer = Transfer(self._session, cursor, self.post)
-            transfer.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor)))
+        if cursor is None:
+            self._fail_waiters(self._lost("the host was forgotten"))
+        elif target:
+            if cursor.epoch == target.epoch:
+                self._arrive_at(cursor)
+            if not cursor.has_reached(target) and self._clock.now() >= self._not_before_s:
+                self._fetch(cursor, target)
 
-    def _fetched(self, result: Future[tuple[Pulse, Changes]], asked_at: Cursor) -> None:
+    def _fetch(self, cursor: Cursor, target: Pulse) -> None:
+        transfer = Transfer(self._session, cursor.revision if cursor.epoch == target.epoch else None, self.post)
+        self._fetching = True
+        transfer.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor, target)))
+
+    def _fetched(self, result: Future[tuple[Pulse, Changes]], asked_at: Cursor, asked_for: Pulse) -> None:
         self._fetching = False
-        self._apply(*result.result(), asked_at)
-        self._failures, self.problem = 0, ""
+        target = self._target
+        if not (result.exception() and target and target.epoch != asked_for.epoch):  # a new run need not wait
+            pulse, changes = result.result()
+            if self._apply(pulse, changes, asked_at) == asked_at and pulse.epoch == asked_for.epoch:
+                self._lower_target(pulse)
+                raise BadMessage("The host did not send the changes that it announced.")
         self._advance()
 
+    def _lower_target(self, pulse: Pulse) -> None:
+        with self._lock:
+            if self._target and self._target.epoch == pulse.epoch:
+                self._target = pulse
+
     def _apply(self, pulse: Pulse, changes: Changes, asked_at: Cursor | None) -> Cursor | None:
-        if changes.looked is not None or changes.removed:
+        if changes.since is None or changes.released:
             self._scopes_unchecked = True
         return self._mirror.apply(self._session.host, pulse, changes, asked_at)
 
@@ -130,9 +153,11 @@ class Follower:
             self._scopes_unchecked = False
             self._on_scopes()
         with self._lock:
-            if self._target is None:
+            if self._target is None or self._target.epoch != cursor.epoch:
                 return
-            self._cursor, self.current_at = cursor, time.time()
+            self._cursor = cursor
+            if cursor.has_reached(self._target):
+                self.current_at, self.problem, self._failures = time.time(), "", 0
             served = [done for pulse, done in self._waiters if cursor.has_reached(pulse)]
             self._waiters = [waiter for waiter in self._waiters if not cursor.has_reached(waiter[0])]
         for done in served:
@@ -144,5 +169,6 @@ class Follower:
         for _, done in waiters:
             done.set_exception(error)
 
-    def _lost(self) -> OutcomeUnknown:
-        return OutcomeUnknown(f"Host {self._session.host} answered, but went away before the mirror showed the result.")
+    def _lost(self, reason: str) -> OutcomeUnknown:
+        """Never the cause itself, which a caller would take for the host's refusal of a verb that has in fact run."""
+        return OutcomeUnknown(f"Host {self._session.host} answered, but the mirror cannot show the result: {reason}.")

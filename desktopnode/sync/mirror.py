@@ -6,12 +6,16 @@ really had, it never goes backwards, and any number of processes may sync into o
 
 from __future__ import annotations
 
+import json
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from stead.actors.store import Store
 from stead.desktopnode.bindings import IS_BOUND
-from stead.messages.protocol import Changes, Pulse
+from stead.desktopnode.sync.allowance import MAX_NAME_CHARS, Allowance
+from stead.desktopnode.sync.rows import HAS_STAKE, decoded
+from stead.messages.protocol import Changes, Outcome, Pulse, Record
 
 _UPSERT = """
     INSERT INTO mirror (host, id, kind, scope, body, outcome) VALUES (?, ?, ?, ?, ?, ?)
@@ -21,7 +25,8 @@ _UPSERT = """
     WHERE (kind, scope, body, outcome, listing)
         IS NOT (excluded.kind, excluded.scope, excluded.body, excluded.outcome, 'listed')
 """
-_UNLISTED = "SELECT id FROM mirror INDEXED BY mirror_unlisted WHERE host = ?1 AND listing = 'unlisted'"
+_UNLISTED = "FROM mirror INDEXED BY mirror_unlisted WHERE host = ?1 AND listing = 'unlisted'"
+_GIVEN = "(SELECT value FROM json_each(?2))"
 
 
 class Cursor(NamedTuple):
@@ -35,6 +40,7 @@ class Cursor(NamedTuple):
 class Mirror:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._allowance = Allowance(store)
 
     def cursor(self, host: str) -> Cursor | None:
         """None for a host that is not known, or no longer."""
@@ -52,6 +58,7 @@ class Mirror:
             if cursor is None or not _follows(cursor, pulse.epoch, changes, asked_at):
                 return cursor
             self._write(host, changes)
+            self._allowance.charge(host, changes)
             self._store.change(
                 "UPDATE hosts SET registry_id = ?, epoch = ?, revision = ?, seen_at = ? WHERE name = ?",
                 pulse.registry_id,
@@ -62,11 +69,11 @@ class Mirror:
             )
             return Cursor(pulse.epoch, changes.revision)
 
-    def settle_deleted(self, host: str, resource_id: str) -> None:
+    def settle_deleted(self, host: str, resource_id: str, scope: str) -> None:
         """For a row that the host has deleted and does not list. If it was a scope, what was inside goes with it."""
-        inside = self._store.rows(f"{_UNLISTED} AND scope = ?2 AND attempt IS NULL", host, resource_id)
-        self._settle_gone(host, [resource_id, *(inner_id for (inner_id,) in inside)])
-        self._drop_unwanted_scopes(host)
+        inside = self._column(f"SELECT id {_UNLISTED} AND scope = ?2 AND attempt IS NULL", host, resource_id)
+        self._settle_gone(host, [resource_id, *inside])
+        self._drop_unwanted(host, [scope])
 
     def _settle_gone(self, host: str, resource_ids: list[str]) -> None:
         """Purges their tombstones, and keeps only the rows that something is bound to."""
@@ -78,37 +85,74 @@ class Mirror:
         )
         self._store.change_many(f"DELETE FROM mirror WHERE host = ? AND id = ? AND NOT {IS_BOUND}", keys)
 
-    def _drop_unwanted_scopes(self, host: str) -> None:
-        """Forgets the scopes that the host has let go of and in which this desktop has no stake."""
-        for (scope,) in self._store.rows(f"{_UNLISTED} AND id = scope", host):
-            in_scope = "host = ?1 AND listing = 'unlisted' AND scope = ?2"
-            stake = f"SELECT 1 FROM mirror WHERE {in_scope} AND (attempt IS NOT NULL OR {IS_BOUND})"
-            if not self._store.value(stake, host, scope):
-                self._store.change(f"DELETE FROM mirror WHERE {in_scope}", host, scope)
+    def _drop_unwanted(self, host: str, scopes: Iterable[str]) -> None:
+        """Forgets those that the host has let go of and in which this desktop has no stake."""
+        unwanted = self._column(
+            f"SELECT id FROM mirror AS root WHERE host = ?1 AND id IN {_GIVEN}"
+            f" AND +listing = 'unlisted' AND scope = id AND NOT {HAS_STAKE}",
+            host,
+            json.dumps(list(scopes)),
+        )
+        self._store.change_many(f"DELETE {_UNLISTED} AND scope = ?2", [(host, scope) for scope in unwanted])
 
     def _write(self, host: str, changes: Changes) -> None:
-        removed = changes.removed
-        if changes.since is None:
-            listed = self._store.rows("SELECT id FROM mirror WHERE host = ? AND listing = 'listed'", host)
-            present = {record.id for record in changes.records} if listed else set()
-            removed = [resource_id for (resource_id,) in listed if resource_id not in present]
+        # A record whose names cannot be stored is left out, and costs no other its place.
+        records = [each for each in changes.records if _is_plain(each.id + each.kind + each.scope)]
+        looked = [scope for scope in changes.looked if _is_plain(scope)]
+        is_snapshot = changes.since is None
+        removed = self._left_out(host, records) if is_snapshot else changes.removed
         self._store.change_many(
-            _UPSERT, [(host, each.id, each.kind, each.scope, each.body, each.outcome) for each in changes.records]
+            _UPSERT, [(host, each.id, each.kind, each.scope, each.body, each.outcome) for each in records]
         )
-        # A row that is only intended stays as it is: its create may still be on its way.
-        self._store.change_many(
-            "UPDATE mirror SET listing = 'unlisted' WHERE host = ? AND id = ? AND listing = 'listed'",
-            [(host, resource_id) for resource_id in removed],
-        )
-        if changes.looked is not None:
+        self._keep_terminal_outcomes(host, records)
+        if is_snapshot:
             self._store.change("DELETE FROM looked WHERE host = ?", host)
-            self._store.change_many(
-                "INSERT OR IGNORE INTO looked VALUES (?, ?)", [(host, scope) for scope in changes.looked]
-            )
-        if removed or changes.looked is not None:
-            proven = self._store.rows(f"{_UNLISTED} AND scope IN (SELECT scope FROM looked WHERE host = ?1)", host)
-            self._settle_gone(host, [resource_id for (resource_id,) in proven])
-            self._drop_unwanted_scopes(host)
+        elif changes.released:
+            sql = f"DELETE FROM looked WHERE host = ?1 AND scope IN {_GIVEN}"
+            self._store.change(sql, host, json.dumps(changes.released))
+        self._store.change_many("INSERT OR IGNORE INTO looked VALUES (?, ?)", [(host, scope) for scope in looked])
+        if scopes := self._unlist(host, removed) + looked:
+            self._settle_scopes(host, scopes)
+
+    def _left_out(self, host: str, snapshot: list[Record]) -> list[str]:
+        listed = self._column("SELECT id FROM mirror WHERE host = ? AND listing = 'listed'", host)
+        present = {record.id for record in snapshot} if listed else set()
+        return [resource_id for resource_id in listed if resource_id not in present]
+
+    def _unlist(self, host: str, resource_ids: list[str]) -> list[str]:
+        """Returns their scopes. A row that is only intended stays as it is: its create may still be on its way."""
+        sql = f"UPDATE mirror SET listing = 'unlisted' WHERE host = ?1 AND id IN {_GIVEN} AND listing = 'listed'"
+        return self._column(f"{sql} RETURNING scope", host, json.dumps(resource_ids)) if resource_ids else []
+
+    def _settle_scopes(self, host: str, scopes: list[str]) -> None:
+        """What a scope does not list is gone if the host has looked there, and otherwise unknown."""
+        looked = f"SELECT scope FROM looked WHERE host = ?1 AND scope IN {_GIVEN}"
+        self._settle_gone(
+            host, self._column(f"SELECT id {_UNLISTED} AND scope IN ({looked})", host, json.dumps(scopes))
+        )
+        self._drop_unwanted(host, scopes)
+
+    def _keep_terminal_outcomes(self, host: str, records: list[Record]) -> None:
+        """On the tombstones that they end, since the host's record may be lost or get another desktop's outcome."""
+        self._store.change_many(
+            "UPDATE mirror SET reply_outcome = ?1 WHERE host = ?2 AND id = ?3 AND attempt = ?4"
+            " AND reply_outcome IS NOT ?1",
+            [
+                (record.outcome, host, record.id, outcome.attempt)
+                for record in records
+                if record.outcome
+                and (outcome := decoded(record.outcome, Outcome))
+                and outcome.is_terminal
+                and _is_plain(outcome.attempt)
+            ],
+        )
+
+    def _column(self, sql: str, *bindings: object) -> list[str]:
+        return [row[0] for row in self._store.rows(sql, *bindings)]
+
+
+def _is_plain(name: str) -> bool:
+    return len(name) <= MAX_NAME_CHARS and name.isprintable()
 
 
 def _follows(cursor: Cursor, epoch: str, changes: Changes, asked_at: Cursor | None) -> bool:

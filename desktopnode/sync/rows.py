@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from stead.actors.store import Store
+from stead.desktopnode.bindings import IS_BOUND
 from stead.messages import codec
 from stead.messages.errors import BadMessage
 from stead.messages.kinds import Kind
@@ -45,25 +46,29 @@ class MirrorRow(NamedTuple):
 
     def body(self, kind: Kind[B]) -> B | None:
         """None if the host sent something unreadable, which costs this row alone."""
-        return _decoded(self.encoded_body, kind.record)
+        return decoded(self.encoded_body, kind.record)
 
     @property
     def outcome(self) -> Outcome | None:
         """For a tombstone, how its current attempt failed. Otherwise how the last other verb did.
 
-        A reply's word stands in only where the host has no record to write the outcome on.
+        A reply's word stands in where the host has no record to write the outcome on, and a terminal one stands.
         """
-        for encoded in (self.encoded_outcome, self.encoded_reply_outcome):
-            outcome = _decoded(encoded, Outcome) if encoded else None
-            if outcome and outcome.attempt == (self.attempt or ""):
-                return outcome
-        return None
+        if not (self.encoded_outcome or self.encoded_reply_outcome):
+            return None
+        outcomes = [decoded(each, Outcome) for each in (self.encoded_outcome, self.encoded_reply_outcome) if each]
+        fitting = [outcome for outcome in outcomes if outcome and outcome.attempt == (self.attempt or "")]
+        return max(fitting, key=lambda outcome: outcome.is_terminal, default=None)
 
 
-_SELECT = (
-    "SELECT host, id, kind, scope, body, outcome, listing, wanted_at, delete_verb, delete_body, attempt, reply_outcome"
-    " FROM mirror WHERE NOT untracked"
-)
+_COLUMNS = "host, id, kind, scope, body, outcome, listing, wanted_at, delete_verb, delete_body, attempt, reply_outcome"
+# Whether this desktop still needs the scope `root`: something in it is to be deleted, or is bound and unlisted.
+HAS_STAKE = f"""(
+    EXISTS (SELECT 1 FROM mirror INDEXED BY mirror_tombstones
+        WHERE host = root.host AND scope = root.id AND attempt IS NOT NULL)
+    OR EXISTS (SELECT 1 FROM mirror INDEXED BY mirror_unlisted
+        WHERE host = root.host AND scope = root.id AND listing = 'unlisted' AND {IS_BOUND})
+)"""
 
 
 class MirrorRows:
@@ -88,11 +93,16 @@ class MirrorRows:
         return self._select(" AND ".join(f"{column} = ?" for column in given), *given.values())
 
     def tombstones(self, host: str | None = None) -> list[MirrorRow]:
-        return self._select("attempt IS NOT NULL AND host = coalesce(?, host)", host)
+        sql = f"SELECT {_COLUMNS} FROM mirror INDEXED BY mirror_tombstones WHERE attempt IS NOT NULL"
+        return self._read(sql) if host is None else self._read(f"{sql} AND host = ?", host)
 
-    def unlisted_scopes(self, host: str) -> list[MirrorRow]:
-        """The rows, such as repositories, that stand for a scope which the host no longer lists."""
-        return self._select("host = ? AND listing = 'unlisted' AND id = scope", host)
+    def lost_scopes(self, host: str) -> list[MirrorRow]:
+        """The rows, such as repositories, of the scopes that this desktop needs and the host no longer lists."""
+        return self._read(
+            f"SELECT {_COLUMNS} FROM mirror AS root INDEXED BY mirror_unlisted"
+            f" WHERE host = ? AND listing = 'unlisted' AND id = scope AND {HAS_STAKE}",
+            host,
+        )
 
     def intend(self, host: str, resource_id: str, kind: Kind[B], scope: str, body: B) -> None:
         """Saves what is about to be asked for, so that it can be shown, replayed and deleted whatever comes of it."""
@@ -127,10 +137,13 @@ class MirrorRows:
         )
 
     def _select(self, condition: str, *bindings: object) -> list[MirrorRow]:
-        return list(map(MirrorRow._make, self._store.rows(f"{_SELECT} AND {condition}", *bindings)))
+        return self._read(f"SELECT {_COLUMNS} FROM mirror WHERE NOT untracked AND {condition}", *bindings)
+
+    def _read(self, sql: str, *bindings: object) -> list[MirrorRow]:
+        return list(map(MirrorRow._make, self._store.rows(sql, *bindings)))
 
 
-def _decoded(data: bytes, as_type: type[T]) -> T | None:
+def decoded(data: bytes, as_type: type[T]) -> T | None:
     try:
         return codec.decode(data, as_type)
     except BadMessage:

@@ -6,25 +6,22 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from stead.actors.session import HostSession
-from stead.desktopnode.sync.mirror import Cursor
+from stead.desktopnode.sync.allowance import MAX_HOST_BYTES, too_large, weight
 from stead.messages import codec
-from stead.messages.errors import BadMessage, SteadError, TooLarge
+from stead.messages.errors import BadMessage, SteadError
 from stead.messages.protocol import Changes, Fetch, Page, Pulse, Reply
 
-MAX_TRANSFER_BYTES = 512 * 2**20
-MAX_TRANSFER_RECORDS = 2_000_000
 _MAX_PAGES = 100_000
 
 
 class Transfer:
-    def __init__(self, session: HostSession, cursor: Cursor, post: Callable[[Callable[[], None]], None]) -> None:
+    def __init__(self, session: HostSession, since: int | None, post: Callable[[Callable[[], None]], None]) -> None:
         self.result: Future[tuple[Pulse, Changes]] = Future()
         self._session = session
         self._post = post
         self._first: tuple[Pulse, Page] | None = None
         self._pages = self._bytes = 0
-        same_run = session.pulse is not None and session.pulse.epoch == cursor.epoch
-        self._ask(Fetch(since=cursor.revision if same_run else None))
+        self._ask(Fetch(since=since))
 
     def _ask(self, fetch: Fetch) -> None:
         answer = self._session.call(Fetch.verb, codec.encode(fetch))
@@ -47,17 +44,15 @@ class Transfer:
         page = codec.decode(reply.body, Page)
         self._first = self._first or (reply.pulse, page)
         whole, part = self._first[1].changes, page.changes
-        if whole.looked is None or part.looked is None or part.revision != whole.revision:
+        if (part.since, part.revision) != (whole.since, whole.revision) or part.revision > reply.pulse.revision:
             raise BadMessage("The pages of a transfer do not belong together.")
         if part is not whole:
             whole.records.extend(part.records)
             whole.removed.extend(part.removed)
             whole.looked.extend(part.looked)
+            whole.released.extend(part.released)
         self._pages += 1
-        self._bytes += len(reply.body)
-        items = len(whole.records) + len(whole.removed) + len(whole.looked)
-        if self._bytes > MAX_TRANSFER_BYTES or items > MAX_TRANSFER_RECORDS or page.count > _MAX_PAGES:
-            raise TooLarge(
-                f"The host lists more than {MAX_TRANSFER_RECORDS:,} records or {MAX_TRANSFER_BYTES >> 20} MiB."
-            )
+        self._bytes += weight(part)
+        if self._bytes > MAX_HOST_BYTES or page.count > _MAX_PAGES:
+            raise too_large()
         return self._first
