@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from stead.actors.link import Respond
@@ -16,6 +17,7 @@ from stead.hostnode.definition import Call, HostContext, Route, Then
 from stead.messages import codec
 from stead.messages.errors import (
     BadMessage,
+    Busy,
     Failure,
     InvalidInput,
     OutcomeUnknown,
@@ -24,14 +26,26 @@ from stead.messages.errors import (
     TooLarge,
     Unsupported,
 )
-from stead.messages.kinds import Mutation, Query, Verb, check_id
-from stead.messages.protocol import ENVELOPE_BYTES, Hello, Outcome, Pulse, Reply, ReplyState, Request, pack, unpack
+from stead.messages.kinds import Deletion, Mutation, Query, Verb, check_id
+from stead.messages.protocol import (
+    ENVELOPE_BYTES,
+    Hello,
+    Outcome,
+    Pulse,
+    Reply,
+    ReplyState,
+    Request,
+    Withdraw,
+    pack,
+    unpack,
+)
 
 log = logging.getLogger(__name__)
 
 StageListener = Callable[[str, str], None]
 
 _RESULT_RETENTION_S = 60.0
+_REMEMBERED_WITHDRAWALS = 10_000
 
 
 class _Running:
@@ -40,6 +54,7 @@ class _Running:
         self.call = call
         self.respond = respond
         self.verb: Verb[Any] | None = None
+        self.on_finished: list[Callable[[], None]] = []
 
 
 class Dispatcher:
@@ -47,12 +62,13 @@ class Dispatcher:
         self, host: HostContext, routes: Iterable[Route[Any]], pulse: Callable[[], Pulse], on_stage: StageListener
     ) -> None:
         self._host = host
-        self._routes = {route.verb.verb: route for route in routes}
+        self._routes = {route.verb.verb: route for route in (*routes, Route(Withdraw, self._withdraw, lambda verb: ()))}
         self._pulse = pulse
         self._on_stage = on_stage
         self._lock = threading.Lock()
         self._running: dict[str, _Running] = {}
         self._results: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
+        self._withdrawn: OrderedDict[str, None] = OrderedDict()
 
     def handle(self, frame: bytes, respond: Respond, max_payload: int) -> None:
         try:
@@ -90,6 +106,21 @@ class Dispatcher:
         if pulse.clock_s - request.first_asked_s > _RESULT_RETENTION_S:
             forgotten = OutcomeUnknown("The host no longer remembers whether it ran this request.")
             return self._reply(request.id, ReplyState.FAILED, failure=forgotten.to_failure())
+        if request.attempt and request.attempt in self._withdrawn:
+            return self._reply(request.id, ReplyState.FAILED, failure=Busy("That delete was withdrawn.").to_failure())
+        return None
+
+    def _withdraw(self, verb: Withdraw, call: Call) -> Future[Then[object]] | None:
+        with self._lock:
+            self._withdrawn[verb.attempt] = None
+            if len(self._withdrawn) > _REMEMBERED_WITHDRAWALS:
+                self._withdrawn.popitem(last=False)
+            for other in self._running.values():
+                carries_it = other.request.attempt and other.request.attempt == verb.attempt
+                if carries_it or (isinstance(other.verb, Deletion) and other.verb.id == verb.id):
+                    ended: Future[Then[object]] = Future()
+                    other.on_finished.append(partial(ended.set_result, Then((), lambda: self._withdraw(verb, call))))
+                    return ended
         return None
 
     def _begin(self, running: _Running) -> Then[object]:
@@ -170,6 +201,8 @@ class Dispatcher:
             if not isinstance(running.verb, Query):
                 self._results[running.request.id] = (self._host.clock.now(), reply)
         running.respond(reply)
+        for callback in running.on_finished:
+            callback()
 
     def _reply(self, request_id: str, state: ReplyState, **fields: Any) -> bytes:
         return pack(Reply(request_id, self._pulse(), state, **fields))

@@ -141,6 +141,17 @@ class Refresh(Verb[None], frozen=True):
     verb = "refresh"
 
 
+class Withdraw(Verb[None], frozen=True):
+    """Refuses that attempt for the rest of this run, and is answered once no deletion of the resource is under way.
+
+    Another process may have read a tombstone just before it was withdrawn, and only the host can close that race.
+    """
+
+    verb = "withdraw"
+    id: str
+    attempt: Token
+
+
 _PREFIX = b"S" + bytes([PROTOCOL])
 
 

@@ -36,7 +36,7 @@ class Connection:
     ) -> None:
         """`recalls` gives, for each scope that the host no longer lists, the verb that makes it look there again."""
         self.session = HostSession(host, link, clock, self, registry_id)
-        self.follower = Follower(self.session, mirror, clock, executor, self._recall_scopes)
+        self.follower = Follower(self.session, mirror, clock, executor, self._recall_scopes, self.after_presence)
         self.recalling: dict[str, Future[Any]] = {}
         self._before_presence = before_presence
         self._after_presence = after_presence

@@ -27,9 +27,15 @@ class Follower:
     """`on_pulse` and `reached` only take notes. The work is done by the actor of this host's key."""
 
     def __init__(
-        self, session: HostSession, mirror: Mirror, clock: Clock, executor: KeyedExecutor, on_scopes: Callable[[], None]
+        self,
+        session: HostSession,
+        mirror: Mirror,
+        clock: Clock,
+        executor: KeyedExecutor,
+        on_scopes: Callable[[], None],
+        on_problem: Callable[[], None],
     ) -> None:
-        """`on_scopes` runs on that actor whenever the host may have stopped listing a scope."""
+        """Both run on that actor: when the host may have stopped listing a scope, and when `problem` has changed."""
         self.current_at: float | None = None
         self.problem = ""
         self._session = session
@@ -37,6 +43,7 @@ class Follower:
         self._clock = clock
         self._executor = executor
         self._on_scopes = on_scopes
+        self._on_problem = on_problem
         self._lock = threading.Lock()
         self._cursor = Cursor(None, 0)
         self._target: Pulse | None = None
@@ -100,7 +107,7 @@ class Follower:
         except Exception as cause:
             error = SteadError.wrap(cause)
             log.warning("Cannot sync with %s: %s", self._session.host, error, exc_info=error is not cause)
-            self.problem = f"sync failed: {error}"
+            self._show(f"sync failed: {error}")
             self._failures += 1
             self._not_before_s = self._clock.now() + min(backoff_s(self._failures), 30)
             self._fail_waiters(self._lost(error.message.rstrip(".")))
@@ -156,12 +163,19 @@ class Follower:
             if self._target is None or self._target.epoch != cursor.epoch:
                 return
             self._cursor = cursor
-            if cursor.has_reached(self._target):
-                self.current_at, self.problem, self._failures = time.time(), "", 0
+            if is_current := cursor.has_reached(self._target):
+                self.current_at, self._failures = time.time(), 0
             served = [done for pulse, done in self._waiters if cursor.has_reached(pulse)]
             self._waiters = [waiter for waiter in self._waiters if not cursor.has_reached(waiter[0])]
+        if is_current:
+            self._show("")
         for done in served:
             done.set_result(None)
+
+    def _show(self, problem: str) -> None:
+        if problem != self.problem:
+            self.problem = problem
+            self._on_problem()
 
     def _fail_waiters(self, error: SteadError) -> None:
         with self._lock:

@@ -92,6 +92,10 @@ class MirrorRows:
         given = {column: value for column, value in wanted.items() if value is not None}
         return self._select(" AND ".join(f"{column} = ?" for column in given), *given.values())
 
+    def mentioning(self, kind: str, host: str, text: str) -> list[MirrorRow]:
+        """Those whose encoded body holds the text, such as another resource's id. Nothing is decoded to find them."""
+        return self._select("kind = ? AND host = ? AND instr(body, CAST(? AS BLOB))", kind, host, text)
+
     def tombstones(self, host: str | None = None) -> list[MirrorRow]:
         sql = f"SELECT {_COLUMNS} FROM mirror INDEXED BY mirror_tombstones WHERE attempt IS NOT NULL"
         return self._read(sql) if host is None else self._read(f"{sql} AND host = ?", host)
