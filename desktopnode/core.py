@@ -135,7 +135,9 @@ class DesktopCore:
         elif changed := [(entry.host, entry.id) for entry in entries if entry.topic == "tombstone" and entry.host]:
             self.reconciler.on_tombstones(changed)
         for host in self.connections if entries is None else [entry.id for entry in entries if entry.topic == "host"]:
-            if connection := self.connections.get(host):
+            if self.mirror.cursor(host) is None:
+                self.disconnect(host)
+            elif connection := self.connections.get(host):
                 connection.follower.check_again()
 
     def _send_deletion(self, tombstone: Tombstone) -> Future[Pulse]:
