@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
+from stead.hostnode.settings_file import Mistake, read_settings_file
 from stead.messages.errors import BadSettings
 
 _SWITCH = {"0": False, "false": False, "no": False, "off": False, "1": True, "true": True, "yes": True, "on": True}
@@ -26,7 +24,7 @@ class HostSettings(msgspec.Struct, frozen=True):
 
 
 def read_host_settings(home: Path) -> HostSettings:
-    settings = _from_file(home / "host.toml")
+    settings = read_settings_file(home / "host.toml", _interpret) or HostSettings()
     if not (switch := os.environ.get("STEAD_SPARES", "").strip().lower()):
         return settings
     if switch not in _SWITCH:
@@ -34,32 +32,14 @@ def read_host_settings(home: Path) -> HostSettings:
     return msgspec.structs.replace(settings, spares=_SWITCH[switch])
 
 
-def _from_file(path: Path) -> HostSettings:
-    def mistake(cause: str, place: str = "") -> BadSettings:
-        return BadSettings(f"{path}{place}: {cause}.", hint=f"$EDITOR {shlex.quote(str(path))}")
-
-    try:
-        text = path.read_text("utf-8-sig")
-        document = tomllib.loads(text)
-    except FileNotFoundError:
-        return HostSettings()
-    except UnicodeDecodeError:
-        raise mistake("it is not saved as UTF-8") from None
-    except (OSError, ValueError, RecursionError) as error:
-        raise mistake(str(error)) from None
+def _interpret(document: dict[str, Any]) -> HostSettings:
+    known = HostSettings.__struct_fields__
     for key, value in document.items():
-        if cause := _objection(key, value):
-            line = re.search(rf"""^[ \t\["']*{re.escape(key)}\b""", text, re.MULTILINE)
-            number = line and text.count("\n", 0, line.start()) + 1
-            raise mistake(cause, f", line {number}" if number else "")
+        if key not in known:
+            raise Mistake(key, f"{key[:80]!r} is not a setting; there are {', '.join(known)}")
+        try:
+            msgspec.convert({key: value}, HostSettings)
+        except msgspec.ValidationError:
+            wanted = "true or false" if key == "spares" else "a number from 0 to 1000000"
+            raise Mistake(key, f"{key} must be {wanted}, without quotes") from None
     return msgspec.convert(document, HostSettings)
-
-
-def _objection(key: str, value: Any) -> str | None:
-    if key not in HostSettings.__struct_fields__:
-        return f"{key[:80]!r} is not a setting; there are {', '.join(HostSettings.__struct_fields__)}"
-    try:
-        msgspec.convert({key: value}, HostSettings)
-    except msgspec.ValidationError:
-        return f"{key} must be {'true or false' if key == 'spares' else 'a number from 0 to 1000000'}, without quotes"
-    return None

@@ -105,7 +105,7 @@ class Bases:
         if _FULL_ID.fullmatch(wanted):
             return wanted if self._fetch(remote, wanted, required=False) or self._fetch(remote) else None
         listing = git(
-            self._repository.path, "ls-remote", "--", remote, wanted, lane=Lane.SLOW, timeout_s=_ASK_TIMEOUT_S
+            self._repository.path, "ls-remote", "--", remote, wanted, lane=Lane.EXTERNAL, timeout_s=_ASK_TIMEOUT_S
         )
         offered = {name: target for target, _, name in (line.partition("\t") for line in listing.text.split("\n"))}
         for name in (BRANCHES + wanted, f"refs/tags/{wanted}", f"refs/{wanted}", wanted):
@@ -121,7 +121,7 @@ class Bases:
         result = git(
             self._repository.path,
             *("fetch", *options, "--", remote, *refspecs),
-            lane=Lane.SLOW,
+            lane=Lane.EXTERNAL,
             timeout_s=_FETCH_TIMEOUT_S,
             ok_codes=(0,) if required else None,
         )

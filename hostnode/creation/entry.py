@@ -42,7 +42,7 @@ class Entry:
         self.home = home
         self._path = Path(record.path)
 
-    def add(self) -> Checkout:
+    def add(self) -> None:
         """Makes the branch, the entry and an empty folder."""
         plan = self.plan
         new_branch = ("--track" if plan.track else "--no-track", "-b", plan.branch) if plan.start else ()
@@ -58,7 +58,6 @@ class Entry:
         if checkout is None:
             raise GitFailed(f"Git made no worktree at {self._path}.")
         self._stamp(checkout)
-        return checkout
 
     def recover(self) -> Checkout | None:
         """What an earlier attempt left, as a stamped worktree. An entry that git never finished is cleared away."""

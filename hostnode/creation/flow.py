@@ -84,7 +84,7 @@ class Creation:
         if self._earlier and (checkout := self._entry(self._earlier).recover()):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
-            return self._fill(checkout)
+            return self._fill()
         return self._find_base()
 
     def _is_done(self) -> bool:
@@ -128,10 +128,10 @@ class Creation:
             entry = self._entry(self._plan())
             try:
                 self._stage("add")
-                added = entry.add()
+                entry.add()
             except Exception as error:
                 self._fail(error)
-        return Then((self._id,), lambda: self._fill(added))
+        return Then((self._id,), self._fill)
 
     def _plan(self) -> WorkspaceRecord:
         others = self._records.all(self._repository_id).items()
@@ -162,13 +162,15 @@ class Creation:
         self._records.put(self._id, record, scope=self._repository_id)
         return record
 
-    def _fill(self, checkout: Checkout) -> Step:
+    def _fill(self) -> Step:
         if self._is_done():
             return None
         record = self._catalog.record(self._id)
         if record.status is not WorkspaceStatus.CREATING:  # a delete came between, and failed
             return self.begin()
         try:
+            self._stage("checkout")
+            checkout = self._catalog.checkout(self._id)
             untouched = self._populate(self._entry(record), checkout)
             self._observe(checkout, record.base, untouched)
             self._stage("activate")
@@ -182,8 +184,6 @@ class Creation:
 
     def _populate(self, entry: Entry, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        self._stage("checkout")
-        self._catalog.checkout(self._id)
         with guarded(self._workshop.home, self._id) as guard:
             if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)

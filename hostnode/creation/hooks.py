@@ -24,7 +24,7 @@ def find_hook(repository: Checkout, reader: RefReader, name: str) -> Path | None
 def run_post_checkout(hook: Path, checkout: Checkout, commit: str, guard: Sequence[int]) -> None:
     arguments = ("0" * len(commit), commit, "1")
     result = git(
-        checkout.path, "-c", _RUNNER, "stead-hook", hook, *arguments, lane=Lane.SLOW, ok_codes=None, pass_fds=guard
+        checkout.path, "-c", _RUNNER, "stead-hook", hook, *arguments, lane=Lane.EXTERNAL, ok_codes=None, pass_fds=guard
     )
     if result.code != 0:
         words = (result.stdout + result.stderr).decode(errors="replace").strip()

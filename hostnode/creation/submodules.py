@@ -47,7 +47,7 @@ def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequenc
         git(
             root,
             *("submodule", "--quiet", "update", "--checkout", *options, "--", f":(literal){path}"),
-            lane=Lane.SLOW,
+            lane=Lane.EXTERNAL,
             env=env,
             ok_codes=(0,) if required else None,
             timeout_s=_CLONE_TIMEOUT_S,

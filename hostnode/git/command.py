@@ -27,7 +27,8 @@ class Lane(Enum):
 
     QUICK = auto()
     OBSERVE = auto()  # takes no lock and never rewrites the index
-    SLOW = auto()  # checkouts, fetches and hooks
+    SLOW = auto()  # checkouts
+    EXTERNAL = auto()  # fetches and hooks, which take as long as a network or a script does
     BACKGROUND = auto()  # at low priority
 
 
@@ -36,6 +37,7 @@ _CAPS = {
     Lane.QUICK: threading.Semaphore(max(4, _CORES)),
     Lane.OBSERVE: threading.Semaphore(max(3, min(8, _CORES))),
     Lane.SLOW: threading.Semaphore(max(4, _CORES)),
+    Lane.EXTERNAL: threading.Semaphore(max(8, _CORES)),
     Lane.BACKGROUND: threading.Semaphore(2),
 }
 

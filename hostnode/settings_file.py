@@ -1,0 +1,64 @@
+"""Reads a TOML settings file. A mistake is reported with the file, the place and the cause."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import stat
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from stead.messages.errors import BadSettings
+
+T = TypeVar("T")
+
+_MAX_FILE_BYTES = 100_000
+
+
+class Mistake(Exception):
+    def __init__(self, key: str, cause: str) -> None:
+        self.key = key
+        self.cause = cause
+
+
+def read_settings_file(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T | None:
+    """None if there is no such file. `interpret` raises Mistake for a key that it cannot accept."""
+    if (text := _read_text(path)) is None:
+        return None
+    try:
+        return interpret(tomllib.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise _bad(path, f"it is not valid TOML: {error}") from None
+    except Mistake as mistake:
+        raise _bad(path, mistake.cause, _line_of(mistake.key, text)) from None
+
+
+def _read_text(path: Path) -> str | None:
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise _bad(path, "it is not a regular file")
+        if status.st_size > _MAX_FILE_BYTES:
+            raise _bad(path, f"it has {status.st_size:,} bytes, and the limit is {_MAX_FILE_BYTES:,}")
+        return path.read_text("utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except UnicodeDecodeError as error:
+        raise _bad(path, "it is not saved as UTF-8", error.object[: error.start].count(b"\n") + 1) from None
+    except OSError as error:
+        raise _bad(path, f"it cannot be read: {error.strerror}") from None
+
+
+def _line_of(key: str, text: str) -> int | None:
+    assignment = re.compile(rf"""[\s\[]*(\w+\s*\.\s*)?["']?{re.escape(key)}["']?\s*[=.\]]""")
+    numbered = list(enumerate(text.split("\n"), 1))
+    found = [number for number, line in numbered if assignment.match(line)]
+    return next(iter(found or (number for number, line in numbered if key in line)), None)
+
+
+def _bad(path: Path, cause: str, line: int | None = None) -> BadSettings:
+    place = f", line {line}" if line else ""
+    return BadSettings(f"{path}{place}: {cause}.", hint=f"$EDITOR {shlex.quote(str(path))}")
