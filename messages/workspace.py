@@ -9,6 +9,7 @@ from enum import StrEnum
 
 import msgspec
 
+from stead.messages.housekeeping import HOUSEKEEPING_VERBS
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb
 from stead.messages.status import WORKSPACE_STATUSES, WorkspaceStatus
 
@@ -139,5 +140,8 @@ class Unregister(Deletion, frozen=True):
 
 
 WORKSPACE = Kind(
-    "workspace", WorkspaceRecord, (Register, CreateWorktree, DeleteWorktree, Unregister), WORKSPACE_STATUSES
+    "workspace",
+    WorkspaceRecord,
+    (Register, CreateWorktree, DeleteWorktree, Unregister, *HOUSEKEEPING_VERBS),
+    WORKSPACE_STATUSES,
 )

@@ -14,6 +14,7 @@ from stead.actors.clock import Timer
 from stead.hostnode.creation.flow import Creation, Workshop
 from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.housekeeping.routes import Housekeeping
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.deletion import Removal, status_at_rest
@@ -59,6 +60,7 @@ class Workspaces(HostHalf):
             Route(CreateWorktree, self._create, keys=lambda verb: (verb.id,)),
             Route(DeleteWorktree, self._delete, keys=lambda verb: (verb.id,)),
             Route(Unregister, self._unregister, keys=lambda verb: (verb.id,)),
+            *Housekeeping(self).routes(),
         )
 
     def start(self) -> None:
