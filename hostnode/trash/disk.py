@@ -7,7 +7,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stead.messages.errors import RemovalRefused
@@ -70,6 +70,29 @@ def trash_near(folder: Path, mounts: Mounts) -> Path:
     if not read_if_there(trash / ".gitignore"):
         (trash / ".gitignore").write_bytes(b"*\n")
     return trash
+
+
+@contextmanager
+def writable(path: Path) -> Iterator[None]:
+    """Lends its owner the right to write, wherever it is moved meanwhile. A folder needs that to change its parent."""
+    if os.access(path, os.W_OK):
+        yield
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
+    try:
+        os.fchmod(descriptor, mode | stat.S_IWUSR)
+        try:
+            yield
+        finally:
+            os.fchmod(descriptor, mode)
+    finally:
+        os.close(descriptor)
+
+
+def move_folder(source: Path, target: Path) -> None:
+    with writable(source):
+        source.rename(target)
 
 
 def walk(folder: Path) -> Iterator[os.DirEntry[str]]:

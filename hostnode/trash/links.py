@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stead.hostnode.git.checkout import listed_path, read_pointer
-from stead.hostnode.trash.disk import exists, is_within, list_folder, read_if_there
+from stead.hostnode.trash.disk import exists, is_within, list_folder, read_if_there, writable
 from stead.hostnode.trash.entry import Link
 from stead.hostnode.trash.plumbing import plumb
 
@@ -86,7 +86,7 @@ def attach(admin_dir: Path, common_dir: Path) -> None:
 def overwrite(file: Path, content: bytes) -> None:
     """In place, which needs no free space and leaves the mode and every time as they were."""
     before = file.stat()
-    with open(file, "r+b", buffering=0) as opened:
+    with writable(file), open(file, "r+b", buffering=0) as opened:
         opened.write(content.ljust(before.st_size, b"\n"))
         opened.truncate(len(content))
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))

@@ -13,7 +13,7 @@ import msgspec
 
 from stead.hostnode.git.checkout import read_stamp
 from stead.hostnode.trash import branches, links, pins
-from stead.hostnode.trash.disk import Mounts, exists, read_if_there, trash_near
+from stead.hostnode.trash.disk import Mounts, exists, move_folder, read_if_there, trash_near
 from stead.hostnode.trash.emptying import discard
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage
 from stead.hostnode.trash.gate import Target
@@ -154,7 +154,7 @@ def _move_in(entry: Entry, common_dir: Path, stage: Stage) -> None:
     if files := entry.files:
         stage("move folder")
         if not exists(files):
-            Path(worktree.path).rename(files)
+            move_folder(Path(worktree.path), files)
         stage("cut links")
         links.cut(files, worktree.links)
     stage("move admin folder")
@@ -182,7 +182,7 @@ def _move_back(entry: Entry, common_dir: Path) -> None:
     if entry.files and exists(entry.files):
         for link in worktree.links:
             links.overwrite(entry.files / link.folder / ".git", link.content)
-        entry.files.rename(worktree.path)
+        move_folder(entry.files, Path(worktree.path))
 
 
 def _finish(entry: Entry, common_dir: Path, stage: Stage) -> None:

@@ -17,7 +17,7 @@ import msgspec
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.trash import branches, guests, links, pins
-from stead.hostnode.trash.disk import Mounts, exists, remove_tree
+from stead.hostnode.trash.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage, repository_trash
 from stead.hostnode.trash.figures import figures_of
 from stead.hostnode.trash.gate import stamped_admin_dir
@@ -46,7 +46,7 @@ def begin(entry: Entry, common_dir: Path, plan: Plan, taken: Collection[str], st
     entry.write(Mark.RESTORING, plan)
     if entry.files:
         stage("move folder")
-        entry.files.rename(plan.path)
+        move_folder(entry.files, Path(plan.path))
 
 
 def resume(entry: Entry, common_dir: Path, stage: Stage) -> Restored | None:

@@ -290,3 +290,19 @@ def test_folder_that_was_only_away_is_joined_again_as_it_is(host, repo, work, tm
     (tmp_path / "away").rename(work)
     host.restore(entry_id)
     assert (state_of(work), worktrees(repo)) == (before, [repo, work])
+
+
+def test_read_only_and_unreadable_files_and_folders(host, repo):
+    commit(repo, {"frozen/a": "1", "frozen/below/b": "2", "closed/c": "3", "unreadable": "4"})
+    work = host.worktree(repo)
+    modes = {"frozen": 0o555, "closed": 0o000, "unreadable": 0o200, "README.md": 0o400, ".git": 0o444, ".": 0o555}
+    before = files_of(work)
+    for name, mode in modes.items():
+        (work / name).chmod(mode)
+    host.round_trip(work, repo)
+    assert {name: (work / name).stat().st_mode & 0o777 for name in modes} == modes
+    for name in modes:
+        (work / name).chmod(0o700)
+    assert {name: found[1:] for name, found in files_of(work).items()} == {
+        name: found[1:] for name, found in before.items()
+    }
