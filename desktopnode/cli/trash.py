@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, Held
+from stead import DesktopNode, Held, TrashItem
 from stead.desktopnode import wording
 from stead.desktopnode.cli import output
 from stead.desktopnode.cli.common import (
@@ -22,7 +22,6 @@ from stead.desktopnode.cli.common import (
     open_desk,
     refresh,
 )
-from stead.desktopnode.trash import TrashItem
 
 app = typer.Typer()
 trash = group(

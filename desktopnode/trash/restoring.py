@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,9 @@ class Restoration(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()  # a sentence for each way in which it is not as it was
 
 
+_Candidate = tuple[Clue, Callable[[], Restoration]]
+
+
 def successor(workspace_id: str) -> str:
     """The id that a worktree comes back under. Any desktop can derive it, so a restore needs no saved intent."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"stead restored {workspace_id}"))
@@ -59,28 +62,35 @@ class Restorer:
             raise NotFound(f"Nothing that was deleted and can be restored matches {name!r}.", hint="stead trash")
         return msgspec.structs.replace(undo(), notes=tuple(self._notes))
 
-    def _candidates(self) -> list[tuple[Clue, Callable[[], Restoration]]]:
+    def _candidates(self) -> list[_Candidate]:
         items = self._desk.trash.list()
-        by_workspace = {(item.host, item.workspace_id): item for item in reversed(items)}
-        found = [(Clue.of(item), partial(self._item, item)) for item in items]
+        held: list[_Candidate] = [(Clue.of(item), partial(self._item, item)) for item in items]
+        return [*held, *self._deleted_tasks(items), *self._deleted_projects(), *self._parted_tasks()]
+
+    def _deleted_tasks(self, items: list[TrashItem]) -> Iterator[_Candidate]:
+        by_workspace = {(item.host, item.workspace_id): item for item in items}
         for task in self._revival.tasks():
             if self._can_return(task, by_workspace.get((task.host, task.workspace_id))):
-                ids = (task.id, task.workspace_id)
-                found.append(
-                    (Clue(task.host, task.project, task.deleted_at, ids, (task.name,)), partial(self._task, task))
-                )
+                clue = Clue(task.host, task.project, task.deleted_at, (task.id, task.workspace_id), (task.name,))
+                yield clue, partial(self._task, task)
+
+    def _deleted_projects(self) -> Iterator[_Candidate]:
+        """While its repository's tombstone is pending, a project also goes by what that is called."""
         for project in self._revival.projects():
-            roots = self._core.bindings.of(project.id)
-            labels = (root.name for root in self._desk.workspaces.get_many(roots) if root.delete_pending)
-            clue = Clue(
-                None, None, project.deleted_at, (project.id, *(key for _, key in roots)), (project.name, *labels)
-            )
-            found.append((clue, partial(self._project, project)))
-        for each in self._desk.tasks.list(archived=True):
-            if each.host and each.workspace_id and self._is_listed(each.host, successor(each.workspace_id)):
-                clue = Clue(each.host, each.project, 0, (each.id, each.workspace_id), (each.name,))
-                found.append((clue, partial(self._reunite, each.host, each.workspace_id, None)))
-        return list(found)
+            roots = [
+                each
+                for each in self._desk.workspaces.get_many(self._core.bindings.of(project.id))
+                if each.delete_pending
+            ]
+            ids, names = (project.id, *(root.id for root in roots)), (project.name, *(root.name for root in roots))
+            yield Clue(None, None, project.deleted_at, ids, names), partial(self._project, project)
+
+    def _parted_tasks(self) -> Iterator[_Candidate]:
+        """Those whose worktree came back without them, as when another desktop deleted and restored it."""
+        for task in self._desk.tasks.list(archived=True):
+            if task.host and task.workspace_id and self._is_listed(task.host, successor(task.workspace_id)):
+                clue = Clue(task.host, task.project, 0, (task.id, task.workspace_id), (task.name,))
+                yield clue, partial(self._reunite, task.host, task.workspace_id, None)
 
     def _can_return(self, task: DeletedTask, item: TrashItem | None) -> bool:
         ids = (task.workspace_id, successor(task.workspace_id))
@@ -109,15 +119,10 @@ class Restorer:
         if not self._fence():
             self._notes.append(f"Host {item.host} is away. If it had already begun the delete, restore this again.")
         elif not self._is_listed(item.host, item.id):
-            same = (item.holds, item.repository_id, item.workspace_id, None if item.workspace_id else item.branch)
             for held in self._desk.trash.list(host=item.host):
-                if same == (
-                    held.holds,
-                    held.repository_id,
-                    held.workspace_id,
-                    None if held.workspace_id else held.branch,
-                ):
+                if _subject(held) == _subject(item):
                     return self._take_out(held, task_id)
+            self._notes.append("Its host no longer has it, and it is not in the trash.")
         self._register_roots(item.host)
         return self._outcome(item, item.workspace_id, item.branch, withdrawn=True)
 
@@ -235,3 +240,8 @@ class Restorer:
         workspace = self._desk.workspaces.get(workspace_id, host=item.host)
         name = workspace.name if workspace else branch if item.holds is Held.BRANCH and branch else item.name
         return Restoration(name, item.host, workspace, branch, withdrawn)
+
+
+def _subject(item: TrashItem) -> tuple[str | None, ...]:
+    """The same for a pending delete and for the entry that it leads to."""
+    return (item.workspace_id,) if item.holds is Held.WORKTREE else (item.repository_id, item.branch)
