@@ -14,7 +14,8 @@ from stead.desktopnode.automations.runs import KEPT_RUNS, Run, Runs
 from stead.desktopnode.automations.table import Automation, AutomationTable
 from stead.desktopnode.commands import encode_command
 from stead.desktopnode.names import checked_name, is_id_prefix, only, qualified, readings
-from stead.messages.errors import InvalidInput, NameTaken, NotFound
+from stead.messages.errors import InvalidInput, NameTaken, NotFound, UnknownPath
+from stead.messages.workspace import WorkspaceKind
 
 if TYPE_CHECKING:
     from stead.desktopnode.automations.firing import Firing
@@ -199,7 +200,13 @@ class Automations:
         return name
 
     def _host(self, project_id: str, host: str | None) -> str:
-        return self._desk.tasks.repository_for(self._desk.projects.require(project_id), host).host
+        repository = self._desk.tasks.repository_for(self._desk.projects.require(project_id), host)
+        root = self._desk.workspaces.get(repository.workspace_id, host=repository.host)
+        if root and root.kind is WorkspaceKind.DIRECTORY:
+            raise UnknownPath(
+                f"{root.path} is not a git repository, and each run needs a worktree.", hint="stead project ls"
+            )
+        return repository.host
 
 
 def _describe(automation: Automation) -> str:

@@ -54,7 +54,7 @@ def add(
     paused: Annotated[bool, typer.Option("--paused", help="Run it only when asked, until it is resumed.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Add an automation to a project, by default the one around the current folder."""
+    """Add an automation. Its project is by default the one around the current folder."""
     with open_desk() as desk:
         automation = desk.automations.create(
             _project(desk, project).id,

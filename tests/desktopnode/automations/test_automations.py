@@ -339,6 +339,19 @@ def test_a_wrong_create_or_edit_changes_nothing(desk, add, change, error):
     assert desk.automations.list() == existing
 
 
+def test_a_plain_folder_is_refused_at_once_and_not_at_the_first_run(desk, tmp_path):
+    (tmp_path / "notes").mkdir()
+    with pytest.raises(NotFound, match="not a git repository"):
+        desk.automations.create(desk.projects.add(tmp_path / "notes").id, "job", HOURLY, ["true"])
+
+
+def test_a_run_that_is_stopped_fails_even_if_its_command_exits_with_0(desk, add, gate):
+    run = desk.automations.run_now(add(["sh", "-c", 'trap "exit 0" TERM; "$@" & wait', "-", *gate.command]).id)
+    gate.wait_reached()
+    desk.processes.stop(run.process_id)
+    assert desk.automations.wait_run(run.id).status == "failed"
+
+
 def test_deleting_it_leaves_its_task_and_command_alone(desk, add, gate):
     automation = add(gate.command)
     run = desk.automations.run_now(automation.id)
