@@ -78,8 +78,8 @@ def _next_words(words: Sequence[str], typed: str) -> Iterable[str]:
 
 
 def _values(parameter: Any, names: Names | None) -> Iterable[str]:
-    if choices := parameter.type_descriptor.choices:
-        return [getattr(choice, "value", choice) for choice in choices]
+    if choices := getattr(parameter.type, "choices", None):
+        return map(str, choices)
     if (names := names or _BY_METAVAR.get((parameter.metavar or "").strip("[]."))) is None:
         return ()
     with open_desk() as desk:
