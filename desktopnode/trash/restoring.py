@@ -17,7 +17,7 @@ from stead.desktopnode.trash.revival import DeletedProject, DeletedTask, Revival
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, SteadError
-from stead.messages.protocol import Refresh
+from stead.messages.protocol import Withdraw
 from stead.messages.trash import Held, Restore
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Restorer:
         self._on_stage = on_stage
         self._revival = Revival(desk)
         self._notes = self._revival.notes
-        self._withdrawn: list[tuple[str, Refresh]] = []
+        self._withdrawn: list[tuple[str, Withdraw]] = []
 
     def restore(self, name: str) -> Restoration:
         """A pending delete is withdrawn before any host is contacted, since contact would carry it out."""
@@ -203,7 +203,7 @@ class Restorer:
     def _withdraw(self, host: str, resource_id: str) -> None:
         if (row := self._core.rows.get(host, resource_id)) and row.attempt:
             self._core.tombstones.withdraw(host, resource_id)
-            self._withdrawn.append((host, Refresh()))
+            self._withdrawn.append((host, Withdraw(resource_id, row.attempt)))
 
     def _fence(self) -> bool:
         """Once this returns true, each withdrawn delete has either ended, as the mirror shows, or will never run."""

@@ -21,7 +21,7 @@ from stead.hostnode.git.checkout import (
 from stead.hostnode.trash.disk import Mounts, exists, is_within, list_folder, read_if_there
 from stead.hostnode.trash.guests import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
-from stead.messages.errors import Locked, RemovalRefused
+from stead.messages.errors import Busy, Locked, RemovalRefused
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
 
 _MAX_SEARCHED = 2000
@@ -56,6 +56,14 @@ def admit_stale(common_dir: Path, admin_dir: Path) -> Target | None:
     _refuse_locked(target, common_dir)
     _refuse_dependents(target, common_dir, ())
     return target
+
+
+def confirm(target: Target, common_dir: Path) -> None:
+    """Pinning takes a moment, so what can change in one is looked at again just before the rename."""
+    is_same = exists(target.admin_dir) and read_stamp(target.admin_dir) == target.stamp
+    if not is_same or _holds_folder(target.path, target.admin_dir) != target.has_folder:
+        raise Busy(f"{target.path} changed while it was being deleted, and was left alone.")
+    _refuse_locked(target, common_dir)
 
 
 def stamped_admin_dir(common_dir: Path, workspace_id: str) -> Path | None:

@@ -121,8 +121,12 @@ class Trash(HostHalf):
     def _notice_lost_branches(self, repository_id: str, tips: dict[str, str]) -> None:
         """Once the branch that a delete kept is gone too, the entry may be the last to hold its commits."""
         for entry_id, record in self.records.all().items():
-            lost = record.branch not in (None, record.deleted_branch) and record.branch not in tips
-            lost = lost and not record.unsaved.commits
-            if lost and record.repository_id == repository_id and entry_id not in self._recounted:
+            was_kept = record.repository_id == repository_id and record.branch not in (None, record.deleted_branch)
+            if (
+                was_kept
+                and record.branch not in tips
+                and not record.unsaved.commits
+                and entry_id not in self._recounted
+            ):
                 self._recounted.add(entry_id)
                 self._keeper.recount(entry_id)

@@ -15,7 +15,9 @@ _POINTER_OID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 
 
 def keep_large_files(common_dir: Path, pins: list[str], holder: Path) -> None:
-    if not pins or (not (common_dir / "lfs").is_dir() and b"[lfs]" not in read_if_there(common_dir / "config")):
+    if not pins or (
+        not list_folder(common_dir / "lfs/objects") and b"[lfs]" not in read_if_there(common_dir / "config")
+    ):
         return
     listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
     unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=pins).text.split()

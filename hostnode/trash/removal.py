@@ -16,7 +16,7 @@ from stead.hostnode.trash import branches, links, pins
 from stead.hostnode.trash.disk import Mounts, exists, move_folder, read_if_there, trash_near
 from stead.hostnode.trash.emptying import discard
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage
-from stead.hostnode.trash.gate import Target
+from stead.hostnode.trash.gate import Target, confirm
 from stead.hostnode.trash.lfs import keep_large_files
 from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
 from stead.messages.errors import SteadError
@@ -58,10 +58,14 @@ def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None)
     return SavedWorktree(*place, target.stamp, files_holder, admin_holder, held.head, held.branch, found, workspace_id)
 
 
-def trash_worktree(entry: Entry, common_dir: Path, held: Holdings, stage: Stage) -> None:
+def trash_worktree(entry: Entry, common_dir: Path, target: Target, held: Holdings, stage: Stage) -> None:
     try:
         _begin(entry, common_dir, held.objects, stage)
-        _move_in(entry, common_dir, stage)
+        stage("move folder")
+        confirm(target, common_dir)
+        if entry.files:
+            move_folder(target.path, entry.files)
+        _follow_folder(entry, common_dir, stage)
         stage("pin again")
         if pins.fingerprint(entry.admin(common_dir)) != held.fingerprint:
             _pin_again(entry, common_dir)
@@ -92,7 +96,7 @@ def settle(entry: Entry, common_dir: Path) -> bool:
         if not exists(entry.files or entry.admin(common_dir)):
             discard(entry, common_dir)
             return False
-        _move_in(entry, common_dir, lambda name: None)
+        _follow_folder(entry, common_dir, lambda name: None)
         replace_lost_admin(entry.admin(common_dir), common_dir, entry.manifest.worktree)
         _pin_again(entry, common_dir)
     elif branch and branches.tip_of(common_dir, branch.name):
@@ -148,13 +152,10 @@ def replace_lost_admin(admin: Path, common_dir: Path, worktree: SavedWorktree) -
     draft.rename(admin)
 
 
-def _move_in(entry: Entry, common_dir: Path, stage: Stage) -> None:
+def _follow_folder(entry: Entry, common_dir: Path, stage: Stage) -> None:
     worktree = entry.manifest.worktree
     assert worktree
     if files := entry.files:
-        stage("move folder")
-        if not exists(files):
-            move_folder(Path(worktree.path), files)
         stage("cut links")
         links.cut(files, worktree.links)
     stage("move admin folder")

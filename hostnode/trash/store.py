@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import shlex
 import time
 import uuid
@@ -13,7 +14,7 @@ import msgspec
 
 from stead.hostnode.definition import HostContext
 from stead.hostnode.trash import branches, emptying, gate, guests, pins, removal, restoring
-from stead.hostnode.trash.disk import Mounts, exists, list_folder, remove_tree
+from stead.hostnode.trash.disk import Mounts, exists, remove_tree
 from stead.hostnode.trash.entry import MANIFEST, Entry, Manifest, Mark, Stage
 from stead.hostnode.trash.figures import figures_of
 from stead.hostnode.trash.removal import Holdings
@@ -50,11 +51,8 @@ class TrashStore:
         """Finishes or rolls back whatever was under way."""
         folder = self.shelf.folder / entry_id
         with self.shelf.changing(entry_id):
-            if all(
-                found.name == Mark.DELETING or found.name.startswith(f".{MANIFEST}") for found in list_folder(folder)
-            ):
-                if folder.is_dir() and not exists(folder / MANIFEST):
-                    remove_tree(folder)
+            if not exists(folder) or _never_got_a_manifest(folder):
+                remove_tree(folder)
                 return
             entry = self.shelf.load(entry_id)
             if entry.has(Mark.DELETING):
@@ -199,7 +197,11 @@ class TrashStore:
         note = "" if target.has_folder else "Its folder was already missing."
         entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, unsaved=unsaved, note=note)
         with self.shelf.changing(entry.id):
-            removal.trash_worktree(entry, common_dir, held, stage)
+            removal.trash_worktree(entry, common_dir, target, held, stage)
+
+
+def _never_got_a_manifest(folder: Path) -> bool:
+    return all(name == Mark.DELETING or name.startswith(f".{MANIFEST}.") for name in os.listdir(folder))
 
 
 def _last_seen(record: WorkspaceRecord, deleted: FrozenBranch | None) -> Unsaved:

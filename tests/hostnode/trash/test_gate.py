@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
-from stead.messages.errors import Locked, OutcomeClass, RemovalRefused
+from stead.messages.errors import Busy, Locked, OutcomeClass, RemovalRefused
 from tests.support.git import git, make_repository, write
 from tests.support.trash_host import files_of, pins
 from tests.support.workspace_host import worktrees
@@ -73,6 +73,18 @@ def test_another_worktree_at_the_path_is_untouched_and_adopted(host, repo, work)
     assert (work / "new.txt").read_text() == "mine"
     assert host.id_at(work) not in (None, old_id)
     assert host.entries() == {}
+
+
+def test_worktree_that_is_replaced_while_its_objects_are_pinned_is_untouched(host, repo, work):
+    def replace(verb, stage):
+        if stage == "move folder":
+            git(repo, "worktree", "remove", work)
+            git(repo, "worktree", "add", "-b", "newer", work)
+
+    old_id, host.on_stage = host.id_at(work), replace
+    with pytest.raises(Busy):
+        host.delete(old_id)
+    assert (git(work, "branch", "--show-current"), host.entries(), pins(repo)) == ("newer", {}, [])
 
 
 def test_moved_worktree_is_taken_from_where_it_is_now(host, repo, work, tmp_path):
