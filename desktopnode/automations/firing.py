@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from stead.desktopnode.automations.runs import LEASE_S, RunCause, Runs
 from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.hosts.catching_up import catch_up
 from stead.desktopnode.names import MAX_NAME_CHARS
 from stead.messages.errors import Busy, Closed, SteadError
 
@@ -70,7 +69,7 @@ class Firing:
         absence = None
         if run := self._runs.open_one(automation_id):
             try:
-                catch_up(self._desk.hosts, run.host)
+                self._desk.hosts.catch_up(run.host)
             except Closed:
                 raise
             except SteadError as error:

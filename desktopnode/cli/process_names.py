@@ -30,7 +30,7 @@ def find_all(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
     if within:
         return [desk.processes.find(within, workspace_id=target.id)]
     if not (processes := desk.processes.list(target.id)):
-        desk.hosts.reach(target.host)  # of a host that is away, "none" is not known
+        desk.hosts.catch_up(target.host)  # of a host that is away, "none" is not known
     return processes
 
 

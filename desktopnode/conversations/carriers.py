@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stead.desktopnode.conversations.table import Conversation, no_conversation
-from stead.desktopnode.hosts.catching_up import catch_up
 from stead.messages.errors import InvalidInput, NotReady
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class Carriers:
         options["env"] = {**env, "STEAD_CONVERSATION_ID": conversation_id}
         conversation = self._desk.conversations.require(conversation_id)
         if last := self._live(conversation):
-            catch_up(self._desk.hosts, last.host)
+            self._desk.hosts.catch_up(last.host)
         if last := self._live(conversation):
             # A replay starts nothing new, and finishes a start that got no answer.
             return self._start(conversation, last.id, last.command, options)

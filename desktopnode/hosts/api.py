@@ -21,6 +21,7 @@ from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
 from stead.desktopnode.journal import Entry
 from stead.desktopnode.moments import moment
 from stead.desktopnode.sync.connection import Connection
+from stead.messages import codec
 from stead.messages.errors import (
     BrokerError,
     HostUnreachable,
@@ -30,7 +31,7 @@ from stead.messages.errors import (
     Unsupported,
 )
 from stead.messages.kinds import Verb
-from stead.messages.protocol import SILENCE_LIMIT_S, Refresh
+from stead.messages.protocol import SILENCE_LIMIT_S, Hello, Refresh
 from stead.messages.status import Presence
 from stead.messages.subjects import LOCAL_HOST, check_host_name
 
@@ -113,7 +114,7 @@ class Hosts:
         return holder is not None
 
     def call(self, host: str, verb: Verb[R], *, on_stage: Callable[[str], None] | None = None) -> R:
-        """Returns once the mirror shows the result. `on_stage` is called on this thread while a slow verb runs."""
+        """Unless it is a Query, returns once the mirror shows the result. `on_stage` is called on this thread."""
         if on_stage is None:
             return self.send(host, verb).result()
         stages: queue.SimpleQueue[str | None] = queue.SimpleQueue()
@@ -128,6 +129,10 @@ class Hosts:
     def send(self, host: str, verb: Verb[R]) -> Future[R]:
         """Like `call`, but returns once it is sent. Done callbacks run on a link's thread and must not block."""
         return self.reach(host).send(verb)
+
+    def catch_up(self, host: str) -> None:
+        """On return the mirror holds all that the host knew, without the look at its disks that a refresh costs."""
+        self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()
 
     def reach(self, host: str) -> Connection:
         """Raises HostUnreachable: at once if the host is known to be away. Starts the local host if need be."""
@@ -152,14 +157,10 @@ class Hosts:
             self.wake(LOCAL_HOST)
 
     def connect_new(self) -> None:
-        """Follows the hosts that another process has added or forgotten. It starts no local host."""
-        names = self._names_in_use()
-        for host in names:
+        """Follows the hosts that another process has added. It starts no local host."""
+        for host in self._names_in_use():
             if host not in self._core.connections:
                 self._try(host, self._connection)
-        for host in self._core.connections.keys() - names:
-            if self._core.mirror.cursor(host) is None:
-                self._core.disconnect(host)
 
     def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[Connection]:
         """Tries them all at once, so that the wait is the slowest host's and not the sum."""

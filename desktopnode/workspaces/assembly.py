@@ -31,6 +31,7 @@ _UNREADABLE = WorkspaceRecord(
     Origin.ADOPTED,
     problem="The host's record of it is unreadable.",
 )
+_FEW = 20
 _NO_ACTIVATION = Activation()
 _LISTING_PROBLEMS: dict[str, str] = {
     Listing.UNLISTED: "The host does not list it, and has not looked for it since.",
@@ -63,7 +64,7 @@ def assemble(core: DesktopCore, hosts: Hosts, rows: Sequence[MirrorRow]) -> list
     for host, resource_id, *owner in core.store.rows(_OWNERS, json.dumps(_ids_and_scopes(rows))):
         owners[host, resource_id].append(_Owner(*owner))
     views = {name: hosts.get(name) or Host(name, Presence.UNKNOWN, False, None) for name in {row.host for row in rows}}
-    processes = _processes(core, [*views])
+    processes = _processes(core, rows)
     return [
         _workspace(
             core,
@@ -81,15 +82,17 @@ def _ids_and_scopes(rows: Sequence[MirrorRow]) -> list[str]:
     return list({row.id for row in rows} | {row.scope for row in rows})
 
 
-def _processes(core: DesktopCore, hosts: list[str]) -> dict[tuple[str, str], list[ProcessSummary]]:
+def _processes(core: DesktopCore, workspaces: Sequence[MirrorRow]) -> dict[tuple[str, str], list[ProcessSummary]]:
+    if len(workspaces) <= _FEW:  # SQLite finds theirs faster than all can be decoded
+        rows = {row for each in workspaces for row in core.rows.mentioning(PROCESS.name, each.host, each.id)}
+    else:
+        rows = set(core.rows.of_kind(PROCESS.name))
+    listed = [(row, record) for row in rows if row.listing == Listing.LISTED and (record := row.body(PROCESS))]
     found: dict[tuple[str, str], list[ProcessSummary]] = {}
-    for host in hosts:
-        rows = [row for row in core.rows.of_kind(PROCESS.name, host) if row.listing == Listing.LISTED]
-        records = [(record.started_at, row.id, record) for row in rows if (record := row.body(PROCESS))]
-        for _, process_id, record in sorted(records, key=lambda each: each[:2]):
-            found.setdefault((host, record.workspace_id), []).append(
-                ProcessSummary(process_id, record.name, record.status, record.exit_code, moment(record.last_output_at))
-            )
+    for row, record in sorted(listed, key=lambda each: (each[1].started_at, each[0].id)):
+        found.setdefault((row.host, record.workspace_id), []).append(
+            ProcessSummary(row.id, record.name, record.status, record.exit_code, moment(record.last_output_at))
+        )
     return found
 
 

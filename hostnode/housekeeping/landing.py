@@ -86,8 +86,12 @@ class LandingCheck:
         # The main line may since have rewritten the same lines, so earlier commits of it are asked too.
         if not self._adds_nothing_to_any([tip, *self._git(*touching).text.split()[:_LANDING_CANDIDATES]]):
             return None
-        unmatched = self._git("rev-list", "--cherry-pick", "--right-only", "--no-merges", f"{tip}...{self._head}")
-        return "squashed" if unmatched.stdout else "rebased"
+        return "rebased" if self._signatures(fork, self._head) <= self._signatures(fork, tip) else "squashed"
+
+    def _signatures(self, fork: str, tip: str) -> set[str]:
+        """What a rebase keeps of each commit."""
+        listing = ("rev-list", "--no-merges", "--no-commit-header", "--format=%at %s", f"{fork}..{tip}")
+        return set(self._git(*listing).text.splitlines())
 
     def _adds_nothing_to_any(self, commits: list[str]) -> bool:
         trees = self._git("rev-parse", *(f"{commit}^{{tree}}" for commit in commits)).text.split()
