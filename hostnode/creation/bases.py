@@ -55,14 +55,10 @@ class Bases:
             raise self.unknown(text)
         if text in ("HEAD", "@"):
             return self.head()
-        names = (text, f"refs/{text}", f"refs/tags/{text}", BRANCHES + text, REMOTES + text, f"{REMOTES}{text}/HEAD")
-        refs = [(name, target) for name in names if (target := self._reader.resolve(name))]
-        if refs:
-            name, target = refs[0]
-            commit = target if name.startswith((BRANCHES, REMOTES)) else self._commit(target)
-            return Base(name, commit, text if len(refs) == 1 else name) if commit else None
+        if base := self._ref(text):
+            return base
         if commit := self._commit(text):
-            return Base(commit, commit, commit)
+            return self._ref(text) or Base(commit, commit, commit)  # a fetch may have made the ref just now
         return self.remote_branch(text)
 
     def remote_branch(self, branch: str) -> Base | None:
@@ -99,6 +95,16 @@ class Bases:
             f"{self._repository.path} has no branch, tag or commit {text[:200]!r}, and none could be fetched.",
             hint=f"git -C {shlex.quote(str(self._repository.path))} branch --all",
         )
+
+    def _ref(self, text: str) -> Base | None:
+        """In the order of gitrevisions(7)."""
+        names = (text, f"refs/{text}", f"refs/tags/{text}", BRANCHES + text, REMOTES + text, f"{REMOTES}{text}/HEAD")
+        refs = [(name, target) for name in names if (target := self._reader.resolve(name))]
+        if not refs:
+            return None
+        name, target = refs[0]
+        commit = target if name.startswith((BRANCHES, REMOTES)) else self._commit(target)
+        return Base(name, commit, text if len(refs) == 1 else name) if commit else None
 
     def _fetch_from(self, remote: str, wanted: str) -> str | None:
         """Returns what it is called here."""
