@@ -28,6 +28,7 @@ class AsyncHosts(Facade[Hosts]):
     stop_local = awaitable(Hosts.stop_local)
     call = awaitable(Hosts.call)
     refresh = awaitable(Hosts.refresh)
+    catch_up = awaitable(Hosts.catch_up)
     require = awaitable(Hosts.require)
 
 

@@ -7,6 +7,7 @@ import functools
 import weakref
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, ParamSpec, Self
 
 from stead.desktopnode.asynchronous import namespaces
@@ -93,9 +94,9 @@ class AsyncDesktopNode(Facade[DesktopNode]):
         self._closing: Errand[None] | None = None
 
     def subscribe(self, on_change: Callable[[Event], object], *, with_current: bool = False) -> Callable[[], None]:
-        """Calls back on the running loop, and returns the function that unsubscribes."""
-        loop = asyncio.get_running_loop()
-        return self.blocking.subscribe(on_change, with_current=with_current, dispatch=loop.call_soon_threadsafe)
+        """Calls back on the running loop, in the caller's context, and returns the function that unsubscribes."""
+        dispatch = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, context=copy_context())
+        return self.blocking.subscribe(on_change, with_current=with_current, dispatch=dispatch)
 
     def events(self, *, with_current: bool = False) -> EventStream:
         """Every change from now on, for `async for`."""
