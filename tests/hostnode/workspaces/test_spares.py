@@ -211,11 +211,13 @@ def test_the_next_spare_is_built_for_the_base_last_asked_for(host, repo, repo_id
 def test_spares_go_and_none_is_built_when_off_over_budget_expired_or_short_of_room(host, repo, repo_id, setting):
     old = ready_tree(host.home)
     (host.home / "host.toml").write_text(setting)
-    host.register(repo)
+    debris = host.home / "spares" / "debris"
+    for _ in range(2):  # a round of upkeep clears debris before it builds, so the second shows that the first is over
+        debris.mkdir()
+        host.register(repo)
+        until(lambda: not debris.exists())
     until(lambda: not old.exists())
-    host.create(repo_id)
-    host.restart()
-    assert not list(host.home.glob("spares/*/*/work"))
+    assert not spares(host.home)
 
 
 def test_the_budget_keeps_the_repository_used_last(host, repo_id, tmp_path):
