@@ -5,12 +5,14 @@ from __future__ import annotations
 import time
 import uuid
 
+import msgspec
+
 from stead.actors.store import Store
 from stead.actors.sweep import Tombstone
 from stead.desktopnode.sync.mirror import Mirror
 from stead.desktopnode.sync.rows import Listing, MirrorRow, MirrorRows
 from stead.messages import codec
-from stead.messages.errors import Failure
+from stead.messages.errors import Failure, OutcomeClass
 from stead.messages.kinds import Deletion
 from stead.messages.protocol import Outcome, Pulse
 
@@ -69,10 +71,12 @@ class Tombstones:
         return Tombstone(host, resource_id, row.delete_verb, row.delete_body, row.attempt)
 
     def note_failure(self, tombstone: Tombstone, failure: Failure) -> None:
-        outcome = codec.encode(Outcome(tombstone.verb, failure, time.time(), tombstone.attempt))
         with self._store.write():
             row = self._rows.get(tombstone.host, tombstone.id)
             if row and row.attempt == tombstone.attempt and not _has_failed(row):
+                if self._is_stranded(row):
+                    failure = msgspec.structs.replace(failure, class_=OutcomeClass.TERMINAL)
+                outcome = codec.encode(Outcome(tombstone.verb, failure, time.time(), tombstone.attempt))
                 sql = f"UPDATE mirror SET reply_outcome = ? WHERE {_THAT_TOMBSTONE}"
                 self._store.change(sql, outcome, row.host, row.id)
 
@@ -91,6 +95,18 @@ class Tombstones:
             return None
         cursor = self._mirror.cursor(tombstone.host)
         return row if cursor and cursor.has_reached(answered_at) else None
+
+    def _is_stranded(self, row: MirrorRow) -> bool:
+        """Neither node knows its scope any more, so nothing will make the host look there. The host cannot tell."""
+        if row.listing == Listing.LISTED or row.scope == row.kind:
+            return False
+        stranded = """
+            SELECT epoch IS NOT NULL
+                AND NOT EXISTS (SELECT 1 FROM looked WHERE host = ?1 AND scope = ?2)
+                AND NOT EXISTS (SELECT 1 FROM mirror WHERE host = ?1 AND id = ?2 AND listing != 'absent')
+            FROM hosts WHERE name = ?1
+        """
+        return bool(self._store.value(stranded, row.host, row.scope))
 
     def _holds_tombstones(self, row: MirrorRow) -> bool:
         """Such a scope waits: once it is let go, the host can no longer reach what is still to be removed inside."""

@@ -57,7 +57,7 @@ class Follower:
         with self._lock:
             if self._target is None or self._target.revision < pulse.revision:
                 self._target = pulse
-            if self._cursor.has_reached(self._target):
+            if self._cursor.has_reached(self._target) and not self.problem:
                 self.current_at = time.time()
                 return
             if changes and changes.revision <= pulse.revision and len(self._deltas) < _MAX_WAITING_DELTAS:

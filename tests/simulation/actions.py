@@ -121,7 +121,7 @@ class Users:
 class Hands:
     """People and agents on a host, who tell Stead nothing."""
 
-    WEIGHTS = {"work": 10, "add": 5, "remove": 2, "replace": 2, "lock": 4, "unmount": 1}
+    WEIGHTS = {"work": 8, "rush in": 3, "add": 5, "remove": 2, "replace": 2, "lock": 4, "unmount": 1}
 
     def __init__(self, fleet):
         self._fleet = fleet
@@ -130,7 +130,9 @@ class Hands:
     def perform(self, action):
         random = self._world.random
         host = random.choice([*self._fleet.hosts.values()])
-        if action in ("add", "unmount"):
+        if action == "rush in":
+            host.disk.waiting_hands.append(self.work)
+        elif action in ("add", "unmount"):
             getattr(self, action)(random.choice([*host.disk.repositories.values()]))
         elif worktrees := host.disk.worktrees():
             getattr(self, action)(*random.choice(worktrees))
@@ -207,7 +209,7 @@ class Faults:
 
     def freeze(self, machine):
         machine.process.freeze()
-        self._later(machine.process.thaw)
+        self._world.after(self._world.random.uniform(0, 8), machine.process.thaw)
 
     def partition(self, host):
         desktop = self._world.random.choice(self._fleet.desktops)

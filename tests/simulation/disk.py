@@ -34,6 +34,7 @@ class Disk:
         self.failure_rates = dict.fromkeys(("scan", "checkout", "removal"), 0.0)
         self.slow_rate = 0.0
         self.slow_s = {}  # by id, how long its checkout or teardown takes
+        self.waiting_hands = []  # each starts work in the next worktree that appears, without waiting for its checkout
         self._world = world
 
     def worktrees(self):
@@ -44,6 +45,11 @@ class Disk:
 
     def work(self):
         return {piece for worktree in (*self.trash, *(each for _, each in self.worktrees())) for piece in worktree.work}
+
+    def add(self, repository, worktree):
+        repository.worktrees[worktree.path] = worktree
+        if self.waiting_hands:
+            self.waiting_hands.pop()(repository, worktree)
 
     def fails(self, operation):
         if failed := self._world.chance(self.failure_rates[operation]):

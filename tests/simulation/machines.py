@@ -28,6 +28,7 @@ class HostMachine:
         self.process = self.core = self.backup = None
         self._fleet = fleet
         self._answers_to = answers_to
+        self._uptime_s = fleet.world.random.uniform(1, 100_000)
         self._home = fleet.folder / name
         self._registry_file = self._home / "host" / "registry.db"
         self._halves = (type("Workspaces", (ModelWorkspaces,), {"disk": self.disk, "witness": fleet.witness}), *halves)
@@ -42,7 +43,8 @@ class HostMachine:
 
     def start(self):
         if self.process is None:
-            self.process = Process(self._fleet.world, self.name, self.kill)
+            rebooted = self._fleet.world.chance(0.2)  # otherwise the clock runs on, and only the epoch tells runs apart
+            self.process = Process(self._fleet.world, self.name, self.kill, None if rebooted else self._uptime_s)
             self.process.step(self._boot)
 
     def stop(self):

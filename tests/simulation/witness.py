@@ -38,7 +38,7 @@ class _Run(NamedTuple):
 
 class Witness:
     def __init__(self, world):
-        self.checks_mirrors = True  # off for a test that forges what a host says
+        self.checks_mirrors = self.checks_requests = True  # off for a test that forges replies, or requests
         self.open_calls = set()
         self.work = set()
         self._world = world
@@ -62,7 +62,8 @@ class Witness:
             self._on_call(call, verb, body, attempt)
 
         def watched_begin(dispatcher, running):
-            self._on_begin(running.request)
+            if self.checks_requests:
+                self._on_begin(running.request)
             return begin(dispatcher, running)
 
         def watched_reply(dispatcher, request_id, state, **fields):
@@ -118,7 +119,7 @@ class Witness:
 
     def on_trashed(self, worktree):
         self._world.note("worktree trashed", worktree.path, worktree.stamp)
-        if worktree.stamp not in self._named:
+        if self.checks_mirrors and worktree.stamp not in self._named:
             raise Violation("nothing is removed that no tombstone named", worktree)
 
     def on_buried(self, resource_id):
@@ -195,7 +196,7 @@ class Witness:
                 "later page asked" if fetch.transfer else "snapshot asked" if fetch.since is None else "gap asked"
             )
         else:
-            world.note(f"{verb} sent", call.id[:6], getattr(codec.decode(body, object), "get", str)("id") or "")
+            world.note(f"{verb} sent", call.id[:6], codec.decode(body, dict).get("id", ""))
         if verb == DeleteWorktree.verb and attempt in self._terminal_attempts:
             raise Violation("a terminal outcome stops attempts", attempt)
         self.open_calls.add(key := (world.current, call.id))

@@ -124,8 +124,8 @@ class ModelWorkspaces(HostHalf):
         )
 
     def _register(self, verb, call):
-        repository = self.disk.repositories[verb.path]
-        if repository.away and not verb.known_id:
+        repository = self.disk.repositories.get(verb.path)
+        if repository is None or (repository.away and not verb.known_id):
             raise UnknownPath(f"There is no folder {verb.path}.")
         stamp = repository.stamp = repository.stamp or str(uuid.uuid4())
         if not self.records.get(stamp):
@@ -162,7 +162,7 @@ class ModelWorkspaces(HostHalf):
         self.records.put(verb.id, record, scope=repository.stamp)
         self.host.clock.crash_point("planned")
         if not repository.stamped(verb.id):
-            repository.worktrees[worktree.path] = worktree
+            self.disk.add(repository, worktree)
             self.witness.on_made(worktree)
         self.host.clock.crash_point("added")
         call.stage("checkout")

@@ -87,14 +87,14 @@ class World:
 class Process:
     """One run of a node: its Clock and its KeyedExecutor."""
 
-    def __init__(self, world, name, on_crash):
+    def __init__(self, world, name, on_crash, clock_offset_s=None):
         self.world = world
         self.name = name
         self.alive = True
         self.stall_rate = 0.0
         self.steps_to_crash = None
         self.wall_offset_s = world.random.uniform(-3600, 3600)
-        self._clock_offset_s = world.random.uniform(0, 100_000)
+        self._clock_offset_s = clock_offset_s or world.random.uniform(0, 100_000)
         self._on_crash = on_crash
         self._held_back = None
         self._mailboxes = {}

@@ -1,0 +1,104 @@
+"""Bugs to patch in, each with the promises that it must be seen to break. They show that the simulation can fail."""
+
+import math
+from typing import NamedTuple
+from unittest import mock
+
+from msgspec.structs import replace
+
+from stead.actors.calls import PendingCall
+from stead.actors.sweep import Sweep
+from stead.desktopnode import tombstones
+from stead.desktopnode.sync import mirror
+from stead.desktopnode.sync.connection import Connection
+from stead.desktopnode.sync.transfer import Transfer
+from stead.hostnode.dispatcher import Dispatcher
+from stead.hostnode.registry import Registry
+from tests.simulation.workspaces import ModelWorkspaces
+
+_admit, _add_page, _write = Dispatcher._answer_without_running, Transfer._add, mirror.Mirror._write
+
+_UNREAL = "the mirror is a state that the host had"
+_PURGED = "no tombstone is purged while its resource exists"
+_FALSELY_ABSENT = "only a look proves absence"
+
+
+class Bug(NamedTuple):
+    breaks: set[str]
+    patches: list
+
+
+def _bug(breaks, *patches):
+    return Bug(set(breaks), [mock.patch.object(*patch) for patch in patches])
+
+
+def _send_without_waiting(connection, verb, body, attempt):
+    return connection._mirrored(connection.session.call(verb, body, attempt=attempt), lambda reply: reply.pulse, False)
+
+
+def _admit_late(dispatcher, request):
+    return _admit(dispatcher, replace(request, deadline_s=math.inf))
+
+
+def _admit_any_epoch(dispatcher, request):
+    return _admit(dispatcher, replace(request, epoch=dispatcher._pulse().epoch))
+
+
+def _admit_again(dispatcher, request):
+    return _admit(dispatcher, replace(request, id=f"{request.id}-again"))
+
+
+def _stop_at_first_page(transfer, reply):
+    pulse, page = _add_page(transfer, reply)
+    return pulse, replace(page, count=1)
+
+
+def _write_as_if_looked(self, host, changes):
+    scopes = self._column("SELECT DISTINCT scope FROM mirror WHERE host = ?", host)
+    _write(self, host, replace(changes, looked=scopes))
+
+
+def _note_presence_only(sweep, reachable):
+    sweep._reachable = reachable
+
+
+def _whatever_is_at_its_path(half, repository, resource_id):
+    return repository.worktrees.get(half.records.get(resource_id).path)
+
+
+BUGS = {
+    "purging on the reply": _bug(
+        [_UNREAL, _PURGED],
+        (Connection, "send_encoded", _send_without_waiting),
+        (tombstones.Tombstones, "_confirmed", lambda self, tombstone, _: self._rows.get(tombstone.host, tombstone.id)),
+    ),
+    "no deadline": _bug(
+        ["nothing starts after its host was given up"], (Dispatcher, "_answer_without_running", _admit_late)
+    ),
+    "no epoch": _bug(["no request runs twice"], (Dispatcher, "_answer_without_running", _admit_any_epoch)),
+    "no duplicate suppression": _bug(["no request runs twice"], (Dispatcher, "_answer_without_running", _admit_again)),
+    "unanswered passes for not sent": _bug(
+        ["nothing runs that was reported as not sent"], (PendingCall, "may_have_arrived", False)
+    ),
+    "applying a partial snapshot": _bug([_UNREAL], (Transfer, "_add", _stop_at_first_page)),
+    "absence without a look": _bug([_FALSELY_ABSENT, _PURGED], (mirror.Mirror, "_write", _write_as_if_looked)),
+    "no compare-and-set": _bug(["the mirror never goes backwards"], (mirror, "_follows", lambda *_: True)),
+    "reviving a dead id": _bug(["a deleted id stays dead"], (Registry, "is_dead", lambda *_: False)),
+    "no sweep on reconnect": _bug(
+        ["after healing, everything converges"], (Sweep, "set_reachable", _note_presence_only)
+    ),
+    "ignoring a terminal outcome": _bug(
+        ["a terminal outcome stops attempts"], (tombstones, "_has_failed", lambda row: False)
+    ),
+    # These are planted in the model, to show that the checks on the disk have teeth too.
+    "a failed scan counts as a look": _bug(
+        [_FALSELY_ABSENT, _PURGED],
+        (ModelWorkspaces, "scan_failed", lambda half, scope: half.registry.mark_looked(scope)),
+    ),
+    "deleting by path": _bug(
+        ["nothing is removed that no tombstone named"], (ModelWorkspaces, "target", _whatever_is_at_its_path)
+    ),
+    "undoing a create with the work in it": _bug(
+        ["no work is lost"], (ModelWorkspaces, "undo", lambda _, repository, each: repository.worktrees.pop(each.path))
+    ),
+}
