@@ -66,8 +66,9 @@ def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
     """Asks if need be, deletes, and waits for the hosts that can be reached. `what` is for `desk.deletions`."""
     if what["delete_branch"] and what["keep_worktree"]:
         raise typer.BadParameter("A branch cannot be deleted while its worktree is kept.")
-    if not yes:
+    if what["delete_branch"] or not yes:  # the tip that is frozen, and what is asked about, must be current
         refresh(desk, sorted({each.workspace.host for each in desk.deletions.preview(**what).removals}))
+    if not yes:
         plan = desk.deletions.preview(**what)
         if plan.needs_confirmation or (plan.projects and plan.tasks):
             confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=False)

@@ -11,7 +11,7 @@ from tests.support.git import commit, git, write
 def worked(desk, project):
     """A task with two commits of its own."""
     path = desk.workspaces.get(desk.tasks.create(project.id, "feature").workspace_id).path
-    commit(path, {"README.md": "one\ntwo\nthree\n"})
+    commit(path, {"README.md": "one\ntwo\nthree\n"}, "Count on")
     commit(path, {"feature.py": "if ready:\n    go()\nstop()\n"})
     return Path(path)
 

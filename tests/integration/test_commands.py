@@ -14,7 +14,7 @@ import pytest
 
 from stead.actors.host_lock import running_host
 from tests.support.fixtures import STEAD, kill_host
-from tests.support.git import git, write
+from tests.support.git import commit, git, write
 from tests.support.waiting import until
 
 NO_AUTOSTART = {"STEAD_AUTOSTART": "0"}
@@ -90,6 +90,12 @@ def test_a_workspace_prints_the_documented_json(stead, repo):
     git(repo, "worktree", "unlock", made["path"])
     stead("retry", "fix login")
     assert not Path(made["path"]).exists()
+
+
+def test_rm_takes_the_branch_with_a_commit_that_no_desktop_has_seen(stead, repo):
+    commit(stead.json("new", "fix login", cwd=repo)["path"])
+    stead("rm", "fix login", "--delete-branch", "--yes")
+    assert git(repo, "branch", "--list", "fix-login") == ""
 
 
 def test_commands_that_race_start_one_host_and_all_get_their_tasks(stead, home, repo):
