@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from stead.actors.link import Respond
 from stead.hostnode.definition import Call, HostContext, Route, Then
@@ -29,6 +29,7 @@ from stead.messages.errors import (
 from stead.messages.kinds import Deletion, Mutation, Query, Verb, check_id
 from stead.messages.protocol import (
     ENVELOPE_BYTES,
+    REQUEST_LEASE_S,
     Hello,
     Outcome,
     Pulse,
@@ -45,6 +46,8 @@ log = logging.getLogger(__name__)
 StageListener = Callable[[str, str], None]
 
 _RESULT_RETENTION_S = 60.0
+_LARGE_REPLY_BYTES = 2048
+_WARNING_GAP_S = 10.0
 _REMEMBERED_WITHDRAWALS = 10_000
 
 
@@ -57,6 +60,12 @@ class _Running:
         self.on_finished: list[Callable[[], None]] = []
 
 
+class _Result(NamedTuple):
+    sent_s: float
+    reply: bytes | None  # None for a query, which runs again
+    is_large: bool
+
+
 class Dispatcher:
     def __init__(
         self, host: HostContext, routes: Iterable[Route[Any]], pulse: Callable[[], Pulse], on_stage: StageListener
@@ -67,14 +76,17 @@ class Dispatcher:
         self._on_stage = on_stage
         self._lock = threading.Lock()
         self._running: dict[str, _Running] = {}
-        self._results: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
+        self._results: OrderedDict[str, _Result] = OrderedDict()
+        self._warned_s = float("-inf")
         self._withdrawn: OrderedDict[str, None] = OrderedDict()
 
     def handle(self, frame: bytes, respond: Respond, max_payload: int) -> None:
         try:
             request = unpack(frame, Request)
         except (BadMessage, ProtocolMismatch) as error:
-            log.warning("Refused a message: %s", error)
+            if (now_s := self._host.clock.now()) - self._warned_s > _WARNING_GAP_S:
+                self._warned_s = now_s
+                log.warning("Refused a message, and will not log another for %g s: %s", _WARNING_GAP_S, error)
             respond(self._reply("", ReplyState.FAILED, failure=error.to_failure()))
             return
         call = Call(max_payload - ENVELOPE_BYTES, lambda stage: self._on_stage(request.verb, stage))
@@ -90,12 +102,18 @@ class Dispatcher:
     def forget_old_results(self) -> None:
         with self._lock:
             oldest_kept_s = self._host.clock.now() - _RESULT_RETENTION_S
-            while self._results and next(iter(self._results.values()))[0] < oldest_kept_s:
+            while self._results and next(iter(self._results.values())).sent_s < oldest_kept_s:
                 self._results.popitem(last=False)
 
     def _answer_without_running(self, request: Request) -> bytes | None:
         if result := self._results.get(request.id):
-            return result[1]
+            # The deadline tells when the caller last heard from this host. If that was before the reply left, the
+            # reply may only be slow, and a copy for each ask would choke the link. This answer settles it.
+            if result.is_large and request.deadline_s <= result.sent_s + REQUEST_LEASE_S:
+                return self._reply(request.id, ReplyState.RUNNING)
+            if result.reply:
+                self._keep(request.id, result.reply, is_query=False)
+                return result.reply
         if running := self._running.get(request.id):
             return self._reply(request.id, ReplyState.RUNNING, stage=running.call.current_stage)
         if request.verb == Hello.verb:
@@ -198,11 +216,16 @@ class Dispatcher:
     def _finish(self, running: _Running, reply: bytes) -> None:
         with self._lock:
             self._running.pop(running.request.id, None)
-            if not isinstance(running.verb, Query):
-                self._results[running.request.id] = (self._host.clock.now(), reply)
+            self._keep(running.request.id, reply, is_query=isinstance(running.verb, Query))
         running.respond(reply)
         for callback in running.on_finished:
             callback()
+
+    def _keep(self, request_id: str, reply: bytes, *, is_query: bool) -> None:
+        is_large = len(reply) > _LARGE_REPLY_BYTES
+        if is_large or not is_query:
+            self._results[request_id] = _Result(self._host.clock.now(), None if is_query else reply, is_large)
+            self._results.move_to_end(request_id)
 
     def _reply(self, request_id: str, state: ReplyState, **fields: Any) -> bytes:
         return pack(Reply(request_id, self._pulse(), state, **fields))

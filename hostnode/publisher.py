@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
 
 import msgspec
 
@@ -14,7 +13,8 @@ from stead.hostnode.registry import Registry
 from stead.messages.errors import TimedOut
 from stead.messages.protocol import MAX_RECORD_BYTES, Changes, Event, Fetch, Page, Pulse, pack
 
-_PAGE_BYTES = 512 * 1024
+# Heartbeats wait behind a page, and at 300 kbit/s this one passes within the silence limit.
+_PAGE_BYTES = 128 * 1024
 _ITEM_OVERHEAD_BYTES = 24
 _TRANSFER_IDLE_S = 30.0
 _MAX_TRANSFERS = 64
@@ -43,7 +43,7 @@ class Publisher:
             transfer, (_, pages) = verb.transfer, self._transfers.pop(verb.transfer, (0, []))
         else:
             transfer = uuid.uuid4().hex
-            pages = list(_paged(self._registry.changes_since(verb.since), min(call.max_result_bytes, _PAGE_BYTES)))
+            pages = _paged(self._registry.changes_since(verb.since), call.max_result_bytes)
         if not 0 <= verb.index < len(pages):
             raise TimedOut("That transfer has expired.")
         if len(pages) > 1:
@@ -63,27 +63,28 @@ class Publisher:
             link.publish(frame if len(frame) <= min(link.max_payload, MAX_RECORD_BYTES) else pack(Event(self.pulse())))
 
 
-def _paged(changes: Changes, page_bytes: int) -> Iterator[Changes]:
-    page_bytes -= 256  # for the page's own fields
-    page, room = Changes(changes.since, changes.revision), page_bytes
+def _paged(changes: Changes, max_bytes: int) -> list[Changes]:
+    """A record that is larger than the usual page gets one to itself."""
+    max_bytes -= 256  # for the page's own fields
+    page_bytes, max_record_bytes = min(max_bytes, _PAGE_BYTES), min(max_bytes, MAX_RECORD_BYTES)
+    pages, room = [Changes(changes.since, changes.revision)], page_bytes
 
-    def with_room_for(size: int) -> Iterator[Changes]:
-        nonlocal page, room
+    def page_with_room_for(size: int) -> Changes:
+        nonlocal room
         if size > room:
-            yield page
-            page, room = Changes(changes.since, changes.revision), page_bytes
+            pages.append(Changes(changes.since, changes.revision))
+            room = page_bytes
         room -= size
+        return pages[-1]
 
     for record in changes.records:
         size = len(record.id) + len(record.kind) + len(record.scope) + _ITEM_OVERHEAD_BYTES
         content_size = len(record.body) + len(record.outcome or b"")
-        if size + content_size > min(page_bytes, MAX_RECORD_BYTES):
+        if size + content_size > max_record_bytes:
             # It stays listed, as unreadable: one bad record must not cost the host its sync.
             record, content_size = msgspec.structs.replace(record, body=b"", outcome=None), 0
-        yield from with_room_for(size + content_size)
-        page.records.append(record)
+        page_with_room_for(size + content_size).records.append(record)
     for field in ("removed", "looked", "released"):
         for name in getattr(changes, field):
-            yield from with_room_for(len(name) + _ITEM_OVERHEAD_BYTES)
-            getattr(page, field).append(name)
-    yield page
+            getattr(page_with_room_for(len(name) + _ITEM_OVERHEAD_BYTES), field).append(name)
+    return pages

@@ -73,7 +73,7 @@ class Connection:
         result: Future[R] = Future()
         result.set_running_or_notify_cancel()
 
-        def finish(reached: Future[None] | None) -> None:
+        def finish(answer: Future[Reply], reached: Future[None] | None) -> None:
             try:
                 reply = answer.result()
                 if reply.failure:
@@ -86,11 +86,12 @@ class Connection:
             else:
                 result.set_result(value)
 
-        def on_answer(_: object) -> None:
+        def on_answer(answer: Future[Reply]) -> None:
+            # An argument and not the closure's: that cycle would keep each reply until the collector runs.
             if awaits_mirror and not answer.exception():
-                self.follower.reached(answer.result().pulse).add_done_callback(finish)
+                self.follower.reached(answer.result().pulse).add_done_callback(lambda done: finish(answer, done))
             else:
-                finish(None)
+                finish(answer, None)
 
         answer.add_done_callback(on_answer)
         return result

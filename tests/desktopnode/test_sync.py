@@ -53,6 +53,20 @@ def test_a_snapshot_larger_than_the_payload_limit_arrives_whole_or_not_at_all(ma
     assert mirrored_notes(pair).keys() == {f"note-{number}" for number in range(200)}
 
 
+def test_on_a_slow_link_no_page_is_sent_twice_and_the_host_stays_reachable(pair):
+    pair.network.bytes_per_s = 50_000
+    put_notes(pair, [f"{number:0100}" for number in range(4000)])
+    pair.expect(lambda: pair.is_in_sync() or pair.session.presence is not Presence.REACHABLE, within_s=30)
+    assert pair.is_in_sync() and len(pages(pair)) == pages(pair)[0].count > 5
+
+
+def test_a_large_page_that_was_lost_is_sent_again(pair):
+    pair.lose = lambda message: len(getattr(message, "body", b"")) > 10_000 and len(pages(pair)) == 1
+    put_notes(pair, [f"{number:0100}" for number in range(4000)])
+    pair.expect(pair.is_in_sync, within_s=2)
+    assert len(pages(pair)) == pages(pair)[0].count + 1
+
+
 def test_a_reconnect_with_nothing_changed_transfers_no_records(pair):
     put_notes(pair, range(50))
     pair.run_for(1)

@@ -1,5 +1,7 @@
 """Links in memory that drop, duplicate, delay and reorder, which is all that a real link may do and more."""
 
+import math
+
 from tests.simulation.world import Violation
 
 _LATENCY_S = 0.002
@@ -12,6 +14,8 @@ class Network:
         self.clients = []
         self.servers = []
         self.tamper = lambda direction, frame: frame  # may return another frame, or None to lose it
+        self.bytes_per_s = math.inf
+        self._busy_until_s = {}
         self.calm()
 
     def calm(self):
@@ -30,10 +34,15 @@ class Network:
         elif world.chance(self.drop_rate):
             world.note("message dropped", direction, "to", receiver.name)
         else:
-            receiver.call_later(self._delay_s(), lambda: receive(frame))
+            receiver.call_later(self._queue_s(sender, receiver, frame) + self._delay_s(), lambda: receive(frame))
             if world.chance(self.duplicate_rate):
                 world.counts["message duplicated"] += 1
                 receiver.call_later(self._delay_s(), lambda: receive(frame))
+
+    def _queue_s(self, sender, receiver, frame):
+        start_s = max(self.world.now, self._busy_until_s.get((sender, receiver), 0))
+        end_s = self._busy_until_s[sender, receiver] = start_s + len(frame) / self.bytes_per_s
+        return end_s - self.world.now
 
     def _delay_s(self):
         if self.world.chance(self.delay_rate):

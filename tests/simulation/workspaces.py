@@ -14,6 +14,7 @@ from stead.messages.errors import (
     SpecMismatch,
     UnknownPath,
 )
+from stead.messages.kinds import Kind
 from stead.messages.status import WorkspaceStatus as Status
 from stead.messages.workspace import (
     WORKSPACE,
@@ -38,7 +39,9 @@ _OWNED_BY_A_VERB = (Status.CREATING, Status.CREATE_FAILED, Status.DELETING)
 class ModelWorkspaces(HostHalf):
     """A subclass names the `disk`, and the `witness` that hears of each change to it."""
 
-    kind = WORKSPACE
+    kind = Kind(
+        WORKSPACE.name, WorkspaceRecord, (Register, CreateWorktree, DeleteWorktree, Unregister), WORKSPACE.statuses
+    )
 
     def __init__(self, host):
         super().__init__(host)
