@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages.kinds import Deletion, Kind, Mutation
+from stead.messages.kinds import Deletion, Kind, Mutation, Verb
 
 
 class Held(StrEnum):
@@ -59,8 +59,15 @@ class Restore(Mutation[Restored], frozen=True):
     workspace_id: str
 
 
+class MeasureTrashEntry(Verb[None], frozen=True):
+    """Brings the record's size and unsaved work up to date now, rather than in the background."""
+
+    verb = "trash.measure"
+    id: str
+
+
 class EmptyTrashEntry(Deletion, frozen=True):
     verb = "trash.empty"
 
 
-TRASH = Kind("trash", TrashRecord, (Restore, EmptyTrashEntry))
+TRASH = Kind("trash", TrashRecord, (Restore, MeasureTrashEntry, EmptyTrashEntry))

@@ -56,12 +56,14 @@ def ls(host: HostOption = None, project: ProjectOption = None, cached: Cached = 
     """List what can be restored, newest first."""
     with open_desk() as desk:
         items = _listed(desk, host, project, cached=cached)
+        if not cached:
+            items = _measured(desk, items, [item for item in items if item.bytes is None])
         if as_json:
             output.print_json(items)
         elif items:
             headers = ("NAME", "PROJECT", "HOST", "BRANCH", "DELETED", "SIZE", "UNSAVED WORK", "ID", "HELD IN", "NOTE")
             output.print_table(headers, map(_row, items))
-            output.say(f"{_size(items)} in all. To bring one back: stead restore NAME")
+            output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
         else:
             output.say("The trash is empty.")
         for sentence in (wording.absence(each) for each in desk.hosts.list() if host in (None, each.name)):
@@ -91,8 +93,8 @@ def empty(
         if older_than:
             now = datetime.now(UTC)
             items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
-        if items:
-            confirm(_described(items), "Empty? This cannot be undone.", yes=yes)
+        if items and not yes:
+            confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
         items = desk.trash.empty(items)
         pending, errors = follow(desk, [(item.host, item.id) for item in items])
         left = {each.id for each in desk.resources.pending()}
@@ -135,6 +137,13 @@ def _listed(desk: DesktopNode, host: str | None, project: str | None, *, cached:
     if project and not any(item.project == project for item in items):  # a deleted project is known only here
         project = desk.projects.find(project).name
     return [item for item in items if project in (None, item.project)]
+
+
+def _measured(desk: DesktopNode, items: list[TrashItem], to_measure: list[TrashItem]) -> list[TrashItem]:
+    with output.progress("Measuring"):
+        desk.trash.measure(to_measure)
+    now = {(item.host, item.id): item for item in desk.trash.list()}
+    return [now.get((item.host, item.id), item) for item in items]
 
 
 def _row(item: TrashItem) -> tuple[str, ...]:

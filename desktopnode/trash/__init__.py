@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,8 @@ from stead.desktopnode.moments import moment
 from stead.desktopnode.resources import PendingDelete, Resource
 from stead.desktopnode.workspaces.view import Outcome
 from stead.messages.branch import BRANCH
-from stead.messages.errors import NotFound
-from stead.messages.trash import TRASH, Held, TrashRecord, Unsaved
+from stead.messages.errors import NotFound, SteadError
+from stead.messages.trash import TRASH, Held, MeasureTrashEntry, TrashRecord, Unsaved
 from stead.messages.workspace import WorkspaceKind
 
 if TYPE_CHECKING:
@@ -63,6 +64,13 @@ class Trash:
 
     def total_bytes(self) -> int:
         return sum(record.bytes or 0 for row in self._desk.core.rows.of_kind(TRASH.name) if (record := row.body(TRASH)))
+
+    def measure(self, items: Iterable[TrashItem]) -> None:
+        """Has their hosts count size and unsaved work now. Where that fails, what was known stays."""
+        for item in items:
+            if not item.pending and not item.problem:
+                with suppress(SteadError):
+                    self._desk.hosts.call(item.host, MeasureTrashEntry(item.id))
 
     def find(self, name: str, *, among: Iterable[TrashItem] | None = None) -> TrashItem:
         """By what it was called, its old path, branch or id, or its id in the trash. The most recent one wins."""

@@ -14,11 +14,11 @@ from stead.hostnode.trash.disk import exists
 from stead.hostnode.trash.entry import GONE, Entry, Mark
 from stead.hostnode.trash.keeper import Keeper
 from stead.hostnode.trash.restoring import Plan
-from stead.hostnode.trash.upkeep import Policy
+from stead.hostnode.trash.upkeep import Policy, measure
 from stead.hostnode.workspaces.half import Workspaces
 from stead.messages.errors import InvalidInput, NotReady, SteadError
 from stead.messages.kinds import check_id
-from stead.messages.trash import TRASH, EmptyTrashEntry, Restore, Restored
+from stead.messages.trash import TRASH, EmptyTrashEntry, MeasureTrashEntry, Restore, Restored
 
 
 class Trash(HostHalf):
@@ -38,6 +38,7 @@ class Trash(HostHalf):
     def routes(self) -> Sequence[Route[Any]]:
         return (
             Route(Restore, self._restore, keys=lambda verb: (verb.id,)),
+            Route(MeasureTrashEntry, self._measure, keys=lambda verb: (check_id(verb.id),)),
             Route(EmptyTrashEntry, self._empty, keys=lambda verb: (verb.id,)),
         )
 
@@ -105,6 +106,13 @@ class Trash(HostHalf):
             with self._workspaces.surveys_paused(record.repository_id):
                 self._store.settle(entry_id, call.stage)
                 self._workspaces.survey(record.repository_id)
+
+    def _measure(self, verb: MeasureTrashEntry, call: Call) -> None:
+        entry = self._shelf.load(verb.id)
+        if not entry.is_unsettled:
+            with self._keeper.holding(verb.id):
+                measure(entry, self._shelf.reach(entry))
+            self._shelf.publish(verb.id)
 
     def _empty(self, verb: EmptyTrashEntry, call: Call) -> None:
         if exists(self._shelf.folder / verb.id):

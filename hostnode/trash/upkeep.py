@@ -19,7 +19,7 @@ from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
 from stead.hostnode.trash.disk import Mounts, is_within
 from stead.hostnode.trash.entry import Entry, Mark, Stage
-from stead.hostnode.trash.figures import count_work, figures_of, measure_extent
+from stead.hostnode.trash.figures import Extent, count_work, figures_of, measure_extent
 
 
 class Policy(NamedTuple):
@@ -48,13 +48,18 @@ def due_in(entry: Entry, policy: Policy) -> float | None:
     return max(0.0, policy.cache_lifetime_s - age_s) if figures.caches else None
 
 
-def tend(entry: Entry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
-    """Measures the entry, and frees what is due if nobody is using it."""
-    stage("measure")
+def measure(entry: Entry, common_dir: Path) -> Extent:
     extent = measure_extent(entry, common_dir)
     figures = msgspec.structs.replace(count_work(entry, common_dir, figures_of(entry)), guests=extent.guests)
     entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes))
     guests.protect(extent.guests, entry.id)
+    return extent
+
+
+def tend(entry: Entry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
+    """Measures the entry, and frees what is due if nobody is using it."""
+    stage("measure")
+    extent, figures = measure(entry, common_dir), figures_of(entry)
     if not (files := entry.files) or time.time() - extent.changed_at < policy.quiet_s or not _is_unused(files):
         return
     Mounts().refuse_any_within(files)

@@ -32,10 +32,10 @@ def test_restore_says_what_had_to_differ(stead, desk, project):
 
 
 def test_empty_says_what_will_be_gone_and_takes_only_what_is_chosen(stead, desk, project):
-    deleted(desk, project, "one", {"new": "x"}), deleted(desk, project, "two")
+    deleted(desk, project, "one", {"new": "x", ".env": "y"}), deleted(desk, project, "two")
     error = stead.json("trash", "empty", code=1)["error"]
     assert error["code"] == "needs-confirmation"
-    assert "1 untracked file" in error["message"]
+    assert "1 untracked file, 1 ignored file" in error["message"]
     stead("trash", "--project", "other", "empty", "--yes", code=2)
     assert stead.json("trash", "empty", "--older-than", "1", "--yes")["emptied"] == []
     stead("trash", "empty", "one", "--yes")
