@@ -77,11 +77,11 @@ def of_trash(item: TrashItem) -> Text:
 
 def of_plan(plan: DeletePlan) -> Text:
     """Each removal that has risks comes before the rest."""
-    lines = [line("The project ", (each.name, "bold"), " is deleted.") for each in plan.projects]
+    lines = [line("The project ", (each.name, "bold"), " will be deleted.") for each in plan.projects]
     if len(plan.tasks) == 1:
-        lines.append(line("The task ", (plan.tasks[0].name, "bold"), " is deleted."))
+        lines.append(line("The task ", (plan.tasks[0].name, "bold"), " will be deleted."))
     elif plan.tasks:
-        lines.append(line(f"{wording.counted(len(plan.tasks), 'task')} are deleted."))
+        lines.append(line(f"{wording.counted(len(plan.tasks), 'task')} will be deleted."))
     for removal in sorted(plan.removals, key=lambda each: not each.risks):
         branch = f", with its branch {removal.branch.name}" if removal.branch else ""
         lines.append(line(f"To the trash: {place(removal.workspace.host, removal.workspace.path)}{branch}"))

@@ -32,19 +32,26 @@ class LogLines(ScrollView, can_focus=True):
     """Keeps lines as they came, and interprets only those in sight."""
 
     BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up"), Binding("G", "scroll_end")]
-    DEFAULT_CSS = "LogLines { height: 1fr; background: $background; scrollbar-size: 1 1; }"
+    DEFAULT_CSS = "LogLines { height: 1fr; overflow: scroll scroll; background: $background; scrollbar-size: 1 1; }"
 
     def __init__(self) -> None:
         super().__init__()
         self._lines = [""]
+        self._follows = True
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._follows = new_value >= self.max_scroll_y
+
+    def on_resize(self) -> None:
+        self.write("")
 
     def write(self, text: str) -> None:
-        was_at_end = self.is_vertical_scroll_end
         added = [_last_overwrite(each) for each in (self._lines.pop() + text).rsplit("\n", _MAX_LINES)[-_MAX_LINES:]]
         self._lines += added
         del self._lines[: (dropped := max(0, len(self._lines) - _MAX_LINES))]
         self.virtual_size = Size(max(self.virtual_size.width, *map(len, added)), len(self._lines))
-        if was_at_end:
+        if self._follows:
             self.scroll_end(animate=False, immediate=True, x_axis=False)
         else:
             self.scroll_to(y=self.scroll_offset.y - dropped, animate=False, immediate=True)

@@ -173,6 +173,23 @@ async def test_names_and_output_are_never_markup_or_escapes(home, desk, repo):
 
 
 @on_a_loop
+async def test_a_log_follows_its_end_unless_it_is_scrolled_back(home, desk, project):
+    script = "printf '%0200d\\n' 0; seq 30000; cat"
+    process = desk.processes.start(make(desk, project, "build").id, ["sh", "-c", script], open_input=True)
+    async with dashboard(home) as user:
+        await user.press("G", "l")
+        await user.sees("29999")
+        await user.press("home")
+        await user.sees("20010")
+        desk.processes.input(process.id).write(b"the last words\n")
+        desk.processes.input(process.id).close()
+        await user.sees("ended with code 0")
+        await user.sees("20010")
+        await user.press("end")
+        await user.sees("the last words")
+
+
+@on_a_loop
 async def test_the_help_fits_80_by_24_and_keys_are_harmless_with_nothing_selected(home, desk):
     async with dashboard(home, notifications=True) as user:
         await user.press("question_mark")
