@@ -89,6 +89,9 @@ class Follower:
                 done.set_exception(self._lost("it went away"))
             else:
                 self._waiters.append((pulse, done))
+                if self._target.revision < pulse.revision:
+                    self._target = pulse
+                    self._schedule()
         return done
 
     def post(self, work: Callable[[], None]) -> None:
@@ -103,7 +106,7 @@ class Follower:
         try:
             work()
         except (Closed, HostUnreachable, OutcomeUnknown):
-            return  # its next pulse starts things again
+            self._fail_waiters(self._lost("it stopped answering"))  # its next pulse starts things again
         except Exception as cause:
             error = SteadError.wrap(cause)
             log.warning("Cannot sync with %s: %s", self._session.host, error, exc_info=error is not cause)

@@ -9,6 +9,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from stead.actors.store import Store
@@ -18,13 +20,16 @@ from stead.desktopnode.sync.rows import HAS_STAKE, decoded
 from stead.messages.protocol import Changes, Outcome, Pulse, Record
 
 _UPSERT = """
-    INSERT INTO mirror (host, id, kind, scope, body, outcome) VALUES (?, ?, ?, ?, ?, ?)
+    INSERT INTO mirror (host, id, kind, scope, body, outcome) VALUES {}
     ON CONFLICT DO UPDATE SET
         kind = excluded.kind, scope = excluded.scope, body = excluded.body, outcome = excluded.outcome,
         listing = 'listed', reply_outcome = iif(attempt IS NULL, NULL, reply_outcome)
     WHERE (kind, scope, body, outcome, listing)
         IS NOT (excluded.kind, excluded.scope, excluded.body, excluded.outcome, 'listed')
 """
+_ROW = "(?, ?, ?, ?, ?, ?)"
+_ROWS_AT_ONCE = 100
+_UPSERT_ONE, _UPSERT_MANY = _UPSERT.format(_ROW), _UPSERT.format(", ".join([_ROW] * _ROWS_AT_ONCE))
 _UNLISTED = "FROM mirror INDEXED BY mirror_unlisted WHERE host = ?1 AND listing = 'unlisted'"
 _GIVEN = "(SELECT value FROM json_each(?2))"
 
@@ -101,9 +106,7 @@ class Mirror:
         looked = [scope for scope in changes.looked if _is_plain(scope)]
         is_snapshot = changes.since is None
         removed = self._left_out(host, records) if is_snapshot else changes.removed
-        self._store.change_many(
-            _UPSERT, [(host, each.id, each.kind, each.scope, each.body, each.outcome) for each in records]
-        )
+        self._upsert(host, records)
         self._keep_terminal_outcomes(host, records)
         if is_snapshot:
             self._store.change("DELETE FROM looked WHERE host = ?", host)
@@ -113,6 +116,15 @@ class Mirror:
         self._store.change_many("INSERT OR IGNORE INTO looked VALUES (?, ?)", [(host, scope) for scope in looked])
         if scopes := self._unlist(host, removed) + looked:
             self._settle_scopes(host, scopes)
+
+    def _upsert(self, host: str, records: list[Record]) -> None:
+        """In the index's order and many to a statement, which together more than halve a large snapshot's time."""
+        in_order = sorted(records, key=attrgetter("id"))
+        rows = [(host, each.id, each.kind, each.scope, each.body, each.outcome) for each in in_order]
+        in_bulk = len(rows) - len(rows) % _ROWS_AT_ONCE
+        groups = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, in_bulk, _ROWS_AT_ONCE))
+        self._store.change_many(_UPSERT_MANY, [tuple(chain.from_iterable(group)) for group in groups])
+        self._store.change_many(_UPSERT_ONE, rows[in_bulk:])
 
     def _left_out(self, host: str, snapshot: list[Record]) -> list[str]:
         listed = self._column("SELECT id FROM mirror WHERE host = ? AND listing = 'listed'", host)

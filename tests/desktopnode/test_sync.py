@@ -160,6 +160,14 @@ def test_a_verb_that_ran_is_not_reported_as_refused_when_the_mirror_cannot_be_wr
     pair.expect(lambda: pair.row(verb.id) and not pair.desk.hosts.get("box").problem, within_s=40)
 
 
+def test_a_wait_for_the_mirror_ends_when_the_host_beats_but_sends_no_changes(pair):
+    pair.lose = lambda message: isinstance(message, Reply) or bool(getattr(message, "changes", None))
+    put_notes(pair, ["unseen"])
+    pair.run_for(2)
+    with pytest.raises(OutcomeUnknown):
+        pair.result(pair.desktop.core.connection("box").follower.reached(pair.session.pulse))
+
+
 def test_a_host_that_another_process_forgot_and_added_again_is_mirrored_anew(pair):
     command = pair.add_desktop("command", file_of=pair.desktop)
     command.desk.hosts.forget("box")
