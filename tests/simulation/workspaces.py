@@ -1,5 +1,6 @@
 """The host half of the workspace kind over the model disk: the rules of the real one, without git."""
 
+import os
 import uuid
 from concurrent.futures import Future
 
@@ -158,7 +159,9 @@ class ModelWorkspaces(HostHalf):
             return None
         spec = verb.spec
         repository = self._repository(spec.repository_id, NotReady)
-        worktree = repository.stamped(verb.id) or Worktree(f"/made/{verb.id[:8]}", verb.id, Origin.MADE, spec, False)
+        worktree = repository.stamped(verb.id) or Worktree(
+            f"/made/{os.urandom(4).hex()}", verb.id, Origin.MADE, spec, False
+        )
         record = WorkspaceRecord(
             WorkspaceKind.WORKTREE, worktree.path, Status.CREATING, Origin.MADE, repository.stamp, spec=spec, plan=_PLAN
         )
