@@ -1,0 +1,70 @@
+"""Kills hosts, desktops and brokers in the middle of creates, deletes and restores, and checks what is left."""
+
+import argparse
+import random
+import shutil
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.faults import timings
+from tests.faults.campaign import SETTINGS, Campaign
+from tests.faults.scratch import begin_sealed_run
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev kills", description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000, help="how many (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="deals the same kills again")
+    parser.add_argument("--jobs", type=int, default=3, help="how many worlds run at once (default: %(default)s)")
+    parser.add_argument("--no-timings", action="store_true", help="leave out the timings, which need a quiet machine")
+    options = parser.parse_args()
+    if options.kills < 0 or options.jobs < 1:
+        parser.error("--kills must be 0 or more, and --jobs 1 or more")
+    sys.stdout.reconfigure(line_buffering=True)
+    folder = begin_sealed_run("kills")
+    print(f"Seed {options.seed}, in {folder}")
+    failures = [] if options.no_timings else list(_missed_timings(folder))
+    failures += _kill(folder, options)
+    if not failures:
+        shutil.rmtree(folder)
+    return bool(failures)
+
+
+def _missed_timings(folder):
+    for link in ("local", "nats"):
+        for what, took_s, limit_s in timings.measure(folder / f"timings-{link}", link):
+            print(line := f"{what} in {took_s:.2f} s (limit {limit_s:g} s)")
+            if took_s > limit_s:
+                print("FAILED. That is over the limit.")
+                yield line
+
+
+def _kill(folder, options):
+    def run(number):
+        campaign = Campaign(folder, SETTINGS[number], options.seed)
+        campaign.run(len(range(number, options.kills, len(SETTINGS))))
+        print(f"{SETTINGS[number]}: {campaign.struck.total()} kills, {len(campaign.failures)} failures")
+        return campaign
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(options.jobs) as pool:
+        campaigns = list(pool.map(run, range(len(SETTINGS))))
+    struck = sum((campaign.struck for campaign in campaigns), Counter())
+    failures = [failure for campaign in campaigns for failure in campaign.failures]
+    _print_table(struck)
+    print(f"{struck.total()} kills in {time.monotonic() - start:.0f} s, {len(failures)} failures")
+    return failures
+
+
+def _print_table(struck):
+    victims = sorted({victim for _, victim, _ in struck})
+    print(f"\n{'Kills at or just after':30}", *(f"{victim:>13}" for victim in victims))
+    for operation, stage in sorted({(operation, stage) for operation, _, stage in struck}, key=str):
+        counts = (f"{struck[operation, victim, stage]:13}" for victim in victims)
+        print(f"{operation:8}{stage[1] if stage else 'the request':22}", *counts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

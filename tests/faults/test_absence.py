@@ -1,0 +1,126 @@
+"""A host that is frozen, cut off, or on another clock."""
+
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+
+from stead import HostUnreachable, OutcomeUnknown
+from tests.faults import planted, user
+from tests.faults.audit import audit
+from tests.faults.world import World
+from tests.support.fixtures import STEAD
+from tests.support.host_command import STEAD_HOST
+from tests.support.waiting import until
+
+HOUR_S = 3600
+
+
+def survive_absence(world, leave, come_back):
+    """The first create waits in the host's buffers, and must have expired when it is read."""
+    ask = world.desktop.call
+    world.add_task("doomed")
+    leave()
+    with pytest.raises((OutcomeUnknown, HostUnreachable)):
+        ask(user.create, "late")
+    until(lambda: not world.is_reachable())
+    with pytest.raises(HostUnreachable):
+        ask(user.create, "never")
+    ask(user.delete, "doomed")
+    assert [each.name for each in ask(user.pending)] == ["doomed"]
+    assert not any(each.reachable for each in ask(user.workspaces))
+    world.work_in(world.tasks["doomed"])
+    world.work_in(world.tasks["bystander"])
+
+    come_back()
+    until(lambda: not ask(user.pending), 90)
+    world.reconnect()
+    assert ask(user.branches) == sorted(world.branches)
+    ask(user.create, "late")
+    world.expect_task("late")
+    work = world.expect_deleted("doomed")
+    ask(user.restore, "doomed")
+    world.expect_restored("doomed", work)
+    audit(world)
+
+
+def freeze(world):
+    world.host.process.suspend()
+    until(lambda: world.host.process.status() == "stopped")
+
+
+def test_nothing_sent_to_a_frozen_host_runs_when_it_wakes(world):
+    survive_absence(world, partial(freeze, world), world.host.process.resume)
+
+
+@pytest.mark.parametrize("wall_s, monotonic_s", [(HOUR_S, -HOUR_S), (-HOUR_S, HOUR_S)])
+def test_with_clocks_an_hour_apart_timely_requests_run_and_late_ones_do_not(tmp_path, wall_s, monotonic_s):
+    shift = partial(planted.shift_clocks, wall_s, monotonic_s)
+    with World(tmp_path / "world", "nats", desk_prepare=shift) as world:
+        survive_absence(world, partial(freeze, world), world.host.process.resume)
+
+
+class Networks(ExitStack):
+    """Two namespaces with one cable between them, and no route to anywhere else."""
+
+    def __init__(self):
+        super().__init__()
+        self.near, self.far = (f"stead-{side}-{os.urandom(4).hex()}" for side in ("near", "far"))
+
+    def __enter__(self):
+        for name in (self.near, self.far):
+            if not shutil.which("ip") or ip("netns", "add", name, check=False):
+                self.close()
+                pytest.skip("network namespaces cannot be made here")
+            self.callback(ip, "netns", "delete", name)
+        return self
+
+    def connect(self):
+        peer = ("peer", "name", "cable", "netns", self.far)
+        if ip("-n", self.near, "link", "add", "cable", "type", "veth", *peer, check=False):
+            pytest.skip("this kernel has no veth devices")
+        for number, name in enumerate((self.near, self.far), 1):
+            ip("-n", name, "address", "add", f"198.51.100.{number}/30", "dev", "cable")
+            ip("-n", name, "link", "set", "lo", "up")
+            ip("-n", name, "link", "set", "cable", "up")
+        return "198.51.100.1"
+
+    def set_cable(self, state):
+        ip("-n", self.far, "link", "set", "cable", state)
+
+
+def entering(network):
+    return partial(planted.enter_network, f"/run/netns/{network}")
+
+
+def inside(network, home, *command):
+    return ["ip", "netns", "exec", network, "env", f"STEAD_HOME={home}", *command]
+
+
+def run_in(network, home, *command, input=b""):
+    """Even joining tries the broker's address, which outside these namespaces may be someone else's."""
+    return subprocess.run(inside(network, home, *command), input=input, check=True, stdout=subprocess.PIPE).stdout
+
+
+def ip(*args, check=True):
+    return subprocess.run(["ip", *args], check=check, capture_output=True).returncode
+
+
+def test_a_cut_link_delays_deletes_and_runs_nothing_late(tmp_path, closing):
+    networks, hub = closing(Networks()), tmp_path / "hub"
+    near, far = networks.near, networks.far
+    world = World(tmp_path / "world", "joined", desk_prepare=entering(near), host_prepare=entering(far))
+    run_in(near, hub, *STEAD, "broker", "init", "--address", f"{networks.connect()}:4222")
+    host_token = run_in(near, hub, *STEAD, "broker", "invite", "host", "box")
+    desktop_token = run_in(near, hub, *STEAD, "broker", "invite", "desktop", "me", "--host", "box")
+    run_in(far, world.host_home, *STEAD_HOST, "join", input=host_token)
+    run_in(near, world.desk_home, *STEAD, "join", input=desktop_token)
+    server = closing(subprocess.Popen(inside(near, hub, *STEAD, "broker", "serve")))
+    try:
+        with world:
+            survive_absence(world, partial(networks.set_cable, "down"), partial(networks.set_cable, "up"))
+    finally:
+        server.kill()
