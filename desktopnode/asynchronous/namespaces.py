@@ -98,6 +98,7 @@ class AsyncTrash(Facade[Trash]):
     total_bytes = awaitable(Trash.total_bytes)
     find = awaitable(Trash.find)
     restore = awaitable(Trash.restore)
+    measure = awaitable(Trash.measure)
     empty = awaitable(Trash.empty)
 
 

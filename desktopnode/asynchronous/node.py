@@ -100,6 +100,7 @@ class AsyncDesktopNode(Facade[DesktopNode]):
 
     def events(self, *, with_current: bool = False) -> EventStream:
         """Every change from now on, for `async for`."""
+        self._workers.check_open()
         stream = EventStream(self.blocking, with_current)
         self._streams.add(stream)
         return stream

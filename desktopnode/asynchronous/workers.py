@@ -30,9 +30,12 @@ class Workers:
         self._room = threading.Semaphore(MAX_CALLS)
         self._closed = False
 
-    def start(self, work: Callable[[], R]) -> Future[R]:
+    def check_open(self) -> None:
         if self._closed:
             raise Closed("This desktop node was closed.")
+
+    def start(self, work: Callable[[], R]) -> Future[R]:
+        self.check_open()
         if not self._room.acquire(blocking=False):
             raise Busy(f"{MAX_CALLS} calls are already under way on this desktop node.")
         call = self._pool.submit(contextvars.copy_context().run, work)

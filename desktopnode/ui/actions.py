@@ -50,8 +50,7 @@ class Actions:
         project_id = owner.project_id if owner else project.id if project else None
         host = owner.host if owner else row.name if isinstance(row, HostHeading) else None
         dialog = NewTaskDialog(self._desk, self._overview.projects.values(), project_id, host)
-        if task := await self._app.push_screen_wait(dialog):
-            self._select_task(task.id)
+        await self._app.push_screen(dialog, lambda task: self._select_task(task.id) if task else None)
 
     async def delete(self, row: Row) -> None:
         target = row.task(self._overview) or row.workspace(self._overview) or row.project(self._overview)
@@ -66,9 +65,10 @@ class Actions:
         if not (selected or self._deleted):
             self._tell("Nothing to undo. Select what to restore in the trash, on page 4.")
             return
-        restored = await self._desk.trash.restore(selected.id if selected else self._deleted[-1])
+        wanted = selected.id if selected else self._deleted.pop()  # after a failure it is still in the trash
+        restored = await self._desk.trash.restore(wanted)
         tasks = restored.workspace.tasks if restored.workspace else ()
-        back = {selected.id if selected else self._deleted[-1], *(task.id for task in tasks)}
+        back = {wanted, *(task.id for task in tasks)}
         self._deleted = [each for each in self._deleted if each not in back]
         self._tell(" ".join([f"Restored {restored.name}.", *restored.notes]))
         if tasks:

@@ -43,13 +43,14 @@ class Board(Screen[None]):
         *(Binding(str(index + 1), f"page({index})") for index in range(len(pages.PAGES))),
         Binding("tab,right", "turn(1)"),
         Binding("shift+tab,left", "turn(-1)"),
-        Binding("slash", "filter"),
+        # With priority they act before the next key is routed, so text that is typed ahead lands in their field.
+        Binding("slash", "filter", priority=True),
+        Binding("n", "new", priority=True),
         Binding("escape", "clear_filter"),
         Binding("down", "leave_filter"),
         Binding("enter", "describe"),
         Binding("question_mark,f1", "help"),
         Binding("q", "app.quit"),
-        Binding("n", "do('new')"),
         Binding("d,delete", "do('delete')"),
         Binding("u", "do('restore')"),
         Binding("r", "do('retry')"),
@@ -75,6 +76,7 @@ class Board(Screen[None]):
         self._page = pages.PROJECTS
         self._trash: list[TrashItem] = []
         self._filter = Input(placeholder="Filter by name, project, host, branch or status", id="filter", compact=True)
+        self._filter.select_on_focus = False
         self._panes = {name: Static(id=name) for name in ("tabs", "away", "details", "keys")}
         self._reading_trash = asyncio.Lock()  # so that an older reading never replaces a newer
         self._awaited_task: str | None = None
@@ -103,7 +105,7 @@ class Board(Screen[None]):
 
     def action_filter(self) -> None:
         self._filter.display = True
-        self._filter.focus()
+        self.set_focus(self._filter)
 
     def action_clear_filter(self) -> None:
         self._filter.value = ""
@@ -126,6 +128,9 @@ class Board(Screen[None]):
 
     def action_help(self) -> None:
         self.app.push_screen(Notice("Keys", HELP))
+
+    async def action_new(self) -> None:
+        await self._actions.new(self.listing.selected or Row())
 
     def action_do(self, name: str) -> None:
         self._attempt(getattr(self._actions, name), self.listing.selected or Row())

@@ -43,7 +43,7 @@ class NewTaskDialog(Dialog[Task]):
         options.append((line("The repository around the current folder"), _HERE))
         suggested = max((each for _, each in options), key=lambda each: (each[0] == project_id, each[1] == host))
         self._destination = Select(options, value=suggested, allow_blank=False, compact=True)
-        self._task_name = Input(compact=True)
+        self._task_name = Input(compact=True, select_on_focus=False)
         self._branch = Input(placeholder="made from the name", compact=True)
         self._base = Input(placeholder="the repository's HEAD", compact=True)
         self._progress = Static(id="progress")
@@ -58,6 +58,9 @@ class NewTaskDialog(Dialog[Task]):
         }
         yield from (Horizontal(Label(title), field, classes="field") for title, field in fields.items())
         yield self._progress
+
+    def on_mount(self) -> None:
+        self.set_focus(self._task_name)
 
     def on_input_submitted(self) -> None:
         if not self._is_creating:

@@ -255,6 +255,16 @@ def test_attach_lends_the_real_terminal_and_takes_it_back(desk, project):
     assert desk.workspaces.get(workspace.id).active
 
 
+def test_text_that_is_typed_ahead_lands_in_its_field(desk, project):
+    with Window("ui") as window:
+        window.shows(b"(repository)")
+        window.type(b"nand/or quads\r")
+        window.shows(b"in progress")
+        window.type(b"/nd/q")
+        window.shows(b"Nothing matches")
+    assert [task.name for task in desk.tasks.list()] == ["and/or quads"]
+
+
 def test_automations_run_while_it_is_open_and_a_signal_puts_the_terminal_right(desk, project):
     automation = desk.automations.create(project.id, "nightly", "0 3 * * *", ["true"])
     desk.core.store.change("UPDATE automations SET next_run_at = ?", time.time())
