@@ -117,10 +117,8 @@ class WorkingTree:
         """Reports as soon as it knows, and again after looking into folders that were not yet watched."""
         if not self.is_watched:
             self._stop_watching()
-        if self._footing is None or (footing.rules, footing.own_rules) != (
-            self._footing.rules,
-            self._footing.own_rules,
-        ):
+        before = self._footing
+        if before is None or footing.rules != before.rules or footing.own_rules != before.own_rules:
             doubts.note_everything()
         paths, folders = self._worth_asking(doubts, footing), set(doubts.folders)
         if doubts.attributes:
