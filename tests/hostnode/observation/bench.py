@@ -73,21 +73,17 @@ class GitLog(list):
 
     def __init__(self, monkeypatch):
         self.own, test_thread = [], threading.current_thread()
-        self.most_at_once, running, log = 0, set(), self
+        self.most_at_once, started, log = 0, [], self
 
         class Recorded(subprocess.Popen):
             def __init__(self, command, **options):
+                super().__init__(command, **options)
                 if threading.current_thread() is test_thread:
                     log.own.append(command)
                 else:
                     log.append([str(word) for word in command])
-                    running.add(self)
-                    log.most_at_once = max(log.most_at_once, len(running))
-                super().__init__(command, **options)
-
-            def __exit__(self, *error):
-                running.discard(self)
-                return super().__exit__(*error)
+                    started.append(self)
+                    log.most_at_once = max(log.most_at_once, sum(each.returncode is None for each in started[:]))
 
         monkeypatch.setattr(subprocess, "Popen", Recorded)
 
