@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import time
 from collections.abc import Container, Sequence
@@ -173,7 +174,12 @@ class Deletions:
         for row in self._core.rows.of_kind(BRANCH.name, workspace.host, workspace.repository_id):
             if (branch := row.body(BRANCH)) and branch.name == workspace.own_branch:
                 return FrozenBranch(branch.name, branch.tip)
-        return checked_out
+        # Its own was renamed, or else deleted after a switch, most often back to where it began.
+        return None if checked_out and checked_out.name == _base_branch(workspace) else checked_out
+
+
+def _base_branch(workspace: Workspace) -> str:
+    return re.sub(r"^refs/(heads|remotes/[^/]+)/", "", workspace.base or "")
 
 
 def _reason_to_keep(workspace: Workspace, is_used: bool, is_named: bool, keep_worktree: bool) -> str | None:

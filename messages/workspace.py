@@ -44,8 +44,9 @@ class WorktreeSpec(msgspec.Struct, frozen=True):
     repository_id: str
     name: str  # any text; the host derives a safe and free folder from it, and a branch unless one is given
     branch: str | None = None  # exactly this one: an existing local or remote branch, else a new one
-    base: str | None = None  # where a new branch starts; by default the HEAD of the repository
+    base: str | None = None  # where a new branch starts; by default HEAD
     parent_folder: str | None = None  # by default under the host's state folder
+    from_id: str | None = None  # the worktree whose HEAD is meant; by default the repository's own
 
 
 class CreatePlan(msgspec.Struct, frozen=True):
@@ -106,6 +107,7 @@ class Register(Verb[Registered], frozen=True):
     require_git: bool = False
     known_id: str | None = None
     known_kind: WorkspaceKind = WorkspaceKind.REPOSITORY
+    keep_listed: bool = True  # without it, a worktree made by hand stays adopted, and its record goes when it does
 
 
 class CreateWorktree(Mutation[None], frozen=True):
@@ -118,7 +120,7 @@ class CreateWorktree(Mutation[None], frozen=True):
     spec: WorktreeSpec
     reserved_branches: list[str] = []
     activate: bool = True
-    environment: dict[str, str] | None = None  # the caller's, for setup; never stored or logged
+    environment: dict[str, str] | None = None  # the caller's, for git and setup; never stored or logged
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

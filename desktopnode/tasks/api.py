@@ -73,6 +73,7 @@ class Tasks:
         host: str | None = None,
         branch: str | None = None,
         base: str | None = None,
+        from_workspace_id: str | None = None,
         in_place: bool = False,
         workspace_id: str | None = None,
         activate: bool = True,
@@ -81,6 +82,7 @@ class Tasks:
     ) -> Task:
         """Returns once the mirror shows its new worktree ready. Called again, it finishes a create that did not.
 
+        HEAD, the default base, is that of the project's own checkout, or of the worktree `from_workspace_id`.
         With `in_place` the task uses the project's own checkout, and with `workspace_id` that workspace. Without
         `wait` it returns once the request is sent, and the workspace shows the stages and the outcome.
         """
@@ -99,7 +101,7 @@ class Tasks:
                 f"{root.path} is not a git repository, so it can have no worktrees.",
                 hint=f"stead new {shlex.quote(name)} --project {shlex.quote(project.name)} --in-place",
             )
-        spec = WorktreeSpec(repository.workspace_id, name, branch, base, repository.worktree_folder)
+        spec = WorktreeSpec(repository.workspace_id, name, branch, base, repository.worktree_folder, from_workspace_id)
         return Creation(self._desk, project, repository, spec).run(wait=wait, activate=activate, on_stage=on_stage)
 
     def rename(self, task_id: str, name: str) -> Task:

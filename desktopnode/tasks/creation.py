@@ -58,7 +58,7 @@ class Creation:
         reserved = self._reserved_branches()
         task = self._save()
         assert task.workspace_id
-        environment = callers_environment(self._host) if activate else None
+        environment = callers_environment(self._host)
         verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate=activate, environment=environment)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))

@@ -54,9 +54,19 @@ class Workspaces:
             )
         raise NotFound(f"No task, branch, path or id matches {name!r}.")
 
-    def register(self, path: str | os.PathLike[str], *, host: str = LOCAL_HOST, require_git: bool = False) -> Workspace:
-        """The repository, worktree or plain folder that holds the path. This also undoes an Untrack of it."""
-        registered = self._desk.hosts.call(host, Register(host_path(path, host), require_git))
+    def register(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        host: str = LOCAL_HOST,
+        require_git: bool = False,
+        keep_listed: bool = True,
+    ) -> Workspace:
+        """The repository, worktree or plain folder that holds the path. This also undoes an Untrack of it.
+
+        With `keep_listed`, a worktree that was made by hand will show as missing once it is gone.
+        """
+        registered = self._desk.hosts.call(host, Register(host_path(path, host), require_git, keep_listed=keep_listed))
         for resource_id in {registered.id, registered.repository_id or registered.id}:
             self._core.tombstones.track_again(host, resource_id)
         if workspace := self.get(registered.id, host=host):

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.reader import BRANCHES, RefReader
-from stead.messages.errors import Ambiguous, TooLarge, UnknownRef
+from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
 
 REMOTES = "refs/remotes/"
 _MAX_BASE_CHARS = 1000
 _ASK_TIMEOUT_S = 30
+_GLANCE_TIMEOUT_S = 3
 _FETCH_TIMEOUT_S = 1800
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_ID = re.compile(r"[0-9a-f]{7,}")
@@ -26,9 +27,21 @@ class Base(NamedTuple):
     start: str  # what git is given, and writes in the new branch's reflog
 
 
+class RemoteBranch(NamedTuple):
+    remote: str
+    branch: str
+
+    @property
+    def copy(self) -> str:
+        """The ref that follows it here."""
+        return f"{REMOTES}{self.remote}/{self.branch}"
+
+
 class Bases:
-    def __init__(self, repository: Checkout, reader: RefReader) -> None:
+    def __init__(self, repository: Checkout, reader: RefReader, here: Checkout) -> None:
+        """HEAD, and all else that each checkout has its own of, are those of `here`."""
         self._repository = repository
+        self._here = here
         self._reader = reader
 
     def remotes(self) -> list[str]:
@@ -39,13 +52,14 @@ class Bases:
         return sorted(names, key=lambda name: name != preferred)
 
     def head(self) -> Base:
-        branch, commit = self._reader.head(self._repository)
+        branch, commit = self._reader.head(self._here)
         if commit is None:
             raise UnknownRef(
-                f"{self._repository.path} has no commits yet on {branch}, so a worktree has nothing to start from.",
-                hint=f"git -C {shlex.quote(str(self._repository.path))} commit --allow-empty -m 'First commit'",
+                f"{self._here.path} has no commits yet on {branch}, so a worktree has nothing to start from.",
+                hint=f"git -C {shlex.quote(str(self._here.path))} commit --allow-empty -m 'First commit'",
             )
-        return Base(BRANCHES + branch if branch else commit, commit, "HEAD")
+        name = BRANCHES + branch if branch else commit
+        return Base(name, commit, "HEAD" if self._here == self._repository else name)
 
     def find(self, text: str) -> Base | None:
         """Among what the repository has. As in git, a branch of one remote can go by its own name."""
@@ -74,21 +88,53 @@ class Bases:
             )
         return Base(f"{REMOTES}{remote}/{branch}", tip, f"{REMOTES}{remote}/{branch}")
 
-    def split_remote(self, text: str) -> tuple[str, str] | None:
+    def split_remote(self, text: str) -> RemoteBranch | None:
         """`origin/main` as the remote and its branch."""
         name = text.removeprefix("refs/").removeprefix("remotes/")
         remote = max((remote for remote in self.remotes() if name.startswith(f"{remote}/")), key=len, default=None)
-        return (remote, name[len(remote) + 1 :]) if remote else None
+        return RemoteBranch(remote, name[len(remote) + 1 :]) if remote else None
 
     def fetch(self, text: str) -> Base:
         """Asks the remote that the text names, or else each in turn."""
         name, steps = _NAME_THEN_STEPS.findall(text)[0]
         named = self.split_remote(name)
+        failures: list[SteadError] = []
         for remote, wanted in [named] if named else [(remote, name) for remote in self.remotes()]:
-            fetched = self._fetch_from(remote, wanted)
+            try:
+                fetched = self._fetch_from(remote, wanted)
+            except (GitFailed, TimedOut) as failure:
+                failures.append(failure)
+                continue
             if base := fetched and self.find(fetched + steps):
                 return base
-        raise self.unknown(text)
+        raise failures[0] if failures else self.unknown(text)
+
+    def is_worth_asking_for(self, branch: str, *, has_base: bool) -> bool:
+        """Whether a remote may have a branch that is unknown here. With a base, a plain name asks for a new one."""
+        if self._reader.resolve(BRANCHES + branch):
+            return False
+        if named := self.split_remote(branch):
+            return not self._reader.resolve(named.copy)
+        return bool(self.remotes()) and not has_base and not self.remote_branch(branch)
+
+    def ask_for(self, branch: str) -> RemoteBranch | None:
+        """A name such as `origin/topic` must be there. Any other may be new, so a silent remote is passed over."""
+        if named := self.split_remote(branch):
+            if not self._is_offered(named, _ASK_TIMEOUT_S):
+                raise UnknownRef(
+                    f"The remote {named.remote} has no branch {named.branch}.",
+                    hint=f"stead new NAME --branch {shlex.quote(named.branch)}",
+                )
+            return named
+        likeliest = RemoteBranch(self.remotes()[0], branch)
+        try:
+            return likeliest if self._is_offered(likeliest, _GLANCE_TIMEOUT_S) else None
+        except (GitFailed, TimedOut):
+            return None
+
+    def fetch_branch(self, wanted: RemoteBranch) -> None:
+        if not self._reader.resolve(wanted.copy):
+            self._fetch(wanted.remote, f"{BRANCHES}{wanted.branch}:{wanted.copy}")
 
     def unknown(self, text: str) -> UnknownRef:
         return UnknownRef(
@@ -110,10 +156,7 @@ class Bases:
         """Returns what it is called here."""
         if _FULL_ID.fullmatch(wanted):
             return wanted if self._fetch(remote, wanted, required=False) or self._fetch(remote) else None
-        listing = git(
-            self._repository.path, "ls-remote", "--", remote, wanted, lane=Lane.EXTERNAL, timeout_s=_ASK_TIMEOUT_S
-        )
-        offered = {name: target for target, _, name in (line.partition("\t") for line in listing.text.split("\n"))}
+        offered = self._offered(remote, wanted, _ASK_TIMEOUT_S)
         for name in (BRANCHES + wanted, f"refs/tags/{wanted}", f"refs/{wanted}", wanted):
             if name.startswith("refs/") and name in offered:
                 local = f"{REMOTES}{remote}/{name.removeprefix(BRANCHES)}" if name.startswith(BRANCHES) else name
@@ -121,6 +164,17 @@ class Bases:
                 self._fetch(remote, f"{name}:{local}" if kept else name)
                 return local if kept else offered[name]
         return wanted if _SHORT_ID.fullmatch(wanted) and self._fetch(remote) else None
+
+    def _is_offered(self, wanted: RemoteBranch, timeout_s: float) -> bool:
+        return BRANCHES + wanted.branch in self._offered(wanted.remote, BRANCHES + wanted.branch, timeout_s)
+
+    def _offered(self, remote: str, pattern: str, timeout_s: float) -> dict[str, str]:
+        # A server leaves refs out of its answer for this option only, and never for the pattern.
+        only = ("--heads",) if pattern.startswith(BRANCHES) else ()
+        listing = git(
+            self._repository.path, "ls-remote", *only, "--", remote, pattern, lane=Lane.EXTERNAL, timeout_s=timeout_s
+        )
+        return {name: target for target, _, name in (line.partition("\t") for line in listing.text.split("\n"))}
 
     def _fetch(self, remote: str, *refspecs: str, required: bool = True) -> bool:
         options = ("--quiet", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--no-prune")
@@ -139,5 +193,5 @@ class Bases:
         return target and self._parse(f"{target}^{{commit}}")
 
     def _parse(self, text: str) -> str | None:
-        result = git(self._repository.path, "rev-parse", "--verify", "--quiet", "--end-of-options", text, ok_codes=None)
+        result = git(self._here.path, "rev-parse", "--verify", "--quiet", "--end-of-options", text, ok_codes=None)
         return result.text if result.code == 0 else None

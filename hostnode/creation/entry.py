@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from stead.hostnode.creation.bases import REMOTES
 from stead.hostnode.creation.guard import guarded, was_cut_off
 from stead.hostnode.git.checkout import (
     Checkout,
@@ -23,7 +24,7 @@ from stead.hostnode.git.checkout import (
     read_pointer,
     write_stamp,
 )
-from stead.hostnode.git.command import git
+from stead.hostnode.git.command import git, settings_environment
 from stead.hostnode.git.reader import BRANCHES, open_reader
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.trash.disk import read_if_there, remove_tree
@@ -52,6 +53,7 @@ class Entry:
                 self.repository.path,
                 *("worktree", "add", "--quiet", "--no-checkout", *lock, *new_branch),
                 *("--", self._path, plan.start or plan.branch),
+                env=self._tracking_environment(),
                 pass_fds=guard,
             )
         checkout = checkout_at(self._path)
@@ -113,6 +115,16 @@ class Entry:
             git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit)
             if self.plan.track:
                 git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None)
+
+    def _tracking_environment(self) -> dict[str, str]:
+        """Git tracks only what a remote is set to fetch, which leaves out most branches in a bare or shallow clone."""
+        plan = self.plan
+        if not (plan.track and plan.start):
+            return {}
+        remote = plan.start.removeprefix(REMOTES).removesuffix(f"/{plan.branch}")
+        return settings_environment(
+            {f"remote.{remote}.fetch": f"+{BRANCHES}{plan.branch}:{REMOTES}{remote}/{plan.branch}"}
+        )
 
     def _remove_branch_lock(self) -> None:
         """Left by a git that died while it made this create's branch."""

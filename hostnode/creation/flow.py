@@ -10,6 +10,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,12 +26,13 @@ from stead.hostnode.creation.submodules import has_submodules, populate_submodul
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.definition import Call, Then
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import on_behalf_of
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.spares import handover
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.errors import Deleted, NotReady, SpecMismatch, SteadError, TooLarge
+from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
@@ -50,6 +52,7 @@ class Workshop:
         self.home = home
         self.spares = SparePool(home, catalog.repository)
         self.folders = DefaultFolders(home, catalog.registry)
+        self.unwanted: set[str] = set()  # the ids whose key a delete is waiting for
 
 
 class Creation:
@@ -60,6 +63,7 @@ class Creation:
         self._verb = verb
         self._id = verb.id
         self._spec = verb.spec
+        self._branch = verb.spec.branch and verb.spec.branch.removeprefix(BRANCHES)
         self._repository_id = verb.spec.repository_id
         self._call = call
         self._finish = finish
@@ -75,8 +79,8 @@ class Creation:
             return None
         if len(self._spec.name) > _MAX_NAME_CHARS:
             raise TooLarge(f"A name may have {_MAX_NAME_CHARS} characters, and this one has {len(self._spec.name)}.")
-        if self._spec.branch is not None:
-            check_branch_name(self._spec.branch)
+        if self._branch is not None:
+            check_branch_name(self._branch)
         self._repository = self._catalog.repository(self._repository_id)
         self._reader = self._catalog.reader(self._repository.common_dir)
         with self._catalog.surveys_paused(self._repository_id):  # so that no other request is between plan and entry
@@ -85,7 +89,7 @@ class Creation:
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
             return self._fill()
-        return self._find_base()
+        return self._find_start()
 
     def _is_done(self) -> bool:
         record = self._records.get(self._id)
@@ -101,18 +105,32 @@ class Creation:
             raise Deleted(f"The workspace {self._id} is being deleted.")
         return record.plan is None
 
-    def _find_base(self) -> Step:
-        bases, text = Bases(self._repository, self._reader), self._spec.base
+    @cached_property
+    def _bases(self) -> Bases:
+        here = self._catalog.checkout(self._spec.from_id) if self._spec.from_id else self._repository
+        if here.common_dir != self._repository.common_dir:
+            raise InvalidInput(f"{here.path} is not a worktree of {self._repository.path}.", hint="stead ls")
+        return Bases(self._repository, self._reader, here)
+
+    def _find_start(self) -> Step:
+        bases, text = self._bases, self._spec.base
+        self._base = None if text is None else bases.find(text)
+        pushed = None
+        if self._branch and bases.is_worth_asking_for(self._branch, has_base=text is not None):
+            self._stage("fetch")
+            with on_behalf_of(self._verb.environment):
+                pushed = bases.ask_for(self._branch)
 
         def fetch() -> Step:
-            assert text is not None
             self._stage("fetch")
-            self._base = bases.find(text) or bases.fetch(text)
+            with on_behalf_of(self._verb.environment):
+                if pushed:
+                    bases.fetch_branch(pushed)
+                if text:
+                    self._base = bases.find(text) or bases.fetch(text)
             return Then((self._repository_id,), self._add)
 
-        if text is not None and (base := bases.find(text)):
-            self._base = base
-        elif text is not None:
+        if pushed or (text and not self._base):
             # Two fetches of one ref would fight over its lock.
             return Then((f"fetch {self._repository_id}",), fetch)
         return Then((self._repository_id,), self._add)
@@ -128,23 +146,26 @@ class Creation:
             entry = self._entry(self._plan())
             try:
                 self._stage("add")
-                entry.add()
+                with on_behalf_of(self._verb.environment):
+                    entry.add()
             except Exception as error:
                 self._fail(error)
         return Then((self._id,), self._fill)
 
     def _plan(self) -> WorkspaceRecord:
-        others = self._records.all(self._repository_id).items()
-        planner = Planner(self._repository, self._reader, [old for key, old in others if old.plan and key != self._id])
+        unfinished = [
+            old for key, old in self._records.all(self._repository_id).items() if old.plan and key != self._id
+        ]
+        planner = Planner(self._repository, self._reader, self._bases, unfinished)
         place = planner.place(self._spec, self._workshop.folders.of(self._repository_id, self._repository.path))
         base = self._base
-        if self._spec.branch is None:
-            base = base or Bases(self._repository, self._reader).head()
+        if self._branch is None:
+            base = base or self._bases.head()
             plan = planner.derived_branch(self._spec.name, base, self._verb.reserved_branches)
         else:
-            plan = planner.given_branch(self._spec.branch, base, place)
+            plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:
-                base = base or Bases(self._repository, self._reader).head()
+                base = base or self._bases.head()
         if place.stale_entry:
             self._workshop.store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
         record = WorkspaceRecord(
@@ -184,7 +205,7 @@ class Creation:
 
     def _populate(self, entry: Entry, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        with guarded(self._workshop.home, self._id) as guard:
+        with on_behalf_of(self._verb.environment), guarded(self._workshop.home, self._id) as guard:
             if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
                 self._check_out(checkout, guard)
@@ -193,11 +214,15 @@ class Creation:
             entry.unlock(checkout)
             if submodules := has_submodules(self._repository, checkout):
                 self._stage("submodules")
-                populate_submodules(self._repository, checkout, guard)
+                populate_submodules(self._repository, checkout, guard, self._is_unwanted)
             if hook := find_hook(self._repository, self._reader, "post-checkout"):
                 self._stage("hook")
-                run_post_checkout(hook, checkout, self._reader.head(checkout)[1] or entry.plan.commit, guard)
+                commit = self._reader.head(checkout)[1] or entry.plan.commit
+                run_post_checkout(hook, checkout, commit, guard, self._is_unwanted)
         return fresh and not (submodules or hook)
+
+    def _is_unwanted(self) -> bool:
+        return self._id in self._workshop.unwanted
 
     def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:
         spares, settings = self._workshop.spares, self._reader.settings()

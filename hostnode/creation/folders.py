@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from stead.hostnode.registry import Registry
 
 _SETTING = "worktree-folders"
 _MAX_NAME_BYTES = 200
+# A colon would break PATH, a space many a script, and a newline whatever reads the printed path.
+_UNSAFE = re.compile(r"[^\w.+@-]+")
 
 
 class DefaultFolders:
@@ -33,4 +36,4 @@ class DefaultFolders:
 def _name(repository_path: Path) -> str:
     folder = repository_path.parent if repository_path.name in (".git", ".bare") else repository_path
     name = os.fsencode(folder.name.removesuffix(".git"))[:_MAX_NAME_BYTES].decode(errors="ignore")
-    return name.strip(".") or "repository"
+    return _UNSAFE.sub("-", name).strip(".-") or "repository"

@@ -25,11 +25,13 @@ class Place(NamedTuple):
 
 
 class Planner:
-    def __init__(self, repository: Checkout, reader: RefReader, unfinished: Sequence[WorkspaceRecord]) -> None:
+    def __init__(
+        self, repository: Checkout, reader: RefReader, bases: Bases, unfinished: Sequence[WorkspaceRecord]
+    ) -> None:
         """Other creates that are unfinished keep their names, whether or not they are on disk yet."""
         self._repository = repository
         self._reader = reader
-        self._bases = Bases(repository, reader)
+        self._bases = bases
         self._unfinished = unfinished
 
     def place(self, spec: WorktreeSpec, default_parent: Path) -> Place:
@@ -53,17 +55,28 @@ class Planner:
     def given_branch(self, branch: str, base: Base | None, place: Place) -> CreatePlan:
         remote = None
         if not self._reader.resolve(BRANCHES + branch):
-            if (named := self._bases.split_remote(branch)) and (remote := self._bases.find(REMOTES + "/".join(named))):
-                branch = named[1]
+            if (named := self._bases.split_remote(branch)) and (remote := self._bases.find(named.copy)):
+                branch = named.branch
             else:
                 remote = self._bases.remote_branch(branch)
         if tip := self._reader.resolve(BRANCHES + branch):
             self._require_unheld(branch, place)
+            if remote and self._reader.ahead_behind(tip, remote.commit)[1]:
+                raise BranchClash(
+                    f"There is a local branch {branch} too, and it lacks commits that {remote.name} has. "
+                    f"Name the local one, or start a new branch from the remote's.",
+                    hint=f"stead new NAME --base {shlex.quote(remote.name.removeprefix(REMOTES))}",
+                )
             plan = CreatePlan(branch, tip)
         else:
             self._require_no_clash(branch)
+            if not (remote or base) and self._reader.resolve(f"refs/tags/{branch}"):
+                raise BranchClash(
+                    f"{branch} is a tag, and not a branch. A new branch can start from it.",
+                    hint=f"stead new NAME --base {shlex.quote(branch)}",
+                )
             start = remote or base or self._bases.head()
-            plan = CreatePlan(branch, start.commit, start.start, track=remote is not None)
+            plan = CreatePlan(branch, start.commit, remote.name if remote else start.start, track=remote is not None)
         if base and base.commit != plan.commit:
             raise BranchClash(
                 f"The branch {branch} already exists{'' if tip else ' on a remote'}, and is not at {base.name}.",

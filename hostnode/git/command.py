@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import math
 import os
+import re
 import select
 import shutil
 import signal
@@ -12,8 +13,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
@@ -54,6 +56,8 @@ _KEPT_PREFIXES = (
     "GIT_SSH",
     "GIT_SSL_",
 )
+# What finds git's settings is always the host's, so that every git here agrees with those that observe.
+_FINDS_SETTINGS = re.compile(r"HOME|XDG_CONFIG_HOME|GIT_(ATTR_.*|CONFIG_.*|EXEC_PATH)")
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -66,6 +70,8 @@ _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
 _LOWEST_PRIORITY = 19
 _POLL_S = 0.05
 _GRACE_S = 5.0
+
+_callers_environment: ContextVar[Mapping[str, str] | None] = ContextVar("callers_environment", default=None)
 
 
 class GitResult(NamedTuple):
@@ -94,7 +100,7 @@ def git(
     Users' text belongs after `--` or `--end-of-options`, or on standard input.
     """
     environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
-    command = [_executable(environment.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
+    command = [_executable(os.environ.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
     with _CAPS[lane], _scratch_file(stdin) as source, _scratch_file() as stdout, _scratch_file() as stderr:
         process = subprocess.Popen(
             command,
@@ -117,6 +123,16 @@ def git(
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)
     return result
+
+
+@contextmanager
+def on_behalf_of(environment: Mapping[str, str] | None) -> Iterator[None]:
+    """Git on this thread gets a caller's environment: a host outlives the ssh agent and the PATH that it began with."""
+    token = _callers_environment.set(environment)
+    try:
+        yield
+    finally:
+        _callers_environment.reset(token)
 
 
 def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
@@ -190,9 +206,14 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _clean_environment() -> dict[str, str]:
+    source: Mapping[str, str] = os.environ
+    if (callers := _callers_environment.get()) is not None:
+        source = {name: value for name, value in callers.items() if not _FINDS_SETTINGS.fullmatch(name)} | {
+            name: value for name, value in os.environ.items() if _FINDS_SETTINGS.fullmatch(name)
+        }
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in source.items()
         if name != "STEAD_NATS_URL" and (not name.startswith("GIT_") or name.startswith(_KEPT_PREFIXES))
     }
     return kept | _NO_PROMPTS

@@ -58,7 +58,7 @@ class Workspaces(HostHalf):
         return (
             Route(Register, self._register, keys=lambda verb: (f"register {verb.path}",)),
             Route(CreateWorktree, self._create, keys=lambda verb: (verb.id,)),
-            Route(DeleteWorktree, self._delete, keys=lambda verb: (verb.id,)),
+            Route(DeleteWorktree, self._interrupt_then_delete, keys=lambda verb: ()),
             Route(Unregister, self._unregister, keys=lambda verb: (verb.id,)),
             *Housekeeping(self).routes(),
         )
@@ -105,7 +105,13 @@ class Workspaces(HostHalf):
         check_id(verb.spec.repository_id)
         return Creation(self._workshop, verb, call, lambda: _run_all(self.after_create, verb, call)).begin()
 
+    def _interrupt_then_delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:
+        """A create whose hook never ends would hold the workspace's key for ever."""
+        self._workshop.unwanted.add(verb.id)
+        return Then((verb.id,), lambda: self._delete(verb, call))
+
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:
+        self._workshop.unwanted.discard(verb.id)
         check_id(verb.repository_id)
         prepare = partial(_run_all, self.before_removal, verb.id, call)
         finish = partial(_run_all, self.after_removal, verb.id)

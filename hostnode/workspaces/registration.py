@@ -31,7 +31,7 @@ class Registrar:
     def register(self, verb: Register) -> Registered:
         path = host_path(verb.path)
         if verb.known_id is None:
-            workspace_id = self._register_path(path, verb.require_git)
+            workspace_id = self._register_path(path, verb)
         else:
             workspace_id = self._register_known(check_id(verb.known_id), verb.known_kind, path)
         repository_id = self._catalog.record(workspace_id).repository_id
@@ -41,7 +41,7 @@ class Registrar:
                 self._catalog.observer.look_now(member_id)
         return Registered(workspace_id, repository_id)
 
-    def _register_path(self, path: Path, require_git: bool) -> str:
+    def _register_path(self, path: Path, verb: Register) -> str:
         if not exists(path):
             raise UnknownPath(f"There is no folder {path} on this host.", hint=f"ls {shlex.quote(str(path.parent))}")
         folder = path if is_folder(path) else path.parent
@@ -49,10 +49,10 @@ class Registrar:
         if broken_id := self._broken_worktree_around(folder, checkout):
             return broken_id
         if checkout:
-            return self._register_checkout(checkout)
+            return self._register_checkout(checkout, verb.keep_listed)
         if folder != path:
             raise UnknownPath(f"{path} is a file, not a folder.", hint=f"stead project add {shlex.quote(str(folder))}")
-        if require_git:
+        if verb.require_git:
             raise UnknownPath(f"{path} is not in a git repository.", hint=f"git init {shlex.quote(str(path))}")
         return self._register_folder(path)
 
@@ -88,7 +88,7 @@ class Registrar:
         self._catalog.survey(workspace_id)
         return workspace_id
 
-    def _register_checkout(self, checkout: Checkout) -> str:
+    def _register_checkout(self, checkout: Checkout, keep_listed: bool) -> str:
         repository_id = self._register_repository(checkout)
         if not checkout.is_linked:
             return repository_id
@@ -96,7 +96,7 @@ class Registrar:
             stamp = rightful_stamp(self._catalog.registry, checkout.admin_dir)
             if stamp is None:
                 raise NotReady(f"Git is still making the worktree {checkout.path}.", hint="git worktree list")
-            if stamp.origin is Origin.ADOPTED:
+            if keep_listed and stamp.origin is Origin.ADOPTED:
                 write_stamp(checkout.admin_dir, msgspec.structs.replace(stamp, origin=Origin.REGISTERED))
                 self._catalog.survey(repository_id)
         return stamp.id

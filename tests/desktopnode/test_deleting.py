@@ -84,6 +84,22 @@ def test_deleting_the_branch_takes_the_tasks_own_and_not_one_checked_out_there_s
     assert git(repo, "branch", "--format=%(refname:short)").split() == ["develop", "main"]
 
 
+@pytest.mark.parametrize("moves", ["renamed", "back to its base"])
+def test_once_the_tasks_own_branch_is_gone_its_new_name_goes_and_its_base_stays(desk, project, repo, moves):
+    git(repo, "branch", "develop")
+    task = desk.tasks.create(project.id, "fix login", base="develop")
+    path = desk.workspaces.get(task.workspace_id).path
+    if moves == "renamed":
+        git(path, "branch", "--move", "better-name")
+    else:
+        git(path, "switch", "develop")
+        git(path, "branch", "--delete", "fix-login")
+    desk.refresh()
+    desk.tasks.delete(task.id, delete_branch=True)
+    assert desk.resources.wait_deleted(task.workspace_id) is None
+    assert git(repo, "branch", "--format=%(refname:short)").split() == ["develop", "main"]
+
+
 def test_a_deleted_project_takes_its_worktrees_and_then_only_unregisters_its_repository(
     local_site, desk, project, repo
 ):
