@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 
 from stead.hostnode.activation.approvals import Approvals
+from stead.hostnode.activation.backups import ActivationBackups
 from stead.hostnode.activation.copying import copy_ignored
 from stead.hostnode.activation.ports import Ports
 from stead.hostnode.activation.site import Site, locate
@@ -27,13 +29,15 @@ log = logging.getLogger(__name__)
 
 Environment = Mapping[str, str]
 
+_TEARDOWN_WAITS = "Its teardown script is skipped until you approve it"
+
 
 def shell_command(script: Script) -> list[str]:
     return ["/bin/sh", "-c", script.text]
 
 
 class Lifecycle:
-    def __init__(self, workspaces: Workspaces, table: ProcessTable, approvals: Approvals) -> None:
+    def __init__(self, workspaces: Workspaces, table: ProcessTable, approvals: Approvals, backups: Path) -> None:
         self._workspaces = workspaces
         self._table = table
         self._approvals = approvals
@@ -41,10 +45,27 @@ class Lifecycle:
         self._login = LoginEnvironment()
         # A delete brings no environment, so teardown gets that of the activation while this run remembers it.
         self._environments: dict[str, Environment] = {}
+        self._backups = ActivationBackups(backups)
+        self._unrecorded = {each for each in self._backups.workspace_ids() if not self.state(each).activated}
 
     def state(self, workspace_id: str) -> Activation:
         record = self._workspaces.records.get(workspace_id)
         return (record and record.activation) or Activation()
+
+    def to_recall(self) -> list[str]:
+        """The workspaces that have come back without their activation. `settle` returns it to them."""
+        return [each for each in list(self._unrecorded) if self._workspaces.records.get(each)]
+
+    def awaits_approval(self, workspace_id: str) -> bool:
+        state = self.state(workspace_id)
+        return state.setup is SetupState.NEEDS_TRUST or state.problem.startswith(_TEARDOWN_WAITS)
+
+    def take_up_approvals(self, site: Site, environment: Environment | None) -> None:
+        if self.state(site.id).setup is SetupState.NEEDS_TRUST:
+            self.activate(site, environment)
+        elif self.awaits_approval(site.id):
+            scripts = self._approvals.review(site.repository_id, site.settings().scripts)
+            self._save(site.id, problem=_teardown_notice(site, scripts))
 
     def environment(self, site: Site, given: Environment | None, variables: Environment) -> dict[str, str]:
         base = self._login.get() if given is None else given
@@ -63,24 +84,29 @@ class Lifecycle:
                 _copy_files(site, settings.copy)
             if environment is not None and settings.scripts:
                 self._environments[site.id] = environment
-            setup = self._approvals.review(site.repository_id, settings.scripts).get(SETUP)
-            if setup and setup.trusted and start_setup:
-                self._start_setup(site, setup)
+            scripts = self._approvals.review(site.repository_id, settings.scripts)
+            setup, notice = scripts.get(SETUP), _teardown_notice(site, scripts)
+            if setup and not setup.trusted:
+                self._save(site.id, activated=True, setup=SetupState.NEEDS_TRUST, problem="", durable=durable)
+            elif setup and start_setup:
+                self._start_setup(site, setup, notice)
             else:
-                waiting = SetupState.NEEDS_TRUST if setup and not setup.trusted else SetupState.NONE
-                self._save(site.id, activated=True, setup=waiting, problem="", durable=durable)
+                self._save(site.id, activated=True, setup=SetupState.NONE, problem=notice, durable=durable)
         except (SteadError, OSError) as error:
             self._save(site.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
 
     def settle(self, workspace_id: str) -> Activation:
         """Records how setup ended, if it has, and lets go or fails the commands that waited for it."""
+        self._recall(workspace_id)
         if self.state(workspace_id).setup is SetupState.RUNNING:
             setup = self.script_process(workspace_id, SETUP)
             if setup and setup.record.is_live:
                 return self.state(workspace_id)
-            problem = _trouble(setup.record) if setup else "The host stopped before setup could start."
-            self._save(workspace_id, setup=SetupState.FAILED if problem else SetupState.DONE, problem=problem)
+            if problem := _trouble(setup.record) if setup else "The host stopped before setup could start.":
+                self._save(workspace_id, setup=SetupState.FAILED, problem=problem)
+            else:
+                self._save(workspace_id, setup=SetupState.DONE)
         state = self.state(workspace_id)
         for process in self._table.of(workspace_id):
             if process.record.status is ProcessStatus.STARTING:
@@ -93,6 +119,7 @@ class Lifecycle:
     def deactivate(self, workspace_id: str, environment: Environment | None) -> None:
         """Whatever goes wrong with teardown is only recorded, so that nothing can make a workspace undeletable."""
         self._table.stop(self._table.of(workspace_id))
+        self._recall(workspace_id)
         if not self.state(workspace_id).activated:
             return
         try:
@@ -101,21 +128,28 @@ class Lifecycle:
             problem = f"teardown was skipped. {SteadError.wrap(error).to_failure().message}"
         if problem:
             log.info("In the workspace %s, %s", workspace_id, problem)
-        self.forget(workspace_id)
-        ran_something = bool(
-            self._table.of(workspace_id)
-        )  # else a plain delete would pay for a save that nothing needs
+        self._environments.pop(workspace_id, None)
+        ran_something = bool(self._table.of(workspace_id))  # a plain delete need not wait for the disk
         self._save(workspace_id, activated=False, setup=SetupState.NONE, problem=problem, durable=ran_something)
 
     def forget(self, workspace_id: str) -> None:
         self._environments.pop(workspace_id, None)
+        self._unrecorded.discard(workspace_id)
+        self._backups.write(workspace_id, Activation())
 
     def script_process(self, workspace_id: str, name: str) -> KeptProcess | None:
         return next((process for process in self._table.of(workspace_id) if process.spec.script == name), None)
 
-    def _start_setup(self, site: Site, setup: Script) -> None:
+    def _recall(self, workspace_id: str) -> None:
+        if workspace_id in self._unrecorded and self._workspaces.records.get(workspace_id):
+            if backup := self._backups.read(workspace_id):
+                port = self._ports.assign(workspace_id, earlier=backup.port)
+                self._save(workspace_id, activated=True, port=port, setup=backup.setup, problem=backup.problem)
+            self._unrecorded.discard(workspace_id)
+
+    def _start_setup(self, site: Site, setup: Script, notice: str) -> None:
         self._drop_earlier(site, setup)  # first, or after a crash its outcome would pass for the new one's
-        self._save(site.id, activated=True, setup=SetupState.RUNNING, problem="")
+        self._save(site.id, activated=True, setup=SetupState.RUNNING, problem=notice)
         self._launch(site, setup, self._environments.get(site.id))
 
     def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
@@ -144,8 +178,17 @@ class Lifecycle:
         return self._table.launch(str(uuid.uuid4()), spec, shell_command(script), site.path, variables)
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
-        activation = msgspec.structs.replace(self.state(workspace_id), **fields)
-        self._workspaces.records.update(workspace_id, durable=durable, activation=activation)
+        old = self.state(workspace_id)
+        if (new := msgspec.structs.replace(old, **fields)) != old:
+            if new.activated or old.activated:
+                self._backups.write(workspace_id, new)
+            self._workspaces.records.update(workspace_id, durable=durable, activation=new)
+
+
+def _teardown_notice(site: Site, scripts: Mapping[str, Script]) -> str:
+    """No command waits for teardown, so nothing else would bring up its approval before the delete."""
+    waits = TEARDOWN in scripts and not scripts[TEARDOWN].trusted
+    return f"{_TEARDOWN_WAITS}: stead trust {site.id[:8]}" if waits else ""
 
 
 def _copy_files(site: Site, patterns: list[str]) -> None:

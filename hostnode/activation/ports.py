@@ -7,6 +7,7 @@ import socket
 import threading
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 
 from stead.hostnode.registry import Records
 from stead.messages.workspace import WorkspaceRecord
@@ -30,20 +31,20 @@ class Ports:
             if record.activation and record.activation.port
         }
 
-    def assign(self, workspace_id: str) -> int | None:
-        """The block's first port; None if every block is held or in use."""
+    def assign(self, workspace_id: str, earlier: int | None = None) -> int | None:
+        """The block's first port; None if every block is held or in use. Its `earlier` one may be in its own use."""
         with self._lock:
-            for first in _candidates(workspace_id):
+            for first in chain([earlier] if earlier else [], _candidates(workspace_id)):
                 holder = self._holders.get(first, workspace_id)
                 is_held = holder != workspace_id and self._workspaces.get(holder)
-                if not is_held and all(_is_free(port) for port in range(first, first + BLOCK_PORTS)):
+                if not is_held and (first == earlier or all(map(_is_free, range(first, first + BLOCK_PORTS)))):
                     self._holders[first] = workspace_id
                     return first
         return None
 
 
 def _candidates(workspace_id: str) -> Iterator[int]:
-    """The start depends on the id: other hosts on this machine seldom collide, and a lost registry seldom matters."""
+    """The start depends on the id, so that other hosts on this machine seldom collide."""
     start = zlib.crc32(workspace_id.encode()) % len(_PREFERRED)
     for blocks in (_PREFERRED[start:], _PREFERRED[:start], *_OTHERS):
         yield from blocks

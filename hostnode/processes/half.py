@@ -40,7 +40,7 @@ class Processes(HostHalf):
         self._workspaces = host.half(Workspaces)
         self._table = ProcessTable(host.home / "host" / "processes", host.registry, self._on_change)
         self._approvals = Approvals(host.registry)
-        self._lifecycle = Lifecycle(self._workspaces, self._table, self._approvals)
+        self._lifecycle = Lifecycle(self._workspaces, self._table, self._approvals, host.home / "host" / "activated")
         self._starter = Starter(self._table, self._lifecycle, self._approvals)
         self._workspaces.after_create.append(self._after_create)
         self._workspaces.before_removal.append(self._before_removal)
@@ -68,6 +68,7 @@ class Processes(HostHalf):
 
     def observe(self) -> None:
         """Keepers report each change as it happens, so this only picks up what is left over."""
+        wait([self._later(workspace_id, self._lifecycle.settle) for workspace_id in self._lifecycle.to_recall()])
         for workspace_id in self._table.workspace_ids():
             processes = self._table.of(workspace_id)
             if any(process.record.status is ProcessStatus.STARTING for process in processes):
@@ -146,13 +147,12 @@ class Processes(HostHalf):
 
     def _trust(self, verb: Trust, call: Call) -> None:
         def resume(workspace_id: str) -> None:
-            if self._lifecycle.state(workspace_id).setup is SetupState.NEEDS_TRUST:
-                self._lifecycle.activate(self._usable_site(workspace_id), verb.environment)
+            self._lifecycle.take_up_approvals(self._usable_site(workspace_id), verb.environment)
 
         repository_id = locate(self._workspaces, verb.workspace_id).repository_id
         self._approvals.approve(repository_id, verb.digests)
         members = self._workspaces.records.all(repository_id)
-        waiting = [member for member in members if self._lifecycle.state(member).setup is SetupState.NEEDS_TRUST]
+        waiting = filter(self._lifecycle.awaits_approval, members)
         wait([self._later(workspace_id, resume) for workspace_id in waiting])
 
     def _after_create(self, verb: CreateWorktree, call: Call) -> None:

@@ -9,6 +9,7 @@ from stead.hostnode.activation.ports import Ports
 from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
 from stead.messages.errors import BadSettings, NeedsTrust, NotFound, ProcessFailed
 from stead.messages.process import StopProcess
+from stead.messages.protocol import Refresh
 from stead.messages.status import ProcessStatus
 from stead.messages.workspace import WORKSPACE, Register, SetupState
 from tests.support.direct_host import new_id
@@ -172,3 +173,34 @@ def test_a_block_that_is_held_or_in_use_is_passed_over_until_its_workspace_is_de
         assert ports.assign(new_id()) is None
         host.delete(work)
         assert ports.assign(new_id()) == held
+
+
+@pytest.mark.parametrize("first", ["a command", "a refresh", "the delete"])
+def test_a_lost_registry_neither_repeats_setup_nor_skips_teardown_nor_moves_the_ports(host, home, tmp_path, first):
+    steps = tmp_path / "steps"
+    work, _ = trusted(host, setup=f"echo up >> {steps}", teardown=f"echo down $STEAD_PORT >> {steps}")
+    until(lambda: host.setup_state(work) is SetupState.DONE)
+    before = host.workspace(work).activation
+    host.node.close()
+    for file in (home / "host").glob("registry.db*"):
+        file.unlink()
+    host.open()
+    host.trust(host.repository_id)
+    with socket.create_server(("127.0.0.1", before.port)):
+        if first != "the delete":
+            host.run(work, "true") if first == "a command" else host.call(Refresh())
+            assert host.workspace(work).activation == before
+        host.delete(work)
+    assert steps.read_text() == f"up\ndown {before.port}\n"
+    assert not list((home / "host/activated").iterdir())
+
+
+@pytest.mark.parametrize("setup", [{}, {"setup": "true"}])
+def test_a_teardown_that_is_not_approved_is_shown_until_it_is_and_holds_up_no_command(host, repo, setup):
+    trusted(host, **setup)
+    commit(repo, settings(teardown="true", **setup))
+    work = host.create("later")
+    assert host.run(work, "echo ran") == "ran\n"
+    assert f"stead trust {work[:8]}" in host.workspace(work).activation.problem
+    host.trust(host.repository_id)
+    assert not host.workspace(work).activation.problem
