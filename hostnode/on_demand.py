@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from stead.actors.home import state_home
 from stead.hostnode.logs import log_to
+from stead.hostnode.processes.keeper.wire import take_birthmark
 from stead.hostnode.stopping import StopSignal
 from stead.messages import codec
 from stead.messages.errors import SteadError
@@ -22,6 +23,7 @@ _LOG_BYTES = 4 * 2**20
 
 def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     """Serves STEAD_HOME in the background. If that fails, the failure goes to standard output for the desktop."""
+    take_birthmark(os.urandom(16).hex())  # it serves everyone, so it must not end with a command that started it
     if os.fork():
         os._exit(0)
     from stead.actors.nats.access import load_access

@@ -1,8 +1,8 @@
 """Finds and ends all that some commands started, and nothing else.
 
 A process belongs to a command if it descends from that command's keeper, or carries its birthmark: that is how it is
-found after the keeper was killed. A host node or another keeper that a command happened to start is shared by
-others, so it and all below it are left alone.
+found after the keeper was killed. Another keeper that a command happened to start is shared by others, as is what has
+another birthmark, such as a host node on demand. Those and all below them are left alone.
 """
 
 from __future__ import annotations
@@ -23,7 +23,6 @@ from stead.hostnode.processes.channel import ID_VARIABLE, KEEPER_TITLE
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.kept import KeptProcess
 
-_ON_DEMAND_HOST = ["-m", "stead.hostnode.on_demand"]
 _KILL_LIMIT_S = 5.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.002, 0.1
 
@@ -80,7 +79,7 @@ class Family:
                 if arguments[-2:-1] == [KEEPER_TITLE] and arguments[-1] in self._ids:
                     keepers.append(process)
                     lineage = _Lineage.OURS
-                elif arguments[-2:-1] == [KEEPER_TITLE] or arguments[-2:] == _ON_DEMAND_HOST:
+                elif arguments[-2:-1] == [KEEPER_TITLE] or self._has_another_mark(process):
                     lineage = _Lineage.SHARED
                 elif is_ours:
                     members.append(process)
@@ -89,13 +88,21 @@ class Family:
         return members, keepers
 
     def _is_marked(self, process: psutil.Process) -> bool:
-        try:
-            if sys.platform == "linux":
-                return resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0] in self._birthmarks
-            else:
-                return process.environ().get(ID_VARIABLE) in self._ids
-        except (OSError, psutil.Error):
-            return False
+        return _birthmark_of(process) in self._birthmarks
+
+    def _has_another_mark(self, process: psutil.Process) -> bool:
+        return _birthmark_of(process) not in {None, *self._birthmarks}
+
+
+def _birthmark_of(process: psutil.Process) -> int | None:
+    try:
+        if sys.platform == "linux":
+            limit = resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0]
+            return limit if limit in wire.BIRTHMARKS else None
+        else:
+            return wire.birthmark(process.environ()[ID_VARIABLE])
+    except (OSError, psutil.Error, KeyError, ValueError):
+        return None
 
 
 def _children_by_parent() -> dict[int, list[psutil.Process]]:

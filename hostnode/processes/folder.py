@@ -9,7 +9,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -37,6 +37,10 @@ class ProcessFolder:
     def create(self, description: Description) -> None:
         self.path.mkdir(mode=0o700)
         (self.path / STATE_FILE).write_bytes(bytes(STATE_BYTES) + codec.encode(description))
+
+    def sync(self) -> None:
+        with suppress(OSError), open(self.path / STATE_FILE, "rb", buffering=0) as file:
+            os.fsync(file)
 
     def read(self) -> tuple[Description, State] | None:
         """None if it was never written in full, and then no command ran."""

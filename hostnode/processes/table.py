@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -20,7 +21,7 @@ from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.kept import KeptProcess
 from stead.hostnode.registry import Registry
 from stead.messages.activation import LIFECYCLE_SCRIPTS
-from stead.messages.errors import NameTaken, NotFound, ProcessFailed
+from stead.messages.errors import NameTaken, NotFound, ProcessFailed, Unsupported
 from stead.messages.process import PROCESS, ProcessSpec
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ class ProcessTable:
         wait_for_go: bool = False,
     ) -> KeptProcess:
         """Returns once the keeper has tried to start the command, or holds it ready."""
+        if getattr(sys, "frozen", False):  # `sys.executable` is then the app, which would start again for each command
+            raise Unsupported("A host inside a frozen app has no Python to keep a command.", hint="stead-host serve")
         marked = {**environment, ID_VARIABLE: process_id}
         with self._lock:
             description = Description(spec, self._name_for(spec), command, time.time())
@@ -112,6 +115,7 @@ class ProcessTable:
             self._forget(process)
             raise
         process.channel.listen()
+        process.folder.sync()  # while the keeper loads, so that its own sync has little to do
         if not self.confirm_launch(process):
             raise ProcessFailed("The program that keeps a command could not start on the host.", hint="stead doctor")
         return process

@@ -6,8 +6,6 @@ import os
 import sys
 import termios
 
-from . import wire
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
@@ -18,16 +16,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 _IUTF8 = 0x4000
 
 
-def adopt_orphans(process_id: str) -> bool:
-    """Makes this process the parent of every orphan below it, and marks them in case it is killed itself."""
+def adopt_orphans() -> bool:
+    """Makes this process the parent of every orphan below it."""
     if sys.platform != "linux":
         return False
-    import resource
-
-    try:
-        resource.setrlimit(wire.RLIMIT_LOCKS, (wire.birthmark(process_id), resource.RLIM_INFINITY))
-    except ValueError:  # the system has a hard limit, so only ancestry can tell
-        pass
     try:
         import ctypes
     except ImportError:

@@ -26,6 +26,8 @@ _LAST_WORDS_S = 0.25
 _REDRAW_S = 0.05
 _NEVER_STARTED = 125
 
+_sync_data = getattr(os, "fdatasync", os.fsync)
+
 
 def main(process_id: str) -> None:
     if os.fork():  # so that it is no child of the host, whatever happens to that
@@ -48,7 +50,8 @@ class Keeper:
     def __init__(self, host: Connection, process_id: str, launch: wire.Message) -> None:
         _, arguments, environment, folder, size, open_input, self._followed, self._waits = launch
         self._host = host
-        self._adopts_orphans = adopt_orphans(process_id)
+        wire.take_birthmark(process_id)
+        self._adopts_orphans = adopt_orphans()
         self._command = Command(arguments, environment, folder, size)
         self._input = Input(self._command.input, is_terminal=bool(size))
         self._log = LogWriter()
@@ -65,7 +68,7 @@ class Keeper:
 
     def run(self, messages: list[wire.Message]) -> None:
         self._state.save(self._state_file)
-        os.fsync(self._state_file)  # not even a power cut may lead a replay to run the command twice
+        _sync_data(self._state_file)  # not even a power cut may lead a replay to run the command twice
         if self._waits:
             self._report()
         else:

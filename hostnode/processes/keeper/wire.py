@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ GREW = "grew"
 ACCEPTED = "accepted"  # one for each INPUT, in order
 
 RLIMIT_LOCKS = 10
+BIRTHMARKS = range(2**60, 2**60 + 2**61 - 1)
 
 _MARSHAL_VERSION = 4
 
@@ -77,4 +79,14 @@ def birthmark(process_id: str) -> int:
 
     Every descendant inherits it and shows it, also after `setsid`, `env -i` or rewriting its own title.
     """
-    return 2**60 + int(process_id.replace("-", ""), 16) % (2**61 - 1)
+    return BIRTHMARKS[int(process_id.replace("-", ""), 16) % (BIRTHMARKS.stop - BIRTHMARKS.start)]
+
+
+def take_birthmark(process_id: str) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            resource.setrlimit(RLIMIT_LOCKS, (birthmark(process_id), resource.RLIM_INFINITY))
+        except ValueError:  # the system has a hard limit, so only ancestry can tell
+            pass

@@ -9,7 +9,7 @@ import pytest
 from stead.hostnode.processes import half, table
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
-from stead.messages.errors import Deleted, InvalidInput, NameTaken, NotReady, SpecMismatch, TooLarge
+from stead.messages.errors import Deleted, InvalidInput, NameTaken, NotReady, SpecMismatch, TooLarge, Unsupported
 from stead.messages.process import (
     Interrupt,
     ProcessSpec,
@@ -246,3 +246,10 @@ def test_nothing_runs_in_a_folder_that_took_the_worktrees_place(host, work):
     os.mkdir(path)
     with pytest.raises(NotReady):
         host.start(work, python("print(1)"))
+
+
+def test_a_frozen_app_is_not_started_again_in_place_of_a_keeper(host, work, monkeypatch):
+    monkeypatch.setattr("sys.frozen", True, raising=False)
+    with pytest.raises(Unsupported, match="frozen"):
+        host.start(work, ["true"])
+    assert not host.processes()
