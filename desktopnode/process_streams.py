@@ -51,7 +51,7 @@ class Patience:
                     lambda: condition() or not self.connection.is_reachable, deadline and deadline - time.monotonic()
                 )
             except TimedOut:
-                raise TimedOut(f"It is still running after {timeout_s:g} s.", hint="stead ps") from None
+                raise TimedOut("It is still running, and the time to wait is over.", hint="stead ps") from None
 
     def _repeat(self, attempt: Callable[[], R], deadline: float | None = None) -> R:
         give_up_at = None

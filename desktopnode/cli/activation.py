@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, NeedsTrust, NotFound, ProcessFailed, Script, SetupState, Workspace, WorkspaceStatus
+from stead import (
+    DesktopNode,
+    NeedsTrust,
+    NotFound,
+    ProcessFailed,
+    Script,
+    SetupState,
+    UnknownPath,
+    Workspace,
+    WorkspaceStatus,
+)
 from stead.desktopnode.cli import output, relay
 from stead.desktopnode.cli.common import (
     NAME_HELP,
@@ -105,14 +115,23 @@ def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: 
 
 def _shown(script: Script, workspace: Workspace) -> str:
     """Each line of the text has a mark, so that none can pass for Stead's own."""
-    lines = [f"    | {output.printable(line.expandtabs(4))}" for line in script.text.rstrip("\n").split("\n")]
+    lines = [f"    | {_visible(line.expandtabs(4))}" for line in script.text.rstrip("\n").split("\n")]
     return "\n".join([output.printable(f"  {script.name} (in {workspace.path})"), *lines])
+
+
+def _visible(line: str) -> str:
+    """To the shell a no-break space is part of a word, so a `#` after one begins no comment."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
 
 
 def _place(desk: DesktopNode, repo: str | None, host: str | None) -> Workspace:
     if repo:
         return desk.workspaces.register(repo, host=host or "local")
-    here = desk.workspaces.register(".", require_git=True)
+    try:
+        here = desk.workspaces.register(".", require_git=True)
+    except UnknownPath as error:
+        error.hint = shlex.join(["stead", "trust", *(("--host", host) if host else ()), "--repo", "PATH"])
+        raise
     if host in (None, here.host):
         return here
     project = desk.projects.get(here.project_id or "")

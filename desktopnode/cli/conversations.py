@@ -216,7 +216,16 @@ def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup
     if (workspace := desk.workspaces.get(task.workspace_id, host=task.host)) is None:
         raise NotReady(f"The task {task.name!r} has no workspace to run in.")
     starter = partial(desk.conversations.start, conversation.id, resume=resume)
-    return run_command(desk, workspace, [], starter=starter, skip_setup=no_setup, as_json=as_json, detach=detach)
+    return run_command(
+        desk,
+        workspace,
+        [],
+        starter=starter,
+        skip_setup=no_setup,
+        as_json=as_json,
+        detach=detach,
+        earlier_ids=conversation.process_ids,
+    )
 
 
 def _split(command: str) -> Sequence[str]:

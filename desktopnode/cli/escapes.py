@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+# The patterns are compiled when first used, since most commands that load this never use them.
 _STRING = rb"[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)"
 # A terminal would answer these by typing into the program, or would act outside its screen.
-_QUESTIONS = re.compile(rb"\x1b(?:\[[0-?]*(?:[cnt]|\$p)|\[\?u|\[>0?q|" + _STRING + rb")|\x07")
-_ALL_BUT_COLOUR = re.compile(rb"\x1b(?!\[[0-9;:]*[mK])(?:\[[0-?]*[ -/]*[@-~]|" + _STRING + rb"|[ -/]*[0-~]|)")
-_UNFINISHED = re.compile(rb"(?:\r|\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b\n]*\x1b?|[ -/]*))\Z")
+_QUESTIONS = rb"\x1b(?:\[[0-?]*(?:[cnt]|\$p)|\[\?u|\[>0?q|" + _STRING + rb")|\x07"
+_ALL_BUT_COLOUR = rb"\x1b(?!\[[0-9;:]*[mK])(?:\[[0-?]*[ -/]*[@-~]|" + _STRING + rb"|[ -/]*[0-~]|)"
+# These begin a sequence with no ESC, or switch the character set.
+_OTHER_CONTROLS = rb"\xc2[\x80-\x9f]|[\x0e\x0f]"
+_UNFINISHED = rb"(?:\r|\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b\n]*\x1b?|[ -/]*))\Z"
 _LONGEST_SEQUENCE = 4096
 # Colours, the keypad, and the two ways in which programs ask for richer key codes.
 _PLAIN_AGAIN = b"\x1b[m\x1b>\x1b[<u\x1b[>4m"
 
 
 def without_questions(data: bytes) -> bytes:
-    return _QUESTIONS.sub(b"", data)
+    return re.sub(_QUESTIONS, b"", data)
 
 
 def entering(modes: Iterable[int]) -> bytes:
@@ -37,8 +40,11 @@ class LogFilter:
 
     def feed(self, data: bytes, *, is_last: bool) -> bytes:
         data, self._held = self._held + data, b""
-        if not is_last and (unfinished := _UNFINISHED.search(data, max(0, len(data) - _LONGEST_SEQUENCE))):
+        if not is_last and (unfinished := re.compile(_UNFINISHED).search(data, max(0, len(data) - _LONGEST_SEQUENCE))):
             data, self._held = data[: unfinished.start()], unfinished[0]
         if self._to_terminal:
-            return _ALL_BUT_COLOUR.sub(b"", data)
+            data = re.sub(_ALL_BUT_COLOUR, b"", data)
+            if data.endswith(b"\xc2") and not is_last:
+                data, self._held = data[:-1], data[-1:] + self._held
+            return re.sub(_OTHER_CONTROLS, "\ufffd".encode(), data)
         return data.replace(b"\r\n", b"\n") if self._from_terminal else data

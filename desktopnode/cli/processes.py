@@ -25,7 +25,7 @@ from stead.desktopnode.cli.common import (
 )
 from stead.desktopnode.cli.output import Cell, Styled
 from stead.desktopnode.cli.process_names import find_all, find_current, find_process, handle
-from stead.desktopnode.cli.running import attach_here, exit_code_of, run_command
+from stead.desktopnode.cli.running import exit_code_of, join_here, run_command
 
 app = typer.Typer()
 
@@ -170,14 +170,7 @@ def logs(
 def attach(name: Target = ".", within: Within = None, as_json: Json = False) -> None:
     """Give this terminal to a process. Ctrl-] detaches and leaves it running."""
     with open_desk() as desk:
-        process = find_process(desk, name, within)
-        if not as_json:
-            raise typer.Exit(attach_here(desk, process))
-        relay.forward_input(desk, process, close_at_end=False)
-        relay.show_output(desk, process, relay.JsonPrinter(), 0, pace=False)
-        exit_code = exit_code_of(process := desk.processes.wait(process.id))
-        output.print_json(process)
-        raise typer.Exit(exit_code)
+        raise typer.Exit(join_here(desk, find_process(desk, name, within), as_json))
 
 
 @app.command(epilog=examples_text("stead wait fix-login", "stead wait make --timeout 600"))

@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -47,8 +47,13 @@ def run_command(
     no_terminal: bool = False,
     no_input: bool = False,
     starter: Callable[..., Process] | None = None,
+    earlier_ids: Collection[str] = (),
 ) -> int:
-    """Returns the code to exit with. A `starter` knows what to run, and is told only how."""
+    """Returns the code to exit with.
+
+    A `starter` knows what to run, and is told only how. If it gives one of `earlier_ids`, that is somebody else's
+    process: it is joined, and nothing that happens to this command ends it or its input.
+    """
     is_interactive = has_terminal() and os.isatty(relay.STDERR) and not as_json and not no_input
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
@@ -64,6 +69,8 @@ def run_command(
     process = _start_asking(desk, workspace, start, as_json)
     if detach:
         return _report_detached(process, as_json)
+    if process.id in earlier_ids:
+        return join_here(desk, process, as_json)
     try:
         return _stay_with(desk, process, takes_input, as_json)
     except BrokenPipeError:
@@ -85,8 +92,18 @@ def exit_code_of(process: Process) -> int:
     return process.exit_code
 
 
-def attach_here(desk: DesktopNode, process: Process, *, from_start: bool = False) -> int:
-    """Returns the code to exit with."""
+def join_here(desk: DesktopNode, process: Process, as_json: bool) -> int:
+    """For a process that is already there. Returns the code to exit with."""
+    if not as_json:
+        return _attach_here(desk, process)
+    relay.forward_input(desk, process, close_at_end=False)
+    relay.show_output(desk, process, relay.JsonPrinter(), 0, pace=False)
+    exit_code = exit_code_of(process := desk.processes.wait(process.id))
+    output.print_json(process)
+    return exit_code
+
+
+def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = False) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the terminal is put right
     if attach(desk, process, from_start=from_start):
         return exit_code_of(desk.processes.wait(process.id))
@@ -128,7 +145,7 @@ def _stay_with(desk: DesktopNode, process: Process, takes_input: bool, as_json: 
         with output.progress(f"Waiting for setup (stead logs -f {process.workspace_id[:8]} setup)"):
             desk.activation.wait(process.workspace_id)
     if process.terminal:
-        return attach_here(desk, process, from_start=True)
+        return _attach_here(desk, process, from_start=True)
     if takes_input and process.is_live:
         relay.forward_input(desk, process, close_at_end=True)
     with relay.forwarding_interrupts(desk, process):

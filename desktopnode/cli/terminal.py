@@ -20,7 +20,7 @@ DETACH_KEY = "Ctrl-]"
 HISTORY_BYTES = 64 * 1024
 
 # Also as a terminal spells it once a program has asked for richer key codes.
-_DETACH = re.compile(rb"\x1d|\x1b\[93;5(?::1)?u|\x1b\[27;5;93~")
+_DETACH = rb"\x1d|\x1b\[93;5(?::1)?u|\x1b\[27;5;93~"
 _SIZE_POLL_S = 0.1
 _PATIENCE_S = 600.0
 _LAST_KEYS_S = 1.0
@@ -94,7 +94,7 @@ class _Attachment:
                 self._outbox.put(size)
             if ready:
                 data = os.read(STDIN, relay.READ_BYTES)
-                keys, *after_detach = _DETACH.split(data, maxsplit=1)
+                keys, *after_detach = re.split(_DETACH, data, maxsplit=1)
                 self._outbox.put(keys)
                 if after_detach or not data:
                     return False

@@ -9,7 +9,7 @@ from stead.actors.host_lock import running_host
 from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
 from tests.support.fixtures import STEAD, kill_host, stop_any_host
 from tests.support.git import commit
-from tests.support.process_host import is_alive, shell
+from tests.support.process_host import is_alive, python, shell
 from tests.support.waiting import until
 
 
@@ -75,11 +75,14 @@ def test_a_run_goes_on_through_a_crash_of_the_host(repo, stead, home):
         assert (command.communicate(b"two\n")[0], command.returncode) == (b"two\n", 5)
 
 
-def test_a_host_that_a_command_started_outlives_that_commands_workspace(work, desk, stead, tmp_path, repo):
+def test_a_host_that_a_command_started_outlives_that_commands_workspace(work, desk, tmp_path):
     other_home = tmp_path / "other"
-    stead("run", "work", "--env", f"STEAD_HOME={other_home}", "--", *STEAD, "project", "add", repo)
-    other_host = running_host(other_home)
-    stead("rm", "work", "--yes")
+    apps_own_host = python("import stead; stead.serve_on_demand()")
+    process = desk.processes.start(work, apps_own_host, env={"STEAD_HOME": str(other_home)})
+    other_host = until(lambda: (other_home / "host").exists() and running_host(other_home))
+    desk.processes.stop(process.id)
+    desk.tasks.delete(desk.tasks.find("work").id)
+    until(lambda: desk.workspaces.get(work) is None)
     assert running_host(other_home) == other_host
     stop_any_host(other_home)
 
@@ -99,12 +102,30 @@ def test_a_detached_process_is_listed_read_stopped_and_waited_for_by_name(work, 
 
 
 def test_scripts_wait_for_trust_and_its_prompt_shows_them_as_text(repo, desk, stead):
-    commit(repo, {".stead.toml": '[scripts]\nsetup = "echo up > state #\\r\\u001b[2K"\ndev = "cat state"'})
+    commit(repo, {".stead.toml": '[scripts]\nsetup = "echo up > state #\\r\\u001b[2K\\u00a0"\ndev = "cat state"'})
     desk.tasks.create(desk.projects.add(repo).id, "work")
     assert stead.json("run", "work", "--", "true", code=125)["error"]["code"] == "needs-trust"
     assert stead("run", "work", "--no-setup", "--", "ls", "state", code=None).returncode in (1, 2)
-    assert r"echo up > state #\r\x1b[2K" in stead("trust", cwd=repo, code=1).stderr
+    assert r"echo up > state #\r\x1b[2K\xa0" in stead("trust", cwd=repo, code=1).stderr
     assert [script["name"] for script in stead.json("trust", "--repo", repo, "--yes")] == ["setup", "dev"]
     assert stead("run", "work", "--script", "dev").stdout == "up\n"
     assert stead.json("deactivate", "work")["setup"] == "none"
     assert stead.json("activate", "work")["setup"] == "done"
+
+
+def test_trust_outside_a_repository_says_how_to_name_one(desk, stead, tmp_path):
+    assert stead.json("trust", cwd=tmp_path, code=1)["error"]["hint"] == "stead trust --repo PATH"
+
+
+def test_joining_a_conversations_agent_ends_neither_its_input_nor_the_agent(work, desk):
+    talk = desk.conversations.create(desk.tasks.find("work").id, "plan", shell("echo ready; cat"))
+    agent = desk.conversations.start(talk.id, open_input=True)
+    keyboard = desk.processes.input(agent.id)
+    with subprocess.Popen([*STEAD, "conversation", "start", "plan"], stdin=subprocess.DEVNULL, stdout=PIPE) as joined:
+        assert joined.stdout.readline() == b"ready\n"
+        joined.stdout.close()
+        keyboard.write(b"one\n")
+    keyboard.write(b"two\n")
+    keyboard.close()
+    assert b"".join(stretch.data for stretch in desk.processes.follow(agent.id)) == b"ready\none\ntwo\n"
+    assert joined.returncode == 141

@@ -124,3 +124,11 @@ def test_a_log_is_filtered_the_same_however_it_is_cut(size, to_terminal):
     pieces = [log_filter.feed(log[start : start + size], is_last=False) for start in range(0, len(log), size)]
     shown = b"".join(pieces) + log_filter.feed(b"", is_last=True)
     assert shown == (b"\x1b[31mred\x1b[m\r\nend\r" if to_terminal else log.replace(b"\r\n", b"\n"))
+
+
+def test_a_log_cannot_steer_a_terminal_without_esc_wherever_it_is_cut():
+    log = "é\u009b2J\x0e".encode() + b"\xc2\x1b[A\x9d0;title"
+    for cut in range(len(log)):
+        log_filter = LogFilter(from_terminal=False, to_terminal=True)
+        shown = log_filter.feed(log[:cut], is_last=False) + log_filter.feed(log[cut:], is_last=True)
+        assert shown.decode() == "é\ufffd2J\ufffd\ufffd0;title"
