@@ -202,7 +202,7 @@ class CheckoutJob(Job):
     def _report(self, state: GitState | None, problem: str) -> None:
         if (state, problem) != self._reported:
             with self._context.reporting:
-                if self.is_tracked:
+                if self.is_tracked and self._context.scheduler.is_open:
                     self._context.listener.on_git_state(self.id, state, problem)
             self._reported = state, problem
 

@@ -9,6 +9,8 @@ import threading
 import time
 from collections.abc import Iterable
 
+from stead.hostnode.git.readers.asking import should_abandon
+
 log = logging.getLogger(__name__)
 
 _HEAVY_AT_ONCE = max(2, min(8, os.cpu_count() or 1) - 1)  # one fewer than the git lane allows
@@ -16,7 +18,7 @@ _WORKERS = _HEAVY_AT_ONCE + 2
 _LONGEST_WAIT_S = 0.5  # for events to stop
 _BUSY_SHARE = 0.2  # of the time, for a job that has used up its burst
 _BURST_S = 2.0
-_LONGEST_REST_S = 5.0
+_LONGEST_REST_S = 2.0
 
 
 class Job:
@@ -47,17 +49,17 @@ class Scheduler:
         self._ended = threading.Condition(lock)
         self._due: dict[Job, float] = {}
         self._heavy_running = 0
-        self._is_open = False
+        self.is_open = False
         self._threads = [threading.Thread(target=self._serve, name="observer", daemon=True) for _ in range(_WORKERS)]
 
     def start(self) -> None:
-        self._is_open = True
+        self.is_open = True
         for thread in self._threads:
             thread.start()
 
     def stop(self) -> None:
         with self._work:
-            self._is_open = False
+            self.is_open = False
             self._work.notify_all()
             self._ended.notify_all()
         for thread in self._threads:
@@ -83,10 +85,11 @@ class Scheduler:
                     job.is_awaited = True
                     self._work.notify()
             for job, goal in goals:
-                while job.runs_ended < goal and self._is_open:
+                while job.runs_ended < goal and self.is_open:
                     self._ended.wait()
 
     def _serve(self) -> None:
+        should_abandon.set(lambda: not self.is_open)
         while taken := self._take():
             job, is_heavy, is_free = taken
             began = time.monotonic()
@@ -95,7 +98,8 @@ class Scheduler:
             except Exception:
                 log.exception("A look failed.")
             with self._work:
-                _charge(job, 0.0 if is_free else time.monotonic() - began)
+                # Only a job that was wanted again before it had finished is paced: a slow machine is not its fault.
+                _charge(job, time.monotonic() - began if job in self._due and not is_free else 0.0)
                 job.runs_ended += 1
                 self._heavy_running -= is_heavy
                 self._ended.notify_all()
@@ -103,7 +107,7 @@ class Scheduler:
 
     def _take(self) -> tuple[Job, bool, bool] | None:
         with self._work:
-            while self._is_open:
+            while self.is_open:
                 job = min(filter(self._may_run, self._due), key=self._start_time, default=None)
                 if job is None:
                     self._work.wait()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from stead.hostnode.git.command import GitResult, Lane, git
@@ -15,6 +16,9 @@ _ENVIRONMENT = {
 }
 _TIMEOUT_S = 300.0
 
+# Set by a thread whose questions may be abandoned, so that a filter that hangs cannot hold up a shutdown.
+should_abandon: ContextVar[Callable[[], bool] | None] = ContextVar("should_abandon", default=None)
+
 
 def ask_git(
     root: Path,
@@ -25,4 +29,13 @@ def ask_git(
     lane: Lane = Lane.QUICK,
 ) -> GitResult:
     environment = {**_ENVIRONMENT, **(env or {})}
-    return git(root, *args, lane=lane, stdin=stdin, env=environment, ok_codes=ok_codes, timeout_s=_TIMEOUT_S)
+    return git(
+        root,
+        *args,
+        lane=lane,
+        stdin=stdin,
+        env=environment,
+        ok_codes=ok_codes,
+        timeout_s=_TIMEOUT_S,
+        should_stop=should_abandon.get(),
+    )

@@ -1,5 +1,6 @@
 """What the listener hears, and when."""
 
+import os
 import shutil
 import sys
 import threading
@@ -138,6 +139,16 @@ def test_a_listener_that_failed_is_told_again(repo, bench):
     del bench.on_git_state, bench.on_branches
     bench.agreed(repo)
     assert set(bench.branches[repo / ".git"]) == {"main"}
+
+
+def test_stopping_does_not_wait_for_a_filter_that_hangs(repo, bench):
+    commit(repo, {".gitattributes": "README.md filter=stuck\n"})
+    git(repo, "config", "filter.stuck.clean", "touch .git/entered; exec sleep 1000")
+    os.utime(repo / "README.md", (1, 1))
+    bench.track(repo)
+    until((repo / ".git/entered").exists)
+    bench.observer.stop()
+    assert bench.reports == []
 
 
 def test_stopping_leaves_no_thread(repo, start_bench):
