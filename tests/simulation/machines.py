@@ -21,25 +21,12 @@ from tests.simulation.world import Process
 _DISCOVERY_S = 2.0
 
 
-class HostMachine:
-    def __init__(self, fleet, name, answers_to, halves):
+class _Machine:
+    def __init__(self, fleet, name):
         self.name = name
-        self.disk = Disk(fleet.world)
-        self.process = self.core = self.backup = None
+        self.process = self.core = None
         self._fleet = fleet
-        self._answers_to = answers_to
         self._uptime_s = fleet.world.random.uniform(1, 100_000)
-        self._home = fleet.folder / name
-        self._registry_file = self._home / "host" / "registry.db"
-        self._halves = (type("Workspaces", (ModelWorkspaces,), {"disk": self.disk, "witness": fleet.witness}), *halves)
-
-    @property
-    def registry(self):
-        return self.core.registry
-
-    @property
-    def workspaces(self):
-        return self.core.context.halves[0]
 
     def start(self):
         if self.process is None:
@@ -54,9 +41,28 @@ class HostMachine:
     def kill(self):
         if self.process:
             self.process.alive = False
-            self.link.close()
-            self.registry.close()
             self.process = None
+            if self.core:
+                self._drop_links_and_files()
+
+
+class HostMachine(_Machine):
+    def __init__(self, fleet, name, answers_to, halves):
+        super().__init__(fleet, name)
+        self.disk = Disk(fleet.world)
+        self.backup = None
+        self._answers_to = answers_to
+        self._home = fleet.folder / name
+        self._registry_file = self._home / "host" / "registry.db"
+        self._halves = (type("Workspaces", (ModelWorkspaces,), {"disk": self.disk, "witness": fleet.witness}), *halves)
+
+    @property
+    def registry(self):
+        return self.core.registry
+
+    @property
+    def workspaces(self):
+        return self.core.context.halves[0]
 
     def back_up(self):
         with closing(apsw.Connection(str(self._registry_file))) as connection:
@@ -78,6 +84,10 @@ class HostMachine:
         self.epoch = self._fleet.witness.watch_run(self)
         self.core.serve(self.link)
 
+    def _drop_links_and_files(self):
+        self.link.close()
+        self.registry.close()
+
 
 class _HostsThatNeverWait(Hosts):
     def reach(self, host):
@@ -87,32 +97,13 @@ class _HostsThatNeverWait(Hosts):
         return connection
 
 
-class DesktopProcess:
+class DesktopProcess(_Machine):
     """Several may share the file of one `desktop`."""
 
     def __init__(self, fleet, name, desktop):
-        self.name = name
+        super().__init__(fleet, name)
         self.desktop = desktop
-        self.process = self.core = self.desk = None
-        self._fleet = fleet
         self._home = fleet.folder / desktop
-
-    def start(self):
-        if self.process is None:
-            self.process = Process(self._fleet.world, self.name, self.kill)
-            self.process.step(self._boot)
-
-    def stop(self):
-        self.process.step(self.core.stop)
-        self.kill()
-
-    def kill(self):
-        if self.process:
-            self.process.alive = False
-            for connection in self.core.connections.values():
-                connection.session.link.close()
-            self.core.store.close()
-            self.process = None
 
     def session(self, host):
         return self.core.connection(host).session
@@ -139,6 +130,11 @@ class DesktopProcess:
         core.store.on_commit = on_commit
         hosts.connect_new()
         core.every(_DISCOVERY_S, "discovery", hosts.connect_new)
+
+    def _drop_links_and_files(self):
+        for connection in self.core.connections.values():
+            connection.session.link.close()
+        self.core.store.close()
 
 
 @cache
