@@ -58,7 +58,7 @@ class Lifecycle:
 
     def awaits_approval(self, workspace_id: str) -> bool:
         state = self.state(workspace_id)
-        return state.setup is SetupState.NEEDS_TRUST or state.problem.startswith(_TEARDOWN_WAITS)
+        return state.setup is SetupState.NEEDS_TRUST or _TEARDOWN_WAITS in state.problem
 
     def take_up_approvals(self, site: Site, environment: Environment | None) -> None:
         if self.state(site.id).setup is SetupState.NEEDS_TRUST:
@@ -80,14 +80,13 @@ class Lifecycle:
         try:
             self._save(site.id, port=self.state(site.id).port or self._ports.assign(site.id), durable=False)
             settings = site.settings()
-            if not self.state(site.id).activated and site.checkout and site.checkout.is_linked:
-                _copy_files(site, settings.copy)
+            left_out = "" if self.state(site.id).activated else _copy_files(site, settings.copy)
             if environment is not None and settings.scripts:
                 self._environments[site.id] = environment
             scripts = self._approvals.review(site.repository_id, settings.scripts)
-            setup, notice = scripts.get(SETUP), _teardown_notice(site, scripts)
+            setup, notice = scripts.get(SETUP), f"{left_out} {_teardown_notice(site, scripts)}".strip()
             if setup and not setup.trusted:
-                self._save(site.id, activated=True, setup=SetupState.NEEDS_TRUST, problem="", durable=durable)
+                self._save(site.id, activated=True, setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
             elif setup and start_setup:
                 self._start_setup(site, setup, notice)
             else:
@@ -191,9 +190,14 @@ def _teardown_notice(site: Site, scripts: Mapping[str, Script]) -> str:
     return f"{_TEARDOWN_WAITS}: stead trust {site.id[:8]}" if waits else ""
 
 
-def _copy_files(site: Site, patterns: list[str]) -> None:
-    if (site.repository_path / ".git").exists():  # a bare repository has no files to give
-        copy_ignored(site.repository_path, site.path, patterns)
+def _copy_files(site: Site, patterns: list[str]) -> str:
+    """Says which were left out. A bare repository has none to give."""
+    if not (site.checkout and site.checkout.is_linked and (site.repository_path / ".git").exists()):
+        return ""
+    if not (left_out := copy_ignored(site.repository_path, site.path, patterns)):
+        return ""
+    others = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
+    return f"Not copied, because this branch does not ignore it: {left_out[0]}{others}."
 
 
 def _trouble(script: ProcessRecord) -> str:

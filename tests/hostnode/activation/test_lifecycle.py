@@ -13,7 +13,7 @@ from stead.messages.protocol import Refresh
 from stead.messages.status import ProcessStatus
 from stead.messages.workspace import WORKSPACE, Register, SetupState
 from tests.support.direct_host import new_id
-from tests.support.git import commit, make_repository, write
+from tests.support.git import commit, git, make_repository, write
 from tests.support.process_host import is_alive, python, shell
 from tests.support.waiting import until
 
@@ -204,3 +204,12 @@ def test_a_teardown_that_is_not_approved_is_shown_until_it_is_and_holds_up_no_co
     assert f"stead trust {work[:8]}" in host.workspace(work).activation.problem
     host.trust(host.repository_id)
     assert not host.workspace(work).activation.problem
+
+
+def test_a_secret_is_not_left_in_a_branch_that_would_commit_it(host, repo):
+    commit(repo, settings('copy = ["key.pem", "tool"]'))
+    write(repo, {".gitignore": "key.pem\n", "key.pem": "secret", "tool/.gitignore": "*\n", "tool/file": ""})
+    record = host.workspace(host.create())
+    assert git(record.path, "status", "--porcelain") == ""
+    assert Path(record.path, "tool/file").exists()
+    assert record.activation.problem == "Not copied, because this branch does not ignore it: key.pem."
