@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -32,6 +33,8 @@ async def _show(blocking: DesktopNode) -> int:
     from stead import AsyncDesktopNode
     from stead.desktopnode.ui.app import Dashboard
 
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="replace")  # Textual draws there, and an escape would be wider than its cell
     async with AsyncDesktopNode(blocking) as desk:
         dashboard = Dashboard(desk)
         await dashboard.run_async()

@@ -1,6 +1,6 @@
 """Typed change events, made from the journal and delivered to each subscriber at its own pace."""
 
-from stead.desktopnode.events.changes import Event, HostChanged
+from stead.desktopnode.events.changes import Event
 from stead.desktopnode.events.subscriptions import Subscriptions
 
-__all__ = ["Event", "HostChanged", "Subscriptions"]
+__all__ = ["Event", "Subscriptions"]

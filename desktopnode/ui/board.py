@@ -63,7 +63,7 @@ class Board(Screen[None]):
     DEFAULT_CSS = """
     Board #tabs, Board #keys { height: 1; background: $panel; padding: 0 1; text-wrap: nowrap; }
     Board #away { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; display: none; }
-    Board Listing { height: 1fr; padding-left: 1; }
+    Board Listing { height: 1fr; }
     Board #details { height: 22%; min-height: 5; max-height: 9; border-top: solid $panel; padding: 0 1; }
     Board #filter { display: none; padding: 0 1; }
     """
@@ -216,11 +216,8 @@ class Board(Screen[None]):
         for number, page in enumerate(pages.PAGES, 1):
             count = f" ({len(overview.pending):,})" if page is pages.DELETES and overview.pending else ""
             severity = severities.get(page, Severity.OK)
-            tab = line(
-                (f" {number} ", "cyan"), f"{page.title}{count} ", "" if severity is Severity.OK else mark(severity)
-            )
-            tab.stylize("bold white on #0b4f82" if page is self._page else "")
-            tabs += line("│", tab)
+            title = (f"{number} {page.title}{count}", "bold reverse" if page is self._page else "")
+            tabs += line("│ ", title, " ", "" if severity is Severity.OK else mark(severity))
         return tabs
 
     @on(Listing.Moved)

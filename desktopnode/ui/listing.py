@@ -117,11 +117,13 @@ class Listing(ScrollView, can_focus=True, inherit_bindings=False):
         else:
             text = line(("" if self.rows or y != 2 else f"  {self._when_empty}", "dim"))
         text.truncate(self._width, overflow="ellipsis", pad=True)
+        # A mark too, since a terminal with few colours may not show the background.
+        text = line("▌" if y and self.rows and index == self._cursor else " ", text)
         return Strip(text.render(self.app.console, end="")).apply_style(style)
 
     @property
     def _width(self) -> int:
-        return self.scrollable_content_region.width
+        return self.scrollable_content_region.width - 1
 
     @property
     def _page_size(self) -> int:

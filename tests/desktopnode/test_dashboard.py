@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import time
-import uuid
 
 import msgspec
 
@@ -17,6 +16,7 @@ from tests.support.asynchronous import on_a_loop
 from tests.support.dashboard import dashboard
 from tests.support.fixtures import STEAD
 from tests.support.git import commit, git, write
+from tests.support.many_workspaces import copy_workspace
 
 
 def make(desk, project, name):
@@ -198,17 +198,6 @@ async def test_the_help_fits_80_by_24_and_keys_are_harmless_with_nothing_selecte
         await user.sees("Esc close")
         await user.press("escape", *"djkgGrxlac", "space", "exclamation_mark", "enter", "u")
         await user.sees("Nothing to undo")
-
-
-def copy_workspace(desk, workspace, count):
-    """As a host that is away would have left them in the mirror, each with a task."""
-    record = desk.core.rows.get(workspace.host, workspace.id).body(WORKSPACE)
-    with desk.core.store.write():
-        for number in range(count):
-            body = codec.encode(msgspec.structs.replace(record, path=f"/work/{number}"))
-            copy = (workspace.host, str(uuid.uuid4()), WORKSPACE.name, workspace.repository_id, body)
-            desk.core.store.change("INSERT INTO mirror (host, id, kind, scope, body) VALUES (?, ?, ?, ?, ?)", *copy)
-            desk.tasks._table.insert(workspace.project_id, f"task {number:04}", *copy[:2])
 
 
 @on_a_loop
