@@ -65,7 +65,8 @@ def _unhealed(world):
     admin_dirs = [Path(gitdir.read_text().strip()).parent for gitdir in world.repo.glob(".git/worktrees/*/gitdir")]
     yield from _differ("admin folders", [*admin_dirs, world.repo], expected)
     yield from _differ("unlisted admin folders", [len([*world.repo.glob(".git/worktrees/*")])], [len(admin_dirs)])
-    yield from _differ("locks", [*world.repo.glob(".git/**/*.lock"), *world.host_home.glob("host/creating/*")], [])
+    locks = [*world.repo.glob(".git/**/*.lock"), *world.repo.glob(".git/stead-locks.*")]
+    yield from _differ("locks", [*locks, *world.host_home.glob("host/creating/*")], [])
 
 
 def _worktrees(repo):

@@ -25,6 +25,7 @@ _PRELOADED = [
     "stead.hostnode.git.readers.in_process",
     "tenacity",
     "tests.faults.rounds",
+    "tests.faults.workload",
 ]
 _forking = multiprocessing.get_context("forkserver")
 _forking.set_forkserver_preload(_PRELOADED)

@@ -9,8 +9,8 @@ def add_project(desk, path, host):
     desk.projects.add(path, host=host)
 
 
-def create(desk, name, base=None):
-    (project,) = desk.projects.list()
+def create(desk, name, base=None, project=None):
+    (project,) = [project] if project else desk.projects.list()
     with suppress(NameTaken):
         desk.tasks.create(project.id, name, base=base)
 
