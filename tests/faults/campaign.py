@@ -37,7 +37,7 @@ SETTINGS = [
 class Campaign:
     """The same seed deals the same kills. Where a delayed one lands still depends on the machine."""
 
-    def __init__(self, folder, setting, seed):
+    def __init__(self, folder, setting, seed, kills):
         self.struck = Counter()
         self.failures = []
         self.stages = {}  # by operation, then by whether the life is a thorough one
@@ -46,10 +46,13 @@ class Campaign:
         self._victims = ["host", "host and git", "desktop", *(["broker"] if setting.link == "nats" else [])]
         self._decks = {operation: [] for operation in OPERATIONS}
         self._numbers = itertools.count()
-
-    def run(self, kills):
-        """A world in which something failed is left on disk, and the rest of the kills go to a new one."""
         self._left = kills
+
+    def stop(self):
+        self._left = 0
+
+    def run(self):
+        """A world in which something failed is left on disk, and the rest of the kills go to a new one."""
         while self._left > 0 and len(self.failures) < 5:
             folder, self._life = self._folder / f"{self._setting}-{len(self.failures)}", None
             try:

@@ -56,7 +56,7 @@ class Fleet(ExitStack):
             if now_s >= next_fault_s:
                 next_fault_s += next(faults)
             if now_s >= len(self.tables) * seconds / _SAMPLES:
-                self._sample()
+                self.sample()
             time.sleep(_STEP_S)
         faults.close()
         for desktop in busy:
@@ -94,7 +94,7 @@ class Fleet(ExitStack):
                 self._start_host("host0")
             yield _FAULT_EVERY_S
 
-    def _sample(self):
+    def sample(self):
         tables = Counter()
         for role, nodes, file in (("host", self.hosts, "host/registry.db"), ("desktop", self.desktops, "desktop.db")):
             for name, node in nodes.items():

@@ -1,11 +1,11 @@
 """What the soak samples, and the rule by which it calls a series flat."""
 
-import statistics
 from contextlib import closing
 
 import apsw
 
-# How far the median of the run's last quarter may exceed that of its second. The first quarter is the warm-up.
+# How far the lowest sample of the run's last quarter may exceed that of its second. The first is the warm-up.
+# Work under way raises the peaks, and only a leak raises the floor.
 ALLOWED_RISE = {
     "threads": 4,
     "descriptors": 8,
@@ -31,10 +31,8 @@ def sample(process, database):
         with connection:
             tables = dict(connection.execute(_TABLE_BYTES))
             file_bytes = connection.pragma("page_count") * connection.pragma("page_size")
-            within_limit = (
-                "journal" in tables and connection.execute("SELECT count(*) FROM journal").get <= _JOURNAL_ROWS
-            )
-    exempt = (*HISTORY_TABLES, *(["journal"] if within_limit else []))
+            journal_rows = connection.execute("SELECT count(*) FROM journal").get if "journal" in tables else 0
+    exempt = (*HISTORY_TABLES, *(["journal"] if journal_rows <= _JOURNAL_ROWS else []))
     log_kib = database.with_name(f"{database.name}-wal").stat().st_size / 1024
     gauges = {
         "threads": process.num_threads(),
@@ -49,7 +47,7 @@ def sample(process, database):
 def levels(series):
     """Early and late."""
     quarter = max(1, len(series) // 4)
-    return statistics.median(series[quarter : 2 * quarter]), statistics.median(series[-quarter:])
+    return min(series[quarter : 2 * quarter]), min(series[-quarter:])
 
 
 def is_flat(gauge, series):

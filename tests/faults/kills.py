@@ -42,15 +42,19 @@ def _missed_timings(folder):
 
 
 def _kill(folder, options):
-    def run(number):
-        campaign = Campaign(folder, SETTINGS[number], options.seed)
-        campaign.run(len(range(number, options.kills, len(SETTINGS))))
-        print(f"{SETTINGS[number]}: {campaign.struck.total()} kills, {len(campaign.failures)} failures")
-        return campaign
+    def run(setting, campaign):
+        campaign.run()
+        print(f"{setting}: {campaign.struck.total()} kills, {len(campaign.failures)} failures")
 
+    shares = (len(range(number, options.kills, len(SETTINGS))) for number in range(len(SETTINGS)))
+    campaigns = [Campaign(folder, setting, options.seed, next(shares)) for setting in SETTINGS]
     start = time.monotonic()
     with ThreadPoolExecutor(options.jobs) as pool:
-        campaigns = list(pool.map(run, range(len(SETTINGS))))
+        try:
+            list(pool.map(run, SETTINGS, campaigns))
+        finally:
+            for campaign in campaigns:
+                campaign.stop()
     struck = sum((campaign.struck for campaign in campaigns), Counter())
     failures = [failure for campaign in campaigns for failure in campaign.failures]
     _print_table(struck)
