@@ -117,7 +117,7 @@ class _HostLink:
             self._denied.set()
 
     def on_down(self, reason: str) -> None:
-        self._tell(lambda listener: listener.on_disconnected(reason))
+        self._tell(lambda listener: listener.on_disconnected(reason.removesuffix(".")))  # it goes into a sentence
 
     async def _listen_until_denied(self, connection: Connection) -> None:
         events, replies = subjects.events(self._host), subjects.replies(self._host, connection.caller, self._inbox)

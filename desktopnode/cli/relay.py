@@ -69,7 +69,9 @@ class JsonPrinter:
 def show_output(desk: DesktopNode, process: Process, printer: Printer, offset: int, *, pace: bool) -> int | None:
     """Returns its exit code."""
     exit_code = None
-    for stretch in desk.processes.follow(process.id, offset, pace=pace, on_outage=_mention_outage):
+    for stretch in desk.processes.follow(
+        process.id, offset, pace=pace, on_outage=lambda _: output.say(outage_notice(process))
+    ):
         printer(stretch)
         exit_code = stretch.exit_code
     return exit_code
@@ -143,5 +145,6 @@ def _wait_for_own_line() -> None:
             time.sleep(_TERMINAL_POLL_S)
 
 
-def _mention_outage(error: SteadError) -> None:
-    output.say(f"[stead: {error.message} Waiting for it to come back.]")
+def outage_notice(process: Process) -> str:
+    """Not the error's own words, which doubt a request that is safe to repeat."""
+    return f"[stead: Host {process.host} does not answer. Waiting for it to come back.]"

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 
 from stead import DesktopNode, Output, Process, SteadError, TerminalSize
 from stead.desktopnode.cli import escapes, relay
-from stead.desktopnode.cli.output import printable
 from stead.desktopnode.cli.relay import STDIN, STDOUT, write_all
 
 DETACH_KEY = "Ctrl-]"
@@ -146,7 +145,7 @@ class _Attachment:
             return self._attached
 
     def _on_outage(self, error: SteadError) -> None:
-        self._draw(f"\r\n[stead: {printable(error.message)} Waiting for it; {DETACH_KEY} detaches.]\r\n".encode())
+        self._draw(f"\r\n{relay.outage_notice(self._process)} {DETACH_KEY} detaches.\r\n".encode())
 
     def _leave_screen(self, *, is_tidy: bool) -> None:
         """A program that has ended has usually put the screen right itself."""

@@ -37,7 +37,7 @@ def test_set_up_use_and_revoke(stead, home, tmp_path, repo, closing):
         assert stead.json("broker", "revoke", "me", "--host", "other", env=hub)[0]["hosts"] == ["box"]
 
         stead("broker", "revoke", "me", env=hub)
-        assert "refused the login" in stead("new", "late", "--host", "box", "--repo", repo, code=3).stderr
+        assert "or was revoked.\n" in stead("new", "late", "--host", "box", "--repo", repo, code=3).stderr
         assert stead("broker", "ls", env=hub).stdout.split() == ["NAME", "ROLE", "box", "host", "other", "host"]
     finally:
         server.kill()
