@@ -112,7 +112,8 @@ class MirrorRows:
         """Saves what is about to be asked for, so that it can be shown, replayed and deleted whatever comes of it."""
         self._store.change(
             "INSERT INTO mirror (host, id, kind, scope, body, listing, wanted_at) VALUES (?, ?, ?, ?, ?, 'intended', ?)"
-            " ON CONFLICT DO UPDATE SET wanted_at = excluded.wanted_at, reply_outcome = NULL WHERE attempt IS NULL",
+            " ON CONFLICT DO UPDATE SET wanted_at = excluded.wanted_at, reply_outcome = NULL,"
+            " listing = iif(listing = 'listed', 'listed', 'intended') WHERE attempt IS NULL",
             host,
             resource_id,
             kind.name,

@@ -112,6 +112,25 @@ def test_after_a_lost_registry_nothing_is_absent_until_a_look_succeeds(pair):
     assert [worktree.stamp for worktree in pair.host.disk.trash] == [doomed.workspace_id]
 
 
+def test_a_replay_that_is_on_its_way_to_a_host_that_lost_the_record_does_not_outlive_its_tombstone(pair):
+    pair.host.disk.failure_rates.update(checkout=1)
+    task = pair.desk.tasks.create(pair.project.id, "task", wait=False)
+    pair.run_for(1)
+    pair.host.disk.failure_rates.update(checkout=0, scan=1)
+    restart_without_registry(pair)
+    pair.run_for(1)
+    pair.lose = lambda message: getattr(message, "verb", "") == CreateWorktree.verb
+    pair.desk.tasks.create(pair.project.id, "task", wait=False)
+    pair.desk.tasks.delete(task.id)
+    pair.run_for(0.1)
+    pair.host.disk.mend()
+    pair.host.workspaces.look_soon()
+    pair.run_for(0.1)
+    pair.lose = lambda message: False
+    pair.run_for(10)
+    assert pair.row(task.workspace_id) is None and pair.repository.worktrees == {}
+
+
 def test_a_recall_that_a_short_lived_process_left_undone_is_made_by_another(pair):
     command = pair.add_desktop("command", file_of=pair.desktop)
     pair.run_for(1)
