@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace
+from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace, WorkspaceStatus
 from stead.desktopnode import wording
 from stead.desktopnode.cli.output import printable, progress, say
 
@@ -48,12 +48,16 @@ def mention_absent_hosts(desk: DesktopNode, only: str | None = None) -> None:
 
 
 def find_workspace(desk: DesktopNode, name: str) -> Workspace:
-    """From the mirror, asking the hosts only if it has no such name, as for a worktree just made by hand."""
+    """From the mirror, asking the hosts only if that is plainly behind, as for a worktree just made or moved."""
     try:
-        return desk.workspaces.find(name)
+        workspace = desk.workspaces.find(name)
     except NotFound:
         refresh(desk)
         return desk.workspaces.find(name)
+    if workspace.host == "local" and os.path.isdir(workspace.path) == (workspace.status is WorkspaceStatus.MISSING):
+        refresh(desk, [workspace.host])
+        return desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
+    return workspace
 
 
 def can_ask() -> bool:

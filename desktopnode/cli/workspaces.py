@@ -78,10 +78,13 @@ def new(
                 base=base,
                 in_place=in_place,
                 workspace_id=shared.id if shared and (on or in_place) else None,
+                from_workspace_id=shared.id if shared and shared.kind is WorkspaceKind.WORKTREE else None,
                 activate=not no_setup,
                 on_stage=on_stage,
             )
         workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
+        if not (in_place or on or as_json):
+            output.say(_branch_in_words(workspace))
         _mention_setup(workspace)
         if command:
             from stead.desktopnode.cli.processes import run_in
@@ -104,13 +107,13 @@ def _destination(
     if on:
         shared = find_workspace(desk, on)
         return desk.projects.get(shared.project_id or "") or desk.projects.adopt(shared), shared
-    place = desk.workspaces.register(repo, host=host or "local") if repo else _workspace_here(desk)
+    place = desk.workspaces.register(repo, host=host or "local", keep_listed=False) if repo else _workspace_here(desk)
     return desk.projects.adopt(place), place if host in (None, place.host) else None
 
 
 def _workspace_here(desk: DesktopNode) -> Workspace:
     try:
-        return desk.workspaces.register(".", require_git=True)
+        return desk.workspaces.register(".", require_git=True, keep_listed=False)
     except UnknownPath as error:
         try:
             return desk.workspaces.find(".")  # a plain folder that was added on purpose
@@ -119,6 +122,11 @@ def _workspace_here(desk: DesktopNode) -> Workspace:
                 f"{error.message} Run this inside a repository, or name one with --repo or --project.",
                 hint="stead project ls",
             ) from None
+
+
+def _branch_in_words(workspace: Workspace) -> str:
+    base = (workspace.base or "").removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("refs/tags/")
+    return f"On the branch {wording.branch(workspace.git)}, {f'new from {base}' if base else 'as it was'}."
 
 
 def _mention_setup(workspace: Workspace) -> None:
@@ -244,6 +252,8 @@ def path(name: Name, as_json: Json = False) -> None:
         workspace = find_workspace(desk, name)
         if not workspace.path or workspace.status is WorkspaceStatus.CREATE_FAILED:
             raise NotReady(f"{workspace.name!r} has no folder yet.", hint=f"stead new {shlex.quote(workspace.name)}")
+        if workspace.status is WorkspaceStatus.MISSING:
+            raise NotReady(f"{workspace.path} is missing.", hint=f"stead show {shlex.quote(name)}")
         if workspace.host != "local":
             output.say(f"On host {workspace.host}:")
         output.print_json({"host": workspace.host, "path": workspace.path}) if as_json else output.print_result(

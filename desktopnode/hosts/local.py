@@ -22,6 +22,8 @@ from stead.messages.version import VERSION
 
 DEFAULT_COMMAND = (sys.executable, "-P", "-m", "stead.hostnode.on_demand")
 
+# The broker's login, and the mark by which stopping the command that started this host would stop the host too.
+_NOT_INHERITED = ("STEAD_NATS_", "STEAD_PROCESS_ID")
 _START_TIMEOUT_S = 30.0
 _POLL_S = 0.005
 
@@ -59,7 +61,7 @@ class LocalHost:
     def _start(self, deadline: float) -> None:
         import subprocess
 
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("STEAD_NATS_")}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         try:
             process = subprocess.Popen(
                 self._command,

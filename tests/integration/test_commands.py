@@ -98,6 +98,19 @@ def test_rm_takes_the_branch_with_a_commit_that_no_desktop_has_seen(stead, repo)
     assert git(repo, "branch", "--list", "fix-login") == ""
 
 
+def test_new_inside_a_worktree_starts_from_it_and_path_follows_a_move(stead, repo, tmp_path):
+    git(repo, "worktree", "add", tmp_path / "mine")
+    head = commit(tmp_path / "mine")
+    made = stead("new", "stacked", cwd=tmp_path / "mine")
+    assert "new from mine" in made.stderr and git(made.stdout.strip(), "rev-parse", "HEAD") == head
+    git(repo, "worktree", "move", made.stdout.strip(), tmp_path / "moved")
+    assert stead("path", "stacked").stdout == f"{tmp_path}/moved\n"
+    for name in ("mine", "moved"):
+        git(repo, "worktree", "remove", tmp_path / name)
+    assert stead.json("path", "stacked", code=1)["error"]["code"] == "not-ready"
+    assert [each["name"] for each in worktrees(stead)] == ["stacked"]
+
+
 def test_commands_that_race_start_one_host_and_all_get_their_tasks(stead, home, repo):
     with ThreadPoolExecutor(4) as pool:
         made = list(pool.map(lambda number: stead.json("new", f"task {number}", cwd=repo), range(4)))
