@@ -145,8 +145,9 @@ def _bring_to_life(entry: Entry, worktree: SavedWorktree, admin_dir: Path, plan:
     guests.release(figures_of(entry).guests, entry.id, path)
     if plan.from_index:
         git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
-    elif entry.has(Mark.FREED):
+    elif entry.has(Mark.FREED) and not (admin_dir / "info/sparse-checkout").exists():
         # The index remembers inodes, and without this every status would read the rewritten files again.
+        # A sparse one is left alone: git 2.39 can damage it in the writing, if it is also split.
         git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
 
 

@@ -1,7 +1,6 @@
 """A host with a trash, and a way to tell whether a worktree came back exactly."""
 
 import os
-import re
 import stat
 from pathlib import Path
 
@@ -106,8 +105,6 @@ def state_of(worktree):
         ("status", "--ignored"),
     )
     answers = {" ".join(args): git(worktree, "--no-optional-locks", *args, check=False) for args in questions}
-    # Whether a sparse index is stored folded is git's choice whenever it writes one.
-    answers["status --ignored"] = re.sub(r" with \d+% of tracked files present", "", answers["status --ignored"])
     return answers | files_of(worktree)
 
 

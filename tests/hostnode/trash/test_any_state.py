@@ -37,11 +37,12 @@ COMMANDS = [
     "stash pop",
     "bisect start HEAD main~2",
     "update-ref refs/worktree/mark HEAD",
+    "update-index --split-index",
     "update-index --assume-unchanged -- NAME",
     "update-index --skip-worktree -- NAME",
+    "sparse-checkout set --sparse-index d",
     "write-tree",
 ]
-INDEX_FORMS = ["update-index --split-index", "sparse-checkout set --sparse-index d"]  # git cannot have both at once
 
 
 def content(rng):
@@ -72,13 +73,12 @@ def test_any_worktree_comes_back_the_same(host, tmp_path, seed):
         for _ in range(2):
             commit(repo, {name: content(rng) for name in rng.sample(NAMES[:-1], 6)})
     work = host.worktree(repo)
-    commands = [*COMMANDS, rng.choice(INDEX_FORMS)]
     for _ in range(rng.randrange(5, 40)):
         if rng.random() < 0.5:
             change_a_file(rng, work)
         else:
             words = {"NAME": rng.choice(NAMES), "REF": rng.choice(REFS)}
-            git(work, *(words.get(word, word) for word in rng.choice(commands).split()), check=False)
+            git(work, *(words.get(word, word) for word in rng.choice(COMMANDS).split()), check=False)
     git(repo, "branch", "-D", "side")
     before = state_of(work)
     is_unborn = not git(work, "rev-parse", "--quiet", "--verify", "HEAD", check=False)

@@ -44,7 +44,7 @@ def assert_whole(host, repo, work, before):
         host.restore(entry_id)
     assert state_of(work) == before
     assert host.status(host.id_at(work)) == "ready"
-    until(lambda: not list((host.home / "trash").iterdir()))
+    until(lambda: not list(host.home.glob("trash/*")))
     assert (pins(repo), branches(repo)) == ([], ["main", "work"])
     assert_sound(repo)
 
@@ -80,7 +80,7 @@ def test_crash_in_a_restore(host, repo, work, before, stage):
 def test_crash_in_an_emptying(host, repo, work, stage):
     crash(host, "empty", host.trash(work), stage)
     assert host.entries() == {}
-    until(lambda: not list((host.home / "trash").iterdir()))
+    until(lambda: not list(host.home.glob("trash/*")))
     assert pins(repo) == []
 
 
