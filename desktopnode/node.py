@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from stead.actors.clock import SystemClock
 from stead.actors.home import state_home
+from stead.actors.reserve import keep_reserve
 from stead.actors.router import Router
 from stead.desktopnode.core import DesktopCore
 from stead.desktopnode.definition import DesktopHalf
@@ -72,6 +73,7 @@ class DesktopNode:
         that calls `stead.serve_on_demand`. Without `connect`, a host is only contacted once a call needs it.
         """
         folder = state_home(home)
+        keep_reserve(folder)
         with ExitStack() as shutdown:
             clock = SystemClock()
             shutdown.callback(clock.close)

@@ -7,6 +7,7 @@ import uuid
 
 import msgspec
 
+from stead.actors.reserve import make_room
 from stead.actors.store import Store
 from stead.actors.sweep import Tombstone
 from stead.desktopnode.sync.mirror import Mirror
@@ -29,6 +30,7 @@ class Tombstones:
         self._rows = rows
 
     def write(self, host: str, deletion: Deletion) -> bool:
+        make_room(self._store.path.parent)
         return bool(
             self._store.change(
                 "UPDATE mirror SET delete_verb = ?, delete_body = ?, attempt = ?, wanted_at = ?, reply_outcome = NULL"

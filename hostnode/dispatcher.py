@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from stead.actors.link import Respond
+from stead.actors.reserve import make_room
 from stead.hostnode.definition import Call, HostContext, Route, Then
 from stead.messages import codec
 from stead.messages.errors import (
@@ -150,6 +151,8 @@ class Dispatcher:
         verb = codec.decode(running.request.body, route.verb)
         if isinstance(verb, Mutation):
             check_id(verb.id)
+        if isinstance(verb, Deletion):
+            make_room(self._host.home)
         running.verb = verb
         return Then(route.keys(verb), lambda: route.handle(verb, running.call))
 

@@ -12,6 +12,7 @@ from stead.actors.home import state_home
 from stead.actors.host_lock import HostLock
 from stead.actors.local_link import LocalServerLink, socket_path
 from stead.actors.nats.access import BrokerAccess
+from stead.actors.reserve import keep_reserve
 from stead.actors.router import Router
 from stead.hostnode.core import HostCore
 from stead.hostnode.definition import HostHalf
@@ -45,6 +46,7 @@ class HostNode:
         `kinds` are added to the manifest. `on_stage(verb, stage)` is called before each step of each verb.
         """
         folder = state_home(home)
+        keep_reserve(folder)
         with ExitStack() as shutdown:
             shutdown.callback(HostLock(folder, on_demand=on_demand).release)
             clock = SystemClock()
