@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
 
@@ -184,6 +185,7 @@ class Bases:
             lane=Lane.EXTERNAL,
             timeout_s=_FETCH_TIMEOUT_S,
             ok_codes=(0,) if required else None,
+            locks=Locks.on(self._repository.common_dir, *(each.split(":")[1] for each in refspecs if ":" in each)),
         )
         return result.code == 0
 

@@ -25,6 +25,7 @@ from stead.hostnode.git.checkout import (
     write_stamp,
 )
 from stead.hostnode.git.command import git, settings_environment
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, open_reader
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.trash.disk import read_if_there, remove_tree
@@ -55,6 +56,7 @@ class Entry:
                 *("--", self._path, plan.start or plan.branch),
                 env=self._tracking_environment(),
                 pass_fds=guard,
+                locks=Locks.on(self.repository.common_dir, "config") if plan.track else None,
             )
         checkout = checkout_at(self._path)
         if checkout is None:
@@ -112,9 +114,10 @@ class Entry:
         branch, common_dir = self.plan.branch, self.repository.common_dir
         unmoved = open_reader(common_dir).resolve(BRANCHES + branch) == self.plan.commit
         if self.plan.start and unmoved and not holder_of(self.repository.common_dir, branch):
-            git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit)
+            locks = Locks.on(common_dir, BRANCHES + branch, "packed-refs", "config")
+            git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit, locks=locks)
             if self.plan.track:
-                git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None)
+                git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None, locks=locks)
 
     def _tracking_environment(self) -> dict[str, str]:
         """Git tracks only what a remote is set to fetch, which leaves out most branches in a bare or shallow clone."""

@@ -21,6 +21,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from stead.hostnode.git.locks import Locks, noted
 from stead.messages.errors import Closed, DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
 
@@ -93,22 +94,30 @@ def git(
     ok_codes: Sequence[int] | None = (0,),
     timeout_s: float | None = None,
     pass_fds: Sequence[int] = (),
+    locks: Locks | None = None,
     should_stop: Callable[[], bool] | None = None,
 ) -> GitResult:
     """Runs git in exactly `root`, a checkout's top folder or an admin folder. With `ok_codes` None, any code will do.
 
-    Users' text belongs after `--` or `--end-of-options`, or on standard input.
+    Users' text belongs after `--` or `--end-of-options`, or on standard input. `locks` are the shared lock files
+    that it may take, so that they can be cleared if it dies with the host.
     """
     environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
     command = [_executable(os.environ.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
-    with _CAPS[lane], _scratch_file(stdin) as source, _scratch_file() as stdout, _scratch_file() as stderr:
+    with (
+        _CAPS[lane],
+        noted(locks) as note,
+        _scratch_file(stdin) as source,
+        _scratch_file() as stdout,
+        _scratch_file() as stderr,
+    ):
         process = subprocess.Popen(
             command,
             stdin=source,
             stdout=stdout,
             stderr=stderr,
             env=environment,
-            pass_fds=pass_fds,
+            pass_fds=(*pass_fds, *note),
             start_new_session=True,  # without a terminal, ssh cannot ask for a password either
         )
         try:

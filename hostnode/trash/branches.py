@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.trash.disk import read_if_there
 from stead.hostnode.trash.entry import SavedBranch
 from stead.hostnode.trash.plumbing import fields, plumb
@@ -53,12 +54,15 @@ def save_branch(common_dir: Path, name: str, tip: str | None) -> SavedBranch:
 
 def delete_branch(common_dir: Path, branch: SavedBranch) -> None:
     """Git itself refuses if the tip is another. The user's hooks run, as for any other change to a branch."""
-    git(common_dir, "update-ref", "--no-deref", "-d", HEADS + branch.name, branch.tip or "", env={"GIT_DIR": "."})
+    ref = HEADS + branch.name
+    locks = Locks.on(common_dir, ref, "packed-refs")
+    git(common_dir, "update-ref", "--no-deref", "-d", ref, branch.tip or "", env={"GIT_DIR": "."}, locks=locks)
 
 
 def forget_settings(common_dir: Path, branch: SavedBranch) -> None:
     if branch.config:
-        plumb(common_dir, "config", "--local", "--remove-section", f"branch.{branch.name}", ok_codes=None)
+        locks = Locks.on(common_dir, "config")
+        plumb(common_dir, "config", "--local", "--remove-section", f"branch.{branch.name}", ok_codes=None, locks=locks)
 
 
 def revive_branch(common_dir: Path, branch: SavedBranch, *, to_check_out: bool) -> str:
@@ -91,15 +95,16 @@ def switch_name(admin_dir: Path, new: str) -> None:
 
 def _create(common_dir: Path, name: str, branch: SavedBranch) -> None:
     """The ref comes last, so that a repeat after a crash does the rest again."""
+    locks = Locks.on(common_dir, "config", HEADS + name)
     if branch.config:
         forget_settings(common_dir, SavedBranch(name, None, config=branch.config))
         for key, value in branch.config:
-            plumb(common_dir, "config", "--local", "--add", "--", f"branch.{name}.{key}", value)
+            plumb(common_dir, "config", "--local", "--add", "--", f"branch.{name}.{key}", value, locks=locks)
     if branch.tip:
         if branch.reflog and not (reflog := _reflog_file(common_dir, name)).is_dir():
             reflog.parent.mkdir(parents=True, exist_ok=True)
             reflog.write_bytes(branch.reflog)
-        plumb(common_dir, "update-ref", "-m", "stead: restored", HEADS + name, branch.tip, "")
+        plumb(common_dir, "update-ref", "-m", "stead: restored", HEADS + name, branch.tip, "", locks=locks)
 
 
 def _own_branches(admin_dir: Path) -> list[str]:

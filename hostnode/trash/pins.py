@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.trash.disk import list_folder, read_if_there, walk
 from stead.hostnode.trash.plumbing import GitObject, fields, plumb
 
@@ -42,7 +43,8 @@ def pin(common_dir: Path, entry_id: str, objects: Iterable[GitObject]) -> list[s
         targets.append(_one_tree(common_dir, content))
     if targets:
         updates = (f"update {_NAMESPACE}/{entry_id}/{oid} {oid}" for oid in targets)
-        plumb(common_dir, "update-ref", "--stdin", lines=updates)
+        locks = Locks.on(common_dir, *(f"{_NAMESPACE}/{entry_id}/{oid}" for oid in targets))
+        plumb(common_dir, "update-ref", "--stdin", lines=updates, locks=locks)
     return targets
 
 
@@ -64,7 +66,8 @@ def unpin(common_dir: Path, entry_id: str) -> None:
         if found.name.endswith(".lock"):
             os.unlink(found)
     if refs := _pinned(common_dir, entry_id):
-        plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs))
+        locks = Locks.on(common_dir, "packed-refs")
+        plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs), locks=locks)
 
 
 def fingerprint(admin_dir: Path) -> set[tuple[str, int, int, int]]:

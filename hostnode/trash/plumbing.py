@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.command import GitResult, Lane, failure, git
+from stead.hostnode.git.locks import Locks
 
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.warnAmbiguousRefs=false")
 # A git too old to know GIT_NO_LAZY_FETCH is left with no protocol to fetch by.
@@ -27,11 +28,11 @@ def plumb(
     env: Mapping[str, str] | None = None,
     ok_codes: Sequence[int] | None = (0,),
     lane: Lane = Lane.QUICK,
+    locks: Locks | None = None,
 ) -> GitResult:
     stdin = os.fsencode("".join(f"{line}\n" for line in lines))
-    return git(
-        git_dir, *_SETTINGS, *args, stdin=stdin, env=_ENVIRONMENT | dict(env or {}), ok_codes=ok_codes, lane=lane
-    )
+    env = _ENVIRONMENT | dict(env or {})
+    return git(git_dir, *_SETTINGS, *args, stdin=stdin, env=env, ok_codes=ok_codes, lane=lane, locks=locks)
 
 
 def look_up(git_dir: Path, names: Iterable[str]) -> dict[str, GitObject]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec
@@ -14,12 +14,14 @@ from stead.actors.clock import Timer
 from stead.hostnode.creation.flow import Creation, Workshop
 from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.routes import Housekeeping
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.deletion import Removal, status_at_rest
+from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.registration import Registrar
-from stead.messages.errors import InvalidInput, OutcomeUnknown
+from stead.messages.errors import InvalidInput, OutcomeUnknown, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
@@ -64,6 +66,11 @@ class Workspaces(HostHalf):
         )
 
     def start(self) -> None:
+        for workspace_id, record in self.records.all().items():
+            if record.repository_id == workspace_id:
+                with suppress(SteadError, OSError):
+                    if repository := verified(workspace_id, record):
+                        clear_abandoned(repository.common_dir)
         self.store.recover()
         self._forget_last_run()
         self.observer.start()
