@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from stead import DesktopNode, DiskFull
+from stead.actors.reserve import keep_reserve, make_room
 from tests.faults import user
 from tests.faults.audit import audit
 from tests.faults.nodes import Host
@@ -88,3 +89,16 @@ def test_a_desktop_on_a_full_disk_still_deletes_and_catches_up_once_there_is_roo
         assert set(world.desktop.call(user.tasks)) == {"bystander"}
         (disk / "filler").unlink()
         audit(world)
+
+
+def test_the_reserve_goes_bit_by_bit_and_comes_back_once_there_is_room(tmp_path, small_disk):
+    disk = small_disk(tmp_path / "disk")
+    keep_reserve(disk)
+    whole = (disk / "reserve").stat().st_blocks
+    for _ in range(3):
+        fill(disk / "filler")
+        make_room(disk)
+        assert shutil.disk_usage(disk).free > 2**20
+    (disk / "filler").unlink()
+    make_room(disk)
+    assert (disk / "reserve").stat().st_blocks == whole
