@@ -140,6 +140,8 @@ class Restorer:
                 self._core.bindings.rebind(item.host, item.workspace_id, restored.workspace_id)
             self._revive(item, restored.workspace_id, task_id)
         self._fence()
+        if item.deleted_branch or restored.branch_differs:  # a branch reaches the mirror by observation
+            self._desk.refresh([item.host])
         self._register_roots(item.host)
         return self._outcome(item, restored.workspace_id, restored.branch, withdrawn=False)
 

@@ -85,6 +85,8 @@ class Keeper:
                 self._queue.submit(tend_and_go_on)
 
     def _run(self, entry_id: str, policy: Policy) -> None:
+        if getattr(sys, "frozen", False):  # its executable is the app itself, and no Python
+            return
         try:
             entry = self._shelf.load(entry_id)
             common_dir = self._shelf.reach(entry)

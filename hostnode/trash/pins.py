@@ -103,7 +103,8 @@ def rewrite_cached_trees(admin_dir: Path) -> None:
 
     Git's own `gc` and `fsck` fail on a worktree whose index names a tree that is gone.
     """
-    if not (admin_dir / "index").is_file():
+    check = ("rev-list", "--single-worktree", "--indexed-objects", "--objects", "--quiet")
+    if not (admin_dir / "index").is_file() or plumb(admin_dir, *check, ok_codes=None).code == 0:
         return
     copy = Path(shutil.copy(admin_dir / "index", admin_dir.with_name("index")))
     copy.with_suffix(".lock").unlink(missing_ok=True)

@@ -79,7 +79,8 @@ class TrashStore:
         self._settle_those_of(repository_id)
         if target := self._admit(workspace_id, record, common_dir):
             doomed = branches.save_branch(common_dir, branch.name, branch.tip) if branch else None
-            entry = self._new_entry(name or target.path.name, repository_id, common_dir, deleted_branch=doomed)
+            fields = {"deleted_branch": doomed, "note": _teardown_note(record)}
+            entry = self._new_entry(name or target.path.name, repository_id, common_dir, **fields)
             self._take(entry, common_dir, target, workspace_id, _last_seen(record, branch), stage)
         elif branch:
             try:
@@ -194,7 +195,7 @@ class TrashStore:
     ) -> None:
         held = Holdings(target.admin_dir, common_dir, entry.manifest.deleted_branch)
         worktree = removal.plan(target, held, entry.folder, ends_id)
-        note = "" if target.has_folder else "Its folder was already missing."
+        note = entry.manifest.note if target.has_folder else "Its folder was already missing."
         entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, unsaved=unsaved, note=note)
         with self.shelf.changing(entry.id):
             removal.trash_worktree(entry, common_dir, target, held, stage)
@@ -202,6 +203,12 @@ class TrashStore:
 
 def _never_got_a_manifest(folder: Path) -> bool:
     return all(name == Mark.DELETING or name.startswith(f".{MANIFEST}.") for name in os.listdir(folder))
+
+
+def _teardown_note(record: WorkspaceRecord) -> str:
+    """The record that tells of a failed teardown goes with the worktree."""
+    problem = record.activation.problem if record.activation else ""
+    return f"Its {problem}" if problem.startswith("teardown ") else ""
 
 
 def _last_seen(record: WorkspaceRecord, deleted: FrozenBranch | None) -> Unsaved:

@@ -198,3 +198,10 @@ def test_emptying_waits_for_the_host_and_can_be_called_off_until_then(local_site
     assert [item.name for item in desk.trash.list()] == ["kept"]
     with pytest.raises(NotFound):
         desk.trash.restore("gone")
+
+
+def test_entry_says_that_its_teardown_failed(stead, desk, project, repo):
+    commit(repo, {".stead.toml": '[scripts]\nteardown = "exit 4"\n'})
+    stead("trust", "--repo", repo, "--yes")
+    delete(desk, new_task(desk, project)[0])
+    assert "teardown failed" in desk.trash.list()[0].note
