@@ -1,5 +1,6 @@
 import json
 import operator
+import os
 import queue
 import threading
 import typing
@@ -8,14 +9,9 @@ from contextlib import suppress
 import msgspec
 import pytest
 
-from stead import Closed, WorkspaceStatus
+from stead import Change, Closed, Snapshot, TaskChanged, WorkspaceChanged, WorkspaceStatus
 from stead.desktopnode.events import subscriptions
-from stead.desktopnode.events.changes import (
-    Change,
-    Snapshot,
-    TaskChanged,
-    WorkspaceChanged,
-)
+from tests.support.git import write
 from tests.support.waiting import until
 
 
@@ -115,15 +111,16 @@ def test_a_commit_by_another_process_is_an_event_that_prints_as_json(stead, desk
     assert [each["task"]["name"] for each in printed if each["event"] == "task"] == ["new"]
 
 
-def test_a_create_that_returns_at_once_reports_its_stages(local_site, project):
-    desk, may_go_on = local_site.desk, threading.Semaphore(0)
-    local_site.stop_host()
-    local_site.start_host(on_stage=lambda verb, stage: "create" in verb and may_go_on.acquire(timeout=0.05))
+def test_a_create_that_returns_at_once_reports_its_stages(desk, project, repo, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    write(repo, {".git/hooks/post-checkout": f"#!/bin/sh\ncat {gate}\n"})
+    os.chmod(repo / ".git/hooks/post-checkout", 0o755)
     replica = follow(desk)
     task = desk.tasks.create(project.id, "slow", wait=False)
-    until(lambda: replica.workspace(task) and replica.workspace(task).status is WorkspaceStatus.READY)
-    seen = [event.workspace for event in replica.events if isinstance(event, WorkspaceChanged)]
-    assert any(each.stage for each in seen if each.status is WorkspaceStatus.CREATING)
+    with open(gate, "w"):
+        until(lambda: replica.workspace(task) and replica.workspace(task).stage)
+        assert replica.workspace(task).status is WorkspaceStatus.CREATING
+    until(lambda: replica.workspace(task).status is WorkspaceStatus.READY)
 
 
 def test_a_stuck_or_failing_subscriber_harms_no_one_and_gets_the_latest_state(desk, project, caplog):
