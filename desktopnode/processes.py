@@ -17,7 +17,7 @@ from stead.desktopnode.moments import moment
 from stead.desktopnode.names import is_id_prefix, only, qualified, readings
 from stead.desktopnode.process_streams import PATIENCE_S, Patience, ProcessInput, follow_output
 from stead.desktopnode.sync.rows import Listing, MirrorRow
-from stead.messages.errors import DeletePending, InvalidInput, NotFound, OutcomeUnknown, SteadError
+from stead.messages.errors import DeletePending, InvalidInput, NotFound, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.process import (
     PROCESS,
@@ -137,7 +137,9 @@ class Processes:
         if owner_id is None:
             self._desk.hosts.call(workspace.host, verb)
         else:
-            self._start_bound(workspace.host, verb, owner_id)
+            label = name or script or "command"
+            expected = ProcessRecord(workspace.id, label, spec.command, script, ProcessStatus.STARTING, time.time())
+            self._desk.resources.create(workspace.host, PROCESS, verb, expected, owner_id=owner_id)
         return self._require(verb.id)
 
     def read(self, process_id: str, offset: int = 0) -> Output:
@@ -195,23 +197,6 @@ class Processes:
         if process := self.get(process_id):
             return process
         raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
-
-    def _start_bound(self, host: str, verb: StartProcess, owner_id: str) -> None:
-        """The saved intent lets the owner's delete reach a process whose start was never answered."""
-        spec, is_replay = verb.spec, self._core.rows.get(host, verb.id) is not None
-        name = spec.name or spec.script or "command"
-        record = ProcessRecord(spec.workspace_id, name, spec.command, spec.script, ProcessStatus.STARTING, time.time())
-        with self._core.store.write():
-            self._core.rows.intend(host, verb.id, PROCESS, PROCESS.name, record)
-            self._core.bindings.bind(owner_id, host, verb.id)
-        try:
-            self._desk.hosts.call(host, verb)
-        except SteadError as error:
-            with self._core.store.write():
-                made_nothing = not is_replay and not isinstance(error, OutcomeUnknown)
-                if made_nothing and self._core.rows.drop_intent(host, verb.id):
-                    self._core.bindings.unbind(owner_id, host, verb.id)
-            raise
 
 
 def _view(row: MirrorRow) -> Process | None:

@@ -15,12 +15,13 @@ from stead.desktopnode.names import is_id_prefix, only, qualified, readings
 from stead.desktopnode.sync.rows import Listing, MirrorRow
 from stead.desktopnode.workspaces.finding import find_among
 from stead.desktopnode.workspaces.view import Outcome
-from stead.messages.errors import Failure, InvalidDefinition, NotFound, OutcomeClass, SteadError
-from stead.messages.kinds import Kind
+from stead.messages.errors import Failure, InvalidDefinition, NotFound, OutcomeClass, OutcomeUnknown, SteadError
+from stead.messages.kinds import Kind, Mutation
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
 
+R = TypeVar("R")
 B = TypeVar("B", bound=msgspec.Struct)
 
 
@@ -60,6 +61,25 @@ class Resources:
     def get(self, kind: Kind[B], resource_id: str, *, host: str | None = None) -> Resource[B] | None:
         row = self._row(resource_id, host)
         return self._resource(kind, row) if row and row.kind == kind.name else None
+
+    def create(self, host: str, kind: Kind[B], verb: Mutation[R], expected: B, *, owner_id: str | None = None) -> R:
+        """Saves the expected record and then calls the host, so that a create with no answer can still be deleted.
+
+        The entity `owner_id` is bound to it. A create that was refused or never sent leaves nothing.
+        """
+        is_replay = self._core.rows.get(host, verb.id) is not None
+        with self._core.store.write():
+            self._core.rows.intend(host, verb.id, kind, kind.name, expected)
+            if owner_id:
+                self._core.bindings.bind(owner_id, host, verb.id)
+        try:
+            return self._desk.hosts.call(host, verb)
+        except SteadError as error:
+            with self._core.store.write():
+                made_nothing = not is_replay and not isinstance(error, OutcomeUnknown)
+                if made_nothing and self._core.rows.drop_intent(host, verb.id) and owner_id:
+                    self._core.bindings.unbind(owner_id, host, verb.id)
+            raise
 
     def delete(self, resource_id: str, *, host: str | None = None, **options: Any) -> None:
         """Writes a tombstone with the options that its kind takes, and returns once that is durable."""

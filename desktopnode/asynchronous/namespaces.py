@@ -78,6 +78,7 @@ class AsyncDeletions(Facade[Deletions]):
 class AsyncResources(Facade[Resources]):
     list = awaitable(Resources.list)
     get = awaitable(Resources.get)
+    create = awaitable(Resources.create)
     delete = awaitable(Resources.delete)  # type: ignore[arg-type]  # an option could be called `self`
     pending = awaitable(Resources.pending)
     find_pending = awaitable(Resources.find_pending)

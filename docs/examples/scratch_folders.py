@@ -84,7 +84,7 @@ class ScratchOnHost(stead.HostHalf):
 def main(home: str) -> None:
     with stead.DesktopNode.open(home, kinds=[ScratchOnDesktop], local_host=False, connect=False) as desk:
         with stead.HostNode.open(home, kinds=[ScratchOnHost]):
-            desk.hosts.call("local", CreateScratch(str(uuid.uuid4()), "notes"))
+            desk.resources.create("local", SCRATCH, CreateScratch(str(uuid.uuid4()), "notes"), Scratch("notes", ""))
         (notes,) = desk.resources.list(SCRATCH)
         print("With the host away, the mirror shows:", notes.name)
         desk.resources.delete(notes.id)
