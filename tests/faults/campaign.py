@@ -11,8 +11,6 @@ from tests.faults.audit import audit
 from tests.faults.rounds import OPERATIONS, Kill, Life
 from tests.faults.world import World
 
-_LONGEST_DELAY_S = 0.03
-
 
 class Setting(NamedTuple):
     link: str
@@ -84,12 +82,13 @@ class Campaign:
             self._left -= life.struck.total()
 
     def _deal(self, operation):
-        deck = self._decks[operation]
+        deck, (plain, thorough) = self._decks[operation], self.stages[operation]
+        lasts_s = {None: sum(plain.values())} | thorough | plain
         if not deck:
-            deck += itertools.product(self._victims, [None, *dict.fromkeys(itertools.chain(*self.stages[operation]))])
+            deck += itertools.product(self._victims, lasts_s)
             self._random.shuffle(deck)
         victim, stage = deck.pop()
         # At a stage no git is running, so only a delayed kill can catch one.
         delayed = victim == "host and git" or stage is None or self._random.random() < 0.4
-        after_s = _LONGEST_DELAY_S * self._random.random() ** 2 if delayed else 0
+        after_s = lasts_s[stage] * self._random.random() if delayed else 0
         return Kill(victim, stage, after_s, hasty=self._random.random() < 0.5)

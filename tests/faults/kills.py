@@ -64,7 +64,7 @@ def _kill(folder, options):
 
 def _print_table(struck):
     victims = sorted({victim for _, victim, _ in struck})
-    print(f"\n{'Kills at or just after':30}", *(f"{victim:>13}" for victim in victims))
+    print(f"\n{'Kills before or during':30}", *(f"{victim:>13}" for victim in victims))
     for operation, stage in sorted({(operation, stage) for operation, _, stage in struck}, key=str):
         counts = (f"{struck[operation, victim, stage]:13}" for victim in victims)
         print(f"{operation:8}{stage[1] if stage else 'the request':22}", *counts)

@@ -1,9 +1,11 @@
 """Hosts and desktops as processes of their own, forked from one that has already imported Stead."""
 
+import itertools
 import logging
 import multiprocessing
 import os
 import threading
+import time
 import traceback
 from contextlib import chdir, suppress
 from multiprocessing import forkserver
@@ -131,8 +133,9 @@ class Host:
         self._released.set()
 
     def take_stages(self):
-        stages, self._stages = self._stages, []
-        return list(dict.fromkeys(stages))
+        """Those since the last call, each with how long it lasted."""
+        starts, self._stages = [*self._stages, (None, time.monotonic())], []
+        return {stage: end_s - start_s for (stage, start_s), (_, end_s) in itertools.pairwise(starts)}
 
     def stop(self):
         self.node.close()
@@ -142,7 +145,7 @@ class Host:
         return {each.id: (each.kind, each.scope, each.body, each.outcome) for each in snapshot.records}
 
     def _on_stage(self, verb, stage):
-        self._stages = [*self._stages[-99:], (verb, stage)]
+        self._stages = [*self._stages[-99:], ((verb, stage), time.monotonic())]
         if self._trap == (verb, stage):
             self._held.set()
             self._released.wait()
