@@ -16,6 +16,7 @@ from stead.messages.errors import HostRunning, TimedOut
 from stead.messages.version import VERSION
 
 _STOP_TIMEOUT_S = 60.0
+_ORPHAN_WAIT_S = 5.0
 _LOCK_FILE_BYTES = 512
 
 
@@ -30,8 +31,12 @@ class Holder(msgspec.Struct, frozen=True):
 class HostLock:
     def __init__(self, home: Path, *, on_demand: bool) -> None:
         with _guarded(home) as path:
-            if holder := _holder(path):
-                raise HostRunning(f"A host node (process {holder.pid}) already serves {home}.")
+            # A child that a killed host was just starting shares the lock until it runs its own program.
+            deadline = time.monotonic() + _ORPHAN_WAIT_S
+            while holder := _holder(path):
+                if _exists(holder.pid) or time.monotonic() > deadline:
+                    raise HostRunning(f"A host node (process {holder.pid}) already serves {home}.")
+                time.sleep(0.01)
             self._file = path.open("r+b", buffering=0)
             fcntl.flock(self._file, fcntl.LOCK_EX)
             # Overwritten and not truncated, so that a host can start on a full disk.
@@ -73,6 +78,15 @@ def _guarded(home: Path) -> Iterator[Path]:
         # Closing alone would leave it locked while another thread's fork holds a copy of the descriptor.
         fcntl.flock(guard, fcntl.LOCK_UN)
         os.close(guard)
+
+
+def _exists(pid: int) -> bool:
+    try:
+        with suppress(PermissionError):
+            os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
 
 
 def _holder(path: Path) -> Holder | None:
