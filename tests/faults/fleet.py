@@ -18,7 +18,7 @@ from tests.support.waiting import until
 _STEP_S = 0.4  # for each desktop
 _FAULT_EVERY_S = 45
 _FROZEN_S = 6
-_SAMPLES = 120
+_SAMPLE_EVERY_S = 2
 
 
 class Fleet(ExitStack):
@@ -55,7 +55,7 @@ class Fleet(ExitStack):
                     busy.add(desktop)
             if now_s >= next_fault_s:
                 next_fault_s += next(faults)
-            if now_s >= len(self.tables) * seconds / _SAMPLES:
+            if now_s >= len(self.tables) * _SAMPLE_EVERY_S:
                 self.sample()
             time.sleep(_STEP_S)
         faults.close()

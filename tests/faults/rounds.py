@@ -10,6 +10,7 @@ from stead.hostnode.trash.half import Trash
 from tests.faults import user
 from tests.faults.audit import Violation, audit
 from tests.faults.nodes import Host
+from tests.faults.world import work_of
 from tests.support.git import git, write
 from tests.support.trash_host import collect_garbage
 from tests.support.waiting import until
@@ -55,6 +56,8 @@ class Life:
         path = world.expect_task(self.name)
         if (changes := git(path, "status", "--porcelain")) != ("?? early.txt" if self._early_work else ""):
             raise Violation(f"the new worktree should hold its commit and {self._early_work}, but git says: {changes}")
+        if lacking := world.work[world.repo].keys() - work_of(path).keys():
+            raise Violation(f"the new worktree lacks {sorted(lacking)}")
         world.work_in(path)
 
     def _delete(self):
