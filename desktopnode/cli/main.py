@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -73,6 +74,7 @@ def run(app: typer.Typer, arguments: Sequence[str]) -> int:
     output.prepare_streams()
     try:
         command = typer.main.get_command(app)
+        _keep_summaries_whole(command)
         with command.make_context("stead", list(arguments)) as context:
             command.invoke(context)
         sys.stdout.flush()
@@ -98,6 +100,13 @@ def run(app: typer.Typer, arguments: Sequence[str]) -> int:
             return OWN_FAILURE
         return UNREACHABLE if isinstance(error, stead.HostUnreachable | stead.OutcomeUnknown) else FAILED
     return 0
+
+
+def _keep_summaries_whole(group: object) -> None:
+    """A list of commands would otherwise cut each first sentence to fit one line."""
+    for command in getattr(group, "commands", {}).values():
+        command.short_help = re.split(r"(?<=\.)\s", command.help or "")[0]
+        _keep_summaries_whole(command)
 
 
 def _show_help_alone(context: typer.Context) -> None:
