@@ -42,7 +42,7 @@ _SETUP_SEVERITY = {SetupState.FAILED: Severity.ERROR, SetupState.NEEDS_TRUST: Se
 _OWNERS = """
     SELECT b.host, b.resource_id, b.active, t.id, t.name, p.id, p.name
     FROM json_each(?) wanted
-    JOIN hosts h JOIN bindings b ON b.host = h.name AND b.resource_id = wanted.value
+    CROSS JOIN hosts h CROSS JOIN bindings b ON b.host = h.name AND b.resource_id = wanted.value
     LEFT JOIN tasks t ON t.id = b.owner_id
     JOIN projects p ON p.id = coalesce(t.project_id, b.owner_id)
     ORDER BY b.active DESC, iif(b.active, b.rowid, -b.rowid)

@@ -11,12 +11,12 @@ from stead import TerminalSize
 from stead.desktopnode.ui import pages, rows
 from stead.messages import codec
 from stead.messages.workspace import WORKSPACE
-from tests.desktopnode.cli.test_terminal import Window
 from tests.support.asynchronous import on_a_loop
 from tests.support.dashboard import dashboard
 from tests.support.fixtures import STEAD
 from tests.support.git import commit, git, write
 from tests.support.many_workspaces import copy_workspace
+from tests.support.window import Window
 
 
 def make(desk, project, name):

@@ -11,7 +11,10 @@ import pytest
 
 from stead import Change, Closed, Snapshot, TaskChanged, WorkspaceChanged, WorkspaceStatus
 from stead.desktopnode.events import subscriptions
+from stead.desktopnode.events.reading import EventReader
+from stead.desktopnode.journal import Entry
 from tests.support.git import write
+from tests.support.many_workspaces import copy_workspace
 from tests.support.waiting import until
 
 
@@ -121,6 +124,24 @@ def test_a_create_that_returns_at_once_reports_its_stages(desk, project, repo, t
         until(lambda: replica.workspace(task) and replica.workspace(task).stage)
         assert replica.workspace(task).status is WorkspaceStatus.CREATING
     until(lambda: replica.workspace(task).status is WorkspaceStatus.READY)
+
+
+def test_one_change_costs_the_database_the_same_among_many_rows(local_site, desk, project):
+    workspace = desk.workspaces.get(desk.tasks.create(project.id, "fix").workspace_id)
+    local_site.stop_host()
+    entries = [Entry("resource:workspace", "local", workspace.id), Entry("task", None, workspace.tasks[0].id)]
+
+    def steps():
+        counted, store = [], desk.core.store
+        with store.write():  # so that the reads use a connection that no other thread does
+            store._writer.set_progress_handler(lambda: bool(counted.append(1)), 1)
+            assert len(EventReader(desk).changes(entries)) == 2
+            store._writer.set_progress_handler(None)
+        return len(counted)
+
+    among_few = steps()
+    copy_workspace(desk, workspace, 1000)
+    assert steps() < 2 * among_few
 
 
 def test_a_stuck_or_failing_subscriber_harms_no_one_and_gets_the_latest_state(desk, project, caplog):

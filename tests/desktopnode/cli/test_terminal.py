@@ -1,16 +1,11 @@
-import os
-import select
-import subprocess
-import termios
-
 import pytest
 
 from stead import TerminalSize
 from stead.desktopnode.cli.escapes import LogFilter
-from tests.support.fixtures import STEAD
 from tests.support.git import commit
 from tests.support.process_host import python, shell
 from tests.support.waiting import until
+from tests.support.window import Window
 
 FULL_SCREEN = python(r"""
 import os, signal, tty
@@ -23,49 +18,6 @@ while (key := os.read(0, 1)) != b"q":
     os.write(1, b"<key %d>" % key[0])
 raise SystemExit(9)
 """)
-
-
-class Window:
-    """Runs `stead` on a terminal of its own."""
-
-    def __init__(self, *args, piped_to=None):
-        self.near, self.far = os.openpty()
-        self.resize(100, 30)
-        self.settings = termios.tcgetattr(self.far)
-        self.seen = b""
-        take_terminal = python("import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])")
-        pipeline = [*shell(f'"$@" | {piped_to}'), "sh"] if piped_to else []
-        self.command = subprocess.Popen([*take_terminal, *pipeline, *STEAD, *args], stdin=self.far)
-
-    def resize(self, columns, rows):
-        termios.tcsetwinsize(self.near, (rows, columns))
-
-    def type(self, keys):
-        os.write(self.near, keys)
-
-    def look(self):
-        while select.select([self.near], [], [], 0)[0]:
-            self.seen += os.read(self.near, 2**16)
-        return self.seen
-
-    def shows(self, text):
-        until(lambda: text in self.look())
-        return self.seen
-
-    def exit_code(self):
-        until(lambda: self.look() is not None and self.command.poll() is not None)
-        self.look()
-        assert termios.tcgetattr(self.far) == self.settings
-        return self.command.returncode
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.command.kill()
-        self.command.wait()
-        os.close(self.near)
-        os.close(self.far)
 
 
 def test_a_full_screen_program_is_driven_detached_from_and_attached_to_again(site, repo):
