@@ -121,6 +121,7 @@ class CreateWorktree(Mutation[None], frozen=True):
     reserved_branches: list[str] = []
     activate: bool = True
     environment: dict[str, str] | None = None  # the caller's, for git and setup; never stored or logged
+    umask: int | None = None  # the caller's
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

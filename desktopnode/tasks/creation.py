@@ -26,6 +26,7 @@ from stead.messages.errors import (
 )
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import (
     WORKSPACE,
     CreateWorktree,
@@ -58,8 +59,8 @@ class Creation:
         reserved = self._reserved_branches()
         task = self._save()
         assert task.workspace_id
-        environment = callers_environment(self._host)
-        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate=activate, environment=environment)
+        environment, umask = callers_environment(self._host), _own_umask() if self._host == LOCAL_HOST else None
+        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate, environment, umask)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -164,6 +165,13 @@ def name_taken(project: Project, name: str) -> NameTaken:
     return NameTaken(
         f"The project {project.name!r} already has a task called {name!r}.", hint=f"stead show {shlex.quote(name)}"
     )
+
+
+def _own_umask() -> int | None:
+    """Only Linux tells it. Elsewhere it can be read only by changing it, under an app's other threads."""
+    with suppress(OSError), open("/proc/self/status", "rb") as status:
+        return next((int(line.split()[1], 8) for line in status if line.startswith(b"Umask:")), None)
+    return None
 
 
 def _branches_of(workspace: Workspace) -> set[str]:

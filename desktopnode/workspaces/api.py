@@ -93,7 +93,10 @@ def host_path(path: str | os.PathLike[str], host: str) -> str:
     if not text or "\0" in text:
         raise InvalidInput(f"{text!r} is not a path.")
     if host == LOCAL_HOST:
-        return os.path.abspath(os.path.expanduser(text))
+        try:
+            return os.path.abspath(os.path.expanduser(text))
+        except FileNotFoundError:
+            raise UnknownPath("The current folder no longer exists.", hint="cd") from None
     if not text.startswith(("/", "~")):
         raise InvalidInput(f"A path on host {host} must begin with / or ~, and {text!r} does not.")
     return text

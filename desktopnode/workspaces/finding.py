@@ -51,7 +51,10 @@ def _has_path(reading: Reading, workspaces: Sequence[Workspace]) -> _Test:
     """A workspace's top folder. Only `.` also means the workspace around it, so that `rm src` cannot take the whole."""
     if not reading.name or "\0" in reading.name:
         return lambda workspace: False
-    local_path = os.path.realpath(os.path.expanduser(reading.name))
+    try:
+        local_path = os.path.realpath(os.path.expanduser(reading.name))
+    except FileNotFoundError:  # the name is relative, and the current folder was removed
+        return lambda workspace: False
     if reading.name == ".":
         around = [each.path for each in workspaces if each.host == LOCAL_HOST and _holds(each.path, local_path)]
         local_path = max(around, key=len, default=local_path)

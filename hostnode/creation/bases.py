@@ -98,6 +98,8 @@ class Bases:
     def fetch(self, text: str) -> Base:
         """Asks the remote that the text names, or else each in turn."""
         name, steps = _NAME_THEN_STEPS.findall(text)[0]
+        if steps and self.find(name):  # such as HEAD~99, which no remote can help with
+            raise self.unknown(text)
         named = self.split_remote(name)
         failures: list[SteadError] = []
         for remote, wanted in [named] if named else [(remote, name) for remote in self.remotes()]:
@@ -110,20 +112,21 @@ class Bases:
                 return base
         raise failures[0] if failures else self.unknown(text)
 
-    def is_worth_asking_for(self, branch: str, *, has_base: bool) -> bool:
-        """Whether a remote may have a branch that is unknown here. With a base, a plain name asks for a new one."""
+    def is_worth_asking_for(self, branch: str) -> bool:
+        """Whether a remote may have a branch that is unknown here."""
         if self._reader.resolve(BRANCHES + branch):
             return False
         if named := self.split_remote(branch):
             return not self._reader.resolve(named.copy)
-        return bool(self.remotes()) and not has_base and not self.remote_branch(branch)
+        return bool(self.remotes()) and not self.remote_branch(branch)
 
     def ask_for(self, branch: str) -> RemoteBranch | None:
         """A name such as `origin/topic` must be there. Any other may be new, so a silent remote is passed over."""
         if named := self.split_remote(branch):
             if not self._is_offered(named, _ASK_TIMEOUT_S):
                 raise UnknownRef(
-                    f"The remote {named.remote} has no branch {named.branch}.",
+                    f"The remote {named.remote} has no branch {named.branch}. "
+                    "For a new branch of the whole name, give --base.",
                     hint=f"stead new NAME --branch {shlex.quote(named.branch)}",
                 )
             return named

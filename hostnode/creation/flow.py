@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
@@ -116,14 +116,14 @@ class Creation:
         bases, text = self._bases, self._spec.base
         self._base = None if text is None else bases.find(text)
         pushed = None
-        if self._branch and bases.is_worth_asking_for(self._branch, has_base=text is not None):
+        if self._branch and text is None and bases.is_worth_asking_for(self._branch):  # a base asks for a new branch
             self._stage("fetch")
-            with on_behalf_of(self._verb.environment):
+            with self._as_caller():
                 pushed = bases.ask_for(self._branch)
 
         def fetch() -> Step:
             self._stage("fetch")
-            with on_behalf_of(self._verb.environment):
+            with self._as_caller():
                 if pushed:
                     bases.fetch_branch(pushed)
                 if text:
@@ -146,17 +146,15 @@ class Creation:
             entry = self._entry(self._plan())
             try:
                 self._stage("add")
-                with on_behalf_of(self._verb.environment):
+                with self._as_caller():
                     entry.add()
             except Exception as error:
                 self._fail(error)
         return Then((self._id,), self._fill)
 
     def _plan(self) -> WorkspaceRecord:
-        unfinished = [
-            old for key, old in self._records.all(self._repository_id).items() if old.plan and key != self._id
-        ]
-        planner = Planner(self._repository, self._reader, self._bases, unfinished)
+        others = [old for key, old in self._records.all(self._repository_id).items() if key != self._id]
+        planner = Planner(self._repository, self._reader, self._bases, others)
         place = planner.place(self._spec, self._workshop.folders.of(self._repository_id, self._repository.path))
         base = self._base
         if self._branch is None:
@@ -205,7 +203,7 @@ class Creation:
 
     def _populate(self, entry: Entry, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        with on_behalf_of(self._verb.environment), guarded(self._workshop.home, self._id) as guard:
+        with self._as_caller(), guarded(self._workshop.home, self._id) as guard:
             if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
                 self._check_out(checkout, guard)
@@ -271,6 +269,9 @@ class Creation:
                 failed = {"status": WorkspaceStatus.CREATE_FAILED, "stage": "", "git": None}
                 self._records.update(self._id, durable=False, **failed)  # saved with the outcome, if the disk has room
         raise error
+
+    def _as_caller(self) -> AbstractContextManager[None]:
+        return on_behalf_of(self._verb.environment, self._verb.umask)
 
     def _entry(self, record: WorkspaceRecord) -> Entry:
         return Entry(self._id, record, self._repository, self._workshop.home)

@@ -15,7 +15,7 @@ from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.trash.disk import read_if_there
 from stead.hostnode.workspaces.locating import host_path
-from stead.messages.errors import BranchClash, BranchInUse, PathTaken
+from stead.messages.errors import BranchClash, BranchInUse, NotReady, PathTaken
 from stead.messages.workspace import CreatePlan, WorkspaceRecord, WorktreeSpec
 
 
@@ -26,13 +26,14 @@ class Place(NamedTuple):
 
 class Planner:
     def __init__(
-        self, repository: Checkout, reader: RefReader, bases: Bases, unfinished: Sequence[WorkspaceRecord]
+        self, repository: Checkout, reader: RefReader, bases: Bases, others: Sequence[WorkspaceRecord]
     ) -> None:
         """Other creates that are unfinished keep their names, whether or not they are on disk yet."""
         self._repository = repository
         self._reader = reader
         self._bases = bases
-        self._unfinished = unfinished
+        self._others = others
+        self._unfinished = [record for record in others if record.plan]
 
     def place(self, spec: WorktreeSpec, default_parent: Path) -> Place:
         parent = host_path(spec.parent_folder) if spec.parent_folder else default_parent
@@ -41,6 +42,8 @@ class Planner:
             raise PathTaken(
                 f"{parent} cannot hold worktrees: {nearest} is a file, or is git's own.", hint="stead project ls"
             )
+        if spec.parent_folder and nearest != parent:
+            self._require_not_away(parent)
         promised = {record.path for record in self._unfinished}
         for path in (parent / name for name in numbered(slug(spec.name))):
             if not os.path.lexists(path) and str(path) not in promised:
@@ -84,6 +87,15 @@ class Planner:
             )
         return plan
 
+    def _require_not_away(self, absent_parent: Path) -> None:
+        """A worktree made under an empty mount point is hidden once the disk is back, and may take another's entry."""
+        if any(Path(record.path).parent == absent_parent for record in self._others if not record.plan):
+            raise NotReady(
+                f"{absent_parent} is gone, with the worktrees that it held. If its disk is not mounted, mount it. "
+                "If you removed it, make it again.",
+                hint=shlex.join(["mkdir", "-p", str(absent_parent)]),
+            )
+
     def _free_branch(self, name: str, reserved: Sequence[str]) -> str:
         """A name that a remote or a tag has would make the first push, or the name itself, ambiguous."""
         remotes = self._bases.remotes()
@@ -119,6 +131,8 @@ class Planner:
         holder = holder_of(self._repository.common_dir, branch)
         if holder is None or (place.stale_entry and holder == place.path):
             return
+        if holder == self._repository.common_dir.parent:  # not so for a submodule, or with --separate-git-dir
+            holder = self._repository.path
         message = f"The branch {branch} is checked out at {holder}"
         if holder.exists():
             raise BranchInUse(

@@ -72,7 +72,14 @@ _LOWEST_PRIORITY = 19
 _POLL_S = 0.05
 _GRACE_S = 5.0
 
-_callers_environment: ContextVar[Mapping[str, str] | None] = ContextVar("callers_environment", default=None)
+
+class _Caller(NamedTuple):
+    environment: Mapping[str, str] | None
+    umask: int | None
+
+
+_HOST_ITSELF = _Caller(None, None)
+_caller = ContextVar("caller", default=_HOST_ITSELF)
 
 
 class GitResult(NamedTuple):
@@ -104,6 +111,7 @@ def git(
     """
     environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
     command = [_executable(os.environ.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
+    umask = _caller.get().umask
     with (
         _CAPS[lane],
         noted(locks) as note,
@@ -118,6 +126,7 @@ def git(
             stderr=stderr,
             env=environment,
             pass_fds=(*pass_fds, *note),
+            umask=-1 if umask is None else umask & 0o077,
             start_new_session=True,  # without a terminal, ssh cannot ask for a password either
         )
         try:
@@ -135,13 +144,13 @@ def git(
 
 
 @contextmanager
-def on_behalf_of(environment: Mapping[str, str] | None) -> Iterator[None]:
-    """Git on this thread gets a caller's environment: a host outlives the ssh agent and the PATH that it began with."""
-    token = _callers_environment.set(environment)
+def on_behalf_of(environment: Mapping[str, str] | None, umask: int | None) -> Iterator[None]:
+    """Git on this thread runs as a caller's own would: a host outlives the ssh agent and PATH that it began with."""
+    token = _caller.set(_Caller(environment, umask))
     try:
         yield
     finally:
-        _callers_environment.reset(token)
+        _caller.reset(token)
 
 
 def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
@@ -216,7 +225,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def _clean_environment() -> dict[str, str]:
     source: Mapping[str, str] = os.environ
-    if (callers := _callers_environment.get()) is not None:
+    if (callers := _caller.get().environment) is not None:
         source = {name: value for name, value in callers.items() if not _FINDS_SETTINGS.fullmatch(name)} | {
             name: value for name, value in os.environ.items() if _FINDS_SETTINGS.fullmatch(name)
         }

@@ -1,7 +1,9 @@
-"""Where a task's branch begins, for the ways in which people name a branch or a base."""
+"""What a create makes of the branch and base that people name, and of the place that they ask from."""
 
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,7 +57,7 @@ def test_a_name_that_no_remote_is_known_to_have_is_a_new_branch(desk, repo, clon
     assert (made.git.branch, made.git.head) == ("mine", git(clone, "rev-parse", "HEAD"))
 
 
-@pytest.mark.parametrize("options", [{}, {"branch": "mine", "base": "main"}, {"branch": "local"}])
+@pytest.mark.parametrize("options", [{}, {"branch": "origin/mine", "base": "main"}, {"branch": "local"}])
 def test_no_remote_is_asked_where_its_answer_changes_nothing(desk, clone, tmp_path, options):
     git(clone, "branch", "local")
     git(clone, "config", "remote.origin.uploadpack", write_script(tmp_path / "spy", f"touch {tmp_path}/asked"))
@@ -125,6 +127,52 @@ def test_fetches_and_hooks_get_the_callers_environment_and_not_the_hosts(stead, 
     env = {"SSH_AUTH_SOCK": "fresh", "PATH": f"{tmp_path}/tools:{os.environ['PATH']}", "GIT_INDEX_FILE": "theirs"}
     stead("new", "review", "--branch", "team/topic", "--no-setup", cwd=clone, env=env)
     assert (tmp_path / "seen").read_text().splitlines() == ["fresh none"] * 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process its umask")
+def test_files_get_the_callers_umask_and_not_the_hosts(stead, home, repo):
+    usual = os.umask(0o077)
+    try:
+        stead("project", "add", repo)
+        until(lambda: list(home.glob("spares/*/*/ready")))
+        os.umask(0o002)
+        path = Path(stead.json("new", "shared", cwd=repo)["path"])
+    finally:
+        os.umask(usual)
+    assert [file.stat().st_mode & 0o777 for file in (path, path / "src/app.py")] == [0o775, 0o664]
+
+
+def test_nothing_is_made_in_place_of_a_folder_of_worktrees_that_may_only_be_unmounted(desk, repo, tmp_path):
+    project = desk.projects.add(repo, worktree_folder=tmp_path / "disk/worktrees")
+    first = desk.tasks.create(project.id, "fix login")
+    (tmp_path / "disk").rename(tmp_path / "away")
+    with pytest.raises(stead.NotReady, match="not mounted"):
+        desk.tasks.create(project.id, "Fix login")
+    (tmp_path / "away").rename(tmp_path / "disk")
+    desk.refresh()
+    assert desk.workspaces.get(first.workspace_id).status == "ready"
+
+
+def test_the_holder_of_a_branch_is_named_when_its_git_folder_is_elsewhere(desk, tmp_path):
+    apart = make_repository(tmp_path / "apart", init_args=["--separate-git-dir", tmp_path / "apart.git"])
+    with pytest.raises(stead.BranchInUse, match=r"checked out at \S*/apart\. "):
+        create(desk, apart, branch="main")
+
+
+def test_a_base_before_the_first_commit_is_unknown_even_offline(desk, repo, clone):
+    shutil.rmtree(repo)
+    with pytest.raises(stead.UnknownRef):
+        create(desk, clone, base="HEAD~9")
+
+
+def test_names_are_still_found_from_a_folder_that_was_removed(desk, repo, tmp_path, monkeypatch):
+    made = create(desk, repo)
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert desk.workspaces.find("fix-login").id == made.id
+    with pytest.raises(stead.UnknownPath, match="current folder no longer exists"):
+        desk.projects.add(".")
 
 
 def test_a_delete_ends_a_hook_that_hangs_however_often_the_create_was_run(site, repo):
