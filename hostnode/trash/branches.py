@@ -11,7 +11,8 @@ from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.trash.disk import read_if_there
 from stead.hostnode.trash.entry import SavedBranch
-from stead.hostnode.trash.plumbing import fields, plumb
+from stead.hostnode.trash.plumbing import plumb
+from stead.hostnode.trash.settings import read_settings, remove_settings, replace_settings
 
 HEADS = "refs/heads/"
 _REBASED_BRANCH_FILES = ("rebase-merge/head-name", "rebase-apply/head-name")
@@ -40,14 +41,7 @@ def tip_of(common_dir: Path, name: str) -> str | None:
 
 
 def save_branch(common_dir: Path, name: str, tip: str | None) -> SavedBranch:
-    section, config = f"branch.{name}.", []
-    if os.fsencode(name.replace('"', '\\"') + '"]') in read_if_there(common_dir / "config"):
-        settings = (item.partition("\n") for item in fields(plumb(common_dir, "config", "--local", "--list", "-z")))
-        config = [
-            (key.removeprefix(section), value if has_value else "true")
-            for key, has_value, value in settings
-            if key.rpartition(".")[0] + "." == section
-        ]
+    config = read_settings(common_dir, name)
     reflog = _reflog_file(common_dir, name)
     return SavedBranch(name, tip, reflog.read_bytes() if reflog.is_file() else b"", config)
 
@@ -61,8 +55,7 @@ def delete_branch(common_dir: Path, branch: SavedBranch) -> None:
 
 def forget_settings(common_dir: Path, branch: SavedBranch) -> None:
     if branch.config:
-        locks = Locks.on(common_dir, "config")
-        plumb(common_dir, "config", "--local", "--remove-section", f"branch.{branch.name}", ok_codes=None, locks=locks)
+        remove_settings(common_dir, branch.name)
 
 
 def revive_branch(common_dir: Path, branch: SavedBranch, *, to_check_out: bool) -> str:
@@ -95,15 +88,13 @@ def switch_name(admin_dir: Path, new: str) -> None:
 
 def _create(common_dir: Path, name: str, branch: SavedBranch) -> None:
     """The ref comes last, so that a repeat after a crash does the rest again."""
-    locks = Locks.on(common_dir, "config", HEADS + name)
     if branch.config:
-        forget_settings(common_dir, SavedBranch(name, None, config=branch.config))
-        for key, value in branch.config:
-            plumb(common_dir, "config", "--local", "--add", "--", f"branch.{name}.{key}", value, locks=locks)
+        replace_settings(common_dir, name, branch.config)
     if branch.tip:
         if branch.reflog and not (reflog := _reflog_file(common_dir, name)).is_dir():
             reflog.parent.mkdir(parents=True, exist_ok=True)
             reflog.write_bytes(branch.reflog)
+        locks = Locks.on(common_dir, HEADS + name)
         plumb(common_dir, "update-ref", "-m", "stead: restored", HEADS + name, branch.tip, "", locks=locks)
 
 

@@ -14,7 +14,7 @@ from stead.hostnode.git.command import Lane
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.disk import walk
 from stead.hostnode.trash.entry import Entry, Mark
-from stead.hostnode.trash.guests import Guest, guest_at
+from stead.hostnode.trash.guests import guest_at
 from stead.hostnode.trash.links import attach, submodule_dirs
 from stead.hostnode.trash.plumbing import fields, plumb
 from stead.messages.errors import GitFailed, StoreCorrupt
@@ -27,13 +27,13 @@ class Figures(msgspec.Struct, frozen=True):
     unsaved: Unsaved
     bytes: int | None = None
     caches: list[str] = []  # relative to the worktree
-    guests: list[Guest] = []
+    guests: list[str] = []  # their admin folders
 
 
 class Extent(NamedTuple):
     bytes: int
     changed_at: float  # of the worktree's files
-    guests: list[Guest]
+    guests: list[str]
 
 
 def figures_of(entry: Entry) -> Figures:

@@ -115,22 +115,38 @@ def _refuse_locked(target: Target, common_dir: Path) -> None:
 
 def _refuse_dependents(target: Target, common_dir: Path, others: Iterable[str]) -> None:
     for module in submodule_dirs(target.admin_dir):
-        for admin_dir in linked_admin_dirs(module):
-            if (path := listed_path(admin_dir)) and _holds_folder(path, admin_dir):
-                raise RemovalRefused(
-                    f"A submodule of {target.path} has a worktree of its own at {path}. Remove that first.",
-                    hint=shlex.join(["git", "-C", str(path), "worktree", "remove", str(path)]),
-                )
+        for path in _live_worktrees(module):
+            raise _has_worktree(f"A submodule of {target.path}", path)
     if not target.has_folder:
         return
     Mounts().refuse_any_within(target.path)
     folder = str(target.path)
-    for other in (str(common_dir), *others, *_listed_paths(common_dir), *_worktrees_near_top(target.path)):
+    nested = _checkouts_near_top(target.path)
+    guests = (path for path in nested if foreign_admin_dir(Path(path), target.path))
+    for other in (str(common_dir), *others, *_listed_paths(common_dir), *guests):
         if other != folder and is_within(other, folder) and exists(Path(other)):
             raise RemovalRefused(
                 f"{other} lies inside {folder} and would go with it. Move or delete that first, and retry.",
                 hint=shlex.join(["stead", "rm", other]),
             )
+    for clone in nested:
+        if os.access(f"{clone}/.git/worktrees", os.R_OK):
+            for path in _live_worktrees(Path(clone, ".git")):
+                if not is_within(path, folder):
+                    raise _has_worktree(f"The repository {clone}", path)
+
+
+def _live_worktrees(common_dir: Path) -> Iterator[Path]:
+    for admin_dir in linked_admin_dirs(common_dir):
+        if (path := listed_path(admin_dir)) and _holds_folder(path, admin_dir):
+            yield path
+
+
+def _has_worktree(owner: str, path: Path) -> RemovalRefused:
+    return RemovalRefused(
+        f"{owner} has a worktree of its own at {path}. Remove that first.",
+        hint=shlex.join(["git", "-C", str(path), "worktree", "remove", str(path)]),
+    )
 
 
 def _listed_paths(common_dir: Path) -> Iterator[str]:
@@ -140,13 +156,11 @@ def _listed_paths(common_dir: Path) -> Iterator[str]:
             yield os.path.dirname(os.path.normpath(os.path.join(admin_dir, dot_git)))
 
 
-def _worktrees_near_top(folder: Path) -> Iterator[str]:
+def _checkouts_near_top(folder: Path) -> list[str]:
     """No list names those of unregistered repositories. Two levels can be searched without walking the tree."""
     first = _some_folders_in(str(folder))
     second = (path for top in first for path in _some_folders_in(top))
-    for path in islice(chain(first, second), _MAX_SEARCHED):
-        if os.access(f"{path}/.git", os.F_OK) and foreign_admin_dir(Path(path), folder):
-            yield path
+    return [path for path in islice(chain(first, second), _MAX_SEARCHED) if os.access(f"{path}/.git", os.F_OK)]
 
 
 def _some_folders_in(folder: str) -> list[str]:

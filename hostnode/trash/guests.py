@@ -8,16 +8,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-import msgspec
-
-from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason
-from stead.hostnode.trash.disk import is_within
-from stead.hostnode.trash.links import list_at
-
-
-class Guest(msgspec.Struct, frozen=True):
-    folder: str  # relative to the deleted worktree
-    admin_dir: str
+from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
+from stead.hostnode.trash.disk import is_within, walk
+from stead.hostnode.trash.links import GITDIR, overwrite
 
 
 def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
@@ -28,23 +21,35 @@ def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
     return None
 
 
-def guest_at(path: Path, files: Path, old_path: Path) -> Guest | None:
-    admin_dir, folder = foreign_admin_dir(path, files), os.path.relpath(path, files)
-    return Guest(folder, str(admin_dir)) if admin_dir and listed_path(admin_dir) == old_path / folder else None
+def guest_at(path: Path, files: Path, old_path: Path) -> str | None:
+    """Its admin folder."""
+    admin_dir = foreign_admin_dir(path, files)
+    return str(admin_dir) if admin_dir and listed_path(admin_dir) == old_path / path.relative_to(files) else None
 
 
-def protect(guests: list[Guest], entry_id: str) -> None:
-    for admin_dir in (Path(guest.admin_dir) for guest in guests):
+def protect(guests: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, guests):
         if admin_dir.is_dir() and lock_reason(admin_dir) is None:
             (admin_dir / "locked").write_text(_reason(entry_id))
 
 
-def release(guests: list[Guest], entry_id: str, restored_at: Path | None) -> None:
-    for guest in guests:
-        if lock_reason(admin_dir := Path(guest.admin_dir)) == _reason(entry_id):
-            if restored_at:
-                list_at(admin_dir, restored_at / guest.folder)
+def release(guests: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, guests):
+        if lock_reason(admin_dir) == _reason(entry_id):
             (admin_dir / "locked").unlink()
+
+
+def follow(folder: Path, old_path: Path) -> None:
+    """Git links worktrees by absolute paths, which must follow a folder that comes back at another."""
+    for file in (
+        Path(found) for found in walk(folder) if found.name == ".git" and found.is_file(follow_symlinks=False)
+    ):
+        if (admin_dir := read_pointer(file, GITDIR)) is None:
+            continue
+        if is_within(admin_dir, old_path) and (moved := folder / admin_dir.relative_to(old_path)).is_dir():
+            overwrite(file, GITDIR + os.fsencode(admin_dir := moved) + b"\n")
+        if listed_path(admin_dir) == old_path / file.parent.relative_to(folder):
+            overwrite(admin_dir / "gitdir", os.fsencode(file) + b"\n")
 
 
 def _reason(entry_id: str) -> str:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from stead.hostnode.git.checkout import listed_path, read_pointer
+from stead.hostnode.git.checkout import read_pointer
 from stead.hostnode.trash.disk import exists, is_within, list_folder, read_if_there, writable
 from stead.hostnode.trash.entry import Link
 from stead.hostnode.trash.plumbing import plumb
@@ -67,12 +67,6 @@ def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
         for config in (admin / "config", admin / "config.worktree"):
             if (old := _setting(config)) and Path(os.path.realpath(admin / old)) != checkout:
                 plumb(admin.parent, "config", "--file", config, "core.worktree", os.path.relpath(checkout, admin))
-
-
-def list_at(admin_dir: Path, folder: Path) -> None:
-    """Tells git where a linked worktree is."""
-    if listed_path(admin_dir) != folder:
-        (admin_dir / "gitdir").write_bytes(os.fsencode(folder / ".git") + b"\n")
 
 
 def attach(admin_dir: Path, common_dir: Path) -> None:

@@ -82,7 +82,10 @@ def trash_branch(entry: Entry, common_dir: Path, branch: SavedBranch, stage: Sta
         stage("delete branch")
         branches.delete_branch(common_dir, branch)
     except Exception:
-        settle(entry, common_dir)
+        if branches.tip_of(common_dir, branch.name):
+            discard(entry, common_dir)
+        else:
+            settle(entry, common_dir)
         raise
     stage("finish")
     branches.forget_settings(common_dir, branch)
@@ -99,9 +102,13 @@ def settle(entry: Entry, common_dir: Path) -> bool:
         _follow_folder(entry, common_dir, lambda name: None)
         replace_lost_admin(entry.admin(common_dir), common_dir, entry.manifest.worktree)
         _pin_again(entry, common_dir)
-    elif branch and branches.tip_of(common_dir, branch.name):
-        discard(entry, common_dir)
-        return False
+    elif branch and (current_tip := branches.tip_of(common_dir, branch.name)):
+        if plumb(common_dir, "merge-base", "--is-ancestor", branch.tip or "", current_tip, ok_codes=None).code == 0:
+            discard(entry, common_dir)
+            return False
+        # The name may have been given to another branch since, and then only the pins hold this one's commits.
+        entry.unmark(Mark.DELETING)
+        return True
     _finish(entry, common_dir, lambda name: None)
     return True
 

@@ -142,7 +142,9 @@ def _bring_to_life(entry: Entry, worktree: SavedWorktree, admin_dir: Path, plan:
     if not path.is_dir():  # someone took it away between a crash and its recovery
         return
     links.join(path, admin_dir, worktree.links)
-    guests.release(figures_of(entry).guests, entry.id, path)
+    if plan.path != worktree.path:
+        guests.follow(path, Path(worktree.path))
+    guests.release(figures_of(entry).guests, entry.id)
     if plan.from_index:
         git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
     elif entry.has(Mark.FREED) and not (admin_dir / "info/sparse-checkout").exists():

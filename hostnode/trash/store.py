@@ -132,7 +132,7 @@ class TrashStore:
             entry = self.shelf.load(entry_id)
             if entry.files:
                 Mounts().refuse_any_within(entry.files.parent)
-            guests.release(figures_of(entry).guests, entry_id, None)
+            guests.release(figures_of(entry).guests, entry_id)
         except StoreCorrupt as error:
             log.warning("Emptying a damaged entry: %s", error)
         folder.rename(emptying.gone_folder(folder))

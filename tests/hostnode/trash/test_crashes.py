@@ -92,6 +92,15 @@ def test_crash_in_a_branchs_delete(host, repo, stage, is_deleted):
     assert (branches(repo), pins(repo)) == (["main", "spike"], [])
 
 
+def test_branch_whose_name_was_reused_before_recovery_is_kept(host, repo):
+    tip = git(repo, "commit-tree", "-p", "main", "-m", "Only on the branch", "main^{tree}")
+    git(repo, "branch", "spike", tip)
+    crash(host, "delete-branch", repo, "finish", then=lambda: git(repo, "branch", "spike", "main"))
+    collect_garbage(repo)
+    assert [host.restore(entry_id).branch for entry_id in host.entries()] == ["spike-restored"]
+    assert git(repo, "log", "-1", "--format=%H", "spike-restored") == tip
+
+
 def test_admin_name_that_was_pruned_and_reused_before_recovery_is_not_taken(host, repo, work, before, tmp_path):
     def reuse_name():
         git(repo, "worktree", "prune")

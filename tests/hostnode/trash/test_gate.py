@@ -44,6 +44,11 @@ def test_worktree_with_an_unregistered_repositorys_worktree_inside_is_refused(ho
     assert_refused(host, work, repo, RemovalRefused, "inner lies inside")
 
 
+def test_worktree_with_a_clone_that_a_worktree_outside_depends_on_is_refused(host, repo, work, tmp_path):
+    git(make_repository(work / "vendor/clone"), "worktree", "add", tmp_path / "outside")
+    assert_refused(host, work, repo, RemovalRefused, "has a worktree of its own at .*outside")
+
+
 def test_worktree_with_a_registered_repository_inside_is_refused(host, repo, work):
     host.register(make_repository(work / "a/b/c/inner"))
     assert_refused(host, work, repo, RemovalRefused, "inner lies inside")

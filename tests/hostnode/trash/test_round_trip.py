@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
+from stead.messages.errors import Busy
 from tests.support.git import commit, git, make_repository, write
 from tests.support.trash_host import assert_sound, collect_garbage, files_of, pins, state_of
 from tests.support.workspace_host import branches, worktrees
@@ -306,3 +308,43 @@ def test_read_only_and_unreadable_files_and_folders(host, repo):
     assert {name: found[1:] for name, found in files_of(work).items()} == {
         name: found[1:] for name, found in before.items()
     }
+
+
+def test_settings_come_back_exactly_and_are_never_arguments(host, repo, work, tmp_path, monkeypatch):
+    git(work, "branch", "--move", name := 'wo"rk')
+    for value in ("https://me:s3cret@example.com/app", ' a "b" \\n # ; \t\r\n\b\udcff\\', ""):
+        git(work, "config", "--add", f"branch.{name}.pushRemote", value)
+    (repo / ".git/config").chmod(0o640)
+    before = git(repo, "config", "--local", "--list", "-z")
+    entry_id = host.trash(work, with_branch=True)
+    commands, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda args, **options: commands.append(args) or start(args, **options))
+    host.restore(entry_id)
+    assert "update-ref" in str(commands) and "s3cret" not in str(commands)
+    assert git(repo, "config", "--local", "--list", "-z") == before
+    assert (repo / ".git/config").stat().st_mode & 0o777 == 0o640
+
+
+def test_restore_leaves_anothers_lock_on_the_config_and_can_be_repeated(host, repo, work):
+    git(work, "config", "branch.work.description", "kept")
+    entry_id = host.trash(work, with_branch=True)
+    (lock := repo / ".git/config.lock").write_text("another's")
+    with pytest.raises(Busy):
+        host.restore(entry_id)
+    assert lock.read_text() == "another's"
+    lock.unlink()
+    host.restore(entry_id)
+    assert git(work, "config", "branch.work.description") == "kept"
+
+
+@pytest.mark.parametrize("repository_is_inside", [True, False])
+def test_worktree_deep_inside_follows_a_restore_to_another_path(host, work, tmp_path, repository_is_inside):
+    other = make_repository(work / "x/y/clone" if repository_is_inside else tmp_path / "other")
+    git(other, "worktree", "add", "--detach", work / "x/y/inner")
+    only_there = commit(work / "x/y/inner", {"a": "x"})
+    entry_id = host.trash(work)
+    write(work, {"taken": ""})
+    inner = Path(host.restore(entry_id).path, "x/y/inner")
+    git(inner, "worktree", "prune")
+    assert git(inner, "log", "-1", "--format=%H") == only_there
+    assert inner in worktrees(inner)
