@@ -19,6 +19,7 @@ from stead.desktopnode.cli.common import (
     confirm,
     examples_text,
     group,
+    mention_absent_hosts,
     open_desk,
     refresh,
 )
@@ -66,9 +67,7 @@ def ls(host: HostOption = None, project: ProjectOption = None, cached: Cached = 
             output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
         else:
             output.say("The trash is empty.")
-        for sentence in (wording.absence(each) for each in desk.hosts.list() if host in (None, each.name)):
-            if sentence:
-                output.say(sentence)
+        mention_absent_hosts(desk, host)
 
 
 @trash.command(epilog=examples_text("stead trash empty", 'stead trash empty "fix login" --yes'))

@@ -50,8 +50,8 @@ def due_in(entry: Entry, policy: Policy) -> float | None:
 
 def measure(entry: Entry, common_dir: Path) -> Extent:
     extent = measure_extent(entry, common_dir)
-    figures = msgspec.structs.replace(count_work(entry, common_dir, figures_of(entry)), guests=extent.guests)
-    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes))
+    figures = count_work(entry, common_dir, figures_of(entry), extent.clones)
+    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes, guests=extent.guests))
     guests.protect(extent.guests, entry.id)
     return extent
 
