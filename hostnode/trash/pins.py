@@ -5,14 +5,17 @@ from __future__ import annotations
 import mmap
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from stead.hostnode.git.command import failure
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.trash.disk import list_folder, read_if_there, walk
 from stead.hostnode.trash.plumbing import GitObject, fields, plumb
+from stead.messages.errors import RemovalRefused
 
 _NAMESPACE = "refs/stead/trash"
 _MAX_REFS_OF_A_TYPE = 16
@@ -22,6 +25,7 @@ _STATE_FOLDERS = ("logs", "refs", "reftable", "rebase-merge", "rebase-apply", "s
 _OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 _REFLOG_OIDS = re.compile(rb"^([0-9a-f]+) ([0-9a-f]+) ", re.MULTILINE)
 _TODO_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
+_DAMAGED_INDEX = re.compile(rb"index file (smaller than expected|corrupt)")
 _SUBMODULE_MODE = "160000"
 _SPARSE_INDEX = b"sdir\0\0\0\0"
 _RESOLVE_UNDO = b"REUC"
@@ -168,7 +172,16 @@ def _staged(admin_dir: Path) -> list[str]:
 
 
 def _listed(admin_dir: Path, *options: str) -> list[str]:
-    entries = (entry.split(" ", 2) for entry in fields(plumb(admin_dir, "ls-files", "-z", *options)))
+    result = plumb(admin_dir, "ls-files", "-z", *options, ok_codes=None)
+    if result.code and _DAMAGED_INDEX.search(result.stderr):
+        index = str(admin_dir / "index")
+        raise RemovalRefused(
+            f"{index} is damaged, so what is staged in it cannot be kept. Set it aside, and retry.",
+            hint=shlex.join(["mv", index, f"{index}.damaged"]),
+        )
+    if result.code:
+        raise failure(["ls-files"], result)
+    entries = (entry.split(" ", 2) for entry in fields(result))
     return [oid for mode, oid, _ in entries if mode != _SUBMODULE_MODE]
 
 

@@ -49,7 +49,8 @@ class Shelf:
         except FileNotFoundError:
             if exists(self.folder / entry_id):
                 raise StoreCorrupt(f"{self.folder / entry_id} has lost its manifest.") from None
-            raise NotFound(f"The trash has no entry {entry_id}.", hint="stead trash") from None
+            message = f"The trash has no entry {entry_id}. It may have been emptied or restored since."
+            raise NotFound(message, hint="stead trash") from None
 
     def repositories(self) -> dict[str, Path]:
         """The common folders of those that are registered and there."""

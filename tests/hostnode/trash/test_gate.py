@@ -59,6 +59,16 @@ def test_worktree_with_a_mount_inside_is_refused(host, repo, work, mount):
     assert_refused(host, work, repo, RemovalRefused, "mounted at")
 
 
+@pytest.mark.parametrize("content", ["short", "long enough to have a header" * 9], ids=["cut", "overwritten"])
+def test_damaged_index_is_refused_until_it_is_set_aside(host, repo, work, content):
+    (index := checkout_at(work).admin_dir / "index").write_text(content)
+    assert_refused(host, work, repo, RemovalRefused, "index is damaged")
+    index.rename(f"{index}.damaged")
+    before = files_of(work)
+    host.round_trip(work, repo)
+    assert files_of(work) == before
+
+
 def test_worktree_that_lost_its_git_file_is_refused(host, repo, work):
     (work / ".git").unlink()
     assert_refused(host, work, repo, RemovalRefused, "left alone")
