@@ -19,6 +19,7 @@ _STEP_S = 0.4  # for each desktop
 _FAULT_EVERY_S = 45
 _FROZEN_S = 6
 _SAMPLE_EVERY_S = 2
+_REST_S = 26  # an idle actor keeps its thread for up to 20 s
 
 
 class Fleet(ExitStack):
@@ -44,7 +45,7 @@ class Fleet(ExitStack):
     def work(self, seconds):
         start, busy = time.monotonic(), set()
         faults = self._faults()
-        next_fault_s = min(_FAULT_EVERY_S, seconds / 4)
+        next_fault_s, next_sample_s = min(_FAULT_EVERY_S, seconds / 4), 0
         while (now_s := time.monotonic() - start) < seconds:
             for desktop in self.desktops.values():
                 if desktop in busy and desktop.has_result():
@@ -55,12 +56,19 @@ class Fleet(ExitStack):
                     busy.add(desktop)
             if now_s >= next_fault_s:
                 next_fault_s += next(faults)
-            if now_s >= len(self.tables) * _SAMPLE_EVERY_S:
+            if now_s >= next_sample_s:
+                next_sample_s += _SAMPLE_EVERY_S
                 self.sample()
             time.sleep(_STEP_S)
         faults.close()
         for desktop in busy:
             desktop.result()
+
+    def rest(self):
+        """Goes on sampling with no work under way, which shows each gauge's true floor."""
+        for _ in range(_REST_S // _SAMPLE_EVERY_S):
+            time.sleep(_SAMPLE_EVERY_S)
+            self.sample()
 
     def settle(self):
         """Returns what was done, once all of it has been cleared away again and every mirror is true."""

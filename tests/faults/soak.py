@@ -40,8 +40,11 @@ def main():
     print(f"Seed {options.seed}, in {folder}", flush=True)
     with Fleet(folder, options.seed) as fleet:
         fleet.start(hosts=10, desktops=3)
-        fleet.work(options.minutes * 60)
-        is_flat = report(fleet, fleet.settle())
+        for share in (0.25, 0.75):
+            fleet.work(share * options.minutes * 60)
+            counts = fleet.settle()
+            fleet.rest()
+        is_flat = report(fleet, counts)
     if is_flat:
         shutil.rmtree(folder)
     return not is_flat
