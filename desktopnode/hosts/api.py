@@ -228,7 +228,8 @@ class Hosts:
 
     def _names_in_use(self) -> builtins.list[str]:
         """Leaves out the local host until it has been used, so that a desktop with only remote hosts starts none."""
-        unused = not (self._home / "host" / "registry.db").exists() and not self._core.rows.tombstones(LOCAL_HOST)
+        has_state = any((self._home / sign).exists() for sign in ("host/registry.db", "trash"))
+        unused = not has_state and not self._core.rows.tombstones(LOCAL_HOST)
         return [host.name for host in self.list() if not (host.name == LOCAL_HOST and unused and not host.observed_at)]
 
     def _learn_hosts(self) -> None:

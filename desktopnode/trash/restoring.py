@@ -54,7 +54,7 @@ class Restorer:
 
     def restore(self, name: str) -> Restoration:
         """A pending delete is withdrawn before any host is contacted, since contact would carry it out."""
-        undo = best_match(name, self._candidates())
+        undo = best_match(name, self._candidates()) if self._core.rows.tombstones() else None
         if undo is None:
             self._desk.refresh()
             undo = best_match(name, self._candidates())

@@ -111,6 +111,16 @@ def test_new_inside_a_worktree_starts_from_it_and_path_follows_a_move(stead, rep
     assert [each["name"] for each in worktrees(stead)] == ["stacked"]
 
 
+def test_a_delete_is_undone_after_both_databases_are_lost(stead, home, repo):
+    path = Path(stead.json("new", "fix login", cwd=repo)["path"])
+    write(path, {"notes.txt": "unsaved"})
+    stead("rm", "fix login", "--yes")
+    stead("host", "stop")
+    for file in (*home.glob("desktop.db*"), *home.glob("host/registry.db*")):
+        file.unlink()
+    assert Path(stead.json("restore", "fix login")["path"], "notes.txt").read_text() == "unsaved"
+
+
 def test_commands_that_race_start_one_host_and_all_get_their_tasks(stead, home, repo):
     with ThreadPoolExecutor(4) as pool:
         made = list(pool.map(lambda number: stead.json("new", f"task {number}", cwd=repo), range(4)))
