@@ -25,13 +25,13 @@ from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
-    from stead.desktopnode.activation import Activations
     from stead.desktopnode.automations.api import Automations
     from stead.desktopnode.branches import Branches
     from stead.desktopnode.conversations.api import Conversations
     from stead.desktopnode.events import Event, Subscriptions
     from stead.desktopnode.housekeeping.api import Housekeeping
-    from stead.desktopnode.processes import Processes
+    from stead.desktopnode.processes.activation import Activations
+    from stead.desktopnode.processes.api import Processes
     from stead.desktopnode.trash import Trash
 
 # The desktop's actors only get messages that its own bounded work sets off, and none may be dropped.
@@ -141,13 +141,13 @@ class DesktopNode:
 
     @cached_property
     def processes(self) -> Processes:
-        from stead.desktopnode.processes import Processes
+        from stead.desktopnode.processes.api import Processes
 
         return Processes(self)
 
     @cached_property
     def activation(self) -> Activations:
-        from stead.desktopnode.activation import Activations
+        from stead.desktopnode.processes.activation import Activations
 
         return Activations(self)
 

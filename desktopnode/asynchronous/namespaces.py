@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from stead.desktopnode.activation import Activations
 from stead.desktopnode.asynchronous.streams import streamed
 from stead.desktopnode.asynchronous.workers import Facade, awaitable
 from stead.desktopnode.automations.api import Automations
@@ -11,8 +10,9 @@ from stead.desktopnode.conversations.api import Conversations
 from stead.desktopnode.deletions import Deletions
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
-from stead.desktopnode.process_streams import PATIENCE_S, ProcessInput
-from stead.desktopnode.processes import Processes
+from stead.desktopnode.processes.activation import Activations
+from stead.desktopnode.processes.api import Processes
+from stead.desktopnode.processes.streams import PATIENCE_S, ProcessInput
 from stead.desktopnode.projects import Projects
 from stead.desktopnode.resources import Resources
 from stead.desktopnode.tasks.api import Tasks

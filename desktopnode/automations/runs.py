@@ -19,7 +19,7 @@ from stead.messages.status import RUN_STATUSES, ProcessStatus, RunStatus
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.processes import Process
+    from stead.desktopnode.processes.api import Process
 
 KEPT_RUNS = 200
 # Far longer than a request's deadline: once it has run out, no start of the run's process can still be on its way.

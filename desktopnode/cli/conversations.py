@@ -209,7 +209,7 @@ def rm(name: Which, yes: Yes = False, as_json: Json = False) -> None:
 
 
 def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup: bool, as_json: bool) -> int:
-    from stead.desktopnode.cli.running import run_command
+    from stead.desktopnode.cli.processes.running import run_command
 
     conversation = desk.conversations.find(name)
     task = desk.tasks.require(conversation.task_id)

@@ -87,7 +87,7 @@ def new(
             output.say(_branch_in_words(workspace))
         _mention_setup(workspace)
         if command:
-            from stead.desktopnode.cli.processes import run_in
+            from stead.desktopnode.cli.processes.commands import run_in
 
             output.say(workspace.path)
             raise typer.Exit(run_in(desk, workspace, command, skip_setup=no_setup, as_json=as_json))

@@ -19,7 +19,7 @@ from stead.messages.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.processes import Process
+    from stead.desktopnode.processes.api import Process
     from stead.messages.process import TerminalSize
 
 

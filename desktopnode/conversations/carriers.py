@@ -11,7 +11,7 @@ from stead.messages.errors import InvalidInput, NotReady
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.processes import Process
+    from stead.desktopnode.processes.api import Process
 
 _ID_ARGUMENT = "{id}"
 

@@ -10,7 +10,7 @@ from stead.desktopnode.automations.runs import Run
 from stead.desktopnode.automations.table import Automation
 from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.hosts.api import Host
-from stead.desktopnode.processes import Process
+from stead.desktopnode.processes.api import Process
 from stead.desktopnode.projects import Project
 from stead.desktopnode.resources import PendingDelete, Resource
 from stead.desktopnode.tasks.table import Task

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from stead.desktopnode.processes import callers_environment
+from stead.desktopnode.processes.api import callers_environment
 from stead.desktopnode.projects import Project, ProjectRepository
 from stead.desktopnode.tasks.table import Task, TaskTable
 from stead.desktopnode.workspaces.view import Workspace

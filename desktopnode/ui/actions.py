@@ -9,8 +9,8 @@ from textual.app import App
 
 from stead import AsyncDesktopNode, Overview, Process, SteadError, Workspace
 from stead.desktopnode import wording
-from stead.desktopnode.cli import terminal
 from stead.desktopnode.cli.output import printable
+from stead.desktopnode.cli.processes import terminal
 from stead.desktopnode.ui import details
 from stead.desktopnode.ui.deleting import DeleteDialog
 from stead.desktopnode.ui.dialogs import Choice, Question

@@ -18,8 +18,8 @@ from textual.widgets import Static
 
 from stead import AsyncDesktopNode, Process, SteadError
 from stead.desktopnode import wording
-from stead.desktopnode.cli.escapes import LogFilter
 from stead.desktopnode.cli.output import printable
+from stead.desktopnode.cli.processes.escapes import LogFilter
 from stead.desktopnode.ui.text import keys, line
 
 _HISTORY_BYTES = 512 * 1024

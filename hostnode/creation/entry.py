@@ -13,6 +13,7 @@ from pathlib import Path
 
 from stead.hostnode.creation.bases import REMOTES
 from stead.hostnode.creation.guard import guarded, was_cut_off
+from stead.hostnode.disk import read_if_there, remove_tree
 from stead.hostnode.git.checkout import (
     Checkout,
     Stamp,
@@ -28,7 +29,6 @@ from stead.hostnode.git.command import git, settings_environment
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, open_reader
 from stead.hostnode.trash.branches import holder_of
-from stead.hostnode.trash.disk import read_if_there, remove_tree
 from stead.hostnode.workspaces.sighting import creation_lock
 from stead.messages.errors import GitFailed
 from stead.messages.workspace import Origin, WorkspaceRecord

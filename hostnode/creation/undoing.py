@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from stead.hostnode.creation.entry import Entry
+from stead.hostnode.disk import remove_tree
 from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
 from stead.hostnode.git.command import Lane, git
-from stead.hostnode.trash.disk import remove_tree
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.identity import stamp_anew
 from stead.messages.workspace import Origin

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stead.hostnode.definition import Call, Route
+from stead.hostnode.disk import is_within
 from stead.hostnode.git.checkout import lock_reason
 from stead.hostnode.git.reader import open_reader
 from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
 from stead.hostnode.housekeeping.health import check_health
 from stead.hostnode.housekeeping.landing import LandingCheck
-from stead.hostnode.trash.disk import is_within
 from stead.messages.housekeeping import (
     CheckHealth,
     CheckLanded,

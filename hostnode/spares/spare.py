@@ -18,12 +18,12 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.home import write_atomically
+from stead.hostnode.disk import walk
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
-from stead.hostnode.trash.disk import walk
 from stead.messages import codec
 from stead.messages.errors import GitFailed
 

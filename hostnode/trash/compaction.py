@@ -17,9 +17,9 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.disk import exists, read_if_there, walk
 from stead.hostnode.git.command import Lane
 from stead.hostnode.trash import pins
-from stead.hostnode.trash.disk import exists, read_if_there, walk
 from stead.hostnode.trash.entry import Entry, Mark, SavedWorktree, Stage
 from stead.hostnode.trash.plumbing import fields, look_up, plumb
 from stead.messages import codec

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
+from stead.hostnode.disk import Mounts, exists, list_folder, remove_tree
 from stead.hostnode.trash import pins
-from stead.hostnode.trash.disk import Mounts, exists, list_folder, remove_tree
 from stead.hostnode.trash.entry import GONE, MANIFEST, Entry, Stage
 
 _WAIT_FOR_ABSENT_PARTS_S = 30 * 24 * 3600

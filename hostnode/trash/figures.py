@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from stead.hostnode.disk import read_if_there, walk
 from stead.hostnode.git.command import GitResult, Lane
 from stead.hostnode.trash.caches import find_caches
-from stead.hostnode.trash.disk import read_if_there, walk
 from stead.hostnode.trash.entry import Entry, Mark
 from stead.hostnode.trash.guests import guest_at
 from stead.hostnode.trash.links import attach, submodule_dirs

@@ -8,8 +8,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from stead.hostnode.disk import is_within, walk
 from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
-from stead.hostnode.trash.disk import is_within, walk
 from stead.hostnode.trash.links import GITDIR, overwrite
 
 

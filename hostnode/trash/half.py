@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, ClassVar
 
 from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
+from stead.hostnode.disk import exists
 from stead.hostnode.git.checkout import read_stamp
 from stead.hostnode.trash.compaction import expand
-from stead.hostnode.trash.disk import exists
 from stead.hostnode.trash.entry import GONE, Entry, Mark
 from stead.hostnode.trash.keeper import Keeper
 from stead.hostnode.trash.restoring import Plan

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.disk import Mounts, exists, move_folder, read_if_there
 from stead.hostnode.git.checkout import read_stamp
 from stead.hostnode.trash import branches, links, pins
-from stead.hostnode.trash.disk import Mounts, exists, move_folder, read_if_there, trash_near
 from stead.hostnode.trash.emptying import discard
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage
 from stead.hostnode.trash.gate import Target, confirm
 from stead.hostnode.trash.lfs import keep_large_files
+from stead.hostnode.trash.nearby import trash_near
 from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
 from stead.messages.errors import SteadError
 

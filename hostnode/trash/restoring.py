@@ -14,10 +14,10 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.trash import branches, guests, links, pins
-from stead.hostnode.trash.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage, repository_trash
 from stead.hostnode.trash.figures import figures_of
 from stead.hostnode.trash.gate import stamped_admin_dir

@@ -12,12 +12,13 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.home import write_atomically
+from stead.hostnode.disk import exists, list_folder
 from stead.hostnode.git.checkout import checkout_at, has_stamp
 from stead.hostnode.registry import Registry
-from stead.hostnode.trash.disk import NEARBY_TRASH, exists, list_folder
 from stead.hostnode.trash.emptying import gone_folder
 from stead.hostnode.trash.entry import MANIFEST, Entry, Mark, repository_trash
 from stead.hostnode.trash.figures import figures_of
+from stead.hostnode.trash.nearby import NEARBY_TRASH
 from stead.hostnode.trash.pins import has_pins
 from stead.messages import codec
 from stead.messages.errors import Deleted, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt

@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 
 from stead.hostnode.definition import HostContext
+from stead.hostnode.disk import Mounts, exists, remove_tree
 from stead.hostnode.trash import branches, emptying, gate, guests, pins, removal, restoring
-from stead.hostnode.trash.disk import Mounts, exists, remove_tree
 from stead.hostnode.trash.entry import MANIFEST, Entry, Manifest, Mark, Stage
 from stead.hostnode.trash.figures import figures_of
 from stead.hostnode.trash.removal import Holdings

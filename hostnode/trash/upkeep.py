@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from stead.hostnode.disk import Mounts, is_within
 from stead.hostnode.trash import guests
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
-from stead.hostnode.trash.disk import Mounts, is_within
 from stead.hostnode.trash.entry import Entry, Mark, Stage
 from stead.hostnode.trash.figures import Extent, count_work, figures_of, measure_extent
 

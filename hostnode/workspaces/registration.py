@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.disk import exists
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, write_stamp
 from stead.hostnode.git.command import git
-from stead.hostnode.trash.disk import exists
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
 from stead.hostnode.workspaces.locating import checkout_around, host_path, main_checkout, verified

@@ -33,8 +33,8 @@ from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
 from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.overview import Overview
-from stead.desktopnode.process_streams import ProcessInput
-from stead.desktopnode.processes import Process
+from stead.desktopnode.processes.api import Process
+from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects import Project, ProjectRepository
 from stead.desktopnode.resources import PendingDelete, Resource
 from stead.desktopnode.tasks.table import Task

@@ -1,7 +1,7 @@
 import pytest
 
 from stead import TerminalSize
-from stead.desktopnode.cli.escapes import LogFilter
+from stead.desktopnode.cli.processes.escapes import LogFilter
 from tests.support.git import commit
 from tests.support.process_host import python, shell
 from tests.support.waiting import until

@@ -19,7 +19,7 @@ from stead import (
     Workspace,
     WorkspaceStatus,
 )
-from stead.desktopnode.cli import output, relay
+from stead.desktopnode.cli import output
 from stead.desktopnode.cli.common import (
     NAME_HELP,
     HostOption,
@@ -33,6 +33,7 @@ from stead.desktopnode.cli.common import (
     open_desk,
     refresh,
 )
+from stead.desktopnode.cli.processes import relay
 
 app = typer.Typer()
 

@@ -22,11 +22,12 @@ from stead import (
     SteadError,
     Workspace,
 )
-from stead.desktopnode.cli import output, relay
-from stead.desktopnode.cli.activation import approve_scripts
+from stead.desktopnode.cli import output
 from stead.desktopnode.cli.common import can_ask, refresh
-from stead.desktopnode.cli.process_names import handle
-from stead.desktopnode.cli.terminal import DETACH_KEY, attach, has_terminal, terminal_size
+from stead.desktopnode.cli.processes import relay
+from stead.desktopnode.cli.processes.activation import approve_scripts
+from stead.desktopnode.cli.processes.names import handle
+from stead.desktopnode.cli.processes.terminal import DETACH_KEY, attach, has_terminal, terminal_size
 
 _INTERRUPTED = 130
 _NEVER_STARTED = 125

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from stead import DesktopNode, Output, Process, SteadError, TerminalSize
-from stead.desktopnode.cli import escapes, relay
-from stead.desktopnode.cli.relay import STDIN, STDOUT, write_all
+from stead.desktopnode.cli.processes import escapes, relay
+from stead.desktopnode.cli.processes.relay import STDIN, STDOUT, write_all
 
 DETACH_KEY = "Ctrl-]"
 HISTORY_BYTES = 64 * 1024

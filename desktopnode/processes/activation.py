@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from stead.desktopnode.process_streams import PATIENCE_S, Patience
-from stead.desktopnode.processes import callers_environment, require_workspace
+from stead.desktopnode.processes.api import callers_environment, require_workspace
+from stead.desktopnode.processes.streams import PATIENCE_S, Patience
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
 from stead.messages.workspace import SetupState
 

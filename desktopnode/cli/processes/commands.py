@@ -12,7 +12,7 @@ import typer
 
 from stead import DesktopNode, Output, Process, ProcessStatus, Workspace
 from stead.desktopnode import wording
-from stead.desktopnode.cli import escapes, output, relay
+from stead.desktopnode.cli import output
 from stead.desktopnode.cli.common import (
     Cached,
     HostOption,
@@ -24,8 +24,9 @@ from stead.desktopnode.cli.common import (
     refresh,
 )
 from stead.desktopnode.cli.output import Cell, Styled
-from stead.desktopnode.cli.process_names import find_all, find_current, find_process, handle
-from stead.desktopnode.cli.running import exit_code_of, join_here, run_command
+from stead.desktopnode.cli.processes import escapes, relay
+from stead.desktopnode.cli.processes.names import find_all, find_current, find_process, handle
+from stead.desktopnode.cli.processes.running import exit_code_of, join_here, run_command
 
 app = typer.Typer()
 

@@ -15,7 +15,7 @@ import msgspec
 
 from stead.desktopnode.moments import moment
 from stead.desktopnode.names import is_id_prefix, only, qualified, readings
-from stead.desktopnode.process_streams import PATIENCE_S, Patience, ProcessInput, follow_output
+from stead.desktopnode.processes.streams import PATIENCE_S, Patience, ProcessInput, follow_output
 from stead.desktopnode.sync.rows import Listing, MirrorRow
 from stead.messages.errors import DeletePending, InvalidInput, NotFound, SteadError
 from stead.messages.kinds import check_id

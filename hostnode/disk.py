@@ -1,4 +1,4 @@
-"""File systems: which one a path is on, where it has room for a trash, and removal that never leaves a folder."""
+"""Files and folders: looks that tell absent from unreadable, mounts, and removal that never leaves a folder."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import re
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from stead.messages.errors import RemovalRefused
 
-NEARBY_TRASH = f".stead-trash-{os.geteuid()}"
 _MOUNT_TABLE = Path("/proc/self/mounts")
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
@@ -53,23 +52,6 @@ class Mounts:
 
     def _holding(self, path: Path) -> str:
         return max((point for point in self._points if is_within(path, point)), key=len, default="")
-
-
-def trash_near(folder: Path, mounts: Mounts) -> Path:
-    """A trash on the folder's file system, if possible outside every checkout, where no `git clean` reaches it."""
-    usable = [above for above in folder.parents if mounts.can_rename(folder, above) and os.access(above, os.W_OK)]
-    if not usable:
-        raise RemovalRefused(f"{folder} cannot be moved: no folder above it on its file system can be written to.")
-    outside = (above for above in usable if not any(os.path.lexists(up / ".git") for up in (above, *above.parents)))
-    trash = next(outside, usable[0]) / NEARBY_TRASH
-    with suppress(FileExistsError):
-        trash.mkdir(mode=0o700)
-    found = trash.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
-        raise RemovalRefused(f"{trash} is not a folder of this user's, so it cannot serve as the trash.")
-    if not read_if_there(trash / ".gitignore"):
-        (trash / ".gitignore").write_bytes(b"*\n")
-    return trash
 
 
 @contextmanager

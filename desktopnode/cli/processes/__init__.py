@@ -1,0 +1,1 @@
+"""The commands for processes and scripts, and how they share a terminal."""

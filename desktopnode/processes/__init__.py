@@ -1,0 +1,1 @@
+"""What runs in a workspace: commands, their streams, and the scripts of activation."""
