@@ -1,0 +1,47 @@
+import re
+
+import typer
+
+from stead.desktopnode.cli.main import COMMANDS, build_app
+from tests.docs.reference import DOCS, leaf_commands, pages
+
+ROOT = DOCS.parent
+MANUAL = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def test_the_reference_pages_say_what_the_code_does(tmp_path):
+    for path, content in pages(tmp_path).items():
+        assert path.read_text() == content, "run: python -m tests.docs.reference"
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    links = {page: re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()) for page in MANUAL}
+    assert [(page.name, link) for page in links for link in links[page] if not (page.parent / link).exists()] == []
+    assert {f"docs/{page.name}" for page in MANUAL[1:]} <= set(links[ROOT / "README.md"])
+
+
+def test_every_command_and_option_that_the_manual_shows_exists():
+    root = typer.main.get_command(build_app())
+    known = {tuple(words): command for words, command in leaf_commands(root, [])}
+    known |= {(name,): group for name, group in root.commands.items()}
+    for page in MANUAL:
+        for line in re.findall(r"(?:`|^\s*|\$ |\./dev run )stead ([a-z][^`\n|#]*)", page.read_text(), re.MULTILINE):
+            words = line.partition(" -- ")[0].partition("&&")[0].split()
+            command = known.get(tuple(words[:2])) or known.get(tuple(words[:1]))
+            assert command, f"{page.name}: stead {line}"
+            options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} | {"--help"}
+            assert {word for word in words if re.fullmatch(r"--[a-z-]+", word)} <= options, f"{page.name}: stead {line}"
+
+
+def test_every_test_that_the_manual_names_exists():
+    defined = {name for file in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (test_\w+)", file.read_text())}
+    named = {name for page in MANUAL for name in re.findall(r"\b(test_\w+)\b(?!\.py)", page.read_text())}
+    assert named - defined == set()
+
+
+def test_every_command_takes_json_and_is_found_in_the_module_that_the_entry_point_loads():
+    for module, names in COMMANDS.items():
+        group = typer.main.get_command(build_app([module]))
+        assert sorted(group.commands) == sorted(names)
+        for words, command in leaf_commands(group, []):
+            assert any("--json" in each.opts for each in command.params), words
