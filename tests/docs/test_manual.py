@@ -26,7 +26,7 @@ def test_every_command_and_option_that_the_manual_shows_exists():
     known |= {(name,): group for name, group in root.commands.items()}
     for page in MANUAL:
         for line in re.findall(r"(?:`|^\s*|\$ |\./dev run )stead ([a-z][^`\n|#]*)", page.read_text(), re.MULTILINE):
-            words = line.partition(" -- ")[0].partition("&&")[0].split()
+            words = re.sub("'[^']*'", "TEXT", line).partition(" -- ")[0].partition("&&")[0].split()
             command = known.get(tuple(words[:2])) or known.get(tuple(words[:1]))
             assert command, f"{page.name}: stead {line}"
             options = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} | {"--help"}
