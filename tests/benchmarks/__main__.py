@@ -15,6 +15,7 @@ PER_REPOSITORY = {
     "create": worktrees.create,
     "cold": worktrees.create_cold,
     "delete": worktrees.delete,
+    "compaction": worktrees.compaction,
     "observe": observing.save_and_refresh,
     "ls": observing.list_as_a_process,
     "storm": scale.storm,
@@ -29,7 +30,7 @@ GENERAL = {
     "conversations": work.conversations,
     "commands": commands.every_command,
 }
-BY_NAME_ONLY = {"idle", "storm", "commands"}
+BY_NAME_ONLY = ("compaction", "storm", "idle", "commands")
 
 
 def main():

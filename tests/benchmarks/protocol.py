@@ -133,7 +133,7 @@ def many_hosts(bench):
 
 def sweep(bench):
     with item_rig(bench) as rig:
-        for count in (100, 1000, 10_000):
+        for count in (100, 1000, 3000):
             rig.desk.hosts.call(rig.name, Fill(count))
             started = time.perf_counter()
             with rig.desk.core.store.write():

@@ -115,7 +115,6 @@ def delete(bench, repo):
             rig.command("trash", "empty", "--yes")
         bench.compare("Delete", ours, "`git worktree remove`", theirs)
         bench.compare("`stead rm`", by_command, "`git worktree remove`", theirs)
-        compaction(bench, rig, project)
 
 
 def delete_until_confirmed(rig, workspace):
@@ -123,17 +122,19 @@ def delete_until_confirmed(rig, workspace):
     rig.wait_for(lambda: rig.desk.workspaces.get(workspace.id) is None)
 
 
-def compaction(bench, rig, project):
+def compaction(bench, repo):
     """Waits the default quiet period out, as a user's host would."""
-    made = rig.make(project, "compacted")
-    full_bytes = disk_bytes(made.path)
-    rig.rest()
-    cpu_s = rig.cpu_s()
-    delete_until_confirmed(rig, made)
-    (item,) = until(lambda: [each for each in rig.desk.trash.list() if each.compacted], 900)
-    rig.rest()
-    bench.note("CPU of a delete and its compaction", duration(rig.cpu_s() - cpu_s))
-    bench.note("Held after compaction", f"{item.bytes / 1e6:.1f} MB, {item.bytes / full_bytes:.2%}")
-    took_s, restored = timed(rig.desk.trash.restore, item.id)
-    assert git(restored.workspace.path, "status", "--porcelain") == ""
-    bench.time("Restore after compaction", [took_s])
+    with Rig(bench, spares=False) as rig:
+        project = rig.add(repo)
+        made = rig.make(project, "compacted")
+        full_bytes = disk_bytes(made.path)
+        rig.rest()
+        cpu_s = rig.cpu_s()
+        delete_until_confirmed(rig, made)
+        (item,) = until(lambda: [each for each in rig.desk.trash.list() if each.compacted], 900)
+        rig.rest()
+        bench.note("CPU of a delete and its compaction", duration(rig.cpu_s() - cpu_s))
+        bench.note("Held after compaction", f"{item.bytes / 1e6:.1f} MB, {item.bytes / full_bytes:.2%}")
+        took_s, restored = timed(rig.desk.trash.restore, item.id)
+        assert git(restored.workspace.path, "status", "--porcelain") == ""
+        bench.time("Restore after compaction", [took_s])
