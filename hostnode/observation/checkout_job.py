@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 import time
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ _STORM_QUIET_S = 0.05
 _GIT_QUIET_S = 0.02
 _LATER_S = 0.5
 _STORM_PATHS = 32
+_LONGEST_SWITCH_S = 10.0  # an older lock on the index is left over, or held for an editor
 _SAFE_FROM_ACTIVITY_S = 60.0  # so that busy worktrees do not take each other's watches in turns
 _ATTEMPTS = 2  # git fails if a file vanishes while it is being read
 
@@ -53,6 +55,7 @@ class CheckoutJob(Job):
         self._doubts = Doubts(folders={ROOT})
         self._expects_whole_scan = False
         self._root = str(subject.checkout.path)
+        self._index_lock = f"{subject.checkout.admin_dir}/index.lock"
         self._identity = self._read_identity()
         self._is_bare = subject.checkout.is_bare
         self._head: tuple[str | None, str | None] = (None, None)
@@ -64,6 +67,18 @@ class CheckoutJob(Job):
     @property
     def is_heavy(self) -> bool:
         return self.is_tracked and (self._expects_whole_scan or self._doubts.cover_everything)
+
+    @property
+    def is_premature(self) -> bool:
+        """Halfway through a switch, git would be asked to compare each file written so far with the old commit."""
+        try:
+            return self._is_storm and 0 <= time.time() - os.stat(self._index_lock).st_mtime < _LONGEST_SWITCH_S
+        except OSError:
+            return False
+
+    @property
+    def _is_storm(self) -> bool:
+        return len(self._doubts) > _STORM_PATHS or self._doubts.cover_everything
 
     @property
     def is_watched(self) -> bool:
@@ -84,7 +99,7 @@ class CheckoutJob(Job):
             self._doubts.note_event(label, name, is_folder)
             if name in self._rule_names:
                 self._doubts.note_everything()
-            is_storm = len(self._doubts) > _STORM_PATHS or self._doubts.cover_everything
+            is_storm = self._is_storm
         self._context.scheduler.request(self, _STORM_QUIET_S if is_storm else _SAVE_QUIET_S)
 
     def on_events_lost(self) -> None:

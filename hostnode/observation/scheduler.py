@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 _HEAVY_AT_ONCE = max(2, min(8, os.cpu_count() or 1) - 1)  # one fewer than the git lane allows
 _WORKERS = _HEAVY_AT_ONCE + 2
 _LONGEST_WAIT_S = 0.5  # for events to stop
+_PUT_OFF_S = 0.05
 _BUSY_SHARE = 0.2  # of the time, for a job that has used up its burst
 _BURST_S = 2.0
 _LONGEST_REST_S = 2.0
@@ -36,6 +37,11 @@ class Job:
     @property
     def is_heavy(self) -> bool:
         """Heavy runs never take every worker."""
+        return False
+
+    @property
+    def is_premature(self) -> bool:
+        """Whether a run now would soon be outdated. It then waits, unless someone awaits it."""
         return False
 
     def run(self) -> None:
@@ -114,6 +120,9 @@ class Scheduler:
                     continue
                 if (wait_s := self._start_time(job) - time.monotonic()) > 0:
                     self._work.wait(wait_s)
+                    continue
+                if not job.is_awaited and job.is_premature:
+                    job.rests_until = time.monotonic() + _PUT_OFF_S
                     continue
                 is_heavy, is_free = job.is_heavy, job.is_awaited or not job.runs_started
                 del self._due[job]

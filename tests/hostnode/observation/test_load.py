@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from stead.hostnode.observation import inotify
+from stead.hostnode.observation import checkout_job, inotify
 from tests.hostnode.observation.bench import add_worktree, is_watched, watched_inodes
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
@@ -124,6 +124,14 @@ def test_a_storm_is_coalesced_and_ends_right(repo, bench, git_log):
     assert len(git_log.scans()) < 100
     write(repo, {"pkg/99/99": "1\n2\n"})
     assert bench.agreed(repo).lines_added == 1
+
+
+def test_a_refresh_does_not_wait_for_a_lock_on_the_index_that_puts_a_storm_off(repo, bench, git_log, monkeypatch):
+    monkeypatch.setattr(checkout_job, "_LONGEST_SWITCH_S", 3600)
+    settled(bench, git_log, repo)
+    (repo / ".git/index.lock").touch()
+    write(repo, {f"new-{number}": "1\n" for number in range(100)})
+    assert bench.agreed(repo).lines_added == 100
 
 
 def test_slow_scans_do_not_hold_up_a_save_elsewhere(repo, bench, git_log, tmp_path):
