@@ -30,11 +30,11 @@ class LandingCheck:
         self._head = head or ""
 
     def verdict(self, base: str | None) -> Landing:
-        main_lines = self._main_lines(base)
-        if not self._head or f"{BRANCHES}{self._branch}" in (*main_lines, *_USUAL_MAIN_LINES):
-            return Landing(False, "it is on a main line")
-        if not self._has_own_commits():
+        if not self._head or not self._has_own_commits():
             return Landing(False, "it has no commits of its own")
+        main_lines = self._main_lines(base)
+        if f"{BRANCHES}{self._branch}" in (*main_lines, *_USUAL_MAIN_LINES):
+            return Landing(False, "it is on a main line")
         tried = set()
         for name, tip in main_lines.items():
             if tip not in tried and (how := self._landing_in(tip)):

@@ -48,6 +48,7 @@ class Workspaces(HostHalf):
         self._catalog = Catalog(host)
         self.records = self._catalog.records
         self.observer = self._catalog.observer
+        self.reader = self._catalog.reader
         self.on_branches = self._catalog.branch_listeners
         self.store = TrashStore(host)
         self._registrar = Registrar(self._catalog)
