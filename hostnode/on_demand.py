@@ -27,8 +27,10 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     if os.fork():
         os._exit(0)
     from stead.actors.nats.access import load_access
+    from stead.hostnode.git.readers.in_process import limit_library_memory
     from stead.hostnode.node import HostNode
 
+    limit_library_memory()
     stop = StopSignal()
     try:
         home = state_home()

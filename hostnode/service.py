@@ -105,8 +105,10 @@ def _name_on_broker(access: BrokerAccess | None, given: str | None) -> str | Non
 
 
 def _open_in_place_of_on_demand_host(home: Path, name: str | None, access: BrokerAccess | None) -> HostNode:
+    from stead.hostnode.git.readers.in_process import limit_library_memory
     from stead.hostnode.node import HostNode
 
+    limit_library_memory()
     while True:
         try:
             return HostNode.open(home, name=name, access=access)

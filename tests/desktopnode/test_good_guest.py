@@ -20,7 +20,7 @@ CAPTURED = {"capture_output": True, "text": True}
 # A process of its own, so that nothing of pytest's or another test's is counted.
 AN_APP = """
 import asyncio, gc, json, logging, os, pathlib, signal, sys, threading
-import psutil, pykka, stead
+import psutil, pygit2, pykka, stead
 
 home, repo, url = sys.argv[1], sys.argv[2], sys.argv[3] or None
 host = "box" if url else "local"
@@ -35,6 +35,7 @@ def state():
         "logging": repr((logging.root.handlers, logging.root.level)),
         "hooks": repr((sys.excepthook, threading.excepthook, sys.stdout, sys.stderr, asyncio.get_event_loop_policy())),
         "settings": (gc.isenabled(), gc.get_threshold(), sys.getswitchinterval(), os.umask(0o022), os.getcwd()),
+        "libgit2": (pygit2.settings.cached_memory[1], pygit2.settings.mwindow_size),
         "environment": dict(os.environ),
     }
 

@@ -13,13 +13,16 @@ from pygit2.enums import RepositoryOpenFlag
 
 from stead.messages.errors import GitFailed
 
-_OBJECT_CACHE_BYTES = 8 << 20  # for the whole process; libgit2's default is 256 MiB
+_OBJECT_CACHE_BYTES = 8 << 20  # libgit2's default is 256 MiB
 _MAPPED_PACK_BYTES = 32 << 20
 _PACK_WINDOW_BYTES = 4 << 20
 
-pygit2.settings.cache_max_size(_OBJECT_CACHE_BYTES)
-pygit2.settings.mwindow_mapped_limit = _MAPPED_PACK_BYTES
-pygit2.settings.mwindow_size = _PACK_WINDOW_BYTES
+
+def limit_library_memory() -> None:
+    """Libgit2's limits hold for a whole process, so a host inside an app leaves them alone."""
+    pygit2.settings.cache_max_size(_OBJECT_CACHE_BYTES)
+    pygit2.settings.mwindow_mapped_limit = _MAPPED_PACK_BYTES
+    pygit2.settings.mwindow_size = _PACK_WINDOW_BYTES
 
 
 class LibraryBackend:
