@@ -24,7 +24,9 @@ def ui(as_json: Json = False) -> None:
 
     if not as_json and not (sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"):
         raise Unsupported("The dashboard needs a terminal. With --json it prints its events instead.", hint="stead ls")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the terminal is put right
+    # TERM acts as Ctrl-C does, so that the terminal is put right. A background job starts with that one ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with open_desk(stays=True) as desk, suppress(KeyboardInterrupt):
         raise typer.Exit(asyncio.run(_print_events(desk) if as_json else _show(desk)))
 

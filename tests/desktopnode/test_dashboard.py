@@ -269,7 +269,8 @@ def test_without_a_terminal_it_refuses_and_names_another_command(stead):
 
 
 def test_with_json_it_prints_the_state_and_then_each_change(desk, project):
-    with subprocess.Popen([*STEAD, "ui", "--json"], stdout=subprocess.PIPE) as command:
+    as_a_background_job = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    with subprocess.Popen([*as_a_background_job, *STEAD, "ui", "--json"], stdout=subprocess.PIPE) as command:
         try:
             events = map(json.loads, command.stdout)
             assert "project" in {change["event"] for change in next(events)["changes"]}

@@ -27,13 +27,15 @@ host = "box" if url else "local"
 host_home = home + "-box" if url else home
 
 def state():
+    (new_loop := asyncio.new_event_loop()).close()
     return {
         "threads": sorted(thread.name for thread in threading.enumerate()),
         "descriptors": psutil.Process().num_fds(),
         "actors": len(pykka.ActorRegistry.get_all()),
         "signals": [repr(signal.getsignal(number)) for number in sorted(signal.valid_signals())],
         "logging": repr((logging.root.handlers, logging.root.level)),
-        "hooks": repr((sys.excepthook, threading.excepthook, sys.stdout, sys.stderr, asyncio.get_event_loop_policy())),
+        "hooks": repr((sys.excepthook, threading.excepthook, sys.stdout, sys.stderr)),
+        "loop": repr(type(new_loop)),
         "settings": (gc.isenabled(), gc.get_threshold(), sys.getswitchinterval(), os.umask(0o022), os.getcwd()),
         "libgit2": (pygit2.settings.cached_memory[1], pygit2.settings.mwindow_size),
         "environment": dict(os.environ),
