@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -25,6 +26,7 @@ from stead.messages.errors import (
 Row = tuple[Any, ...]
 
 _BUSY_TIMEOUT_MS = 30_000
+_READERS = 3
 
 
 class Store:
@@ -36,7 +38,10 @@ class Store:
         self._writing_thread: int | None = None
         self._synced = True
         self.on_commit: Callable[[], None] = lambda: None
-        self._readers: list[apsw.Connection] = []
+        # Each is opened when first needed. Taken in turn, so that all are open early and the number then stays flat.
+        self._readers: queue.SimpleQueue[apsw.Connection | None] = queue.SimpleQueue()
+        for _ in range(_READERS):
+            self._readers.put(None)
         self._closed = False
         if not path.exists():
             # SQLite gives its side files the same mode. Closing a file that is in use would drop SQLite's locks.
@@ -86,14 +91,14 @@ class Store:
         with self._translated():
             if self._writing_thread == threading.get_ident():
                 return self._writer.execute(sql, bindings).fetchall()
+            reader = self._readers.get()
             try:
-                reader = self._readers.pop()
-            except IndexError:
-                reader = self._connect()
-            try:
+                if self._closed:
+                    raise apsw.ConnectionClosedError("it is closed")
+                reader = reader or self._connect()
                 return reader.execute(sql, bindings).fetchall()
             finally:
-                self._readers.append(reader)
+                self._readers.put(reader)
 
     def value(self, sql: str, *bindings: Any) -> Any:
         """The first column of the first row, or None."""
@@ -103,8 +108,10 @@ class Store:
     def close(self) -> None:
         with self._write_lock:
             self._closed = True
-            while self._readers:
-                self._readers.pop().close()
+            for reader in [self._readers.get() for _ in range(_READERS)]:
+                if reader:
+                    reader.close()
+                self._readers.put(None)
             self._writer.close()
 
     def _connect(self) -> apsw.Connection:

@@ -2,6 +2,7 @@ import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from stead import Closed, StoreCorrupt, StoreTooNew
@@ -81,6 +82,21 @@ def test_a_failed_transaction_leaves_nothing_and_other_threads_never_saw_it(path
         assert other.submit(store.value, "SELECT count(*) FROM notes").result() == 1
         raise RuntimeError
     assert store.value("SELECT count(*) FROM notes") == 1
+
+
+def test_a_burst_of_readers_leaves_no_more_descriptors_open(path):
+    store, start = Store(path, 7, [FIRST]), threading.Barrier(12)
+    slow = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 50000) SELECT count(*) FROM n, notes"
+
+    def open_files():
+        return [file.path for file in psutil.Process().open_files() if file.path.startswith(str(path))]
+
+    for _ in range(12):
+        store.value(slow)
+    before = len(open_files())
+    with ThreadPoolExecutor(12) as pool:
+        assert set(pool.map(lambda _: (start.wait(), store.value(slow))[1], range(12))) == {50000}
+    assert len(open_files()) == before
 
 
 def test_only_its_user_can_read_it(path):
