@@ -51,7 +51,9 @@ def requests(bench):
     with item_rig(bench) as rig, Broker(bench.scratch / "bare") as broker:
         environment = os.environ | {"ECHO_URL": broker.url}
         echo = rig.enter_context(
-            subprocess.Popen([sys.executable, "-c", ECHO], env=environment, stdout=subprocess.PIPE)
+            subprocess.Popen(
+                [sys.executable, "-c", ECHO], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
         )
         rig.callback(echo.kill)
         echo.stdout.readline()
