@@ -199,7 +199,10 @@ def test_a_host_that_another_process_forgot_and_added_again_is_mirrored_anew(pai
 def steps_to(pair, work):
     """Counts SQLite's own instructions on the desktop file, which do not depend on the load on this machine."""
     steps, store = [], pair.desktop.core.store
-    for connection in (store._writer, *store._readers):
+    readers = [store._readers.get() or store._connect() for _ in range(store._readers.qsize())]
+    for reader in readers:
+        store._readers.put(reader)
+    for connection in (store._writer, *readers):
         connection.set_progress_handler(lambda: bool(steps.append(None)), 10)
     work()
     return len(steps)
