@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import NamedTuple
 
 from stead.actors.clock import Clock
+from stead.actors.keys import KeyType
 from stead.actors.router import KeyedExecutor
 from stead.actors.sweep import SendDeletion, Sweep, TombstoneQueue
 from stead.messages.errors import Closed
@@ -15,10 +17,43 @@ from stead.messages.status import Presence
 log = logging.getLogger(__name__)
 
 SWEEP_INTERVAL_S = 600.0
+_KEY = KeyType("reconcile")()
 
 
-class Reconciler:
-    """Any thread may call it. Its state is touched only by the actor of its key."""
+class PresenceChanged(NamedTuple):
+    """Boot and reconnect both arrive as this, since every host starts out unknown."""
+
+    host: str
+    presence: Presence
+
+
+class TombstonesChanged(NamedTuple):
+    changed: list[tuple[str, str]] | None  # hosts and ids; None if any may have
+
+
+class TimerFired(NamedTuple):
+    pass
+
+
+class AwaitAttempt(NamedTuple):
+    """`done` is completed once that tombstone, or each of the host's, is neither being tried nor in line to be."""
+
+    host: str
+    resource_id: str | None
+    done: Future[None]
+
+
+class _SweepStep(NamedTuple):
+    """A sweep's own reply or back-off, coming back to it."""
+
+    step: Callable[[], object]
+
+
+Message = PresenceChanged | TombstonesChanged | TimerFired | AwaitAttempt | _SweepStep
+
+
+class ReconcileActor:
+    """Any thread may `tell` it. Its mailbox is that of its key's actor, so it also runs on a simulated executor."""
 
     def __init__(self, tombstones: TombstoneQueue, send: SendDeletion, clock: Clock, executor: KeyedExecutor) -> None:
         self._tombstones = tombstones
@@ -26,60 +61,58 @@ class Reconciler:
         self._clock = clock
         self._executor = executor
         self._sweeps: dict[str, Sweep] = {}
-        self._watchers: list[tuple[str, str | None, Future[None]]] = []
-        clock.call_later(SWEEP_INTERVAL_S, self._on_interval)
+        self._awaited: list[AwaitAttempt] = []
+        self._set_timer()
 
-    def on_presence(self, host: str, presence: Presence) -> None:
-        """Boot and reconnect both arrive here, since every host starts out unknown."""
-        self._post(lambda: self._sweep(host).set_reachable(presence is Presence.REACHABLE))
+    def tell(self, message: Message) -> None:
+        self._executor.submit((_KEY,), lambda: self._receive_guarded(message))
 
-    def on_tombstones(self, changed: list[tuple[str, str]]) -> None:
-        def tell_sweeps() -> None:
-            for host, resource_id in changed:
-                self._sweep(host).tombstone_changed(resource_id)
+    def on_receive(self, message: Message) -> None:
+        match message:
+            case PresenceChanged(host, presence):
+                self._sweep(host).set_reachable(presence is Presence.REACHABLE)
+            case TimerFired():
+                self._set_timer()
+                self._sweep_all()
+            case TombstonesChanged(None):
+                self._sweep_all()
+            case TombstonesChanged(list() as changed):
+                for host, resource_id in changed:
+                    self._sweep(host).tombstone_changed(resource_id)
+            case AwaitAttempt():
+                self._awaited.append(message)
+            case _SweepStep(step):
+                step()
 
-        self._post(tell_sweeps)
+    def _set_timer(self) -> None:
+        self._clock.call_later(SWEEP_INTERVAL_S, lambda: self.tell(TimerFired()))
 
-    def sweep_all(self) -> None:
-        def tell_sweeps() -> None:
-            for sweep in self._sweeps.values():
-                sweep.sweep_all()
-
-        self._post(tell_sweeps)
-
-    def attempted(self, host: str, resource_id: str | None = None) -> Future[None]:
-        """Done once that tombstone, or each of the host's, is neither being tried nor in line to be."""
-        done: Future[None] = Future()
-        self._post(lambda: self._watchers.append((host, resource_id, done)))
-        return done
-
-    def _on_interval(self) -> None:
-        self._clock.call_later(SWEEP_INTERVAL_S, self._on_interval)
-        self.sweep_all()
+    def _sweep_all(self) -> None:
+        for sweep in self._sweeps.values():
+            sweep.sweep_all()
 
     def _sweep(self, host: str) -> Sweep:
         if host not in self._sweeps:
-            self._sweeps[host] = Sweep(host, self._tombstones, self._send, self._clock, self._post)
+            self._sweeps[host] = Sweep(
+                host, self._tombstones, self._send, self._clock, lambda step: self.tell(_SweepStep(step))
+            )
         return self._sweeps[host]
 
-    def _post(self, message: Callable[[], object]) -> None:
-        self._executor.submit(("reconcile",), lambda: self._receive(message))
-
-    def _receive(self, message: Callable[[], object]) -> None:
+    def _receive_guarded(self, message: Message) -> None:
         try:
-            message()
+            self.on_receive(message)
         except Closed:
             return
         except Exception:
             log.exception("The sweep failed; it runs again on its next trigger")
-        if self._watchers:
+        if self._awaited:
             # Behind whatever this message set off, such as a tombstone that its purge has unblocked.
-            self._executor.submit(("reconcile",), self._release_watchers)
+            self._executor.submit((_KEY,), self._answer_awaited)
 
-    def _release_watchers(self) -> None:
-        watchers, self._watchers = self._watchers, []
-        for host, resource_id, done in watchers:
-            if self._sweep(host).is_busy(resource_id):
-                self._watchers.append((host, resource_id, done))
+    def _answer_awaited(self) -> None:
+        awaited, self._awaited = self._awaited, []
+        for each in awaited:
+            if self._sweep(each.host).is_busy(each.resource_id):
+                self._awaited.append(each)
             else:
-                done.set_result(None)
+                each.done.set_result(None)

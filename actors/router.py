@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 import pykka
 
 from stead.actors.clock import Clock
+from stead.actors.keys import Key, locking_order
 from stead.messages.errors import Busy, Closed
 
 T = TypeVar("T")
@@ -20,8 +21,8 @@ _Job = tuple[Callable[[], Any], Future[Any]]
 
 
 class KeyedExecutor(Protocol):
-    def submit(self, keys: Sequence[str], work: Callable[[], T]) -> Future[T]:
-        """Runs the work while it holds every key, taken in the order given. Refusals arrive through the future."""
+    def submit(self, keys: Sequence[Key | str], work: Callable[[], T]) -> Future[T]:
+        """Runs the work while it holds every key, taken in order of rank. Refusals arrive through the future."""
 
 
 class _Slot:
@@ -29,19 +30,23 @@ class _Slot:
         self.key = key
         # The router keeps the jobs, so that an actor that dies takes none with it.
         self.jobs: deque[_Job] = deque()
-        self.ref: pykka.ActorRef[_KeyActor] | None = None
+        self.ref: pykka.ActorRef[KeyActor] | None = None
         self.idle_since = 0.0
 
 
-class _KeyActor(pykka.ThreadingActor):
+class KeyActor(pykka.ThreadingActor):
+    """Runs the work of one key, a job at a time. Its thread has the key's name, for profiles and stack dumps."""
+
     use_daemon_thread = True
 
     def __init__(self, router: Router, slot: _Slot) -> None:
         super().__init__()
+        self.key = slot.key
         self._router = router
         self._slot = slot
 
     def on_start(self) -> None:
+        threading.current_thread().name = f"stead {self.key}"
         self._router._adopt_thread(threading.current_thread())
 
     def on_receive(self, message: object) -> None:
@@ -57,7 +62,7 @@ class _KeyActor(pykka.ThreadingActor):
 class Router:
     """Starts actors on demand, retires idle ones, bounds each mailbox and replaces an actor that died.
 
-    Callers that take several keys must agree on an order; with that, nothing can deadlock.
+    Work with several keys holds each while it waits for the next. All take them in one order, so none can deadlock.
     """
 
     def __init__(self, clock: Clock, *, mailbox_limit: int = 512, idle_s: float = 10.0, idle_limit: int = 32) -> None:
@@ -73,8 +78,8 @@ class Router:
         self._retirement_due = False
         self._closed = False
 
-    def submit(self, keys: Sequence[str], work: Callable[[], T]) -> Future[T]:
-        return self._enqueue(keys, work, admitted=False)
+    def submit(self, keys: Sequence[Key | str], work: Callable[[], T]) -> Future[T]:
+        return self._enqueue(locking_order(keys), work, admitted=False)
 
     def close(self, timeout_s: float = 30.0) -> None:
         """Fails what still waits, and gives what is running `timeout_s` to end."""
@@ -107,16 +112,16 @@ class Router:
             future.set_exception(refusal)
         return future
 
-    def _start(self, slot: _Slot) -> pykka.ActorRef[_KeyActor]:
+    def _start(self, slot: _Slot) -> pykka.ActorRef[KeyActor]:
         try:
-            slot.ref = _KeyActor.start(self, slot)
+            slot.ref = KeyActor.start(self, slot)
         except RuntimeError as error:
             raise Busy(f"No thread can be started for {slot.key}: {error}") from error
         self._unstarted += 1
         return slot.ref
 
     @staticmethod
-    def _wake(ref: pykka.ActorRef[_KeyActor]) -> None:
+    def _wake(ref: pykka.ActorRef[KeyActor]) -> None:
         with suppress(pykka.ActorDeadError):  # its replacement is woken for every job
             ref.tell(None)
 

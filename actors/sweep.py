@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from stead.actors.clock import Clock, Timer
 from stead.messages.errors import Busy, DiskError, Failure, HostUnreachable, OutcomeUnknown, SteadError
-from stead.messages.protocol import Pulse
+from stead.messages.protocol import HostPosition
 
 MAX_IN_FLIGHT = 32
 # An attempt that takes longer stops counting against the limit, so that slow items cannot crowd out the rest.
@@ -33,11 +33,11 @@ class TombstoneQueue(Protocol):
 
     def note_failure(self, tombstone: Tombstone, failure: Failure) -> None: ...
 
-    def purge_if_confirmed(self, tombstone: Tombstone, answered_at: Pulse) -> None:
+    def purge_if_confirmed(self, tombstone: Tombstone, answered_at: HostPosition) -> None:
         """The verb succeeded. Purges only if the mirror has come that far and no longer lists the resource."""
 
 
-SendDeletion = Callable[[Tombstone], Future[Pulse]]
+SendDeletion = Callable[[Tombstone], Future[HostPosition]]
 Post = Callable[[Callable[[], object]], None]
 
 
@@ -112,7 +112,7 @@ class Sweep:
         self._counted.discard(resource_id)
         self._launch()
 
-    def _finish(self, tombstone: Tombstone, answer: Future[Pulse], slow: Timer) -> None:
+    def _finish(self, tombstone: Tombstone, answer: Future[HostPosition], slow: Timer) -> None:
         slow.cancel()
         triggered = self._in_flight.pop(tombstone.id)
         self._counted.discard(tombstone.id)

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from stead.actors.clock import SystemClock
-from stead.actors.home import state_home
-from stead.actors.reserve import keep_reserve
 from stead.actors.router import Router
-from stead.desktopnode.core import DesktopCore
-from stead.desktopnode.definition import DesktopHalf
-from stead.desktopnode.deletions import Deletions, Dependents
+from stead.actors.state.home import state_home
+from stead.actors.state.reserve import keep_reserve
+from stead.desktopnode.deletion.api import Deletions, Dependents
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.hosts.links import Links
-from stead.desktopnode.manifest import HALVES
-from stead.desktopnode.projects import Projects
-from stead.desktopnode.resources import Resources
+from stead.desktopnode.projects.api import Projects
+from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.runtime.definition import DesktopHalf
+from stead.desktopnode.runtime.manifest import HALVES
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
     from stead.desktopnode.automations.api import Automations
-    from stead.desktopnode.branches import Branches
+    from stead.desktopnode.branches.api import Branches
     from stead.desktopnode.conversations.api import Conversations
     from stead.desktopnode.events import Event, Subscriptions
     from stead.desktopnode.housekeeping.api import Housekeeping
@@ -129,7 +129,7 @@ class DesktopNode:
 
     @cached_property
     def branches(self) -> Branches:
-        from stead.desktopnode.branches import Branches
+        from stead.desktopnode.branches.api import Branches
 
         return Branches(self)
 

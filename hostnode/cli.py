@@ -11,11 +11,11 @@ from typing import NoReturn
 
 import msgspec
 
-from stead.actors.home import state_home
-from stead.actors.host_lock import running_host
-from stead.actors.nats.access import load_access
-from stead.hostnode import service
-from stead.hostnode.logs import log_to
+from stead.actors.links.nats.access import load_access
+from stead.actors.state.home import state_home
+from stead.actors.state.host_lock import running_host
+from stead.hostnode.daemon import service
+from stead.hostnode.daemon.logs import log_to
 from stead.messages.errors import HostUnreachable, InvalidInput, SteadError
 from stead.messages.version import VERSION
 
@@ -46,7 +46,7 @@ def _serve(options: argparse.Namespace) -> None:
 
 
 def _join(options: argparse.Namespace) -> None:
-    from stead.actors.nats.joining import join, read_token
+    from stead.actors.links.nats.joining import join, read_token
 
     membership = join(read_token(options.token, "host", sys.stdin), "host")
     holder = running_host(state_home())

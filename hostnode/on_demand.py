@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING, NoReturn
 
-from stead.actors.home import state_home
-from stead.hostnode.logs import log_to
+from stead.actors.state.home import state_home
+from stead.hostnode.daemon.logs import log_to
+from stead.hostnode.daemon.stopping import StopSignal
 from stead.hostnode.processes.keeper.wire import take_birthmark
-from stead.hostnode.stopping import StopSignal
 from stead.messages import codec
 from stead.messages.errors import SteadError
 
 if TYPE_CHECKING:
-    from stead.hostnode.definition import HostHalf
+    from stead.hostnode.runtime.definition import HostHalf
 
 _LOG_BYTES = 4 * 2**20
 
@@ -26,9 +26,9 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     take_birthmark(os.urandom(16).hex())  # it serves everyone, so it must not end with a command that started it
     if os.fork():
         os._exit(0)
-    from stead.actors.nats.access import load_access
+    from stead.actors.links.nats.access import load_access
+    from stead.hostnode.daemon.node import HostNode
     from stead.hostnode.git.readers.in_process import limit_library_memory
-    from stead.hostnode.node import HostNode
 
     limit_library_memory()
     stop = StopSignal()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from stead.messages.kinds import Deletion, Kind
+from stead.messages.kinds import Deletion, Kind, verbs_in
 
 
 class BranchRecord(msgspec.Struct, frozen=True):
@@ -20,4 +20,4 @@ class DeleteBranch(Deletion, frozen=True):
     tip: str
 
 
-BRANCH = Kind("branch", BranchRecord, (DeleteBranch,))
+BRANCH = Kind("branch", BranchRecord, verbs_in(__name__))

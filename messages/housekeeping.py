@@ -47,6 +47,3 @@ class Finding(msgspec.Struct, frozen=True):
 
 class CheckHealth(Query[list[Finding]], frozen=True):
     verb = "workspace.health"
-
-
-HOUSEKEEPING_VERBS = (MeasureWorkspace, MeasureSpares, CheckLanded, CheckHealth)

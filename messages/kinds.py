@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -53,6 +54,16 @@ def result_type(verb_type: type[Verb[Any]]) -> Any:
             if (arguments := get_args(base)) and not isinstance(arguments[0], TypeVar):
                 return arguments[0]
     raise InvalidDefinition(f"{verb_type.__name__} does not name its result type.")
+
+
+def verbs_in(*module_names: str) -> list[type[Verb[Any]]]:
+    """Every verb that those modules have defined so far."""
+    return [
+        each
+        for name in module_names
+        for each in vars(sys.modules[name]).values()
+        if isinstance(each, type) and issubclass(each, Verb) and each.__module__ == name
+    ]
 
 
 class Kind(Generic[B]):

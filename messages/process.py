@@ -6,8 +6,8 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
-from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb
+from stead.messages import activation
+from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb, verbs_in
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
 
@@ -143,5 +143,4 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-_VERBS = (StartProcess, ReadOutput, SendInput, Resize, Interrupt, StopProcess, RemoveProcess)
-PROCESS = Kind("process", ProcessRecord, (*_VERBS, Activate, Deactivate, ListScripts, Trust), PROCESS_STATUSES)
+PROCESS = Kind("process", ProcessRecord, verbs_in(__name__, activation.__name__), PROCESS_STATUSES)

@@ -23,6 +23,8 @@ SILENCE_LIMIT_S = 4.0
 ENVELOPE_BYTES = 1024
 MAX_RECORD_BYTES = 256 * 1024
 
+_POSITION_ON_THE_WIRE = "pulse"  # protocol 1's name for it
+
 Token = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z_.-]*\Z", max_length=64)]
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
@@ -59,7 +61,7 @@ class Changes(msgspec.Struct, frozen=True):
     released: list[str] = []  # those that it has let go of
 
 
-class Pulse(msgspec.Struct, frozen=True):
+class HostPosition(msgspec.Struct, frozen=True):
     """Who a host is and how far it has come. Everything that a host sends carries one."""
 
     registry_id: Token
@@ -71,7 +73,7 @@ class Pulse(msgspec.Struct, frozen=True):
 class Event(msgspec.Struct, frozen=True):
     """A heartbeat, which may carry a delta or be the last one."""
 
-    pulse: Pulse
+    position: HostPosition = msgspec.field(name=_POSITION_ON_THE_WIRE)
     changes: Changes | None = None
     goodbye: bool = False
 
@@ -96,7 +98,7 @@ class ReplyState(StrEnum):
 
 class Reply(msgspec.Struct, frozen=True):
     request_id: str
-    pulse: Pulse
+    position: HostPosition = msgspec.field(name=_POSITION_ON_THE_WIRE)
     state: ReplyState
     body: bytes = b""
     failure: Failure | None = None

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages.kinds import Deletion, Kind, Mutation, Verb
+from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 
 
 class Held(StrEnum):
@@ -70,4 +70,4 @@ class EmptyTrashEntry(Deletion, frozen=True):
     verb = "trash.empty"
 
 
-TRASH = Kind("trash", TrashRecord, (Restore, MeasureTrashEntry, EmptyTrashEntry))
+TRASH = Kind("trash", TrashRecord, verbs_in(__name__))

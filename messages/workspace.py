@@ -9,8 +9,8 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages.housekeeping import HOUSEKEEPING_VERBS
-from stead.messages.kinds import Deletion, Kind, Mutation, Verb
+from stead.messages import housekeeping
+from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.status import WORKSPACE_STATUSES, WorkspaceStatus
 
 
@@ -142,9 +142,4 @@ class Unregister(Deletion, frozen=True):
     verb = "workspace.unregister"
 
 
-WORKSPACE = Kind(
-    "workspace",
-    WorkspaceRecord,
-    (Register, CreateWorktree, DeleteWorktree, Unregister, *HOUSEKEEPING_VERBS),
-    WORKSPACE_STATUSES,
-)
+WORKSPACE = Kind("workspace", WorkspaceRecord, verbs_in(__name__, housekeeping.__name__), WORKSPACE_STATUSES)

@@ -5,16 +5,16 @@ from __future__ import annotations
 from stead.desktopnode.asynchronous.streams import streamed
 from stead.desktopnode.asynchronous.workers import Facade, awaitable
 from stead.desktopnode.automations.api import Automations
-from stead.desktopnode.branches import Branches
+from stead.desktopnode.branches.api import Branches
 from stead.desktopnode.conversations.api import Conversations
-from stead.desktopnode.deletions import Deletions
+from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
 from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import PATIENCE_S, ProcessInput
-from stead.desktopnode.projects import Projects
-from stead.desktopnode.resources import Resources
+from stead.desktopnode.projects.api import Projects
+from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash import Trash
 from stead.desktopnode.workspaces.api import Workspaces

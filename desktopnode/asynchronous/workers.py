@@ -11,8 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from stead.desktopnode.journal import abandoned
 from stead.desktopnode.node import DesktopNode
+from stead.desktopnode.storage.journal import abandoned
 from stead.messages.errors import Busy, Closed
 
 P = ParamSpec("P")

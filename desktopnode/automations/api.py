@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from stead.desktopnode.automations.runs import KEPT_RUNS, Run, Runs
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.commands import encode_command
-from stead.desktopnode.names import checked_name, is_id_prefix, only, qualified, readings
+from stead.desktopnode.naming.names import checked_name, is_id_prefix, only, qualified, readings
+from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NameTaken, NotFound, UnknownPath
 from stead.messages.workspace import WorkspaceKind
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from stead.desktopnode.automations.runs import LEASE_S, RunCause, Runs
 from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.names import MAX_NAME_CHARS
+from stead.desktopnode.naming.names import MAX_NAME_CHARS
 from stead.messages.errors import Busy, Closed, SteadError
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from stead.desktopnode.moments import moment
-from stead.desktopnode.sync.rows import Listing
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.rows import RowState
 from stead.messages import codec
 from stead.messages.errors import Closed, Failure, ProcessFailed, SteadError
 from stead.messages.status import RUN_STATUSES, ProcessStatus, RunStatus
@@ -114,7 +114,7 @@ class Runs:
         if run.ended_at:
             return run
         row = self._core.rows.get(run.host, run.id)
-        if row and row.listing != Listing.INTENDED and (process := self._desk.processes.get(run.id)):
+        if row and row.listing != RowState.INTENDED and (process := self._desk.processes.get(run.id)):
             return _following(run, process)
         if run.process_id:
             return self._failed(run, ProcessFailed("Its process is no longer tracked."), time.time())
@@ -161,7 +161,7 @@ class Runs:
 
     def let_go(self, run: Run) -> None:
         """Its process is left alone, unless it was asked for and the host never listed it."""
-        if (row := self._core.rows.get(run.host, run.id)) and row.listing == Listing.INTENDED and not row.is_tombstone:
+        if (row := self._core.rows.get(run.host, run.id)) and row.listing == RowState.INTENDED and not row.is_tombstone:
             self._desk.resources.delete(run.id, host=run.host)
         self._core.bindings.unbind(run.id, run.host, run.id)
 

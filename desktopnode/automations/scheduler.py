@@ -11,7 +11,7 @@ from functools import partial
 from stead.desktopnode.automations.firing import Firing
 from stead.desktopnode.automations.runs import Runs
 from stead.desktopnode.automations.table import AutomationTable
-from stead.desktopnode.core import DesktopCore
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import Closed
 
 log = logging.getLogger(__name__)

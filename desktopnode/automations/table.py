@@ -8,10 +8,10 @@ from datetime import datetime
 
 import msgspec
 
-from stead.actors.store import Store
+from stead.actors.state.store import Store
 from stead.desktopnode.automations.runs import Run, Runs
-from stead.desktopnode.commands import decode_command
-from stead.desktopnode.moments import moment
+from stead.desktopnode.storage.commands import decode_command
+from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import NotFound
 
 

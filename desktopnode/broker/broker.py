@@ -11,9 +11,9 @@ from typing import NoReturn
 
 import msgspec
 
-from stead.actors.home import state_home, write_atomically
-from stead.actors.nats.access import DEFAULT_PORT, BrokerAccess, Endpoint, Role, parse_address, read_text
-from stead.actors.nats.invitation import Invitation
+from stead.actors.links.nats.access import DEFAULT_PORT, BrokerAccess, Endpoint, Role, parse_address, read_text
+from stead.actors.links.nats.invitation import Invitation
+from stead.actors.state.home import state_home, write_atomically
 from stead.desktopnode.broker import configuration, keys, process
 from stead.desktopnode.broker.roster import Member, Roster
 from stead.messages import subjects

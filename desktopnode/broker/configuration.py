@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from stead.actors.nats.access import parse_address
-from stead.actors.nats.connection import MAX_PAYLOAD_BYTES
+from stead.actors.links.nats.access import parse_address
+from stead.actors.links.nats.connection import MAX_PAYLOAD_BYTES
 from stead.desktopnode.broker.roster import Member, Roster
 from stead.messages import subjects
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from stead.actors.nats.invitation import CERTIFICATE_NAME
+from stead.actors.links.nats.invitation import CERTIFICATE_NAME
 
 _LIFETIME = timedelta(days=30 * 365)
 _CLOCK_TOLERANCE = timedelta(days=2)

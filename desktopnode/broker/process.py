@@ -13,8 +13,8 @@ from typing import BinaryIO, NoReturn
 
 import tenacity
 
-from stead.actors.nats.access import BrokerAccess
-from stead.actors.nats.joining import try_login
+from stead.actors.links.nats.access import BrokerAccess
+from stead.actors.links.nats.joining import try_login
 from stead.messages.errors import BrokerError, Unsupported
 
 _RELOAD_TIMEOUT_S = 20

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.home import write_atomically
-from stead.actors.nats.access import Role, parse_address, read_text
+from stead.actors.links.nats.access import Role, parse_address, read_text
+from stead.actors.state.home import write_atomically
 from stead.messages import subjects
 from stead.messages.errors import BadSettings, InvalidInput, NotFound, UnknownHost
 

@@ -8,13 +8,13 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from stead.desktopnode.commands import encode_command
-from stead.desktopnode.conversations.carriers import Carriers
 from stead.desktopnode.conversations.exporting import FORMATS
+from stead.desktopnode.conversations.processes import Carriers
 from stead.desktopnode.conversations.search import Search, SearchHit
 from stead.desktopnode.conversations.table import Conversation, no_conversation, select
 from stead.desktopnode.conversations.transcript import Message, NewMessage, Transcripts
-from stead.desktopnode.names import checked_name, is_id_prefix, only
+from stead.desktopnode.naming.names import checked_name, is_id_prefix, only
+from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:

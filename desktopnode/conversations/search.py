@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from stead.actors.store import Store
+from stead.actors.state.store import Store
 from stead.desktopnode.conversations.transcript import KEYS_PER_CONVERSATION, Message, Transcripts, check_limit
 from stead.desktopnode.conversations.words import excerpt, match_expression, terms_of
 

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import msgspec
 
-from stead.desktopnode.commands import decode_command
-from stead.desktopnode.core import DesktopCore
-from stead.desktopnode.moments import moment
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.storage.commands import decode_command
+from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import NotFound
 
 

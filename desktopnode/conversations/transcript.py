@@ -8,10 +8,10 @@ from datetime import datetime
 
 import msgspec
 
-from stead.actors.store import Store
+from stead.actors.state.store import Store
 from stead.desktopnode.conversations.table import no_conversation
 from stead.desktopnode.conversations.words import spaced
-from stead.desktopnode.moments import moment
+from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import InvalidInput, TooLarge
 
 MAX_MESSAGE_CHARS = 1_000_000

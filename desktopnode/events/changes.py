@@ -11,8 +11,8 @@ from stead.desktopnode.automations.table import Automation
 from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.processes.api import Process
-from stead.desktopnode.projects import Project
-from stead.desktopnode.resources import PendingDelete, Resource
+from stead.desktopnode.projects.api import Project
+from stead.desktopnode.resources.api import PendingDelete, Resource
 from stead.desktopnode.tasks.table import Task
 from stead.desktopnode.workspaces.view import Workspace
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from stead.desktopnode.journal import Entry
+from stead.desktopnode.storage.journal import JournalEntry
 from stead.messages.workspace import WORKSPACE
 
 Key = tuple[str, str]  # a host and an id
@@ -14,7 +14,7 @@ Key = tuple[str, str]  # a host and an id
 class Marks:
     """What must be read again, each in the order in which it first changed."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[JournalEntry]) -> None:
         self.ids: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by topic
         self.keys: defaultdict[str, dict[Key, None]] = defaultdict(dict)  # by kind
         self.bound: list[Key] = []

@@ -21,8 +21,8 @@ from stead.desktopnode.events.changes import (
 from stead.desktopnode.events.dependents import all_dependents, changed_dependents
 from stead.desktopnode.events.marks import Key, Marks
 from stead.desktopnode.hosts.api import Host
-from stead.desktopnode.journal import Entry
-from stead.desktopnode.projects import Project
+from stead.desktopnode.projects.api import Project
+from stead.desktopnode.storage.journal import JournalEntry
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.process import PROCESS
 from stead.messages.workspace import WORKSPACE
@@ -47,7 +47,7 @@ class EventReader:
         self._process_homes = {(each.host, each.id): each.workspace_id for each in self._desk.processes.list()}
         self._tombstones = {(row.host, row.id) for row in self._core.rows.tombstones()}
 
-    def allow_for(self, early: Sequence[Entry]) -> list[Entry]:
+    def allow_for(self, early: Sequence[JournalEntry]) -> list[JournalEntry]:
         """For changes from before `begin`, whose earlier state is unknown. Returns what else to read, to be safe."""
         for each in early:
             self._hosts.pop(each.id, None)
@@ -56,7 +56,7 @@ class EventReader:
             cleared = [each for each in early if each.topic == "tombstone"]
             self._tombstones.update((each.host, each.id) for each in (*gone, *cleared) if each.host)
         hosts = {each.host for each in gone if each.host and each.topic == f"resource:{PROCESS.name}"}
-        return [Entry(f"resource:{WORKSPACE.name}", *key) for host in hosts for key in self._workspaces_in(host)]
+        return [JournalEntry(f"resource:{WORKSPACE.name}", *key) for host in hosts for key in self._workspaces_in(host)]
 
     def snapshot(self) -> Snapshot:
         self.begin()
@@ -74,10 +74,10 @@ class EventReader:
         changes += [PendingDeleteChanged(each.host, each.id, each) for each in pending]
         return Snapshot((*changes, *all_dependents(desk)))
 
-    def host_marks(self) -> list[Entry]:
-        return [Entry("presence", name, name) for name, host in self._hosts.items() if host]
+    def host_marks(self) -> list[JournalEntry]:
+        return [JournalEntry("presence", name, name) for name, host in self._hosts.items() if host]
 
-    def changes(self, entries: Iterable[Entry]) -> list[Change]:
+    def changes(self, entries: Iterable[JournalEntry]) -> list[Change]:
         """Each step may add marks for those after it."""
         marks = Marks(entries)
         self._follow_bindings(marks)

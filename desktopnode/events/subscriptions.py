@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from stead.desktopnode.events.changes import Event
 from stead.desktopnode.events.reading import EventReader
-from stead.desktopnode.journal import Entry
+from stead.desktopnode.storage.journal import JournalEntry
 from stead.messages.errors import Closed
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class _Subscriber:
         self._journal = desk.core.journal
         self._reader = EventReader(desk)
         self._changed = threading.Condition()
-        self._marks: dict[Entry, None] = {}
+        self._marks: dict[JournalEntry, None] = {}
         self._needs_snapshot = with_current
         self._is_dispatching = self._stopped = False
         self._hosts_due_at = time.monotonic() + _CHECK_HOSTS_S
@@ -81,7 +81,7 @@ class _Subscriber:
             self._stopped = True
             self._changed.notify()
 
-    def _mark(self, entries: list[Entry] | None) -> None:
+    def _mark(self, entries: list[JournalEntry] | None) -> None:
         with self._changed:
             if entries is None or len(self._marks) > MAX_MARKS:
                 self._needs_snapshot, self._marks = True, {}

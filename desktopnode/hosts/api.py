@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from stead.actors.nats.access import BrokerAccess
-from stead.desktopnode.core import SAVE_SEEN_S, DesktopCore
+from stead.actors.links.nats.access import BrokerAccess
 from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
-from stead.desktopnode.journal import Entry
-from stead.desktopnode.moments import moment
-from stead.desktopnode.sync.connection import Connection
+from stead.desktopnode.runtime.core import SAVE_SEEN_S, DesktopCore
+from stead.desktopnode.storage.journal import JournalEntry
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.connection import HostConnection
 from stead.messages import codec
 from stead.messages.errors import (
     BrokerError,
@@ -105,7 +105,7 @@ class Hosts:
         """Ends this machine's host node, and says whether one was running. Workspace processes live on."""
         if not HAS_LOCAL_HOST:
             raise Unsupported("A host node does not run on Windows.")
-        from stead.actors.host_lock import running_host, stop_host
+        from stead.actors.state.host_lock import running_host, stop_host
 
         if holder := running_host(self._home):
             stop_host(self._home, holder)
@@ -134,7 +134,7 @@ class Hosts:
         """On return the mirror holds all that the host knew, without the look at its disks that a refresh costs."""
         self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()
 
-    def reach(self, host: str) -> Connection:
+    def reach(self, host: str) -> HostConnection:
         """Raises HostUnreachable: at once if the host is known to be away. Starts the local host if need be."""
         connection = self._connection(host)
         if host == LOCAL_HOST and self._local:
@@ -162,7 +162,7 @@ class Hosts:
             if host not in self._core.connections:
                 self._try(host, self._connection)
 
-    def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[Connection]:
+    def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[HostConnection]:
         """Tries them all at once, so that the wait is the slowest host's and not the sum."""
         names = self._names_in_use() if hosts is None else [*hosts]
         for name in names:
@@ -173,7 +173,9 @@ class Hosts:
         """On return the mirror holds every earlier change on each host that can be reached."""
         connections = self.reachable(hosts)
         # A host that has lost its registry must first be told of its repositories again.
-        self._await({each: each.follower.reached(pulse) for each in connections if (pulse := each.session.pulse)})
+        self._await(
+            {each: each.follower.reached(position) for each in connections if (position := each.session.position)}
+        )
         for connection in connections:
             for recall in connection.recalling.values():
                 recall.exception()
@@ -188,7 +190,7 @@ class Hosts:
         command = DEFAULT_COMMAND if self._local_command is True else self._local_command
         return LocalHost(self._home, command, self._core.journal)
 
-    def _await(self, calls: dict[Connection, Future[Any]]) -> None:
+    def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:
         for connection, call in calls.items():
             error = call.exception()
             if error is None:
@@ -199,7 +201,7 @@ class Hosts:
     def _note_problem(self, host: str, problem: str) -> None:
         if self._problems.get(host, "") != problem:
             self._problems[host] = problem
-            self._core.journal.announce([Entry("presence", host, host)])
+            self._core.journal.announce([JournalEntry("presence", host, host)])
 
     def _try(self, host: str, step: Callable[[str], R]) -> R | None:
         """One host's trouble is shown on that host, and holds up no other."""
@@ -213,7 +215,7 @@ class Hosts:
                 self._note_problem(host, error.message.removeprefix(f"Host {host} is unreachable: ").rstrip("."))
             return None
 
-    def _connection(self, host: str) -> Connection:
+    def _connection(self, host: str) -> HostConnection:
         if host not in self._core.connections:
             if host == LOCAL_HOST:
                 self._core.add_host(host)

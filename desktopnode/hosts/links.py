@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stead.actors.link import ClientLink
-from stead.actors.local_link import LocalClientLink, socket_path
-from stead.actors.nats.access import BrokerAccess, load_access
+from stead.actors.links.interface import ClientLink
+from stead.actors.links.local import LocalClientLink, socket_path
+from stead.actors.links.nats.access import BrokerAccess, load_access
 from stead.messages.errors import HostUnreachable, Unsupported
 from stead.messages.subjects import LOCAL_HOST
 
 if TYPE_CHECKING:
-    from stead.actors.nats.client import NatsClient
+    from stead.actors.links.nats.client import NatsClient
 
 HAS_LOCAL_HOST = sys.platform != "win32"
 
@@ -35,7 +35,7 @@ class Links:
                 raise Unsupported("A host node does not run on Windows. Use a host on another machine, with --host.")
             return LocalClientLink(socket_path(self._home))
         if self._client is None:
-            from stead.actors.nats.client import NatsClient
+            from stead.actors.links.nats.client import NatsClient
 
             if self.access is None:
                 raise HostUnreachable(

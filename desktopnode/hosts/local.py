@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from stead.actors.host_lock import running_host, stop_host
-from stead.actors.local_link import LocalClientLink
-from stead.desktopnode.journal import Journal
-from stead.desktopnode.sync.connection import Connection
+from stead.actors.links.local import LocalClientLink
+from stead.actors.state.host_lock import running_host, stop_host
+from stead.desktopnode.storage.journal import Journal
+from stead.desktopnode.sync.connection import HostConnection
 from stead.messages import codec
 from stead.messages.errors import BadMessage, Failure, HostRunning, HostUnreachable, SteadError, TimedOut
 from stead.messages.status import Presence
@@ -36,7 +36,7 @@ class LocalHost:
         self._lock = threading.Lock()
         self._version_checked = False
 
-    def ensure(self, connection: Connection) -> None:
+    def ensure(self, connection: HostConnection) -> None:
         """Returns once it answers, or is there and will not. Of several hosts started at once, the lock admits one."""
         if self._version_checked and connection.is_reachable:
             return
@@ -52,7 +52,7 @@ class LocalHost:
                     return
                 self._pause(connection, deadline)
 
-    def _replace_if_older(self, connection: Connection) -> None:
+    def _replace_if_older(self, connection: HostConnection) -> None:
         holder = running_host(self._home)
         if holder and holder.on_demand and _release(holder.version) < _release(VERSION):
             stop_host(self._home, holder)
@@ -90,7 +90,7 @@ class LocalHost:
         if running_host(self._home) is None:
             raise HostUnreachable("The local host ended as soon as it started.", hint="stead-host serve")
 
-    def _pause(self, connection: Connection, deadline: float) -> None:
+    def _pause(self, connection: HostConnection, deadline: float) -> None:
         if time.monotonic() > deadline:
             raise _not_started()
         assert isinstance(connection.session.link, LocalClientLink)
@@ -99,7 +99,7 @@ class LocalHost:
             self._journal.wait_until(lambda: _has_answer(connection), _POLL_S)
 
 
-def _has_answer(connection: Connection) -> bool:
+def _has_answer(connection: HostConnection) -> bool:
     return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from stead.desktopnode.deletions import DeletePlan
+from stead.desktopnode.deletion.api import DeletePlan
 from stead.desktopnode.housekeeping.doctor import diagnose
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.errors import SteadError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.actors.store import check_integrity
+from stead.actors.state.store import check_integrity
 from stead.desktopnode.hosts.api import Host
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import CheckHealth, Finding
@@ -53,7 +53,7 @@ def _broker(desk: DesktopNode) -> Finding:
     try:
         if (access := desk.hosts.broker_access) is None:
             return Finding("broker", Severity.OK, "none is set up; the local host needs none")
-        from stead.actors.nats.joining import try_login
+        from stead.actors.links.nats.joining import try_login
 
         try_login(access)
     except SteadError as error:

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.moments import moment
-from stead.desktopnode.names import is_id_prefix, only, qualified, readings
+from stead.desktopnode.naming.names import is_id_prefix, only, qualified, readings
 from stead.desktopnode.processes.streams import PATIENCE_S, Patience, ProcessInput, follow_output
-from stead.desktopnode.sync.rows import Listing, MirrorRow
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.rows import MirrorRow, RowState
 from stead.messages.errors import DeletePending, InvalidInput, NotFound, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.process import (
@@ -80,7 +80,7 @@ class Processes:
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Oldest first."""
-        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == Listing.LISTED]
+        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == RowState.LISTED]
         found = [each for each in map(_view, rows) if each and workspace_id in (None, each.workspace_id)]
         return sorted(found, key=lambda each: (each.started_at, each.id))
 
@@ -202,7 +202,7 @@ class Processes:
 def _view(row: MirrorRow) -> Process | None:
     if (record := row.body(PROCESS)) is None:
         return None
-    vanished = record.is_live and row.listing == Listing.ABSENT
+    vanished = record.is_live and row.listing == RowState.ABSENT
     return Process(
         id=row.id,
         name=record.name,

@@ -7,21 +7,21 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from stead.actors.clock import Clock
-from stead.actors.link import ClientLink
+from stead.actors.links.interface import ClientLink
+from stead.actors.links.session import HostSession
 from stead.actors.router import KeyedExecutor
-from stead.actors.session import HostSession
 from stead.desktopnode.sync.follower import Follower
 from stead.desktopnode.sync.mirror import Mirror
 from stead.messages import codec
 from stead.messages.errors import SteadError
 from stead.messages.kinds import Query, Verb, result_type
-from stead.messages.protocol import Changes, Pulse, Reply
+from stead.messages.protocol import Changes, HostPosition, Reply
 from stead.messages.status import Presence
 
 R = TypeVar("R")
 
 
-class Connection:
+class HostConnection:
     def __init__(
         self,
         host: str,
@@ -47,14 +47,14 @@ class Connection:
         return self.session.presence is Presence.REACHABLE
 
     def before_presence(self, presence: Presence) -> None:
-        self.follower.follow(self.session.pulse if presence is Presence.REACHABLE else None)
+        self.follower.follow(self.session.position if presence is Presence.REACHABLE else None)
         self._before_presence(self.session.host, presence)
 
     def after_presence(self) -> None:
         self._after_presence(self.session.host)
 
-    def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
-        self.follower.on_pulse(pulse, changes)
+    def on_position(self, position: HostPosition, changes: Changes | None) -> None:
+        self.follower.on_position(position, changes)
 
     def send(self, verb: Verb[R], on_stage: Callable[[str], None] | None = None) -> Future[R]:
         """Done callbacks and `on_stage` run on a link's thread, so they must not block."""
@@ -62,8 +62,8 @@ class Connection:
         answer = self.session.call(verb.verb, codec.encode(verb), on_stage=on_stage)
         return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Query))
 
-    def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[Pulse]:
-        return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.pulse, True)
+    def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[HostPosition]:
+        return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.position, True)
 
     def recall_again(self) -> None:
         if self.is_reachable:
@@ -89,7 +89,7 @@ class Connection:
         def on_answer(answer: Future[Reply]) -> None:
             # An argument and not the closure's: that cycle would keep each reply until the collector runs.
             if awaits_mirror and not answer.exception():
-                self.follower.reached(answer.result().pulse).add_done_callback(lambda done: finish(answer, done))
+                self.follower.reached(answer.result().position).add_done_callback(lambda done: finish(answer, done))
             else:
                 finish(answer, None)
 

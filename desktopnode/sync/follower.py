@@ -9,13 +9,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from stead.actors.clock import Clock
+from stead.actors.links.session import HostSession
 from stead.actors.router import KeyedExecutor
-from stead.actors.session import HostSession
 from stead.actors.sweep import backoff_s
 from stead.desktopnode.sync.mirror import Cursor, Mirror
 from stead.desktopnode.sync.transfer import Transfer
 from stead.messages.errors import BadMessage, Closed, HostUnreachable, OutcomeUnknown, SteadError
-from stead.messages.protocol import Changes, Pulse
+from stead.messages.protocol import Changes, HostPosition
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _MAX_WAITING_DELTAS = 64
 
 
 class Follower:
-    """`on_pulse` and `reached` only take notes. The work is done by the actor of this host's key."""
+    """`on_position` and `reached` only take notes. The work is done by the actor of this host's key."""
 
     def __init__(
         self,
@@ -46,28 +46,28 @@ class Follower:
         self._on_problem = on_problem
         self._lock = threading.Lock()
         self._cursor = Cursor(None, 0)
-        self._target: Pulse | None = None
-        self._deltas: list[tuple[Pulse, Changes]] = []
-        self._waiters: list[tuple[Pulse, Future[None]]] = []
+        self._target: HostPosition | None = None
+        self._deltas: list[tuple[HostPosition, Changes]] = []
+        self._waiters: list[tuple[HostPosition, Future[None]]] = []
         self._scheduled = self._fetching = self._scopes_unchecked = False
         self._failures = 0
         self._not_before_s = float("-inf")
 
-    def on_pulse(self, pulse: Pulse, changes: Changes | None) -> None:
+    def on_position(self, position: HostPosition, changes: Changes | None) -> None:
         with self._lock:
-            if self._target is None or self._target.revision < pulse.revision:
-                self._target = pulse
+            if self._target is None or self._target.revision < position.revision:
+                self._target = position
             if self._cursor.has_reached(self._target) and not self.problem:
                 self.current_at = time.time()
                 return
-            if changes and changes.revision <= pulse.revision and len(self._deltas) < _MAX_WAITING_DELTAS:
-                self._deltas.append((pulse, changes))
+            if changes and changes.revision <= position.revision and len(self._deltas) < _MAX_WAITING_DELTAS:
+                self._deltas.append((position, changes))
             self._schedule()
 
-    def follow(self, pulse: Pulse | None) -> None:
-        """The run that was being followed is gone, or was proved again. Every later pulse is of this one's run."""
+    def follow(self, position: HostPosition | None) -> None:
+        """The run that was being followed is gone, or was proved again. Every later position is of this one's run."""
         with self._lock:
-            self._target = pulse
+            self._target = position
             self._deltas.clear()
             self._not_before_s = float("-inf")
         self.check_again()
@@ -80,17 +80,17 @@ class Follower:
             if self._target:
                 self._schedule()
 
-    def reached(self, pulse: Pulse) -> Future[None]:
+    def reached(self, position: HostPosition) -> Future[None]:
         done: Future[None] = Future()
         with self._lock:
-            if self._cursor.has_reached(pulse):
+            if self._cursor.has_reached(position):
                 done.set_result(None)
-            elif self._target is None or self._target.epoch != pulse.epoch:
+            elif self._target is None or self._target.epoch != position.epoch:
                 done.set_exception(self._lost("it went away"))
             else:
-                self._waiters.append((pulse, done))
-                if self._target.revision < pulse.revision:
-                    self._target = pulse
+                self._waiters.append((position, done))
+                if self._target.revision < position.revision:
+                    self._target = position
                     self._schedule()
         return done
 
@@ -106,7 +106,7 @@ class Follower:
         try:
             work()
         except (Closed, HostUnreachable, OutcomeUnknown):
-            self._fail_waiters(self._lost("it stopped answering"))  # its next pulse starts things again
+            self._fail_waiters(self._lost("it stopped answering"))  # its next position starts things again
         except Exception as cause:
             error = SteadError.wrap(cause)
             log.warning("Cannot sync with %s: %s", self._session.host, error, exc_info=error is not cause)
@@ -122,8 +122,8 @@ class Follower:
                 return
             deltas, self._deltas, target = self._deltas, [], self._target
         cursor = None
-        for pulse, changes in sorted(deltas, key=lambda delta: delta[1].revision):
-            cursor = self._apply(pulse, changes, None)
+        for position, changes in sorted(deltas, key=lambda delta: delta[1].revision):
+            cursor = self._apply(position, changes, None)
         cursor = cursor or self._mirror.cursor(self._session.host)
         if cursor is None:
             self._fail_waiters(self._lost("the host was forgotten"))
@@ -133,30 +133,30 @@ class Follower:
             if not cursor.has_reached(target) and self._clock.now() >= self._not_before_s:
                 self._fetch(cursor, target)
 
-    def _fetch(self, cursor: Cursor, target: Pulse) -> None:
+    def _fetch(self, cursor: Cursor, target: HostPosition) -> None:
         transfer = Transfer(self._session, cursor.revision if cursor.epoch == target.epoch else None, self.post)
         self._fetching = True
         transfer.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor, target)))
 
-    def _fetched(self, result: Future[tuple[Pulse, Changes]], asked_at: Cursor, asked_for: Pulse) -> None:
+    def _fetched(self, result: Future[tuple[HostPosition, Changes]], asked_at: Cursor, asked_for: HostPosition) -> None:
         self._fetching = False
         target = self._target
         if not (result.exception() and target and target.epoch != asked_for.epoch):  # a new run need not wait
-            pulse, changes = result.result()
-            if self._apply(pulse, changes, asked_at) == asked_at and pulse.epoch == asked_for.epoch:
-                self._lower_target(pulse)
+            position, changes = result.result()
+            if self._apply(position, changes, asked_at) == asked_at and position.epoch == asked_for.epoch:
+                self._lower_target(position)
                 raise BadMessage("The host did not send the changes that it announced.")
         self._advance()
 
-    def _lower_target(self, pulse: Pulse) -> None:
+    def _lower_target(self, position: HostPosition) -> None:
         with self._lock:
-            if self._target and self._target.epoch == pulse.epoch:
-                self._target = pulse
+            if self._target and self._target.epoch == position.epoch:
+                self._target = position
 
-    def _apply(self, pulse: Pulse, changes: Changes, asked_at: Cursor | None) -> Cursor | None:
+    def _apply(self, position: HostPosition, changes: Changes, asked_at: Cursor | None) -> Cursor | None:
         if changes.since is None or changes.released:
             self._scopes_unchecked = True
-        return self._mirror.apply(self._session.host, pulse, changes, asked_at)
+        return self._mirror.apply(self._session.host, position, changes, asked_at)
 
     def _arrive_at(self, cursor: Cursor) -> None:
         if self._scopes_unchecked:
@@ -168,7 +168,7 @@ class Follower:
             self._cursor = cursor
             if is_current := cursor.has_reached(self._target):
                 self.current_at, self._failures = time.time(), 0
-            served = [done for pulse, done in self._waiters if cursor.has_reached(pulse)]
+            served = [done for position, done in self._waiters if cursor.has_reached(position)]
             self._waiters = [waiter for waiter in self._waiters if not cursor.has_reached(waiter[0])]
         if is_current:
             self._show("")

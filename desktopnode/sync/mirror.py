@@ -13,11 +13,11 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from stead.actors.store import Store
-from stead.desktopnode.bindings import IS_BOUND
-from stead.desktopnode.sync.allowance import MAX_NAME_CHARS, Allowance
+from stead.actors.state.store import Store
+from stead.desktopnode.storage.bindings import IS_BOUND
+from stead.desktopnode.sync.quota import MAX_NAME_CHARS, HostQuota
 from stead.desktopnode.sync.rows import HAS_STAKE, decoded
-from stead.messages.protocol import Changes, Outcome, Pulse, Record
+from stead.messages.protocol import Changes, HostPosition, Outcome, Record
 
 _UPSERT = """
     INSERT INTO mirror (host, id, kind, scope, body, outcome) VALUES {}
@@ -38,21 +38,23 @@ class Cursor(NamedTuple):
     epoch: str | None
     revision: int
 
-    def has_reached(self, pulse: Pulse) -> bool:
-        return self.epoch == pulse.epoch and self.revision >= pulse.revision
+    def has_reached(self, position: HostPosition) -> bool:
+        return self.epoch == position.epoch and self.revision >= position.revision
 
 
 class Mirror:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._allowance = Allowance(store)
+        self._quota = HostQuota(store)
 
     def cursor(self, host: str) -> Cursor | None:
         """None for a host that is not known, or no longer."""
         rows = self._store.rows("SELECT epoch, revision FROM hosts WHERE name = ? AND NOT forgotten", host)
         return Cursor(*rows[0]) if rows else None
 
-    def apply(self, host: str, pulse: Pulse, changes: Changes, asked_at: Cursor | None = None) -> Cursor | None:
+    def apply(
+        self, host: str, position: HostPosition, changes: Changes, asked_at: Cursor | None = None
+    ) -> Cursor | None:
         """Applies the changes if they follow from the stored cursor, and returns the cursor either way.
 
         A snapshot of another run needs `asked_at`, the cursor from before it was asked for. If the stored run has
@@ -60,19 +62,19 @@ class Mirror:
         """
         with self._store.write(durable=False):
             cursor = self.cursor(host)
-            if cursor is None or not _follows(cursor, pulse.epoch, changes, asked_at):
+            if cursor is None or not _follows(cursor, position.epoch, changes, asked_at):
                 return cursor
             self._write(host, changes)
-            self._allowance.charge(host, changes)
+            self._quota.charge(host, changes)
             self._store.change(
                 "UPDATE hosts SET registry_id = ?, epoch = ?, revision = ?, seen_at = ? WHERE name = ?",
-                pulse.registry_id,
-                pulse.epoch,
+                position.registry_id,
+                position.epoch,
                 changes.revision,
                 time.time(),
                 host,
             )
-            return Cursor(pulse.epoch, changes.revision)
+            return Cursor(position.epoch, changes.revision)
 
     def settle_deleted(self, host: str, resource_id: str, scope: str) -> None:
         """For a row that the host has deleted and does not list. If it was a scope, what was inside goes with it."""

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from stead.actors.store import Store
-from stead.desktopnode.bindings import IS_BOUND
+from stead.actors.state.store import Store
+from stead.desktopnode.storage.bindings import IS_BOUND
 from stead.messages import codec
 from stead.messages.errors import BadMessage
 from stead.messages.kinds import Kind
@@ -19,7 +19,7 @@ B = TypeVar("B", bound=msgspec.Struct)
 T = TypeVar("T")
 
 
-class Listing(StrEnum):
+class RowState(StrEnum):
     INTENDED = "intended"  # asked for by this desktop, and not yet listed by the host
     LISTED = "listed"
     UNLISTED = "unlisted"  # the host no longer lists it, but has not looked where it would be: unknown

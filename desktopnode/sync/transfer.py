@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from stead.actors.session import HostSession
-from stead.desktopnode.sync.allowance import MAX_HOST_BYTES, too_large, weight
+from stead.actors.links.session import HostSession
+from stead.desktopnode.sync.quota import MAX_HOST_BYTES, too_large, weight
 from stead.messages import codec
 from stead.messages.errors import BadMessage, SteadError
-from stead.messages.protocol import Changes, Fetch, Page, Pulse, Reply
+from stead.messages.protocol import Changes, Fetch, HostPosition, Page, Reply
 
 _MAX_PAGES = 100_000
 
 
 class Transfer:
     def __init__(self, session: HostSession, since: int | None, post: Callable[[Callable[[], None]], None]) -> None:
-        self.result: Future[tuple[Pulse, Changes]] = Future()
+        self.result: Future[tuple[HostPosition, Changes]] = Future()
         self._session = session
         self._post = post
-        self._first: tuple[Pulse, Page] | None = None
+        self._first: tuple[HostPosition, Page] | None = None
         self._pages = self._bytes = 0
         self._ask(Fetch(since=since))
 
@@ -29,22 +29,22 @@ class Transfer:
 
     def _on_answer(self, answer: Future[Reply]) -> None:
         try:
-            pulse, first = self._add(answer.result())
+            position, first = self._add(answer.result())
         except SteadError as error:
             self.result.set_exception(error)
             return
         if self._pages < first.count:
             self._ask(Fetch(transfer=first.transfer, index=self._pages))
         else:
-            self.result.set_result((pulse, first.changes))
+            self.result.set_result((position, first.changes))
 
-    def _add(self, reply: Reply) -> tuple[Pulse, Page]:
+    def _add(self, reply: Reply) -> tuple[HostPosition, Page]:
         if reply.failure:
             raise SteadError.from_failure(reply.failure)
         page = codec.decode(reply.body, Page)
-        self._first = self._first or (reply.pulse, page)
+        self._first = self._first or (reply.position, page)
         whole, part = self._first[1].changes, page.changes
-        if (part.since, part.revision) != (whole.since, whole.revision) or part.revision > reply.pulse.revision:
+        if (part.since, part.revision) != (whole.since, whole.revision) or part.revision > reply.position.revision:
             raise BadMessage("The pages of a transfer do not belong together.")
         if part is not whole:
             whole.records.extend(part.records)

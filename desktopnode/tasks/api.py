@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from stead.desktopnode.names import MIN_ID_PREFIX_CHARS, checked_name, only, qualified, readings
-from stead.desktopnode.projects import Project, ProjectRepository
+from stead.desktopnode.naming.names import MIN_ID_PREFIX_CHARS, checked_name, only, qualified, readings
+from stead.desktopnode.projects.api import Project, ProjectRepository
 from stead.desktopnode.tasks.creation import Creation, name_taken
 from stead.desktopnode.tasks.table import Task, TaskTable
 from stead.messages.errors import Ambiguous, DeletePending, InvalidInput, NotFound, UnknownHost, UnknownPath
@@ -18,7 +18,7 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WorkspaceKind, WorktreeSpec
 
 if TYPE_CHECKING:
-    from stead.desktopnode.deletions import DeletePlan
+    from stead.desktopnode.deletion.api import DeletePlan
     from stead.desktopnode.node import DesktopNode
 
 

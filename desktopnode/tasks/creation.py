@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from stead.desktopnode.processes.api import callers_environment
-from stead.desktopnode.projects import Project, ProjectRepository
+from stead.desktopnode.projects.api import Project, ProjectRepository
 from stead.desktopnode.tasks.table import Task, TaskTable
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.branch import BRANCH

@@ -8,8 +8,8 @@ from datetime import datetime
 
 import msgspec
 
-from stead.desktopnode.core import DesktopCore
-from stead.desktopnode.moments import moment
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.storage.moments import moment
 from stead.messages.status import TaskStatus
 
 

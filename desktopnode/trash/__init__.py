@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.moments import moment
-from stead.desktopnode.resources import PendingDelete, Resource
+from stead.desktopnode.resources.api import PendingDelete, Resource
+from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.workspaces.view import Outcome
 from stead.messages.branch import BRANCH
 from stead.messages.errors import NotFound, SteadError
@@ -74,7 +74,7 @@ class Trash:
 
     def find(self, name: str, *, among: Iterable[TrashItem] | None = None) -> TrashItem:
         """By what it was called, its old path, branch or id, or its id in the trash. The most recent one wins."""
-        from stead.desktopnode.trash.clues import Clue, best_match
+        from stead.desktopnode.trash.finding import Clue, best_match
 
         if item := best_match(name, [(Clue.of(item), item) for item in (self.list() if among is None else among)]):
             return item

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.sync.rows import Listing
+from stead.desktopnode.sync.rows import RowState
 from stead.desktopnode.trash import TrashItem
-from stead.desktopnode.trash.clues import Clue, best_match
-from stead.desktopnode.trash.revival import DeletedProject, DeletedTask, Revival
+from stead.desktopnode.trash.finding import Clue, best_match
+from stead.desktopnode.trash.undeleting import DeletedProject, DeletedTask, Revival
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, SteadError
@@ -234,7 +234,7 @@ class Restorer:
             self._notes.append(f"{error} To give the project its repository back: {again}")
 
     def _is_listed(self, host: str, resource_id: str) -> bool:
-        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == Listing.LISTED
+        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == RowState.LISTED
 
     def _outcome(
         self, item: TrashItem, workspace_id: str | None, branch: str | None, *, withdrawn: bool

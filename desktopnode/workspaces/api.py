@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from stead.desktopnode.names import only
+from stead.desktopnode.naming.names import only
 from stead.desktopnode.workspaces.assembly import assemble
 from stead.desktopnode.workspaces.finding import describe, find_among
 from stead.desktopnode.workspaces.view import Workspace
@@ -17,7 +17,7 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WORKSPACE, Register, WorkspaceKind
 
 if TYPE_CHECKING:
-    from stead.desktopnode.deletions import DeletePlan
+    from stead.desktopnode.deletion.api import DeletePlan
     from stead.desktopnode.node import DesktopNode
 
 

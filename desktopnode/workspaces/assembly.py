@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stead.desktopnode.core import DesktopCore
 from stead.desktopnode.hosts.api import Host, Hosts
-from stead.desktopnode.moments import moment
-from stead.desktopnode.sync.rows import Listing, MirrorRow
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.rows import MirrorRow, RowState
 from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
 from stead.messages.process import PROCESS
 from stead.messages.protocol import SILENCE_LIMIT_S
@@ -34,8 +34,8 @@ _UNREADABLE = WorkspaceRecord(
 _FEW = 20
 _NO_ACTIVATION = Activation()
 _LISTING_PROBLEMS: dict[str, str] = {
-    Listing.UNLISTED: "The host does not list it, and has not looked for it since.",
-    Listing.ABSENT: "The host no longer has it.",
+    RowState.UNLISTED: "The host does not list it, and has not looked for it since.",
+    RowState.ABSENT: "The host no longer has it.",
 }
 _SETUP_SEVERITY = {SetupState.FAILED: Severity.ERROR, SetupState.NEEDS_TRUST: Severity.WARNING}
 
@@ -87,7 +87,7 @@ def _processes(core: DesktopCore, workspaces: Sequence[MirrorRow]) -> dict[tuple
         rows = {row for each in workspaces for row in core.rows.mentioning(PROCESS.name, each.host, each.id)}
     else:
         rows = set(core.rows.of_kind(PROCESS.name))
-    listed = [(row, record) for row in rows if row.listing == Listing.LISTED and (record := row.body(PROCESS))]
+    listed = [(row, record) for row in rows if row.listing == RowState.LISTED and (record := row.body(PROCESS))]
     found: dict[tuple[str, str], list[ProcessSummary]] = {}
     for row, record in sorted(listed, key=lambda each: (each[1].started_at, each[0].id)):
         found.setdefault((row.host, record.workspace_id), []).append(
@@ -126,7 +126,7 @@ def _workspace(
         project=project.project_name if project else None,
         project_id=project.project_id if project else None,
         tasks=tuple(TaskRef(each.task_id, each.task_name or "") for each in owners if each.task_id and each.active),
-        git=record.git if row.listing == Listing.LISTED else None,
+        git=record.git if row.listing == RowState.LISTED else None,
         outcome=Outcome.of(row.outcome),
         origin=record.origin,
         repository_id=record.repository_id,
@@ -146,9 +146,9 @@ def _status(row: MirrorRow, record: WorkspaceRecord, host: Host) -> WorkspaceSta
     if row.is_tombstone:
         outcome = row.outcome
         return WorkspaceStatus.DELETE_FAILED if outcome and outcome.is_terminal else WorkspaceStatus.DELETING
-    if row.listing == Listing.ABSENT:
+    if row.listing == RowState.ABSENT:
         return WorkspaceStatus.MISSING
-    if row.listing == Listing.INTENDED:
+    if row.listing == RowState.INTENDED:
         # By then any request for it has expired, and a current mirror would list one that had begun.
         given_up_at = (row.wanted_at or 0) + 4 * SILENCE_LIMIT_S
         if row.outcome or (host.observed_at and host.observed_at.timestamp() > given_up_at):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 
-from stead.desktopnode.names import Reading, is_id_prefix, only, qualified, readings
+from stead.desktopnode.naming.names import Reading, is_id_prefix, only, qualified, readings
 from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.subjects import LOCAL_HOST
 

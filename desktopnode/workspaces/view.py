@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from stead.desktopnode.moments import moment
+from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import OutcomeClass
 from stead.messages.protocol import Outcome as RecordedOutcome
 from stead.messages.status import ProcessStatus, Severity, WorkspaceStatus

@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
-from stead.hostnode.registry import Registry
+from stead.hostnode.runtime.registry import Registry
 from stead.messages.activation import Script
 from stead.messages.errors import InvalidInput
 

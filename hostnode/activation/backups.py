@@ -6,7 +6,7 @@ import logging
 import os
 from pathlib import Path
 
-from stead.actors.home import write_atomically
+from stead.actors.state.home import write_atomically
 from stead.messages import codec
 from stead.messages.errors import BadMessage
 from stead.messages.workspace import Activation

@@ -14,11 +14,11 @@ from stead.hostnode.activation.backups import ActivationBackups
 from stead.hostnode.activation.copying import copy_ignored
 from stead.hostnode.activation.ports import Ports
 from stead.hostnode.activation.site import Site, locate
+from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.environment import LoginEnvironment, compose
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.kept import KeptProcess
 from stead.hostnode.processes.table import ProcessTable
-from stead.hostnode.workspaces.half import Workspaces
+from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
@@ -136,7 +136,7 @@ class Lifecycle:
         self._unrecorded.discard(workspace_id)
         self._backups.write(workspace_id, Activation())
 
-    def script_process(self, workspace_id: str, name: str) -> KeptProcess | None:
+    def script_process(self, workspace_id: str, name: str) -> TrackedProcess | None:
         return next((process for process in self._table.of(workspace_id) if process.spec.script == name), None)
 
     def _recall(self, workspace_id: str) -> None:
@@ -171,7 +171,7 @@ class Lifecycle:
             self._table.stop([earlier])
             self._table.remove([earlier])
 
-    def _launch(self, site: Site, script: Script, environment: Environment | None) -> KeptProcess:
+    def _launch(self, site: Site, script: Script, environment: Environment | None) -> TrackedProcess:
         spec = ProcessSpec(site.id, script=script.name, name=script.name)
         variables = self.environment(site, environment, {})
         return self._table.launch(str(uuid.uuid4()), spec, shell_command(script), site.path, variables)

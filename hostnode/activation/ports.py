@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from itertools import chain
 
-from stead.hostnode.registry import Records
+from stead.hostnode.runtime.registry import Records
 from stead.messages.workspace import WorkspaceRecord
 
 BLOCK_PORTS = 10

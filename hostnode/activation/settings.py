@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from stead.hostnode.settings_file import Mistake, read_settings_file
+from stead.hostnode.machine.settings_file import Mistake, read_settings_file
 from stead.messages.activation import LIFECYCLE_SCRIPTS
 
 SETTINGS_FILE = ".stead.toml"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stead.hostnode.activation.settings import Settings, read_settings
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import open_reader
-from stead.hostnode.workspaces.half import Workspaces
+from stead.hostnode.kinds.workspaces import Workspaces
 from stead.messages.errors import NotFound, NotReady
 from stead.messages.workspace import WorkspaceKind
 

@@ -14,8 +14,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
+from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Base, Bases
-from stead.hostnode.creation.entry import Entry
 from stead.hostnode.creation.files import check_out, resume_check_out
 from stead.hostnode.creation.folders import DefaultFolders
 from stead.hostnode.creation.guard import guarded
@@ -24,10 +24,10 @@ from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
-from stead.hostnode.definition import Call, Then
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import on_behalf_of
 from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.runtime.definition import Call, Then
 from stead.hostnode.spares import handover
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
@@ -201,7 +201,7 @@ class Creation:
             return Then((self._repository_id, self._id), lambda: self._fail(failure))
         return None
 
-    def _populate(self, entry: Entry, checkout: Checkout) -> bool:
+    def _populate(self, entry: WorktreeAdmin, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
         with self._as_caller(), guarded(self._workshop.home, self._id) as guard:
             if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
@@ -273,8 +273,8 @@ class Creation:
     def _as_caller(self) -> AbstractContextManager[None]:
         return on_behalf_of(self._verb.environment, self._verb.umask)
 
-    def _entry(self, record: WorkspaceRecord) -> Entry:
-        return Entry(self._id, record, self._repository, self._workshop.home)
+    def _entry(self, record: WorkspaceRecord) -> WorktreeAdmin:
+        return WorktreeAdmin(self._id, record, self._repository, self._workshop.home)
 
     def _stage(self, name: str) -> None:
         self._records.update(self._id, durable=False, stage=name)

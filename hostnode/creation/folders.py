@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from stead.hostnode.creation.naming import numbered
-from stead.hostnode.registry import Registry
+from stead.hostnode.runtime.registry import Registry
 
 _SETTING = "worktree-folders"
 _MAX_NAME_BYTES = 200

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from stead.hostnode.creation.entry import Entry
-from stead.hostnode.disk import remove_tree
+from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.machine.disk import remove_tree
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.identity import stamp_anew
 from stead.messages.workspace import Origin
 
 
-def undo(entry: Entry, store: TrashStore, *, resumed: bool) -> None:
+def undo(entry: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
     """A folder that an earlier attempt left may be in use by now, so it goes only if nothing in it has changed."""
     if checkout := entry.recover():
         if _holds_only_the_commit(entry, checkout):
@@ -31,7 +31,7 @@ def undo(entry: Entry, store: TrashStore, *, resumed: bool) -> None:
     entry.remove_leftovers()
 
 
-def _holds_only_the_commit(entry: Entry, checkout: Checkout) -> bool:
+def _holds_only_the_commit(entry: WorktreeAdmin, checkout: Checkout) -> bool:
     admin_dir = checkout.admin_dir
     others_lock = lock_reason(admin_dir) is not None and not entry.is_locked(checkout)
     if others_lock or checkout_at(checkout.path) != checkout or (admin_dir / "modules").exists():

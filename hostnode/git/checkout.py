@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.actors.home import write_atomically
+from stead.actors.state.home import write_atomically
 from stead.messages import codec
 from stead.messages.errors import BadMessage, InvalidInput, StoreCorrupt
 from stead.messages.kinds import check_id

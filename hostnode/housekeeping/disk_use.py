@@ -8,9 +8,9 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.disk import list_folder
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.machine.disk import list_folder
 from stead.messages.housekeeping import DiskUse
 
 _BLOCK_BYTES = 512

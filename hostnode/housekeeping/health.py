@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from stead.actors.store import check_integrity
+from stead.actors.state.store import check_integrity
 from stead.hostnode.git.command import git
-from stead.hostnode.settings import read_host_settings
+from stead.hostnode.machine.settings import read_host_settings
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import Finding
 from stead.messages.quantities import counted, size

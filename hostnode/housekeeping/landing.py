@@ -8,10 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from stead.hostnode.disk import read_if_there
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git
 from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.machine.disk import read_if_there
 from stead.messages.housekeeping import Landing
 
 _USUAL_MAIN_LINES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")

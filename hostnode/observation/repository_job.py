@@ -10,10 +10,10 @@ from pathlib import Path
 from stead.hostnode.git.checkout import STAMP_FILE, Checkout
 from stead.hostnode.git.reader import open_reader
 from stead.hostnode.git.readers.config import Settings
+from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.checkout_job import CheckoutJob
 from stead.hostnode.observation.context import Context, identity_of
 from stead.hostnode.observation.folders import matters_in_repository, repository_folders
-from stead.hostnode.observation.inotify import sees_every_change
 from stead.hostnode.observation.positions import Positions
 from stead.hostnode.observation.rules import Rules, read_rules
 from stead.hostnode.observation.scheduler import Job

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Protocol
 
-from stead.hostnode.observation import inotify
+from stead.hostnode.machine import inotify
 from stead.hostnode.observation.scope import within
 
 _EXHAUSTED_FOR_S = 600.0

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import FileVersion
 from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.changes import Changes, Totals
 from stead.hostnode.observation.folders import DOT_GIT, committed_folders, working_folders
 from stead.hostnode.observation.index_copy import IndexCopy
-from stead.hostnode.observation.inotify import sees_every_change
 from stead.hostnode.observation.rules import OwnRules, Rules
 from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of, outermost, parent_of, reachable
 from stead.hostnode.observation.watches import OutOfWatches, Watcher, Watches, WatchSet

@@ -21,7 +21,7 @@ import psutil
 
 from stead.hostnode.processes.channel import ID_VARIABLE, KEEPER_TITLE
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.kept import KeptProcess
+from stead.hostnode.processes.tracked import TrackedProcess
 
 _KILL_LIMIT_S = 5.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.002, 0.1
@@ -34,7 +34,7 @@ class _Lineage(Enum):
 
 
 class Family:
-    def __init__(self, processes: Iterable[KeptProcess]) -> None:
+    def __init__(self, processes: Iterable[TrackedProcess]) -> None:
         self._processes = list(processes)
         self._ids = {process.id for process in self._processes}
         self._birthmarks = {wire.birthmark(process_id) for process_id in self._ids}

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING
 from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.kept import KeptProcess
-from stead.hostnode.registry import Registry
+from stead.hostnode.processes.tracked import TrackedProcess
+from stead.hostnode.runtime.registry import Registry
 from stead.messages.activation import LIFECYCLE_SCRIPTS
 from stead.messages.errors import NameTaken, NotFound, ProcessFailed, Unsupported
 from stead.messages.process import PROCESS, ProcessSpec
@@ -39,14 +39,14 @@ _KEEPER_START_LIMIT_S = 60.0
 class ProcessTable:
     """Thread-safe. Callers keep launches in one workspace, and all work on one id, from overlapping."""
 
-    def __init__(self, root: Path, registry: Registry, on_change: Callable[[KeptProcess], None]) -> None:
+    def __init__(self, root: Path, registry: Registry, on_change: Callable[[TrackedProcess], None]) -> None:
         self._root = root
         self._registry = registry
         self._records = registry.of(PROCESS)
         self._on_change = on_change
         self._lock = threading.RLock()
-        self._processes: dict[str, KeptProcess] = {}
-        self._by_workspace: defaultdict[str, dict[str, KeptProcess]] = defaultdict(dict)
+        self._processes: dict[str, TrackedProcess] = {}
+        self._by_workspace: defaultdict[str, dict[str, TrackedProcess]] = defaultdict(dict)
 
     def load(self) -> None:
         self._root.mkdir(mode=0o700, exist_ok=True)
@@ -65,10 +65,10 @@ class ProcessTable:
         for process in list(self._processes.values()):
             process.channel.close()
 
-    def find(self, process_id: str) -> KeptProcess | None:
+    def find(self, process_id: str) -> TrackedProcess | None:
         return self._processes.get(process_id)
 
-    def get(self, process_id: str) -> KeptProcess:
+    def get(self, process_id: str) -> TrackedProcess:
         if process := self.find(process_id):
             return process
         raise NotFound(f"This host has no process {process_id[:80]}.", hint="stead ps")
@@ -77,7 +77,7 @@ class ProcessTable:
         with self._lock:
             return list(self._by_workspace)
 
-    def of(self, workspace_id: str) -> list[KeptProcess]:
+    def of(self, workspace_id: str) -> list[TrackedProcess]:
         with self._lock:
             return list(self._by_workspace.get(workspace_id, {}).values())
 
@@ -90,14 +90,14 @@ class ProcessTable:
         environment: Mapping[str, str],
         *,
         wait_for_go: bool = False,
-    ) -> KeptProcess:
+    ) -> TrackedProcess:
         """Returns once the keeper has tried to start the command, or holds it ready."""
         if getattr(sys, "frozen", False):  # `sys.executable` is then the app, which would start again for each command
             raise Unsupported("A host inside a frozen app has no Python to keep a command.", hint="stead-host serve")
         marked = {**environment, ID_VARIABLE: process_id}
         with self._lock:
             description = Description(spec, self._name_for(spec), command, time.time())
-            process = KeptProcess(ProcessFolder(self._root / process_id), description, self._publish)
+            process = TrackedProcess(ProcessFolder(self._root / process_id), description, self._publish)
             self._add(process)
         try:
             process.folder.create(description)
@@ -120,14 +120,14 @@ class ProcessTable:
             raise ProcessFailed("The program that keeps a command could not start on the host.", hint="stead doctor")
         return process
 
-    def confirm_launch(self, process: KeptProcess) -> bool:
+    def confirm_launch(self, process: TrackedProcess) -> bool:
         """If its keeper ended without taking the command on, it is forgotten, and its id is free for a replay."""
         process.wait_for(lambda: process.state.keeper_pid or not process.has_keeper, _KEEPER_START_LIMIT_S)
         if process.never_ran:
             self._forget(process)
         return not process.never_ran
 
-    def stop(self, processes: Sequence[KeptProcess], grace_s: float = GRACE_S) -> list[int]:
+    def stop(self, processes: Sequence[TrackedProcess], grace_s: float = GRACE_S) -> list[int]:
         """Returns the pids that could not be ended."""
         unsettled = [process for process in processes if not process.state.left_nothing]
         for process in unsettled:
@@ -137,7 +137,7 @@ class ProcessTable:
             log.warning("These processes outlasted KILL: %s", survivors)
         return survivors
 
-    def remove(self, processes: Sequence[KeptProcess]) -> None:
+    def remove(self, processes: Sequence[TrackedProcess]) -> None:
         """Call it for processes that were stopped."""
         if lingering := [process for process in processes if not process.state.left_nothing]:
             _family(lingering).dismiss_keepers()
@@ -158,7 +158,7 @@ class ProcessTable:
         recent = sum(process.last_used_at > time.time() - _RECENT_S for process in finished)
         self.drop_idle(finished[max(KEPT_FINISHED, min(recent, _KEPT_RECENT)) :])
 
-    def drop_idle(self, processes: Sequence[KeptProcess]) -> None:
+    def drop_idle(self, processes: Sequence[TrackedProcess]) -> None:
         """Keeps each that left something running: a stop must still find that."""
         ended = [process for process in processes if not process.record.is_live]
         self.remove([each for each in ended if each.state.left_nothing or not _family([each]).look()[0]])
@@ -168,7 +168,7 @@ class ProcessTable:
         if saved is None or self._registry.is_dead(folder.path.name):
             shutil.rmtree(folder.path, ignore_errors=True)
             return
-        process = KeptProcess(folder, saved[0], self._publish)
+        process = TrackedProcess(folder, saved[0], self._publish)
         process.recover(saved[1])
         if process.never_ran:
             shutil.rmtree(folder.path, ignore_errors=True)
@@ -176,10 +176,10 @@ class ProcessTable:
             self._add(process)
             self._records.put(process.id, process.record, durable=False)
 
-    def _add(self, process: KeptProcess) -> None:
+    def _add(self, process: TrackedProcess) -> None:
         self._processes[process.id] = self._by_workspace[process.spec.workspace_id][process.id] = process
 
-    def _forget(self, process: KeptProcess) -> None:
+    def _forget(self, process: TrackedProcess) -> None:
         process.channel.close()
         if self._records.get(process.id):
             self._records.remove(process.id, for_good=False)
@@ -191,7 +191,7 @@ class ProcessTable:
             if not siblings:
                 del self._by_workspace[process.spec.workspace_id]
 
-    def _publish(self, process: KeptProcess) -> None:
+    def _publish(self, process: TrackedProcess) -> None:
         with self._registry.batch():
             if self._records.get(process.id):
                 self._records.put(process.id, process.record, durable=False)
@@ -209,7 +209,7 @@ class ProcessTable:
         return next(name for name in names if name not in taken)
 
 
-def _family(processes: Sequence[KeptProcess]) -> Family:
+def _family(processes: Sequence[TrackedProcess]) -> Family:
     from stead.hostnode.processes.family import Family  # psutil is slow to import
 
     return Family(processes)

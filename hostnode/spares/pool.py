@@ -16,10 +16,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.disk import list_folder, read_if_there, remove_tree
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
-from stead.hostnode.settings import read_host_settings
+from stead.hostnode.machine.disk import list_folder, read_if_there, remove_tree
+from stead.hostnode.machine.settings import read_host_settings
 from stead.hostnode.spares.spare import Spare
 from stead.messages.errors import SteadError
 

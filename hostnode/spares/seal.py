@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.disk import walk
-from stead.hostnode.observation.inotify import CHANGES, Inotify, open_inotify, sees_every_change
+from stead.hostnode.machine.disk import walk
+from stead.hostnode.machine.inotify import CHANGES, Inotify, open_inotify, sees_every_change
 
 _SHARE_OF_WATCHES = 16
 

@@ -17,11 +17,11 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.home import write_atomically
-from stead.hostnode.disk import walk
+from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
+from stead.hostnode.machine.disk import walk
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
 from stead.messages import codec

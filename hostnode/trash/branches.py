@@ -6,10 +6,10 @@ import itertools
 import os
 from pathlib import Path
 
-from stead.hostnode.disk import read_if_there
 from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.trash.entry import SavedBranch
 from stead.hostnode.trash.plumbing import plumb
 from stead.hostnode.trash.settings import read_settings, remove_settings, replace_settings

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.disk import exists, read_if_there, walk
 from stead.hostnode.git.command import Lane
+from stead.hostnode.machine.disk import exists, read_if_there, walk
 from stead.hostnode.trash import pins
-from stead.hostnode.trash.entry import Entry, Mark, SavedWorktree, Stage
+from stead.hostnode.trash.entry import Mark, SavedWorktree, Stage, TrashEntry
 from stead.hostnode.trash.plumbing import fields, look_up, plumb
 from stead.messages import codec
 from stead.messages.errors import GitFailed
@@ -40,7 +40,7 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
     oid: str = ""
 
 
-def compact(entry: Entry, common_dir: Path, is_unused: Callable[[], bool], stage: Stage) -> bool:
+def compact(entry: TrashEntry, common_dir: Path, is_unused: Callable[[], bool], stage: Stage) -> bool:
     """False if someone came in meanwhile."""
     assert entry.files and entry.manifest.worktree
     root = os.fsencode(entry.files)
@@ -69,7 +69,7 @@ def compact(entry: Entry, common_dir: Path, is_unused: Callable[[], bool], stage
     return True
 
 
-def expand(entry: Entry, common_dir: Path, stage: Stage) -> None:
+def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
     if not entry.files or not (nodes := _freed(entry)):
         return
     entry.unmark(Mark.COMPACTED)
@@ -103,13 +103,13 @@ def expand(entry: Entry, common_dir: Path, stage: Stage) -> None:
             _set_attributes(os.path.join(root, node.path), node)
 
 
-def _freed(entry: Entry) -> list[Node]:
+def _freed(entry: TrashEntry) -> list[Node]:
     """Each folder comes before what it holds."""
     packed = entry.read(Mark.FREED, bytes)
     return codec.decode(zlib.decompress(packed), list[Node]) if packed else []
 
 
-def _shared_blobs(entry: Entry, worktree: SavedWorktree, common_dir: Path) -> dict[bytes, str]:
+def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) -> dict[bytes, str]:
     """By path, of the newest commit that the worktree shares with the rest of the repository. Pins its tree."""
     # A pin cannot stop another repository from dropping the objects that this one borrows.
     if not worktree.head or read_if_there(common_dir / "objects/info/alternates").strip():

@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from pathlib import Path
 
-from stead.hostnode.disk import Mounts, exists, list_folder, remove_tree
+from stead.hostnode.machine.disk import Mounts, exists, list_folder, remove_tree
 from stead.hostnode.trash import pins
-from stead.hostnode.trash.entry import GONE, MANIFEST, Entry, Stage
+from stead.hostnode.trash.entry import GONE, MANIFEST, Stage, TrashEntry
 
 _WAIT_FOR_ABSENT_PARTS_S = 30 * 24 * 3600
 
@@ -16,13 +16,13 @@ def gone_folder(folder: Path) -> Path:
     return folder.with_name(folder.name + GONE)
 
 
-def discard(entry: Entry, common_dir: Path) -> None:
+def discard(entry: TrashEntry, common_dir: Path) -> None:
     """Ends an entry that holds no files, because they never arrived or have left again."""
     assert not (entry.files and exists(entry.files))
-    purge(Entry(entry.folder.rename(gone_folder(entry.folder)), entry.manifest), common_dir)
+    purge(TrashEntry(entry.folder.rename(gone_folder(entry.folder)), entry.manifest), common_dir)
 
 
-def purge(ended: Entry, common_dir: Path | None, stage: Stage = lambda name: None) -> None:
+def purge(ended: TrashEntry, common_dir: Path | None, stage: Stage = lambda name: None) -> None:
     """While its repository or disk is away, the manifest stays behind, so that the rest can be removed later."""
     holders = ended.holders(common_dir or Path(ended.manifest.common_dir))
     mounts = Mounts()

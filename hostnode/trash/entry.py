@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from stead.actors.home import write_atomically
+from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import Stamp
 from stead.messages import codec
 from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
@@ -80,14 +80,14 @@ class Mark(StrEnum):
     EXPIRED = "expired"
 
 
-class Entry:
+class TrashEntry:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
         self.id = manifest.id
 
     @classmethod
-    def load(cls, folder: Path) -> Entry:
+    def load(cls, folder: Path) -> TrashEntry:
         content = (folder / MANIFEST).read_bytes()
         try:
             if codec.decode(content, _Format).format > FORMAT:

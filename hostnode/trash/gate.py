@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.disk import Mounts, exists, is_within, list_folder, read_if_there
 from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
@@ -19,7 +18,8 @@ from stead.hostnode.git.checkout import (
     lock_reason,
     read_stamp,
 )
-from stead.hostnode.trash.guests import foreign_admin_dir
+from stead.hostnode.machine.disk import Mounts, exists, is_within, list_folder, read_if_there
+from stead.hostnode.trash.foreign_worktrees import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
 from stead.messages.errors import Busy, Locked, RemovalRefused
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord

@@ -7,7 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from stead.hostnode.disk import list_folder, read_if_there
+from stead.hostnode.machine.disk import list_folder, read_if_there
 from stead.hostnode.trash.plumbing import look_up, plumb
 
 _MAX_POINTER_BYTES = 1024

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from stead.hostnode.disk import list_folder, read_if_there, walk
 from stead.hostnode.git.command import failure
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.machine.disk import list_folder, read_if_there, walk
 from stead.hostnode.trash.plumbing import GitObject, fields, plumb
 from stead.messages.errors import RemovalRefused
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.disk import Mounts, exists, move_folder, read_if_there
 from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.machine.disk import Mounts, exists, move_folder, read_if_there
 from stead.hostnode.trash import branches, links, pins
 from stead.hostnode.trash.emptying import discard
-from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage
+from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry
 from stead.hostnode.trash.gate import Target, confirm
 from stead.hostnode.trash.lfs import keep_large_files
-from stead.hostnode.trash.nearby import trash_near
+from stead.hostnode.trash.other_volumes import trash_near
 from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
 from stead.messages.errors import SteadError
 
@@ -59,7 +59,7 @@ def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None)
     return SavedWorktree(*place, target.stamp, files_holder, admin_holder, held.head, held.branch, found, workspace_id)
 
 
-def trash_worktree(entry: Entry, common_dir: Path, target: Target, held: Holdings, stage: Stage) -> None:
+def trash_worktree(entry: TrashEntry, common_dir: Path, target: Target, held: Holdings, stage: Stage) -> None:
     try:
         _begin(entry, common_dir, held.objects, stage)
         stage("move folder")
@@ -77,7 +77,7 @@ def trash_worktree(entry: Entry, common_dir: Path, target: Target, held: Holding
     _finish(entry, common_dir, stage)
 
 
-def trash_branch(entry: Entry, common_dir: Path, branch: SavedBranch, stage: Stage) -> None:
+def trash_branch(entry: TrashEntry, common_dir: Path, branch: SavedBranch, stage: Stage) -> None:
     try:
         _begin(entry, common_dir, look_up(common_dir, names_of(branch)), stage)
         stage("delete branch")
@@ -93,7 +93,7 @@ def trash_branch(entry: Entry, common_dir: Path, branch: SavedBranch, stage: Sta
     entry.unmark(Mark.DELETING)
 
 
-def settle(entry: Entry, common_dir: Path) -> bool:
+def settle(entry: TrashEntry, common_dir: Path) -> bool:
     """Ends an interrupted delete, and says whether the entry remains."""
     branch = entry.manifest.deleted_branch
     if entry.manifest.worktree:
@@ -122,7 +122,7 @@ def why_kept(common_dir: Path, name: str, tip: str | None, current_tip: str) -> 
     return ""
 
 
-def _begin(entry: Entry, common_dir: Path, objects: dict[str, GitObject], stage: Stage) -> None:
+def _begin(entry: TrashEntry, common_dir: Path, objects: dict[str, GitObject], stage: Stage) -> None:
     stage("manifest")
     entry.folder.mkdir(mode=0o700)
     entry.mark(Mark.DELETING)
@@ -131,11 +131,11 @@ def _begin(entry: Entry, common_dir: Path, objects: dict[str, GitObject], stage:
     _pin(entry, common_dir, objects)
 
 
-def _pin(entry: Entry, common_dir: Path, objects: dict[str, GitObject]) -> None:
+def _pin(entry: TrashEntry, common_dir: Path, objects: dict[str, GitObject]) -> None:
     keep_large_files(common_dir, pins.pin(common_dir, entry.id, objects.values()), entry.admin_holder(common_dir))
 
 
-def _pin_again(entry: Entry, common_dir: Path) -> None:
+def _pin_again(entry: TrashEntry, common_dir: Path) -> None:
     held = Holdings(entry.admin(common_dir), common_dir, None)
     _pin(entry, common_dir, held.objects)
     saved = entry.manifest.worktree
@@ -160,7 +160,7 @@ def replace_lost_admin(admin: Path, common_dir: Path, worktree: SavedWorktree) -
     draft.rename(admin)
 
 
-def _follow_folder(entry: Entry, common_dir: Path, stage: Stage) -> None:
+def _follow_folder(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
     worktree = entry.manifest.worktree
     assert worktree
     if files := entry.files:
@@ -180,7 +180,7 @@ def _stamp_id(admin_dir: Path) -> str | None:
     return stamp.id if (stamp := read_stamp(admin_dir)) else None
 
 
-def _move_back(entry: Entry, common_dir: Path) -> None:
+def _move_back(entry: TrashEntry, common_dir: Path) -> None:
     worktree = entry.manifest.worktree
     assert worktree
     admin_dir = common_dir / "worktrees" / worktree.admin_name
@@ -194,7 +194,7 @@ def _move_back(entry: Entry, common_dir: Path) -> None:
         move_folder(entry.files, Path(worktree.path))
 
 
-def _finish(entry: Entry, common_dir: Path, stage: Stage) -> None:
+def _finish(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
     if branch := entry.manifest.deleted_branch:
         stage("delete branch")
         if note := _delete_unless_needed(common_dir, branch):

@@ -14,14 +14,14 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
-from stead.hostnode.trash import branches, guests, links, pins
-from stead.hostnode.trash.entry import Entry, Mark, SavedBranch, SavedWorktree, Stage, repository_trash
-from stead.hostnode.trash.figures import figures_of
+from stead.hostnode.machine.disk import Mounts, exists, move_folder, remove_tree
+from stead.hostnode.trash import branches, foreign_worktrees, links, pins
+from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
+from stead.hostnode.trash.measuring import figures_of
 from stead.hostnode.trash.removal import replace_lost_admin
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
@@ -36,7 +36,7 @@ class Plan(msgspec.Struct, frozen=True):
     from_index: bool = False  # the folder was already missing, so its files are checked out
 
 
-def begin(entry: Entry, common_dir: Path, plan: Plan, taken: Collection[str], stage: Stage) -> None:
+def begin(entry: TrashEntry, common_dir: Path, plan: Plan, taken: Collection[str], stage: Stage) -> None:
     """`taken` are the paths of other workspaces, whether or not they are on disk."""
     stage("plan")
     if worktree := entry.manifest.worktree:
@@ -49,7 +49,7 @@ def begin(entry: Entry, common_dir: Path, plan: Plan, taken: Collection[str], st
         move_folder(entry.files, Path(plan.path))
 
 
-def resume(entry: Entry, common_dir: Path, stage: Stage) -> Restored | None:
+def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None:
     """Finishes a restore whose folder has left the trash. Rolls back any other, and then returns None."""
     plan, worktree = entry.read(Mark.RESTORING, Plan), entry.manifest.worktree
     if plan is None or (entry.files and exists(entry.files)):
@@ -76,7 +76,7 @@ def _has_returned(worktree: SavedWorktree, common_dir: Path) -> bool:
     return read_pointer(path / ".git", links.GITDIR) == old_admin and listed_path(old_admin) != path
 
 
-def _free_path(entry: Entry, worktree: SavedWorktree, common_dir: Path, taken: Collection[str]) -> Path:
+def _free_path(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path, taken: Collection[str]) -> Path:
     wanted = Path(worktree.path)
     parent = _usable_folder(wanted.parent, entry.files)
     if parent is None:
@@ -101,7 +101,7 @@ def _numbered(name: str, separator: str) -> Iterator[str]:
     return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
 
 
-def _move_admin(entry: Entry, common_dir: Path, plan: Plan, stage: Stage) -> Path:
+def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -> Path:
     """Git sees the admin folder only once it is complete, with its new identity."""
     worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
     assert worktree
@@ -136,15 +136,15 @@ def _move_admin(entry: Entry, common_dir: Path, plan: Plan, stage: Stage) -> Pat
     return Path(shutil.copytree(admin, copy, symlinks=True)).rename(place)
 
 
-def _bring_to_life(entry: Entry, worktree: SavedWorktree, admin_dir: Path, plan: Plan) -> None:
+def _bring_to_life(entry: TrashEntry, worktree: SavedWorktree, admin_dir: Path, plan: Plan) -> None:
     path = Path(plan.path)
     links.attach(admin_dir, admin_dir.parent.parent)
     if not path.is_dir():  # someone took it away between a crash and its recovery
         return
     links.join(path, admin_dir, worktree.links)
     if plan.path != worktree.path:
-        guests.follow(path, Path(worktree.path))
-    guests.release(figures_of(entry).guests, entry.id)
+        foreign_worktrees.follow(path, Path(worktree.path))
+    foreign_worktrees.release(figures_of(entry).guests, entry.id)
     if plan.from_index:
         git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
     elif entry.has(Mark.FREED) and not (admin_dir / "info/sparse-checkout").exists():
@@ -153,7 +153,7 @@ def _bring_to_life(entry: Entry, worktree: SavedWorktree, admin_dir: Path, plan:
         git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
 
 
-def _result(entry: Entry, plan: Plan, branch: SavedBranch | None, names: dict[str, str]) -> Restored:
+def _result(entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str]) -> Restored:
     worktree = entry.manifest.worktree
     renamed = {old: new for old, new in names.items() if old != new}
     notes = [f"The branch {old} has moved or is in use, so it came back as {new}." for old, new in renamed.items()]

@@ -7,8 +7,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from stead.hostnode.disk import read_if_there
 from stead.hostnode.git.locks import Locks, noted
+from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.trash.plumbing import fields, plumb
 from stead.messages.errors import Busy
 

@@ -12,13 +12,13 @@ from typing import Any
 
 import msgspec
 
-from stead.hostnode.definition import HostContext
-from stead.hostnode.disk import Mounts, exists, remove_tree
-from stead.hostnode.trash import branches, emptying, gate, guests, pins, removal, restoring
-from stead.hostnode.trash.entry import MANIFEST, Entry, Manifest, Mark, Stage
-from stead.hostnode.trash.figures import figures_of
+from stead.hostnode.machine.disk import Mounts, exists, remove_tree
+from stead.hostnode.runtime.definition import HostContext
+from stead.hostnode.trash import branches, emptying, foreign_worktrees, gate, pins, removal, restoring
+from stead.hostnode.trash.entry import MANIFEST, Manifest, Mark, Stage, TrashEntry
+from stead.hostnode.trash.inventory import TrashInventory
+from stead.hostnode.trash.measuring import figures_of
 from stead.hostnode.trash.removal import Holdings
-from stead.hostnode.trash.shelf import Shelf
 from stead.messages.errors import BranchInUse, BranchMoved, SteadError, StoreCorrupt
 from stead.messages.trash import Restored, Unsaved
 from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
@@ -34,32 +34,32 @@ class TrashStore:
     """Whoever removes, settles or restores something holds its repository's key."""
 
     def __init__(self, host: HostContext) -> None:
-        self.shelf = Shelf(host.home.resolve() / "trash", host.registry)
+        self.inventory = TrashInventory(host.home.resolve() / "trash", host.registry)
         self._registry = host.registry
 
     def recover(self) -> None:
         """Leaves the removal of emptied entries' files, which is slow, to `purge`."""
-        for entry_id in self.shelf.ids():
+        for entry_id in self.inventory.ids():
             try:
                 self.settle(entry_id)
-                self._bury(self.shelf.load(entry_id))
+                self._bury(self.inventory.load(entry_id))
             except (SteadError, OSError) as error:
-                if exists(self.shelf.folder / entry_id):
+                if exists(self.inventory.folder / entry_id):
                     log.warning("The trash entry %s is left as it is: %s", entry_id, error)
 
     def settle(self, entry_id: str, stage: Stage = _unreported) -> None:
         """Finishes or rolls back whatever was under way."""
-        folder = self.shelf.folder / entry_id
-        with self.shelf.changing(entry_id):
+        folder = self.inventory.folder / entry_id
+        with self.inventory.changing(entry_id):
             if not exists(folder) or _never_got_a_manifest(folder):
                 remove_tree(folder)
                 return
-            entry = self.shelf.load(entry_id)
+            entry = self.inventory.load(entry_id)
             if entry.has(Mark.DELETING):
-                if removal.settle(entry, self.shelf.reach(entry)):
+                if removal.settle(entry, self.inventory.reach(entry)):
                     self._bury(entry)
             elif entry.has(Mark.RESTORING):
-                self._finish_restore(entry, self.shelf.reach(entry), stage)
+                self._finish_restore(entry, self.inventory.reach(entry), stage)
 
     def check_removable(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> None:
         self._admit(workspace_id, record, common_dir)
@@ -105,15 +105,15 @@ class TrashStore:
             raise BranchInUse(reason, hint="stead ls")
         branch = branches.save_branch(common_dir, name, tip)
         entry = self._new_entry(name, repository_id, common_dir, deleted_branch=branch)
-        with self.shelf.changing(entry.id):
+        with self.inventory.changing(entry.id):
             removal.trash_branch(entry, common_dir, branch, stage)
 
-    def restore(self, entry: Entry, common_dir: Path, plan: restoring.Plan, stage: Stage) -> None:
+    def restore(self, entry: TrashEntry, common_dir: Path, plan: restoring.Plan, stage: Stage) -> None:
         """Its freed files must be back already. `receipt` has the result."""
         worktree = entry.manifest.worktree
         old_id = worktree.stamp.id if worktree and worktree.stamp else None
         taken = {record.path for key, record in self._registry.of(WORKSPACE).all().items() if key != old_id}
-        with self.shelf.changing(entry.id):
+        with self.inventory.changing(entry.id):
             try:
                 restoring.begin(entry, common_dir, plan, taken, stage)
             except Exception:
@@ -126,32 +126,32 @@ class TrashStore:
 
     def end(self, entry_id: str) -> None:
         """From now on the entry cannot be restored. One that a newer Stead wrote is refused."""
-        folder = self.shelf.folder / entry_id
+        folder = self.inventory.folder / entry_id
         Mounts().refuse_any_within(folder)
         try:
-            entry = self.shelf.load(entry_id)
+            entry = self.inventory.load(entry_id)
             if entry.files:
                 Mounts().refuse_any_within(entry.files.parent)
-            guests.release(figures_of(entry).guests, entry_id)
+            foreign_worktrees.release(figures_of(entry).guests, entry_id)
         except StoreCorrupt as error:
             log.warning("Emptying a damaged entry: %s", error)
         folder.rename(emptying.gone_folder(folder))
 
     def purge(self, entry_id: str, stage: Stage = _unreported) -> None:
         """Removes what an ended entry held."""
-        folder = emptying.gone_folder(self.shelf.folder / entry_id)
+        folder = emptying.gone_folder(self.inventory.folder / entry_id)
         try:
-            ended = Entry.load(folder)
+            ended = TrashEntry.load(folder)
         except (FileNotFoundError, StoreCorrupt):
-            for common_dir in self.shelf.repositories().values():
+            for common_dir in self.inventory.repositories().values():
                 if exists(folder) and pins.has_pins(common_dir, entry_id):
                     pins.unpin(common_dir, entry_id)
             Mounts().refuse_any_within(folder)
             remove_tree(folder)
         else:
-            emptying.purge(ended, self.shelf.locate(ended), stage)
+            emptying.purge(ended, self.inventory.locate(ended), stage)
 
-    def _finish_restore(self, entry: Entry, common_dir: Path, stage: Stage) -> None:
+    def _finish_restore(self, entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
         if restored := restoring.resume(entry, common_dir, stage):
             stage("finish")
             self._registry.save_setting(f"restored {entry.id}", restored)
@@ -159,14 +159,14 @@ class TrashStore:
                 self._registry.remove(entry.manifest.worktree.stamp.id)
             emptying.discard(entry, common_dir)
 
-    def _bury(self, entry: Entry) -> None:
+    def _bury(self, entry: TrashEntry) -> None:
         """An older or a new registry must not bring the id back."""
         if (worktree := entry.manifest.worktree) and worktree.workspace_id:
             self._registry.remove(worktree.workspace_id)
 
     def _settle_those_of(self, repository_id: str) -> None:
-        for entry_id in list(self.shelf.unsettled):
-            record = self.shelf.records.get(entry_id)
+        for entry_id in list(self.inventory.unsettled):
+            record = self.inventory.records.get(entry_id)
             if record and record.repository_id == repository_id:
                 try:
                     self.settle(entry_id)
@@ -175,29 +175,35 @@ class TrashStore:
 
     def _admit(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> gate.Target | None:
         others = (other.path for other in self._registry.of(WORKSPACE).all().values())
-        return gate.admit(workspace_id, record, common_dir, (str(self.shelf.folder.parent), *others))
+        return gate.admit(workspace_id, record, common_dir, (str(self.inventory.folder.parent), *others))
 
-    def _new_entry(self, name: str, repository_id: str, common_dir: Path, **fields: Any) -> Entry:
-        self.shelf.folder.mkdir(mode=0o700, exist_ok=True)
+    def _new_entry(self, name: str, repository_id: str, common_dir: Path, **fields: Any) -> TrashEntry:
+        self.inventory.folder.mkdir(mode=0o700, exist_ok=True)
         manifest = Manifest(
             id=str(uuid.uuid4()),
             name=name,
             deleted_at=time.time(),
-            trash=str(self.shelf.folder),
+            trash=str(self.inventory.folder),
             repository_id=repository_id,
             common_dir=str(common_dir),
             **fields,
         )
-        return Entry(self.shelf.folder / manifest.id, manifest)
+        return TrashEntry(self.inventory.folder / manifest.id, manifest)
 
     def _take(
-        self, entry: Entry, common_dir: Path, target: gate.Target, ends_id: str | None, unsaved: Unsaved, stage: Stage
+        self,
+        entry: TrashEntry,
+        common_dir: Path,
+        target: gate.Target,
+        ends_id: str | None,
+        unsaved: Unsaved,
+        stage: Stage,
     ) -> None:
         held = Holdings(target.admin_dir, common_dir, entry.manifest.deleted_branch)
         worktree = removal.plan(target, held, entry.folder, ends_id)
         note = entry.manifest.note if target.has_folder else "Its folder was already missing."
         entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, unsaved=unsaved, note=note)
-        with self.shelf.changing(entry.id):
+        with self.inventory.changing(entry.id):
             removal.trash_worktree(entry, common_dir, target, held, stage)
 
 

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.hostnode.disk import Mounts, is_within
-from stead.hostnode.trash import guests
+from stead.hostnode.machine.disk import Mounts, is_within
+from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
-from stead.hostnode.trash.entry import Entry, Mark, Stage
-from stead.hostnode.trash.figures import Extent, count_work, figures_of, measure_extent
+from stead.hostnode.trash.entry import Mark, Stage, TrashEntry
+from stead.hostnode.trash.measuring import Extent, count_work, figures_of, measure_extent
 
 
 class Policy(NamedTuple):
@@ -38,7 +38,7 @@ def exclusive(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def due_in(entry: Entry, policy: Policy) -> float | None:
+def due_in(entry: TrashEntry, policy: Policy) -> float | None:
     """Seconds until there is something to do, or None if there never will be."""
     figures, age_s = figures_of(entry), time.time() - entry.manifest.deleted_at
     if figures.bytes is None:
@@ -48,15 +48,15 @@ def due_in(entry: Entry, policy: Policy) -> float | None:
     return max(0.0, policy.cache_lifetime_s - age_s) if figures.caches else None
 
 
-def measure(entry: Entry, common_dir: Path) -> Extent:
+def measure(entry: TrashEntry, common_dir: Path) -> Extent:
     extent = measure_extent(entry, common_dir)
     figures = count_work(entry, common_dir, figures_of(entry), extent.clones)
     entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes, guests=extent.guests))
-    guests.protect(extent.guests, entry.id)
+    foreign_worktrees.protect(extent.guests, entry.id)
     return extent
 
 
-def tend(entry: Entry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
+def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
     """Measures the entry, and frees what is due if nobody is using it."""
     stage("measure")
     extent, figures = measure(entry, common_dir), figures_of(entry)
@@ -94,4 +94,4 @@ def _exit_with_the_host() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_the_host, daemon=True).start()
     with exclusive(Path(sys.argv[1])):
-        tend(Entry.load(Path(sys.argv[1])), Path(sys.argv[2]), Policy(*map(float, sys.argv[3:])))
+        tend(TrashEntry.load(Path(sys.argv[1])), Path(sys.argv[2]), Policy(*map(float, sys.argv[3:])))

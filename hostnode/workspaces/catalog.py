@@ -9,12 +9,12 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 
-from stead.hostnode.definition import HostContext
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import open_reader
 from stead.hostnode.observation.observer import Observer
+from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.locating import verified
-from stead.hostnode.workspaces.sighting import is_folder
+from stead.hostnode.workspaces.probing import is_folder
 from stead.hostnode.workspaces.survey import Surveyor
 from stead.messages.errors import NotFound, NotReady
 from stead.messages.status import WorkspaceStatus

@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Stamp, has_stamp, read_stamp, write_stamp
-from stead.hostnode.registry import Registry
+from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.locating import verified
 from stead.messages.workspace import WORKSPACE, Origin
 

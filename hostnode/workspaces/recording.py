@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from stead.hostnode.registry import Records
-from stead.hostnode.workspaces.sighting import Condition, Sighting, is_creation_lock
+from stead.hostnode.runtime.registry import Records
+from stead.hostnode.workspaces.probing import Condition, WorktreeProbe, is_creation_lock
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import CreatePlan, Origin, WorkspaceKind, WorkspaceRecord
 
@@ -16,27 +16,27 @@ def belongs_to_a_verb(record: WorkspaceRecord) -> bool:
     return record.plan is not None or record.status is WorkspaceStatus.DELETING
 
 
-def record_sighting(records: Records[WorkspaceRecord], repository_id: str, sighting: Sighting) -> None:
-    stamp = sighting.stamp
+def record_probe(records: Records[WorkspaceRecord], repository_id: str, probe: WorktreeProbe) -> None:
+    stamp = probe.stamp
     record = records.get(stamp.id)
-    if record and _was_finished_elsewhere(record, sighting):
+    if record and _was_finished_elsewhere(record, probe):
         record = records.update(stamp.id, status=WorkspaceStatus.READY, plan=None)
     if record and belongs_to_a_verb(record):
         return
     # A lock is git's way to say that a worktree is only away.
-    if sighting.status is WorkspaceStatus.MISSING and stamp.origin is Origin.ADOPTED and sighting.locked is None:
+    if probe.status is WorkspaceStatus.MISSING and stamp.origin is Origin.ADOPTED and probe.locked is None:
         records.remove(stamp.id, for_good=False)
     elif record is None:
-        records.put(stamp.id, _first_record(repository_id, sighting), scope=repository_id)
+        records.put(stamp.id, _first_record(repository_id, probe), scope=repository_id)
     else:
         if record.repository_id != repository_id:
             records.put(stamp.id, msgspec.structs.replace(record, repository_id=repository_id), scope=repository_id)
         record_condition(
             records,
             stamp.id,
-            (sighting.status, sighting.problem),
-            path=str(sighting.checkout.path),
-            locked=sighting.locked,
+            (probe.status, probe.problem),
+            path=str(probe.checkout.path),
+            locked=probe.locked,
             origin=stamp.origin,
             base=stamp.base,
             spec=stamp.spec,
@@ -67,25 +67,25 @@ def record_condition(
         records.update(workspace_id, durable=True, **fields)
 
 
-def _first_record(repository_id: str, sighting: Sighting) -> WorkspaceRecord:
-    stamp = sighting.stamp
-    unfinished = is_creation_lock(sighting.locked)
+def _first_record(repository_id: str, probe: WorktreeProbe) -> WorkspaceRecord:
+    stamp = probe.stamp
+    unfinished = is_creation_lock(probe.locked)
     return WorkspaceRecord(
         WorkspaceKind.WORKTREE,
-        str(sighting.checkout.path),
-        WorkspaceStatus.CREATE_FAILED if unfinished else sighting.status,
+        str(probe.checkout.path),
+        WorkspaceStatus.CREATE_FAILED if unfinished else probe.status,
         stamp.origin,
         repository_id,
         base=stamp.base,
         spec=stamp.spec,
         own_branch=stamp.own_branch,
-        locked=None if unfinished else sighting.locked,
-        problem=sighting.problem,
+        locked=None if unfinished else probe.locked,
+        problem=probe.problem,
         plan=CreatePlan(stamp.own_branch or "", _UNKNOWN_COMMIT) if unfinished else None,
     )
 
 
-def _was_finished_elsewhere(record: WorkspaceRecord, sighting: Sighting) -> bool:
+def _was_finished_elsewhere(record: WorkspaceRecord, probe: WorktreeProbe) -> bool:
     """A create that only its lock told of may have been another host's, working in the same repository."""
     only_seen = record.plan is not None and record.plan.commit == _UNKNOWN_COMMIT
-    return only_seen and record.status is WorkspaceStatus.CREATE_FAILED and not is_creation_lock(sighting.locked)
+    return only_seen and record.status is WorkspaceStatus.CREATE_FAILED and not is_creation_lock(probe.locked)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.disk import exists
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, write_stamp
 from stead.hostnode.git.command import git
+from stead.hostnode.machine.disk import exists
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
 from stead.hostnode.workspaces.locating import checkout_around, host_path, main_checkout, verified
-from stead.hostnode.workspaces.sighting import is_folder
+from stead.hostnode.workspaces.probing import is_folder
 from stead.messages.errors import NotReady, UnknownPath
 from stead.messages.kinds import check_id
 from stead.messages.status import WorkspaceStatus

@@ -9,12 +9,10 @@ from pathlib import Path
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, read_stamp
 from stead.hostnode.git.reader import open_reader
 from stead.hostnode.observation.observer import Observer
-from stead.hostnode.registry import Registry
+from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.identity import rightful_stamp
-from stead.hostnode.workspaces.listing import Listing
 from stead.hostnode.workspaces.locating import main_checkout, verified
-from stead.hostnode.workspaces.recording import belongs_to_a_verb, record_condition, record_sighting, record_unlisted
-from stead.hostnode.workspaces.sighting import (
+from stead.hostnode.workspaces.probing import (
     Condition,
     Signature,
     admin_signature,
@@ -22,6 +20,8 @@ from stead.hostnode.workspaces.sighting import (
     signature,
     unlisted_condition,
 )
+from stead.hostnode.workspaces.recording import belongs_to_a_verb, record_condition, record_probe, record_unlisted
+from stead.hostnode.workspaces.scanning import WorktreeScan
 from stead.messages.errors import SteadError
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, WorkspaceRecord
@@ -47,7 +47,7 @@ class Surveyor:
         self._on_branches = on_branches
         self._tracked: dict[str, Checkout] = {}
         self._common_dir: Path | None = None  # as the observer has it
-        self._listing: Listing | None = None
+        self._listing: WorktreeScan | None = None
         self._signatures: dict[str, Signature] = {}
         self._own_signature: Signature = ()
         self._has_branches = False
@@ -106,15 +106,15 @@ class Surveyor:
             self.untrack_all()
         self._own_signature = admin_signature(main.common_dir)
         self._has_branches = self._has_branches or self._read_branches(main.common_dir)
-        listing = self._listing = Listing(self._registry, main.common_dir, self._listing)
+        listing = self._listing = WorktreeScan(self._registry, main.common_dir, self._listing)
         self._signatures |= listing.signatures
         self._settled &= listing.settled and self._has_branches
         absent = known.keys() - listing.found.keys() - {self._id}
         unlisted = {key: self._explain_absence(key, known[key].path, listing) for key in absent}
         with self._registry.batch():
             record_condition(self._records, self._id, (WorkspaceStatus.READY, ""), path=str(main.path))
-            for sighting in listing.found.values():
-                record_sighting(self._records, self._id, sighting)
+            for probe in listing.found.values():
+                record_probe(self._records, self._id, probe)
             for workspace_id, condition in unlisted.items():
                 record_unlisted(self._records, workspace_id, condition)
             # An entry that cannot be read and has no record could hide any id.
@@ -124,7 +124,7 @@ class Surveyor:
             self._observer.track_repository(self._id, main.common_dir)
             self._common_dir = main.common_dir
             self._settled = False  # nothing was watching during this look
-        self._track({self._id: main} | {key: sighting.checkout for key, sighting in listing.found.items()})
+        self._track({self._id: main} | {key: probe.checkout for key, probe in listing.found.items()})
 
     def _find_repository(self, known: Known) -> Checkout | None:
         """After a move and `git worktree repair`, a worktree that stayed behind leads to the new place."""
@@ -155,7 +155,7 @@ class Surveyor:
             for workspace_id, condition in conditions.items():
                 record_condition(self._records, workspace_id, condition)
 
-    def _explain_absence(self, workspace_id: str, path: str, listing: Listing) -> Condition:
+    def _explain_absence(self, workspace_id: str, path: str, listing: WorktreeScan) -> Condition:
         if problem := listing.unreadable.get(path):
             return WorkspaceStatus.BROKEN, problem
         try:

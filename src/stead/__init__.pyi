@@ -1,19 +1,18 @@
 # What type checkers see of the names that __init__.py loads lazily. A test keeps the two in step.
-from stead.actors.nats.access import BrokerAccess, load_access
-from stead.actors.nats.invitation import Invitation
-from stead.actors.nats.joining import Membership, join, read_token
+from stead.actors.links.nats.access import BrokerAccess, load_access
+from stead.actors.links.nats.invitation import Invitation
+from stead.actors.links.nats.joining import Membership, join, read_token
 from stead.desktopnode.asynchronous.node import AsyncDesktopNode
 from stead.desktopnode.asynchronous.streams import EventStream
 from stead.desktopnode.automations.runs import Run, RunCause
 from stead.desktopnode.automations.table import Automation
-from stead.desktopnode.branches import Branch
+from stead.desktopnode.branches.api import Branch
 from stead.desktopnode.broker.broker import Broker, BrokerStatus
 from stead.desktopnode.broker.roster import Member
 from stead.desktopnode.conversations.search import SearchHit
 from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, Message, NewMessage
-from stead.desktopnode.definition import DesktopHalf
-from stead.desktopnode.deletions import DeletePlan, Kept, Removal
+from stead.desktopnode.deletion.api import DeletePlan, Kept, Removal
 from stead.desktopnode.events.changes import (
     AutomationChanged,
     Change,
@@ -29,21 +28,22 @@ from stead.desktopnode.events.changes import (
     TaskChanged,
     WorkspaceChanged,
 )
+from stead.desktopnode.events.overview import Overview
 from stead.desktopnode.hosts.api import Host
 from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
 from stead.desktopnode.node import DesktopNode
-from stead.desktopnode.overview import Overview
 from stead.desktopnode.processes.api import Process
 from stead.desktopnode.processes.streams import ProcessInput
-from stead.desktopnode.projects import Project, ProjectRepository
-from stead.desktopnode.resources import PendingDelete, Resource
+from stead.desktopnode.projects.api import Project, ProjectRepository
+from stead.desktopnode.resources.api import PendingDelete, Resource
+from stead.desktopnode.runtime.definition import DesktopHalf
 from stead.desktopnode.tasks.table import Task
 from stead.desktopnode.trash import TrashItem
 from stead.desktopnode.trash.restoring import Restoration
 from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
-from stead.hostnode.definition import Call, HostContext, HostHalf, Route, Then
-from stead.hostnode.node import HostNode
+from stead.hostnode.daemon.node import HostNode
 from stead.hostnode.on_demand import serve_on_demand
+from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then
 from stead.messages.activation import Script
 from stead.messages.errors import (
     Ambiguous,

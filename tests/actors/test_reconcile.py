@@ -91,7 +91,7 @@ def test_a_host_that_restarts_under_an_attempt_is_swept_within_2_s_despite_earli
 
 
 def test_the_periodic_sweep_finds_a_tombstone_that_no_trigger_told_of(pair, note):
-    with mock.patch.object(pair.desktop.core.reconciler, "on_tombstones"):
+    with mock.patch.object(pair.desktop.core.reconciler, "tell"):
         delete(pair, note)
     pair.run_for(SWEEP_INTERVAL_S - 10)
     assert pair.row(note).is_tombstone

@@ -7,6 +7,7 @@ import pytest
 
 from stead import Busy, Closed
 from stead.actors.clock import SystemClock
+from stead.actors.keys import RESOURCE, SCOPE, KeyType
 from stead.actors.router import Router
 from tests.support.waiting import until
 
@@ -120,3 +121,30 @@ def test_closing_finishes_what_runs_and_fails_what_waits(make_router):
     closer.join()
     assert not running.result().is_alive()
     assert isinstance(waiting.exception(), Closed)
+
+
+@pytest.mark.parametrize("keys", [["a", "a"], [SCOPE("a"), RESOURCE("a")], [RESOURCE("a"), "a", SCOPE("a")]])
+def test_a_resource_that_is_named_twice_is_held_once(make_router, keys):
+    assert make_router().submit(keys, lambda: threading.current_thread().name).result(30) == "stead resource a"
+
+
+def test_keys_listed_in_any_order_cannot_deadlock(make_router, seed):
+    router, rng = make_router(mailbox_limit=10_000), random.Random(seed)
+    keys = [SCOPE("z"), RESOURCE("a"), "b", KeyType("input")("a")]
+    futures = [router.submit(rng.sample(keys, rng.randint(2, 4)), lambda: "ran") for _ in range(500)]
+    assert {future.result(60) for future in futures} == {"ran"}
+
+
+def test_a_scope_is_held_while_its_resource_is_awaited_and_never_the_other_way(make_router):
+    router, release = make_router(), threading.Event()
+    router.submit([SCOPE("z")], lambda: release.wait(30))
+    both = router.submit([RESOURCE("a"), SCOPE("z")], lambda: "both")
+    assert router.submit([RESOURCE("a")], both.done).result(30) is False
+    release.set()
+    assert both.result(30) == "both"
+
+
+def test_keys_of_different_purposes_share_no_actor(make_router):
+    router, everyone = make_router(), threading.Barrier(3)
+    futures = [router.submit([key], lambda: everyone.wait(30)) for key in ("a", KeyType("a")(), KeyType("input")("a"))]
+    assert sorted(future.result() for future in futures) == [0, 1, 2]

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import msgspec
 
 from stead import Deletion, DesktopHalf, HostHalf, HostNode, Kind, Mutation, Route, Verb, load_access
-from stead.actors.home import state_home
-from stead.hostnode.stopping import StopSignal
+from stead.actors.state.home import state_home
+from stead.hostnode.daemon.stopping import StopSignal
 
 
 class Item(msgspec.Struct, frozen=True):

@@ -9,8 +9,8 @@ import msgspec
 import typer
 
 import stead
+from stead.desktopnode.apps.cli.main import build_app
 from stead.desktopnode.asynchronous.workers import Facade
-from stead.desktopnode.cli.main import build_app
 from stead.messages.status import STATUS_SETS
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -2,7 +2,7 @@ import re
 
 import typer
 
-from stead.desktopnode.cli.main import COMMANDS, build_app
+from stead.desktopnode.apps.cli.main import COMMANDS, build_app
 from tests.docs.reference import DOCS, leaf_commands, pages
 
 ROOT = DOCS.parent

@@ -19,8 +19,8 @@ PATIENCE_S = 90
 
 _ROOT = Path(__file__).parents[2]
 _PRELOADED = [
-    "stead.actors.nats.client",
-    "stead.actors.nats.server",
+    "stead.actors.links.nats.client",
+    "stead.actors.links.nats.server",
     "stead.desktopnode.automations.api",
     "stead.desktopnode.conversations.api",
     "stead.desktopnode.trash.restoring",

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stead import HostUnreachable, OutcomeUnknown
-from stead.hostnode.trash.half import Trash
+from stead.hostnode.kinds.trash import Trash
 from tests.faults import user
 from tests.faults.audit import Violation, audit
 from tests.faults.nodes import Host
@@ -147,4 +147,4 @@ class Life:
 
 
 def _compact(host, entry_id):
-    host.node.core.context.half(Trash).compact(entry_id)
+    host.node.core.context.kind(Trash).compact(entry_id)

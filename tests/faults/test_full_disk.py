@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from stead import DesktopNode, DiskFull
-from stead.actors.reserve import keep_reserve, make_room
+from stead.actors.state.reserve import keep_reserve, make_room
 from tests.faults import user
 from tests.faults.audit import audit
 from tests.faults.nodes import Host

@@ -3,11 +3,11 @@ import sys
 import time
 from types import SimpleNamespace
 
-from stead.actors import host_lock
+from stead.actors.state import host_lock
 
 DIES_WHILE_STARTING_A_CHILD = """
 import os, pathlib, sys
-from stead.actors.host_lock import HostLock
+from stead.actors.state.host_lock import HostLock
 lock = HostLock(pathlib.Path(sys.argv[1]), on_demand=False)
 if not os.fork():
     sys.stdin.read()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from stead.actors.home import write_atomically
+from stead.actors.state.home import write_atomically
 
 
 def invite(role, folder, *options):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from stead.hostnode.stopping import StopSignal
+from stead.hostnode.daemon.stopping import StopSignal
 from tests.support.git import make_repository, sealed_environment
 
 POLL_S = 0.05

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from stead.actors.host_lock import running_host
+from stead.actors.state.host_lock import running_host
 from tests.support.broker import PASSWORD, Broker
 from tests.support.host_command import STEAD_HOST, Serving, stead_host
 from tests.support.waiting import until
@@ -88,7 +88,7 @@ def test_the_brokers_login_reaches_no_hook(closing, tmp_path, broker, repo, stea
 def test_serving_imports_no_command_line_or_broker_library(closing, home, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.rpartition("|")[2].strip() for line in closing(Serving(home)).errors.read_text().splitlines()}
-    assert "stead.hostnode.node" in imported
+    assert "stead.hostnode.daemon.node" in imported
     assert imported.isdisjoint({"typer", "rich", "nats", "cryptography"})
 
 

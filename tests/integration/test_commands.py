@@ -12,7 +12,7 @@ import apsw
 import psutil
 import pytest
 
-from stead.actors.host_lock import running_host
+from stead.actors.state.host_lock import running_host
 from tests.support.fixtures import STEAD, kill_host
 from tests.support.git import commit, git, write
 from tests.support.waiting import until

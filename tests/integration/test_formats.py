@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
-from stead.desktopnode.schema import MIGRATIONS as DESKTOP_MIGRATIONS
-from stead.hostnode.registry import _MIGRATIONS as REGISTRY_MIGRATIONS
+from stead.desktopnode.storage.schema import MIGRATIONS as DESKTOP_MIGRATIONS
+from stead.hostnode.runtime.registry import _MIGRATIONS as REGISTRY_MIGRATIONS
 
 RELEASED = {
     "desktop": (DESKTOP_MIGRATIONS, ["fef30088e05550a9"]),

@@ -55,7 +55,7 @@ def test_an_installed_stead_does_the_main_job(route, source, repo, tmp_path, mon
     def run(program, *arguments):
         return subprocess.check_output([folder / "bin" / program, *arguments], cwd=repo, text=True)
 
-    assert run("python", "-c", "import stead.hostnode.node as n; print(n.__file__)").startswith(str(packages))
+    assert run("python", "-c", "import stead.hostnode.daemon.node as n; print(n.__file__)").startswith(str(packages))
     assert {"py.typed", "__init__.pyi", "messages", "actors", "hostnode", "desktopnode"} <= set(
         os.listdir(packages / "stead")
     )

@@ -28,8 +28,8 @@ from stead import (
     SpecMismatch,
 )
 from stead import __all__ as PUBLIC_NAMES
-from stead.desktopnode import manifest as desktop_manifest
-from stead.hostnode import manifest as host_manifest
+from stead.desktopnode.runtime import manifest as desktop_manifest
+from stead.hostnode.kinds import manifest as host_manifest
 from stead.messages import codec
 from tests.support.git import git
 from tests.support.waiting import until
@@ -183,12 +183,7 @@ def test_untrack_leaves_it_on_the_host_and_sync_does_not_bring_it_back(thing):
     assert (thing.shown(), site.desk.resources.pending(), thing.exists()) == (None, [], True)
 
 
-GENERIC = (
-    "actors/reconcile.py actors/sweep.py actors/router.py actors/session.py hostnode/core.py hostnode/dispatcher.py"
-)
-GENERIC += (
-    " hostnode/publisher.py hostnode/registry.py desktopnode/core.py desktopnode/tombstones.py desktopnode/sync/*.py"
-)
+GENERIC = "actors/*.py actors/links/*.py hostnode/runtime/[!k]*.py desktopnode/runtime/core.py desktopnode/sync/*.py"
 
 
 @pytest.mark.parametrize("pattern", GENERIC.split())

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import msgspec
 import pytest
 
-from stead.hostnode.definition import HostHalf, Route
+from stead.hostnode.runtime.definition import HostHalf, Route
 from stead.messages.kinds import Deletion, Kind, Verb
 from stead.messages.protocol import Event, Reply, Request, unpack
 from tests.simulation.actions import Hands
@@ -75,7 +75,7 @@ class Pair(Fleet):
 
     @property
     def notes(self):
-        return self.host.core.context.half(Notes)
+        return self.host.core.context.kind(Notes)
 
     @property
     def session(self):

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import apsw
 
-from stead.desktopnode.core import DesktopCore
 from stead.desktopnode.hosts.api import Hosts
-from stead.desktopnode.manifest import HALVES
 from stead.desktopnode.node import DesktopNode
-from stead.desktopnode.schema import APPLICATION_ID, MIGRATIONS
-from stead.hostnode.core import HostCore
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.runtime.manifest import HALVES
+from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
+from stead.hostnode.runtime.core import HostCore
 from tests.simulation.disk import Disk
 from tests.simulation.network import ClientLink, ServerLink
 from tests.simulation.workspaces import ModelWorkspaces

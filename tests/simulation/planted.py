@@ -6,14 +6,13 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from stead.actors.calls import PendingCall
+from stead.actors.links.calls import PendingCall
 from stead.actors.sweep import Sweep
-from stead.desktopnode import tombstones
-from stead.desktopnode.sync import mirror
-from stead.desktopnode.sync.connection import Connection
+from stead.desktopnode.sync import mirror, tombstones
+from stead.desktopnode.sync.connection import HostConnection
 from stead.desktopnode.sync.transfer import Transfer
-from stead.hostnode.dispatcher import Dispatcher
-from stead.hostnode.registry import Registry
+from stead.hostnode.runtime.dispatcher import Dispatcher
+from stead.hostnode.runtime.registry import Registry
 from tests.simulation.workspaces import ModelWorkspaces
 
 _admit, _add_page, _write = Dispatcher._answer_without_running, Transfer._add, mirror.Mirror._write
@@ -33,7 +32,9 @@ def _bug(breaks, *patches):
 
 
 def _send_without_waiting(connection, verb, body, attempt):
-    return connection._mirrored(connection.session.call(verb, body, attempt=attempt), lambda reply: reply.pulse, False)
+    return connection._mirrored(
+        connection.session.call(verb, body, attempt=attempt), lambda reply: reply.position, False
+    )
 
 
 def _admit_late(dispatcher, request):
@@ -41,7 +42,7 @@ def _admit_late(dispatcher, request):
 
 
 def _admit_any_epoch(dispatcher, request):
-    return _admit(dispatcher, replace(request, epoch=dispatcher._pulse().epoch))
+    return _admit(dispatcher, replace(request, epoch=dispatcher._position().epoch))
 
 
 def _admit_again(dispatcher, request):
@@ -49,8 +50,8 @@ def _admit_again(dispatcher, request):
 
 
 def _stop_at_first_page(transfer, reply):
-    pulse, page = _add_page(transfer, reply)
-    return pulse, replace(page, count=1)
+    position, page = _add_page(transfer, reply)
+    return position, replace(page, count=1)
 
 
 def _write_as_if_looked(self, host, changes):
@@ -69,7 +70,7 @@ def _whatever_is_at_its_path(half, repository, resource_id):
 BUGS = {
     "purging on the reply": _bug(
         [_UNREAL, _PURGED],
-        (Connection, "send_encoded", _send_without_waiting),
+        (HostConnection, "send_encoded", _send_without_waiting),
         (tombstones.Tombstones, "_confirmed", lambda self, tombstone, _: self._rows.get(tombstone.host, tombstone.id)),
     ),
     "no deadline": _bug(

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from unittest import mock
 
-from stead.actors.calls import PendingCall
-from stead.hostnode.dispatcher import Dispatcher
+from stead.actors.links.calls import PendingCall
+from stead.hostnode.runtime.dispatcher import Dispatcher
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable
 from stead.messages.protocol import Fetch, Hello, Outcome, ReplyState
@@ -93,7 +93,7 @@ class Witness:
 
     def watch_run(self, host):
         """Returns the run's epoch."""
-        registry, publish, epoch = host.registry, host.registry.on_commit, host.core._publisher.pulse().epoch
+        registry, publish, epoch = host.registry, host.registry.on_commit, host.core._publisher.position().epoch
         run = self._runs[epoch] = _Run(len(self._runs), host.disk, {})
 
         def remember():

@@ -4,7 +4,7 @@ import os
 import uuid
 from concurrent.futures import Future
 
-from stead.hostnode.definition import HostHalf, Route, Then
+from stead.hostnode.runtime.definition import HostHalf, Route, Then
 from stead.messages.errors import (
     Deleted,
     DiskError,

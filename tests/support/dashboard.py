@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 
 from stead import AsyncDesktopNode
-from stead.desktopnode.ui.app import Dashboard
+from stead.desktopnode.apps.dashboard.app import Dashboard
 from tests.support.asynchronous import eventually
 
 

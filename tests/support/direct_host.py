@@ -5,7 +5,7 @@ import uuid
 
 from stead.actors.clock import SystemClock
 from stead.actors.router import Router
-from stead.hostnode.core import HostCore
+from stead.hostnode.runtime.core import HostCore
 from stead.messages import codec
 from stead.messages.errors import SteadError
 from stead.messages.kinds import result_type
@@ -24,7 +24,7 @@ class DirectHost:
         self.router = Router(self.clock)
         self.core = HostCore(home, halves, self.clock, self.router, on_stage)
         self.registry = self.core.registry
-        self.half = self.core.context.half
+        self.kind = self.core.context.kind
         self.events = []
         self.core.start()
         self.core.serve(self)
@@ -44,7 +44,7 @@ class DirectHost:
 
     def request(self, verb):
         now = self.clock.now()
-        return Request(new_id(), verb.verb, codec.encode(verb), self.events[-1].pulse.epoch, now, now + 60)
+        return Request(new_id(), verb.verb, codec.encode(verb), self.events[-1].position.epoch, now, now + 60)
 
     def call(self, verb):
         reply = self.send(self.request(verb)).get(timeout=120)

@@ -10,12 +10,12 @@ from contextlib import ExitStack
 import pytest
 
 from stead import DesktopNode, HostNode, load_access
-from stead.actors.host_lock import running_host, stop_host
+from stead.actors.state.host_lock import running_host, stop_host
 from tests.support.broker import Broker
 from tests.support.process_host import end_processes_under
 from tests.support.waiting import until
 
-STEAD = [sys.executable, "-P", "-m", "stead.desktopnode.cli.main"]
+STEAD = [sys.executable, "-P", "-m", "stead.desktopnode.apps.cli.main"]
 
 
 def stop_any_host(home):

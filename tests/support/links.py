@@ -10,10 +10,10 @@ from pathlib import Path
 
 import nkeys
 
-from stead.actors.nats.access import load_access
-from stead.actors.nats.client import NatsClient
-from stead.actors.nats.invitation import CERTIFICATE_NAME
-from stead.actors.nats.server import NatsServerLink
+from stead.actors.links.nats.access import load_access
+from stead.actors.links.nats.client import NatsClient
+from stead.actors.links.nats.invitation import CERTIFICATE_NAME
+from stead.actors.links.nats.server import NatsServerLink
 from tests.support.waiting import until
 
 

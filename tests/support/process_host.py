@@ -7,8 +7,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from stead.hostnode.processes.half import Processes
-from stead.hostnode.workspaces.half import Workspaces
+from stead.hostnode.kinds.processes import Processes
+from stead.hostnode.kinds.workspaces import Workspaces
 from stead.messages.activation import ListScripts, Trust
 from stead.messages.process import PROCESS, ProcessSpec, ReadOutput, StartProcess
 from stead.messages.workspace import WORKSPACE, CreateWorktree, DeleteWorktree, Register, WorktreeSpec

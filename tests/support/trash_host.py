@@ -4,10 +4,10 @@ import os
 import stat
 from pathlib import Path
 
-from stead.hostnode.branches import Branches
-from stead.hostnode.trash.half import Trash
+from stead.hostnode.kinds.branches import Branches
+from stead.hostnode.kinds.trash import Trash
+from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.trash.upkeep import Policy, tend
-from stead.hostnode.workspaces.half import Workspaces
 from stead.messages.trash import EmptyTrashEntry, Restore
 from stead.messages.workspace import FrozenBranch
 from tests.support.direct_host import DirectHost, new_id
@@ -25,22 +25,22 @@ class IdleTrash(Trash):
 
 
 class TrashHost(WorkspaceHost):
-    trash_half = IdleTrash
+    trash_kind = IdleTrash
 
     def __init__(self, home, on_stage=lambda verb, stage: None):
         self.home, self.on_stage = home, on_stage
-        halves = [Workspaces, Branches, self.trash_half]
+        halves = [Workspaces, Branches, self.trash_kind]
         DirectHost.__init__(self, home, halves, lambda verb, stage: self.on_stage(verb, stage))
-        self.workspaces = self.half(Workspaces)
+        self.workspaces = self.kind(Workspaces)
         self.records = self.workspaces.records
-        self.shelf = self.workspaces.store.shelf
+        self.inventory = self.workspaces.store.inventory
 
     def worktree(self, repository, name="work", **spec):
         return self.path(self.create(self.register(repository), name, **spec))
 
     def entries(self):
         self.refresh()
-        return self.shelf.records.all()
+        return self.inventory.records.all()
 
     def record(self, entry_id):
         return self.entries()[entry_id]
@@ -51,16 +51,18 @@ class TrashHost(WorkspaceHost):
         if with_branch and (name := git(path, "branch", "--show-current")):
             branch = FrozenBranch(name, git(path, "rev-parse", "HEAD"))
         self.delete(workspace_id, branch=branch)
-        (entry_id,) = (key for key, record in self.shelf.records.all().items() if record.workspace_id == workspace_id)
+        (entry_id,) = (
+            key for key, record in self.inventory.records.all().items() if record.workspace_id == workspace_id
+        )
         return entry_id
 
     def files(self, entry_id):
         return Path(self.record(entry_id).location)
 
     def compact(self, entry_id, policy=NOW, stage=lambda name: None):
-        entry = self.shelf.load(entry_id)
-        tend(entry, self.shelf.reach(entry), policy, stage)
-        self.shelf.publish(entry_id)
+        entry = self.inventory.load(entry_id)
+        tend(entry, self.inventory.reach(entry), policy, stage)
+        self.inventory.publish(entry_id)
 
     def restore(self, entry_id, workspace_id=None):
         return self.call(Restore(entry_id, workspace_id or new_id()))

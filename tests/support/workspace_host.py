@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from stead.hostnode.branches import Branches
-from stead.hostnode.workspaces.half import Workspaces
+from stead.hostnode.kinds.branches import Branches
+from stead.hostnode.kinds.workspaces import Workspaces
 from stead.messages.trash import TRASH
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, Register, WorktreeSpec
 from tests.support.direct_host import DirectHost, new_id
@@ -15,7 +15,7 @@ class WorkspaceHost(DirectHost):
         self.home = home
         self.on_stage = on_stage
         super().__init__(home, [Workspaces, Branches], lambda verb, stage: self.on_stage(verb, stage))
-        self.workspaces = self.half(Workspaces)
+        self.workspaces = self.kind(Workspaces)
         self.records = self.workspaces.records
 
     def restart(self, *, lose_registry=False, meanwhile=lambda: None):
@@ -57,7 +57,7 @@ class WorkspaceHost(DirectHost):
 
     def branch_ids(self, repository_id):
         self.refresh()
-        return {record.name: key for key, record in self.half(Branches).records.all(repository_id).items()}
+        return {record.name: key for key, record in self.kind(Branches).records.all(repository_id).items()}
 
 
 def branches(repository):

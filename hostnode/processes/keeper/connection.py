@@ -11,7 +11,7 @@ else:
     import _socket as socket
 
 
-class Connection:
+class HostSocket:
     def __init__(self, listener: int) -> None:
         self.listener = listener
         self._listener = socket.socket(fileno=listener)

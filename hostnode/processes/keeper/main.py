@@ -8,7 +8,7 @@ import time
 
 from . import wire
 from .command import Command, adopt_orphans
-from .connection import Connection
+from .connection import HostSocket
 from .input import Input
 from .log import LogWriter
 from .modes import Modes
@@ -35,7 +35,7 @@ def main(process_id: str) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    host = Connection(os.dup(0))
+    host = HostSocket(os.dup(0))
     os.dup2(1, 0)
     host.accept()
     messages: list[wire.Message] = []
@@ -47,7 +47,7 @@ def main(process_id: str) -> None:
 
 
 class Keeper:
-    def __init__(self, host: Connection, process_id: str, launch: wire.Message) -> None:
+    def __init__(self, host: HostSocket, process_id: str, launch: wire.Message) -> None:
         _, arguments, environment, folder, size, open_input, self._followed, self._waits = launch
         self._host = host
         wire.take_birthmark(process_id)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from stead.actors.nats.access import parse_address
+from stead.actors.links.nats.access import parse_address
 from stead.desktopnode.broker.broker import Broker
 from tests.support.broker import free_port, is_listening
 from tests.support.links import Ends

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from stead.actors.nats.access import Endpoint
+from stead.actors.links.nats.access import Endpoint
 from stead.desktopnode.broker.keys import new_login_key
 from stead.messages.errors import BrokerError
 from stead.messages.subjects import events, replies, requests

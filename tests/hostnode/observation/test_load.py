@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from stead.hostnode.observation import checkout_job, inotify
+from stead.hostnode.machine import inotify
+from stead.hostnode.observation import checkout_job
 from tests.hostnode.observation.bench import add_worktree, is_watched, watched_inodes
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
-from stead.hostnode.observation import inotify
+from stead.hostnode.machine import inotify
 from tests.hostnode.observation.bench import add_worktree
 from tests.support.git import commit, git, write
 from tests.support.waiting import until

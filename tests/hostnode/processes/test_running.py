@@ -6,7 +6,8 @@ import time
 import psutil
 import pytest
 
-from stead.hostnode.processes import half, table
+from stead.hostnode.kinds import processes
+from stead.hostnode.processes import table
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
 from stead.messages.errors import Deleted, InvalidInput, NameTaken, NotReady, SpecMismatch, TooLarge, Unsupported
@@ -214,7 +215,7 @@ def test_each_process_has_a_name_of_its_own(host, work):
 
 def test_finished_processes_are_dropped_when_old_unless_they_left_something_running(host, work, home, monkeypatch):
     monkeypatch.setattr(table, "KEPT_FINISHED", 2)
-    monkeypatch.setattr(half, "KEPT_FINISHED", 2)
+    monkeypatch.setattr(processes, "KEPT_FINISHED", 2)
     commands = [shell("sleep 300 >/dev/null 2>&1 &"), *[["true"]] * 3]
     leaver, just_read, _, newest = (process for each in commands if host.ended(process := host.start(work, each)))
     host.output(just_read)

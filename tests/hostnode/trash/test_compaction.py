@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from stead.hostnode.trash.half import Trash
+from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.trash.upkeep import Policy
 from stead.messages.trash import Unsaved
 from tests.support.git import commit, git, make_repository, write
@@ -107,7 +107,7 @@ class EagerTrash(Trash):
 
 
 class EagerHost(TrashHost):
-    trash_half = EagerTrash
+    trash_kind = EagerTrash
 
 
 @pytest.fixture
@@ -119,18 +119,18 @@ def eager(home):
 def test_background_compacts_and_recounts_once_the_kept_branch_is_gone(eager, repo):
     commit(work := eager.worktree(repo), {"a": "x"})
     entry_id = eager.trash(work)
-    until(lambda: eager.shelf.records.get(entry_id).compacted, 120)
+    until(lambda: eager.inventory.records.get(entry_id).compacted, 120)
     assert (held(eager, entry_id), eager.record(entry_id).unsaved.commits) == (["a"], 0)
     git(repo, "branch", "-D", "work")
     eager.refresh()
-    until(lambda: eager.shelf.records.get(entry_id).unsaved.commits == 1, 120)
+    until(lambda: eager.inventory.records.get(entry_id).unsaved.commits == 1, 120)
 
 
 def test_restore_during_compaction_is_exact(eager, repo):
     commit(repo, {f"d{number % 20}/{number}": str(number) for number in range(1000)})
     work = eager.worktree(repo)
     before, entry_id = state_of(work), eager.trash(work)
-    compaction = threading.Thread(target=eager.half(Trash).compact, args=[entry_id])
+    compaction = threading.Thread(target=eager.kind(Trash).compact, args=[entry_id])
     compaction.start()
     until((eager.home / "trash" / entry_id / "freed").exists, 120)
     eager.restore(entry_id)

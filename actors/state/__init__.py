@@ -1,0 +1,1 @@
+"""A node's state folder: its lock, its SQLite files, and the room kept free in it."""

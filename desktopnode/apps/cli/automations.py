@@ -1,0 +1,270 @@
+"""`stead automation`. Only `run` needs a host."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError
+from stead.desktopnode.apps.cli.common import (
+    Cached,
+    HostOption,
+    Json,
+    ProjectOption,
+    group,
+    mention_absent_hosts,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.shared import output, wording
+
+app = typer.Typer()
+commands = group(
+    "Commands that run on a schedule, each time in a new worktree.",
+    "stead automation add nightly '0 3 * * *' -- make test",
+    "stead automation run nightly --wait",
+    "stead automation history nightly",
+)
+app.add_typer(commands, name="automation")
+
+_SCHEDULE_HELP = "Minute, hour, day of month, month and day of week, as in '30 9 * * mon-fri'; or @daily and the like."
+Which = Annotated[str, typer.Argument(metavar="AUTOMATION", help="Its name, project/name or id.")]
+TimeZone = Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Berlin. At first, this machine's.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="What each run's branch starts from.")]
+
+_STYLES = {RunStatus.SUCCEEDED: "green", RunStatus.FAILED: "red", RunStatus.SKIPPED: "yellow"}
+
+
+@commands.command()
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    schedule: Annotated[str, typer.Argument(metavar="SCHEDULE", help=_SCHEDULE_HELP)],
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
+    project: ProjectOption = None,
+    host: HostOption = None,
+    time_zone: TimeZone = None,
+    base: Base = None,
+    paused: Annotated[bool, typer.Option("--paused", help="Run it only when asked, until it is resumed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Add an automation. Its project is by default the one around the current folder."""
+    with open_desk() as desk:
+        automation = desk.automations.create(
+            _project(desk, project).id,
+            name,
+            schedule,
+            command,
+            host=host,
+            time_zone=time_zone,
+            base=base,
+            paused=paused,
+        )
+        _print_one(automation, as_json)
+        output.say("It fires while `stead sync --watch` or `stead ui` is running.")
+
+
+@commands.command()
+def ls(project: ProjectOption = None, cached: Cached = False, as_json: Json = False) -> None:
+    """List the automations, with their next and last runs."""
+    with open_desk() as desk:
+        project_id = desk.projects.find(project).id if project else None
+        if not cached:
+            _catch_up(desk, desk.automations.list(project_id))
+        automations = desk.automations.list(project_id)
+        if as_json:
+            output.print_json(automations)
+            return
+        output.print_table(
+            ("AUTOMATION", "PROJECT", "HOST", "SCHEDULE", "NEXT RUN", "LAST RUN"), map(_row, automations)
+        )
+        if not automations:
+            output.say("No automations. Add one with: stead automation add NAME SCHEDULE -- COMMAND")
+
+
+@commands.command()
+def show(name: Which, as_json: Json = False) -> None:
+    """Show one automation."""
+    with open_desk() as desk:
+        _catch_up(desk, [desk.automations.find(name)])
+        _print_one(desk.automations.find(name), as_json)
+
+
+@commands.command()
+def edit(
+    name: Which,
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
+    new_name: Annotated[str | None, typer.Option("--name", metavar="NAME")] = None,
+    schedule: Annotated[str | None, typer.Option("--schedule", metavar="SCHEDULE", help=_SCHEDULE_HELP)] = None,
+    host: HostOption = None,
+    time_zone: TimeZone = None,
+    base: Base = None,
+    as_json: Json = False,
+) -> None:
+    """Change what is given, and keep the rest."""
+    _change(
+        name,
+        as_json,
+        lambda desk, automation_id: desk.automations.edit(
+            automation_id,
+            name=new_name,
+            schedule=schedule,
+            command=command or None,
+            host=host,
+            time_zone=time_zone,
+            base=base,
+        ),
+    )
+
+
+@commands.command()
+def pause(name: Which, as_json: Json = False) -> None:
+    """Stop it from firing. A run that has begun goes on."""
+    _change(name, as_json, lambda desk, automation_id: desk.automations.pause(automation_id))
+
+
+@commands.command()
+def resume(name: Which, as_json: Json = False) -> None:
+    """Let it fire again, from its next occurrence."""
+    _change(name, as_json, lambda desk, automation_id: desk.automations.resume(automation_id))
+
+
+@commands.command()
+def run(
+    name: Which,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for its end, and fail unless it succeeds.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run it now."""
+    with open_desk() as desk:
+        automation = desk.automations.find(name)
+        with output.progress("Starting"):
+            started = desk.automations.run_now(automation.id)
+        if wait and started.ended_at is None:
+            with output.progress(f"Running (stead logs -f {started.id[:8]})"):
+                desk.processes.wait(started.id)
+                started = desk.automations.wait_run(started.id)
+        if started.error:
+            raise SteadError.from_failure(started.error)
+        if started.status is RunStatus.FAILED:
+            raise ProcessFailed(
+                f"Run {started.number} exited with code {started.exit_code}.", hint=f"stead logs {started.id[:8]}"
+            )
+        output.print_json(started) if as_json else _print_runs([started], automation)
+        output.say(f"Its output: stead logs -f {started.id[:8]}")
+
+
+@commands.command()
+def history(
+    name: Which,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 20,
+    cached: Cached = False,
+    as_json: Json = False,
+) -> None:
+    """List its runs, the latest first."""
+    with open_desk() as desk:
+        automation = desk.automations.find(name)
+        if not cached:
+            _catch_up(desk, [automation])
+        runs = desk.automations.history(automation.id, limit=limit)
+        output.print_json(runs) if as_json else _print_runs(runs, automation)
+        if not runs:
+            output.say(f"It has not run yet. To run it now: stead automation run {shlex.quote(name)}")
+
+
+@commands.command()
+def rm(name: Which, as_json: Json = False) -> None:
+    """Delete an automation and its history. The tasks that it made stay."""
+    with open_desk() as desk:
+        automation = desk.automations.find(name)
+        desk.automations.delete(automation.id)
+        options = ["--project", automation.project, "--host", automation.host, "--time-zone", automation.time_zone]
+        options += ["--base", automation.base] if automation.base else []
+        again = [
+            "stead",
+            "automation",
+            "add",
+            *options,
+            "--",
+            automation.name,
+            automation.schedule,
+            *automation.command,
+        ]
+        output.say(f"Deleted the automation {automation.name}. To add it again: {shlex.join(again)}")
+        if as_json:
+            output.print_json({"id": automation.id})
+
+
+def _project(desk: DesktopNode, name: str | None) -> Project:
+    if name is not None:
+        return desk.projects.find(name)
+    with suppress(NotFound):
+        if project_id := desk.workspaces.find(".").project_id:
+            return desk.projects.require(project_id)
+    raise NotFound(
+        "The current folder is in no project. Name one with --project, or add it.", hint="stead project add ."
+    )
+
+
+def _catch_up(desk: DesktopNode, automations: Iterable[Automation]) -> None:
+    """Asks only the hosts on which a run is still open."""
+    runs = (each for automation in automations for each in desk.automations.history(automation.id))
+    if hosts := sorted({each.host for each in runs if each.ended_at is None and desk.hosts.get(each.host)}):
+        refresh(desk, hosts)
+        for host in hosts:
+            mention_absent_hosts(desk, host)
+
+
+def _change(name: str, as_json: bool, act: Callable[[DesktopNode, str], Automation]) -> None:
+    with open_desk() as desk:
+        _print_one(act(desk, desk.automations.find(name).id), as_json)
+
+
+def _print_one(automation: Automation, as_json: bool) -> None:
+    if as_json:
+        output.print_json(automation)
+        return
+    labels = ("name", "project", "host", "schedule", "next run", "last run")
+    more = [("command", shlex.join(automation.command)), ("base", automation.base), ("id", automation.id)]
+    output.print_fields([*zip(labels, _row(automation), strict=True), *more])
+
+
+def _row(automation: Automation) -> tuple[output.Cell, ...]:
+    due, last = automation.next_run_at, automation.last_run
+    overdue = " (overdue: run `stead sync --watch`)" if due and (datetime.now(UTC) - due).total_seconds() > 60 else ""
+    return (
+        automation.name,
+        automation.project,
+        automation.host,
+        f"{automation.schedule} ({automation.time_zone})",
+        f"{_when(due, automation)}{overdue}" if due else "paused",
+        output.Styled(f"{last.status} {wording.age(last.started_at)}", _STYLES.get(last.status, "")) if last else "",
+    )
+
+
+def _print_runs(runs: Iterable[Run], automation: Automation) -> None:
+    output.print_table(
+        ("RUN", "STARTED", "CAUSE", "STATUS", "EXIT", "TASK", "PROCESS", "WHY"),
+        (
+            (
+                str(each.number),
+                _when(each.started_at, automation),
+                each.cause.value,
+                output.Styled(each.status.value, _STYLES.get(each.status, "")),
+                "" if each.exit_code is None else str(each.exit_code),
+                each.task_name or "",
+                (each.process_id or "")[:8],
+                each.error.message.partition("\n")[0] if each.error else "",
+            )
+            for each in runs
+        ),
+    )
+
+
+def _when(moment: datetime, automation: Automation) -> str:
+    return f"{moment.astimezone(ZoneInfo(automation.time_zone)):%Y-%m-%d %H:%M %Z}"

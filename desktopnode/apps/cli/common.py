@@ -1,0 +1,79 @@
+"""What the commands share: their common options, opening the desktop, and asking first."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace, WorkspaceStatus
+from stead.desktopnode.apps.shared import wording
+from stead.desktopnode.apps.shared.output import printable, progress, say
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Cached = Annotated[bool, typer.Option("--cached", help="Show what is already known, without asking any host.")]
+HostOption = Annotated[str | None, typer.Option("--host", metavar="HOST", help="The host.")]
+ProjectOption = Annotated[str | None, typer.Option("--project", "-p", metavar="PROJECT", help="The project.")]
+NAME_HELP = "A task, branch, path or id. Narrow it as host:project/name."
+Name = Annotated[str, typer.Argument(metavar="NAME", help=NAME_HELP)]
+
+
+def group(summary: str, *examples: str) -> typer.Typer:
+    return typer.Typer(help=summary, epilog=examples_text(*examples) if examples else None, rich_markup_mode=None)
+
+
+def examples_text(*examples: str) -> str:
+    """For a command's epilog. The leading mark keeps the lines from being rewrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
+
+
+def open_desk(*, stays: bool = False) -> DesktopNode:
+    """A short command contacts only the hosts that it needs. One that stays follows them all and runs automations."""
+    return DesktopNode.open(local_host=os.environ.get("STEAD_AUTOSTART") != "0", connect=stays, run_automations=stays)
+
+
+def refresh(desk: DesktopNode, hosts: list[str] | None = None) -> None:
+    with progress("Asking the hosts"):
+        desk.refresh(hosts)
+
+
+def mention_absent_hosts(desk: DesktopNode, only: str | None = None) -> None:
+    for host in desk.hosts.list():
+        if only in (None, host.name) and (sentence := wording.absence(host)):
+            say(sentence)
+
+
+def find_workspace(desk: DesktopNode, name: str) -> Workspace:
+    """From the mirror, asking the hosts only if that is plainly behind, as for a worktree just made or moved."""
+    try:
+        workspace = desk.workspaces.find(name)
+    except NotFound:
+        refresh(desk)
+        return desk.workspaces.find(name)
+    if workspace.host == "local" and os.path.isdir(workspace.path) == (workspace.status is WorkspaceStatus.MISSING):
+        refresh(desk, [workspace.host])
+        return desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
+    return workspace
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(facts: str, question: str, *, yes: bool) -> None:
+    """Returns only if the user agrees."""
+    if yes:
+        return
+    if not can_ask():
+        arguments = sys.argv[1:]
+        arguments.insert(arguments.index("--") if "--" in arguments else len(arguments), "--yes")
+        raise NeedsConfirmation(f"{facts}\nThere is no terminal to ask at.", hint=shlex.join(["stead", *arguments]))
+    say(facts)
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        say("Nothing was changed.")
+        raise typer.Exit(1)

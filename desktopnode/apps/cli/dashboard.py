@@ -1,0 +1,52 @@
+"""`stead ui`."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import typer
+
+from stead import DesktopNode, Unsupported
+from stead.desktopnode.apps.cli.common import Json, examples_text, open_desk
+from stead.desktopnode.apps.shared import output
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples_text("stead ui", "stead ui --json"))
+def ui(as_json: Json = False) -> None:
+    """Show a live dashboard, and run automations while it is open. With --json, print its state and each change."""
+    import asyncio
+
+    if not as_json and not (sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"):
+        raise Unsupported("The dashboard needs a terminal. With --json it prints its events instead.", hint="stead ls")
+    # TERM acts as Ctrl-C does, so that the terminal is put right. A background job starts with that one ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with open_desk(stays=True) as desk, suppress(KeyboardInterrupt):
+        raise typer.Exit(asyncio.run(_print_events(desk) if as_json else _show(desk)))
+
+
+async def _show(blocking: DesktopNode) -> int:
+    from stead import AsyncDesktopNode
+    from stead.desktopnode.apps.dashboard.app import Dashboard
+
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="replace")  # Textual draws there, and an escape would be wider than its cell
+    async with AsyncDesktopNode(blocking) as desk:
+        dashboard = Dashboard(desk)
+        await dashboard.run_async()
+        return dashboard.return_code or 0
+
+
+async def _print_events(blocking: DesktopNode) -> int:
+    from stead import AsyncDesktopNode
+
+    async with AsyncDesktopNode(blocking) as desk:
+        async for event in desk.events(with_current=True):
+            output.print_json(event)
+    return 0

@@ -1,0 +1,223 @@
+"""`rm`, `retry`, `untrack` and `sync`, and the confirmation and report that every delete shares."""
+
+from __future__ import annotations
+
+import queue
+import shlex
+import signal
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from stead import DeletePlan, DesktopNode, PendingDelete, SteadError, Task, Workspace
+from stead.desktopnode.apps.cli.common import (
+    NAME_HELP,
+    Json,
+    Name,
+    Yes,
+    confirm,
+    examples_text,
+    find_workspace,
+    mention_absent_hosts,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.shared import output, wording
+
+app = typer.Typer()
+
+DeleteBranch = Annotated[bool, typer.Option("--delete-branch", help="Delete its branch too.")]
+KeepWorktree = Annotated[bool, typer.Option("--keep-worktree", help="Delete only the task.")]
+
+
+@app.command(epilog=examples_text('stead rm "fix login"', "stead rm spike-1 spike-2 --delete-branch --yes"))
+def rm(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help=NAME_HELP)],
+    delete_branch: DeleteBranch = False,
+    keep_worktree: KeepWorktree = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Delete a task and its worktree, or a worktree that has no task. `stead restore` undoes it."""
+    with open_desk() as desk:
+        targets = [_target(desk, name) for name in names]
+        delete(
+            desk,
+            yes=yes,
+            as_json=as_json,
+            tasks=[target.id for target in targets if isinstance(target, Task)],
+            workspaces=[target for target in targets if isinstance(target, Workspace)],
+            delete_branch=delete_branch,
+            keep_worktree=keep_worktree,
+        )
+
+
+def _target(desk: DesktopNode, name: str) -> Task | Workspace:
+    if desk.tasks.matching(name):
+        return desk.tasks.find(name)
+    workspace = find_workspace(desk, name)
+    return desk.tasks.find(name) if workspace.tasks else workspace
+
+
+def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
+    """Asks if need be, deletes, and waits for the hosts that can be reached. `what` is for `desk.deletions`."""
+    if what["delete_branch"] and what["keep_worktree"]:
+        raise typer.BadParameter("A branch cannot be deleted while its worktree is kept.")
+    if what["delete_branch"] or not yes:  # the tip that is frozen, and what is asked about, must be current
+        refresh(desk, sorted({each.workspace.host for each in desk.deletions.preview(**what).removals}))
+    if not yes:
+        plan = desk.deletions.preview(**what)
+        if plan.needs_confirmation or (plan.projects and plan.tasks):
+            confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=False)
+    plan = desk.deletions.delete(**what)
+    pending = conclude(desk, plan)
+    if as_json:
+        output.print_json({"plan": plan, "pending": pending})
+
+
+def conclude(desk: DesktopNode, plan: DeletePlan) -> list[PendingDelete]:
+    """Waits for a plan that was carried out, says what came of it, and returns what stays pending."""
+    pending, errors = follow(desk, [(each.host, each.id) for each in plan.tombstoned])
+    with output.progress("Stopping its processes"):
+        desk.resources.sweep({kept.workspace.host for kept in plan.kept if kept.stopped})
+    _narrate(desk, plan, {(each.host, each.id) for each in desk.resources.pending()})
+    finish(pending, errors)
+    return pending
+
+
+def follow(desk: DesktopNode, keys: Iterable[tuple[str, str]]) -> tuple[list[PendingDelete], list[SteadError]]:
+    """Waits for each tombstone, by host and id. Returns those that stay pending, and the terminal outcomes."""
+    pending, errors = [], []
+    with output.progress("Deleting"):
+        for host, resource_id in keys:
+            try:
+                if waiting := desk.resources.wait_deleted(resource_id, host=host):
+                    pending.append(waiting)
+            except SteadError as error:
+                errors.append(error)
+    return pending, errors
+
+
+def finish(pending: Sequence[PendingDelete], errors: Sequence[SteadError]) -> None:
+    for waiting in pending:
+        cause = waiting.outcome.message if waiting.outcome else f"host {waiting.host} is unreachable."
+        output.say(
+            f"Removal of {waiting.name} is pending: {cause} It is tried again by `stead sync`, `stead ls` or any "
+            f"running desktop. To withdraw it: stead restore {shlex.quote(waiting.name)}"
+        )
+    for error in errors[:-1]:
+        output.report(error, as_json=False)
+    if errors:
+        raise errors[-1]
+
+
+def _described(plan: DeletePlan) -> str:
+    lines = [
+        f"The project {project.name} goes, with {wording.counted(len(plan.tasks), 'task')}."
+        for project in plan.projects
+    ]
+    for removal in plan.removals:
+        workspace = removal.workspace
+        place = wording.short_path(workspace.path, workspace.host)
+        with_branch = f", with its branch {removal.branch.name}" if removal.branch else ""
+        lines.append(output.printable(f"{workspace.name} ({workspace.host}:{place}){with_branch}"))
+        lines += [f"  - {risk}" for risk in removal.risks]
+        if removal.risks:
+            lines.append(f"  as of {wording.age(workspace.observed_at)}")
+    lines += [f"This stops: {', '.join(kept.stopped)}" for kept in plan.kept if kept.stopped]
+    return "\n".join(lines)
+
+
+def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str]]) -> None:
+    notes = {item.workspace_id: item.note for item in desk.trash.list()} if plan.removals else {}
+    removed = {(removal.workspace.host, removal.workspace.id) for removal in plan.removals}
+    for removal in plan.removals:
+        workspace = removal.workspace
+        if (workspace.host, workspace.id) not in unfinished:
+            output.say(f"Deleted {workspace.name}. To undo: stead restore {shlex.quote(workspace.name)}")
+            if note := notes.get(workspace.id):
+                output.say(note)
+    for task in plan.tasks:
+        if (task.host, task.workspace_id) not in removed:
+            output.say(f"Deleted the task {task.name}. To undo: stead restore {shlex.quote(task.name)}")
+    for kept in plan.kept:
+        output.say(f"Kept {wording.short_path(kept.workspace.path, kept.workspace.host)}: {kept.reason}.")
+    for project in plan.projects:
+        output.say(f"Deleted the project {project.name}.")
+    for workspace in plan.unregistered:
+        output.say(f"{wording.short_path(workspace.path, workspace.host)} stays on disk, untouched.")
+
+
+@app.command(epilog=examples_text('stead retry "fix login"'))
+def retry(name: Name, as_json: Json = False) -> None:
+    """Try a pending or failed delete again."""
+    with open_desk() as desk:
+        target = desk.resources.find_pending(name)
+        desk.resources.retry(target.id, host=target.host)
+        pending, errors = follow(desk, [(target.host, target.id)])
+        finish(pending, errors)
+        if not pending:
+            output.say(f"Deleted {target.name}.")
+        if as_json:
+            output.print_json({"id": target.id, "pending": pending})
+
+
+@app.command(epilog=examples_text('stead untrack "fix login"'))
+def untrack(name: Name, as_json: Json = False) -> None:
+    """Give up a pending or failed delete, and stop showing what it was for. Nothing on the host is touched."""
+    with open_desk() as desk:
+        target = desk.resources.find_pending(name)
+        desk.resources.untrack(target.id, host=target.host)
+        output.say(f"No longer tracking {target.name}. It stays on host {target.host} as it is.")
+        if as_json:
+            output.print_json({"id": target.id})
+
+
+@app.command(epilog=examples_text("stead sync", "stead sync --watch --json"))
+def sync(
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, to sweep and to run automations.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Bring the mirror up to date and carry out pending deletes."""
+    with open_desk(stays=watch) as desk:
+        with output.progress("Syncing"):
+            desk.sync()
+        hosts, pending = desk.hosts.list(), desk.resources.pending()
+        if as_json:
+            output.print_json({"hosts": hosts, "pending": pending})
+        else:
+            output.print_table(("PENDING", "KIND", "HOST", "SINCE", "WHY"), map(_pending_row, pending))
+        mention_absent_hosts(desk)
+        output.say(f"In sync with {wording.counted(sum(host.reachable for host in hosts), 'host')}.")
+        if watch:
+            _watch(desk, as_json)
+
+
+def _pending_row(pending: PendingDelete) -> tuple[str, ...]:
+    why = pending.outcome.message.partition("\n")[0] if pending.outcome else "waiting for its host"
+    return pending.name, pending.kind, pending.host, wording.age(pending.since), why
+
+
+def _watch(desk: DesktopNode, as_json: bool) -> None:
+    from stead import HostChanged
+
+    def tell(event: object) -> None:
+        if as_json:
+            output.print_json(event)
+        elif isinstance(event, HostChanged) and (host := event.host):
+            output.say(wording.absence(host) or f"Host {host.name} is {host.presence}.")
+
+    # Printed on this thread, so that a reader who leaves ends the command.
+    events: list[object] = []
+    deliveries: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+    desk.subscribe(events.append, dispatch=deliveries.put)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    output.say("Watching. Ctrl-C stops.")
+    with suppress(KeyboardInterrupt):
+        while True:
+            with suppress(queue.Empty):
+                deliveries.get(timeout=1)()  # a wait without a limit cannot be interrupted on Windows
+            while events:
+                tell(events.pop(0))

@@ -1,0 +1,158 @@
+"""`activate`, `deactivate` and `trust`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from stead import (
+    DesktopNode,
+    NeedsTrust,
+    NotFound,
+    ProcessFailed,
+    Script,
+    SetupState,
+    UnknownPath,
+    Workspace,
+    WorkspaceStatus,
+)
+from stead.desktopnode.apps.cli.common import (
+    NAME_HELP,
+    HostOption,
+    Json,
+    Name,
+    Yes,
+    can_ask,
+    confirm,
+    examples_text,
+    find_workspace,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.shared import output, relay
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples_text("stead activate fix-login"))
+def activate(name: Name, as_json: Json = False) -> None:
+    """Give a workspace its ports and copied files, and run its setup script unless that is done."""
+    with open_desk() as desk:
+        with output.progress("Activating"):
+            workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
+        while workspace.setup is SetupState.NEEDS_TRUST:
+            if as_json or not can_ask():
+                raise NeedsTrust("Its setup script awaits approval.", hint=f"stead trust {shlex.quote(name)}")
+            approve_scripts(desk, [workspace], yes=False)
+            workspace = desk.activation.activate(workspace.id, wait=False)
+        if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
+            workspace = _show_setup(desk, workspace)
+        if workspace.setup is SetupState.FAILED:
+            raise ProcessFailed(workspace.problem, hint=f"stead logs {shlex.quote(name)} setup")
+        if as_json:
+            output.print_json(workspace)
+        else:
+            ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
+            output.say(f"{workspace.name} is activated.{ports}")
+
+
+def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
+    setup = desk.processes.find("setup", workspace_id=workspace.id)
+    relay.show_output(desk, setup, lambda stretch: relay.write_all(relay.STDERR, stretch.data), 0, pace=False)
+    return desk.activation.wait(workspace.id)
+
+
+@app.command(epilog=examples_text("stead deactivate fix-login"))
+def deactivate(name: Name, as_json: Json = False) -> None:
+    """Stop all that a workspace started, and run its teardown script."""
+    with open_desk() as desk:
+        with output.progress("Deactivating"):
+            workspace = desk.activation.deactivate(find_workspace(desk, name).id)
+        if as_json:
+            output.print_json(workspace)
+        output.say(f"{workspace.name} is deactivated{f', but {workspace.problem}' if workspace.problem else '.'}")
+
+
+@app.command(epilog=examples_text("stead trust", "stead trust fix-login", "stead trust --host buildbox --yes"))
+def trust(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=f"Only this workspace's. {NAME_HELP}")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="PATH", help="The repository. Default: the one here.")] = None,
+    host: HostOption = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Show a repository's scripts, and approve that exact text."""
+    if name and (repo or host):
+        raise typer.BadParameter("Give NAME, or --repo and --host, but not both.")
+    with open_desk() as desk:
+        workspaces = [find_workspace(desk, name)] if name else _with_those_waiting(desk, _place(desk, repo, host))
+        approved = approve_scripts(desk, workspaces, yes=yes)
+        if as_json:
+            output.print_json([{"name": each.name, "text": each.text, "digest": each.digest} for each in approved])
+        output.say("Approved." if approved else "No script awaits approval.")
+
+
+def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: bool) -> list[Script]:
+    """For workspaces of one repository. Returns what the user approved just now."""
+    waiting: dict[Script, Workspace] = {}
+    for workspace in workspaces:
+        for script in desk.activation.scripts(workspace.id):
+            if not script.trusted:
+                waiting.setdefault(script, workspace)
+    if waiting:
+        facts = "\n".join(
+            [f"These scripts would run as you on host {workspaces[0].host}:", *map(_shown, waiting, waiting.values())]
+        )
+        confirm(facts, "Approve them?", yes=yes)
+        if yes:
+            output.say(facts)
+        desk.activation.trust(workspaces[0].id, waiting)
+    return [*waiting]
+
+
+def _shown(script: Script, workspace: Workspace) -> str:
+    """Each line of the text has a mark, so that none can pass for Stead's own."""
+    lines = [f"    | {_visible(line.expandtabs(4))}" for line in script.text.rstrip("\n").split("\n")]
+    return "\n".join([output.printable(f"  {script.name} (in {workspace.path})"), *lines])
+
+
+def _visible(line: str) -> str:
+    """To the shell a no-break space is part of a word, so a `#` after one begins no comment."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+
+
+def _place(desk: DesktopNode, repo: str | None, host: str | None) -> Workspace:
+    if repo:
+        return desk.workspaces.register(repo, host=host or "local")
+    try:
+        here = desk.workspaces.register(".", require_git=True)
+    except UnknownPath as error:
+        error.hint = shlex.join(["stead", "trust", *(("--host", host) if host else ()), "--repo", "PATH"])
+        raise
+    if host in (None, here.host):
+        return here
+    project = desk.projects.get(here.project_id or "")
+    repository = project.repository_on(host or "") if project else None
+    if workspace := desk.workspaces.get(repository.workspace_id if repository else None, host=host):
+        return workspace
+    raise NotFound(
+        f"This project has no repository on host {host}.",
+        hint=f"stead trust --host {shlex.quote(host or '')} --repo PATH",
+    )
+
+
+def _with_those_waiting(desk: DesktopNode, place: Workspace) -> list[Workspace]:
+    """A worktree's branch may have other scripts than the checkout here."""
+    refresh(desk, [place.host])
+    others = [
+        each
+        for each in desk.workspaces.list(host=place.host)
+        if each.repository_id == place.repository_id and each.id != place.id and place.repository_id
+    ]
+    return [
+        place,
+        *(each for each in others if each.setup is SetupState.NEEDS_TRUST and each.status is WorkspaceStatus.READY),
+    ]

@@ -1,0 +1,210 @@
+"""`run`, `ps`, `logs`, `attach`, `wait` and `stop`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from stead import DesktopNode, Output, Process, ProcessStatus, Workspace
+from stead.desktopnode.apps.cli.common import (
+    Cached,
+    HostOption,
+    Json,
+    Name,
+    examples_text,
+    find_workspace,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, handle
+from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
+from stead.desktopnode.apps.shared import escapes, output, relay, wording
+from stead.desktopnode.apps.shared.output import Cell, Styled
+
+app = typer.Typer()
+
+Target = Annotated[str, typer.Argument(metavar="[NAME]", help="A process or a workspace. Default: the workspace here.")]
+Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which of that workspace's processes.")]
+
+_STYLES = {ProcessStatus.RUNNING: "green", ProcessStatus.FAILED: "red", ProcessStatus.LOST: "yellow"}
+_COMMAND_CHARS = 60
+
+
+@app.command(
+    epilog=examples_text(
+        "stead run fix-login -- make test",
+        "stead run fix-login --detach --script dev",
+        "git diff | stead run buildbox:review -- git apply",
+    )
+)
+def run(
+    name: Name,
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
+    script: Annotated[str | None, typer.Option(metavar="NAME", help="Run this script of .stead.toml instead.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave it running, and print its name.")] = False,
+    env: Annotated[
+        list[str] | None, typer.Option("--env", "-e", metavar="K=V", help="K alone passes yours on.")
+    ] = None,
+    called: Annotated[str | None, typer.Option("--name", metavar="TEXT", help="What to call the process.")] = None,
+    no_setup: Annotated[bool, typer.Option("--no-setup", help="Go ahead without the setup script.")] = False,
+    no_terminal: Annotated[bool, typer.Option("--no-terminal", "-T", help="Give it pipes, not a terminal.")] = False,
+    no_input: Annotated[bool, typer.Option("--no-input", "-n", help="Do not pass standard input on.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run a command in a workspace, and exit with its code."""
+    if bool(command) == (script is not None):
+        raise typer.BadParameter("Give either -- COMMAND or --script NAME.")
+    variables = dict(map(_variable, env or []))
+    with open_desk() as desk:
+        exit_code = run_command(
+            desk,
+            find_workspace(desk, name),
+            command or [],
+            skip_setup=no_setup,
+            as_json=as_json,
+            script=script,
+            name=called,
+            env=variables,
+            detach=detach,
+            no_terminal=no_terminal,
+            no_input=no_input,
+        )
+    raise typer.Exit(exit_code)
+
+
+def run_in(desk: DesktopNode, workspace: Workspace, command: list[str], *, skip_setup: bool, as_json: bool) -> int:
+    """Runs the command of `stead new` in the foreground and returns its exit code."""
+    if as_json:
+        output.print_json(workspace)
+    return run_command(desk, workspace, command, skip_setup=skip_setup, as_json=as_json)
+
+
+def _variable(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not (equals or key in os.environ):
+        raise typer.BadParameter(f"--env takes K=V, or the name of a variable that is set; {key!r} is neither.")
+    return key, value if equals else os.environ[key]
+
+
+@app.command(epilog=examples_text("stead ps", "stead ps fix-login --json"))
+def ps(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this workspace's.")] = None,
+    cached: Cached = False,
+    host: HostOption = None,
+    as_json: Json = False,
+) -> None:
+    """List processes, with their exit codes and when they last wrote."""
+    with open_desk() as desk:
+        workspace = (desk.workspaces.find(name) if cached else find_workspace(desk, name)) if name else None
+        if host := (workspace.host if workspace else host):
+            desk.hosts.require(host)
+        if not cached:
+            refresh(desk, [host] if host else None)
+        processes = desk.processes.list(workspace.id if workspace else None, host=host)
+        if as_json:
+            output.print_json(processes)
+        elif processes:
+            _print_processes(desk, processes)
+        else:
+            output.say("No processes. Start one with: stead run NAME -- COMMAND")
+        for each in desk.hosts.list():
+            if host in (None, each.name) and (sentence := wording.absence(each)):
+                output.say(sentence)
+
+
+def _print_processes(desk: DesktopNode, processes: Sequence[Process]) -> None:
+    workspaces = desk.workspaces.get_many({(process.host, process.workspace_id) for process in processes})
+    names = {workspace.id: workspace.name for workspace in workspaces}
+
+    def row(process: Process) -> tuple[Cell, ...]:
+        command = f"script {process.script}" if process.script else shlex.join(process.command)
+        return (
+            handle(process),
+            names.get(process.workspace_id, "(gone)"),
+            Styled("removing" if process.delete_pending else process.status.value, _STYLES.get(process.status, "")),
+            "" if process.exit_code is None else str(process.exit_code),
+            wording.age(process.started_at),
+            wording.age(process.last_output_at),
+            Styled(command if len(command) <= _COMMAND_CHARS else f"{command[: _COMMAND_CHARS - 3]}...", "dim"),
+        )
+
+    output.print_table(
+        ("NAME", "WORKSPACE", "STATUS", "EXIT", "STARTED", "LAST OUTPUT", "COMMAND"), map(row, processes)
+    )
+
+
+@app.command(epilog=examples_text("stead logs -f dev", "stead logs fix-login setup", "stead logs dev --offset -2000"))
+def logs(
+    name: Target = ".",
+    within: Within = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the process ends.")] = False,
+    offset: Annotated[int, typer.Option(metavar="BYTES", help="Begin there; if negative, that far from the end.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Print what a process wrote."""
+    with open_desk() as desk:
+        process = find_process(desk, name, within)
+        log_filter = escapes.LogFilter(from_terminal=process.terminal, to_terminal=os.isatty(relay.STDOUT))
+
+        def print_text(stretch: Output) -> None:
+            relay.mention_gap(stretch)
+            is_last = stretch.end >= stretch.written and (stretch.ended or not follow)
+            relay.write_all(relay.STDOUT, log_filter.feed(stretch.data, is_last=is_last))
+
+        printer = relay.JsonPrinter() if as_json else print_text
+        if follow:
+            relay.show_output(desk, process, printer, offset, pace=False)
+            return
+        printer(first := (last := desk.processes.read(process.id, offset)))
+        while last.end < first.written:
+            printer(last := desk.processes.read(process.id, last.end))
+
+
+@app.command(epilog=examples_text("stead attach fix-login", "stead attach buildbox:vim"))
+def attach(name: Target = ".", within: Within = None, as_json: Json = False) -> None:
+    """Give this terminal to a process. Ctrl-] detaches and leaves it running."""
+    with open_desk() as desk:
+        raise typer.Exit(join_here(desk, find_process(desk, name, within), as_json))
+
+
+@app.command(epilog=examples_text("stead wait fix-login", "stead wait make --timeout 600"))
+def wait(
+    name: Target = ".",
+    within: Within = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, max=1e9, help="Give up then.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Wait for a process, or all that a workspace is running, and exit with the first code that is not 0."""
+    with open_desk() as desk:
+        processes = find_current(desk, name, within)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        ended = [desk.processes.wait(each.id, deadline and max(0, deadline - time.monotonic())) for each in processes]
+        deciding = next((process for process in ended if process.exit_code != 0), ended[-1])
+        exit_code = exit_code_of(deciding)
+        if as_json:
+            output.print_json(deciding)
+        raise typer.Exit(exit_code)
+
+
+@app.command(epilog=examples_text("stead stop dev", "stead stop fix-login"))
+def stop(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A process, or a workspace for all of its processes.")],
+    within: Within = None,
+    grace: Annotated[float, typer.Option(metavar="SECONDS", min=0, max=3600, help="From TERM to KILL.")] = 5.0,
+    as_json: Json = False,
+) -> None:
+    """Stop a process and all that it started."""
+    with open_desk() as desk:
+        processes = find_all(desk, name, within)
+        with output.progress("Stopping"):
+            stopped = desk.processes.stop(*(process.id for process in processes), grace_s=grace)
+        if as_json:
+            output.print_json(stopped)
+        else:
+            names = ", ".join(process.name for process in processes if process.is_live)
+            output.say(f"Stopped {names}." if names else "Nothing is running.")

@@ -1,0 +1,162 @@
+"""Starts a command for `run` and `new`, and stays with it in the foreground."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+import typer
+
+from stead import (
+    DesktopNode,
+    NeedsTrust,
+    NotFound,
+    Process,
+    ProcessFailed,
+    ProcessStatus,
+    SteadError,
+    Workspace,
+)
+from stead.desktopnode.apps.cli.common import can_ask, refresh
+from stead.desktopnode.apps.cli.processes.activation import approve_scripts
+from stead.desktopnode.apps.cli.processes.names import handle
+from stead.desktopnode.apps.shared import output, relay
+from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
+
+_INTERRUPTED = 130
+_NEVER_STARTED = 125
+_DESCRIBE_THE_TERMINAL = ("TERM", "COLORTERM")
+
+
+def run_command(
+    desk: DesktopNode,
+    workspace: Workspace,
+    command: list[str],
+    *,
+    skip_setup: bool,
+    as_json: bool,
+    script: str | None = None,
+    name: str | None = None,
+    env: dict[str, str] | None = None,
+    detach: bool = False,
+    no_terminal: bool = False,
+    no_input: bool = False,
+    starter: Callable[..., Process] | None = None,
+    earlier_ids: Collection[str] = (),
+) -> int:
+    """Returns the code to exit with.
+
+    A `starter` knows what to run, and is told only how. If it gives one of `earlier_ids`, that is somebody else's
+    process: it is joined, and nothing that happens to this command ends it or its input.
+    """
+    is_interactive = has_terminal() and os.isatty(relay.STDERR) and not as_json and not no_input
+    wants_terminal = not no_terminal and (detach or is_interactive)
+    takes_input = not no_input and (detach or relay.may_read_input())
+    described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
+    start = partial(
+        starter or partial(desk.processes.start, workspace.id, command, script=script, name=name),
+        env=described | (env or {}),
+        terminal=terminal_size() if wants_terminal else None,
+        open_input=takes_input,
+        followed=not detach,
+        skip_setup=skip_setup,
+    )
+    process = _start_asking(desk, workspace, start, as_json)
+    if detach:
+        return _report_detached(process, as_json)
+    if process.id in earlier_ids:
+        return join_here(desk, process, as_json)
+    try:
+        return _stay_with(desk, process, takes_input, as_json)
+    except BrokenPipeError:
+        desk.processes.stop(process.id)
+        raise
+    except KeyboardInterrupt:
+        output.say(f"Stopping {process.name}.")
+        desk.processes.stop(process.id)
+        return _INTERRUPTED
+
+
+def exit_code_of(process: Process) -> int:
+    """The code to pass on. An end that was not the command's own doing is raised."""
+    if process.exit_code is None or (process.exit_code == _NEVER_STARTED and process.problem):
+        cause = "was lost" if process.exit_code is None else "did not start"
+        raise ProcessFailed(f"{process.name} {cause}. {process.problem}", hint=f"stead ps {process.workspace_id[:8]}")
+    if process.problem:
+        output.say(f"stead: {process.problem}")
+    return process.exit_code
+
+
+def join_here(desk: DesktopNode, process: Process, as_json: bool) -> int:
+    """For a process that is already there. Returns the code to exit with."""
+    if not as_json:
+        return _attach_here(desk, process)
+    relay.forward_input(desk, process, close_at_end=False)
+    relay.show_output(desk, process, relay.JsonPrinter(), 0, pace=False)
+    exit_code = exit_code_of(process := desk.processes.wait(process.id))
+    output.print_json(process)
+    return exit_code
+
+
+def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = False) -> int:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the terminal is put right
+    if attach(desk, process, from_start=from_start):
+        return exit_code_of(desk.processes.wait(process.id))
+    output.say(f"\nDetached; it keeps running. To return: stead attach {shlex.quote(handle(process))}")
+    return 0
+
+
+def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], Process], as_json: bool) -> Process:
+    try:
+        with output.progress("Starting"):
+            return start()
+    except NeedsTrust:
+        if as_json or not can_ask():
+            raise
+        try:
+            approve_scripts(desk, [workspace], yes=False)
+        except typer.Exit:
+            raise NeedsTrust("The scripts were not approved. --no-setup goes ahead without setup.") from None
+    except NotFound:  # a host that has lost its registry learns of the workspace again
+        refresh(desk, [workspace.host])
+    return start()
+
+
+def _report_detached(process: Process, as_json: bool) -> int:
+    if process.problem and not process.is_live:
+        raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="stead run --help")
+    if as_json:
+        output.print_json(process)
+        return 0
+    when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
+    word = shlex.quote(handle(process))
+    output.say(f"It {when}. See it with: stead logs -f {word}, or stead attach {word} ({DETACH_KEY} detaches)")
+    output.print_result(handle(process))
+    return 0
+
+
+def _stay_with(desk: DesktopNode, process: Process, takes_input: bool, as_json: bool) -> int:
+    if process.status is ProcessStatus.STARTING:
+        with output.progress(f"Waiting for setup (stead logs -f {process.workspace_id[:8]} setup)"):
+            desk.activation.wait(process.workspace_id)
+    if process.terminal:
+        return _attach_here(desk, process, from_start=True)
+    if takes_input and process.is_live:
+        relay.forward_input(desk, process, close_at_end=True)
+    with relay.forwarding_interrupts(desk, process):
+        exit_code = relay.show_output(
+            desk, process, relay.JsonPrinter() if as_json else relay.print_streams, 0, pace=True
+        )
+    with suppress(SteadError):  # its workspace may be gone by now, and the code is known in any case
+        process = desk.processes.wait(process.id, patience_s=0)
+    if process.is_live and exit_code is not None:
+        return exit_code
+    exit_code = exit_code_of(process)
+    if as_json:
+        output.print_json(process)
+    return exit_code

@@ -1,0 +1,196 @@
+"""`trash` and `restore`."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from stead import DesktopNode, Held, TrashItem
+from stead.desktopnode.apps.cli.common import (
+    Cached,
+    HostOption,
+    Json,
+    ProjectOption,
+    Yes,
+    confirm,
+    examples_text,
+    group,
+    mention_absent_hosts,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.shared import output, wording
+
+app = typer.Typer()
+trash = group(
+    "List or empty what hosts keep of deleted worktrees and branches.",
+    "stead trash",
+    "stead trash empty --older-than 30",
+)
+app.add_typer(trash, name="trash")
+
+_LARGE_BYTES = 2 * 10**9
+_DAY_S = 24 * 3600
+_NAME_HELP = "What it was called, or its old path, branch or id. Narrow it as host:project/name."
+
+
+@trash.callback(invoke_without_command=True)
+def list_by_default(
+    context: typer.Context,
+    host: HostOption = None,
+    project: ProjectOption = None,
+    cached: Cached = False,
+    as_json: Json = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        ls(host, project, cached, as_json)
+    elif host or project or cached or as_json:
+        # Ignoring a filter here would widen what `empty` takes.
+        raise typer.BadParameter(f"Options go after `{context.invoked_subcommand}`.")
+
+
+@trash.command(epilog=examples_text("stead trash ls --json"))
+def ls(host: HostOption = None, project: ProjectOption = None, cached: Cached = False, as_json: Json = False) -> None:
+    """List what can be restored, newest first."""
+    with open_desk() as desk:
+        items = _listed(desk, host, project, cached=cached)
+        if not cached:
+            items = _measured(desk, items, [item for item in items if item.bytes is None])
+        if as_json:
+            output.print_json(items)
+        elif items:
+            headers = ("NAME", "PROJECT", "HOST", "BRANCH", "DELETED", "SIZE", "UNSAVED WORK", "ID", "HELD IN", "NOTE")
+            output.print_table(headers, map(_row, items))
+            output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
+        else:
+            output.say("The trash is empty.")
+        mention_absent_hosts(desk, host)
+
+
+@trash.command(epilog=examples_text("stead trash empty", 'stead trash empty "fix login" --yes'))
+def empty(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME...]", help=_NAME_HELP)] = None,
+    older_than: Annotated[
+        int, typer.Option("--older-than", metavar="DAYS", min=0, help="Only what was deleted longer ago.")
+    ] = 0,
+    host: HostOption = None,
+    project: ProjectOption = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Remove entries for good: the named ones, or all. This cannot be undone."""
+    from stead.desktopnode.apps.cli.deleting import finish, follow
+
+    with open_desk() as desk:
+        items = [item for item in _listed(desk, host, project, cached=False) if not item.pending]
+        if names:
+            named = {desk.trash.find(name, among=items).id for name in names}
+            items = [item for item in items if item.id in named]
+        if older_than:
+            now = datetime.now(UTC)
+            items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
+        if items and not yes:
+            confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
+        items = desk.trash.empty(items)
+        pending, errors = follow(desk, [(item.host, item.id) for item in items])
+        left = {each.id for each in desk.resources.pending()}
+        if emptied := [item for item in items if item.id not in left]:
+            output.say(f"Emptied {wording.counted(len(emptied), 'item')}.")
+        elif not items:
+            output.say("There is nothing to empty.")
+        finish(pending, errors)
+        if as_json:
+            output.print_json({"emptied": emptied, "pending": pending})
+
+
+@app.command(epilog=examples_text('stead restore "fix login"', 'cd "$(stead restore spike)"'))
+def restore(name: Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)], as_json: Json = False) -> None:
+    """Undo a delete: of a worktree with its task, a branch, a task or a project. Prints the path."""
+    with open_desk() as desk:
+        with output.progress("Restoring") as on_stage:
+            done = desk.trash.restore(name, on_stage=on_stage)
+        output.say(f"Withdrew the delete of {done.name}." if done.withdrawn else f"Restored {done.name}.")
+        for note in done.notes:
+            output.say(note)
+        if as_json:
+            output.print_json(done.workspace or done)
+        elif done.workspace:
+            output.print_result(done.workspace.path)
+
+
+def mention_size(desk: DesktopNode) -> None:
+    """Says nothing until the trash has grown large."""
+    if (total := desk.trash.total_bytes()) >= _LARGE_BYTES:
+        output.say(f"The trash holds {wording.size(total)}. To see what: stead trash")
+
+
+def _listed(desk: DesktopNode, host: str | None, project: str | None, *, cached: bool) -> list[TrashItem]:
+    if host:
+        desk.hosts.require(host)
+    if not cached:
+        refresh(desk, [host] if host else None)
+    items = desk.trash.list(host=host)
+    if project and not any(item.project == project for item in items):  # a deleted project is known only here
+        project = desk.projects.find(project).name
+    return [item for item in items if project in (None, item.project)]
+
+
+def _measured(desk: DesktopNode, items: list[TrashItem], to_measure: list[TrashItem]) -> list[TrashItem]:
+    with output.progress("Measuring"):
+        desk.trash.measure(to_measure)
+    now = {(item.host, item.id): item for item in desk.trash.list()}
+    return [now.get((item.host, item.id), item) for item in items]
+
+
+def _row(item: TrashItem) -> tuple[str, ...]:
+    return (
+        item.name,
+        item.project or "",
+        item.host,
+        item.branch or "",
+        "pending" if item.pending else wording.age(item.deleted_at),
+        "" if item.pending else _size([item]),
+        _unsaved(item),
+        item.id[:8],
+        wording.short_path(item.location or "", item.host),
+        _note(item),
+    )
+
+
+def _note(item: TrashItem) -> str:
+    failure = item.outcome.message.partition("\n")[0] if item.outcome else ""
+    states = ("a branch" if item.holds is Held.BRANCH else "", "to be emptied" if item.emptying else "")
+    return "; ".join(filter(None, (*states, item.problem or failure or item.note)))
+
+
+def _size(items: list[TrashItem]) -> str:
+    sizes = [item.bytes for item in items if not item.pending]
+    known = sum(size or 0 for size in sizes)
+    if None not in sizes:
+        return wording.size(known)
+    return f"over {wording.size(known)}" if known else "not measured"
+
+
+def _unsaved(item: TrashItem) -> str:
+    """Unknown never reads as none."""
+    work = item.unsaved
+    files = {
+        "changed file": work.changed_files,
+        "untracked file": work.untracked_files,
+        "ignored file": work.ignored_files,
+    }
+    counts = {"commit": work.commits} | (files if item.holds is not Held.BRANCH else {})
+    if all(count is None for count in counts.values()):
+        return "unknown"
+    found = [wording.counted(count, noun) for noun, count in counts.items() if count]
+    return ", ".join([*found, *(f"maybe {noun}s" for noun, count in counts.items() if count is None)]) or "none"
+
+
+def _described(items: list[TrashItem]) -> str:
+    lines = ["These will be gone for good:"]
+    for item in items:
+        what = f"{item.name} ({item.holds} on {item.host}, deleted {wording.age(item.deleted_at)}, {_size([item])})"
+        lines += [output.printable(what), f"  - unsaved work: {_unsaved(item)}"]
+    return "\n".join(lines)

@@ -1,0 +1,260 @@
+"""`new`, `ls`, `show` and `path`."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from stead import (
+    DesktopNode,
+    NotFound,
+    NotReady,
+    Project,
+    SetupState,
+    UnknownPath,
+    Workspace,
+    WorkspaceKind,
+    WorkspaceStatus,
+)
+from stead.desktopnode.apps.cli.common import (
+    Cached,
+    HostOption,
+    Json,
+    Name,
+    ProjectOption,
+    examples_text,
+    find_workspace,
+    mention_absent_hosts,
+    open_desk,
+    refresh,
+)
+from stead.desktopnode.apps.cli.trash import mention_size
+from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared.output import Cell, Styled
+
+app = typer.Typer()
+
+_MAX_EXPLAINED = 5
+
+
+@app.command(
+    epilog=examples_text(
+        'stead new "fix login"',
+        "stead new review --branch pr-branch",
+        "stead new tests --host buildbox -- make test",
+    )
+)
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the task. Any text will do.")],
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this there.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="PATH", help="The repository. Default: the one here.")] = None,
+    project: ProjectOption = None,
+    host: HostOption = None,
+    branch: Annotated[str | None, typer.Option(metavar="B", help="This branch, existing or new.")] = None,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Where a new branch starts.")] = None,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Use this checkout; make no worktree.")] = False,
+    on: Annotated[str | None, typer.Option(metavar="NAME", help="Share that workspace; make no worktree.")] = None,
+    no_setup: Annotated[bool, typer.Option("--no-setup", help="Do not activate it or run its setup.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make a task and its worktree, and print the path."""
+    if sum(map(bool, (repo, project, on))) > 1:
+        raise typer.BadParameter("Give only one of --repo, --project and --on.")
+    if command and not _follows_dashes(command):
+        raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
+    with open_desk() as desk:
+        with output.progress(f"Creating {name}") as on_stage:
+            owner, shared = _destination(desk, repo, project, host, on)
+            task = desk.tasks.create(
+                owner.id,
+                name,
+                host=host or (shared.host if shared else None),
+                branch=branch,
+                base=base,
+                in_place=in_place,
+                workspace_id=shared.id if shared and (on or in_place) else None,
+                from_workspace_id=shared.id if shared and shared.kind is WorkspaceKind.WORKTREE else None,
+                activate=not no_setup,
+                on_stage=on_stage,
+            )
+        workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
+        if not (in_place or on or as_json):
+            output.say(_branch_in_words(workspace))
+        _mention_setup(workspace)
+        if command:
+            from stead.desktopnode.apps.cli.processes.commands import run_in
+
+            output.say(workspace.path)
+            raise typer.Exit(run_in(desk, workspace, command, skip_setup=no_setup, as_json=as_json))
+        output.print_json(workspace) if as_json else output.print_result(workspace.path)
+
+
+def _follows_dashes(command: list[str]) -> bool:
+    return "--" in sys.argv[: -len(command)]
+
+
+def _destination(
+    desk: DesktopNode, repo: str | None, project: str | None, host: str | None, on: str | None
+) -> tuple[Project, Workspace | None]:
+    """The project, and the workspace that the options point at, if that is on the wanted host."""
+    if project:
+        return desk.projects.find(project), None
+    if on:
+        shared = find_workspace(desk, on)
+        return desk.projects.get(shared.project_id or "") or desk.projects.adopt(shared), shared
+    place = desk.workspaces.register(repo, host=host or "local", keep_listed=False) if repo else _workspace_here(desk)
+    return desk.projects.adopt(place), place if host in (None, place.host) else None
+
+
+def _workspace_here(desk: DesktopNode) -> Workspace:
+    try:
+        return desk.workspaces.register(".", require_git=True, keep_listed=False)
+    except UnknownPath as error:
+        try:
+            return desk.workspaces.find(".")  # a plain folder that was added on purpose
+        except NotFound:
+            raise UnknownPath(
+                f"{error.message} Run this inside a repository, or name one with --repo or --project.",
+                hint="stead project ls",
+            ) from None
+
+
+def _branch_in_words(workspace: Workspace) -> str:
+    base = (workspace.base or "").removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("refs/tags/")
+    return f"On the branch {wording.branch(workspace.git)}, {f'new from {base}' if base else 'as it was'}."
+
+
+def _mention_setup(workspace: Workspace) -> None:
+    if workspace.setup is SetupState.NEEDS_TRUST:
+        output.say(f"Its setup script awaits your approval: stead trust {shlex.quote(workspace.name)}")
+    elif workspace.setup is SetupState.RUNNING:
+        output.say("Its setup script is running; commands will wait for it.")
+    if workspace.problem:
+        output.say(workspace.problem)
+
+
+@app.command(epilog=examples_text("stead ls", "stead ls --project app --json"))
+def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption = None, as_json: Json = False) -> None:
+    """List every workspace on every host."""
+    with open_desk() as desk:
+        if host:
+            desk.hosts.require(host)
+        project_id = desk.projects.find(project).id if project else None
+        if not cached:
+            with output.progress("Asking the hosts"):
+                desk.sync([host] if host else None)
+        workspaces = desk.workspaces.list(host=host, project_id=project_id)
+        if as_json:
+            output.print_json(workspaces)
+        elif workspaces:
+            _print_workspaces(workspaces)
+        else:
+            output.say('No workspaces yet. Make one inside a repository: stead new "my task"')
+        mention_absent_hosts(desk, host)
+        if not as_json:
+            _explain_trouble(workspaces)
+            mention_size(desk)
+
+
+def _print_workspaces(workspaces: Sequence[Workspace]) -> None:
+    has_other_hosts = any(workspace.host != "local" for workspace in workspaces)
+    output.print_table(
+        ("NAME", "PROJECT", "HOST", "STATUS", "BRANCH", "CHANGES", "BASE", "RUNNING", "AS OF", "PATH"),
+        (
+            (
+                _name_cell(workspace),
+                workspace.project or "",
+                workspace.host if has_other_hosts else "",
+                _status_cell(workspace),
+                wording.branch(workspace.git),
+                wording.changes(workspace),
+                wording.distance(workspace.git),
+                wording.running(workspace),
+                "" if workspace.reachable else Styled(wording.age(workspace.observed_at), "yellow"),
+                Styled(wording.short_path(workspace.path, workspace.host), "dim"),
+            )
+            for workspace in workspaces
+        ),
+    )
+
+
+def _name_cell(workspace: Workspace) -> Cell:
+    if workspace.tasks or workspace.delete_pending:
+        return ", ".join(task.name for task in workspace.tasks) or workspace.name
+    return Styled("(no task)" if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")
+
+
+def _status_cell(workspace: Workspace) -> Styled:
+    return Styled(wording.status(workspace), wording.SEVERITY_STYLES[workspace.severity])
+
+
+def _explain_trouble(workspaces: Sequence[Workspace]) -> None:
+    troubled = [each for each in workspaces if each.outcome or each.problem]
+    for workspace in troubled[:_MAX_EXPLAINED]:
+        cause = workspace.outcome.message if workspace.outcome else workspace.problem
+        output.say(f"{workspace.name}: {cause.partition(chr(10))[0]}")
+    if len(troubled) > _MAX_EXPLAINED:
+        output.say(f"... and {len(troubled) - _MAX_EXPLAINED} more. See each with: stead show NAME")
+
+
+@app.command(epilog=examples_text('stead show "fix login"', "stead show . --json"))
+def show(name: Name, cached: Cached = False, as_json: Json = False) -> None:
+    """Show one workspace in full."""
+    with open_desk() as desk:
+        workspace = desk.workspaces.find(name) if cached else find_workspace(desk, name)
+        if not cached:
+            refresh(desk, [workspace.host])
+            workspace = desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
+        output.print_json(workspace) if as_json else output.print_fields(_fields(workspace))
+
+
+def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
+    git, outcome = workspace.git, workspace.outcome
+    away = "" if workspace.reachable else f" (unreachable; this is from {wording.age(workspace.observed_at)})"
+    fields: list[tuple[str, Cell | None]] = [
+        ("name", ", ".join(task.name for task in workspace.tasks) or workspace.name),
+        ("status", _status_cell(workspace)),
+        ("project", workspace.project),
+        ("host", workspace.host + away),
+        ("path", workspace.path),
+        ("kind", f"{workspace.kind}, {workspace.origin}"),
+        ("branch", wording.branch(git)),
+        ("base", workspace.base),
+        ("changes", wording.changes(workspace)),
+        ("commits", f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else None),
+        ("ports", f"{workspace.port} to {workspace.port + 9}" if workspace.port else None),
+        ("setup", None if workspace.setup is SetupState.NONE else workspace.setup.value),
+        ("locked", None if workspace.locked is None else workspace.locked or "without a reason"),
+        ("problem", workspace.problem),
+    ]
+    for process in workspace.processes:
+        code = "" if process.exit_code is None else f" ({process.exit_code})"
+        fields.append(
+            ("process", f"{process.name}: {process.status}{code}, output {wording.age(process.last_output_at)}")
+        )
+    if outcome:
+        stage = f" at {outcome.stage}" if outcome.stage else ""
+        fields.append(("outcome", f"{outcome.verb} failed{stage}, {wording.age(outcome.at)} ({outcome.class_})"))
+        fields += [("", line) for line in outcome.message.splitlines()]
+        fields.append(("try", outcome.hint))
+    return [*fields, ("id", workspace.id)]
+
+
+@app.command(epilog=examples_text('cd "$(stead path fix-login)"'))
+def path(name: Name, as_json: Json = False) -> None:
+    """Print a workspace's folder."""
+    with open_desk() as desk:
+        workspace = find_workspace(desk, name)
+        if not workspace.path or workspace.status is WorkspaceStatus.CREATE_FAILED:
+            raise NotReady(f"{workspace.name!r} has no folder yet.", hint=f"stead new {shlex.quote(workspace.name)}")
+        if workspace.status is WorkspaceStatus.MISSING:
+            raise NotReady(f"{workspace.path} is missing.", hint=f"stead show {shlex.quote(name)}")
+        if workspace.host != "local":
+            output.say(f"On host {workspace.host}:")
+        output.print_json({"host": workspace.host, "path": workspace.path}) if as_json else output.print_result(
+            workspace.path
+        )

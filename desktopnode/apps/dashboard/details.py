@@ -1,0 +1,101 @@
+"""What is said of the selected row. Trouble comes first, since the pane may have room for only the first lines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from rich.text import Text
+
+from stead import DeletePlan, Host, Outcome, PendingDelete, ProcessSummary, Project, Task, TrashItem, Workspace
+from stead.desktopnode.apps.dashboard.text import line, paragraph, stacked
+from stead.desktopnode.apps.shared import wording
+
+
+def of_project(project: Project | None) -> Text:
+    if project is None:
+        return line("These are registered, and belong to no project.")
+    places = [place(each.host, each.path or "?") for each in project.repositories]
+    return stacked(line((project.name, "bold")), *map(line, places))
+
+
+def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, Host]) -> Text:
+    if workspace is None:
+        return line((task.name, "bold"), f" has no workspace here: host {task.host} was forgotten.") if task else Text()
+    host, git = hosts.get(workspace.host), workspace.git
+    absence = wording.absence(host) if host else ""
+    commits = f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else ""
+    facts = [
+        wording.branch(git),
+        wording.changes(workspace),
+        commits,
+        f"port {workspace.port}" if workspace.port else "",
+    ]
+    return stacked(
+        line((task.name if task else workspace.name, "bold"), "  ", (place(workspace.host, workspace.path), "dim")),
+        _failure(workspace.outcome),
+        paragraph(workspace.problem, "yellow") if workspace.problem else None,
+        paragraph(absence, "yellow") if absence else None,
+        line(" · ".join(filter(None, facts)) or wording.status(workspace)),
+        *(line(of_process(each)) for each in by_interest(workspace)),
+    )
+
+
+def by_interest(workspace: Workspace) -> list[ProcessSummary]:
+    """Those that are running, and then the rest, each newest first."""
+    return sorted(workspace.processes, key=lambda each: each.is_live)[::-1]
+
+
+def of_process(process: ProcessSummary) -> str:
+    code = "" if process.exit_code is None else f" ({process.exit_code})"
+    output = f", last output {wording.age(process.last_output_at)}" if process.last_output_at else ""
+    return f"{process.name}: {process.status}{code}{output}"
+
+
+def of_pending(pending: PendingDelete, hosts: Mapping[str, Host]) -> Text:
+    return stacked(
+        line((pending.name, "bold"), f"  {pending.kind} on {pending.host}, deleted {wording.age(pending.since)}"),
+        _failure(pending.outcome) or line(hold_up(pending, hosts)),
+    )
+
+
+def hold_up(pending: PendingDelete, hosts: Mapping[str, Host]) -> str:
+    if pending.outcome:
+        return pending.outcome.message
+    host = hosts.get(pending.host)
+    return "Under way." if host and host.reachable else "Waiting for its host."
+
+
+def of_trash(item: TrashItem) -> Text:
+    return stacked(
+        line((item.name, "bold"), "  ", (f"was {place(item.host, item.path or item.repository_path)}", "dim")),
+        _failure(item.outcome),
+        paragraph(item.problem, "yellow") if item.problem else None,
+        line(f"Branch {item.branch}") if item.branch else None,
+        paragraph(item.note) if item.note else None,
+    )
+
+
+def of_plan(plan: DeletePlan) -> Text:
+    """Each removal that has risks comes before the rest."""
+    lines = [line("The project ", (each.name, "bold"), " will be deleted.") for each in plan.projects]
+    if len(plan.tasks) == 1:
+        lines.append(line("The task ", (plan.tasks[0].name, "bold"), " will be deleted."))
+    elif plan.tasks:
+        lines.append(line(f"{wording.counted(len(plan.tasks), 'task')} will be deleted."))
+    for removal in sorted(plan.removals, key=lambda each: not each.risks):
+        branch = f", with its branch {removal.branch.name}" if removal.branch else ""
+        lines.append(line(f"To the trash: {place(removal.workspace.host, removal.workspace.path)}{branch}"))
+        lines += [line((f"  ▲ {risk}", "yellow")) for risk in removal.risks]
+    lines += [line(f"Unregistered, and left on disk: {place(each.host, each.path)}") for each in plan.unregistered]
+    lines += [line(f"Kept: {place(each.workspace.host, each.workspace.path)} ({each.reason})") for each in plan.kept]
+    return stacked(*lines)
+
+
+def place(host: str, path: str) -> str:
+    return wording.short_path(path, host) if host == "local" else f"{host}:{path}"
+
+
+def _failure(outcome: Outcome | None) -> Text | None:
+    if outcome is None:
+        return None
+    return paragraph(f"{outcome.verb.capitalize()} failed {wording.age(outcome.at)}: {outcome.message}", "red")

@@ -1,0 +1,225 @@
+"""The rows that pages list. A row only names its thing, and reads the latest value each time it is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+from rich.text import Text
+
+from stead import (
+    Host,
+    Overview,
+    PendingDelete,
+    Presence,
+    Project,
+    SetupState,
+    Severity,
+    Task,
+    TrashItem,
+    Workspace,
+    WorkspaceKind,
+    WorkspaceStatus,
+)
+from stead.desktopnode.apps.dashboard import details
+from stead.desktopnode.apps.dashboard.text import coloured, line, mark
+from stead.desktopnode.apps.shared import wording
+
+Key = tuple[str, str]  # a host and an id
+Cells = Mapping[str, Text]  # by column
+
+_SETUP_WORDS = {
+    SetupState.NEEDS_TRUST: "needs trust",
+    SetupState.RUNNING: "setting up",
+    SetupState.FAILED: "setup failed",
+}
+
+
+class Row(msgspec.Struct, frozen=True):
+    """What a row does not stand for is None."""
+
+    def task(self, overview: Overview) -> Task | None:
+        return None
+
+    def workspace(self, overview: Overview) -> Workspace | None:
+        return None
+
+    def project(self, overview: Overview) -> Project | None:
+        return None
+
+    def pending(self, overview: Overview) -> PendingDelete | None:
+        return None
+
+    def severity(self, overview: Overview) -> Severity:
+        return Severity.OK
+
+    def draw(self, overview: Overview) -> Cells | Text:
+        """Text alone spans every column."""
+        return Text()
+
+    def describe(self, overview: Overview) -> Text:
+        return Text()
+
+
+class ProjectHeading(Row, frozen=True):
+    project_id: str | None
+
+    def project(self, overview: Overview) -> Project | None:
+        return overview.projects.get(self.project_id or "")
+
+    def severity(self, overview: Overview) -> Severity:
+        return overview.project_severity(self.project_id)
+
+    def draw(self, overview: Overview) -> Text:
+        project = self.project(overview)
+        return line(mark(self.severity(overview)), (project.name if project else "No project", "bold"))
+
+    def describe(self, overview: Overview) -> Text:
+        return details.of_project(self.project(overview))
+
+
+class HostHeading(Row, frozen=True):
+    name: str
+
+    def severity(self, overview: Overview) -> Severity:
+        return overview.host_severity(self.name)
+
+    def draw(self, overview: Overview) -> Text:
+        host = overview.hosts.get(self.name)
+        return line(mark(self.severity(overview)), (self.name, "bold"), f"  {presence(host)}" if host else "")
+
+    def describe(self, overview: Overview) -> Text:
+        host = overview.hosts.get(self.name)
+        return line(wording.absence(host) or f"Host {host.name}: {presence(host)}.") if host else Text()
+
+
+class WorkRow(Row, frozen=True):
+    """A task with its workspace, or either one alone."""
+
+    task_id: str | None
+    key: Key | None
+
+    def task(self, overview: Overview) -> Task | None:
+        return overview.tasks.get(self.task_id or "")
+
+    def workspace(self, overview: Overview) -> Workspace | None:
+        return overview.workspaces.get(self.key) if self.key else None
+
+    def pending(self, overview: Overview) -> PendingDelete | None:
+        return overview.pending.get(self.key) if self.key else None
+
+    def severity(self, overview: Overview) -> Severity:
+        if task := self.task(overview):
+            return overview.task_severity(task)
+        workspace = self.workspace(overview)
+        return workspace.severity if workspace else Severity.OK
+
+    def draw(self, overview: Overview) -> Cells:
+        task, workspace, severity = self.task(overview), self.workspace(overview), self.severity(overview)
+        if workspace is None:
+            name = line("  ", mark(severity), task.name if task else "")
+            return {"NAME": name, "STATUS": line(("no workspace", "dim"))}
+        name = line(task.name if task else (_label(workspace), "italic"))
+        cells = {
+            "NAME": line("  ", mark(severity), name),
+            "PROJECT": line(workspace.project or ""),
+            "HOST": line(workspace.host),
+            "STATUS": _status(task, workspace, severity),
+            "BRANCH": line(wording.branch(workspace.git)),
+            "CHANGES": _changes(workspace),
+            "BASE": line(wording.distance(workspace.git)),
+            "RUNNING": line((wording.running(workspace), "cyan")),
+        }
+        if not workspace.reachable:
+            if severity is Severity.OK:  # nothing known to be wrong is not the same as well
+                cells["NAME"] = line("  ", ("? ", "yellow"), name)
+            for column in ("BRANCH", "CHANGES", "BASE", "RUNNING"):
+                cells[column].stylize("dim")
+        return cells
+
+    def describe(self, overview: Overview) -> Text:
+        return details.of_work(self.task(overview), self.workspace(overview), overview.hosts)
+
+
+class PendingRow(Row, frozen=True):
+    key: Key
+
+    def pending(self, overview: Overview) -> PendingDelete | None:
+        return overview.pending.get(self.key)
+
+    def severity(self, overview: Overview) -> Severity:
+        return Severity.ERROR if (pending := self.pending(overview)) and pending.has_failed else Severity.BUSY
+
+    def draw(self, overview: Overview) -> Cells:
+        if (pending := self.pending(overview)) is None:
+            return {}
+        return {
+            "NAME": line(mark(self.severity(overview)), pending.name),
+            "KIND": line(pending.kind),
+            "HOST": line(pending.host),
+            "SINCE": line(wording.age(pending.since)),
+            "WHY": line(details.hold_up(pending, overview.hosts).partition("\n")[0]),
+        }
+
+    def describe(self, overview: Overview) -> Text:
+        pending = self.pending(overview)
+        return details.of_pending(pending, overview.hosts) if pending else Text()
+
+
+class TrashRow(Row, frozen=True):
+    item: TrashItem
+
+    def pending(self, overview: Overview) -> PendingDelete | None:
+        return overview.pending.get((self.item.host, self.item.id))
+
+    def severity(self, overview: Overview) -> Severity:
+        if self.item.problem or self.item.outcome:
+            return Severity.WARNING
+        return Severity.BUSY if self.item.pending or self.item.emptying else Severity.OK
+
+    def draw(self, overview: Overview) -> Cells:
+        item = self.item
+        measured = "" if item.bytes is None else wording.size(item.bytes)
+        return {
+            "NAME": line(mark(self.severity(overview)), item.name),
+            "KIND": line(item.holds),
+            "PROJECT": line(item.project or ""),
+            "HOST": line(item.host),
+            "DELETED": line(wording.age(item.deleted_at)),
+            "SIZE": line("pending" if item.pending else "emptying" if item.emptying else measured),
+        }
+
+    def describe(self, overview: Overview) -> Text:
+        return details.of_trash(self.item)
+
+
+def presence(host: Host) -> str:
+    if host.reachable:
+        return "reachable"
+    if host.presence is Presence.UNKNOWN:
+        return "starts when first needed" if host.name == "local" and not host.observed_at else "connecting"
+    return f"{host.presence}, last seen {wording.age(host.observed_at)}"
+
+
+def status_words(task: Task | None, workspace: Workspace) -> str:
+    if workspace.status is not WorkspaceStatus.READY:
+        return wording.status(workspace).replace("_", " ", 1)
+    return _SETUP_WORDS.get(workspace.setup) or (task.status.replace("_", " ") if task else "no task")
+
+
+def _label(workspace: Workspace) -> str:
+    return workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})"
+
+
+def _status(task: Task | None, workspace: Workspace, severity: Severity) -> Text:
+    if not workspace.reachable and not workspace.delete_pending:
+        return coloured(f"as of {wording.age(workspace.observed_at)}", Severity.WARNING)
+    words = status_words(task, workspace)
+    return line((words, "" if task else "dim")) if severity is Severity.OK else coloured(words, severity)
+
+
+def _changes(workspace: Workspace) -> Text:
+    text = line(wording.changes(workspace))
+    for pattern, style in ((r"\+\d+", "green"), (r"-\d+", "red"), ("clean", "dim")):
+        text.highlight_regex(pattern, style)
+    return text

@@ -1,0 +1,1 @@
+"""What the command and the dashboard share: wording, printing, and lending the terminal."""

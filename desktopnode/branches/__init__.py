@@ -1,0 +1,1 @@
+"""The branches of each host's repositories."""

@@ -1,0 +1,1 @@
+"""What a delete takes with it, across all features."""

@@ -1,0 +1,1 @@
+"""How a NAME that a user typed is read and resolved."""

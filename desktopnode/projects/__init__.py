@@ -1,0 +1,1 @@
+"""Projects, and their repository on each host."""

@@ -1,0 +1,1 @@
+"""What every feature runs on: the file, the connections and the sweep."""

@@ -1,0 +1,170 @@
+"""A desktop's file, sync and sweep, with no thread of their own: they run on the clock, executor and links given."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from stead.actors.clock import Clock
+from stead.actors.keys import KeyType
+from stead.actors.links.interface import ClientLink
+from stead.actors.periodic import Periodic
+from stead.actors.reconcile import PresenceChanged, ReconcileActor, TombstonesChanged
+from stead.actors.router import KeyedExecutor
+from stead.actors.state.store import Store
+from stead.actors.sweep import Tombstone
+from stead.desktopnode.runtime.definition import DesktopHalf
+from stead.desktopnode.storage.bindings import Bindings
+from stead.desktopnode.storage.journal import Journal, JournalEntry
+from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
+from stead.desktopnode.sync.connection import HostConnection
+from stead.desktopnode.sync.mirror import Mirror
+from stead.desktopnode.sync.rows import MirrorRows
+from stead.desktopnode.sync.tombstones import Tombstones
+from stead.messages.errors import Closed, HostUnreachable, InvalidDefinition, UnknownHost
+from stead.messages.kinds import Verb, check_kinds
+from stead.messages.protocol import HostPosition
+
+# SQLite cannot wake another process, so this is how late another's commit may be noticed.
+JOURNAL_POLL_S = 0.2
+SAVE_SEEN_S = 3.0
+_RECALL_AGAIN_S = 5.0
+
+
+class DesktopCore:
+    def __init__(
+        self,
+        path: Path,
+        halves: Sequence[type[DesktopHalf]],
+        clock: Clock,
+        executor: KeyedExecutor,
+        open_link: Callable[[str], ClientLink],
+    ) -> None:
+        for half in halves:
+            if not hasattr(half, "kind"):
+                raise InvalidDefinition(f"{half.__name__} does not set `kind`.")
+        check_kinds(half.kind for half in halves)
+        self.halves = {half.kind.name: half() for half in halves}
+        self.clock = clock
+        self.executor = executor
+        self.store = Store(path, APPLICATION_ID, MIGRATIONS)
+        self.journal = Journal(self.store)
+        self.mirror = Mirror(self.store)
+        self.rows = MirrorRows(self.store)
+        self.bindings = Bindings(self.store)
+        self.tombstones = Tombstones(self.store, self.mirror, self.rows)
+        self.reconciler = ReconcileActor(self.tombstones, self._send_deletion, clock, executor)
+        self.connections: dict[str, HostConnection] = {}  # replaced and never changed, so readers need no lock
+        self._open_link = open_link
+        self._connecting = threading.Lock()
+        self._saved_seen: dict[str, float] = {}
+        self._closed = False
+        self.on_stop: list[Callable[[], object]] = []
+        self.journal.listen(self._on_commit)
+        self.every(JOURNAL_POLL_S, "journal", self.journal.read_new)
+        self.every(SAVE_SEEN_S, "seen", self._save_seen)
+        self.every(_RECALL_AGAIN_S, "recall", self._recall_again)
+
+    def add_host(self, host: str) -> None:
+        if self.mirror.cursor(host) is None:
+            self.store.change("INSERT INTO hosts (name) VALUES (?) ON CONFLICT DO UPDATE SET forgotten = 0", host)
+
+    def connection(self, host: str) -> HostConnection:
+        """Starts connecting if need be, and returns at once."""
+        if connection := self.connections.get(host):
+            return connection
+        with self._connecting:
+            if self._closed:
+                raise Closed("This desktop node was closed.")
+            if host not in self.connections:
+                known = self.store.rows("SELECT registry_id FROM hosts WHERE name = ? AND NOT forgotten", host)
+                if not known:
+                    raise UnknownHost(f"There is no host called {host!r}.")
+                link = self._open_link(host)
+                connection = HostConnection(
+                    host,
+                    link,
+                    known[0][0],
+                    self.mirror,
+                    self.clock,
+                    self.executor,
+                    lambda host, presence: self.reconciler.tell(PresenceChanged(host, presence)),
+                    self._announce_presence,
+                    self._recalls,
+                )
+                self.connections = self.connections | {host: connection}
+                connection.session.start()
+            return self.connections[host]
+
+    def disconnect(self, host: str) -> None:
+        with self._connecting:
+            connection = self.connections.get(host)
+            self.connections = {name: other for name, other in self.connections.items() if name != host}
+        if connection:
+            connection.session.close()
+
+    def every(self, interval_s: float, purpose: str, work: Callable[[], object]) -> None:
+        """Until the node closes."""
+        periodic = Periodic(self.clock, self.executor, KeyType(purpose)(), work, interval_s)
+        self.on_stop.append(periodic.stop)
+        periodic.start()
+
+    def stop(self) -> None:
+        """Ends every call and wait. The owner then stops the executor and closes the store."""
+        with self._connecting:
+            self._closed = True
+        try:
+            self._save_seen()
+        finally:
+            for host in self.connections:
+                self.disconnect(host)
+            self.journal.close()
+            while self.on_stop:
+                self.on_stop.pop()()
+
+    def _announce_presence(self, host: str) -> None:
+        self.journal.announce([JournalEntry("presence", host, host)])
+
+    def _on_commit(self, entries: list[JournalEntry] | None) -> None:
+        if entries is None:
+            self.reconciler.tell(TombstonesChanged(None))
+        elif changed := [(entry.host, entry.id) for entry in entries if entry.topic == "tombstone" and entry.host]:
+            self.reconciler.tell(TombstonesChanged(changed))
+        for host in self.connections if entries is None else [entry.id for entry in entries if entry.topic == "host"]:
+            if self.mirror.cursor(host) is None:
+                self.disconnect(host)
+            elif connection := self.connections.get(host):
+                connection.follower.check_again()
+
+    def _send_deletion(self, tombstone: Tombstone) -> Future[HostPosition]:
+        if connection := self.connections.get(tombstone.host):
+            return connection.send_encoded(tombstone.verb, tombstone.body, tombstone.attempt)
+        refused: Future[HostPosition] = Future()
+        refused.set_exception(HostUnreachable(f"Host {tombstone.host} is not connected."))
+        return refused
+
+    def _recalls(self, host: str) -> dict[str, Verb[Any]]:
+        verbs = {}
+        for row in self.rows.lost_scopes(host):
+            is_being_let_go = row.is_tombstone and self.tombstones.due(host, row.id) is not None
+            if not is_being_let_go and (half := self.halves.get(row.kind)) and (verb := half.recall(row)):
+                verbs[row.id] = verb
+        return verbs
+
+    def _recall_again(self) -> None:
+        """After a recall that failed, or one that another process saw the need for and did not live to make."""
+        for host, connection in self.connections.items():
+            if self.rows.lost_scopes(host):
+                connection.recall_again()
+
+    def _save_seen(self) -> None:
+        seen = {host: at for host, each in self.connections.items() if (at := each.follower.current_at)}
+        if newer := [(at, host) for host, at in seen.items() if self._saved_seen.get(host) != at]:
+            with self.store.write(durable=False):
+                self.store.change_many(
+                    "UPDATE hosts SET seen_at = max(?, coalesce(seen_at, 0)) WHERE name = ? AND NOT forgotten", newer
+                )
+            self._saved_seen = seen

@@ -1,0 +1,56 @@
+"""The kinds that a desktop knows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stead.desktopnode.runtime.definition import DesktopHalf
+from stead.desktopnode.sync.rows import MirrorRow
+from stead.messages.branch import BRANCH, BranchRecord, DeleteBranch
+from stead.messages.errors import BadMessage
+from stead.messages.kinds import Deletion
+from stead.messages.process import PROCESS
+from stead.messages.trash import TRASH
+from stead.messages.workspace import WORKSPACE, DeleteWorktree, Register, Unregister, WorkspaceKind, WorkspaceRecord
+
+
+class WorkspaceHalf(DesktopHalf):
+    kind = WORKSPACE
+
+    def label(self, resource_id: str, record: WorkspaceRecord | None) -> str:
+        if record is None:
+            return resource_id
+        if record.kind is WorkspaceKind.WORKTREE and record.git and record.git.branch:
+            return record.git.branch
+        return record.path.rstrip("/").rpartition("/")[2] or record.path
+
+    def deletion(self, resource_id: str, record: WorkspaceRecord | None, **options: Any) -> Deletion:
+        if record is None:
+            raise BadMessage(f"The record of workspace {resource_id} is unreadable.", hint="stead sync")
+        if record.kind is WorkspaceKind.WORKTREE and record.repository_id:
+            return DeleteWorktree(resource_id, record.repository_id, **options)
+        return Unregister(resource_id)
+
+    def recall(self, row: MirrorRow) -> Register | None:
+        record = row.body(WORKSPACE)
+        return Register(record.path, known_id=row.id, known_kind=record.kind) if record else None
+
+
+class BranchHalf(DesktopHalf):
+    kind = BRANCH
+
+    def deletion(self, resource_id: str, record: BranchRecord | None, **options: Any) -> Deletion:
+        if record is None:
+            raise BadMessage(f"The record of branch {resource_id} is unreadable.", hint="stead sync")
+        return DeleteBranch(resource_id, record.repository_id, record.name, record.tip)
+
+
+class ProcessHalf(DesktopHalf):
+    kind = PROCESS
+
+
+class TrashHalf(DesktopHalf):
+    kind = TRASH
+
+
+HALVES: tuple[type[DesktopHalf], ...] = (WorkspaceHalf, BranchHalf, TrashHalf, ProcessHalf)

@@ -1,0 +1,1 @@
+"""A host as a running process: its threads, links, log and service."""

@@ -1,0 +1,126 @@
+"""A host as a service: running in the foreground, and the systemd user unit that does so."""
+
+from __future__ import annotations
+
+import logging
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess, load_access
+from stead.actors.state.home import write_atomically
+from stead.actors.state.host_lock import running_host, stop_host
+from stead.hostnode.daemon.stopping import StopSignal
+from stead.messages import subjects
+from stead.messages.errors import HostRunning, InvalidInput, PathTaken
+from stead.messages.version import VERSION
+
+if TYPE_CHECKING:
+    from stead.hostnode.daemon.node import HostNode
+
+log = logging.getLogger(__name__)
+
+UNIT_NAME = "stead-host.service"
+
+_FIRST_CONNECTION_S = 10.0
+_UNIT_MARK = "# Written by `stead-host unit`. Keep your own changes with `systemctl --user edit stead-host`."
+_UNIT = """\
+{mark}
+[Unit]
+Description=Stead host node
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={python} -P -m stead.hostnode.cli serve{options}
+{environment}
+Restart=on-failure
+RestartSec=2
+# Workspace processes outlive the host, and the end of one of them does not end the host.
+KillMode=process
+OOMPolicy=continue
+
+[Install]
+WantedBy=default.target
+"""
+
+
+def serve(home: Path, name: str | None) -> None:
+    """Until SIGTERM or SIGINT. A refusal by the broker ends it at the start; a later one is logged and waited out."""
+    stop = StopSignal()
+    access = load_access(home, "host")
+    name = _name_on_broker(access, name)
+    for variable in BROKER_VARIABLES:
+        os.environ.pop(variable, None)  # hooks and workspace commands must not inherit the login
+    with _open_in_place_of_on_demand_host(home, name, access) as node:
+        log.info("Serving", extra={"home": home, "host": name, "pid": os.getpid(), "version": VERSION})
+        deadline = time.monotonic() + _FIRST_CONNECTION_S
+        while node.broker_link and time.monotonic() < deadline and not stop.wait(0):
+            if node.broker_link.wait_connected(0.1):
+                break
+        stop.wait()
+        log.info("Stopping")
+    log.info("Stopped")
+
+
+def install_unit(home: Path, name: str | None) -> Path:
+    """Only its user can read the unit, since it holds STEAD_NATS_URL if that is set."""
+    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", UNIT_NAME)
+    if path.exists() and not path.read_bytes().startswith(_UNIT_MARK.encode()):
+        raise PathTaken(f"Stead did not write {path}, so it was left alone.", hint="systemctl --user cat stead-host")
+    access = load_access(home, "host")
+    name = _name_on_broker(access, name)
+    environment = {"STEAD_HOME": str(home), "PATH": os.environ.get("PATH")}
+    if access and not access.name:
+        values = (os.environ["STEAD_NATS_URL"], access.ca_file, access.credentials_file)
+        environment |= zip(BROKER_VARIABLES, values, strict=True)
+    text = _UNIT.format(
+        mark=_UNIT_MARK,
+        python=_quoted(sys.executable),
+        options=f" --name {name}" if access and not access.name else "",
+        environment="\n".join(
+            f"Environment={_quoted(f'{key}={value}')}" for key, value in environment.items() if value
+        ),
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, os.fsencode(text))
+    return path
+
+
+def _name_on_broker(access: BrokerAccess | None, given: str | None) -> str | None:
+    if access is None:
+        if given not in (None, subjects.LOCAL_HOST):
+            log.warning("No broker is set up, so only this machine is served. To join one: stead-host join")
+        return None
+    access.check_encrypted()
+    if access.name and given not in (None, access.name):
+        raise InvalidInput(f"This machine joined its broker as {access.name}, not {given!r}.", hint="stead-host serve")
+    try:
+        return subjects.check_host_name(given or access.name or socket.gethostname().partition(".")[0])
+    except InvalidInput as error:
+        error.hint = "stead-host serve --name NAME"
+        raise
+
+
+def _open_in_place_of_on_demand_host(home: Path, name: str | None, access: BrokerAccess | None) -> HostNode:
+    from stead.hostnode.daemon.node import HostNode
+    from stead.hostnode.git.readers.in_process import limit_library_memory
+
+    limit_library_memory()
+    while True:
+        try:
+            return HostNode.open(home, name=name, access=access)
+        except HostRunning:
+            if holder := running_host(home):
+                if not holder.on_demand:
+                    raise
+                log.info("Taking over from the host that a desktop started", extra={"pid": holder.pid})
+                stop_host(home, holder)
+
+
+def _quoted(text: str) -> str:
+    """As systemd.syntax(7) has it, with `%`, which begins a specifier, doubled."""
+    escaped = "".join(f"\\x{ord(each):02x}" if each < " " or each in '"\\' else each for each in text)
+    return f'"{escaped.replace("%", "%%")}"'

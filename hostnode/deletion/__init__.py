@@ -1,0 +1,1 @@
+"""Deleting a worktree, up to where the trash takes it."""

@@ -1,0 +1,11 @@
+"""The kinds that a host serves, in the order that they start."""
+
+from __future__ import annotations
+
+from stead.hostnode.kinds.branches import Branches
+from stead.hostnode.kinds.processes import Processes
+from stead.hostnode.kinds.trash import Trash
+from stead.hostnode.kinds.workspaces import Workspaces
+from stead.hostnode.runtime.definition import HostHalf
+
+HALVES: tuple[type[HostHalf], ...] = (Workspaces, Branches, Trash, Processes)

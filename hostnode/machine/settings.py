@@ -1,0 +1,45 @@
+"""This host's own settings, from `host.toml` in the state folder."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from stead.hostnode.machine.settings_file import Mistake, read_settings_file
+from stead.messages.errors import BadSettings
+
+_SWITCH = {"0": False, "false": False, "no": False, "off": False, "1": True, "true": True, "yes": True, "on": True}
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1_000_000)]
+
+
+class HostSettings(msgspec.Struct, frozen=True):
+    spares: bool = True
+    spare_budget_gb: Amount = 10
+    spare_expiry_days: Amount = 7
+    spare_reserve_gb: Amount = 2  # free space that spares never cut into
+
+
+def read_host_settings(home: Path) -> HostSettings:
+    settings = read_settings_file(home / "host.toml", _interpret) or HostSettings()
+    if not (switch := os.environ.get("STEAD_SPARES", "").strip().lower()):
+        return settings
+    if switch not in _SWITCH:
+        raise BadSettings(f"STEAD_SPARES is {switch[:80]!r}, and must be 0 or 1.", hint="export STEAD_SPARES=0")
+    return msgspec.structs.replace(settings, spares=_SWITCH[switch])
+
+
+def _interpret(document: dict[str, Any]) -> HostSettings:
+    known = HostSettings.__struct_fields__
+    for key, value in document.items():
+        if key not in known:
+            raise Mistake(key, f"{key[:80]!r} is not a setting; there are {', '.join(known)}")
+        try:
+            msgspec.convert({key: value}, HostSettings)
+        except msgspec.ValidationError:
+            wanted = "true or false" if key == "spares" else "a number from 0 to 1000000"
+            raise Mistake(key, f"{key} must be {wanted}, without quotes") from None
+    return msgspec.convert(document, HostSettings)

@@ -1,0 +1,180 @@
+"""One process as the host sees it: its keeper's reports as a record, its output, and its input."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+
+import msgspec
+
+from stead.hostnode.processes.channel import TICK_S, Channel, Listener
+from stead.hostnode.processes.folder import Description, ProcessFolder
+from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.log_reader import last_written_at, read_log
+from stead.messages.errors import Busy, NotFound, OutcomeUnknown
+from stead.messages.process import Output, ProcessRecord, SendInput
+from stead.messages.status import ProcessStatus
+
+_MAX_WAITING_SENDS = 64
+_LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
+
+
+class TrackedProcess:
+    """`on_change` is called with the record changed, before anyone who waits is woken."""
+
+    def __init__(
+        self, folder: ProcessFolder, description: Description, on_change: Callable[[TrackedProcess], None]
+    ) -> None:
+        self.id = folder.path.name
+        self.folder = folder
+        self.description = description
+        self.spec = description.spec
+        self.state = wire.State()
+        self.has_keeper = True
+        self.last_read_at = 0.0
+        self.channel = Channel(folder, Listener(self._on_message, self._on_quiet, self._on_interrupted, self._on_gone))
+        self._on_change = on_change
+        self._last_output_at: float | None = None
+        self._next_look_s = 0.0
+        self.record = self._describe()
+        self._changed = threading.Condition()
+        self._news: dict[Future[None], float] = {}
+        self._input_lock = threading.Lock()
+        self._sends: deque[Future[None]] = deque()
+
+    def recover(self, state: wire.State) -> None:
+        """Takes over from an earlier run of the host. Call `channel.listen` afterwards if it has a keeper."""
+        if state.left_nothing or not self.channel.connect():
+            self.has_keeper = False
+            state = self._saved_state()
+        self.state = state
+        self._last_output_at = last_written_at(self.folder.path)
+        self.record = self._describe()
+
+    @property
+    def never_ran(self) -> bool:
+        return not self.has_keeper and not self.state.keeper_pid
+
+    @property
+    def last_used_at(self) -> float:
+        return max(self.last_read_at, self.record.ended_at or self.record.started_at)
+
+    def wait_for(self, condition: Callable[[], object], timeout_s: float) -> bool:
+        with self._changed:
+            return bool(self._changed.wait_for(condition, timeout_s))
+
+    def read(self, offset: int, max_bytes: int) -> Output:
+        self.last_read_at = time.time()
+        with self._changed:  # before the log, so that an end seen here has all its output on disk
+            record, state = self.record, self.state
+        try:
+            output = read_log(self.folder.path, offset, max_bytes, state.end_offset)
+        except FileNotFoundError:
+            raise NotFound(f"The process {record.name} was removed.", hint="stead ps") from None
+        end = output.written if state.exit_code is None else state.end_offset
+        ended = not record.is_live and output.end >= end
+        return msgspec.structs.replace(output, ended=ended, exit_code=record.exit_code, modes=list(state.modes))
+
+    def news_after(self, offset: int, timeout_s: float) -> Future[None]:
+        """Done when the log may have grown past `offset` or the process has ended, or within a tick of the timeout."""
+        news: Future[None] = Future()
+        with self._changed:
+            if not self.record.is_live:
+                news.set_result(None)
+                return news
+            self._news[news] = time.monotonic() + timeout_s
+        self.channel.send(wire.WATCH, offset)
+        return news
+
+    def send_input(self, send: SendInput) -> Future[None]:
+        """Done once the keeper has it. Input for a process that has ended goes nowhere, as with a closed pipe."""
+        accepted: Future[None] = Future()
+        with self._input_lock:
+            if len(self._sends) >= _MAX_WAITING_SENDS:
+                raise Busy(f"{self.record.name} is not reading its input.", hint="stead ps")
+            self._sends.append(accepted)
+            if not self.channel.send(wire.INPUT, send.writer, send.number, send.data, send.close):
+                self._answer_unsent(self._sends.pop())
+        return accepted
+
+    def _on_message(self, message: wire.Message) -> None:
+        if message[0] == wire.STATE:
+            self._update(wire.State(message[1]), self.has_keeper)
+        elif message[0] == wire.GREW:
+            self._wake_readers()
+        elif message[0] == wire.ACCEPTED:
+            self._sends.popleft().set_result(None)
+
+    def _on_quiet(self) -> None:
+        self._wake_readers(due_by_s=time.monotonic())
+        if time.monotonic() >= self._next_look_s:
+            self._next_look_s = time.monotonic() + TICK_S
+            self._update(self.state, self.has_keeper)
+
+    def _on_interrupted(self) -> None:
+        with self._input_lock:
+            while self._sends:
+                self._answer_unsent(self._sends.popleft())
+        self._wake_readers()
+
+    def _on_gone(self) -> None:
+        self._update(self.state if self.state.left_nothing else self._saved_state(), has_keeper=False)
+
+    def _saved_state(self) -> wire.State:
+        saved = self.folder.read()
+        return saved[1] if saved and self.state.exit_code is None else self.state
+
+    def _update(self, state: wire.State, has_keeper: bool) -> None:
+        with suppress(OSError):
+            self._last_output_at = last_written_at(self.folder.path)
+        with self._changed:
+            self.state, self.has_keeper = state, has_keeper
+            old, self.record = self.record, self._describe()
+            if self.record != old:
+                self._on_change(self)
+            self._changed.notify_all()
+        if not self.record.is_live:
+            self._wake_readers()
+
+    def _wake_readers(self, due_by_s: float = math.inf) -> None:
+        with self._changed:
+            woken = [news for news, due_s in self._news.items() if due_s <= due_by_s]
+            for news in woken:
+                del self._news[news]
+        for news in woken:
+            news.set_result(None)
+
+    def _answer_unsent(self, accepted: Future[None]) -> None:
+        if self.record.is_live:
+            accepted.set_exception(OutcomeUnknown("The process's keeper did not answer."))
+        else:
+            accepted.set_result(None)
+
+    def _describe(self) -> ProcessRecord:
+        status = self._status()
+        return ProcessRecord(
+            self.spec.workspace_id,
+            self.description.name,
+            self.description.command,
+            self.spec.script,
+            status,
+            self.description.started_at,
+            self.state.exit_code,
+            self.state.ended_at,
+            self._last_output_at,
+            terminal=self.spec.terminal is not None,
+            problem=_LOST if status is ProcessStatus.LOST else self.state.problem,
+        )
+
+    def _status(self) -> ProcessStatus:
+        if self.state.exit_code is not None:
+            by_itself = ProcessStatus.FAILED if self.state.exit_code else ProcessStatus.EXITED
+            return ProcessStatus.STOPPED if self.state.stopped else by_itself
+        if not self.has_keeper:
+            return ProcessStatus.LOST
+        return ProcessStatus.RUNNING if self.state.started else ProcessStatus.STARTING

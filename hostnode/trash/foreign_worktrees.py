@@ -1,0 +1,56 @@
+"""Worktrees of unregistered repositories that lay too deep in a deleted folder for the gate to see.
+
+Their files are in the trash with the rest. A lock keeps their own repository from pruning their index and HEAD.
+"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
+from stead.hostnode.machine.disk import is_within, walk
+from stead.hostnode.trash.links import GITDIR, overwrite
+
+
+def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
+    """The admin folder of the linked worktree at `path`, if its repository lies outside `folder`."""
+    checkout = checkout_at(path)
+    if checkout and checkout.is_linked and not is_within(checkout.common_dir, folder):
+        return checkout.admin_dir
+    return None
+
+
+def guest_at(path: Path, files: Path, old_path: Path) -> str | None:
+    """Its admin folder."""
+    admin_dir = foreign_admin_dir(path, files)
+    return str(admin_dir) if admin_dir and listed_path(admin_dir) == old_path / path.relative_to(files) else None
+
+
+def protect(guests: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, guests):
+        if admin_dir.is_dir() and lock_reason(admin_dir) is None:
+            (admin_dir / "locked").write_text(_reason(entry_id))
+
+
+def release(guests: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, guests):
+        if lock_reason(admin_dir) == _reason(entry_id):
+            (admin_dir / "locked").unlink()
+
+
+def follow(folder: Path, old_path: Path) -> None:
+    """Git links worktrees by absolute paths, which must follow a folder that comes back at another."""
+    for file in (
+        Path(found) for found in walk(folder) if found.name == ".git" and found.is_file(follow_symlinks=False)
+    ):
+        if (admin_dir := read_pointer(file, GITDIR)) is None:
+            continue
+        if is_within(admin_dir, old_path) and (moved := folder / admin_dir.relative_to(old_path)).is_dir():
+            overwrite(file, GITDIR + os.fsencode(admin_dir := moved) + b"\n")
+        if listed_path(admin_dir) == old_path / file.parent.relative_to(folder):
+            overwrite(admin_dir / "gitdir", os.fsencode(file) + b"\n")
+
+
+def _reason(entry_id: str) -> str:
+    return f"in Stead's trash; stead restore {entry_id} brings it back"
