@@ -45,14 +45,14 @@ class Workspaces(HostHalf):
         self.before_release: list[Callable[[str, Call], None]] = []
         self.after_create: list[Callable[[CreateWorktree, Call], None]] = []
         self.after_removal: list[Callable[[str], None]] = []  # its record was deleted or released
-        self._catalog = Catalog(host)
-        self.records = self._catalog.records
-        self.observer = self._catalog.observer
-        self.reader = self._catalog.reader
-        self.on_branches = self._catalog.branch_listeners
+        self.catalog = Catalog(host)
+        self.records = self.catalog.records
+        self.observer = self.catalog.observer
+        self.reader = self.catalog.reader
+        self.on_branches = self.catalog.branch_listeners
         self.store = TrashStore(host)
-        self._registrar = Registrar(self._catalog)
-        self._workshop = Workshop(self._catalog, self.store, host.home)
+        self._registrar = Registrar(self.catalog)
+        self._workshop = Workshop(self.catalog, self.store, host.home)
         self.spares = self._workshop.spares
         self._probe_timer: Timer | None = None
         self._stopped = False
@@ -79,7 +79,7 @@ class Workspaces(HostHalf):
         self._schedule_probe()
 
     def observe(self) -> None:
-        self._catalog.survey_outdated()
+        self.catalog.survey_outdated()
         self.observer.barrier()
 
     def stop(self) -> None:
@@ -91,17 +91,17 @@ class Workspaces(HostHalf):
 
     def checkout(self, workspace_id: str) -> Checkout:
         """Verified by its stamp just now."""
-        return self._catalog.checkout(workspace_id)
+        return self.catalog.checkout(workspace_id)
 
     def common_dir(self, repository_id: str) -> Path:
         """Verified by its stamp just now."""
-        return self._catalog.repository(repository_id).common_dir
+        return self.catalog.repository(repository_id).common_dir
 
     def survey(self, repository_id: str) -> None:
-        self._catalog.survey(repository_id)
+        self.catalog.survey(repository_id)
 
     def surveys_paused(self, repository_id: str) -> AbstractContextManager[object]:
-        return self._catalog.surveys_paused(repository_id)
+        return self.catalog.surveys_paused(repository_id)
 
     def _register(self, verb: Register, call: Call) -> Registered:
         registered = self._registrar.register(verb)
@@ -134,7 +134,7 @@ class Workspaces(HostHalf):
             )
         members = self.records.all(verb.id)
         _run_all(self.before_release, verb.id, call)
-        self._catalog.release(verb.id)
+        self.catalog.release(verb.id)
         self.spares.forget(verb.id)
         for workspace_id in members:
             _run_all(self.after_removal, workspace_id)
@@ -152,7 +152,7 @@ class Workspaces(HostHalf):
 
     def _schedule_probe(self) -> None:
         def probe() -> None:
-            done = self.host.executor.submit(("refresh",), self._catalog.survey_outdated)
+            done = self.host.executor.submit(("refresh",), self.catalog.survey_outdated)
             done.add_done_callback(lambda _: self._schedule_probe())
 
         if not self._stopped:
