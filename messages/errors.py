@@ -70,8 +70,8 @@ _MAX_MESSAGE_CHARS = 4000
 
 def _shortened(message: str) -> str:
     """Keeps both ends: a failing hook may print without limit, and its cause is usually last."""
-    half = _MAX_MESSAGE_CHARS // 2
-    return message if len(message) <= _MAX_MESSAGE_CHARS else f"{message[:half]}\n[...]\n{message[-half:]}"
+    each_end = _MAX_MESSAGE_CHARS // 2
+    return message if len(message) <= _MAX_MESSAGE_CHARS else f"{message[:each_end]}\n[...]\n{message[-each_end:]}"
 
 
 class HostUnreachable(SteadError):

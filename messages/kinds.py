@@ -1,4 +1,4 @@
-"""What a kind of resource is made of: a record and its verbs. Both nodes share this half of a definition."""
+"""What a kind of resource is made of: a record and its verbs. Both nodes share this part of a definition."""
 
 from __future__ import annotations
 
@@ -33,8 +33,12 @@ class Verb(msgspec.Struct, Generic[R], frozen=True):
     verb: ClassVar[str]
 
 
-class Query(Verb[R], frozen=True):
-    """A verb that is harmless to repeat, so the host does not keep its result."""
+class Repeatable(Verb[R], frozen=True):
+    """Harmless to repeat, and writes no record. So the host keeps no result, and no caller waits for the mirror."""
+
+
+class Query(Repeatable[R], frozen=True):
+    """A verb that only reads. The host may run it again if the request is repeated."""
 
 
 class Mutation(Verb[R], frozen=True):

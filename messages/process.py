@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from stead.messages import activation
-from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb, verbs_in
+from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
 
@@ -104,7 +104,7 @@ class ReadOutput(Query[Output], frozen=True):
     max_bytes: Offset = 2**20
 
 
-class SendInput(Query[None], frozen=True):
+class SendInput(Repeatable[None], frozen=True):
     """Each writer numbers its sends from 1 and makes one at a time, so a repeat is recognised and left out."""
 
     verb = "process.input"
@@ -115,7 +115,7 @@ class SendInput(Query[None], frozen=True):
     close: bool = False
 
 
-class Resize(Query[None], frozen=True):
+class Resize(Repeatable[None], frozen=True):
     """Also makes a full-screen program draw itself again."""
 
     verb = "process.resize"

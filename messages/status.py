@@ -72,6 +72,27 @@ WORKSPACE_STATUSES = StatusSet(
 )
 
 
+class SetupState(StrEnum):
+    NONE = "none"  # there is no setup script
+    NEEDS_TRUST = "needs_trust"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+_S = SetupState
+SETUP_STATES = StatusSet(
+    "setup",
+    {
+        _S.NONE: (Severity.OK, {_S.NEEDS_TRUST, _S.RUNNING, _S.FAILED}),
+        _S.NEEDS_TRUST: (Severity.WARNING, {_S.NONE, _S.RUNNING, _S.FAILED}),
+        _S.RUNNING: (Severity.OK, {_S.NONE, _S.DONE, _S.FAILED}),
+        _S.DONE: (Severity.OK, {_S.NONE}),
+        _S.FAILED: (Severity.ERROR, {_S.NONE, _S.NEEDS_TRUST, _S.RUNNING}),
+    },
+)
+
+
 class ProcessStatus(StrEnum):
     STARTING = "starting"
     RUNNING = "running"
@@ -159,4 +180,4 @@ PRESENCES = StatusSet(
     },
 )
 
-STATUS_SETS = (WORKSPACE_STATUSES, PROCESS_STATUSES, TASK_STATUSES, RUN_STATUSES, PRESENCES)
+STATUS_SETS = tuple(each for each in globals().values() if isinstance(each, StatusSet))

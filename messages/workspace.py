@@ -11,7 +11,7 @@ import msgspec
 
 from stead.messages import housekeeping
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
-from stead.messages.status import WORKSPACE_STATUSES, WorkspaceStatus
+from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
 
 
 class WorkspaceKind(StrEnum):
@@ -58,19 +58,16 @@ class CreatePlan(msgspec.Struct, frozen=True):
     track: bool = False
 
 
-class SetupState(StrEnum):
-    NONE = "none"  # there is no setup script
-    NEEDS_TRUST = "needs_trust"
-    RUNNING = "running"
-    DONE = "done"
-    FAILED = "failed"
-
-
 class Activation(msgspec.Struct, frozen=True):
     activated: bool = False
     port: int | None = None
     setup: SetupState = SetupState.NONE
     problem: str = ""  # why setup failed, or what is wrong with the settings file
+    teardown_needs_trust: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.teardown_needs_trust is None:  # 0.1.0 stored only this sentence
+            msgspec.structs.force_setattr(self, "teardown_needs_trust", "teardown script is skipped" in self.problem)
 
 
 class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):

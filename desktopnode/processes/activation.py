@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from stead.desktopnode.processes.api import callers_environment, require_workspace
 from stead.desktopnode.processes.streams import PATIENCE_S, Patience
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
-from stead.messages.workspace import SetupState
+from stead.messages.status import SetupState
 
 if TYPE_CHECKING:
     from stead.desktopnode.node import DesktopNode

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from stead.messages.errors import Busy, Closed, HostUnreachable, OutcomeUnknown, SteadError, TimedOut
-from stead.messages.kinds import Query
+from stead.messages.kinds import Repeatable
 from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
 from stead.messages.protocol import ENVELOPE_BYTES
 
@@ -38,7 +38,7 @@ class Patience:
         self._limit_s = limit_s
         self._on_outage = on_outage
 
-    def call(self, verb: Query[R]) -> R:
+    def call(self, verb: Repeatable[R]) -> R:
         return self._repeat(partial(self.desk.hosts.call, self._host, verb))
 
     def wait_until(self, condition: Callable[[], bool], timeout_s: float | None) -> None:

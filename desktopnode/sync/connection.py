@@ -14,7 +14,7 @@ from stead.desktopnode.sync.follower import Follower
 from stead.desktopnode.sync.mirror import Mirror
 from stead.messages import codec
 from stead.messages.errors import SteadError
-from stead.messages.kinds import Query, Verb, result_type
+from stead.messages.kinds import Repeatable, Verb, result_type
 from stead.messages.protocol import Changes, HostPosition, Reply
 from stead.messages.status import Presence
 
@@ -60,7 +60,7 @@ class HostConnection:
         """Done callbacks and `on_stage` run on a link's thread, so they must not block."""
         as_type = result_type(type(verb))
         answer = self.session.call(verb.verb, codec.encode(verb), on_stage=on_stage)
-        return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Query))
+        return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Repeatable))
 
     def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[HostPosition]:
         return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.position, True)

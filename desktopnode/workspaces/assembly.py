@@ -16,13 +16,13 @@ from stead.messages.process import PROCESS
 from stead.messages.protocol import SILENCE_LIMIT_S
 from stead.messages.status import (
     PROCESS_STATUSES,
+    SETUP_STATES,
     WORKSPACE_STATUSES,
     Presence,
-    Severity,
     WorkspaceStatus,
     worst,
 )
-from stead.messages.workspace import WORKSPACE, Activation, Origin, SetupState, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import WORKSPACE, Activation, Origin, WorkspaceKind, WorkspaceRecord
 
 _UNREADABLE = WorkspaceRecord(
     WorkspaceKind.DIRECTORY,
@@ -37,7 +37,6 @@ _LISTING_PROBLEMS: dict[str, str] = {
     RowState.UNLISTED: "The host does not list it, and has not looked for it since.",
     RowState.ABSENT: "The host no longer has it.",
 }
-_SETUP_SEVERITY = {SetupState.FAILED: Severity.ERROR, SetupState.NEEDS_TRUST: Severity.WARNING}
 
 _OWNERS = """
     SELECT b.host, b.resource_id, b.active, t.id, t.name, p.id, p.name
@@ -109,7 +108,7 @@ def _workspace(
     status = _status(row, record, host)
     project = next(iter(owners or scope_owners), None)
     task_name = next((owner.task_name for owner in owners if owner.task_name), None)
-    severities = [WORKSPACE_STATUSES.severity(status), _SETUP_SEVERITY.get(activation.setup, Severity.OK)]
+    severities = [WORKSPACE_STATUSES.severity(status), SETUP_STATES.severity(activation.setup)]
     if processes:
         severities.append(PROCESS_STATUSES.severity(processes[-1].status))
     return Workspace(

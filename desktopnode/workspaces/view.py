@@ -9,8 +9,8 @@ import msgspec
 from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import OutcomeClass
 from stead.messages.protocol import Outcome as RecordedOutcome
-from stead.messages.status import ProcessStatus, Severity, WorkspaceStatus
-from stead.messages.workspace import GitState, Origin, SetupState, WorkspaceKind
+from stead.messages.status import ProcessStatus, SetupState, Severity, WorkspaceStatus
+from stead.messages.workspace import GitState, Origin, WorkspaceKind
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):

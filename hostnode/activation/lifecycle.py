@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from stead.hostnode.activation.approvals import Approvals
 from stead.hostnode.activation.backups import ActivationBackups
@@ -22,14 +23,12 @@ from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
-from stead.messages.status import ProcessStatus
-from stead.messages.workspace import Activation, SetupState
+from stead.messages.status import SETUP_STATES, ProcessStatus, SetupState
+from stead.messages.workspace import Activation
 
 log = logging.getLogger(__name__)
 
 Environment = Mapping[str, str]
-
-_TEARDOWN_WAITS = "Its teardown script is skipped until you approve it"
 
 
 def shell_command(script: Script) -> list[str]:
@@ -58,14 +57,17 @@ class Lifecycle:
 
     def awaits_approval(self, workspace_id: str) -> bool:
         state = self.state(workspace_id)
-        return state.setup is SetupState.NEEDS_TRUST or _TEARDOWN_WAITS in state.problem
+        return state.setup is SetupState.NEEDS_TRUST or bool(state.teardown_needs_trust)
 
     def take_up_approvals(self, site: Site, environment: Environment | None) -> None:
-        if self.state(site.id).setup is SetupState.NEEDS_TRUST:
+        state = self.state(site.id)
+        if state.setup is SetupState.NEEDS_TRUST:
             self.activate(site, environment)
-        elif self.awaits_approval(site.id):
+        elif state.teardown_needs_trust:
             scripts = self._approvals.review(site.repository_id, site.settings().scripts)
-            self._save(site.id, problem=_teardown_notice(site, scripts))
+            notice = _teardown_notice(site, scripts)
+            problem = state.problem if state.setup is SetupState.FAILED else notice
+            self._save(site.id, teardown_needs_trust=bool(notice), problem=problem)
 
     def environment(self, site: Site, given: Environment | None, variables: Environment) -> dict[str, str]:
         base = self._login.get() if given is None else given
@@ -84,13 +86,17 @@ class Lifecycle:
             if environment is not None and settings.scripts:
                 self._environments[site.id] = environment
             scripts = self._approvals.review(site.repository_id, settings.scripts)
-            setup, notice = scripts.get(SETUP), f"{left_out} {_teardown_notice(site, scripts)}".strip()
+            setup, notice = scripts.get(SETUP), _teardown_notice(site, scripts)
+            problem = f"{left_out} {notice}".strip()
+            save = partial(self._save, site.id, activated=True, teardown_needs_trust=bool(notice))
             if setup and not setup.trusted:
-                self._save(site.id, activated=True, setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
+                save(setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
             elif setup and start_setup:
-                self._start_setup(site, setup, notice)
+                self._drop_earlier(site, setup)  # first, or after a crash its outcome would pass for the new one's
+                save(setup=SetupState.RUNNING, problem=problem)
+                self._launch(site, setup, self._environments.get(site.id))
             else:
-                self._save(site.id, activated=True, setup=SetupState.NONE, problem=notice, durable=durable)
+                save(setup=SetupState.NONE, problem=problem, durable=durable)
         except (SteadError, OSError) as error:
             self._save(site.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
@@ -129,7 +135,7 @@ class Lifecycle:
             log.info("In the workspace %s, %s", workspace_id, problem)
         self._environments.pop(workspace_id, None)
         ran_something = bool(self._table.of(workspace_id))  # a plain delete need not wait for the disk
-        self._save(workspace_id, activated=False, setup=SetupState.NONE, problem=problem, durable=ran_something)
+        self._write(workspace_id, Activation(port=self.state(workspace_id).port, problem=problem), ran_something)
 
     def forget(self, workspace_id: str) -> None:
         self._environments.pop(workspace_id, None)
@@ -143,13 +149,8 @@ class Lifecycle:
         if workspace_id in self._unrecorded and self._workspaces.records.get(workspace_id):
             if backup := self._backups.read(workspace_id):
                 port = self._ports.assign(workspace_id, earlier=backup.port)
-                self._save(workspace_id, activated=True, port=port, setup=backup.setup, problem=backup.problem)
+                self._write(workspace_id, replace(backup, port=port), durable=True)
             self._unrecorded.discard(workspace_id)
-
-    def _start_setup(self, site: Site, setup: Script, notice: str) -> None:
-        self._drop_earlier(site, setup)  # first, or after a crash its outcome would pass for the new one's
-        self._save(site.id, activated=True, setup=SetupState.RUNNING, problem=notice)
-        self._launch(site, setup, self._environments.get(site.id))
 
     def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
         """Returns what went wrong."""
@@ -178,7 +179,14 @@ class Lifecycle:
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
         old = self.state(workspace_id)
-        if (new := msgspec.structs.replace(old, **fields)) != old:
+        new = replace(old, **fields)
+        if self._workspaces.records.get(workspace_id):  # a survey may have dropped it, and its state with it
+            SETUP_STATES.move(old.setup, new.setup)
+        self._write(workspace_id, new, durable)
+
+    def _write(self, workspace_id: str, new: Activation, durable: bool) -> None:
+        """Directly only to start over or to restore a backup, which any state allows."""
+        if new != (old := self.state(workspace_id)):
             if new.activated or old.activated:
                 self._backups.write(workspace_id, new)
             self._workspaces.records.update(workspace_id, durable=durable, activation=new)
@@ -187,7 +195,7 @@ class Lifecycle:
 def _teardown_notice(site: Site, scripts: Mapping[str, Script]) -> str:
     """No command waits for teardown, so nothing else would bring up its approval before the delete."""
     waits = TEARDOWN in scripts and not scripts[TEARDOWN].trusted
-    return f"{_TEARDOWN_WAITS}: stead trust {site.id[:8]}" if waits else ""
+    return f"Its teardown script is skipped until you approve it: stead trust {site.id[:8]}" if waits else ""
 
 
 def _copy_files(site: Site, patterns: list[str]) -> str:

@@ -15,7 +15,7 @@ from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SpecMismatch, SteadError, TooLarge
 from stead.messages.process import ProcessSpec, StartProcess
-from stead.messages.workspace import SetupState
+from stead.messages.status import SetupState
 
 _MAX_COMMAND_BYTES = 200_000  # it is part of the record
 _MAX_NAME_CHARS = 200

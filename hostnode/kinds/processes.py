@@ -22,8 +22,8 @@ from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route
 from stead.messages.activation import SETUP, Activate, Deactivate, ListScripts, Script, Trust
 from stead.messages.errors import Deleted, NotFound, NotReady, ProcessFailed, SteadError
 from stead.messages.process import PROCESS, Interrupt, RemoveProcess, StartProcess, StopProcess
-from stead.messages.status import ProcessStatus, WorkspaceStatus
-from stead.messages.workspace import CreateWorktree, SetupState, WorkspaceKind
+from stead.messages.status import ProcessStatus, SetupState, WorkspaceStatus
+from stead.messages.workspace import CreateWorktree, WorkspaceKind
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,7 @@ from stead.messages.errors import (
     TooLarge,
     Unsupported,
 )
-from stead.messages.kinds import Deletion, Mutation, Query, Verb, check_id
+from stead.messages.kinds import Deletion, Mutation, Repeatable, Verb, check_id
 from stead.messages.protocol import (
     ENVELOPE_BYTES,
     REQUEST_LEASE_S,
@@ -64,7 +64,7 @@ class _Running:
 
 class _Result(NamedTuple):
     sent_s: float
-    reply: bytes | None  # None for a query, which runs again
+    reply: bytes | None  # None for a repeatable verb, which runs again
     is_large: bool
 
 
@@ -118,7 +118,7 @@ class Dispatcher:
             if result.is_large and request.deadline_s <= result.sent_s + REQUEST_LEASE_S:
                 return self._reply(request.id, ReplyState.RUNNING)
             if result.reply:
-                self._keep(request.id, result.reply, is_query=False)
+                self._keep(request.id, result.reply, is_repeatable=False)
                 return result.reply
         if running := self._running.get(request.id):
             return self._reply(request.id, ReplyState.RUNNING, stage=running.call.current_stage)
@@ -225,15 +225,15 @@ class Dispatcher:
     def _finish(self, running: _Running, reply: bytes) -> None:
         with self._lock:
             self._running.pop(running.request.id, None)
-            self._keep(running.request.id, reply, is_query=isinstance(running.verb, Query))
+            self._keep(running.request.id, reply, is_repeatable=isinstance(running.verb, Repeatable))
         running.respond(reply)
         for callback in running.on_finished:
             callback()
 
-    def _keep(self, request_id: str, reply: bytes, *, is_query: bool) -> None:
+    def _keep(self, request_id: str, reply: bytes, *, is_repeatable: bool) -> None:
         is_large = len(reply) > _LARGE_REPLY_BYTES
-        if is_large or not is_query:
-            self._results[request_id] = _Result(self._host.clock.now(), None if is_query else reply, is_large)
+        if is_large or not is_repeatable:
+            self._results[request_id] = _Result(self._host.clock.now(), None if is_repeatable else reply, is_large)
             self._results.move_to_end(request_id)
 
     def _reply(self, request_id: str, state: ReplyState, **fields: Any) -> bytes:

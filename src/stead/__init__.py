@@ -53,9 +53,10 @@ _NAMES_BY_MODULE = {
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
-    "messages.status": "PRESENCES Presence ProcessStatus RunStatus Severity TaskStatus WorkspaceStatus worst",
+    "messages.status": "PRESENCES Presence ProcessStatus RunStatus SetupState Severity "
+    "TaskStatus WorkspaceStatus worst",
     "messages.trash": "Held Unsaved",
-    "messages.workspace": "GitState Origin SetupState WorkspaceKind",
+    "messages.workspace": "GitState Origin WorkspaceKind",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

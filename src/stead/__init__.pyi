@@ -99,13 +99,14 @@ from stead.messages.status import (
     Presence,
     ProcessStatus,
     RunStatus,
+    SetupState,
     Severity,
     TaskStatus,
     WorkspaceStatus,
     worst,
 )
 from stead.messages.trash import Held, Unsaved
-from stead.messages.workspace import GitState, Origin, SetupState, WorkspaceKind
+from stead.messages.workspace import GitState, Origin, WorkspaceKind
 
 __version__: str
 

@@ -7,11 +7,11 @@ import pytest
 
 from stead.hostnode.activation.ports import Ports
 from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
-from stead.messages.errors import BadSettings, NeedsTrust, NotFound, ProcessFailed
+from stead.messages.errors import BadSettings, InvalidTransition, NeedsTrust, NotFound, ProcessFailed
 from stead.messages.process import StopProcess
 from stead.messages.protocol import Refresh
-from stead.messages.status import ProcessStatus
-from stead.messages.workspace import WORKSPACE, Register, SetupState
+from stead.messages.status import SETUP_STATES, ProcessStatus, SetupState, Severity
+from stead.messages.workspace import WORKSPACE, Activation, Register
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write
 from tests.support.process_host import is_alive, python, shell
@@ -204,6 +204,36 @@ def test_a_teardown_that_is_not_approved_is_shown_until_it_is_and_holds_up_no_co
     assert f"stead trust {work[:8]}" in host.workspace(work).activation.problem
     host.trust(host.repository_id)
     assert not host.workspace(work).activation.problem
+
+
+def test_a_teardown_that_0_1_0_noted_only_in_words_still_takes_up_its_approval(host, repo):
+    commit(repo, settings(teardown="true"))
+    work = host.create()
+    notice = f"Its teardown script is skipped until you approve it: stead trust {work[:8]}"
+    as_released = {"activated": True, "port": 20_000, "setup": "none", "problem": notice}
+    host.node.registry.of(WORKSPACE).update(work, activation=as_released)
+    host.restart()
+    assert host.workspace(work).activation.teardown_needs_trust
+    host.trust(work)
+    assert host.workspace(work).activation == Activation(activated=True, port=20_000)
+
+
+def test_approving_teardown_does_not_hide_why_setup_failed(host, repo):
+    trusted(host, setup="exit 3")
+    commit(repo, settings(setup="exit 3", teardown="true"))
+    work = host.create("later")
+    until(lambda: host.setup_state(work) is SetupState.FAILED)
+    assert host.workspace(work).activation.teardown_needs_trust
+    host.trust(work)
+    activation = host.workspace(work).activation
+    assert (activation.teardown_needs_trust, activation.problem) == (False, "setup failed with exit code 3.")
+
+
+def test_setup_moves_only_as_its_table_allows(host, repo, monkeypatch):
+    write(repo, settings(setup="true"))
+    monkeypatch.setitem(SETUP_STATES.table, SetupState.NONE, (Severity.OK, {SetupState.FAILED}))
+    with pytest.raises(InvalidTransition, match="none cannot become needs_trust"):
+        host.call(Activate(host.repository_id))
 
 
 def test_a_secret_is_not_left_in_a_branch_that_would_commit_it(host, repo):

@@ -254,3 +254,12 @@ def test_a_frozen_app_is_not_started_again_in_place_of_a_keeper(host, work, monk
     with pytest.raises(Unsupported, match="frozen"):
         host.start(work, ["true"])
     assert not host.processes()
+
+
+def test_the_host_remembers_no_result_for_input_or_a_resize(host, work):
+    process = host.start(work, shell("cat >/dev/null"), terminal=TerminalSize())
+    requests = [
+        host.node.request(verb) for verb in (SendInput(process, "keys", 1, b"x"), Resize(process, TerminalSize()))
+    ]
+    assert not any(host.node.send(request).get(timeout=60).failure for request in requests)
+    assert host.node.core._dispatcher._results.keys().isdisjoint(request.id for request in requests)
