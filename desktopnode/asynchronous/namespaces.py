@@ -1,124 +1,23 @@
 """Each namespace of the desktop node, awaitable. Parameters, results and docstrings come from the blocking methods."""
 
-from __future__ import annotations
-
+# The rest is generated from the code by `./dev generate`.
 from stead.desktopnode.asynchronous.streams import streamed
-from stead.desktopnode.asynchronous.workers import Facade, awaitable
+from stead.desktopnode.asynchronous.workers import Facade, Workers, awaitable, returning
 from stead.desktopnode.automations.api import Automations
 from stead.desktopnode.branches.api import Branches
 from stead.desktopnode.conversations.api import Conversations
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
+from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
-from stead.desktopnode.processes.streams import PATIENCE_S, ProcessInput
+from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash import Trash
 from stead.desktopnode.workspaces.api import Workspaces
-
-
-class AsyncHosts(Facade[Hosts]):
-    list = awaitable(Hosts.list)
-    get = awaitable(Hosts.get)
-    add = awaitable(Hosts.add)
-    forget = awaitable(Hosts.forget)
-    stop_local = awaitable(Hosts.stop_local)
-    call = awaitable(Hosts.call)
-    refresh = awaitable(Hosts.refresh)
-    catch_up = awaitable(Hosts.catch_up)
-    require = awaitable(Hosts.require)
-
-
-class AsyncProjects(Facade[Projects]):
-    list = awaitable(Projects.list)
-    get = awaitable(Projects.get)
-    find = awaitable(Projects.find)
-    require = awaitable(Projects.require)
-    add = awaitable(Projects.add)
-    adopt = awaitable(Projects.adopt)
-    rename = awaitable(Projects.rename)
-    preview_delete = awaitable(Projects.preview_delete)
-    delete = awaitable(Projects.delete)
-
-
-class AsyncTasks(Facade[Tasks]):
-    list = awaitable(Tasks.list)
-    get = awaitable(Tasks.get)
-    require = awaitable(Tasks.require)
-    matching = awaitable(Tasks.matching)
-    find = awaitable(Tasks.find)
-    create = awaitable(Tasks.create)
-    rename = awaitable(Tasks.rename)
-    set_status = awaitable(Tasks.set_status)
-    archive = awaitable(Tasks.archive)
-    unarchive = awaitable(Tasks.unarchive)
-    preview_delete = awaitable(Tasks.preview_delete)
-    delete = awaitable(Tasks.delete)
-    repository_for = awaitable(Tasks.repository_for)
-
-
-class AsyncWorkspaces(Facade[Workspaces]):
-    list = awaitable(Workspaces.list)
-    get = awaitable(Workspaces.get)
-    get_many = awaitable(Workspaces.get_many)
-    find = awaitable(Workspaces.find)
-    register = awaitable(Workspaces.register)
-    preview_delete = awaitable(Workspaces.preview_delete)
-    delete = awaitable(Workspaces.delete)
-
-
-class AsyncDeletions(Facade[Deletions]):
-    preview = awaitable(Deletions.preview)
-    delete = awaitable(Deletions.delete)
-
-
-class AsyncResources(Facade[Resources]):
-    list = awaitable(Resources.list)
-    get = awaitable(Resources.get)
-    create = awaitable(Resources.create)
-    delete = awaitable(Resources.delete)  # type: ignore[arg-type]  # an option could be called `self`
-    pending = awaitable(Resources.pending)
-    find_pending = awaitable(Resources.find_pending)
-    retry = awaitable(Resources.retry)
-    untrack = awaitable(Resources.untrack)
-    wait_deleted = awaitable(Resources.wait_deleted, only_waits=True)
-    sweep = awaitable(Resources.sweep)
-
-
-class AsyncBranches(Facade[Branches]):
-    list = awaitable(Branches.list)
-    find = awaitable(Branches.find)
-    delete = awaitable(Branches.delete)
-
-
-class AsyncTrash(Facade[Trash]):
-    list = awaitable(Trash.list)
-    total_bytes = awaitable(Trash.total_bytes)
-    find = awaitable(Trash.find)
-    restore = awaitable(Trash.restore)
-    measure = awaitable(Trash.measure)
-    empty = awaitable(Trash.empty)
-
-
-class AsyncProcesses(Facade[Processes]):
-    list = awaitable(Processes.list)
-    get = awaitable(Processes.get)
-    find = awaitable(Processes.find)
-    start = awaitable(Processes.start)
-    read = awaitable(Processes.read)
-    follow = streamed(Processes.follow)
-    wait = awaitable(Processes.wait, only_waits=True)
-    resize = awaitable(Processes.resize)
-    interrupt = awaitable(Processes.interrupt)
-    stop = awaitable(Processes.stop)
-    remove = awaitable(Processes.remove)
-    _input = awaitable(Processes.input)
-
-    async def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> AsyncProcessInput:
-        return AsyncProcessInput(await self._input(process_id, patience_s=patience_s), self._workers)
 
 
 class AsyncProcessInput(Facade[ProcessInput]):
@@ -132,23 +31,6 @@ class AsyncActivations(Facade[Activations]):
     deactivate = awaitable(Activations.deactivate)
     scripts = awaitable(Activations.scripts)
     trust = awaitable(Activations.trust)
-
-
-class AsyncConversations(Facade[Conversations]):
-    list = awaitable(Conversations.list)
-    get = awaitable(Conversations.get)
-    require = awaitable(Conversations.require)
-    find = awaitable(Conversations.find)
-    create = awaitable(Conversations.create)
-    rename = awaitable(Conversations.rename)
-    set_commands = awaitable(Conversations.set_commands)
-    append = awaitable(Conversations.append)
-    append_many = awaitable(Conversations.append_many)
-    messages = awaitable(Conversations.messages)
-    search = awaitable(Conversations.search)
-    export = streamed(Conversations.export)
-    start = awaitable(Conversations.start)
-    delete = awaitable(Conversations.delete)
 
 
 class AsyncAutomations(Facade[Automations]):
@@ -168,8 +50,144 @@ class AsyncAutomations(Facade[Automations]):
     stop = awaitable(Automations.stop)
 
 
+class AsyncBranches(Facade[Branches]):
+    list = awaitable(Branches.list)
+    find = awaitable(Branches.find)
+    delete = awaitable(Branches.delete)
+
+
+class AsyncConversations(Facade[Conversations]):
+    list = awaitable(Conversations.list)
+    get = awaitable(Conversations.get)
+    require = awaitable(Conversations.require)
+    find = awaitable(Conversations.find)
+    create = awaitable(Conversations.create)
+    rename = awaitable(Conversations.rename)
+    set_commands = awaitable(Conversations.set_commands)
+    append = awaitable(Conversations.append)
+    append_many = awaitable(Conversations.append_many)
+    messages = awaitable(Conversations.messages)
+    search = awaitable(Conversations.search)
+    export = streamed(Conversations.export)
+    start = awaitable(Conversations.start)
+    delete = awaitable(Conversations.delete)
+
+
+class AsyncDeletions(Facade[Deletions]):
+    preview = awaitable(Deletions.preview)
+    delete = awaitable(Deletions.delete)
+
+
+class AsyncHosts(Facade[Hosts]):
+    list = awaitable(Hosts.list)
+    get = awaitable(Hosts.get)
+    add = awaitable(Hosts.add)
+    forget = awaitable(Hosts.forget)
+    stop_local = awaitable(Hosts.stop_local)
+    call = awaitable(Hosts.call)
+    catch_up = awaitable(Hosts.catch_up)
+    refresh = awaitable(Hosts.refresh)
+    require = awaitable(Hosts.require)
+
+
 class AsyncHousekeeping(Facade[Housekeeping]):
     disk_use = awaitable(Housekeeping.disk_use)
     offers = awaitable(Housekeeping.offers)
     clean = awaitable(Housekeeping.clean)
     doctor = awaitable(Housekeeping.doctor)
+
+
+class AsyncProcesses(Facade[Processes]):
+    list = awaitable(Processes.list)
+    get = awaitable(Processes.get)
+    find = awaitable(Processes.find)
+    start = awaitable(Processes.start)
+    read = awaitable(Processes.read)
+    follow = streamed(Processes.follow)
+    wait = awaitable(Processes.wait, only_waits=True)
+    input = returning(AsyncProcessInput, Processes.input)
+    resize = awaitable(Processes.resize)
+    interrupt = awaitable(Processes.interrupt)
+    stop = awaitable(Processes.stop)
+    remove = awaitable(Processes.remove)
+
+
+class AsyncProjects(Facade[Projects]):
+    list = awaitable(Projects.list)
+    get = awaitable(Projects.get)
+    find = awaitable(Projects.find)
+    require = awaitable(Projects.require)
+    add = awaitable(Projects.add)
+    adopt = awaitable(Projects.adopt)
+    rename = awaitable(Projects.rename)
+    preview_delete = awaitable(Projects.preview_delete)
+    delete = awaitable(Projects.delete)
+
+
+class AsyncResources(Facade[Resources]):
+    list = awaitable(Resources.list)
+    get = awaitable(Resources.get)
+    create = awaitable(Resources.create)
+    delete = awaitable(Resources.delete)  # type: ignore[arg-type]  # an option could be called `self`
+    pending = awaitable(Resources.pending)
+    find_pending = awaitable(Resources.find_pending)
+    retry = awaitable(Resources.retry)
+    untrack = awaitable(Resources.untrack)
+    wait_deleted = awaitable(Resources.wait_deleted, only_waits=True)
+    sweep = awaitable(Resources.sweep)
+
+
+class AsyncTasks(Facade[Tasks]):
+    list = awaitable(Tasks.list)
+    get = awaitable(Tasks.get)
+    require = awaitable(Tasks.require)
+    matching = awaitable(Tasks.matching)
+    find = awaitable(Tasks.find)
+    create = awaitable(Tasks.create)
+    rename = awaitable(Tasks.rename)
+    set_status = awaitable(Tasks.set_status)
+    archive = awaitable(Tasks.archive)
+    unarchive = awaitable(Tasks.unarchive)
+    preview_delete = awaitable(Tasks.preview_delete)
+    delete = awaitable(Tasks.delete)
+    repository_for = awaitable(Tasks.repository_for)
+
+
+class AsyncTrash(Facade[Trash]):
+    list = awaitable(Trash.list)
+    total_bytes = awaitable(Trash.total_bytes)
+    measure = awaitable(Trash.measure)
+    find = awaitable(Trash.find)
+    restore = awaitable(Trash.restore)
+    empty = awaitable(Trash.empty)
+
+
+class AsyncWorkspaces(Facade[Workspaces]):
+    list = awaitable(Workspaces.list)
+    get = awaitable(Workspaces.get)
+    get_many = awaitable(Workspaces.get_many)
+    find = awaitable(Workspaces.find)
+    register = awaitable(Workspaces.register)
+    preview_delete = awaitable(Workspaces.preview_delete)
+    delete = awaitable(Workspaces.delete)
+
+
+class AsyncNamespaces(Facade[DesktopNode]):
+    refresh = awaitable(DesktopNode.refresh)
+    sync = awaitable(DesktopNode.sync)
+
+    def __init__(self, blocking: DesktopNode, workers: Workers) -> None:
+        super().__init__(blocking, workers)
+        self.activation = AsyncActivations(blocking.activation, workers)
+        self.automations = AsyncAutomations(blocking.automations, workers)
+        self.branches = AsyncBranches(blocking.branches, workers)
+        self.conversations = AsyncConversations(blocking.conversations, workers)
+        self.deletions = AsyncDeletions(blocking.deletions, workers)
+        self.hosts = AsyncHosts(blocking.hosts, workers)
+        self.housekeeping = AsyncHousekeeping(blocking.housekeeping, workers)
+        self.processes = AsyncProcesses(blocking.processes, workers)
+        self.projects = AsyncProjects(blocking.projects, workers)
+        self.resources = AsyncResources(blocking.resources, workers)
+        self.tasks = AsyncTasks(blocking.tasks, workers)
+        self.trash = AsyncTrash(blocking.trash, workers)
+        self.workspaces = AsyncWorkspaces(blocking.workspaces, workers)

@@ -10,9 +10,9 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any, ParamSpec, Self
 
-from stead.desktopnode.asynchronous import namespaces
+from stead.desktopnode.asynchronous.namespaces import AsyncNamespaces
 from stead.desktopnode.asynchronous.streams import EventStream
-from stead.desktopnode.asynchronous.workers import Errand, Facade, Workers, awaitable
+from stead.desktopnode.asynchronous.workers import Errand, Workers
 from stead.desktopnode.events.changes import Event
 from stead.desktopnode.node import DesktopNode
 
@@ -66,30 +66,15 @@ def _opener(open_blocking: Callable[P, DesktopNode]) -> Callable[P, Opening]:
     return open
 
 
-class AsyncDesktopNode(Facade[DesktopNode]):
+class AsyncDesktopNode(AsyncNamespaces):
     """What `DesktopNode` has, as coroutines that never block the loop. `blocking` is the node underneath."""
 
     open = staticmethod(_opener(DesktopNode.open))
-    refresh = awaitable(DesktopNode.refresh)
-    sync = awaitable(DesktopNode.sync)
 
     def __init__(self, blocking: DesktopNode) -> None:
         """Takes the node over: closing this closes that."""
-        super().__init__(blocking, workers := Workers(blocking))
+        super().__init__(blocking, Workers(blocking))
         self.home = blocking.home
-        self.hosts = namespaces.AsyncHosts(blocking.hosts, workers)
-        self.projects = namespaces.AsyncProjects(blocking.projects, workers)
-        self.tasks = namespaces.AsyncTasks(blocking.tasks, workers)
-        self.workspaces = namespaces.AsyncWorkspaces(blocking.workspaces, workers)
-        self.deletions = namespaces.AsyncDeletions(blocking.deletions, workers)
-        self.resources = namespaces.AsyncResources(blocking.resources, workers)
-        self.branches = namespaces.AsyncBranches(blocking.branches, workers)
-        self.trash = namespaces.AsyncTrash(blocking.trash, workers)
-        self.processes = namespaces.AsyncProcesses(blocking.processes, workers)
-        self.activation = namespaces.AsyncActivations(blocking.activation, workers)
-        self.conversations = namespaces.AsyncConversations(blocking.conversations, workers)
-        self.automations = namespaces.AsyncAutomations(blocking.automations, workers)
-        self.housekeeping = namespaces.AsyncHousekeeping(blocking.housekeeping, workers)
         self._streams: weakref.WeakSet[EventStream] = weakref.WeakSet()
         self._closing: Errand[None] | None = None
 

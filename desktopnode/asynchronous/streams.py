@@ -45,11 +45,13 @@ class EventStream:
         return self._events.popleft()
 
     def close(self) -> None:
+        """Unsubscribes, and ends the iteration of every reader."""
         self._unsubscribe()
         self._ended = True
         self._post(None)
 
     async def aclose(self) -> None:
+        """The same as `close`, for `contextlib.aclosing`."""
         self.close()
 
     async def __aenter__(self) -> Self:

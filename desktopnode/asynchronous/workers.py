@@ -15,6 +15,7 @@ from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.storage.journal import abandoned
 from stead.messages.errors import Busy, Closed
 
+F = TypeVar("F")
 P = ParamSpec("P")
 R = TypeVar("R")
 S = TypeVar("S")
@@ -107,6 +108,18 @@ def awaitable(
     async def call(self: Facade[S], /, *args: P.args, **kwargs: P.kwargs) -> R:
         work = functools.partial(method, self.blocking, *args, **with_callbacks_on_loop(kwargs))
         return await (self._workers.wait(work) if only_waits else self._workers.run(work))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def returning(
+    facade: Callable[[R, Workers], F], method: Callable[Concatenate[S, P], R]
+) -> Callable[Concatenate[Facade[S], P], Coroutine[Any, Any, F]]:
+    """Like `awaitable`, for a method whose result has blocking methods of its own."""
+
+    async def call(self: Facade[S], /, *args: P.args, **kwargs: P.kwargs) -> F:
+        return facade(await awaitable(method)(self, *args, **kwargs), self._workers)
 
     functools.update_wrapper(call, method)
     return call

@@ -7,8 +7,22 @@ from stead.messages.version import VERSION
 
 __version__ = VERSION
 
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'stead' has no attribute {name!r}")
+    value = globals()[name] = getattr(__import__(f"stead.{_MODULES[name]}", fromlist=[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+# The rest is generated from the code by `./dev generate`.
 _NAMES_BY_MODULE = {
-    "actors.links.nats.access": "BrokerAccess load_access",
+    "actors.keys": "Key Rank",
+    "actors.links.nats.access": "BrokerAccess Endpoint load_access",
     "actors.links.nats.invitation": "Invitation",
     "actors.links.nats.joining": "Membership join read_token",
     "desktopnode.asynchronous.node": "AsyncDesktopNode",
@@ -21,27 +35,27 @@ _NAMES_BY_MODULE = {
     "desktopnode.conversations.search": "SearchHit",
     "desktopnode.conversations.table": "Conversation",
     "desktopnode.conversations.transcript": "MAX_MESSAGE_CHARS Message NewMessage",
-    "desktopnode.runtime.definition": "DesktopHalf",
     "desktopnode.deletion.api": "DeletePlan Kept Removal",
     "desktopnode.events.changes": (
         "AutomationChanged Change ConversationChanged Event HostChanged PendingDeleteChanged ProcessChanged "
         "ProjectChanged ResourceChanged RunChanged Snapshot TaskChanged WorkspaceChanged"
     ),
+    "desktopnode.events.overview": "Overview",
     "desktopnode.hosts.api": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Offer WorkspaceUse",
     "desktopnode.node": "DesktopNode",
-    "desktopnode.events.overview": "Overview",
     "desktopnode.processes.api": "Process",
     "desktopnode.processes.streams": "ProcessInput",
     "desktopnode.projects.api": "Project ProjectRepository",
     "desktopnode.resources.api": "PendingDelete Resource",
+    "desktopnode.runtime.definition": "DesktopHalf",
     "desktopnode.tasks.table": "Task",
     "desktopnode.trash": "TrashItem",
     "desktopnode.trash.restoring": "Restoration",
     "desktopnode.workspaces.view": "Outcome ProcessSummary TaskRef Workspace",
-    "hostnode.runtime.definition": "Call HostContext HostHalf Route Then",
     "hostnode.daemon.node": "HostNode",
     "hostnode.on_demand": "serve_on_demand",
+    "hostnode.runtime.definition": "Call HostContext HostHalf Route Then",
     "messages.activation": "Script",
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
@@ -53,22 +67,11 @@ _NAMES_BY_MODULE = {
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
-    "messages.status": "PRESENCES Presence ProcessStatus RunStatus SetupState Severity "
-    "TaskStatus WorkspaceStatus worst",
+    "messages.status": (
+        "PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus WorkspaceStatus worst"
+    ),
     "messages.trash": "Held Unsaved",
-    "messages.workspace": "GitState Origin WorkspaceKind",
+    "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
-
 __all__ = sorted(_MODULES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'stead' has no attribute {name!r}")
-    value = globals()[name] = getattr(__import__(f"stead.{_MODULES[name]}", fromlist=[name]), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

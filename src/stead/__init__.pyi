@@ -1,246 +1,141 @@
-# What type checkers see of the names that __init__.py loads lazily. A test keeps the two in step.
-from stead.actors.links.nats.access import BrokerAccess, load_access
-from stead.actors.links.nats.invitation import Invitation
-from stead.actors.links.nats.joining import Membership, join, read_token
-from stead.desktopnode.asynchronous.node import AsyncDesktopNode
-from stead.desktopnode.asynchronous.streams import EventStream
-from stead.desktopnode.automations.runs import Run, RunCause
-from stead.desktopnode.automations.table import Automation
-from stead.desktopnode.branches.api import Branch
-from stead.desktopnode.broker.broker import Broker, BrokerStatus
-from stead.desktopnode.broker.roster import Member
-from stead.desktopnode.conversations.search import SearchHit
-from stead.desktopnode.conversations.table import Conversation
-from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, Message, NewMessage
-from stead.desktopnode.deletion.api import DeletePlan, Kept, Removal
-from stead.desktopnode.events.changes import (
-    AutomationChanged,
-    Change,
-    ConversationChanged,
-    Event,
-    HostChanged,
-    PendingDeleteChanged,
-    ProcessChanged,
-    ProjectChanged,
-    ResourceChanged,
-    RunChanged,
-    Snapshot,
-    TaskChanged,
-    WorkspaceChanged,
-)
-from stead.desktopnode.events.overview import Overview
-from stead.desktopnode.hosts.api import Host
-from stead.desktopnode.housekeeping.api import DiskReport, HostUse, Offer, WorkspaceUse
-from stead.desktopnode.node import DesktopNode
-from stead.desktopnode.processes.api import Process
-from stead.desktopnode.processes.streams import ProcessInput
-from stead.desktopnode.projects.api import Project, ProjectRepository
-from stead.desktopnode.resources.api import PendingDelete, Resource
-from stead.desktopnode.runtime.definition import DesktopHalf
-from stead.desktopnode.tasks.table import Task
-from stead.desktopnode.trash import TrashItem
-from stead.desktopnode.trash.restoring import Restoration
-from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
-from stead.hostnode.daemon.node import HostNode
-from stead.hostnode.on_demand import serve_on_demand
-from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then
-from stead.messages.activation import Script
-from stead.messages.errors import (
-    Ambiguous,
-    BadMessage,
-    BadSettings,
-    BranchClash,
-    BranchInUse,
-    BranchMoved,
-    BrokerError,
-    Busy,
-    Closed,
-    Deleted,
-    DeletePending,
-    DiskError,
-    DiskFull,
-    Failure,
-    GitFailed,
-    HostConflict,
-    HostRunning,
-    HostUnreachable,
-    InsecureBroker,
-    InvalidDefinition,
-    InvalidInput,
-    InvalidTransition,
-    Locked,
-    NameTaken,
-    NeedsConfirmation,
-    NeedsTrust,
-    NotFound,
-    NotReady,
-    OutcomeClass,
-    OutcomeUnknown,
-    PathTaken,
-    ProcessFailed,
-    ProtocolMismatch,
-    RemovalRefused,
-    SpecMismatch,
-    SteadError,
-    StoreCorrupt,
-    StoreTooNew,
-    TimedOut,
-    TooLarge,
-    UnknownHost,
-    UnknownPath,
-    UnknownRef,
-    Unsupported,
-)
-from stead.messages.housekeeping import Finding
-from stead.messages.kinds import Deletion, Kind, Mutation, Query, Verb
-from stead.messages.process import Chunk, Output, TerminalSize
-from stead.messages.status import (
-    PRESENCES,
-    Presence,
-    ProcessStatus,
-    RunStatus,
-    SetupState,
-    Severity,
-    TaskStatus,
-    WorkspaceStatus,
-    worst,
-)
-from stead.messages.trash import Held, Unsaved
-from stead.messages.workspace import GitState, Origin, WorkspaceKind
+# What type checkers see of the names that __init__.py loads lazily.
+# The rest is generated from the code by `./dev generate`.
+from stead.actors.keys import Key as Key
+from stead.actors.keys import Rank as Rank
+from stead.actors.links.nats.access import BrokerAccess as BrokerAccess
+from stead.actors.links.nats.access import Endpoint as Endpoint
+from stead.actors.links.nats.access import load_access as load_access
+from stead.actors.links.nats.invitation import Invitation as Invitation
+from stead.actors.links.nats.joining import Membership as Membership
+from stead.actors.links.nats.joining import join as join
+from stead.actors.links.nats.joining import read_token as read_token
+from stead.desktopnode.asynchronous.node import AsyncDesktopNode as AsyncDesktopNode
+from stead.desktopnode.asynchronous.streams import EventStream as EventStream
+from stead.desktopnode.automations.runs import Run as Run
+from stead.desktopnode.automations.runs import RunCause as RunCause
+from stead.desktopnode.automations.table import Automation as Automation
+from stead.desktopnode.branches.api import Branch as Branch
+from stead.desktopnode.broker.broker import Broker as Broker
+from stead.desktopnode.broker.broker import BrokerStatus as BrokerStatus
+from stead.desktopnode.broker.roster import Member as Member
+from stead.desktopnode.conversations.search import SearchHit as SearchHit
+from stead.desktopnode.conversations.table import Conversation as Conversation
+from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS as MAX_MESSAGE_CHARS
+from stead.desktopnode.conversations.transcript import Message as Message
+from stead.desktopnode.conversations.transcript import NewMessage as NewMessage
+from stead.desktopnode.deletion.api import DeletePlan as DeletePlan
+from stead.desktopnode.deletion.api import Kept as Kept
+from stead.desktopnode.deletion.api import Removal as Removal
+from stead.desktopnode.events.changes import AutomationChanged as AutomationChanged
+from stead.desktopnode.events.changes import Change as Change
+from stead.desktopnode.events.changes import ConversationChanged as ConversationChanged
+from stead.desktopnode.events.changes import Event as Event
+from stead.desktopnode.events.changes import HostChanged as HostChanged
+from stead.desktopnode.events.changes import PendingDeleteChanged as PendingDeleteChanged
+from stead.desktopnode.events.changes import ProcessChanged as ProcessChanged
+from stead.desktopnode.events.changes import ProjectChanged as ProjectChanged
+from stead.desktopnode.events.changes import ResourceChanged as ResourceChanged
+from stead.desktopnode.events.changes import RunChanged as RunChanged
+from stead.desktopnode.events.changes import Snapshot as Snapshot
+from stead.desktopnode.events.changes import TaskChanged as TaskChanged
+from stead.desktopnode.events.changes import WorkspaceChanged as WorkspaceChanged
+from stead.desktopnode.events.overview import Overview as Overview
+from stead.desktopnode.hosts.api import Host as Host
+from stead.desktopnode.housekeeping.api import DiskReport as DiskReport
+from stead.desktopnode.housekeeping.api import HostUse as HostUse
+from stead.desktopnode.housekeeping.api import Offer as Offer
+from stead.desktopnode.housekeeping.api import WorkspaceUse as WorkspaceUse
+from stead.desktopnode.node import DesktopNode as DesktopNode
+from stead.desktopnode.processes.api import Process as Process
+from stead.desktopnode.processes.streams import ProcessInput as ProcessInput
+from stead.desktopnode.projects.api import Project as Project
+from stead.desktopnode.projects.api import ProjectRepository as ProjectRepository
+from stead.desktopnode.resources.api import PendingDelete as PendingDelete
+from stead.desktopnode.resources.api import Resource as Resource
+from stead.desktopnode.runtime.definition import DesktopHalf as DesktopHalf
+from stead.desktopnode.tasks.table import Task as Task
+from stead.desktopnode.trash import TrashItem as TrashItem
+from stead.desktopnode.trash.restoring import Restoration as Restoration
+from stead.desktopnode.workspaces.view import Outcome as Outcome
+from stead.desktopnode.workspaces.view import ProcessSummary as ProcessSummary
+from stead.desktopnode.workspaces.view import TaskRef as TaskRef
+from stead.desktopnode.workspaces.view import Workspace as Workspace
+from stead.hostnode.daemon.node import HostNode as HostNode
+from stead.hostnode.on_demand import serve_on_demand as serve_on_demand
+from stead.hostnode.runtime.definition import Call as Call
+from stead.hostnode.runtime.definition import HostContext as HostContext
+from stead.hostnode.runtime.definition import HostHalf as HostHalf
+from stead.hostnode.runtime.definition import Route as Route
+from stead.hostnode.runtime.definition import Then as Then
+from stead.messages.activation import Script as Script
+from stead.messages.errors import Ambiguous as Ambiguous
+from stead.messages.errors import BadMessage as BadMessage
+from stead.messages.errors import BadSettings as BadSettings
+from stead.messages.errors import BranchClash as BranchClash
+from stead.messages.errors import BranchInUse as BranchInUse
+from stead.messages.errors import BranchMoved as BranchMoved
+from stead.messages.errors import BrokerError as BrokerError
+from stead.messages.errors import Busy as Busy
+from stead.messages.errors import Closed as Closed
+from stead.messages.errors import Deleted as Deleted
+from stead.messages.errors import DeletePending as DeletePending
+from stead.messages.errors import DiskError as DiskError
+from stead.messages.errors import DiskFull as DiskFull
+from stead.messages.errors import Failure as Failure
+from stead.messages.errors import GitFailed as GitFailed
+from stead.messages.errors import HostConflict as HostConflict
+from stead.messages.errors import HostRunning as HostRunning
+from stead.messages.errors import HostUnreachable as HostUnreachable
+from stead.messages.errors import InsecureBroker as InsecureBroker
+from stead.messages.errors import InvalidDefinition as InvalidDefinition
+from stead.messages.errors import InvalidInput as InvalidInput
+from stead.messages.errors import InvalidTransition as InvalidTransition
+from stead.messages.errors import Locked as Locked
+from stead.messages.errors import NameTaken as NameTaken
+from stead.messages.errors import NeedsConfirmation as NeedsConfirmation
+from stead.messages.errors import NeedsTrust as NeedsTrust
+from stead.messages.errors import NotFound as NotFound
+from stead.messages.errors import NotReady as NotReady
+from stead.messages.errors import OutcomeClass as OutcomeClass
+from stead.messages.errors import OutcomeUnknown as OutcomeUnknown
+from stead.messages.errors import PathTaken as PathTaken
+from stead.messages.errors import ProcessFailed as ProcessFailed
+from stead.messages.errors import ProtocolMismatch as ProtocolMismatch
+from stead.messages.errors import RemovalRefused as RemovalRefused
+from stead.messages.errors import SpecMismatch as SpecMismatch
+from stead.messages.errors import SteadError as SteadError
+from stead.messages.errors import StoreCorrupt as StoreCorrupt
+from stead.messages.errors import StoreTooNew as StoreTooNew
+from stead.messages.errors import TimedOut as TimedOut
+from stead.messages.errors import TooLarge as TooLarge
+from stead.messages.errors import UnknownHost as UnknownHost
+from stead.messages.errors import UnknownPath as UnknownPath
+from stead.messages.errors import UnknownRef as UnknownRef
+from stead.messages.errors import Unsupported as Unsupported
+from stead.messages.housekeeping import Finding as Finding
+from stead.messages.kinds import Deletion as Deletion
+from stead.messages.kinds import Kind as Kind
+from stead.messages.kinds import Mutation as Mutation
+from stead.messages.kinds import Query as Query
+from stead.messages.kinds import Verb as Verb
+from stead.messages.process import Chunk as Chunk
+from stead.messages.process import Output as Output
+from stead.messages.process import TerminalSize as TerminalSize
+from stead.messages.status import PRESENCES as PRESENCES
+from stead.messages.status import Presence as Presence
+from stead.messages.status import ProcessStatus as ProcessStatus
+from stead.messages.status import RunStatus as RunStatus
+from stead.messages.status import SetupState as SetupState
+from stead.messages.status import Severity as Severity
+from stead.messages.status import StatusSet as StatusSet
+from stead.messages.status import TaskStatus as TaskStatus
+from stead.messages.status import WorkspaceStatus as WorkspaceStatus
+from stead.messages.status import worst as worst
+from stead.messages.trash import Held as Held
+from stead.messages.trash import Unsaved as Unsaved
+from stead.messages.workspace import FrozenBranch as FrozenBranch
+from stead.messages.workspace import GitState as GitState
+from stead.messages.workspace import Origin as Origin
+from stead.messages.workspace import WorkspaceKind as WorkspaceKind
 
 __version__: str
-
-__all__ = [
-    "MAX_MESSAGE_CHARS",
-    "PRESENCES",
-    "Ambiguous",
-    "AsyncDesktopNode",
-    "Automation",
-    "AutomationChanged",
-    "BadMessage",
-    "BadSettings",
-    "Branch",
-    "BranchClash",
-    "BranchInUse",
-    "BranchMoved",
-    "Broker",
-    "BrokerAccess",
-    "BrokerError",
-    "BrokerStatus",
-    "Busy",
-    "Call",
-    "Change",
-    "Chunk",
-    "Closed",
-    "Conversation",
-    "ConversationChanged",
-    "DeletePending",
-    "DeletePlan",
-    "Deleted",
-    "Deletion",
-    "DesktopHalf",
-    "DesktopNode",
-    "DiskError",
-    "DiskFull",
-    "DiskReport",
-    "Event",
-    "EventStream",
-    "Failure",
-    "Finding",
-    "GitFailed",
-    "GitState",
-    "Held",
-    "Host",
-    "HostChanged",
-    "HostConflict",
-    "HostContext",
-    "HostHalf",
-    "HostNode",
-    "HostRunning",
-    "HostUnreachable",
-    "HostUse",
-    "InsecureBroker",
-    "InvalidDefinition",
-    "InvalidInput",
-    "InvalidTransition",
-    "Invitation",
-    "Kept",
-    "Kind",
-    "Locked",
-    "Member",
-    "Membership",
-    "Message",
-    "Mutation",
-    "NameTaken",
-    "NeedsConfirmation",
-    "NeedsTrust",
-    "NewMessage",
-    "NotFound",
-    "NotReady",
-    "Offer",
-    "Origin",
-    "Outcome",
-    "OutcomeClass",
-    "OutcomeUnknown",
-    "Output",
-    "Overview",
-    "PathTaken",
-    "PendingDelete",
-    "PendingDeleteChanged",
-    "Presence",
-    "Process",
-    "ProcessChanged",
-    "ProcessFailed",
-    "ProcessInput",
-    "ProcessStatus",
-    "ProcessSummary",
-    "Project",
-    "ProjectChanged",
-    "ProjectRepository",
-    "ProtocolMismatch",
-    "Query",
-    "Removal",
-    "RemovalRefused",
-    "Resource",
-    "ResourceChanged",
-    "Restoration",
-    "Route",
-    "Run",
-    "RunCause",
-    "RunChanged",
-    "RunStatus",
-    "Script",
-    "SearchHit",
-    "SetupState",
-    "Severity",
-    "Snapshot",
-    "SpecMismatch",
-    "SteadError",
-    "StoreCorrupt",
-    "StoreTooNew",
-    "Task",
-    "TaskChanged",
-    "TaskRef",
-    "TaskStatus",
-    "TerminalSize",
-    "Then",
-    "TimedOut",
-    "TooLarge",
-    "TrashItem",
-    "UnknownHost",
-    "UnknownPath",
-    "UnknownRef",
-    "Unsaved",
-    "Unsupported",
-    "Verb",
-    "Workspace",
-    "WorkspaceChanged",
-    "WorkspaceKind",
-    "WorkspaceStatus",
-    "WorkspaceUse",
-    "join",
-    "load_access",
-    "read_token",
-    "serve_on_demand",
-    "worst",
-]

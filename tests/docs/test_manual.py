@@ -3,15 +3,11 @@ import re
 import typer
 
 from stead.desktopnode.apps.cli.main import COMMANDS, build_app
-from tests.docs.reference import DOCS, leaf_commands, pages
+from tests.generator.files import ROOT
+from tests.generator.reference import leaf_commands
 
-ROOT = DOCS.parent
+DOCS = ROOT / "docs"
 MANUAL = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-
-
-def test_the_reference_pages_say_what_the_code_does(tmp_path):
-    for path, content in pages(tmp_path).items():
-        assert path.read_text() == content, "run: python -m tests.docs.reference"
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():

@@ -45,7 +45,7 @@ async def test_every_method_of_every_namespace_has_an_async_twin_with_its_parame
         for name in public(desk.blocking, "desk") - {"home"}:
             blocking, twin = getattr(desk.blocking, name), getattr(desk, name)
             for method in [] if callable(blocking) else public(type(blocking), name):
-                assert hasattr(twin, method), f"Add {name}.{method} to asynchronous/namespaces.py"
+                assert hasattr(twin, method), f"{name}.{method} has no twin. Run: ./dev generate"
                 given, wanted = (inspect.signature(getattr(each, method)).parameters for each in (twin, blocking))
                 assert list(given) == list(wanted)
 
