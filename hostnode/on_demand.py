@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 from stead.actors.state.home import state_home
 from stead.hostnode.daemon.logs import log_to
 from stead.hostnode.daemon.stopping import StopSignal
-from stead.hostnode.processes.keeper.wire import take_birthmark
+from stead.hostnode.processes.keeper.wire import set_inherited_mark
 from stead.messages import codec
 from stead.messages.errors import SteadError
 
@@ -23,7 +23,7 @@ _LOG_BYTES = 4 * 2**20
 
 def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     """Serves STEAD_HOME in the background. If that fails, the failure goes to standard output for the desktop."""
-    take_birthmark(os.urandom(16).hex())  # it serves everyone, so it must not end with a command that started it
+    set_inherited_mark(os.urandom(16).hex())  # it serves everyone, so it must outlive a command that started it
     if os.fork():
         os._exit(0)
     from stead.actors.links.nats.access import load_access

@@ -32,11 +32,8 @@ class StatusSet(Generic[S]):
         self.name = name
         self.table = table
 
-    def allows(self, old: S, new: S) -> bool:
-        return old == new or new in self.table[old][1]
-
     def move(self, old: S, new: S) -> S:
-        if not self.allows(old, new):
+        if new != old and new not in self.table[old][1]:
             raise InvalidTransition(f"A {self.name} that is {old} cannot become {new}.")
         return new
 

@@ -11,6 +11,7 @@ from stead.messages.activation import Script
 from stead.messages.errors import InvalidInput
 
 _REMEMBERED_APPROVALS = 10_000
+_SETTING_PREFIX = "approved-scripts:"
 
 
 class Approvals:
@@ -28,11 +29,7 @@ class Approvals:
             if not re.fullmatch(r"[0-9a-f]{64}", digest):
                 raise InvalidInput(f"{digest[:80]!r} is not the digest of a script.", hint="stead trust")
         approved = list(dict.fromkeys([*digests, *self._approved(repository_id)]))
-        self._registry.save_setting(_key(repository_id), approved[:_REMEMBERED_APPROVALS])
+        self._registry.save_setting(_SETTING_PREFIX + repository_id, approved[:_REMEMBERED_APPROVALS])
 
     def _approved(self, repository_id: str) -> list[str]:
-        return self._registry.setting(_key(repository_id), list[str]) or []
-
-
-def _key(repository_id: str) -> str:
-    return f"approved-scripts:{repository_id}"
+        return self._registry.setting(_SETTING_PREFIX + repository_id, list[str]) or []

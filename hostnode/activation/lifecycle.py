@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from stead.hostnode.activation.approvals import Approvals
 from stead.hostnode.activation.backups import ActivationBackups
 from stead.hostnode.activation.copying import copy_ignored
+from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.ports import Ports
-from stead.hostnode.activation.site import Site, locate
-from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.environment import LoginEnvironment, compose
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
+from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
@@ -29,18 +29,15 @@ from stead.messages.workspace import Activation
 log = logging.getLogger(__name__)
 
 Environment = Mapping[str, str]
-
-
-def shell_command(script: Script) -> list[str]:
-    return ["/bin/sh", "-c", script.text]
+SHELL = ("/bin/sh", "-c")
 
 
 class Lifecycle:
-    def __init__(self, workspaces: Workspaces, table: ProcessTable, approvals: Approvals, backups: Path) -> None:
-        self._workspaces = workspaces
+    def __init__(self, catalog: Catalog, table: ProcessTable, backups: Path) -> None:
+        self._catalog = catalog
         self._table = table
-        self._approvals = approvals
-        self._ports = Ports(workspaces.records)
+        self.approvals = Approvals(catalog.registry)
+        self._ports = Ports(catalog.records)
         self._login = LoginEnvironment()
         # A delete brings no environment, so teardown gets that of the activation while this run remembers it.
         self._environments: dict[str, Environment] = {}
@@ -48,64 +45,66 @@ class Lifecycle:
         self._unrecorded = {each for each in self._backups.workspace_ids() if not self.state(each).activated}
 
     def state(self, workspace_id: str) -> Activation:
-        record = self._workspaces.records.get(workspace_id)
+        record = self._catalog.records.get(workspace_id)
         return (record and record.activation) or Activation()
+
+    def scripts(self, workspace: LocatedWorkspace) -> dict[str, Script]:
+        return self.approvals.review(workspace.repository_id, workspace.settings().scripts)
 
     def to_recall(self) -> list[str]:
         """The workspaces that have come back without their activation. `settle` returns it to them."""
-        return [each for each in list(self._unrecorded) if self._workspaces.records.get(each)]
+        return [each for each in list(self._unrecorded) if self._catalog.records.get(each)]
 
     def awaits_approval(self, workspace_id: str) -> bool:
         state = self.state(workspace_id)
         return state.setup is SetupState.NEEDS_TRUST or bool(state.teardown_needs_trust)
 
-    def take_up_approvals(self, site: Site, environment: Environment | None) -> None:
-        state = self.state(site.id)
+    def take_up_approvals(self, workspace: LocatedWorkspace, environment: Environment | None) -> None:
+        state = self.state(workspace.id)
         if state.setup is SetupState.NEEDS_TRUST:
-            self.activate(site, environment)
+            self.activate(workspace, environment)
         elif state.teardown_needs_trust:
-            scripts = self._approvals.review(site.repository_id, site.settings().scripts)
-            notice = _teardown_notice(site, scripts)
+            notice = _teardown_notice(workspace, self.scripts(workspace))
             problem = state.problem if state.setup is SetupState.FAILED else notice
-            self._save(site.id, teardown_needs_trust=bool(notice), problem=problem)
+            self._save(workspace.id, teardown_needs_trust=bool(notice), problem=problem)
 
-    def environment(self, site: Site, given: Environment | None, variables: Environment) -> dict[str, str]:
+    def environment(self, workspace: LocatedWorkspace, given: Environment | None, added: Environment) -> dict[str, str]:
         base = self._login.get() if given is None else given
-        return compose(base, site.variables(self.state(site.id).port), variables)
+        return compose(base, workspace.variables(self.state(workspace.id).port), added)
 
     def activate(
-        self, site: Site, environment: Environment | None, *, start_setup: bool = True, durable: bool = True
+        self, workspace: LocatedWorkspace, given: Environment | None, *, start_setup: bool = True, durable: bool = True
     ) -> None:
         """Does what is still to do. A failure is recorded on the workspace, and raised."""
-        if self.settle(site.id).setup in (SetupState.RUNNING, SetupState.DONE):
+        if (state := self.settle(workspace.id)).setup in (SetupState.RUNNING, SetupState.DONE):
             return
         try:
-            self._save(site.id, port=self.state(site.id).port or self._ports.assign(site.id), durable=False)
-            settings = site.settings()
-            left_out = "" if self.state(site.id).activated else _copy_files(site, settings.copy)
-            if environment is not None and settings.scripts:
-                self._environments[site.id] = environment
-            scripts = self._approvals.review(site.repository_id, settings.scripts)
-            setup, notice = scripts.get(SETUP), _teardown_notice(site, scripts)
+            self._save(workspace.id, port=state.port or self._ports.assign(workspace.id), durable=False)
+            settings = workspace.settings()
+            left_out = "" if state.activated else _copy_files(workspace, settings.copy)
+            if given is not None and settings.scripts:
+                self._environments[workspace.id] = given
+            scripts = self.approvals.review(workspace.repository_id, settings.scripts)
+            setup, notice = scripts.get(SETUP), _teardown_notice(workspace, scripts)
             problem = f"{left_out} {notice}".strip()
-            save = partial(self._save, site.id, activated=True, teardown_needs_trust=bool(notice))
+            save = partial(self._save, workspace.id, activated=True, teardown_needs_trust=bool(notice))
             if setup and not setup.trusted:
                 save(setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
             elif setup and start_setup:
-                self._drop_earlier(site, setup)  # first, or after a crash its outcome would pass for the new one's
+                self._table.discard(self.runs_of(workspace.id, SETUP))  # first, or after a crash it passes for this one
                 save(setup=SetupState.RUNNING, problem=problem)
-                self._launch(site, setup, self._environments.get(site.id))
+                self._launch(workspace, setup, self._environments.get(workspace.id))
             else:
                 save(setup=SetupState.NONE, problem=problem, durable=durable)
         except (SteadError, OSError) as error:
-            self._save(site.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
+            self._save(workspace.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
 
     def settle(self, workspace_id: str) -> Activation:
         """Records how setup ended, if it has, and lets go or fails the commands that waited for it."""
         self._recall(workspace_id)
         if self.state(workspace_id).setup is SetupState.RUNNING:
-            setup = self.script_process(workspace_id, SETUP)
+            setup = next(iter(self.runs_of(workspace_id, SETUP)), None)
             if setup and setup.record.is_live:
                 return self.state(workspace_id)
             if problem := _trouble(setup.record) if setup else "The host stopped before setup could start.":
@@ -113,11 +112,9 @@ class Lifecycle:
             else:
                 self._save(workspace_id, setup=SetupState.DONE)
         state = self.state(workspace_id)
+        order = (wire.GO,) if state.setup is SetupState.DONE else (wire.CANCEL, state.problem or "No setup ran.")
         for process in self._table.of(workspace_id):
             if process.record.status is ProcessStatus.STARTING:
-                order = (
-                    (wire.GO,) if state.setup is SetupState.DONE else (wire.CANCEL, state.problem or "No setup ran.")
-                )
                 process.channel.send(*order)
         return state
 
@@ -141,12 +138,14 @@ class Lifecycle:
         self._environments.pop(workspace_id, None)
         self._unrecorded.discard(workspace_id)
         self._backups.write(workspace_id, Activation())
+        self._table.discard(self._table.of(workspace_id))
 
-    def script_process(self, workspace_id: str, name: str) -> TrackedProcess | None:
-        return next((process for process in self._table.of(workspace_id) if process.spec.script == name), None)
+    def runs_of(self, workspace_id: str, script: str) -> list[TrackedProcess]:
+        """At most one for setup or teardown, since each run replaces the last."""
+        return [process for process in self._table.of(workspace_id) if process.spec.script == script]
 
     def _recall(self, workspace_id: str) -> None:
-        if workspace_id in self._unrecorded and self._workspaces.records.get(workspace_id):
+        if workspace_id in self._unrecorded and self._catalog.records.get(workspace_id):
             if backup := self._backups.read(workspace_id):
                 port = self._ports.assign(workspace_id, earlier=backup.port)
                 self._write(workspace_id, replace(backup, port=port), durable=True)
@@ -154,33 +153,25 @@ class Lifecycle:
 
     def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
         """Returns what went wrong."""
-        site = locate(self._workspaces, workspace_id)
-        settings = site.settings()
-        teardown = self._approvals.review(site.repository_id, settings.scripts).get(TEARDOWN)
-        if teardown is None:
-            return ""
-        if not teardown.trusted:
-            return "teardown was skipped, because its text is not approved."
-        self._drop_earlier(site, teardown)
-        process = self._launch(site, teardown, environment or self._environments.get(workspace_id))
+        workspace = locate(self._catalog, workspace_id)
+        settings = workspace.settings()
+        teardown = self.approvals.review(workspace.repository_id, settings.scripts).get(TEARDOWN)
+        if not (teardown and teardown.trusted):
+            return "teardown was skipped, because its text is not approved." if teardown else ""
+        self._table.discard(self.runs_of(workspace_id, TEARDOWN))
+        process = self._launch(workspace, teardown, environment or self._environments.get(workspace_id))
         in_time = process.wait_for(lambda: not process.record.is_live, settings.teardown_timeout_s)
         self._table.stop([process])
         return _trouble(process.record) if in_time else f"teardown was stopped after {settings.teardown_timeout_s:g} s."
 
-    def _drop_earlier(self, site: Site, script: Script) -> None:
-        if earlier := self.script_process(site.id, script.name):
-            self._table.stop([earlier])
-            self._table.remove([earlier])
-
-    def _launch(self, site: Site, script: Script, environment: Environment | None) -> TrackedProcess:
-        spec = ProcessSpec(site.id, script=script.name, name=script.name)
-        variables = self.environment(site, environment, {})
-        return self._table.launch(str(uuid.uuid4()), spec, shell_command(script), site.path, variables)
+    def _launch(self, workspace: LocatedWorkspace, script: Script, environment: Environment | None) -> TrackedProcess:
+        spec = ProcessSpec(workspace.id, script=script.name, name=script.name)
+        variables = self.environment(workspace, environment, {})
+        return self._table.launch(str(uuid.uuid4()), spec, [*SHELL, script.text], workspace.path, variables)
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
-        old = self.state(workspace_id)
-        new = replace(old, **fields)
-        if self._workspaces.records.get(workspace_id):  # a survey may have dropped it, and its state with it
+        new = replace(old := self.state(workspace_id), **fields)
+        if self._catalog.records.get(workspace_id):  # a survey may have dropped it, and its state with it
             SETUP_STATES.move(old.setup, new.setup)
         self._write(workspace_id, new, durable)
 
@@ -189,20 +180,20 @@ class Lifecycle:
         if new != (old := self.state(workspace_id)):
             if new.activated or old.activated:
                 self._backups.write(workspace_id, new)
-            self._workspaces.records.update(workspace_id, durable=durable, activation=new)
+            self._catalog.records.update(workspace_id, durable=durable, activation=new)
 
 
-def _teardown_notice(site: Site, scripts: Mapping[str, Script]) -> str:
+def _teardown_notice(workspace: LocatedWorkspace, scripts: Mapping[str, Script]) -> str:
     """No command waits for teardown, so nothing else would bring up its approval before the delete."""
     waits = TEARDOWN in scripts and not scripts[TEARDOWN].trusted
-    return f"Its teardown script is skipped until you approve it: stead trust {site.id[:8]}" if waits else ""
+    return f"Its teardown script is skipped until you approve it: stead trust {workspace.id[:8]}" if waits else ""
 
 
-def _copy_files(site: Site, patterns: list[str]) -> str:
+def _copy_files(workspace: LocatedWorkspace, patterns: list[str]) -> str:
     """Says which were left out. A bare repository has none to give."""
-    if not (site.checkout and site.checkout.is_linked and (site.repository_path / ".git").exists()):
+    if not (workspace.checkout and workspace.checkout.is_linked and (workspace.repository_path / ".git").exists()):
         return ""
-    if not (left_out := copy_ignored(site.repository_path, site.path, patterns)):
+    if not (left_out := copy_ignored(workspace.repository_path, workspace.path, patterns)):
         return ""
     others = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
     return f"Not copied, because this branch does not ignore it: {left_out[0]}{others}."

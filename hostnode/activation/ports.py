@@ -46,8 +46,7 @@ class Ports:
 def _candidates(workspace_id: str) -> Iterator[int]:
     """The start depends on the id, so that other hosts on this machine seldom collide."""
     start = zlib.crc32(workspace_id.encode()) % len(_PREFERRED)
-    for blocks in (_PREFERRED[start:], _PREFERRED[:start], *_OTHERS):
-        yield from blocks
+    return chain(_PREFERRED[start:], _PREFERRED[:start], *_OTHERS)
 
 
 def _is_free(port: int) -> bool:

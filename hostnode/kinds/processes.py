@@ -2,174 +2,117 @@
 
 from __future__ import annotations
 
-import logging
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
 
-from stead.hostnode.activation.approvals import Approvals
+from stead.actors.keys import KeyType
 from stead.hostnode.activation.lifecycle import Lifecycle
-from stead.hostnode.activation.site import Site, locate
+from stead.hostnode.activation.located import locate
+from stead.hostnode.activation.scheduling import LifecycleScheduler
 from stead.hostnode.activation.starting import Starter
-from stead.hostnode.kinds.process_streams import Streams
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.table import GRACE_S, KEPT_FINISHED, ProcessTable
-from stead.hostnode.processes.tracked import TrackedProcess
-from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route
-from stead.messages.activation import SETUP, Activate, Deactivate, ListScripts, Script, Trust
-from stead.messages.errors import Deleted, NotFound, NotReady, ProcessFailed, SteadError
-from stead.messages.process import PROCESS, Interrupt, RemoveProcess, StartProcess, StopProcess
-from stead.messages.status import ProcessStatus, SetupState, WorkspaceStatus
-from stead.messages.workspace import CreateWorktree, WorkspaceKind
+from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.processes.tracked import OUTPUT_KEY
+from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Then, handles
+from stead.messages import activation, process
+from stead.messages.errors import SteadError
+from stead.messages.workspace import CreateWorktree
 
-log = logging.getLogger(__name__)
-
-_NOT_USABLE = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED, WorkspaceStatus.DELETING)
-# A workspace without a record may come back, as when a lost registry is filled again.
-_STRAYS_KEPT_S = 24 * 3600
+_PROCESS_KEY = KeyType("process")
+_INPUT_KEY = KeyType("input")
+_STOP_KEY = KeyType("stop")  # with the grace, so that an urgent stop does not wait for a patient one
+_SCRIPTS_KEY = KeyType("scripts")
+_TRUST_KEY = KeyType("trust")()
 
 
 class Processes(HostHalf):
-    kind = PROCESS
+    kind = process.PROCESS
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)
-        self._workspaces = host.kind(Workspaces)
-        self._table = ProcessTable(host.home / "host" / "processes", host.registry, self._on_change)
-        self._approvals = Approvals(host.registry)
-        self._lifecycle = Lifecycle(self._workspaces, self._table, self._approvals, host.home / "host" / "activated")
-        self._starter = Starter(self._table, self._lifecycle, self._approvals)
-        self._workspaces.after_create.append(self._after_create)
-        self._workspaces.before_removal.append(self._before_removal)
-        self._workspaces.before_release.append(self._before_release)
-        self._workspaces.after_removal.append(self._after_removal)
-
-    def routes(self) -> Sequence[Route[Any]]:
-        return (
-            *Streams(self._table).routes(),
-            Route(StartProcess, self._start, lambda verb: (self._key(verb.spec.workspace_id), f"process {verb.id}")),
-            Route(Interrupt, self._interrupt, lambda verb: (f"input {verb.id}",)),
-            Route(StopProcess, self._stop, lambda verb: (f"stop {verb.id} {verb.grace_s}",)),
-            Route(RemoveProcess, self._remove, lambda verb: (f"process {verb.id}",)),
-            Route(Activate, self._activate, lambda verb: (self._key(verb.id),)),
-            Route(Deactivate, self._deactivate, lambda verb: (self._key(verb.id),)),
-            Route(ListScripts, self._list_scripts, lambda verb: (f"scripts {verb.workspace_id}",)),
-            Route(Trust, self._trust, lambda verb: ("trust",)),
-        )
+        workspaces = host.kind(Workspaces)
+        self._catalog = workspaces.catalog
+        self._table = ProcessTable(host.home / "host" / "processes", host.registry)
+        self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated")
+        self._starter = Starter(self._catalog, self._table, self._lifecycle)
+        self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
+        workspaces.after_create.append(self._after_create)
+        workspaces.before_removal.append(lambda workspace_id, call: self._lifecycle.deactivate(workspace_id, None))
+        workspaces.before_release.append(self._before_release)
+        workspaces.after_removal.append(self._lifecycle.forget)
 
     def start(self) -> None:
         self._table.load()
-        for workspace_id, record in self._workspaces.records.all().items():
-            if record.activation and record.activation.setup is SetupState.RUNNING:
-                self._later(workspace_id, self._lifecycle.settle)
+        self._scheduler.resume_setups()
 
     def observe(self) -> None:
-        """Keepers report each change as it happens, so this only picks up what is left over."""
-        wait([self._later(workspace_id, self._lifecycle.settle) for workspace_id in self._lifecycle.to_recall()])
-        for workspace_id in self._table.workspace_ids():
-            processes = self._table.of(workspace_id)
-            if any(process.record.status is ProcessStatus.STARTING for process in processes):
-                self._later(workspace_id, self._lifecycle.settle)
-            is_old = all(process.last_used_at < time.time() - _STRAYS_KEPT_S for process in processes)
-            if is_old and not self._workspaces.records.get(workspace_id):
-                self._later(workspace_id, lambda stray_id: self._table.drop_idle(self._table.of(stray_id)))
-            elif len(processes) > KEPT_FINISHED:
-                self._later(workspace_id, self._table.prune)
+        self._scheduler.pick_up_leftovers()  # keepers report each change as it happens
 
     def stop(self) -> None:
         self._table.close()
 
-    def _key(self, workspace_id: str) -> str:
-        """A main checkout's id is also its repository's key, under which no script may run."""
-        record = self._workspaces.records.get(workspace_id)
-        return f"lifecycle {workspace_id}" if record and record.kind is WorkspaceKind.REPOSITORY else workspace_id
+    @handles(process.StartProcess, lambda verb: ())
+    def _start(self, verb: process.StartProcess, call: Call) -> Then[None]:
+        keys = [self._scheduler.key(verb.spec.workspace_id), _PROCESS_KEY(verb.id)]
+        return Then(keys, lambda: self._starter.start(verb))
 
-    def _later(self, workspace_id: str, work: Callable[[str], object]) -> Future[None]:
-        def run() -> None:
-            try:
-                work(workspace_id)
-            except (SteadError, OSError) as error:
-                log.warning("In the workspace %s: %s", workspace_id, error)
+    @handles(process.ReadOutput, lambda verb: [OUTPUT_KEY(verb.id)])
+    def _read(self, verb: process.ReadOutput, call: Call) -> object:
+        return self._table.get(verb.id).read(verb, call.max_result_bytes)
 
-        return self.host.executor.submit((self._key(workspace_id),), run)
+    @handles(process.SendInput, lambda verb: [_INPUT_KEY(verb.id)])
+    def _send_input(self, verb: process.SendInput, call: Call) -> Future[None]:
+        return self._table.get(verb.id).send_input(verb)
 
-    def _usable_site(self, workspace_id: str) -> Site:
-        record = self._workspaces.records.get(workspace_id)
-        if record and record.status in _NOT_USABLE:
-            raise NotReady(f"Nothing can run in {record.path}: its status is {record.status}.")
-        return locate(self._workspaces, workspace_id)
+    @handles(process.Resize, lambda verb: [_INPUT_KEY(verb.id)])
+    def _resize(self, verb: process.Resize, call: Call) -> None:
+        self._table.get(verb.id).channel.send(wire.RESIZE, verb.size.columns, verb.size.rows)
 
-    def _on_change(self, process: TrackedProcess) -> None:
-        workspace_id, record = process.spec.workspace_id, process.record
-        if record.script == SETUP and not record.is_live:
-            self._later(workspace_id, self._lifecycle.settle)
-        elif not record.is_live and len(self._table.of(workspace_id)) > KEPT_FINISHED:
-            self._later(workspace_id, self._table.prune)
-
-    def _start(self, verb: StartProcess, call: Call) -> None:
-        if self.host.registry.is_dead(verb.id):
-            raise Deleted(f"The process {verb.id} was removed, and an id is never used again.", hint="stead ps")
-        if not self._starter.has_started(verb):
-            self._starter.start(verb, self._usable_site(verb.spec.workspace_id))
-            self._workspaces.observer.touch(verb.spec.workspace_id)
-
-    def _interrupt(self, verb: Interrupt, call: Call) -> None:
+    @handles(process.Interrupt, lambda verb: [_INPUT_KEY(verb.id)])
+    def _interrupt(self, verb: process.Interrupt, call: Call) -> None:
         self._table.get(verb.id).channel.send(wire.INTERRUPT)
 
-    def _stop(self, verb: StopProcess, call: Call) -> None:
-        self._end(self._table.get(verb.id), verb.grace_s)
+    @handles(process.StopProcess, lambda verb: [_STOP_KEY(f"{verb.id} {verb.grace_s}")])
+    def _stop(self, verb: process.StopProcess, call: Call) -> None:
+        self._table.stop_or_fail(self._table.get(verb.id), verb.grace_s)
 
-    def _remove(self, verb: RemoveProcess, call: Call) -> None:
-        if process := self._table.find(verb.id):
-            self._end(process, GRACE_S)
-            self._table.remove([process])
-        self.host.registry.of(PROCESS).remove(verb.id)
+    @handles(process.RemoveProcess, lambda verb: [_PROCESS_KEY(verb.id)])
+    def _remove(self, verb: process.RemoveProcess, call: Call) -> None:
+        if tracked := self._table.find(verb.id):
+            self._table.stop_or_fail(tracked)
+            self._table.remove([tracked])
+        self.host.registry.of(self.kind).remove(verb.id)
 
-    def _end(self, process: TrackedProcess, grace_s: float) -> None:
-        if survivors := " ".join(map(str, self._table.stop([process], grace_s))):
-            raise ProcessFailed(f"KILL did not end {survivors}: they may be another user's.", hint=f"ps -f {survivors}")
+    @handles(activation.Activate, lambda verb: ())
+    def _activate(self, verb: activation.Activate, call: Call) -> Then[None]:
+        def activate() -> None:
+            self._lifecycle.activate(locate(self._catalog, verb.id, usable=True), verb.environment)
 
-    def _activate(self, verb: Activate, call: Call) -> None:
-        self._lifecycle.activate(self._usable_site(verb.id), verb.environment)
+        return Then([self._scheduler.key(verb.id)], activate)
 
-    def _deactivate(self, verb: Deactivate, call: Call) -> None:
-        if not self._workspaces.records.get(verb.id):
-            raise NotFound(f"This host has no workspace {verb.id}.", hint="stead sync")
-        call.stage("teardown")
-        self._lifecycle.deactivate(verb.id, verb.environment)
+    @handles(activation.Deactivate, lambda verb: ())
+    def _deactivate(self, verb: activation.Deactivate, call: Call) -> Then[None]:
+        def deactivate() -> None:
+            self._catalog.record(verb.id)  # refuses an unknown id
+            call.stage("teardown")
+            self._lifecycle.deactivate(verb.id, verb.environment)
 
-    def _list_scripts(self, verb: ListScripts, call: Call) -> list[Script]:
-        site = locate(self._workspaces, verb.workspace_id)
-        return list(self._approvals.review(site.repository_id, site.settings().scripts).values())
+        return Then([self._scheduler.key(verb.id)], deactivate)
 
-    def _trust(self, verb: Trust, call: Call) -> None:
-        def resume(workspace_id: str) -> None:
-            self._lifecycle.take_up_approvals(self._usable_site(workspace_id), verb.environment)
+    @handles(activation.ListScripts, lambda verb: [_SCRIPTS_KEY(verb.workspace_id)])
+    def _list_scripts(self, verb: activation.ListScripts, call: Call) -> list[activation.Script]:
+        return list(self._lifecycle.scripts(locate(self._catalog, verb.workspace_id)).values())
 
-        repository_id = locate(self._workspaces, verb.workspace_id).repository_id
-        self._approvals.approve(repository_id, verb.digests)
-        members = self._workspaces.records.all(repository_id)
-        waiting = filter(self._lifecycle.awaits_approval, members)
-        wait([self._later(workspace_id, resume) for workspace_id in waiting])
+    @handles(activation.Trust, lambda verb: [_TRUST_KEY])
+    def _trust(self, verb: activation.Trust, call: Call) -> None:
+        self._scheduler.trust(verb)
 
     def _after_create(self, verb: CreateWorktree, call: Call) -> None:
         if verb.activate:
             with suppress(SteadError, OSError):  # the worktree is made in any case, and its record has the problem
-                self._lifecycle.activate(locate(self._workspaces, verb.id), verb.environment, durable=False)
-
-    def _before_removal(self, workspace_id: str, call: Call) -> None:
-        self._lifecycle.deactivate(workspace_id, None)
+                self._lifecycle.activate(locate(self._catalog, verb.id), verb.environment, durable=False)
 
     def _before_release(self, scope: str, call: Call) -> None:
         """No teardown: the folders stay, and so should what was set up for them."""
-        members = self._workspaces.records.all(scope)
-        self._table.stop([process for member in members for process in self._table.of(member)])
-
-    def _after_removal(self, workspace_id: str) -> None:
-        self._lifecycle.forget(workspace_id)
-        if processes := self._table.of(workspace_id):
-            self._table.stop(processes)
-            self._table.remove(processes)
+        self._table.stop([tracked for member in self._catalog.records.all(scope) for tracked in self._table.of(member)])

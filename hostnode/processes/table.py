@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
@@ -21,29 +22,29 @@ from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.activation import LIFECYCLE_SCRIPTS
-from stead.messages.errors import NameTaken, NotFound, ProcessFailed, Unsupported
+from stead.messages.errors import Deleted, NameTaken, NotFound, ProcessFailed, SpecMismatch, Unsupported
 from stead.messages.process import PROCESS, ProcessSpec
 
 if TYPE_CHECKING:
-    from stead.hostnode.processes.family import Family
+    from stead.hostnode.processes.descendants import Descendants
 
 log = logging.getLogger(__name__)
 
-KEPT_FINISHED = 20
-GRACE_S = 5.0
-
-_KEPT_RECENT, _RECENT_S = 200, 600.0
+_GRACE_S = 5.0
+_FINISHED_LIMIT = 20  # for each workspace
+_RECENT_LIMIT, _RECENT_S = 200, 600.0
 _KEEPER_START_LIMIT_S = 60.0
+_essence = attrgetter("workspace_id", "command", "script", "name")  # a replay may come from a window of another size
 
 
 class ProcessTable:
     """Thread-safe. Callers keep launches in one workspace, and all work on one id, from overlapping."""
 
-    def __init__(self, root: Path, registry: Registry, on_change: Callable[[TrackedProcess], None]) -> None:
+    def __init__(self, root: Path, registry: Registry) -> None:
         self._root = root
         self._registry = registry
         self._records = registry.of(PROCESS)
-        self._on_change = on_change
+        self.on_change: Callable[[TrackedProcess], None] = lambda process: None
         self._lock = threading.RLock()
         self._processes: dict[str, TrackedProcess] = {}
         self._by_workspace: defaultdict[str, dict[str, TrackedProcess]] = defaultdict(dict)
@@ -81,6 +82,13 @@ class ProcessTable:
         with self._lock:
             return list(self._by_workspace.get(workspace_id, {}).values())
 
+    def has_launched(self, process_id: str, spec: ProcessSpec) -> bool:
+        if self._registry.is_dead(process_id):
+            raise Deleted(f"The process {process_id} was removed, and an id is never used again.", hint="stead ps")
+        if (process := self.find(process_id)) and _essence(process.spec) != _essence(spec):
+            raise SpecMismatch(f"The process {process_id} was started as something else.", hint="stead ps")
+        return process is not None and self._confirm_launch(process)
+
     def launch(
         self,
         process_id: str,
@@ -116,36 +124,47 @@ class ProcessTable:
             raise
         process.channel.listen()
         process.folder.sync()  # while the keeper loads, so that its own sync has little to do
-        if not self.confirm_launch(process):
+        if not self._confirm_launch(process):
             raise ProcessFailed("The program that keeps a command could not start on the host.", hint="stead doctor")
         return process
 
-    def confirm_launch(self, process: TrackedProcess) -> bool:
+    def _confirm_launch(self, process: TrackedProcess) -> bool:
         """If its keeper ended without taking the command on, it is forgotten, and its id is free for a replay."""
         process.wait_for(lambda: process.state.keeper_pid or not process.has_keeper, _KEEPER_START_LIMIT_S)
         if process.never_ran:
             self._forget(process)
         return not process.never_ran
 
-    def stop(self, processes: Sequence[TrackedProcess], grace_s: float = GRACE_S) -> list[int]:
+    def stop(self, processes: Sequence[TrackedProcess], grace_s: float = _GRACE_S) -> list[int]:
         """Returns the pids that could not be ended."""
         unsettled = [process for process in processes if not process.state.left_nothing]
         for process in unsettled:
             process.channel.send(wire.STOPPING)
-        survivors = _family(unsettled).end(grace_s) if unsettled else []
+        survivors = _descendants(unsettled).end(grace_s) if unsettled else []
         if survivors:
             log.warning("These processes outlasted KILL: %s", survivors)
         return survivors
 
+    def stop_or_fail(self, process: TrackedProcess, grace_s: float = _GRACE_S) -> None:
+        if survivors := " ".join(map(str, self.stop([process], grace_s))):
+            raise ProcessFailed(f"KILL did not end {survivors}: they may be another user's.", hint=f"ps -f {survivors}")
+
+    def discard(self, processes: Sequence[TrackedProcess]) -> None:
+        self.stop(processes)
+        self.remove(processes)
+
     def remove(self, processes: Sequence[TrackedProcess]) -> None:
         """Call it for processes that were stopped."""
         if lingering := [process for process in processes if not process.state.left_nothing]:
-            _family(lingering).dismiss_keepers()
+            _descendants(lingering).dismiss_keepers()
         with self._registry.batch():
             for process in processes:
                 self._records.remove(process.id)
         for process in processes:
             self._forget(process)
+
+    def is_crowded(self, workspace_id: str) -> bool:
+        return len(self.of(workspace_id)) > _FINISHED_LIMIT
 
     def prune(self, workspace_id: str) -> None:
         """Drops old finished processes, but none that somebody may be about to read or wait for."""
@@ -156,25 +175,22 @@ class ProcessTable:
         ]
         finished.sort(key=lambda process: process.last_used_at, reverse=True)
         recent = sum(process.last_used_at > time.time() - _RECENT_S for process in finished)
-        self.drop_idle(finished[max(KEPT_FINISHED, min(recent, _KEPT_RECENT)) :])
+        self.drop_idle(finished[max(_FINISHED_LIMIT, min(recent, _RECENT_LIMIT)) :])
 
     def drop_idle(self, processes: Sequence[TrackedProcess]) -> None:
         """Keeps each that left something running: a stop must still find that."""
         ended = [process for process in processes if not process.record.is_live]
-        self.remove([each for each in ended if each.state.left_nothing or not _family([each]).look()[0]])
+        self.remove([each for each in ended if each.state.left_nothing or not _descendants([each]).look()[0]])
 
     def _recover(self, folder: ProcessFolder) -> None:
-        saved = folder.read()
-        if saved is None or self._registry.is_dead(folder.path.name):
-            shutil.rmtree(folder.path, ignore_errors=True)
-            return
-        process = TrackedProcess(folder, saved[0], self._publish)
-        process.recover(saved[1])
-        if process.never_ran:
-            shutil.rmtree(folder.path, ignore_errors=True)
-        else:
-            self._add(process)
-            self._records.put(process.id, process.record, durable=False)
+        if (saved := folder.read()) and not self._registry.is_dead(folder.path.name):
+            process = TrackedProcess(folder, saved[0], self._publish)
+            process.recover(saved[1])
+            if not process.never_ran:
+                self._add(process)
+                self._records.put(process.id, process.record, durable=False)
+                return
+        shutil.rmtree(folder.path, ignore_errors=True)
 
     def _add(self, process: TrackedProcess) -> None:
         self._processes[process.id] = self._by_workspace[process.spec.workspace_id][process.id] = process
@@ -195,7 +211,7 @@ class ProcessTable:
         with self._registry.batch():
             if self._records.get(process.id):
                 self._records.put(process.id, process.record, durable=False)
-        self._on_change(process)
+        self.on_change(process)
 
     def _name_for(self, spec: ProcessSpec) -> str:
         """A derived name is unique on the host, so that it alone says which process is meant."""
@@ -209,7 +225,7 @@ class ProcessTable:
         return next(name for name in names if name not in taken)
 
 
-def _family(processes: Sequence[TrackedProcess]) -> Family:
-    from stead.hostnode.processes.family import Family  # psutil is slow to import
+def _descendants(processes: Sequence[TrackedProcess]) -> Descendants:
+    from stead.hostnode.processes.descendants import Descendants  # psutil is slow to import
 
-    return Family(processes)
+    return Descendants(processes)

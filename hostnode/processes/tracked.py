@@ -12,14 +12,19 @@ from contextlib import suppress
 
 import msgspec
 
+from stead.actors.keys import KeyType
 from stead.hostnode.processes.channel import TICK_S, Channel, Listener
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.log_reader import last_written_at, read_log
+from stead.hostnode.processes.log_reader import OVERHEAD_BYTES, last_written_at, read_log
+from stead.hostnode.runtime.definition import Then
 from stead.messages.errors import Busy, NotFound, OutcomeUnknown
-from stead.messages.process import Output, ProcessRecord, SendInput
+from stead.messages.process import Output, ProcessRecord, ReadOutput, SendInput
 from stead.messages.status import ProcessStatus
 
+OUTPUT_KEY = KeyType("output")
+
+_LEAST_READ_BYTES = 256
 _MAX_WAITING_SENDS = 64
 _LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
 
@@ -43,7 +48,7 @@ class TrackedProcess:
         self._next_look_s = 0.0
         self.record = self._describe()
         self._changed = threading.Condition()
-        self._news: dict[Future[None], float] = {}
+        self._readers: dict[Callable[[], None], float] = {}  # what wakes each that waits for news, and by when
         self._input_lock = threading.Lock()
         self._sends: deque[Future[None]] = deque()
 
@@ -68,7 +73,23 @@ class TrackedProcess:
         with self._changed:
             return bool(self._changed.wait_for(condition, timeout_s))
 
-    def read(self, offset: int, max_bytes: int) -> Output:
+    def read(self, verb: ReadOutput, max_result_bytes: int) -> Output | Then[Output] | Future[Then[Output]]:
+        max_bytes = min(verb.max_bytes, max(_LEAST_READ_BYTES, max_result_bytes - OVERHEAD_BYTES))
+        if verb.pace:
+            self.channel.send(wire.HOLD, verb.offset)
+        output = self._read_now(verb.offset, max_bytes)
+        if output.chunks or output.dropped or output.ended or not verb.wait_s:
+            return output
+        read_again = Then([OUTPUT_KEY(self.id)], lambda: self._read_now(output.end, max_bytes))
+        answer: Future[Then[Output]] = Future()
+        with self._changed:
+            if not self.record.is_live:
+                return read_again
+            self._readers[lambda: answer.set_result(read_again)] = time.monotonic() + verb.wait_s
+        self.channel.send(wire.WATCH, output.end)
+        return answer
+
+    def _read_now(self, offset: int, max_bytes: int) -> Output:
         self.last_read_at = time.time()
         with self._changed:  # before the log, so that an end seen here has all its output on disk
             record, state = self.record, self.state
@@ -79,17 +100,6 @@ class TrackedProcess:
         end = output.written if state.exit_code is None else state.end_offset
         ended = not record.is_live and output.end >= end
         return msgspec.structs.replace(output, ended=ended, exit_code=record.exit_code, modes=list(state.modes))
-
-    def news_after(self, offset: int, timeout_s: float) -> Future[None]:
-        """Done when the log may have grown past `offset` or the process has ended, or within a tick of the timeout."""
-        news: Future[None] = Future()
-        with self._changed:
-            if not self.record.is_live:
-                news.set_result(None)
-                return news
-            self._news[news] = time.monotonic() + timeout_s
-        self.channel.send(wire.WATCH, offset)
-        return news
 
     def send_input(self, send: SendInput) -> Future[None]:
         """Done once the keeper has it. Input for a process that has ended goes nowhere, as with a closed pipe."""
@@ -143,11 +153,11 @@ class TrackedProcess:
 
     def _wake_readers(self, due_by_s: float = math.inf) -> None:
         with self._changed:
-            woken = [news for news, due_s in self._news.items() if due_s <= due_by_s]
-            for news in woken:
-                del self._news[news]
-        for news in woken:
-            news.set_result(None)
+            woken = [wake for wake, due_s in self._readers.items() if due_s <= due_by_s]
+            for wake in woken:
+                del self._readers[wake]
+        for wake in woken:
+            wake()
 
     def _answer_unsent(self, accepted: Future[None]) -> None:
         if self.record.is_live:

@@ -11,7 +11,7 @@ SEGMENT_SUFFIX = ".log"
 SWITCHES_SUFFIX = ".switches"
 SWITCH_BYTES = 4
 SEGMENT_BYTES = 4 * 2**20
-KEPT_SEGMENTS = 4
+MAX_SEGMENTS = 4
 HOLD_S = 20.0
 
 
@@ -32,8 +32,8 @@ class LogWriter:
 
     def full_until(self) -> float | None:
         """When the hold runs out, if more output would now push out what a reader still needs."""
-        at_bound = self._room <= 0 and len(self._starts) >= KEPT_SEGMENTS
-        return self._held_until if at_bound and self._is_held(self._starts[1 - KEPT_SEGMENTS]) else None
+        at_bound = self._room <= 0 and len(self._starts) >= MAX_SEGMENTS
+        return self._held_until if at_bound and self._is_held(self._starts[1 - MAX_SEGMENTS]) else None
 
     def append(self, data: bytes, is_stderr: bool) -> None:
         """What the disk refuses becomes a gap between segments, which readers report. The command goes on."""
@@ -54,7 +54,7 @@ class LogWriter:
     def _begin_segment(self) -> None:
         while self._files:
             os.close(self._files.popitem()[1])
-        while len(self._starts) >= KEPT_SEGMENTS and not self._is_held(self._starts[1]):
+        while len(self._starts) >= MAX_SEGMENTS and not self._is_held(self._starts[1]):
             oldest = self._starts.pop(0)
             for name in (f"{oldest}{SEGMENT_SUFFIX}", f"{oldest}{SWITCHES_SUFFIX}"):
                 if os.path.exists(name):

@@ -50,7 +50,7 @@ class Keeper:
     def __init__(self, host: HostSocket, process_id: str, launch: wire.Message) -> None:
         _, arguments, environment, folder, size, open_input, self._followed, self._waits = launch
         self._host = host
-        wire.take_birthmark(process_id)
+        wire.set_inherited_mark(process_id)
         self._adopts_orphans = adopt_orphans()
         self._command = Command(arguments, environment, folder, size)
         self._input = Input(self._command.input, is_terminal=bool(size))

@@ -30,7 +30,7 @@ GREW = "grew"
 ACCEPTED = "accepted"  # one for each INPUT, in order
 
 RLIMIT_LOCKS = 10
-BIRTHMARKS = range(2**60, 2**60 + 2**61 - 1)
+INHERITED_MARKS = range(2**60, 2**60 + 2**61 - 1)
 
 _MARSHAL_VERSION = 4
 
@@ -74,19 +74,19 @@ def take_messages(received: bytearray) -> list[Message]:
     return messages
 
 
-def birthmark(process_id: str) -> int:
+def inherited_mark(process_id: str) -> int:
     """On Linux, a command's limit on file locks, which the kernel no longer enforces.
 
     Every descendant inherits it and shows it, also after `setsid`, `env -i` or rewriting its own title.
     """
-    return BIRTHMARKS[int(process_id.replace("-", ""), 16) % (BIRTHMARKS.stop - BIRTHMARKS.start)]
+    return INHERITED_MARKS[int(process_id.replace("-", ""), 16) % (INHERITED_MARKS.stop - INHERITED_MARKS.start)]
 
 
-def take_birthmark(process_id: str) -> None:
+def set_inherited_mark(process_id: str) -> None:
     if sys.platform == "linux":
         import resource
 
         try:  # noqa: SIM105 (contextlib is slow to import)
-            resource.setrlimit(RLIMIT_LOCKS, (birthmark(process_id), resource.RLIM_INFINITY))
+            resource.setrlimit(RLIMIT_LOCKS, (inherited_mark(process_id), resource.RLIM_INFINITY))
         except ValueError:  # the system has a hard limit, so only ancestry can tell
             pass

@@ -26,7 +26,7 @@ def test_any_read_gives_the_bytes_and_streams_that_were_written_there(tmp_path, 
         got = [(byte, chunk.is_stderr) for chunk in output.chunks for byte in chunk.data]
         assert got and got == truth[output.start : output.end]
         assert (output.start - output.dropped, output.written) == (offset, len(truth))
-    assert len(list(tmp_path.glob("*.log"))) == log.KEPT_SEGMENTS
+    assert len(list(tmp_path.glob("*.log"))) == log.MAX_SEGMENTS
 
 
 def test_output_that_switches_streams_at_every_byte_still_fits_a_reply(tmp_path):

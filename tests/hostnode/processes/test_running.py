@@ -6,10 +6,9 @@ import time
 import psutil
 import pytest
 
-from stead.hostnode.kinds import processes
 from stead.hostnode.processes import table
 from stead.hostnode.processes.folder import Description, ProcessFolder
-from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
+from stead.hostnode.processes.keeper.log import MAX_SEGMENTS, SEGMENT_BYTES
 from stead.messages.errors import Deleted, InvalidInput, NameTaken, NotReady, SpecMismatch, TooLarge, Unsupported
 from stead.messages.process import (
     Interrupt,
@@ -28,7 +27,7 @@ from tests.support.git import write
 from tests.support.process_host import is_alive, python, shell
 from tests.support.waiting import until
 
-LOG_BOUND = KEPT_SEGMENTS * SEGMENT_BYTES
+LOG_BOUND = MAX_SEGMENTS * SEGMENT_BYTES
 
 
 @pytest.mark.parametrize(
@@ -214,8 +213,7 @@ def test_each_process_has_a_name_of_its_own(host, work):
 
 
 def test_finished_processes_are_dropped_when_old_unless_they_left_something_running(host, work, home, monkeypatch):
-    monkeypatch.setattr(table, "KEPT_FINISHED", 2)
-    monkeypatch.setattr(processes, "KEPT_FINISHED", 2)
+    monkeypatch.setattr(table, "_FINISHED_LIMIT", 2)
     commands = [shell("sleep 300 >/dev/null 2>&1 &"), *[["true"]] * 3]
     leaver, just_read, _, newest = (process for each in commands if host.ended(process := host.start(work, each)))
     host.output(just_read)

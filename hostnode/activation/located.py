@@ -8,12 +8,15 @@ from typing import NamedTuple
 from stead.hostnode.activation.settings import Settings, read_settings
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import open_reader
-from stead.hostnode.kinds.workspaces import Workspaces
-from stead.messages.errors import NotFound, NotReady
+from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.errors import NotReady
+from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WorkspaceKind
 
+_NOT_USABLE = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED, WorkspaceStatus.DELETING)
 
-class Site(NamedTuple):
+
+class LocatedWorkspace(NamedTuple):
     id: str
     path: Path
     repository_id: str  # a plain folder is its own
@@ -36,15 +39,15 @@ class Site(NamedTuple):
         }
 
 
-def locate(workspaces: Workspaces, workspace_id: str) -> Site:
-    record = workspaces.records.get(workspace_id)
-    if record is None:
-        raise NotFound(f"This host has no workspace {workspace_id[:80]}.", hint="stead sync")
+def locate(catalog: Catalog, workspace_id: str, *, usable: bool = False) -> LocatedWorkspace:
+    record = catalog.record(workspace_id)
+    if usable and record.status in _NOT_USABLE:
+        raise NotReady(f"Nothing can run in {record.path}: its status is {record.status}.")
     path = Path(record.path)
     if record.kind is WorkspaceKind.DIRECTORY:
         if not path.is_dir():
             raise NotReady(f"The folder {path} is missing.")
-        return Site(workspace_id, path, workspace_id, path, None)
+        return LocatedWorkspace(workspace_id, path, workspace_id, path, None)
     repository_id = record.repository_id or workspace_id
-    repository = workspaces.records.get(repository_id) or record
-    return Site(workspace_id, path, repository_id, Path(repository.path), workspaces.checkout(workspace_id))
+    repository = catalog.records.get(repository_id) or record
+    return LocatedWorkspace(workspace_id, path, repository_id, Path(repository.path), catalog.checkout(workspace_id))

@@ -1,8 +1,8 @@
 """Finds and ends all that some commands started, and nothing else.
 
-A process belongs to a command if it descends from that command's keeper, or carries its birthmark: that is how it is
-found after the keeper was killed. Another keeper that a command happened to start is shared by others, as is what has
-another birthmark, such as a host node on demand. Those and all below them are left alone.
+A process belongs to a command if it descends from that command's keeper, or carries its inherited mark: that is how it
+is found after the keeper was killed. Another keeper that a command happened to start is shared by others, as is what
+has another mark, such as a host node on demand. Those and all below them are left alone.
 """
 
 from __future__ import annotations
@@ -33,11 +33,11 @@ class _Lineage(Enum):
     SHARED = auto()
 
 
-class Family:
+class Descendants:
     def __init__(self, processes: Iterable[TrackedProcess]) -> None:
         self._processes = list(processes)
         self._ids = {process.id for process in self._processes}
-        self._birthmarks = {wire.birthmark(process_id) for process_id in self._ids}
+        self._marks = {wire.inherited_mark(process_id) for process_id in self._ids}
 
     def end(self, grace_s: float) -> list[int]:
         """Returns the pids that outlasted KILL: another user's, or stuck in the kernel."""
@@ -71,7 +71,7 @@ class Family:
         children = _children_by_parent()
         pending = [(process, _Lineage.UNKNOWN) for process in children.pop(0, [])]
         for process, lineage in pending:
-            is_ours = lineage is _Lineage.OURS or (lineage is _Lineage.UNKNOWN and self._is_marked(process))
+            is_ours = lineage is _Lineage.OURS or (lineage is _Lineage.UNKNOWN and _mark_of(process) in self._marks)
             if process.pid == os.getpid():
                 lineage = _Lineage.SHARED if is_ours else lineage
             elif is_ours or process.pid in keeper_pids:
@@ -79,7 +79,7 @@ class Family:
                 if arguments[-2:-1] == [KEEPER_TITLE] and arguments[-1] in self._ids:
                     keepers.append(process)
                     lineage = _Lineage.OURS
-                elif arguments[-2:-1] == [KEEPER_TITLE] or self._has_another_mark(process):
+                elif arguments[-2:-1] == [KEEPER_TITLE] or _mark_of(process) not in {None, *self._marks}:
                     lineage = _Lineage.SHARED
                 elif is_ours:
                     members.append(process)
@@ -87,20 +87,14 @@ class Family:
             pending += [(child, lineage) for child in children.pop(process.pid, [])]
         return members, keepers
 
-    def _is_marked(self, process: psutil.Process) -> bool:
-        return _birthmark_of(process) in self._birthmarks
 
-    def _has_another_mark(self, process: psutil.Process) -> bool:
-        return _birthmark_of(process) not in {None, *self._birthmarks}
-
-
-def _birthmark_of(process: psutil.Process) -> int | None:
+def _mark_of(process: psutil.Process) -> int | None:
     try:
         if sys.platform == "linux":
             limit = resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0]
-            return limit if limit in wire.BIRTHMARKS else None
+            return limit if limit in wire.INHERITED_MARKS else None
         else:
-            return wire.birthmark(process.environ()[ID_VARIABLE])
+            return wire.inherited_mark(process.environ()[ID_VARIABLE])
     except (OSError, psutil.Error, KeyError, ValueError):
         return None
 
