@@ -43,13 +43,8 @@ def _patterns(value: object) -> list[str]:
         raise Mistake("copy", 'copy must be a list of text, such as [".env"]')
     for pattern in value:
         path = PurePosixPath(pattern)
-        if (
-            not pattern.strip()
-            or "\0" in pattern
-            or path.is_absolute()
-            or path.parts[:1] == ("~",)
-            or ".." in path.parts
-        ):
+        leads_outside = path.is_absolute() or path.parts[:1] == ("~",) or ".." in path.parts
+        if leads_outside or not pattern.strip() or "\0" in pattern:
             raise Mistake("copy", f"copy has {pattern!r}, which is not a path inside the repository")
     return [str(PurePosixPath(pattern)) for pattern in value]
 
