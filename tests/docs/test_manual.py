@@ -2,7 +2,7 @@ import re
 
 import typer
 
-from stead.desktopnode.apps.cli.main import COMMANDS, build_app
+from stead.desktopnode.apps.cli.catalog import COMMANDS, build_app
 from tests.generator.files import ROOT
 from tests.generator.reference import leaf_commands
 

@@ -1,10 +1,16 @@
-"""The generated source: the async twin, and the names of `stead` for programs and for type checkers."""
+"""The generated source: the async twin, the names of `stead` with their stub, and the catalog of commands."""
 
+import importlib
 import inspect
+import pkgutil
 import textwrap
 from collections import defaultdict
 
-from tests.generator import surface
+import typer
+
+from stead.desktopnode.apps import cli
+from stead.desktopnode.apps.cli.catalog import build_app
+from tests.generator import reference, surface
 
 # AsyncDesktopNode has its own of these, except for `on_close`, whose action has no loop to run on.
 _NOT_TWINNED = {"open", "subscribe", "on_close", "close"}
@@ -69,5 +75,29 @@ def row(module, names):
 
 
 def stub():
-    imports = [f"from {module} import {name} as {name}\n" for name, (module, _) in surface.exports().items()]
-    return f"{''.join(imports)}__version__: str\n"
+    """Every class of the errors' module is public, so those need no listing."""
+    whole = surface.errors.__name__
+    named = [
+        f"from {module} import {name} as {name}\n" for name, (module, _) in surface.exports().items() if module != whole
+    ]
+    return f"{''.join(named)}from {whole} import *  # noqa: F403\n__version__: str\n"
+
+
+def command_modules():
+    """Each module below cli/ that has an `app`, in the order of the help."""
+    prefix = f"{cli.__name__}."
+    modules = [importlib.import_module(each.name) for each in pkgutil.walk_packages(cli.__path__, prefix)]
+    positions = {each.__name__.removeprefix(prefix): each.app.position for each in modules if hasattr(each, "app")}
+    return sorted(positions, key=positions.get)
+
+
+def command_catalog(modules):
+    names = {module: tuple(typer.main.get_command(build_app([module])).commands) for module in modules}
+    root = typer.main.get_command(build_app(modules))
+    parameters = [each for _, command in reference.leaf_commands(root, []) for each in command.params]
+    take_paths = {name for each in parameters if each.metavar in ("PATH", "FOLDER") for name in each.opts}
+    return (
+        f"COMMANDS = {{{''.join(f'{module!r}: {each!r},' for module, each in names.items())}}}\n"
+        f"HIDDEN = {[name for name, each in root.commands.items() if each.hidden]}\n"
+        f"PATH_OPTIONS = {sorted(name[2:] for name in take_paths if name.startswith('--'))}\n"
+    )

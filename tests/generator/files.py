@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import stead
+from stead.desktopnode.apps.cli.catalog import build_app
 from tests.generator import code, reference
 
 ROOT = Path(__file__).parents[2]
@@ -35,6 +36,6 @@ def generated():
     yield continued("docs/api.md", reference.api())
     yield continued("docs/statuses.md", reference.statuses())
     importlib.reload(stead)  # the commands import from it
-    from stead.desktopnode.apps.cli.main import build_app
-
-    yield continued("docs/commands.md", reference.commands(build_app()))
+    modules = code.command_modules()
+    yield continued("desktopnode/apps/cli/catalog.py", code.command_catalog(modules))
+    yield continued("docs/commands.md", reference.commands(build_app(modules)))

@@ -145,7 +145,7 @@ def exports():
     found = {path.rpartition(".")[2]: (path.rpartition(".")[0], pkgutil.resolve_name(path)) for path in ROOTS}
     starts = [*(value for _, value in found.values()), *namespaces().values()]
     waiting = [each for start in starts for each in reached_from(start)]
-    waiting += [each for each in vars(errors).values() if is_ours(each) and issubclass(each, errors.SteadError)]
+    waiting += [each for each in vars(errors).values() if is_ours(each)]
     while waiting:
         each = waiting.pop()
         if each.__name__ not in found:

@@ -48,6 +48,9 @@ def test_a_very_long_message_keeps_both_ends():
 def test_type_checkers_and_programs_see_the_same_public_names():
     stub = ast.parse(Path(stead.__file__).with_suffix(".pyi").read_text())
     typed = {alias.name: node.module for node in stub.body if isinstance(node, ast.ImportFrom) for alias in node.names}
+    whole = importlib.import_module(typed.pop("*"))
+    defined = [name for name, each in vars(whole).items() if getattr(each, "__module__", None) == whole.__name__]
+    typed |= {name: whole.__name__ for name in defined if not name.startswith("_")}
     assert sorted(typed) == stead.__all__
     for name, module in typed.items():
         assert getattr(stead, name) is getattr(importlib.import_module(module), name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
@@ -12,37 +12,31 @@ from zoneinfo import ZoneInfo
 import typer
 
 from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError
-from stead.desktopnode.apps.cli.common import (
-    Cached,
-    HostOption,
-    Json,
-    ProjectOption,
-    group,
-    mention_absent_hosts,
-    open_desk,
-    refresh,
-)
+from stead.desktopnode.apps.cli.common import Cached, HostOption, ProjectOption, mention_absent_hosts, refresh
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
-commands = group(
+app = Commands(position=110)
+commands = app.group(
+    "automation",
     "Commands that run on a schedule, each time in a new worktree.",
     "stead automation add nightly '0 3 * * *' -- make test",
     "stead automation run nightly --wait",
     "stead automation history nightly",
 )
-app.add_typer(commands, name="automation")
 
 _SCHEDULE_HELP = "Minute, hour, day of month, month and day of week, as in '30 9 * * mon-fri'; or @daily and the like."
 Which = Annotated[str, typer.Argument(metavar="AUTOMATION", help="Its name, project/name or id.")]
 TimeZone = Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Berlin. At first, this machine's.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="What each run's branch starts from.")]
 
+_LABELS = ("project", "host", "schedule", "next run", "last run")
 _STYLES = {RunStatus.SUCCEEDED: "green", RunStatus.FAILED: "red", RunStatus.SKIPPED: "yellow"}
 
 
 @commands.command()
 def add(
+    desk: DesktopNode,
     name: Annotated[str, typer.Argument(metavar="NAME")],
     schedule: Annotated[str, typer.Argument(metavar="SCHEDULE", help=_SCHEDULE_HELP)],
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
@@ -51,52 +45,44 @@ def add(
     time_zone: TimeZone = None,
     base: Base = None,
     paused: Annotated[bool, typer.Option("--paused", help="Run it only when asked, until it is resumed.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Add an automation. Its project is by default the one around the current folder."""
-    with open_desk() as desk:
-        automation = desk.automations.create(
-            _project(desk, project).id,
-            name,
-            schedule,
-            command,
-            host=host,
-            time_zone=time_zone,
-            base=base,
-            paused=paused,
-        )
-        _print_one(automation, as_json)
-        output.say("It fires while `stead sync --watch` or `stead ui` is running.")
+    automation = desk.automations.create(
+        _project(desk, project).id,
+        name,
+        schedule,
+        command,
+        host=host,
+        time_zone=time_zone,
+        base=base,
+        paused=paused,
+    )
+    _print_one(automation)
+    output.say("It fires while `stead sync --watch` or `stead ui` is running.")
 
 
 @commands.command()
-def ls(project: ProjectOption = None, cached: Cached = False, as_json: Json = False) -> None:
+def ls(desk: DesktopNode, project: ProjectOption = None, cached: Cached = False) -> None:
     """List the automations, with their next and last runs."""
-    with open_desk() as desk:
-        project_id = desk.projects.find(project).id if project else None
-        if not cached:
-            _catch_up(desk, desk.automations.list(project_id))
-        automations = desk.automations.list(project_id)
-        if as_json:
-            output.print_json(automations)
-            return
-        output.print_table(
-            ("AUTOMATION", "PROJECT", "HOST", "SCHEDULE", "NEXT RUN", "LAST RUN"), map(_row, automations)
-        )
-        if not automations:
-            output.say("No automations. Add one with: stead automation add NAME SCHEDULE -- COMMAND")
+    project_id = desk.projects.find(project).id if project else None
+    if not cached:
+        _catch_up(desk, desk.automations.list(project_id))
+    automations = desk.automations.list(project_id)
+    output.result_table(automations, [label.upper() for label in ("automation", *_LABELS)], map(_row, automations))
+    if not automations and not output.wants_json():
+        output.say("No automations. Add one with: stead automation add NAME SCHEDULE -- COMMAND")
 
 
 @commands.command()
-def show(name: Which, as_json: Json = False) -> None:
+def show(desk: DesktopNode, name: Which) -> None:
     """Show one automation."""
-    with open_desk() as desk:
-        _catch_up(desk, [desk.automations.find(name)])
-        _print_one(desk.automations.find(name), as_json)
+    _catch_up(desk, [desk.automations.find(name)])
+    _print_one(desk.automations.find(name))
 
 
 @commands.command()
 def edit(
+    desk: DesktopNode,
     name: Which,
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
     new_name: Annotated[str | None, typer.Option("--name", metavar="NAME")] = None,
@@ -104,100 +90,75 @@ def edit(
     host: HostOption = None,
     time_zone: TimeZone = None,
     base: Base = None,
-    as_json: Json = False,
 ) -> None:
     """Change what is given, and keep the rest."""
-    _change(
-        name,
-        as_json,
-        lambda desk, automation_id: desk.automations.edit(
-            automation_id,
-            name=new_name,
-            schedule=schedule,
-            command=command or None,
-            host=host,
-            time_zone=time_zone,
-            base=base,
-        ),
-    )
+    changes = {"name": new_name, "schedule": schedule, "host": host, "time_zone": time_zone, "base": base}
+    _print_one(desk.automations.edit(desk.automations.find(name).id, command=command or None, **changes))
 
 
 @commands.command()
-def pause(name: Which, as_json: Json = False) -> None:
+def pause(desk: DesktopNode, name: Which) -> None:
     """Stop it from firing. A run that has begun goes on."""
-    _change(name, as_json, lambda desk, automation_id: desk.automations.pause(automation_id))
+    _print_one(desk.automations.pause(desk.automations.find(name).id))
 
 
 @commands.command()
-def resume(name: Which, as_json: Json = False) -> None:
+def resume(desk: DesktopNode, name: Which) -> None:
     """Let it fire again, from its next occurrence."""
-    _change(name, as_json, lambda desk, automation_id: desk.automations.resume(automation_id))
+    _print_one(desk.automations.resume(desk.automations.find(name).id))
 
 
 @commands.command()
 def run(
+    desk: DesktopNode,
     name: Which,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for its end, and fail unless it succeeds.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Run it now."""
-    with open_desk() as desk:
-        automation = desk.automations.find(name)
-        with output.progress("Starting"):
-            started = desk.automations.run_now(automation.id)
-        if wait and started.ended_at is None:
-            with output.progress(f"Running (stead logs -f {started.id[:8]})"):
-                desk.processes.wait(started.id)
-                started = desk.automations.wait_run(started.id)
-        if started.error:
-            raise SteadError.from_failure(started.error)
-        if started.status is RunStatus.FAILED:
-            raise ProcessFailed(
-                f"Run {started.number} exited with code {started.exit_code}.", hint=f"stead logs {started.id[:8]}"
-            )
-        output.print_json(started) if as_json else _print_runs([started], automation)
-        output.say(f"Its output: stead logs -f {started.id[:8]}")
+    automation = desk.automations.find(name)
+    with output.progress("Starting"):
+        started = desk.automations.run_now(automation.id)
+    if wait and started.ended_at is None:
+        with output.progress(f"Running (stead logs -f {started.id[:8]})"):
+            desk.processes.wait(started.id)
+            started = desk.automations.wait_run(started.id)
+    if started.error:
+        raise SteadError.from_failure(started.error)
+    if started.status is RunStatus.FAILED:
+        raise ProcessFailed(
+            f"Run {started.number} exited with code {started.exit_code}.", hint=f"stead logs {started.id[:8]}"
+        )
+    output.result(started, lambda: _print_runs([started], automation))
+    output.say(f"Its output: stead logs -f {started.id[:8]}")
 
 
 @commands.command()
 def history(
+    desk: DesktopNode,
     name: Which,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many.")] = 20,
     cached: Cached = False,
-    as_json: Json = False,
 ) -> None:
     """List its runs, the latest first."""
-    with open_desk() as desk:
-        automation = desk.automations.find(name)
-        if not cached:
-            _catch_up(desk, [automation])
-        runs = desk.automations.history(automation.id, limit=limit)
-        output.print_json(runs) if as_json else _print_runs(runs, automation)
-        if not runs:
-            output.say(f"It has not run yet. To run it now: stead automation run {shlex.quote(name)}")
+    automation = desk.automations.find(name)
+    if not cached:
+        _catch_up(desk, [automation])
+    runs = desk.automations.history(automation.id, limit=limit)
+    output.result(runs, lambda: _print_runs(runs, automation))
+    if not runs:
+        output.say(f"It has not run yet. To run it now: stead automation run {shlex.quote(name)}")
 
 
 @commands.command()
-def rm(name: Which, as_json: Json = False) -> None:
+def rm(desk: DesktopNode, name: Which) -> None:
     """Delete an automation and its history. The tasks that it made stay."""
-    with open_desk() as desk:
-        automation = desk.automations.find(name)
-        desk.automations.delete(automation.id)
-        options = ["--project", automation.project, "--host", automation.host, "--time-zone", automation.time_zone]
-        options += ["--base", automation.base] if automation.base else []
-        again = [
-            "stead",
-            "automation",
-            "add",
-            *options,
-            "--",
-            automation.name,
-            automation.schedule,
-            *automation.command,
-        ]
-        output.say(f"Deleted the automation {automation.name}. To add it again: {shlex.join(again)}")
-        if as_json:
-            output.print_json({"id": automation.id})
+    automation = desk.automations.find(name)
+    desk.automations.delete(automation.id)
+    options = ["--project", automation.project, "--host", automation.host, "--time-zone", automation.time_zone]
+    options += ["--base", automation.base] if automation.base else []
+    again = ["stead", "automation", "add", *options, "--", automation.name, automation.schedule, *automation.command]
+    output.say(f"Deleted the automation {automation.name}. To add it again: {shlex.join(again)}")
+    output.result({"id": automation.id})
 
 
 def _project(desk: DesktopNode, name: str | None) -> Project:
@@ -220,18 +181,11 @@ def _catch_up(desk: DesktopNode, automations: Iterable[Automation]) -> None:
             mention_absent_hosts(desk, host)
 
 
-def _change(name: str, as_json: bool, act: Callable[[DesktopNode, str], Automation]) -> None:
-    with open_desk() as desk:
-        _print_one(act(desk, desk.automations.find(name).id), as_json)
-
-
-def _print_one(automation: Automation, as_json: bool) -> None:
-    if as_json:
-        output.print_json(automation)
-        return
-    labels = ("name", "project", "host", "schedule", "next run", "last run")
+def _print_one(automation: Automation) -> None:
     more = [("command", shlex.join(automation.command)), ("base", automation.base), ("id", automation.id)]
-    output.print_fields([*zip(labels, _row(automation), strict=True), *more])
+    output.result(
+        automation, lambda: output.print_fields([*zip(("name", *_LABELS), _row(automation), strict=True), *more])
+    )
 
 
 def _row(automation: Automation) -> tuple[output.Cell, ...]:

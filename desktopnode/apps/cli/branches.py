@@ -7,40 +7,35 @@ from typing import Annotated
 
 import typer
 
-from stead import Branch, BranchInUse
+from stead import Branch, BranchInUse, DesktopNode
 from stead.desktopnode.apps.cli import deleting
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
-    Json,
     ProjectOption,
     Yes,
     confirm,
-    group,
     mention_absent_hosts,
-    open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
-commands = group("The local branches of each repository.", "stead branch ls", "stead branch rm app/fix-login")
-app.add_typer(commands, name="branch")
+app = Commands(position=90)
+commands = app.group(
+    "branch", "The local branches of each repository.", "stead branch ls", "stead branch rm app/fix-login"
+)
 
 
 @commands.command()
-def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption = None, as_json: Json = False) -> None:
+def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None, host: HostOption = None) -> None:
     """List branches."""
-    with open_desk() as desk:
-        project_id = desk.projects.find(project).id if project else None
-        if not cached:
-            refresh(desk, [host] if host else None)
-        branches = desk.branches.list(host=host, project_id=project_id)
-        if as_json:
-            output.print_json(branches)
-        else:
-            output.print_table(("BRANCH", "PROJECT", "HOST", "TIP", "STATUS", "CHECKED OUT IN"), map(_row, branches))
-        mention_absent_hosts(desk, host)
+    project_id = desk.projects.find(project).id if project else None
+    if not cached:
+        refresh(desk, [host] if host else None)
+    branches = desk.branches.list(host=host, project_id=project_id)
+    output.result_table(branches, ("BRANCH", "PROJECT", "HOST", "TIP", "STATUS", "CHECKED OUT IN"), map(_row, branches))
+    mention_absent_hosts(desk, host)
 
 
 def _row(branch: Branch) -> tuple[str, ...]:
@@ -51,30 +46,28 @@ def _row(branch: Branch) -> tuple[str, ...]:
 
 @commands.command()
 def rm(
+    desk: DesktopNode,
     names: Annotated[list[str], typer.Argument(metavar="BRANCH...", help="Narrow it as host:project/branch.")],
     yes: Yes = False,
-    as_json: Json = False,
 ) -> None:
     """Delete branches. `stead restore` undoes it."""
-    with open_desk() as desk:
-        refresh(desk)
-        branches = [desk.branches.find(name) for name in names]
-        for branch in branches:
-            host = desk.hosts.require(branch.host)
-            if not host.reachable:
-                confirm(wording.absence(host), f"Delete {branch.name} when it returns, if it has not moved?", yes=yes)
-            elif branch.checked_out_in:
-                raise BranchInUse(
-                    f"{branch.name} is checked out in {branch.checked_out_in}.",
-                    hint=f"stead rm {shlex.quote(f'{branch.host}:{branch.checked_out_in}')} --delete-branch",
-                )
-        for branch in branches:
-            desk.branches.delete(branch.id, host=branch.host)
-        pending, errors = deleting.follow(desk, [(branch.host, branch.id) for branch in branches])
-        unfinished = {each.id for each in desk.resources.pending()}
-        for branch in branches:
-            if branch.id not in unfinished:
-                output.say(f"Deleted the branch {branch.name}. To undo: stead restore {shlex.quote(branch.name)}")
-        deleting.finish(pending, errors)
-        if as_json:
-            output.print_json({"branches": branches, "pending": pending})
+    refresh(desk)
+    branches = [desk.branches.find(name) for name in names]
+    for branch in branches:
+        host = desk.hosts.require(branch.host)
+        if not host.reachable:
+            confirm(wording.absence(host), f"Delete {branch.name} when it returns, if it has not moved?", yes=yes)
+        elif branch.checked_out_in:
+            raise BranchInUse(
+                f"{branch.name} is checked out in {branch.checked_out_in}.",
+                hint=f"stead rm {shlex.quote(f'{branch.host}:{branch.checked_out_in}')} --delete-branch",
+            )
+    for branch in branches:
+        desk.branches.delete(branch.id, host=branch.host)
+    pending, errors = deleting.follow(desk, [(branch.host, branch.id) for branch in branches])
+    unfinished = {each.id for each in desk.resources.pending()}
+    for branch in branches:
+        if branch.id not in unfinished:
+            output.say(f"Deleted the branch {branch.name}. To undo: stead restore {shlex.quote(branch.name)}")
+    deleting.finish(pending, errors)
+    output.result({"branches": branches, "pending": pending})

@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import stead
-from stead.desktopnode.apps.cli.common import Json, examples_text, group
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output
 
 if TYPE_CHECKING:
     from stead import BrokerStatus, Member
 
-app = typer.Typer()
-commands = group(
+app = Commands(position=130)
+commands = app.group(
+    "broker",
     "The server through which desktops reach hosts on other machines.",
     "stead broker init --address hub.example.com",
     "stead broker invite host box > box.token",
     "stead broker invite desktop laptop --host box > laptop.token",
     "stead broker serve",
 )
-app.add_typer(commands, name="broker")
 
 Role = Literal["host", "desktop"]
 MemberName = Annotated[str, typer.Argument(metavar="NAME")]
@@ -35,35 +35,35 @@ Listen = Annotated[str | None, typer.Option(metavar="HOST[:PORT]", help="Where i
 
 
 @commands.command()
-def init(address: Address = None, listen: Listen = None, as_json: Json = False) -> None:
+def init(address: Address = None, listen: Listen = None) -> None:
     """Set up a broker with TLS and no anonymous access. It is on loopback unless given an address."""
     status = stead.Broker().init(address, listen=listen)
-    _print_status(status, as_json)
+    _print_status(status)
     output.say("Next: stead broker invite host NAME")
 
 
 @commands.command()
-def serve(address: Address = None, listen: Listen = None, as_json: Json = False) -> None:
+def serve(address: Address = None, listen: Listen = None) -> None:
     """Run the broker in the foreground. A new address is remembered."""
-    stead.Broker().serve(address, listen=listen, on_start=lambda status: _print_status(status, as_json))
+    stead.Broker().serve(address, listen=listen, on_start=_print_status)
 
 
 @commands.command()
-def status(as_json: Json = False) -> None:
+def status() -> None:
     """Show where the broker is. Fails if it is not running."""
     found = stead.Broker().status()
     if found.pid is None:
         raise stead.BrokerError(f"The broker at {found.address} is not running.", hint="stead broker serve")
-    _print_status(found, as_json)
+    _print_status(found)
 
 
 @commands.command()
-def ls(as_json: Json = False) -> None:
+def ls() -> None:
     """List the members, and the hosts that each desktop may reach."""
-    _print_members(stead.Broker().status().members, as_json)
+    _print_members(stead.Broker().status().members)
 
 
-@commands.command(epilog=examples_text("stead broker invite host box", "stead broker invite desktop me --host box"))
+@commands.command("stead broker invite host box", "stead broker invite desktop me --host box")
 def invite(
     role: Annotated[Role, typer.Argument(metavar="host|desktop")],
     name: MemberName,
@@ -72,16 +72,12 @@ def invite(
     ] = None,
     address: Address = None,
     replace: Annotated[bool, typer.Option("--replace", help="End this member's earlier token.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Print a token for one host or desktop. It is a secret, and cannot be shown again."""
     invitation = stead.Broker().invite(role, name, hosts or (), address=address, replace=replace)
     _make_output_file_private()
-    if as_json:
-        fields = ("role", "name", "hosts", "address", "token")
-        output.print_json({field: getattr(invitation, field) for field in fields})
-    else:
-        output.print_result(invitation.token)
+    fields = ("role", "name", "hosts", "address", "token")
+    output.result_text({field: getattr(invitation, field) for field in fields}, invitation.token)
     output.say(f"On that machine, give the token to: {invitation.join_command}")
     if address is None and invitation.access.endpoints[0].is_loopback:
         output.say(f"It names {invitation.address}, so it works on this machine only. See: stead broker serve --help")
@@ -91,39 +87,35 @@ def invite(
 def grant(
     desktop: Annotated[str, typer.Argument(metavar="DESKTOP")],
     hosts: Annotated[list[str], typer.Argument(metavar="HOST...")],
-    as_json: Json = False,
 ) -> None:
     """Let a desktop run commands on more hosts."""
-    _print_members([stead.Broker().grant(desktop, hosts)], as_json)
+    _print_members([stead.Broker().grant(desktop, hosts)])
     output.say(f"On that desktop: {' && '.join(f'stead host add {host}' for host in hosts)}")
 
 
-@commands.command(epilog=examples_text("stead broker revoke laptop", "stead broker revoke laptop --host box"))
+@commands.command("stead broker revoke laptop", "stead broker revoke laptop --host box")
 def revoke(
     name: MemberName,
     role: Annotated[Role | None, typer.Option(help="Only this role, where a name has both.")] = None,
     hosts: Annotated[
         list[str] | None, typer.Option("--host", metavar="HOST", help="Only take this host away from the desktop.")
     ] = None,
-    as_json: Json = False,
 ) -> None:
     """End a member's token, and disconnect it if the broker is running."""
     if hosts and role == "host":
         raise typer.BadParameter("only a desktop is granted hosts", param_hint="--host")
     if hosts:
-        _print_members([stead.Broker().withdraw(name, hosts)], as_json)
+        _print_members([stead.Broker().withdraw(name, hosts)])
         return
     revoked = stead.Broker().revoke(name, role)
     for member in revoked:
         output.say(f"Revoked the {member.role} {name}{', and every grant of it' if member.role == 'host' else ''}.")
-    if as_json:
-        output.print_json(revoked)
+    output.result(revoked)
 
 
-@app.command(epilog=examples_text("stead join < laptop.token", "stead join"))
+@app.command("stead join < laptop.token", "stead join")
 def join(
     token: Annotated[str | None, typer.Argument(metavar="[TOKEN]", help="Default: read standard input.")] = None,
-    as_json: Json = False,
 ) -> None:
     """Join a broker as a desktop, with a token from `stead broker invite`."""
     given = stead.read_token(token, "desktop", sys.stdin)
@@ -131,8 +123,7 @@ def join(
         membership = stead.join(given)
     for note in (*membership.notes(), f"Granted: {', '.join(membership.hosts)}. See them with: stead host ls"):
         output.say(note)
-    if as_json:
-        output.print_json(membership)
+    output.result(membership)
 
 
 def _make_output_file_private() -> None:
@@ -142,24 +133,12 @@ def _make_output_file_private() -> None:
             os.chmod(sys.stdout.fileno(), 0o600)
 
 
-def _print_status(status: BrokerStatus, as_json: bool) -> None:
-    if as_json:
-        output.print_json(status)
-        return
-    output.print_fields(
-        [
-            ("address", status.address),
-            ("listens on", status.listen),
-            ("configuration", status.configuration),
-            ("process", str(status.pid or "")),
-        ]
+def _print_status(status: BrokerStatus) -> None:
+    fields = [("address", status.address), ("listens on", status.listen), ("configuration", status.configuration)]
+    output.result(status, lambda: output.print_fields([*fields, ("process", str(status.pid or ""))]))
+
+
+def _print_members(members: Sequence[Member]) -> None:
+    output.result_table(
+        members, ("NAME", "ROLE", "HOSTS"), ((each.name, each.role, " ".join(each.hosts)) for each in members)
     )
-
-
-def _print_members(members: Sequence[Member], as_json: bool) -> None:
-    if as_json:
-        output.print_json(members)
-    else:
-        output.print_table(
-            ("NAME", "ROLE", "HOSTS"), ((each.name, each.role, " ".join(each.hosts)) for each in members)
-        )

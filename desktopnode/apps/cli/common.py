@@ -22,15 +22,6 @@ NAME_HELP = "A task, branch, path or id. Narrow it as host:project/name."
 Name = Annotated[str, typer.Argument(metavar="NAME", help=NAME_HELP)]
 
 
-def group(summary: str, *examples: str) -> typer.Typer:
-    return typer.Typer(help=summary, epilog=examples_text(*examples) if examples else None, rich_markup_mode=None)
-
-
-def examples_text(*examples: str) -> str:
-    """For a command's epilog. The leading mark keeps the lines from being rewrapped."""
-    return "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
-
-
 def open_desk(*, stays: bool = False) -> DesktopNode:
     """A short command contacts only the hosts that it needs. One that stays follows them all and runs automations."""
     return DesktopNode.open(local_host=os.environ.get("STEAD_AUTOSTART") != "0", connect=stays, run_automations=stays)

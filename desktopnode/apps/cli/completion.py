@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import typer
 
-from stead import DesktopNode
+from stead.desktopnode.apps.cli.catalog import COMMANDS, HIDDEN, build_app, modules_for
 from stead.desktopnode.apps.cli.common import open_desk
-from stead.desktopnode.apps.cli.main import COMMANDS, build_app
-
-Names = Callable[[DesktopNode], Iterable[str]]
+from stead.desktopnode.apps.cli.declaring import Names
 
 # What a parameter takes is known from its metavar, unless its command says otherwise.
 _BY_METAVAR: dict[str, Names] = {
@@ -27,13 +25,6 @@ _BY_METAVAR: dict[str, Names] = {
     "AUTOMATION": lambda desk: (automation.name for automation in desk.automations.list()),
 }
 _BY_METAVAR["B"] = _BY_METAVAR["REF"] = _BY_METAVAR["BRANCH"]
-_ARGUMENTS_OF: dict[str, Names] = {
-    "new": lambda desk: (),
-    "retry": lambda desk: (pending.name for pending in desk.resources.pending()),
-    "restore": lambda desk: (entry.name for entry in desk.trash.list()),
-}
-_ARGUMENTS_OF["untrack"] = _ARGUMENTS_OF["retry"]
-_ARGUMENTS_OF["empty"] = _ARGUMENTS_OF["restore"]
 
 
 def split_line(line: str) -> tuple[list[str], str]:
@@ -55,8 +46,8 @@ def candidates(words: Sequence[str], typed: str) -> list[str]:
 
 def _next_words(words: Sequence[str], typed: str) -> Iterable[str]:
     if not words:
-        return (name for names in COMMANDS.values() for name in names if name != "complete")
-    command: Any = typer.main.get_command(build_app(module for module, names in COMMANDS.items() if words[0] in names))
+        return (name for names in COMMANDS.values() for name in names if name not in HIDDEN)
+    command: Any = typer.main.get_command(build_app(modules_for(words[0])))
     rest = list(words)
     while rest and rest[0] in getattr(command, "commands", {}):
         command = command.commands[rest.pop(0)]
@@ -73,7 +64,7 @@ def _next_words(words: Sequence[str], typed: str) -> Iterable[str]:
     )
     for position, argument in enumerate(each for each in command.params if each not in options.values()):
         if position == given or argument.nargs == -1:
-            return _values(argument, _ARGUMENTS_OF.get(command.name))
+            return _values(argument, getattr(command.callback, "completes", None))
     return ()
 
 

@@ -13,18 +13,19 @@ import typer
 
 from stead import Conversation, DesktopNode, Message, NotReady
 from stead.desktopnode.apps.cli import deleting
-from stead.desktopnode.apps.cli.common import NAME_HELP, Json, Yes, confirm, group, open_desk
+from stead.desktopnode.apps.cli.common import NAME_HELP, Yes, confirm
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.message_input import read_json_lines, read_text
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
-commands = group(
+app = Commands(position=100)
+commands = app.group(
+    "conversation",
     "Conversations with agents. Each belongs to a task.",
     'stead conversation new "fix login" plan -- my-agent --session {id}',
     "stead conversation start plan",
     "stead conversation search token expiry",
 )
-app.add_typer(commands, name="conversation")
 
 _HELP = "Its title, task/title, its task or its id."
 Which = Annotated[str, typer.Argument(metavar="CONVERSATION", help=_HELP)]
@@ -43,172 +44,159 @@ class Format(StrEnum):
 
 @commands.command()
 def new(
+    desk: DesktopNode,
     task: Annotated[str, typer.Argument(metavar="TASK", help=NAME_HELP)],
     title: Annotated[str, typer.Argument(metavar="TITLE")],
     command: Command = None,
     resume_with: ResumeWith = None,
-    as_json: Json = False,
 ) -> None:
     """Add a conversation to a task, and print its id."""
-    with open_desk() as desk:
-        conversation = desk.conversations.create(
-            desk.tasks.find(task).id, title, command or (), resume_command=_split(resume_with or "")
-        )
-        output.print_json(conversation) if as_json else output.print_result(conversation.id)
+    conversation = desk.conversations.create(
+        desk.tasks.find(task).id, title, command or (), resume_command=_split(resume_with or "")
+    )
+    output.result_text(conversation, conversation.id)
 
 
 @commands.command()
-def ls(task: TaskOption = None, as_json: Json = False) -> None:
+def ls(desk: DesktopNode, task: TaskOption = None) -> None:
     """List conversations, the latest first."""
-    with open_desk() as desk:
-        conversations = desk.conversations.list(desk.tasks.find(task).id if task else None)
-        output.print_json(conversations) if as_json else _print(conversations)
-        if not conversations:
-            output.say("No conversations. Add one with: stead conversation new TASK TITLE -- COMMAND")
+    conversations = desk.conversations.list(desk.tasks.find(task).id if task else None)
+    output.result(conversations, lambda: _print(conversations))
+    if not conversations:
+        output.say("No conversations. Add one with: stead conversation new TASK TITLE -- COMMAND")
 
 
 @commands.command()
 def show(
+    desk: DesktopNode,
     name: Which,
     after: Annotated[int | None, typer.Option(metavar="NUMBER", help="The messages after this one.")] = None,
     before: Annotated[int | None, typer.Option(metavar="NUMBER", help="The messages before this one.")] = None,
     limit: Limit = 50,
-    as_json: Json = False,
 ) -> None:
     """Show a page of messages, by default the last."""
-    with open_desk() as desk:
-        conversation = desk.conversations.find(name)
-        messages = desk.conversations.messages(conversation.id, after=after, before=before, limit=limit)
-        if as_json:
-            output.print_json({"conversation": conversation, "messages": messages})
-            return
-        _print([conversation])
-        for message in messages:
-            _print_message(message)
-        if messages and messages[0].number > 1:
-            output.say(f"Earlier ones: stead conversation show {conversation.id[:8]} --before {messages[0].number}")
+    conversation = desk.conversations.find(name)
+    messages = desk.conversations.messages(conversation.id, after=after, before=before, limit=limit)
+    if output.wants_json():
+        output.print_json({"conversation": conversation, "messages": messages})
+        return
+    _print([conversation])
+    for message in messages:
+        _print_message(message)
+    if messages and messages[0].number > 1:
+        output.say(f"Earlier ones: stead conversation show {conversation.id[:8]} --before {messages[0].number}")
 
 
 @commands.command()
 def append(
+    desk: DesktopNode,
     name: Which,
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Default: standard input.")] = None,
     role: Annotated[str, typer.Option(help="Who said it.")] = "user",
-    as_json: Json = False,
 ) -> None:
     """Add a message."""
-    with open_desk() as desk:
-        conversation = desk.conversations.find(name)
-        message = desk.conversations.append(conversation.id, role, read_text() if text is None else text)
-        output.print_json(message) if as_json else output.say(f"Added message {message.number}.")
+    conversation = desk.conversations.find(name)
+    message = desk.conversations.append(conversation.id, role, read_text() if text is None else text)
+    output.result(message, lambda: output.say(f"Added message {message.number}."))
 
 
-@commands.command("import")
-def import_(name: Which, as_json: Json = False) -> None:
+@commands.command(name="import")
+def import_(desk: DesktopNode, name: Which) -> None:
     """Add the messages on standard input, all or none: JSON Lines with role, text and, if known, created_at."""
-    with open_desk() as desk:
-        numbers = desk.conversations.append_many(desk.conversations.find(name).id, read_json_lines())
-        output.say(f"Added {wording.counted(len(numbers), 'message')}.")
-        if as_json:
-            output.print_json({"added": len(numbers)})
+    numbers = desk.conversations.append_many(desk.conversations.find(name).id, read_json_lines())
+    output.say(f"Added {wording.counted(len(numbers), 'message')}.")
+    output.result({"added": len(numbers)})
 
 
 @commands.command()
 def export(
+    desk: DesktopNode,
     name: Which,
     format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.MARKDOWN,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
     """Print every message."""
-    with open_desk() as desk:
-        on_terminal = sys.stdout.isatty()
-        for piece in desk.conversations.export(desk.conversations.find(name).id, Format.JSONL if as_json else format):
-            sys.stdout.buffer.write((output.printable(piece, keep_lines=True) if on_terminal else piece).encode())
+    on_terminal = sys.stdout.isatty()
+    for piece in desk.conversations.export(desk.conversations.find(name).id, Format.JSONL if as_json else format):
+        sys.stdout.buffer.write((output.printable(piece, keep_lines=True) if on_terminal else piece).encode())
 
 
 @commands.command()
 def search(
+    desk: DesktopNode,
     words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Whole words, in any order and case.")],
     within: Annotated[str | None, typer.Option("--in", metavar="CONVERSATION", help="Only this one.")] = None,
     task: TaskOption = None,
     limit: Limit = 50,
-    as_json: Json = False,
 ) -> None:
     """Find the messages that hold every word."""
-    with open_desk() as desk:
-        hits = desk.conversations.search(
-            " ".join(words),
-            conversation_id=desk.conversations.find(within).id if within else None,
-            task_id=desk.tasks.find(task).id if task else None,
-            limit=limit,
-        )
-        if as_json:
-            output.print_json(hits)
-            return
-        rows = [(hit.title, hit.message.conversation_id[:8], str(hit.message.number), hit.excerpt) for hit in hits]
-        output.print_table(("CONVERSATION", "ID", "MESSAGE", "TEXT"), rows)
-        if len(hits) in (0, limit):
-            output.say("There may be more: raise --limit, or narrow it with --in." if hits else "No message matches.")
+    hits = desk.conversations.search(
+        " ".join(words),
+        conversation_id=desk.conversations.find(within).id if within else None,
+        task_id=desk.tasks.find(task).id if task else None,
+        limit=limit,
+    )
+    if output.wants_json():
+        output.print_json(hits)
+        return
+    rows = [(hit.title, hit.message.conversation_id[:8], str(hit.message.number), hit.excerpt) for hit in hits]
+    output.print_table(("CONVERSATION", "ID", "MESSAGE", "TEXT"), rows)
+    if len(hits) in (0, limit):
+        output.say("There may be more: raise --limit, or narrow it with --in." if hits else "No message matches.")
 
 
 @commands.command()
-def rename(name: Which, title: Annotated[str, typer.Argument(metavar="NEW_TITLE")], as_json: Json = False) -> None:
+def rename(desk: DesktopNode, name: Which, title: Annotated[str, typer.Argument(metavar="NEW_TITLE")]) -> None:
     """Change its title."""
-    with open_desk() as desk:
-        conversation = desk.conversations.rename(desk.conversations.find(name).id, title)
-        output.print_json(conversation) if as_json else _print([conversation])
+    conversation = desk.conversations.rename(desk.conversations.find(name).id, title)
+    output.result(conversation, lambda: _print([conversation]))
 
 
 @commands.command()
-def edit(name: Which, command: Command = None, resume_with: ResumeWith = None, as_json: Json = False) -> None:
+def edit(desk: DesktopNode, name: Which, command: Command = None, resume_with: ResumeWith = None) -> None:
     """Change its commands."""
-    with open_desk() as desk:
-        conversation = desk.conversations.set_commands(
-            desk.conversations.find(name).id,
-            command or None,
-            resume_command=None if resume_with is None else _split(resume_with),
-        )
-        output.print_json(conversation) if as_json else _print([conversation])
+    conversation = desk.conversations.set_commands(
+        desk.conversations.find(name).id,
+        command or None,
+        resume_command=None if resume_with is None else _split(resume_with),
+    )
+    output.result(conversation, lambda: _print([conversation]))
 
 
 @commands.command()
-def start(name: Which, detach: Detach = False, no_setup: NoSetup = False, as_json: Json = False) -> None:
+def start(desk: DesktopNode, name: Which, detach: Detach = False, no_setup: NoSetup = False) -> None:
     """Run its command in its task's workspace, or join the process that is carrying it."""
-    with open_desk() as desk:
-        raise typer.Exit(_carry(desk, name, resume=False, detach=detach, no_setup=no_setup, as_json=as_json))
+    raise typer.Exit(_carry(desk, name, resume=False, detach=detach, no_setup=no_setup))
 
 
 @commands.command()
-def resume(name: Which, detach: Detach = False, no_setup: NoSetup = False, as_json: Json = False) -> None:
+def resume(desk: DesktopNode, name: Which, detach: Detach = False, no_setup: NoSetup = False) -> None:
     """Like start, with its resume command if it has one."""
-    with open_desk() as desk:
-        raise typer.Exit(_carry(desk, name, resume=True, detach=detach, no_setup=no_setup, as_json=as_json))
+    raise typer.Exit(_carry(desk, name, resume=True, detach=detach, no_setup=no_setup))
 
 
 @commands.command()
-def rm(name: Which, yes: Yes = False, as_json: Json = False) -> None:
+def rm(desk: DesktopNode, name: Which, yes: Yes = False) -> None:
     """Delete a conversation for good, and stop its processes."""
-    with open_desk() as desk:
-        conversation = desk.conversations.find(name)
-        processes = [process for each in conversation.process_ids if (process := desk.processes.get(each))]
-        if conversation.message_count or processes:
-            messages, logs = (
-                wording.counted(conversation.message_count, "message"),
-                wording.counted(len(processes), "log"),
-            )
-            running = " Its agent is running and will be stopped." if any(each.is_live for each in processes) else ""
-            confirm(f"{conversation.title} has {messages} and {logs}.{running}", "Delete it for good?", yes=yes)
-        desk.conversations.delete(conversation.id)
-        pending, errors = deleting.follow(desk, [(process.host, process.id) for process in processes])
-        output.say(f"Deleted the conversation {conversation.title}.")
-        if pending:
-            output.say(f"Its processes are removed when host {pending[0].host} can do so. See: stead sync")
-        deleting.finish((), errors)
-        if as_json:
-            output.print_json({"id": conversation.id, "pending": pending})
+    conversation = desk.conversations.find(name)
+    processes = [process for each in conversation.process_ids if (process := desk.processes.get(each))]
+    if conversation.message_count or processes:
+        messages, logs = (
+            wording.counted(conversation.message_count, "message"),
+            wording.counted(len(processes), "log"),
+        )
+        running = " Its agent is running and will be stopped." if any(each.is_live for each in processes) else ""
+        confirm(f"{conversation.title} has {messages} and {logs}.{running}", "Delete it for good?", yes=yes)
+    desk.conversations.delete(conversation.id)
+    pending, errors = deleting.follow(desk, [(process.host, process.id) for process in processes])
+    output.say(f"Deleted the conversation {conversation.title}.")
+    if pending:
+        output.say(f"Its processes are removed when host {pending[0].host} can do so. See: stead sync")
+    deleting.finish((), errors)
+    output.result({"id": conversation.id, "pending": pending})
 
 
-def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup: bool, as_json: bool) -> int:
+def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup: bool) -> int:
     from stead.desktopnode.apps.cli.processes.running import run_command
 
     conversation = desk.conversations.find(name)
@@ -222,7 +210,6 @@ def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup
         [],
         starter=starter,
         skip_setup=no_setup,
-        as_json=as_json,
         detach=detach,
         earlier_ids=conversation.process_ids,
     )

@@ -11,24 +11,26 @@ from contextlib import suppress
 import typer
 
 from stead import DesktopNode, Unsupported
-from stead.desktopnode.apps.cli.common import Json, examples_text, open_desk
+from stead.desktopnode.apps.cli.common import open_desk
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output
 
-app = typer.Typer()
+app = Commands(position=140)
 
 
-@app.command(epilog=examples_text("stead ui", "stead ui --json"))
-def ui(as_json: Json = False) -> None:
+@app.command("stead ui", "stead ui --json")
+def ui() -> None:
     """Show a live dashboard, and run automations while it is open. With --json, print its state and each change."""
     import asyncio
 
-    if not as_json and not (sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"):
+    has_terminal = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    if not (has_terminal or output.wants_json()):
         raise Unsupported("The dashboard needs a terminal. With --json it prints its events instead.", hint="stead ls")
     # TERM acts as Ctrl-C does, so that the terminal is put right. A background job starts with that one ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with open_desk(stays=True) as desk, suppress(KeyboardInterrupt):
-        raise typer.Exit(asyncio.run(_print_events(desk) if as_json else _show(desk)))
+        raise typer.Exit(asyncio.run(_print_events(desk) if output.wants_json() else _show(desk)))
 
 
 async def _show(blocking: DesktopNode) -> int:

@@ -14,44 +14,42 @@ import typer
 from stead import DeletePlan, DesktopNode, PendingDelete, SteadError, Task, Workspace
 from stead.desktopnode.apps.cli.common import (
     NAME_HELP,
-    Json,
     Name,
     Yes,
     confirm,
-    examples_text,
     find_workspace,
     mention_absent_hosts,
     open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
+app = Commands(position=20)
 
+_completes_pending = completes(lambda desk: (pending.name for pending in desk.resources.pending()))
 DeleteBranch = Annotated[bool, typer.Option("--delete-branch", help="Delete its branch too.")]
 KeepWorktree = Annotated[bool, typer.Option("--keep-worktree", help="Delete only the task.")]
 
 
-@app.command(epilog=examples_text('stead rm "fix login"', "stead rm spike-1 spike-2 --delete-branch --yes"))
+@app.command('stead rm "fix login"', "stead rm spike-1 spike-2 --delete-branch --yes")
 def rm(
+    desk: DesktopNode,
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help=NAME_HELP)],
     delete_branch: DeleteBranch = False,
     keep_worktree: KeepWorktree = False,
     yes: Yes = False,
-    as_json: Json = False,
 ) -> None:
     """Delete a task and its worktree, or a worktree that has no task. `stead restore` undoes it."""
-    with open_desk() as desk:
-        targets = [_target(desk, name) for name in names]
-        delete(
-            desk,
-            yes=yes,
-            as_json=as_json,
-            tasks=[target.id for target in targets if isinstance(target, Task)],
-            workspaces=[target for target in targets if isinstance(target, Workspace)],
-            delete_branch=delete_branch,
-            keep_worktree=keep_worktree,
-        )
+    targets = [_target(desk, name) for name in names]
+    delete(
+        desk,
+        yes=yes,
+        tasks=[target.id for target in targets if isinstance(target, Task)],
+        workspaces=[target for target in targets if isinstance(target, Workspace)],
+        delete_branch=delete_branch,
+        keep_worktree=keep_worktree,
+    )
 
 
 def _target(desk: DesktopNode, name: str) -> Task | Workspace:
@@ -61,7 +59,7 @@ def _target(desk: DesktopNode, name: str) -> Task | Workspace:
     return desk.tasks.find(name) if workspace.tasks else workspace
 
 
-def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
+def delete(desk: DesktopNode, *, yes: bool, **what: Any) -> None:
     """Asks if need be, deletes, and waits for the hosts that can be reached. `what` is for `desk.deletions`."""
     if what["delete_branch"] and what["keep_worktree"]:
         raise typer.BadParameter("A branch cannot be deleted while its worktree is kept.")
@@ -73,8 +71,7 @@ def delete(desk: DesktopNode, *, yes: bool, as_json: bool, **what: Any) -> None:
             confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=False)
     plan = desk.deletions.delete(**what)
     pending = conclude(desk, plan)
-    if as_json:
-        output.print_json({"plan": plan, "pending": pending})
+    output.result({"plan": plan, "pending": pending})
 
 
 def conclude(desk: DesktopNode, plan: DeletePlan) -> list[PendingDelete]:
@@ -150,49 +147,47 @@ def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str
         output.say(f"{wording.short_path(workspace.path, workspace.host)} stays on disk, untouched.")
 
 
-@app.command(epilog=examples_text('stead retry "fix login"'))
-def retry(name: Name, as_json: Json = False) -> None:
+@app.command('stead retry "fix login"')
+@_completes_pending
+def retry(desk: DesktopNode, name: Name) -> None:
     """Try a pending or failed delete again."""
-    with open_desk() as desk:
-        target = desk.resources.find_pending(name)
-        desk.resources.retry(target.id, host=target.host)
-        pending, errors = follow(desk, [(target.host, target.id)])
-        finish(pending, errors)
-        if not pending:
-            output.say(f"Deleted {target.name}.")
-        if as_json:
-            output.print_json({"id": target.id, "pending": pending})
+    target = desk.resources.find_pending(name)
+    desk.resources.retry(target.id, host=target.host)
+    pending, errors = follow(desk, [(target.host, target.id)])
+    finish(pending, errors)
+    if not pending:
+        output.say(f"Deleted {target.name}.")
+    output.result({"id": target.id, "pending": pending})
 
 
-@app.command(epilog=examples_text('stead untrack "fix login"'))
-def untrack(name: Name, as_json: Json = False) -> None:
+@app.command('stead untrack "fix login"')
+@_completes_pending
+def untrack(desk: DesktopNode, name: Name) -> None:
     """Give up a pending or failed delete, and stop showing what it was for. Nothing on the host is touched."""
-    with open_desk() as desk:
-        target = desk.resources.find_pending(name)
-        desk.resources.untrack(target.id, host=target.host)
-        output.say(f"No longer tracking {target.name}. It stays on host {target.host} as it is.")
-        if as_json:
-            output.print_json({"id": target.id})
+    target = desk.resources.find_pending(name)
+    desk.resources.untrack(target.id, host=target.host)
+    output.say(f"No longer tracking {target.name}. It stays on host {target.host} as it is.")
+    output.result({"id": target.id})
 
 
-@app.command(epilog=examples_text("stead sync", "stead sync --watch --json"))
+@app.command("stead sync", "stead sync --watch --json")
 def sync(
     watch: Annotated[bool, typer.Option("--watch", help="Stay, to sweep and to run automations.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Bring the mirror up to date and carry out pending deletes."""
     with open_desk(stays=watch) as desk:
         with output.progress("Syncing"):
             desk.sync()
         hosts, pending = desk.hosts.list(), desk.resources.pending()
-        if as_json:
-            output.print_json({"hosts": hosts, "pending": pending})
-        else:
-            output.print_table(("PENDING", "KIND", "HOST", "SINCE", "WHY"), map(_pending_row, pending))
+        output.result_table(
+            {"hosts": hosts, "pending": pending},
+            ("PENDING", "KIND", "HOST", "SINCE", "WHY"),
+            map(_pending_row, pending),
+        )
         mention_absent_hosts(desk)
         output.say(f"In sync with {wording.counted(sum(host.reachable for host in hosts), 'host')}.")
         if watch:
-            _watch(desk, as_json)
+            _watch(desk)
 
 
 def _pending_row(pending: PendingDelete) -> tuple[str, ...]:
@@ -200,11 +195,11 @@ def _pending_row(pending: PendingDelete) -> tuple[str, ...]:
     return pending.name, pending.kind, pending.host, wording.age(pending.since), why
 
 
-def _watch(desk: DesktopNode, as_json: bool) -> None:
+def _watch(desk: DesktopNode) -> None:
     from stead import HostChanged
 
     def tell(event: object) -> None:
-        if as_json:
+        if output.wants_json():
             output.print_json(event)
         elif isinstance(event, HostChanged) and (host := event.host):
             output.say(wording.absence(host) or f"Host {host.name} is {host.presence}.")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import typer
 
 from stead import DiskError, Finding, Severity, StoreCorrupt, StoreTooNew, worst
-from stead.desktopnode.apps.cli.common import Json, examples_text, open_desk
+from stead.desktopnode.apps.cli.common import open_desk
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = typer.Typer()
+app = Commands(position=150)
 
 _FIXES = {
     StoreCorrupt.code: "Restore it from a backup, or move it aside.",
@@ -17,8 +18,8 @@ _FIXES = {
 }
 
 
-@app.command(epilog=examples_text("stead doctor"))
-def doctor(as_json: Json = False) -> None:
+@app.command("stead doctor")
+def doctor() -> None:
     """Check git, watching, disks, databases, the broker and each host. Exits with 1 on an error."""
     try:
         with open_desk() as desk, output.progress("Checking"):
@@ -26,7 +27,7 @@ def doctor(as_json: Json = False) -> None:
     except (StoreCorrupt, StoreTooNew, DiskError) as error:
         fix = _FIXES.get(error.code, "Free some space, or set STEAD_HOME to a folder that you can write to.")
         findings = [Finding("desktop file", Severity.ERROR, error.message, fix)]
-    output.print_json(findings) if as_json else _print(findings)
+    output.result(findings, lambda: _print(findings))
     if worst(finding.severity for finding in findings) is Severity.ERROR:
         raise typer.Exit(1)
 

@@ -8,37 +8,28 @@ from typing import Annotated
 import msgspec
 import typer
 
-from stead import DiskReport, Offer, Workspace
+from stead import DesktopNode, DiskReport, Offer, Workspace
 from stead.desktopnode.apps.cli import deleting
-from stead.desktopnode.apps.cli.common import (
-    HostOption,
-    Json,
-    ProjectOption,
-    Yes,
-    confirm,
-    examples_text,
-    mention_absent_hosts,
-    open_desk,
-)
+from stead.desktopnode.apps.cli.common import HostOption, ProjectOption, Yes, confirm, mention_absent_hosts
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = typer.Typer()
+app = Commands(position=60)
 
 
-@app.command(epilog=examples_text("stead du", "stead du --host buildbox --json"))
-def du(project: ProjectOption = None, host: HostOption = None, as_json: Json = False) -> None:
+@app.command("stead du", "stead du --host buildbox --json")
+def du(desk: DesktopNode, project: ProjectOption = None, host: HostOption = None) -> None:
     """Show the disk use of each workspace, the trash and the spares."""
-    with open_desk() as desk:
-        project_id = desk.projects.find(project).id if project else None
-        with output.progress("Measuring"):
-            report = desk.housekeeping.disk_use(host=host, project_id=project_id)
-        if as_json:
-            uses = [_with(use.workspace, bytes=use.bytes, ignored_bytes=use.ignored_bytes) for use in report.workspaces]
-            output.print_json({"workspaces": uses, "hosts": report.hosts})
-        else:
-            _print_report(report)
-        mention_absent_hosts(desk, host)
+    project_id = desk.projects.find(project).id if project else None
+    with output.progress("Measuring"):
+        report = desk.housekeeping.disk_use(host=host, project_id=project_id)
+    if output.wants_json():
+        uses = [_with(use.workspace, bytes=use.bytes, ignored_bytes=use.ignored_bytes) for use in report.workspaces]
+        output.print_json({"workspaces": uses, "hosts": report.hosts})
+    else:
+        _print_report(report)
+    mention_absent_hosts(desk, host)
 
 
 def _print_report(report: DiskReport) -> None:
@@ -57,39 +48,37 @@ def _print_report(report: DiskReport) -> None:
     output.print_table(("SIZE", "IGNORED", "NAME", "PROJECT", "HOST", "PATH"), rows)
 
 
-@app.command(epilog=examples_text("stead clean --dry-run", "stead clean --delete-branch --yes"))
+@app.command("stead clean --dry-run", "stead clean --delete-branch --yes")
 def clean(
+    desk: DesktopNode,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list them.")] = False,
     project: ProjectOption = None,
     host: HostOption = None,
     delete_branch: deleting.DeleteBranch = False,
     yes: Yes = False,
-    as_json: Json = False,
 ) -> None:
     """Delete the worktrees whose work has landed, if they are clean and idle.
 
     With --json it only lists them, unless --yes is given too.
     """
-    with open_desk() as desk:
-        project_id = desk.projects.find(project).id if project else None
-        with output.progress("Looking for work that has landed"):
-            offers = desk.housekeeping.offers(host=host, project_id=project_id)
-        mention_absent_hosts(desk, host)
-        if not as_json:
-            rows = ((offer.reason, wording.size(offer.bytes), *_place(offer.workspace)) for offer in offers)
-            output.print_table(("WHY", "SIZE", "NAME", "PROJECT", "HOST", "PATH"), rows)
-        if not offers:
-            output.say("Nothing to clean: no worktree is both landed and idle.")
-        elif not dry_run and (yes or not as_json):
-            confirm(_summary(offers), "Delete? Each can be undone with `stead restore`.", yes=yes)
-            plan = desk.housekeeping.clean(offers, delete_branch=delete_branch)
-            taken = {removal.workspace.id for removal in plan.removals}
-            for offer in offers:
-                if offer.workspace.id not in taken:
-                    output.say(f"Kept {shlex.quote(offer.workspace.name)}: it has changed since it was listed.")
-            deleting.conclude(desk, plan)
-        if as_json:
-            output.print_json([_with(offer.workspace, reason=offer.reason, bytes=offer.bytes) for offer in offers])
+    project_id = desk.projects.find(project).id if project else None
+    with output.progress("Looking for work that has landed"):
+        offers = desk.housekeeping.offers(host=host, project_id=project_id)
+    mention_absent_hosts(desk, host)
+    if not output.wants_json():
+        rows = ((offer.reason, wording.size(offer.bytes), *_place(offer.workspace)) for offer in offers)
+        output.print_table(("WHY", "SIZE", "NAME", "PROJECT", "HOST", "PATH"), rows)
+    if not offers:
+        output.say("Nothing to clean: no worktree is both landed and idle.")
+    elif not dry_run and (yes or not output.wants_json()):
+        confirm(_summary(offers), "Delete? Each can be undone with `stead restore`.", yes=yes)
+        plan = desk.housekeeping.clean(offers, delete_branch=delete_branch)
+        taken = {removal.workspace.id for removal in plan.removals}
+        for offer in offers:
+            if offer.workspace.id not in taken:
+                output.say(f"Kept {shlex.quote(offer.workspace.name)}: it has changed since it was listed.")
+        deleting.conclude(desk, plan)
+    output.result([_with(offer.workspace, reason=offer.reason, bytes=offer.bytes) for offer in offers])
 
 
 def _summary(offers: list[Offer]) -> str:

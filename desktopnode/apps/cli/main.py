@@ -3,38 +3,16 @@
 from __future__ import annotations
 
 import gc
-import importlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import typer
 
 import stead
+from stead.desktopnode.apps.cli.catalog import build_app, modules_for
 from stead.desktopnode.apps.shared import output
-
-# Each module has an `app` that holds these commands. Help lists them in this order.
-COMMANDS = {
-    "workspaces": ("new", "ls", "show", "path"),
-    "deleting": ("rm", "retry", "untrack", "sync"),
-    "trash": ("trash", "restore"),
-    "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
-    "processes.activation": ("activate", "deactivate", "trust"),
-    "housekeeping": ("du", "clean"),
-    "projects": ("project",),
-    "tasks": ("task",),
-    "branches": ("branch",),
-    "conversations": ("conversation",),
-    "automations": ("automation",),
-    "hosts": ("host",),
-    "broker": ("broker", "join"),
-    "dashboard": ("ui",),
-    "doctor": ("doctor",),
-    "shell": ("cd", "shell-init", "complete"),
-}
-_HELP = "A git worktree for every task, on this machine or another."
-_EXAMPLES = 'Start with: stead new "fix login". Every command takes --help and --json.'
 
 FAILED, WRONG_USAGE, UNREACHABLE, OWN_FAILURE, INTERRUPTED, READER_LEFT = 1, 2, 3, 125, 130, 141
 _PASS_ON_EXIT_CODES = ("run", "wait")
@@ -43,29 +21,13 @@ _PASS_ON_EXIT_CODES = ("run", "wait")
 def main() -> None:
     gc.disable()  # start-up makes many objects and no garbage
     arguments = sys.argv[1:]
-    modules = [module for module, names in COMMANDS.items() if arguments[:1] and arguments[0] in names]
     if arguments == ["--version"]:
         print(f"stead {stead.__version__}")
         return
-    app = build_app(modules or COMMANDS)
+    app = build_app((arguments and modules_for(arguments[0])) or None)
     gc.freeze()
     gc.enable()
     sys.exit(run(app, arguments))
-
-
-def build_app(modules: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        help=_HELP,
-        epilog=_EXAMPLES,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback(invoke_without_command=True)(_show_help_alone)
-    for module in modules:
-        app.add_typer(importlib.import_module(f"stead.desktopnode.apps.cli.{module}").app)
-    return app
 
 
 def run(app: typer.Typer, arguments: Sequence[str]) -> int:
@@ -107,11 +69,6 @@ def _keep_summaries_whole(group: object) -> None:
     for command in getattr(group, "commands", {}).values():
         command.short_help = re.split(r"(?<=\.)\s", command.help or "")[0]
         _keep_summaries_whole(command)
-
-
-def _show_help_alone(context: typer.Context) -> None:
-    if context.invoked_subcommand is None:
-        print(context.get_help())
 
 
 if __name__ == "__main__":

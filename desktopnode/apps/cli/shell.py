@@ -10,11 +10,13 @@ from typing import Annotated
 import typer
 
 from stead import InvalidInput, NotReady
-from stead.desktopnode.apps.cli.common import Json, Name, examples_text, find_workspace, open_desk
+from stead.desktopnode.apps.cli.catalog import PATH_OPTIONS
+from stead.desktopnode.apps.cli.common import Name, find_workspace, open_desk
 from stead.desktopnode.apps.cli.completion import candidates, split_line
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output
 
-app = typer.Typer()
+app = Commands(position=160)
 
 
 class Shell(StrEnum):
@@ -63,28 +65,24 @@ function stead
     end
 end
 complete -c stead -f -a '(command stead complete fish -- (commandline -cp) 2>/dev/null)'
-complete -c stead -l repo -l worktrees -r -F
-""",
+"""
+    + f"complete -c stead {' '.join(f'-l {option}' for option in PATH_OPTIONS)} -r -F\n",
 }
 _SET_UP = 'eval "$(stead shell-init bash)"'
 
 
-@app.command(
-    "shell-init", epilog=examples_text(f"{_SET_UP}    # in ~/.bashrc; zsh is alike", "stead shell-init fish | source")
-)
-def shell_init(
-    shell: Annotated[Shell | None, typer.Argument(help="Default: the one in SHELL.")] = None, as_json: Json = False
-) -> None:
+@app.command(f"{_SET_UP}    # in ~/.bashrc; zsh is alike", "stead shell-init fish | source")
+def shell_init(shell: Annotated[Shell | None, typer.Argument(help="Default: the one in SHELL.")] = None) -> None:
     """Print shell code that adds `stead cd NAME` and completion."""
     name = shell or os.path.basename(os.environ.get("SHELL", ""))
     if name not in [*Shell]:
         raise InvalidInput(f"Name a shell: {', '.join(Shell)}.", hint=_SET_UP)
     script = _SCRIPTS[Shell(name)]
-    output.print_json({"script": script}) if as_json else print(script, end="")
+    output.result({"script": script}, lambda: print(script, end=""))
 
 
-@app.command(epilog=examples_text('stead cd "fix login"'))
-def cd(name: Name, as_json: Json = False) -> None:
+@app.command('stead cd "fix login"')
+def cd(name: Name) -> None:
     """Change into a workspace. It needs `stead shell-init`."""
     if not os.environ.get("STEAD_SHELL_CD"):
         raise InvalidInput("Only your shell can change its folder. Add this line to its start-up file.", hint=_SET_UP)
@@ -96,7 +94,7 @@ def cd(name: Name, as_json: Json = False) -> None:
         )
     if not os.path.isdir(workspace.path):
         raise NotReady(f"{workspace.name!r} has no folder: it is {workspace.status}.")
-    output.print_json({"path": workspace.path}) if as_json else output.print_result(workspace.path)
+    output.result_text({"path": workspace.path}, workspace.path)
 
 
 @app.command(hidden=True)

@@ -2,85 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from stead import DesktopNode, Task, TaskStatus
 from stead.desktopnode.apps.cli import deleting, workspaces
-from stead.desktopnode.apps.cli.common import Json, Name, ProjectOption, group, open_desk
+from stead.desktopnode.apps.cli.common import Name, ProjectOption
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
-commands = group("Tasks.", 'stead task status "fix login" review', 'stead task rename "fix login" "fix sign-in"')
-app.add_typer(commands, name="task")
+app = Commands(position=80)
+commands = app.group(
+    "task", "Tasks.", 'stead task status "fix login" review', 'stead task rename "fix login" "fix sign-in"'
+)
 
-commands.command("new")(workspaces.new)
-commands.command("rm")(deleting.rm)
+commands.command()(workspaces.new)
+commands.command()(deleting.rm)
+
+_HEADERS = ("TASK", "PROJECT", "HOST", "STATUS", "CREATED", "ARCHIVED", "ID")
 
 
 @commands.command()
 def ls(
+    desk: DesktopNode,
     project: ProjectOption = None,
     archived: Annotated[bool, typer.Option("--archived", "--all", help="Include archived tasks.")] = False,
-    as_json: Json = False,
 ) -> None:
     """List the tasks."""
-    with open_desk() as desk:
-        tasks = desk.tasks.list(desk.projects.find(project).id if project else None, archived=archived)
-        output.print_json(tasks) if as_json else _print(tasks)
+    tasks = desk.tasks.list(desk.projects.find(project).id if project else None, archived=archived)
+    output.result_table(tasks, _HEADERS, map(_row, tasks))
 
 
 @commands.command()
-def show(name: Name, as_json: Json = False) -> None:
+def show(desk: DesktopNode, name: Name) -> None:
     """Show one task."""
-    _with_task(name, as_json, lambda desk, task: task)
+    _print_one(desk.tasks.find(name))
 
 
 @commands.command()
-def rename(name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")], as_json: Json = False) -> None:
+def rename(desk: DesktopNode, name: Name, new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")]) -> None:
     """Rename a task. Its branch and folder keep their names."""
-    _with_task(name, as_json, lambda desk, task: desk.tasks.rename(task.id, new_name))
+    _print_one(desk.tasks.rename(desk.tasks.find(name).id, new_name))
 
 
 @commands.command()
-def status(name: Name, to: Annotated[TaskStatus, typer.Argument(case_sensitive=False)], as_json: Json = False) -> None:
+def status(desk: DesktopNode, name: Name, to: Annotated[TaskStatus, typer.Argument(case_sensitive=False)]) -> None:
     """Set a task's status."""
-    _with_task(name, as_json, lambda desk, task: desk.tasks.set_status(task.id, to))
+    _print_one(desk.tasks.set_status(desk.tasks.find(name).id, to))
 
 
 @commands.command()
-def archive(name: Name, as_json: Json = False) -> None:
+def archive(desk: DesktopNode, name: Name) -> None:
     """Hide a task from `stead task ls`. Its worktree stays."""
-    _with_task(name, as_json, lambda desk, task: desk.tasks.archive(task.id))
+    _print_one(desk.tasks.archive(desk.tasks.find(name).id))
 
 
 @commands.command()
-def unarchive(name: Name, as_json: Json = False) -> None:
+def unarchive(desk: DesktopNode, name: Name) -> None:
     """Bring an archived task back."""
-    _with_task(name, as_json, lambda desk, task: desk.tasks.unarchive(task.id))
+    _print_one(desk.tasks.unarchive(desk.tasks.find(name).id))
 
 
-def _with_task(name: str, as_json: bool, act: Callable[[DesktopNode, Task], Task]) -> None:
-    with open_desk() as desk:
-        task = act(desk, desk.tasks.find(name))
-        output.print_json(task) if as_json else _print([task])
+def _print_one(task: Task) -> None:
+    output.result_table(task, _HEADERS, [_row(task)])
 
 
-def _print(tasks: list[Task]) -> None:
-    output.print_table(
-        ("TASK", "PROJECT", "HOST", "STATUS", "CREATED", "ARCHIVED", "ID"),
-        (
-            (
-                task.name,
-                task.project,
-                task.host or "",
-                task.status.value,
-                wording.age(task.created_at),
-                wording.age(task.archived_at) if task.archived_at else "",
-                output.Styled(task.id[:8], "dim"),
-            )
-            for task in tasks
-        ),
+def _row(task: Task) -> tuple[output.Cell, ...]:
+    return (
+        task.name,
+        task.project,
+        task.host or "",
+        task.status.value,
+        wording.age(task.created_at),
+        wording.age(task.archived_at) if task.archived_at else "",
+        output.Styled(task.id[:8], "dim"),
     )

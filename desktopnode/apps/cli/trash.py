@@ -15,28 +15,28 @@ from stead.desktopnode.apps.cli.common import (
     ProjectOption,
     Yes,
     confirm,
-    examples_text,
-    group,
     mention_absent_hosts,
     open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import output, wording
 
-app = typer.Typer()
-trash = group(
+app = Commands(position=30)
+trash = app.group(
+    "trash",
     "List or empty what hosts keep of deleted worktrees and branches.",
     "stead trash",
     "stead trash empty --older-than 30",
 )
-app.add_typer(trash, name="trash")
 
+_completes_items = completes(lambda desk: (item.name for item in desk.trash.list()))
 _LARGE_BYTES = 2 * 10**9
 _DAY_S = 24 * 3600
 _NAME_HELP = "What it was called, or its old path, branch or id. Narrow it as host:project/name."
 
 
-@trash.callback(invoke_without_command=True)
+@trash.typer.callback(invoke_without_command=True)
 def list_by_default(
     context: typer.Context,
     host: HostOption = None,
@@ -45,32 +45,35 @@ def list_by_default(
     as_json: Json = False,
 ) -> None:
     if context.invoked_subcommand is None:
-        ls(host, project, cached, as_json)
+        output.set_json(as_json)
+        with open_desk() as desk:
+            ls(desk, host, project, cached)
     elif host or project or cached or as_json:
         # Ignoring a filter here would widen what `empty` takes.
         raise typer.BadParameter(f"Options go after `{context.invoked_subcommand}`.")
 
 
-@trash.command(epilog=examples_text("stead trash ls --json"))
-def ls(host: HostOption = None, project: ProjectOption = None, cached: Cached = False, as_json: Json = False) -> None:
+@trash.command("stead trash ls --json")
+def ls(desk: DesktopNode, host: HostOption = None, project: ProjectOption = None, cached: Cached = False) -> None:
     """List what can be restored, newest first."""
-    with open_desk() as desk:
-        items = _listed(desk, host, project, cached=cached)
-        if not cached:
-            items = _measured(desk, items, [item for item in items if item.bytes is None])
-        if as_json:
-            output.print_json(items)
-        elif items:
-            headers = ("NAME", "PROJECT", "HOST", "BRANCH", "DELETED", "SIZE", "UNSAVED WORK", "ID", "HELD IN", "NOTE")
-            output.print_table(headers, map(_row, items))
-            output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
-        else:
-            output.say("The trash is empty.")
-        mention_absent_hosts(desk, host)
+    items = _listed(desk, host, project, cached=cached)
+    if not cached:
+        items = _measured(desk, items, [item for item in items if item.bytes is None])
+    if output.wants_json():
+        output.print_json(items)
+    elif items:
+        headers = ("NAME", "PROJECT", "HOST", "BRANCH", "DELETED", "SIZE", "UNSAVED WORK", "ID", "HELD IN", "NOTE")
+        output.print_table(headers, map(_row, items))
+        output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
+    else:
+        output.say("The trash is empty.")
+    mention_absent_hosts(desk, host)
 
 
-@trash.command(epilog=examples_text("stead trash empty", 'stead trash empty "fix login" --yes'))
+@trash.command("stead trash empty", 'stead trash empty "fix login" --yes')
+@_completes_items
 def empty(
+    desk: DesktopNode,
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME...]", help=_NAME_HELP)] = None,
     older_than: Annotated[
         int, typer.Option("--older-than", metavar="DAYS", min=0, help="Only what was deleted longer ago.")
@@ -78,46 +81,43 @@ def empty(
     host: HostOption = None,
     project: ProjectOption = None,
     yes: Yes = False,
-    as_json: Json = False,
 ) -> None:
     """Remove entries for good: the named ones, or all. This cannot be undone."""
     from stead.desktopnode.apps.cli.deleting import finish, follow
 
-    with open_desk() as desk:
-        items = [item for item in _listed(desk, host, project, cached=False) if not item.pending]
-        if names:
-            named = {desk.trash.find(name, among=items).id for name in names}
-            items = [item for item in items if item.id in named]
-        if older_than:
-            now = datetime.now(UTC)
-            items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
-        if items and not yes:
-            confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
-        items = desk.trash.empty(items)
-        pending, errors = follow(desk, [(item.host, item.id) for item in items])
-        left = {each.id for each in desk.resources.pending()}
-        if emptied := [item for item in items if item.id not in left]:
-            output.say(f"Emptied {wording.counted(len(emptied), 'item')}.")
-        elif not items:
-            output.say("There is nothing to empty.")
-        finish(pending, errors)
-        if as_json:
-            output.print_json({"emptied": emptied, "pending": pending})
+    items = [item for item in _listed(desk, host, project, cached=False) if not item.pending]
+    if names:
+        named = {desk.trash.find(name, among=items).id for name in names}
+        items = [item for item in items if item.id in named]
+    if older_than:
+        now = datetime.now(UTC)
+        items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
+    if items and not yes:
+        confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
+    items = desk.trash.empty(items)
+    pending, errors = follow(desk, [(item.host, item.id) for item in items])
+    left = {each.id for each in desk.resources.pending()}
+    if emptied := [item for item in items if item.id not in left]:
+        output.say(f"Emptied {wording.counted(len(emptied), 'item')}.")
+    elif not items:
+        output.say("There is nothing to empty.")
+    finish(pending, errors)
+    output.result({"emptied": emptied, "pending": pending})
 
 
-@app.command(epilog=examples_text('stead restore "fix login"', 'cd "$(stead restore spike)"'))
-def restore(name: Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)], as_json: Json = False) -> None:
+@app.command('stead restore "fix login"', 'cd "$(stead restore spike)"')
+@_completes_items
+def restore(desk: DesktopNode, name: Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)]) -> None:
     """Undo a delete: of a worktree with its task, a branch, a task or a project. Prints the path."""
-    with open_desk() as desk:
-        with output.progress("Restoring") as on_stage:
-            done = desk.trash.restore(name, on_stage=on_stage)
-        output.say(f"Withdrew the delete of {done.name}." if done.withdrawn else f"Restored {done.name}.")
-        for note in done.notes:
-            output.say(note)
-        if as_json:
-            output.print_json(done.workspace or done)
-        elif done.workspace:
-            output.print_result(done.workspace.path)
+    with output.progress("Restoring") as on_stage:
+        done = desk.trash.restore(name, on_stage=on_stage)
+    output.say(f"Withdrew the delete of {done.name}." if done.withdrawn else f"Restored {done.name}.")
+    for note in done.notes:
+        output.say(note)
+    if output.wants_json():
+        output.print_json(done.workspace or done)
+    elif done.workspace:
+        output.print_result(done.workspace.path)
 
 
 def mention_size(desk: DesktopNode) -> None:

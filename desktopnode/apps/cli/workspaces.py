@@ -23,31 +23,29 @@ from stead import (
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
-    Json,
     Name,
     ProjectOption,
-    examples_text,
     find_workspace,
     mention_absent_hosts,
     open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.cli.trash import mention_size
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = typer.Typer()
+app = Commands(position=10)
 
 _MAX_EXPLAINED = 5
 
 
 @app.command(
-    epilog=examples_text(
-        'stead new "fix login"',
-        "stead new review --branch pr-branch",
-        "stead new tests --host buildbox -- make test",
-    )
+    'stead new "fix login"',
+    "stead new review --branch pr-branch",
+    "stead new tests --host buildbox -- make test",
 )
+@completes(lambda desk: ())
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the task. Any text will do.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this there.")] = None,
@@ -59,7 +57,6 @@ def new(
     in_place: Annotated[bool, typer.Option("--in-place", help="Use this checkout; make no worktree.")] = False,
     on: Annotated[str | None, typer.Option(metavar="NAME", help="Share that workspace; make no worktree.")] = None,
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Do not activate it or run its setup.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Make a task and its worktree, and print the path."""
     if sum(map(bool, (repo, project, on))) > 1:
@@ -82,15 +79,16 @@ def new(
                 on_stage=on_stage,
             )
         workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
-        if not (in_place or on or as_json):
+        if not (in_place or on or output.wants_json()):
             output.say(_branch_in_words(workspace))
         _mention_setup(workspace)
         if command:
-            from stead.desktopnode.apps.cli.processes.commands import run_in
+            from stead.desktopnode.apps.cli.processes.running import run_command
 
             output.say(workspace.path)
-            raise typer.Exit(run_in(desk, workspace, command, skip_setup=no_setup, as_json=as_json))
-        output.print_json(workspace) if as_json else output.print_result(workspace.path)
+            output.result(workspace)
+            raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup))
+        output.result_text(workspace, workspace.path)
 
 
 def _follows_dashes(command: list[str]) -> bool:
@@ -137,27 +135,26 @@ def _mention_setup(workspace: Workspace) -> None:
         output.say(workspace.problem)
 
 
-@app.command(epilog=examples_text("stead ls", "stead ls --project app --json"))
-def ls(cached: Cached = False, project: ProjectOption = None, host: HostOption = None, as_json: Json = False) -> None:
+@app.command("stead ls", "stead ls --project app --json")
+def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None, host: HostOption = None) -> None:
     """List every workspace on every host."""
-    with open_desk() as desk:
-        if host:
-            desk.hosts.require(host)
-        project_id = desk.projects.find(project).id if project else None
-        if not cached:
-            with output.progress("Asking the hosts"):
-                desk.sync([host] if host else None)
-        workspaces = desk.workspaces.list(host=host, project_id=project_id)
-        if as_json:
-            output.print_json(workspaces)
-        elif workspaces:
-            _print_workspaces(workspaces)
-        else:
-            output.say('No workspaces yet. Make one inside a repository: stead new "my task"')
-        mention_absent_hosts(desk, host)
-        if not as_json:
-            _explain_trouble(workspaces)
-            mention_size(desk)
+    if host:
+        desk.hosts.require(host)
+    project_id = desk.projects.find(project).id if project else None
+    if not cached:
+        with output.progress("Asking the hosts"):
+            desk.sync([host] if host else None)
+    workspaces = desk.workspaces.list(host=host, project_id=project_id)
+    if output.wants_json():
+        output.print_json(workspaces)
+    elif workspaces:
+        _print_workspaces(workspaces)
+    else:
+        output.say('No workspaces yet. Make one inside a repository: stead new "my task"')
+    mention_absent_hosts(desk, host)
+    if not output.wants_json():
+        _explain_trouble(workspaces)
+        mention_size(desk)
 
 
 def _print_workspaces(workspaces: Sequence[Workspace]) -> None:
@@ -201,15 +198,14 @@ def _explain_trouble(workspaces: Sequence[Workspace]) -> None:
         output.say(f"... and {len(troubled) - _MAX_EXPLAINED} more. See each with: stead show NAME")
 
 
-@app.command(epilog=examples_text('stead show "fix login"', "stead show . --json"))
-def show(name: Name, cached: Cached = False, as_json: Json = False) -> None:
+@app.command('stead show "fix login"', "stead show . --json")
+def show(desk: DesktopNode, name: Name, cached: Cached = False) -> None:
     """Show one workspace in full."""
-    with open_desk() as desk:
-        workspace = desk.workspaces.find(name) if cached else find_workspace(desk, name)
-        if not cached:
-            refresh(desk, [workspace.host])
-            workspace = desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
-        output.print_json(workspace) if as_json else output.print_fields(_fields(workspace))
+    workspace = desk.workspaces.find(name) if cached else find_workspace(desk, name)
+    if not cached:
+        refresh(desk, [workspace.host])
+        workspace = desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
+    output.result(workspace, lambda: output.print_fields(_fields(workspace)))
 
 
 def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
@@ -244,17 +240,14 @@ def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
     return [*fields, ("id", workspace.id)]
 
 
-@app.command(epilog=examples_text('cd "$(stead path fix-login)"'))
-def path(name: Name, as_json: Json = False) -> None:
+@app.command('cd "$(stead path fix-login)"')
+def path(desk: DesktopNode, name: Name) -> None:
     """Print a workspace's folder."""
-    with open_desk() as desk:
-        workspace = find_workspace(desk, name)
-        if not workspace.path or workspace.status is WorkspaceStatus.CREATE_FAILED:
-            raise NotReady(f"{workspace.name!r} has no folder yet.", hint=f"stead new {shlex.quote(workspace.name)}")
-        if workspace.status is WorkspaceStatus.MISSING:
-            raise NotReady(f"{workspace.path} is missing.", hint=f"stead show {shlex.quote(name)}")
-        if workspace.host != "local":
-            output.say(f"On host {workspace.host}:")
-        output.print_json({"host": workspace.host, "path": workspace.path}) if as_json else output.print_result(
-            workspace.path
-        )
+    workspace = find_workspace(desk, name)
+    if not workspace.path or workspace.status is WorkspaceStatus.CREATE_FAILED:
+        raise NotReady(f"{workspace.name!r} has no folder yet.", hint=f"stead new {shlex.quote(workspace.name)}")
+    if workspace.status is WorkspaceStatus.MISSING:
+        raise NotReady(f"{workspace.path} is missing.", hint=f"stead show {shlex.quote(name)}")
+    if workspace.host != "local":
+        output.say(f"On host {workspace.host}:")
+    output.result_text({"host": workspace.host, "path": workspace.path}, workspace.path)

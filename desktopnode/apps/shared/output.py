@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 # Control characters, the marks that reorder text, and bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROGRESS_AFTER_S = 0.5
+
+_json = ContextVar("json", default=False)
+set_json, wants_json = _json.set, _json.get
 
 
 class Styled(NamedTuple):
@@ -54,6 +58,19 @@ def print_result(text: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(msgspec.to_builtins(value)), flush=True)
+
+
+def result(value: object, in_words: Callable[[], object] = lambda: None) -> None:
+    """Prints the value if `--json` was given, and otherwise calls `in_words`."""
+    print_json(value) if wants_json() else in_words()
+
+
+def result_table(value: object, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    result(value, lambda: print_table(headers, rows))
+
+
+def result_text(value: object, text: str) -> None:
+    result(value, lambda: print_result(text))
 
 
 def report(error: SteadError, as_json: bool) -> None:

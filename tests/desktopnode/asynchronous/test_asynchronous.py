@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import stead
 from stead import AsyncDesktopNode, Busy, Closed, DesktopNode, NameTaken, Snapshot, TaskChanged
 from stead.actors.state.store import Store
 from stead.desktopnode.asynchronous import workers
@@ -191,7 +192,10 @@ def test_strict_type_checkers_see_the_real_signatures(tmp_path):
     root = Path(__file__).parents[3]
     (tmp_path / "app.py").write_text(
         "from typing import assert_type\n"
-        "from stead import AsyncDesktopNode, Event, Output, Task, Verb, Workspace\n"
+        f"from stead import {', '.join(stead.__all__)}\n"
+        "from stead import errno  # type: ignore[attr-defined]\n"
+        "assert_type(DesktopNode.open().tasks.create('id', 'name'), Task)\n"
+        "assert_type(NotFound('why').to_failure(), Failure)\n"
         "async def main(verb: Verb[int]) -> None:\n"
         "    async with AsyncDesktopNode.open('home', connect=False) as desk:\n"
         "        assert_type(await desk.tasks.create('id', 'name', wait=False), Task)\n"
@@ -199,6 +203,7 @@ def test_strict_type_checkers_see_the_real_signatures(tmp_path):
         "        assert_type(await desk.hosts.call('box', verb), int)\n"
         "        assert_type(await anext(desk.events()), Event)\n"
         "        assert_type(await anext(desk.processes.follow('id')), Output)\n"
+        "        await (await desk.processes.input('id', patience_s=1)).write('x')  # type: ignore[arg-type]\n"
         "        await desk.tasks.create('id', 'name', wait='no')  # type: ignore[arg-type]\n"
         "    await AsyncDesktopNode.open(hom='x')  # type: ignore[call-arg]\n"
     )

@@ -22,41 +22,36 @@ from stead import (
 from stead.desktopnode.apps.cli.common import (
     NAME_HELP,
     HostOption,
-    Json,
     Name,
     Yes,
     can_ask,
     confirm,
-    examples_text,
     find_workspace,
     open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, relay
 
-app = typer.Typer()
+app = Commands(position=50)
 
 
-@app.command(epilog=examples_text("stead activate fix-login"))
-def activate(name: Name, as_json: Json = False) -> None:
+@app.command("stead activate fix-login")
+def activate(desk: DesktopNode, name: Name) -> None:
     """Give a workspace its ports and copied files, and run its setup script unless that is done."""
-    with open_desk() as desk:
-        with output.progress("Activating"):
-            workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
-        while workspace.setup is SetupState.NEEDS_TRUST:
-            if as_json or not can_ask():
-                raise NeedsTrust("Its setup script awaits approval.", hint=f"stead trust {shlex.quote(name)}")
-            approve_scripts(desk, [workspace], yes=False)
-            workspace = desk.activation.activate(workspace.id, wait=False)
-        if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
-            workspace = _show_setup(desk, workspace)
-        if workspace.setup is SetupState.FAILED:
-            raise ProcessFailed(workspace.problem, hint=f"stead logs {shlex.quote(name)} setup")
-        if as_json:
-            output.print_json(workspace)
-        else:
-            ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
-            output.say(f"{workspace.name} is activated.{ports}")
+    with output.progress("Activating"):
+        workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
+    while workspace.setup is SetupState.NEEDS_TRUST:
+        if output.wants_json() or not can_ask():
+            raise NeedsTrust("Its setup script awaits approval.", hint=f"stead trust {shlex.quote(name)}")
+        approve_scripts(desk, [workspace], yes=False)
+        workspace = desk.activation.activate(workspace.id, wait=False)
+    if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
+        workspace = _show_setup(desk, workspace)
+    if workspace.setup is SetupState.FAILED:
+        raise ProcessFailed(workspace.problem, hint=f"stead logs {shlex.quote(name)} setup")
+    ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
+    output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
 
 
 def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
@@ -65,24 +60,21 @@ def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
     return desk.activation.wait(workspace.id)
 
 
-@app.command(epilog=examples_text("stead deactivate fix-login"))
-def deactivate(name: Name, as_json: Json = False) -> None:
+@app.command("stead deactivate fix-login")
+def deactivate(desk: DesktopNode, name: Name) -> None:
     """Stop all that a workspace started, and run its teardown script."""
-    with open_desk() as desk:
-        with output.progress("Deactivating"):
-            workspace = desk.activation.deactivate(find_workspace(desk, name).id)
-        if as_json:
-            output.print_json(workspace)
-        output.say(f"{workspace.name} is deactivated{f', but {workspace.problem}' if workspace.problem else '.'}")
+    with output.progress("Deactivating"):
+        workspace = desk.activation.deactivate(find_workspace(desk, name).id)
+    output.result(workspace)
+    output.say(f"{workspace.name} is deactivated{f', but {workspace.problem}' if workspace.problem else '.'}")
 
 
-@app.command(epilog=examples_text("stead trust", "stead trust fix-login", "stead trust --host buildbox --yes"))
+@app.command("stead trust", "stead trust fix-login", "stead trust --host buildbox --yes")
 def trust(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=f"Only this workspace's. {NAME_HELP}")] = None,
     repo: Annotated[str | None, typer.Option(metavar="PATH", help="The repository. Default: the one here.")] = None,
     host: HostOption = None,
     yes: Yes = False,
-    as_json: Json = False,
 ) -> None:
     """Show a repository's scripts, and approve that exact text."""
     if name and (repo or host):
@@ -90,8 +82,7 @@ def trust(
     with open_desk() as desk:
         workspaces = [find_workspace(desk, name)] if name else _with_those_waiting(desk, _place(desk, repo, host))
         approved = approve_scripts(desk, workspaces, yes=yes)
-        if as_json:
-            output.print_json([{"name": each.name, "text": each.text, "digest": each.digest} for each in approved])
+        output.result([{"name": each.name, "text": each.text, "digest": each.digest} for each in approved])
         output.say("Approved." if approved else "No script awaits approval.")
 
 

@@ -10,23 +10,23 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, Output, Process, ProcessStatus, Workspace
+from stead import DesktopNode, Output, Process, ProcessStatus
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
-    Json,
     Name,
-    examples_text,
     find_workspace,
+    mention_absent_hosts,
     open_desk,
     refresh,
 )
+from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, handle
 from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
 from stead.desktopnode.apps.shared import escapes, output, relay, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = typer.Typer()
+app = Commands(position=40)
 
 Target = Annotated[str, typer.Argument(metavar="[NAME]", help="A process or a workspace. Default: the workspace here.")]
 Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which of that workspace's processes.")]
@@ -36,11 +36,9 @@ _COMMAND_CHARS = 60
 
 
 @app.command(
-    epilog=examples_text(
-        "stead run fix-login -- make test",
-        "stead run fix-login --detach --script dev",
-        "git diff | stead run buildbox:review -- git apply",
-    )
+    "stead run fix-login -- make test",
+    "stead run fix-login --detach --script dev",
+    "git diff | stead run buildbox:review -- git apply",
 )
 def run(
     name: Name,
@@ -54,7 +52,6 @@ def run(
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Go ahead without the setup script.")] = False,
     no_terminal: Annotated[bool, typer.Option("--no-terminal", "-T", help="Give it pipes, not a terminal.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", "-n", help="Do not pass standard input on.")] = False,
-    as_json: Json = False,
 ) -> None:
     """Run a command in a workspace, and exit with its code."""
     if bool(command) == (script is not None):
@@ -66,7 +63,6 @@ def run(
             find_workspace(desk, name),
             command or [],
             skip_setup=no_setup,
-            as_json=as_json,
             script=script,
             name=called,
             env=variables,
@@ -77,13 +73,6 @@ def run(
     raise typer.Exit(exit_code)
 
 
-def run_in(desk: DesktopNode, workspace: Workspace, command: list[str], *, skip_setup: bool, as_json: bool) -> int:
-    """Runs the command of `stead new` in the foreground and returns its exit code."""
-    if as_json:
-        output.print_json(workspace)
-    return run_command(desk, workspace, command, skip_setup=skip_setup, as_json=as_json)
-
-
 def _variable(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not key or not (equals or key in os.environ):
@@ -91,30 +80,27 @@ def _variable(text: str) -> tuple[str, str]:
     return key, value if equals else os.environ[key]
 
 
-@app.command(epilog=examples_text("stead ps", "stead ps fix-login --json"))
+@app.command("stead ps", "stead ps fix-login --json")
 def ps(
+    desk: DesktopNode,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this workspace's.")] = None,
     cached: Cached = False,
     host: HostOption = None,
-    as_json: Json = False,
 ) -> None:
     """List processes, with their exit codes and when they last wrote."""
-    with open_desk() as desk:
-        workspace = (desk.workspaces.find(name) if cached else find_workspace(desk, name)) if name else None
-        if host := (workspace.host if workspace else host):
-            desk.hosts.require(host)
-        if not cached:
-            refresh(desk, [host] if host else None)
-        processes = desk.processes.list(workspace.id if workspace else None, host=host)
-        if as_json:
-            output.print_json(processes)
-        elif processes:
-            _print_processes(desk, processes)
-        else:
-            output.say("No processes. Start one with: stead run NAME -- COMMAND")
-        for each in desk.hosts.list():
-            if host in (None, each.name) and (sentence := wording.absence(each)):
-                output.say(sentence)
+    workspace = (desk.workspaces.find(name) if cached else find_workspace(desk, name)) if name else None
+    if host := (workspace.host if workspace else host):
+        desk.hosts.require(host)
+    if not cached:
+        refresh(desk, [host] if host else None)
+    processes = desk.processes.list(workspace.id if workspace else None, host=host)
+    if output.wants_json():
+        output.print_json(processes)
+    elif processes:
+        _print_processes(desk, processes)
+    else:
+        output.say("No processes. Start one with: stead run NAME -- COMMAND")
+    mention_absent_hosts(desk, host)
 
 
 def _print_processes(desk: DesktopNode, processes: Sequence[Process]) -> None:
@@ -138,73 +124,65 @@ def _print_processes(desk: DesktopNode, processes: Sequence[Process]) -> None:
     )
 
 
-@app.command(epilog=examples_text("stead logs -f dev", "stead logs fix-login setup", "stead logs dev --offset -2000"))
+@app.command("stead logs -f dev", "stead logs fix-login setup", "stead logs dev --offset -2000")
 def logs(
+    desk: DesktopNode,
     name: Target = ".",
     within: Within = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the process ends.")] = False,
     offset: Annotated[int, typer.Option(metavar="BYTES", help="Begin there; if negative, that far from the end.")] = 0,
-    as_json: Json = False,
 ) -> None:
     """Print what a process wrote."""
-    with open_desk() as desk:
-        process = find_process(desk, name, within)
-        log_filter = escapes.LogFilter(from_terminal=process.terminal, to_terminal=os.isatty(relay.STDOUT))
+    process = find_process(desk, name, within)
+    log_filter = escapes.LogFilter(from_terminal=process.terminal, to_terminal=os.isatty(relay.STDOUT))
 
-        def print_text(stretch: Output) -> None:
-            relay.mention_gap(stretch)
-            is_last = stretch.end >= stretch.written and (stretch.ended or not follow)
-            relay.write_all(relay.STDOUT, log_filter.feed(stretch.data, is_last=is_last))
+    def print_text(stretch: Output) -> None:
+        relay.mention_gap(stretch)
+        is_last = stretch.end >= stretch.written and (stretch.ended or not follow)
+        relay.write_all(relay.STDOUT, log_filter.feed(stretch.data, is_last=is_last))
 
-        printer = relay.JsonPrinter() if as_json else print_text
-        if follow:
-            relay.show_output(desk, process, printer, offset, pace=False)
-            return
-        printer(first := (last := desk.processes.read(process.id, offset)))
-        while last.end < first.written:
-            printer(last := desk.processes.read(process.id, last.end))
+    printer = relay.JsonPrinter() if output.wants_json() else print_text
+    if follow:
+        relay.show_output(desk, process, printer, offset, pace=False)
+        return
+    printer(first := (last := desk.processes.read(process.id, offset)))
+    while last.end < first.written:
+        printer(last := desk.processes.read(process.id, last.end))
 
 
-@app.command(epilog=examples_text("stead attach fix-login", "stead attach buildbox:vim"))
-def attach(name: Target = ".", within: Within = None, as_json: Json = False) -> None:
+@app.command("stead attach fix-login", "stead attach buildbox:vim")
+def attach(desk: DesktopNode, name: Target = ".", within: Within = None) -> None:
     """Give this terminal to a process. Ctrl-] detaches and leaves it running."""
-    with open_desk() as desk:
-        raise typer.Exit(join_here(desk, find_process(desk, name, within), as_json))
+    raise typer.Exit(join_here(desk, find_process(desk, name, within)))
 
 
-@app.command(epilog=examples_text("stead wait fix-login", "stead wait make --timeout 600"))
+@app.command("stead wait fix-login", "stead wait make --timeout 600")
 def wait(
+    desk: DesktopNode,
     name: Target = ".",
     within: Within = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, max=1e9, help="Give up then.")] = None,
-    as_json: Json = False,
 ) -> None:
     """Wait for a process, or all that a workspace is running, and exit with the first code that is not 0."""
-    with open_desk() as desk:
-        processes = find_current(desk, name, within)
-        deadline = None if timeout is None else time.monotonic() + timeout
-        ended = [desk.processes.wait(each.id, deadline and max(0, deadline - time.monotonic())) for each in processes]
-        deciding = next((process for process in ended if process.exit_code != 0), ended[-1])
-        exit_code = exit_code_of(deciding)
-        if as_json:
-            output.print_json(deciding)
-        raise typer.Exit(exit_code)
+    processes = find_current(desk, name, within)
+    deadline = None if timeout is None else time.monotonic() + timeout
+    ended = [desk.processes.wait(each.id, deadline and max(0, deadline - time.monotonic())) for each in processes]
+    deciding = next((process for process in ended if process.exit_code != 0), ended[-1])
+    exit_code = exit_code_of(deciding)
+    output.result(deciding)
+    raise typer.Exit(exit_code)
 
 
-@app.command(epilog=examples_text("stead stop dev", "stead stop fix-login"))
+@app.command("stead stop dev", "stead stop fix-login")
 def stop(
+    desk: DesktopNode,
     name: Annotated[str, typer.Argument(metavar="NAME", help="A process, or a workspace for all of its processes.")],
     within: Within = None,
     grace: Annotated[float, typer.Option(metavar="SECONDS", min=0, max=3600, help="From TERM to KILL.")] = 5.0,
-    as_json: Json = False,
 ) -> None:
     """Stop a process and all that it started."""
-    with open_desk() as desk:
-        processes = find_all(desk, name, within)
-        with output.progress("Stopping"):
-            stopped = desk.processes.stop(*(process.id for process in processes), grace_s=grace)
-        if as_json:
-            output.print_json(stopped)
-        else:
-            names = ", ".join(process.name for process in processes if process.is_live)
-            output.say(f"Stopped {names}." if names else "Nothing is running.")
+    processes = find_all(desk, name, within)
+    with output.progress("Stopping"):
+        stopped = desk.processes.stop(*(process.id for process in processes), grace_s=grace)
+    names = ", ".join(process.name for process in processes if process.is_live)
+    output.result(stopped, lambda: output.say(f"Stopped {names}." if names else "Nothing is running."))

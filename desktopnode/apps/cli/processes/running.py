@@ -12,16 +12,7 @@ from functools import partial
 
 import typer
 
-from stead import (
-    DesktopNode,
-    NeedsTrust,
-    NotFound,
-    Process,
-    ProcessFailed,
-    ProcessStatus,
-    SteadError,
-    Workspace,
-)
+from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, ProcessStatus, SteadError, Workspace
 from stead.desktopnode.apps.cli.common import can_ask, refresh
 from stead.desktopnode.apps.cli.processes.activation import approve_scripts
 from stead.desktopnode.apps.cli.processes.names import handle
@@ -39,7 +30,6 @@ def run_command(
     command: list[str],
     *,
     skip_setup: bool,
-    as_json: bool,
     script: str | None = None,
     name: str | None = None,
     env: dict[str, str] | None = None,
@@ -54,7 +44,7 @@ def run_command(
     A `starter` knows what to run, and is told only how. If it gives one of `earlier_ids`, that is somebody else's
     process: it is joined, and nothing that happens to this command ends it or its input.
     """
-    is_interactive = has_terminal() and os.isatty(relay.STDERR) and not as_json and not no_input
+    is_interactive = has_terminal() and os.isatty(relay.STDERR) and not output.wants_json() and not no_input
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
     described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
@@ -66,13 +56,13 @@ def run_command(
         followed=not detach,
         skip_setup=skip_setup,
     )
-    process = _start_asking(desk, workspace, start, as_json)
+    process = _start_asking(desk, workspace, start)
     if detach:
-        return _report_detached(process, as_json)
+        return _report_detached(process)
     if process.id in earlier_ids:
-        return join_here(desk, process, as_json)
+        return join_here(desk, process)
     try:
-        return _stay_with(desk, process, takes_input, as_json)
+        return _stay_with(desk, process, takes_input)
     except BrokenPipeError:
         desk.processes.stop(process.id)
         raise
@@ -92,9 +82,9 @@ def exit_code_of(process: Process) -> int:
     return process.exit_code
 
 
-def join_here(desk: DesktopNode, process: Process, as_json: bool) -> int:
+def join_here(desk: DesktopNode, process: Process) -> int:
     """For a process that is already there. Returns the code to exit with."""
-    if not as_json:
+    if not output.wants_json():
         return _attach_here(desk, process)
     relay.forward_input(desk, process, close_at_end=False)
     relay.show_output(desk, process, relay.JsonPrinter(), 0, pace=False)
@@ -111,12 +101,12 @@ def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = Fals
     return 0
 
 
-def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], Process], as_json: bool) -> Process:
+def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], Process]) -> Process:
     try:
         with output.progress("Starting"):
             return start()
     except NeedsTrust:
-        if as_json or not can_ask():
+        if output.wants_json() or not can_ask():
             raise
         try:
             approve_scripts(desk, [workspace], yes=False)
@@ -127,10 +117,10 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
     return start()
 
 
-def _report_detached(process: Process, as_json: bool) -> int:
+def _report_detached(process: Process) -> int:
     if process.problem and not process.is_live:
         raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="stead run --help")
-    if as_json:
+    if output.wants_json():
         output.print_json(process)
         return 0
     when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
@@ -140,7 +130,7 @@ def _report_detached(process: Process, as_json: bool) -> int:
     return 0
 
 
-def _stay_with(desk: DesktopNode, process: Process, takes_input: bool, as_json: bool) -> int:
+def _stay_with(desk: DesktopNode, process: Process, takes_input: bool) -> int:
     if process.status is ProcessStatus.STARTING:
         with output.progress(f"Waiting for setup (stead logs -f {process.workspace_id[:8]} setup)"):
             desk.activation.wait(process.workspace_id)
@@ -150,13 +140,12 @@ def _stay_with(desk: DesktopNode, process: Process, takes_input: bool, as_json: 
         relay.forward_input(desk, process, close_at_end=True)
     with relay.forwarding_interrupts(desk, process):
         exit_code = relay.show_output(
-            desk, process, relay.JsonPrinter() if as_json else relay.print_streams, 0, pace=True
+            desk, process, relay.JsonPrinter() if output.wants_json() else relay.print_streams, 0, pace=True
         )
     with suppress(SteadError):  # its workspace may be gone by now, and the code is known in any case
         process = desk.processes.wait(process.id, patience_s=0)
     if process.is_live and exit_code is not None:
         return exit_code
     exit_code = exit_code_of(process)
-    if as_json:
-        output.print_json(process)
+    output.result(process)
     return exit_code

@@ -1,0 +1,53 @@
+"""Which module holds which command, so that a command loads only its own."""
+
+import importlib
+from collections.abc import Iterable
+
+import typer
+
+
+def modules_for(command: str) -> list[str]:
+    return [module for module, names in COMMANDS.items() if command in names]
+
+
+def build_app(modules: Iterable[str] | None = None) -> typer.Typer:
+    app = typer.Typer(
+        help="A git worktree for every task, on this machine or another.",
+        epilog='Start with: stead new "fix login". Every command takes --help and --json.',
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(invoke_without_command=True)(_show_help_alone)
+    for module in COMMANDS if modules is None else modules:
+        app.add_typer(importlib.import_module(f"stead.desktopnode.apps.cli.{module}").app.typer)
+    return app
+
+
+def _show_help_alone(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+# The rest is generated from the code by `./dev generate`.
+COMMANDS = {
+    "workspaces": ("new", "ls", "show", "path"),
+    "deleting": ("rm", "retry", "untrack", "sync"),
+    "trash": ("restore", "trash"),
+    "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
+    "processes.activation": ("activate", "deactivate", "trust"),
+    "housekeeping": ("du", "clean"),
+    "projects": ("project",),
+    "tasks": ("task",),
+    "branches": ("branch",),
+    "conversations": ("conversation",),
+    "automations": ("automation",),
+    "hosts": ("host",),
+    "broker": ("join", "broker"),
+    "dashboard": ("ui",),
+    "doctor": ("doctor",),
+    "shell": ("shell-init", "cd", "complete"),
+}
+HIDDEN = ["complete"]
+PATH_OPTIONS = ["repo", "worktrees"]

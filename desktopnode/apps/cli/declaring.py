@@ -1,0 +1,72 @@
+"""How a module declares its commands. `./dev generate` finds each module's `app`, and lists it in catalog.py."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+import typer
+
+from stead import DesktopNode
+from stead.desktopnode.apps.cli.common import Json, open_desk
+from stead.desktopnode.apps.shared import output
+
+F = TypeVar("F", bound=Callable[..., None])
+Names = Callable[[DesktopNode], Iterable[str]]
+
+_JSON = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
+
+
+class Commands:
+    """Help lists the modules by rising `position`."""
+
+    def __init__(self, position: int = 0, **settings: Any) -> None:
+        self.position = position
+        self.typer = typer.Typer(rich_markup_mode=None, **settings)
+
+    def group(self, name: str, summary: str, *examples: str) -> Commands:
+        group = Commands(help=summary, epilog=_epilog(examples))
+        self.typer.add_typer(group.typer, name=name)
+        return group
+
+    def command(self, *examples: str, name: str | None = None, hidden: bool = False) -> Callable[[F], F]:
+        """Gives it `--json`, and opens the desktop around it if it has a parameter `desk`."""
+
+        def add(function: F) -> F:
+            self.typer.command(name, epilog=_epilog(examples), hidden=hidden)(_framed(function))
+            return function
+
+        return add
+
+
+def completes(names: Names) -> Callable[[F], F]:
+    """For a command whose arguments take other names than their metavar suggests. It goes below `command`."""
+
+    def mark(function: F) -> F:
+        function.__dict__["completes"] = names
+        return function
+
+    return mark
+
+
+def _framed(function: Callable[..., None]) -> Callable[..., None]:
+    own = inspect.signature(function, eval_str=True).parameters
+
+    def run(**given: Any) -> None:
+        output.set_json(given["as_json"])
+        with open_desk() if "desk" in own else nullcontext() as given["desk"]:
+            function(**{name: given[name] for name in own})
+
+    shown = [each for each in own.values() if each.name != "desk"] + ([] if "as_json" in own else [_JSON])
+    functools.update_wrapper(run, function, assigned=("__name__", "__doc__"))
+    run.__dict__["__signature__"] = inspect.Signature(shown)
+    run.__annotations__ = {each.name: each.annotation for each in shown}
+    return run
+
+
+def _epilog(examples: tuple[str, ...]) -> str | None:
+    """The leading mark keeps the lines from being rewrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples) if examples else None
