@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import msgspec
 import pytest
 
+from stead.actors.keys import RESOURCE
 from stead.hostnode.runtime.definition import HostHalf, Route
 from stead.messages.kinds import Deletion, Kind, Verb
 from stead.messages.protocol import Event, Reply, Request, unpack
@@ -26,7 +27,7 @@ class DeleteNote(Deletion, frozen=True):
 
 
 class Run(Verb[object], frozen=True):
-    """Calls the host half's `handler`."""
+    """Calls `Notes.handler`."""
 
     verb = "note.run"
 
@@ -47,7 +48,7 @@ class Notes(HostHalf):
 
     def routes(self):
         return (
-            Route(DeleteNote, lambda verb, call: self.delete(verb.id), keys=lambda verb: (verb.id,)),
+            Route(DeleteNote, lambda verb, call: self.delete(verb.id), keys=lambda verb: [RESOURCE(verb.id)]),
             Route(Run, lambda verb, call: self.handler(call), keys=lambda verb: ()),
         )
 

@@ -63,8 +63,12 @@ def _note_presence_only(sweep, reachable):
     sweep._reachable = reachable
 
 
-def _whatever_is_at_its_path(half, repository, resource_id):
-    return repository.worktrees.get(half.records.get(resource_id).path)
+def _whatever_is_at_its_path(model, repository, resource_id):
+    return repository.worktrees.get(model.records.get(resource_id).path)
+
+
+def _undo_whatever_it_holds(model, repository, worktree, resumed):
+    del repository.worktrees[worktree.path]
 
 
 BUGS = {
@@ -94,12 +98,12 @@ BUGS = {
     # These are planted in the model, to show that the checks on the disk have teeth too.
     "a failed scan counts as a look": _bug(
         [_FALSELY_ABSENT, _PURGED],
-        (ModelWorkspaces, "scan_failed", lambda half, scope: half.registry.mark_looked(scope)),
+        (ModelWorkspaces, "scan_failed", lambda model, scope: model.registry.mark_looked(scope)),
     ),
     "deleting by path": _bug(
         ["nothing is removed that no tombstone named"], (ModelWorkspaces, "target", _whatever_is_at_its_path)
     ),
     "undoing a create with the work in it": _bug(
-        ["no work is lost"], (ModelWorkspaces, "undo", lambda _, repository, each: repository.worktrees.pop(each.path))
+        ["no work is lost"], (ModelWorkspaces, "undo", _undo_whatever_it_holds)
     ),
 }

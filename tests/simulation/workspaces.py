@@ -1,21 +1,31 @@
-"""The host half of the workspace kind over the model disk: the rules of the real one, without git."""
+"""The host half of the workspace kind over the model disk: the rules of the real one, without git.
+
+`test_workspace_contract.py` holds both to the same tests.
+"""
 
 import os
+import time
 import uuid
 from concurrent.futures import Future
 
-from stead.hostnode.runtime.definition import HostHalf, Route, Then
+from stead.actors.keys import KeyType
+from stead.hostnode.runtime.definition import HostHalf, Then, handles
+from stead.hostnode.runtime.keys import REFRESH_KEY, REPOSITORY_KEY, WORKSPACE_KEY
 from stead.messages.errors import (
     Deleted,
     DiskError,
+    InvalidInput,
     Locked,
+    NotFound,
     NotReady,
     OutcomeClass,
+    OutcomeUnknown,
     RemovalRefused,
     SpecMismatch,
     UnknownPath,
 )
 from stead.messages.kinds import Kind
+from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus as Status
 from stead.messages.workspace import (
     WORKSPACE,
@@ -32,6 +42,7 @@ from stead.messages.workspace import (
 )
 from tests.simulation.disk import Worktree
 
+_REGISTER_KEY = KeyType("register")
 _PROBE_S = 3.0
 _PLAN = CreatePlan("branch", "commit")
 _OWNED_BY_A_VERB = (Status.CREATING, Status.CREATE_FAILED, Status.DELETING)
@@ -49,18 +60,13 @@ class ModelWorkspaces(HostHalf):
         self.registry = host.registry
         self.records = host.registry.of(WORKSPACE)
 
-    def routes(self):
-        return (
-            Route(Register, self._register, keys=lambda verb: (f"register {verb.path}",)),
-            Route(CreateWorktree, self._create, keys=lambda verb: (verb.id,)),
-            Route(DeleteWorktree, self._delete, keys=lambda verb: (verb.id,)),
-            Route(Unregister, lambda verb, call: self.registry.release(verb.id), keys=lambda verb: (verb.id,)),
-        )
-
     def start(self):
         for resource_id, record in self.records.all().items():
             if record.status in (Status.CREATING, Status.DELETING):
                 self._put_at_rest(resource_id)
+            if record.status is Status.CREATING:
+                outcome = Outcome(CreateWorktree.verb, OutcomeUnknown("Interrupted.").to_failure(), time.time())
+                self.registry.set_outcome(resource_id, outcome, durable=False)
         self.host.clock.call_later(_PROBE_S, self._probe)
 
     def observe(self):
@@ -69,7 +75,7 @@ class ModelWorkspaces(HostHalf):
                 self.survey(resource_id)
 
     def look_soon(self):
-        self.host.executor.submit(("refresh",), self.observe)
+        self.host.executor.submit([REFRESH_KEY], self.observe)
 
     def survey(self, repository_id):
         known = self.records.all(repository_id)
@@ -103,9 +109,11 @@ class ModelWorkspaces(HostHalf):
     def target(self, repository, resource_id):
         return repository.stamped(resource_id)
 
-    def undo(self, repository, worktree):
-        if not worktree.work:
+    def undo(self, repository, worktree, resumed):
+        """Work goes to the trash, unless an earlier attempt made the folder: that may be in use by now."""
+        if not worktree.locked and not (worktree.work and resumed):
             del repository.worktrees[worktree.path]
+            self.disk.trash += [worktree] if worktree.work else []
 
     def _probe(self):
         self.look_soon()
@@ -127,6 +135,7 @@ class ModelWorkspaces(HostHalf):
             plan=None if worktree.finished else _PLAN,
         )
 
+    @handles(Register, lambda verb: [_REGISTER_KEY(verb.path)])
     def _register(self, verb, call):
         repository = self.disk.repositories.get(verb.path)
         if repository is None or (repository.away and not verb.known_id):
@@ -140,10 +149,18 @@ class ModelWorkspaces(HostHalf):
         self.survey(stamp)
         return Registered(stamp, stamp)
 
+    @handles(Unregister, lambda verb: [REPOSITORY_KEY(verb.id)])
+    def _unregister(self, verb, call):
+        if (record := self.records.get(verb.id)) and record.kind is WorkspaceKind.WORKTREE:
+            raise InvalidInput("A worktree is listed for as long as its repository is.")
+        self.registry.release(verb.id)
+
+    @handles(CreateWorktree, lambda verb: [WORKSPACE_KEY(verb.id)])
     def _create(self, verb, call):
         if not self.registry.has_looked(verb.spec.repository_id):
             self.survey(verb.spec.repository_id)
-        return None if self._is_made(verb) else Then((verb.spec.repository_id,), lambda: self._add(verb, call))
+        keys = [REPOSITORY_KEY(verb.spec.repository_id)]
+        return None if self._is_made(verb) else Then(keys, lambda: self._add(verb, call))
 
     def _is_made(self, verb):
         record = self.records.get(verb.id)
@@ -158,7 +175,9 @@ class ModelWorkspaces(HostHalf):
         if self._is_made(verb):
             return None
         spec = verb.spec
-        repository = self._repository(spec.repository_id, NotReady)
+        repository = self._repository(
+            spec.repository_id, NotReady if self.records.get(spec.repository_id) else NotFound
+        )
         worktree = repository.stamped(verb.id) or Worktree(
             f"/made/{os.urandom(4).hex()}", verb.id, Origin.MADE, spec, False
         )
@@ -167,14 +186,17 @@ class ModelWorkspaces(HostHalf):
         )
         self.records.put(verb.id, record, scope=repository.stamp)
         self.host.clock.crash_point("planned")
-        if not repository.stamped(verb.id):
+        call.stage("add")
+        if not (resumed := bool(repository.stamped(verb.id))):
             self.disk.add(repository, worktree)
             self.witness.on_made(worktree)
         self.host.clock.crash_point("added")
         call.stage("checkout")
-        return self._slowly(verb.id, Then((verb.id,), lambda: self._fill(verb, call, repository)))
+        return self._slowly(
+            verb.id, Then([WORKSPACE_KEY(verb.id)], lambda: self._fill(verb, call, repository, resumed))
+        )
 
-    def _fill(self, verb, call, repository):
+    def _fill(self, verb, call, repository, resumed):
         if self._is_made(verb):
             return None
         record, worktree = self.records.get(verb.id), repository.stamped(verb.id)
@@ -184,7 +206,7 @@ class ModelWorkspaces(HostHalf):
             return self._create(verb, call)
         if worktree is None or self.disk.fails("checkout"):
             if worktree and not worktree.finished:
-                self.undo(repository, worktree)
+                self.undo(repository, worktree, resumed)
             self.records.update(verb.id, status=Status.CREATE_FAILED)
             raise DiskError("The checkout failed.")
         worktree.finished = True
@@ -192,9 +214,12 @@ class ModelWorkspaces(HostHalf):
         self.records.update(verb.id, status=Status.READY, plan=None)
         return None
 
+    @handles(DeleteWorktree, lambda verb: [WORKSPACE_KEY(verb.id)])
     def _delete(self, verb, call):
+        if verb.id == verb.repository_id:
+            raise RemovalRefused("It is not a linked worktree.")
         self.survey(verb.repository_id)
-        keys = (verb.repository_id, verb.id)
+        keys = [REPOSITORY_KEY(verb.repository_id), WORKSPACE_KEY(verb.id)]
         if not self.records.update(verb.id, durable=False, status=Status.DELETING):
             return Then(keys, lambda: self._confirm_absence(verb, call))
         call.stage("teardown")
@@ -202,7 +227,7 @@ class ModelWorkspaces(HostHalf):
 
     def _confirm_absence(self, verb, call):
         if self.records.get(verb.id):
-            return Then((verb.id,), lambda: self._delete(verb, call))
+            return Then([WORKSPACE_KEY(verb.id)], lambda: self._delete(verb, call))
         if not self.registry.is_dead(verb.id) and not self.registry.has_looked(verb.repository_id):
             self.host.clock.world.note("delete waits for a look", verb.id[:8])
             raise NotReady("The host has not looked at its repository.", class_=OutcomeClass.TRANSIENT)
@@ -218,6 +243,7 @@ class ModelWorkspaces(HostHalf):
                 self._trash(repository, worktree)
         except (DiskError, Locked, RemovalRefused):
             self._put_at_rest(verb.id)
+            self.survey(verb.repository_id)
             raise
         self._bury(verb.id)
         return None
