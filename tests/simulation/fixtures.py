@@ -60,7 +60,7 @@ class Pair(Fleet):
     """One host, `box`, and one desktop with a project on it. Every message from then on is kept in `sent`."""
 
     def set_up(self):
-        self.host = self.add_host("box", halves=(Notes,))
+        self.host = self.add_host("box", kinds=(Notes,))
         self.desktop = self.add_desktop("laptop")
         self.project = self.add_project(self.desktop, self.host)
         self.repository = self.host.disk.repositories["/app"]

@@ -39,8 +39,8 @@ class Fleet:
     def machines(self):
         return [*self.hosts.values(), *self.desktops]
 
-    def add_host(self, name, *, answers_to=None, halves=()):
-        host = self.hosts[name] = HostMachine(self, name, answers_to or name, halves)
+    def add_host(self, name, *, answers_to=None, kinds=()):
+        host = self.hosts[name] = HostMachine(self, name, answers_to or name, kinds)
         host.start()
         return host
 

@@ -47,14 +47,14 @@ class _Machine:
 
 
 class HostMachine(_Machine):
-    def __init__(self, fleet, name, answers_to, halves):
+    def __init__(self, fleet, name, answers_to, kinds):
         super().__init__(fleet, name)
         self.disk = Disk(fleet.world)
         self.backup = None
         self._answers_to = answers_to
         self._home = fleet.folder / name
         self._registry_file = self._home / "host" / "registry.db"
-        self._halves = (type("Workspaces", (ModelWorkspaces,), {"disk": self.disk, "witness": fleet.witness}), *halves)
+        self._kinds = (type("Workspaces", (ModelWorkspaces,), {"disk": self.disk, "witness": fleet.witness}), *kinds)
 
     @property
     def registry(self):
@@ -79,7 +79,7 @@ class HostMachine(_Machine):
 
     def _boot(self):
         self.link = ServerLink(self._fleet.network, self.process, self._answers_to)
-        self.core = HostCore(self._home, self._halves, self.process, self.process)
+        self.core = HostCore(self._home, self._kinds, self.process, self.process)
         self.core.start()
         self.epoch = self._fleet.witness.watch_run(self)
         self.core.serve(self.link)
