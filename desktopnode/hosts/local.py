@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import threading
 import time
@@ -54,7 +53,7 @@ class LocalHost:
 
     def _replace_if_older(self, connection: HostConnection) -> None:
         holder = running_host(self._home)
-        if holder and holder.on_demand and _release(holder.version) < _release(VERSION):
+        if holder and holder.on_demand and _is_older(holder.version):
             stop_host(self._home, holder)
             connection.session.on_disconnected("it is being replaced")
 
@@ -107,5 +106,13 @@ def _not_started() -> HostUnreachable:
     return HostUnreachable(f"The local host has not started in {_START_TIMEOUT_S:g} s.", hint="stead-host serve")
 
 
-def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]
+def _is_older(version: str) -> bool:
+    """In PEP 440's order, where 0.2.0.dev0 comes before 0.2.0. A version that has no place in it is left running."""
+    if version == VERSION:
+        return False
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(version) < Version(VERSION)
+    except InvalidVersion:
+        return False
