@@ -13,26 +13,36 @@ from stead.actors.clock import SystemClock
 from stead.actors.router import Router
 from stead.actors.state.home import state_home
 from stead.actors.state.reserve import keep_reserve
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.projects import ProjectTable
+from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.deletion.api import Deletions, Dependents
 from stead.desktopnode.hosts.api import Hosts
+from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.hosts.links import Links
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.runtime.definition import DesktopHalf
-from stead.desktopnode.runtime.manifest import HALVES
+from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
     from stead.desktopnode.automations.api import Automations
+    from stead.desktopnode.automations.table import AutomationTable
     from stead.desktopnode.branches.api import Branches
     from stead.desktopnode.conversations.api import Conversations
-    from stead.desktopnode.events import Event, Subscriptions
+    from stead.desktopnode.conversations.processes import ConversationProcesses
+    from stead.desktopnode.events.changes import Event
+    from stead.desktopnode.events.reading import EventReader
+    from stead.desktopnode.events.subscriptions import Subscriptions
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
-    from stead.desktopnode.trash import Trash
+    from stead.desktopnode.trash.api import Trash
+    from stead.desktopnode.trash.restoring import Restorer
 
 # The desktop's actors only get messages that its own bounded work sets off, and none may be dropped.
 _MAILBOX_LIMIT = 1_000_000
@@ -45,16 +55,19 @@ class DesktopNode:
     The parts that few commands need are built on first use, to keep start-up short.
     """
 
-    def __init__(self, home: Path, core: DesktopCore, hosts: Hosts, shutdown: ExitStack) -> None:
+    def __init__(self, home: Path, core: DesktopCore, connector: HostConnector, shutdown: ExitStack) -> None:
         self.home = home
         self.core = core
-        self.hosts = hosts
-        self.workspaces = Workspaces(self)
-        self.projects = Projects(self)
-        self.tasks = Tasks(self)
-        self.deletions = Deletions(self)
-        self.resources = Resources(self)
+        self._connector = connector
         self._shutdown = shutdown
+        tasks = TaskTable(core)
+        self._catalog = catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks))
+        self.hosts = Hosts(core, connector, home)
+        self.deletions = Deletions(core, connector, catalog, self._dependents)
+        self.workspaces = Workspaces(core, connector, catalog, self.deletions)
+        self.projects = Projects(core, catalog.projects, self.workspaces, self.deletions)
+        self.tasks = Tasks(core, connector, catalog, self.workspaces, self.deletions)
+        self.resources = Resources(core, connector, catalog.workspaces)
 
     @classmethod
     def open(
@@ -67,7 +80,7 @@ class DesktopNode:
         connect: bool = True,
         run_automations: bool = False,
     ) -> Self:
-        """Returns without waiting for any host.
+        """Opens the desktop in a state folder, without waiting for any host.
 
         `local_host` is whether this machine's host is started when needed, or the command that starts it: a program
         that calls `stead.serve_on_demand`. Without `connect`, a host is only contacted once a call needs it.
@@ -79,20 +92,20 @@ class DesktopNode:
             shutdown.callback(clock.close)
             links = Links(folder, nats_url)
             router = Router(clock, mailbox_limit=_MAILBOX_LIMIT)
-            core = DesktopCore(folder / "desktop.db", (*HALVES, *kinds), clock, router, links.open)
+            core = DesktopCore(folder / "desktop.db", (*BUILT_IN_KINDS, *kinds), clock, router, links.open)
             for close in (core.store.close, router.close, links.close, core.stop):
                 shutdown.callback(close)
-            desk = cls(folder, core, Hosts(core, links, folder, local_host), shutdown)
+            desk = cls(folder, core, HostConnector(core, links, folder, local_host), shutdown)
             if connect:
-                desk.hosts.connect_all()
-                core.every(_DISCOVERY_S, "discovery", desk.hosts.connect_new)
+                desk._connector.connect_all()
+                core.every(_DISCOVERY_S, "discovery", desk._connector.connect_new)
             if run_automations:
                 desk.automations.start()
             desk._shutdown = shutdown.pop_all()
             return desk
 
     def refresh(self, hosts: Iterable[str] | None = None) -> None:
-        """On return the mirror holds every earlier change on disk, for each host that can be reached."""
+        """Brings every earlier change on disk into the mirror, for each host that can be reached."""
         self.hosts.refresh(hosts)
 
     def sync(self, hosts: Sequence[str] | None = None) -> None:
@@ -111,10 +124,11 @@ class DesktopNode:
         return self._subscriptions.add(on_change, with_current=with_current, dispatch=dispatch)
 
     def on_close(self, action: Callable[[], object]) -> None:
-        """Runs it when the node closes, after every call and wait has ended and while the file is still open."""
+        """Runs the action at close, after every call and wait has ended and while the file is still open."""
         self.core.on_stop.append(action)
 
     def close(self) -> None:
+        """Ends every call, wait and subscription, and closes the file. Hosts and their processes live on."""
         self._shutdown.close()
 
     def __enter__(self) -> Self:
@@ -123,54 +137,89 @@ class DesktopNode:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def dependents(self) -> tuple[Dependents, ...]:
-        return (self.conversations, self.automations)
-
     @cached_property
     def branches(self) -> Branches:
         from stead.desktopnode.branches.api import Branches
 
-        return Branches(self)
+        return Branches(self._catalog.workspaces, self.resources)
 
     @cached_property
     def trash(self) -> Trash:
-        from stead.desktopnode.trash import Trash
+        from stead.desktopnode.trash.api import Trash
 
-        return Trash(self)
+        return Trash(self.core, self._connector, self._catalog, self.resources, self._new_restorer)
 
     @cached_property
     def processes(self) -> Processes:
         from stead.desktopnode.processes.api import Processes
 
-        return Processes(self)
+        return Processes(self.core, self._connector, self._catalog.workspaces, self.resources)
 
     @cached_property
     def activation(self) -> Activations:
         from stead.desktopnode.processes.activation import Activations
 
-        return Activations(self)
+        return Activations(self.core, self._connector, self._catalog.workspaces)
 
     @cached_property
     def conversations(self) -> Conversations:
         from stead.desktopnode.conversations.api import Conversations
 
-        return Conversations(self)
+        return Conversations(self.core, self._catalog.tasks, self._conversation_processes)
 
     @cached_property
     def automations(self) -> Automations:
         from stead.desktopnode.automations.api import Automations
+        from stead.desktopnode.automations.firing import Firing
 
-        return Automations(self)
+        firing = Firing(
+            self.core, self._connector, self._automation_table, self.tasks, self._catalog.tasks, self.processes
+        )
+        return Automations(self.core, self._connector, self._catalog, self.tasks, self._automation_table, firing)
 
     @cached_property
     def housekeeping(self) -> Housekeeping:
         from stead.desktopnode.housekeeping.api import Housekeeping
 
-        return Housekeeping(self)
+        return Housekeeping(self.core, self._connector, self._catalog.workspaces, self.resources, self.deletions)
+
+    @cached_property
+    def _conversation_processes(self) -> ConversationProcesses:
+        from stead.desktopnode.conversations.processes import ConversationProcesses
+        from stead.desktopnode.conversations.table import ConversationTable
+
+        table, tasks = ConversationTable(self.core), self._catalog.tasks
+        return ConversationProcesses(self.core, self._connector, tasks, table, self.resources, self.processes)
+
+    @cached_property
+    def _automation_table(self) -> AutomationTable:
+        from stead.desktopnode.automations.runs import Runs
+        from stead.desktopnode.automations.table import AutomationTable
+
+        return AutomationTable(self.core.store, Runs(self.core, self._connector, self.resources, self.processes))
 
     @cached_property
     def _subscriptions(self) -> Subscriptions:
-        from stead.desktopnode.events import Subscriptions
+        from stead.desktopnode.events.subscriptions import Subscriptions
 
-        return Subscriptions(self)
+        subscriptions = Subscriptions(self.core.journal, self._new_event_reader)
+        self.on_close(subscriptions.close)
+        return subscriptions
+
+    def _dependents(self) -> tuple[Dependents, ...]:
+        return (self._conversation_processes, self._automation_table)
+
+    def _new_event_reader(self) -> EventReader:
+        from stead.desktopnode.events.dependents import DependentEvents
+        from stead.desktopnode.events.reading import EventReader
+
+        dependents = DependentEvents(self._conversation_processes.table, self._automation_table)
+        return EventReader(self.core, self._connector, self._catalog, self.resources, self.processes, dependents)
+
+    def _new_restorer(self) -> Restorer:
+        from stead.desktopnode.trash.restoring import Restorer
+        from stead.desktopnode.trash.undeleting import Undeleter
+
+        core, catalog = self.core, self._catalog
+        undeleter = Undeleter(core, catalog, self._dependents)
+        return Restorer(core, self._connector, catalog, self.projects, undeleter, self.workspaces, self.trash.list)

@@ -16,7 +16,7 @@ from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks
-from stead.desktopnode.trash import Trash
+from stead.desktopnode.trash.api import Trash
 from stead.desktopnode.workspaces.api import Workspaces
 
 
@@ -81,13 +81,13 @@ class AsyncDeletions(Facade[Deletions]):
 class AsyncHosts(Facade[Hosts]):
     list = awaitable(Hosts.list)
     get = awaitable(Hosts.get)
+    require = awaitable(Hosts.require)
     add = awaitable(Hosts.add)
     forget = awaitable(Hosts.forget)
     stop_local = awaitable(Hosts.stop_local)
     call = awaitable(Hosts.call)
     catch_up = awaitable(Hosts.catch_up)
     refresh = awaitable(Hosts.refresh)
-    require = awaitable(Hosts.require)
 
 
 class AsyncHousekeeping(Facade[Housekeeping]):

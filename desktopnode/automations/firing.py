@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
-import itertools
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from stead.desktopnode.automations.runs import LEASE_S, RunCause, Runs
-from stead.desktopnode.automations.schedule import local_time
+from stead.actors.keys import KeyType
+from stead.desktopnode.automations.runs import LEASE_S, RunCause
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.naming.names import MAX_NAME_CHARS
+from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
+from stead.desktopnode.processes.api import Processes
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import Busy, Closed, SteadError
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 _LATE_S = 60.0
 _RENEWALS_PER_LEASE = 6
 _SUFFIX_CHARS = 30
+_LEASES = KeyType("leases")
 
 
 class Firing:
-    def __init__(self, desk: DesktopNode, table: AutomationTable, runs: Runs) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(
+        self,
+        core: DesktopCore,
+        hosts: HostConnector,
+        table: AutomationTable,
+        tasks: Tasks,
+        task_table: TaskTable,
+        processes: Processes,
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
         self._table = table
-        self._runs = runs
+        self._tasks = tasks
+        self._task_table = task_table
+        self._processes = processes
+        self._runs = table.runs
 
     def claim_due(self, automation_id: str) -> str | None:
         """The id of the run for its occurrence, or None if another desktop has been quicker."""
@@ -55,7 +65,8 @@ class Firing:
         if run is None or run.ended_at:
             return
         try:
-            with self._leased(run_id):
+            # Tells other desktops, for as long as a create takes, that this one is still at it.
+            with self._core.repeating(LEASE_S / _RENEWALS_PER_LEASE, _LEASES(), lambda: self._runs.renew_lease(run_id)):
                 self._create_and_start(self._table.require(run.automation_id), run_id, run.host)
         except Exception as error:
             self._give_up(run_id, run.host, SteadError.wrap(error))
@@ -69,7 +80,7 @@ class Firing:
         absence = None
         if run := self._runs.open_one(automation_id):
             try:
-                self._desk.hosts.catch_up(run.host)
+                self._hosts.catch_up(run.host)
             except Closed:
                 raise
             except SteadError as error:
@@ -90,13 +101,13 @@ class Firing:
     def _create_and_start(self, automation: Automation, run_id: str, host: str) -> None:
         with self._core.store.write():
             self._runs.update(run_id, task_name=(name := self._free_task_name(automation)))
-        task = self._desk.tasks.create(automation.project_id, name, host=host, base=automation.base)
+        task = self._tasks.create(automation.project_id, name, host=host, base=automation.base)
         assert task.workspace_id
         self._runs.update(run_id, task_id=task.id)
         # Without its lease the run has been shown as failed, or its automation is deleted: nothing may start.
         if self._runs.renew_lease(run_id):
             variables = {"STEAD_AUTOMATION_ID": automation.id, "STEAD_RUN_ID": run_id}
-            self._desk.processes.start(
+            self._processes.start(
                 task.workspace_id, automation.command, env=variables, process_id=run_id, owner_id=run_id
             )
 
@@ -106,29 +117,9 @@ class Firing:
             self._runs.fail(run_id, error)
 
     def _free_task_name(self, automation: Automation) -> str:
+        from stead.desktopnode.automations.schedule import local_time  # slow to load, and most commands fire nothing
+
         when = local_time(self._table.wall_clock(), automation.time_zone)
         stem = f"{automation.name[: MAX_NAME_CHARS - _SUFFIX_CHARS]} {when:%Y-%m-%d %H:%M}"
-        taken = (
-            "SELECT 1 FROM tasks WHERE name = ?1 AND project_id = ?2 AND deleted_at IS NULL"
-            " UNION ALL SELECT 1 FROM runs WHERE automation_id = ?3 AND task_name = ?1"
-        )
-        names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
-        return next(
-            name for name in names if not self._core.store.rows(taken, name, automation.project_id, automation.id)
-        )
-
-    @contextmanager
-    def _leased(self, run_id: str) -> Iterator[None]:
-        """Tells other desktops, for as long as a create takes, that this one is still at it."""
-        is_held = True
-
-        def renew_later() -> None:
-            if is_held:
-                self._core.executor.submit(("leases",), lambda: self._runs.renew_lease(run_id))
-                self._core.clock.call_later(LEASE_S / _RENEWALS_PER_LEASE, renew_later)
-
-        self._core.clock.call_later(LEASE_S / _RENEWALS_PER_LEASE, renew_later)
-        try:
-            yield
-        finally:
-            is_held = False
+        names = (name for name in numbered(stem, " ({})") if not self._task_table.named(automation.project_id, name))
+        return next(name for name in names if not self._runs.has_task_name(automation.id, name))

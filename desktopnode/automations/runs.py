@@ -6,20 +6,20 @@ import time
 import uuid
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.processes.api import Process, Processes
+from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import RowState
+from stead.desktopnode.sync.rows import ListingState
 from stead.messages import codec
 from stead.messages.errors import Closed, Failure, ProcessFailed, SteadError
 from stead.messages.status import RUN_STATUSES, ProcessStatus, RunStatus
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.processes.api import Process
 
 KEPT_RUNS = 200
 # Far longer than a request's deadline: once it has run out, no start of the run's process can still be on its way.
@@ -50,10 +50,12 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Runs:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
-        self._store = desk.core.store
+    def __init__(self, core: DesktopCore, hosts: HostConnector, resources: Resources, processes: Processes) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._resources = resources
+        self._processes = processes
+        self._store = core.store
 
     def get(self, run_id: str) -> Run | None:
         return next(map(self._current, self._stored("id = ?", run_id)), None)
@@ -65,6 +67,15 @@ class Runs:
 
     def open_one(self, automation_id: str) -> Run | None:
         return next(iter(self._stored("automation_id = ? AND ended_at IS NULL", automation_id)), None)
+
+    def ids_in(self, project_id: str | None = None) -> list[str]:
+        sql = (
+            "SELECT r.id FROM runs r JOIN automations a ON a.id = r.automation_id WHERE ifnull(a.project_id = ?, true)"
+        )
+        return [run_id for (run_id,) in self._store.rows(sql, project_id)]
+
+    def has_task_name(self, automation_id: str, name: str) -> bool:
+        return bool(self._stored("automation_id = ? AND task_name = ?", automation_id, name))
 
     def begin(self, automation_id: str, host: str, cause: RunCause, due_at: float | None, now: float) -> str:
         """Adds a run that is starting, leased to the caller, and returns its id."""
@@ -114,7 +125,7 @@ class Runs:
         if run.ended_at:
             return run
         row = self._core.rows.get(run.host, run.id)
-        if row and row.listing != RowState.INTENDED and (process := self._desk.processes.get(run.id)):
+        if row and row.listing != ListingState.INTENDED and (process := self._processes.get(run.id)):
             return _following(run, process)
         if run.process_id:
             return self._failed(run, ProcessFailed("Its process is no longer tracked."), time.time())
@@ -125,7 +136,7 @@ class Runs:
         return self._failed(run, error, until)
 
     def _has_heard_since(self, host_name: str, since: float) -> bool:
-        host = self._desk.hosts.get(host_name)
+        host = self._hosts.get(host_name)
         return bool(host and host.observed_at and host.observed_at.timestamp() > since)
 
     def _failed(self, run: Run, error: SteadError, at: float) -> Run:
@@ -161,8 +172,12 @@ class Runs:
 
     def let_go(self, run: Run) -> None:
         """Its process is left alone, unless it was asked for and the host never listed it."""
-        if (row := self._core.rows.get(run.host, run.id)) and row.listing == RowState.INTENDED and not row.is_tombstone:
-            self._desk.resources.delete(run.id, host=run.host)
+        if (
+            (row := self._core.rows.get(run.host, run.id))
+            and row.listing == ListingState.INTENDED
+            and not row.is_tombstone
+        ):
+            self._resources.delete(run.id, host=run.host)
         self._core.bindings.unbind(run.id, run.host, run.id)
 
     def _stored(self, condition: str, *bindings: object) -> list[Run]:

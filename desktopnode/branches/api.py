@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.naming.names import is_id_prefix, only, qualified, readings
-from stead.desktopnode.workspaces.view import Outcome
+from stead.desktopnode.catalog.views import Outcome
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.naming.resolver import among, is_id_prefix, only, qualified, resolve
+from stead.desktopnode.resources.api import Resources
 from stead.messages.branch import BRANCH
 from stead.messages.errors import NotFound
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 
 class Branch(msgspec.Struct, frozen=True):
@@ -29,11 +27,13 @@ class Branch(msgspec.Struct, frozen=True):
 
 
 class Branches:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
+    def __init__(self, workspaces: WorkspaceViews, resources: Resources) -> None:
+        self._workspaces = workspaces
+        self._resources = resources
 
     def list(self, *, host: str | None = None, project_id: str | None = None) -> builtins.list[Branch]:
-        workspaces = self._desk.workspaces.list(host=host, project_id=project_id)
+        """Lists the branches, by project, host and name."""
+        workspaces = self._workspaces.all(host, project_id)
         roots = {(each.host, each.id): each for each in workspaces if each.id == each.repository_id}
         holders = {(each.host, each.repository_id, each.git.branch): each.path for each in workspaces if each.git}
         branches = [
@@ -48,23 +48,22 @@ class Branches:
                 each.delete_pending,
                 each.outcome,
             )
-            for each in self._desk.resources.list(BRANCH, host=host)
+            for each in self._resources.list(BRANCH, host=host)
             if (record := each.record) and (root := roots.get((each.host, record.repository_id)))
         ]
         return sorted(branches, key=lambda branch: (branch.project or "", branch.host, branch.name))
 
     def find(self, name: str) -> Branch:
-        """By name or id prefix, optionally narrowed as `host:project/name`."""
+        """Finds a branch by name or id prefix, optionally narrowed as `host:project/name`."""
         branches = self.list()
-        for reading in readings(name):
-            admitted = [branch for branch in branches if reading.admits(branch.host, branch.project)]
-            named = [branch for branch in admitted if branch.name == reading.name]
-            if found := named or [branch for branch in admitted if is_id_prefix(reading.name, branch.id)]:
-                return only(name, found, lambda each: f"{qualified(each.host, each.project, each.name)}  {each.id[:8]}")
+        named = among(branches, lambda each, text: each.name == text)
+        by_prefix = among(branches, lambda each, text: is_id_prefix(text, each.id))
+        if found := resolve(name, lambda reading: [*named(reading)] or by_prefix(reading)):
+            return only(name, found, lambda each: f"{qualified(each.host, each.project, each.name)}  {each.id[:8]}")
         raise NotFound(f"No branch matches {name!r}.", hint="stead branch ls")
 
     def delete(self, branch_id: str, *, host: str | None = None) -> None:
-        """Freezes the tip that the mirror shows, and returns once the tombstone is durable."""
-        if self._desk.resources.get(BRANCH, branch_id, host=host) is None:
+        """Deletes the branch at the tip that the mirror shows, and returns once the tombstone is durable."""
+        if self._resources.get(BRANCH, branch_id, host=host) is None:
             raise NotFound(f"There is no branch with the id {branch_id!r}.", hint="stead branch ls")
-        self._desk.resources.delete(branch_id, host=host)
+        self._resources.delete(branch_id, host=host)

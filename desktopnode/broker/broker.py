@@ -44,7 +44,7 @@ class Broker:
         self._pid_file = self.folder / "nats-server.pid"
 
     def init(self, address: str | None = None, *, listen: str | None = None) -> BrokerStatus:
-        """`address` is where members reach it, and where it listens unless `listen` differs."""
+        """Sets a broker up. `address` is where members reach it, and where it listens unless `listen` differs."""
         roster = _moved(Roster(_LOOPBACK, _LOOPBACK), address, listen)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with process.locked(self.folder / "edit.lock", wait=True):
@@ -57,6 +57,7 @@ class Broker:
             return self._status(roster)
 
     def status(self) -> BrokerStatus:
+        """Returns its address, its members, and its process id if it is running."""
         with self._editing() as roster:
             return self._status(roster)
 
@@ -83,7 +84,10 @@ class Broker:
     def invite(
         self, role: Role, name: str, hosts: Sequence[str] = (), *, address: str | None = None, replace: bool = False
     ) -> Invitation:
-        """With `replace`, the member's earlier token stops working, and it keeps its hosts unless others are given."""
+        """Admits a member, and returns its invitation.
+
+        With `replace`, the member's earlier token stops working, and it keeps its hosts unless others are given.
+        """
         name = subjects.check_host_name(name) if role == "host" else subjects.check_name(name, role)
         with self._editing() as roster:
             earlier = _namesake(roster, role, name, replace)
@@ -97,6 +101,7 @@ class Broker:
         return invitation
 
     def grant(self, desktop: str, hosts: Sequence[str]) -> Member:
+        """Lets a desktop reach these hosts too."""
         with self._editing() as roster:
             member = roster.desktop(desktop)
             roster.put(msgspec.structs.replace(member, hosts=roster.checked_hosts([*member.hosts, *hosts])))
@@ -104,13 +109,14 @@ class Broker:
             return roster.desktop(desktop)
 
     def withdraw(self, desktop: str, hosts: Sequence[str]) -> Member:
+        """Keeps a desktop from reaching these hosts any longer."""
         with self._editing() as roster:
             roster.put(roster.desktop(desktop).without(roster.checked_hosts(hosts)))
             self._apply(roster)
             return roster.desktop(desktop)
 
     def revoke(self, name: str, role: Role | None = None) -> list[Member]:
-        """A host's grants go with it, so that a later host of that name is reached by nobody unasked."""
+        """Removes a member, and a host's grants with it, so that nobody reaches a later host of that name unasked."""
         with self._editing() as roster:
             revoked = [member for member in roster.members if member.name == name and role in (None, member.role)]
             if not revoked:

@@ -4,28 +4,41 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from stead.desktopnode.conversations.table import Conversation, no_conversation
+from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.conversations.table import Conversation, ConversationTable
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.processes.api import Process, Processes
+from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import InvalidInput, NotReady
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.processes.api import Process
 
 _ID_ARGUMENT = "{id}"
 
 
-class Carriers:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+class ConversationProcesses:
+    def __init__(
+        self,
+        core: DesktopCore,
+        hosts: HostConnector,
+        tasks: TaskTable,
+        table: ConversationTable,
+        resources: Resources,
+        processes: Processes,
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._tasks = tasks
+        self.table = table
+        self._resources = resources
+        self._processes = processes
 
     def start(self, conversation_id: str, resume: bool, env: Mapping[str, str], **options: Any) -> Process:
         options["env"] = {**env, "STEAD_CONVERSATION_ID": conversation_id}
-        conversation = self._desk.conversations.require(conversation_id)
+        conversation = self.table.require(conversation_id)
         if last := self._live(conversation):
-            self._desk.hosts.catch_up(last.host)
+            self._hosts.catch_up(last.host)
         if last := self._live(conversation):
             # A replay starts nothing new, and finishes a start that got no answer.
             return self._start(conversation, last.id, last.command, options)
@@ -37,41 +50,47 @@ class Carriers:
         """Tombstones its processes, and keeps the way back to them."""
         for host, process_id in self._core.bindings.of(conversation_id):
             if (row := self._core.rows.get(host, process_id)) and not row.is_tombstone:
-                self._desk.resources.delete(process_id, host=host)
+                self._resources.delete(process_id, host=host)
         self._core.bindings.set_active(conversation_id, False)
 
-    def revive(self, conversation_id: str, deleted_at: float) -> None:
-        self._core.bindings.set_active(conversation_id, True)
-        for host, process_id in self._core.bindings.of(conversation_id):
-            if (row := self._core.rows.get(host, process_id)) and (row.wanted_at or 0) >= deleted_at:
-                self._core.tombstones.withdraw(host, process_id)
+    def owner_of(self, entity_id: str) -> str | None:
+        return conversation.task_id if (conversation := self.table.get(entity_id)) else None
 
-    def release(self, conversation_id: str) -> None:
-        self.suspend(conversation_id)
-        for host, process_id in self._core.bindings.of(conversation_id):
-            self._core.bindings.unbind(conversation_id, host, process_id)
+    def delete_with(self, owner_id: str, deleted_at: float) -> None:
+        """Only hides them, so that it costs the same however many messages they have, and a restore finds them."""
+        for conversation_id in self.table.ids_of(owner_id, None):
+            self.table.set(conversation_id, deleted_at=deleted_at)
+            self.suspend(conversation_id)
+
+    def revive_with(self, owner_id: str, deleted_at: float) -> None:
+        for conversation_id in self.table.ids_of(owner_id, deleted_at):
+            self.table.set(conversation_id, deleted_at=None)
+            self._core.bindings.set_active(conversation_id, True)
+            for host, process_id in self._core.bindings.of(conversation_id):
+                if (row := self._core.rows.get(host, process_id)) and (row.wanted_at or 0) >= deleted_at:
+                    self._core.tombstones.withdraw(host, process_id)
 
     def _live(self, conversation: Conversation) -> Process | None:
-        last = self._desk.processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
+        last = self._processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
         return last if last and last.is_live and not last.delete_pending else None
 
     def _start(
         self, conversation: Conversation, process_id: str, command: tuple[str, ...], options: Mapping[str, Any]
     ) -> Process:
-        task = self._desk.tasks.require(conversation.task_id)
+        task = self._tasks.require(conversation.task_id)
         if task.workspace_id is None:
             raise NotReady(f"The task {task.name!r} has no workspace to run in.")
         try:
-            process = self._desk.processes.start(
+            process = self._processes.start(
                 task.workspace_id, command, process_id=process_id, owner_id=conversation.id, **options
             )
         finally:
             # A delete that came just before the binding was made could not see this process.
-            if was_deleted := self._desk.conversations.get(conversation.id) is None:
+            if was_deleted := self.table.get(conversation.id) is None:
                 with self._core.store.write():
                     self.suspend(conversation.id)
         if was_deleted:
-            raise no_conversation(conversation.id)
+            raise self.table.not_found(conversation.id)
         return process
 
 

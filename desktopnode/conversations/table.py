@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import time
+import uuid
+from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
+from typing import Any
 
 import msgspec
 
+from stead.desktopnode.naming.resolver import by_id_prefix, literally, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.commands import decode_command
 from stead.desktopnode.storage.moments import moment
-from stead.messages.errors import NotFound
+from stead.desktopnode.storage.table import EntityTable
 
 
 class Conversation(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,18 +32,58 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     updated_at: datetime
 
 
-_SELECT = """
-    SELECT c.id, c.title, c.task_id, t.name, p.name, c.command, c.resume_command, c.message_count, c.created_at,
-        c.updated_at
-    FROM conversations c JOIN tasks t ON t.id = c.task_id JOIN projects p ON p.id = t.project_id
-    WHERE c.deleted_at IS NULL
-"""
+class ConversationTable(EntityTable[Conversation]):
+    noun = "conversation"
+    query = """
+        SELECT e.id, e.title, e.task_id, t.name, p.name, e.command, e.resume_command, e.message_count, e.created_at,
+            e.updated_at
+        FROM conversations e JOIN tasks t ON t.id = e.task_id JOIN projects p ON p.id = t.project_id
+    """
 
+    def __init__(self, core: DesktopCore) -> None:
+        super().__init__(core.store)
+        self._bindings = core.bindings
 
-def select(core: DesktopCore, condition: str, *bindings: object) -> list[Conversation]:
-    """The condition names conversations `c`, tasks `t` and projects `p`."""
-    return [
-        Conversation(
+    def of(self, task_id: str | None = None) -> list[Conversation]:
+        condition, bindings = ("true", ()) if task_id is None else ("e.task_id = ?", (task_id,))
+        return self._select(f"{condition} ORDER BY e.updated_at DESC, e.number DESC", *bindings)
+
+    def matching(self, name: str) -> list[Conversation]:
+        conditions = ("e.id = ?", "e.title = ?", "t.name || '/' || e.title = ?", "t.name = ?")
+        exactly = (literally(partial(self._select, condition)) for condition in conditions)
+        return resolve(name, *exactly, by_id_prefix(self.with_id_prefix))
+
+    def ids_of(self, task_id: str, deleted_at: float | None) -> list[str]:
+        sql = "SELECT id FROM conversations WHERE task_id = ? AND deleted_at IS ?"
+        return [conversation_id for (conversation_id,) in self._store.rows(sql, task_id, deleted_at)]
+
+    def number_and_length(self, conversation_id: str) -> tuple[int, int]:
+        sql = "SELECT number, message_count FROM conversations WHERE id = ? AND deleted_at IS NULL"
+        for number, count in self._store.rows(sql, conversation_id):
+            return number, count
+        raise self.not_found(conversation_id)
+
+    def nearest(self, number: int, comparison: str, wanted: Mapping[str, str]) -> tuple[int, str, str] | None:
+        """The number, id and title of the closest one whose number compares so, and that has the values given."""
+        rows = self._store.rows(
+            f"SELECT number, id, title FROM conversations WHERE number {comparison} ? AND deleted_at IS NULL"
+            f"{''.join(f' AND {column} = ?' for column in wanted)}"
+            f" ORDER BY number {'DESC' if comparison == '<=' else 'ASC'} LIMIT 1",
+            *(number, *wanted.values()),
+        )
+        return rows[0] if rows else None
+
+    def insert(self, task_id: str, title: str, command: bytes, resume_command: bytes) -> Conversation:
+        conversation_id = str(uuid.uuid4())
+        self._store.change(
+            "INSERT INTO conversations (id, task_id, title, command, resume_command, created_at, updated_at)"
+            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6)",
+            *(conversation_id, task_id, title, command, resume_command, time.time()),
+        )
+        return self.require(conversation_id)
+
+    def _entity(self, row: tuple[Any, ...]) -> Conversation:
+        return Conversation(
             id=row[0],
             title=row[1],
             task_id=row[2],
@@ -46,13 +92,7 @@ def select(core: DesktopCore, condition: str, *bindings: object) -> list[Convers
             command=decode_command(row[5]),
             resume_command=decode_command(row[6]),
             message_count=row[7],
-            process_ids=tuple(process_id for _, process_id in core.bindings.of(row[0])),
+            process_ids=tuple(process_id for _, process_id in self._bindings.of(row[0])),
             created_at=moment(row[8]),
             updated_at=moment(row[9]),
         )
-        for row in core.store.rows(f"{_SELECT} AND {condition}", *bindings)
-    ]
-
-
-def no_conversation(conversation_id: str) -> NotFound:
-    return NotFound(f"There is no conversation with the id {conversation_id!r}.", hint="stead conversation ls")

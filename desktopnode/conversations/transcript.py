@@ -9,7 +9,7 @@ from datetime import datetime
 import msgspec
 
 from stead.actors.state.store import Store
-from stead.desktopnode.conversations.table import no_conversation
+from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.conversations.words import spaced
 from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import InvalidInput, TooLarge
@@ -39,8 +39,9 @@ class Message(msgspec.Struct, frozen=True):
 
 
 class Transcripts:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, table: ConversationTable) -> None:
         self._store = store
+        self._table = table
 
     def append(self, conversation_id: str, messages: Iterable[NewMessage | tuple[str, str]]) -> range:
         now = time.time()
@@ -54,8 +55,7 @@ class Transcripts:
                 self._store.change_many(
                     "INSERT INTO message_words (rowid, text) VALUES (?, ?)", [(row[0], spaced(row[3])) for row in keyed]
                 )
-                sql = "UPDATE conversations SET message_count = ?, updated_at = ? WHERE id = ?"
-                self._store.change(sql, numbers[-1], now, conversation_id)
+                self._table.set(conversation_id, message_count=numbers[-1], updated_at=now)
         return numbers
 
     def page(self, conversation_id: str, after: int | None, before: int | None, limit: int) -> list[Message]:
@@ -79,12 +79,14 @@ class Transcripts:
             for key, role, text, created_at in self._store.rows(sql, first_key, last_key)
         ]
 
+    def keys_matching(self, expression: str, below: int, above: int, limit: int) -> list[int]:
+        sql = "SELECT rowid FROM message_words (?) WHERE rowid < ? AND rowid > ? ORDER BY rowid DESC LIMIT ?"
+        return [key for (key,) in self._store.rows(sql, expression, below, above, limit)]
+
     def extent(self, conversation_id: str) -> tuple[int, int]:
         """The key before its first message's, and how many it has."""
-        sql = "SELECT number, message_count FROM conversations WHERE id = ? AND deleted_at IS NULL"
-        for number, count in self._store.rows(sql, conversation_id):
-            return number * KEYS_PER_CONVERSATION, count
-        raise no_conversation(conversation_id)
+        number, count = self._table.number_and_length(conversation_id)
+        return number * KEYS_PER_CONVERSATION, count
 
 
 def check_limit(limit: int) -> None:

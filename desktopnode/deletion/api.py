@@ -5,27 +5,28 @@ from __future__ import annotations
 import re
 import shlex
 import time
-from collections.abc import Container, Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Container, Sequence
+from typing import Protocol
 
 import msgspec
 
-from stead.desktopnode.projects.api import Project
-from stead.desktopnode.tasks.table import Task
-from stead.desktopnode.workspaces.view import Workspace
-from stead.messages import codec
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.branch import BRANCH
-from stead.messages.errors import InvalidInput, NotFound
+from stead.messages.errors import InvalidInput
 from stead.messages.quantities import counted
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import WORKSPACE, FrozenBranch, Origin, WorkspaceKind
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
+from stead.messages.workspace import FrozenBranch, Origin, WorkspaceKind
 
 
 class Dependents(Protocol):
-    """Entities that belong to a project or a task. Both methods run inside their owner's transaction."""
+    """Entities that belong to a project or a task. They are deleted and revived in their owner's transaction."""
+
+    def owner_of(self, entity_id: str) -> str | None: ...
 
     def delete_with(self, owner_id: str, deleted_at: float) -> None: ...
 
@@ -64,9 +65,13 @@ class DeletePlan(msgspec.Struct, frozen=True):
 
 
 class Deletions:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(
+        self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, dependents: Callable[[], Sequence[Dependents]]
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._catalog = catalog
+        self._dependents = dependents
 
     def preview(
         self,
@@ -77,11 +82,11 @@ class Deletions:
         delete_branch: bool = False,
         keep_worktree: bool = False,
     ) -> DeletePlan:
-        desk = self._desk
-        doomed_projects = {project_id: desk.projects.require(project_id) for project_id in projects}
-        doomed_tasks = {task_id: desk.tasks.require(task_id) for task_id in tasks}
+        """Returns what `delete` would take, unregister and keep, and changes nothing."""
+        doomed_projects = {project_id: self._catalog.projects.require(project_id) for project_id in projects}
+        doomed_tasks = {task_id: self._catalog.tasks.require(task_id) for task_id in tasks}
         for project_id in doomed_projects:
-            doomed_tasks |= {task.id: task for task in desk.tasks.list(project_id, archived=True)}
+            doomed_tasks |= {task.id: task for task in self._catalog.tasks.of(project_id)}
         named = dict.fromkeys(map(self._key, workspaces))
         roots = {
             (each.host, each.workspace_id) for project in doomed_projects.values() for each in project.repositories
@@ -90,7 +95,7 @@ class Deletions:
         keys = dict.fromkeys([*named, *reached, *sorted(roots)])
 
         removals, unregistered, kept = [], [], []
-        for workspace in desk.workspaces.get_many(keys):
+        for workspace in self._catalog.workspaces.get_many(keys):
             key = (workspace.host, workspace.id)
             staying = set(self._core.bindings.owners(*key)) - doomed_tasks.keys() - doomed_projects.keys()
             if key in named and staying:
@@ -119,7 +124,7 @@ class Deletions:
         delete_branch: bool = False,
         keep_worktree: bool = False,
     ) -> DeletePlan:
-        """One transaction, which never waits for a host. `desk.resources.wait_deleted` follows each tombstone."""
+        """Deletes them in one transaction that waits for no host. `desk.resources.wait_deleted` follows each."""
         with self._core.store.write():
             plan = self.preview(
                 projects=projects,
@@ -132,38 +137,34 @@ class Deletions:
                 self._write_tombstone(removal.workspace, branch=removal.branch, name=removal.workspace.name)
             for workspace in plan.unregistered:
                 self._write_tombstone(workspace)
-                place = (workspace.host, workspace.id, codec.encode(workspace.path))
-                self._core.store.change("INSERT OR REPLACE INTO unregistered VALUES (?, ?, ?)", *place)
+                self._catalog.projects.note_unregistered(workspace.host, workspace.id, workspace.path)
             now = time.time()
-            for table, entities in (("tasks", plan.tasks), ("projects", plan.projects)):
+            for table, entities in ((self._catalog.tasks, plan.tasks), (self._catalog.projects, plan.projects)):
                 for entity in entities:
-                    self._core.store.change(f"UPDATE {table} SET deleted_at = ? WHERE id = ?", now, entity.id)
+                    table.set(entity.id, deleted_at=now)
                     self._core.bindings.set_active(entity.id, False)
-                    for dependents in self._desk.dependents:
+                    for dependents in self._dependents():
                         dependents.delete_with(entity.id, now)
         for host in {workspace.host for workspace in plan.tombstoned}:
-            self._desk.hosts.wake(host)
+            self._hosts.wake(host)
         return plan
 
     def _key(self, given: str | Workspace) -> tuple[str, str]:
-        workspace = self._desk.workspaces.get(given) if isinstance(given, str) else given
-        if workspace is None:
-            raise NotFound(f"There is no workspace with the id {given!r}.")
+        workspace = self._catalog.workspaces.require(given) if isinstance(given, str) else given
         return workspace.host, workspace.id
 
-    def _stopped_in(self, workspace: Workspace, doomed_tasks: Container[str]) -> tuple[str, ...]:
+    def _stopped_in(self, workspace: Workspace, doomed_tasks: Container[str | None]) -> tuple[str, ...]:
         return tuple(
             process.name
             for process in workspace.processes
             if process.is_live
             for owner_id in self._core.bindings.owners(workspace.host, process.id)
-            if (conversation := self._desk.conversations.get(owner_id)) and conversation.task_id in doomed_tasks
+            if any(dependents.owner_of(owner_id) in doomed_tasks for dependents in self._dependents())
         )
 
     def _write_tombstone(self, workspace: Workspace, **options: object) -> None:
         if row := self._core.rows.get(workspace.host, workspace.id):
-            deletion = self._core.halves[WORKSPACE.name].deletion(row.id, row.body(WORKSPACE), **options)
-            self._core.tombstones.write(row.host, deletion)
+            self._core.write_tombstone(row, **options)
 
     def _frozen_branch(self, workspace: Workspace) -> FrozenBranch | None:
         """The branch that it was made with, rather than a shared one that happens to be checked out there now."""

@@ -8,13 +8,13 @@ import msgspec
 
 from stead.desktopnode.automations.runs import Run
 from stead.desktopnode.automations.table import Automation
+from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.conversations.table import Conversation
-from stead.desktopnode.hosts.api import Host
+from stead.desktopnode.hosts.connector import Host
 from stead.desktopnode.processes.api import Process
-from stead.desktopnode.projects.api import Project
 from stead.desktopnode.resources.api import PendingDelete, Resource
-from stead.desktopnode.tasks.table import Task
-from stead.desktopnode.workspaces.view import Workspace
 
 
 class _Event(msgspec.Struct, frozen=True, tag_field="event"):

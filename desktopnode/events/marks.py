@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from stead.desktopnode.storage.journal import JournalEntry
 from stead.messages.workspace import WORKSPACE
 
-Key = tuple[str, str]  # a host and an id
+ResourceKey = tuple[str, str]  # a host and an id
 
 
 class Marks:
@@ -16,8 +16,8 @@ class Marks:
 
     def __init__(self, entries: Iterable[JournalEntry]) -> None:
         self.ids: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by topic
-        self.keys: defaultdict[str, dict[Key, None]] = defaultdict(dict)  # by kind
-        self.bound: list[Key] = []
+        self.keys: defaultdict[str, dict[ResourceKey, None]] = defaultdict(dict)  # by kind
+        self.bound: list[ResourceKey] = []
         for topic, host, entry_id in entries:
             if topic.startswith("resource:") and host:
                 self.keys[topic.removeprefix("resource:")][host, entry_id] = None
@@ -26,5 +26,5 @@ class Marks:
             else:
                 self.ids[topic][entry_id] = None
 
-    def add_workspaces(self, keys: Iterable[Key]) -> None:
+    def add_workspaces(self, keys: Iterable[ResourceKey]) -> None:
         self.keys[WORKSPACE.name].update(dict.fromkeys(keys))

@@ -8,6 +8,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import TypeVar
 
+from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.events.changes import (
     Event,
     HostChanged,
@@ -17,11 +20,8 @@ from stead.desktopnode.events.changes import (
     TaskChanged,
     WorkspaceChanged,
 )
-from stead.desktopnode.hosts.api import Host
-from stead.desktopnode.projects.api import Project
+from stead.desktopnode.hosts.connector import Host
 from stead.desktopnode.resources.api import PendingDelete
-from stead.desktopnode.tasks.table import Task
-from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.status import PRESENCES, TASK_STATUSES, Severity, worst
 
 K = TypeVar("K")
@@ -42,6 +42,7 @@ class Overview:
         self._votes: Counter[_Vote] = Counter()
 
     def apply(self, event: Event) -> None:
+        """Takes one event into account."""
         match event:
             case WorkspaceChanged():
                 self._put(self.workspaces, (event.host, event.id), event.workspace)
@@ -60,19 +61,20 @@ class Overview:
                     self.apply(change)
 
     def workspace_of(self, task: Task) -> Workspace | None:
+        """Returns the task's workspace, or None."""
         return self.workspaces.get((task.host or "", task.workspace_id or ""))
 
     def task_severity(self, task: Task) -> Severity:
-        """Its own status and its workspace's severity."""
+        """Returns the worse of the task's own status and its workspace's severity."""
         workspace = self.workspace_of(task)
         return worst((_own_severity(task), workspace.severity if workspace else Severity.OK))
 
     def project_severity(self, project_id: str | None) -> Severity:
-        """Its tasks and its workspaces. None stands for the workspaces that have no project."""
+        """Returns the worst among its tasks and workspaces. None stands for the workspaces that have no project."""
         return self._rollup("project", project_id)
 
     def host_severity(self, name: str) -> Severity:
-        """Its presence, its workspaces and its pending deletes of every kind."""
+        """Returns the worst among the host's presence, its workspaces and its pending deletes of every kind."""
         return self._rollup("host", name)
 
     def _rollup(self, level: str, key: str | None) -> Severity:

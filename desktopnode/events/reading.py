@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.events.changes import (
     Change,
     HostChanged,
@@ -18,36 +20,47 @@ from stead.desktopnode.events.changes import (
     TaskChanged,
     WorkspaceChanged,
 )
-from stead.desktopnode.events.dependents import all_dependents, changed_dependents
-from stead.desktopnode.events.marks import Key, Marks
-from stead.desktopnode.hosts.api import Host
-from stead.desktopnode.projects.api import Project
+from stead.desktopnode.events.dependents import DependentEvents
+from stead.desktopnode.events.marks import Marks, ResourceKey
+from stead.desktopnode.hosts.connector import Host, HostConnector
+from stead.desktopnode.processes.api import Processes
+from stead.desktopnode.resources.api import Resources, pending_among
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.journal import JournalEntry
-from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.process import PROCESS
 from stead.messages.workspace import WORKSPACE
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 
 class EventReader:
     """Remembers, for one subscriber, the few hosts and projects, and what a row cannot tell once it is gone."""
 
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(
+        self,
+        core: DesktopCore,
+        connector: HostConnector,
+        catalog: Catalog,
+        resources: Resources,
+        processes: Processes,
+        dependents: DependentEvents,
+    ) -> None:
+        self._core = core
+        self._connector = connector
+        self._catalog = catalog
+        self._resources = resources
+        self._processes = processes
+        self._dependents = dependents
+        self._other_kinds = [each.kind for each in core.definitions.values() if each.kind not in (WORKSPACE, PROCESS)]
         self._hosts: dict[str, Host | None] = {}
         self._projects: dict[str, Project | None] = {}
-        self._process_homes: dict[Key, str] = {}
-        self._tombstones: set[Key] = set()
+        self._process_homes: dict[ResourceKey, str] = {}
+        self._tombstones: set[ResourceKey] = set()
 
     def begin(self) -> None:
-        self._hosts, self._projects = {host.name: host for host in self._desk.hosts.list()}, {}
-        self._process_homes = {(each.host, each.id): each.workspace_id for each in self._desk.processes.list()}
+        self._hosts, self._projects = {host.name: host for host in self._connector.list()}, {}
+        self._process_homes = {(each.host, each.id): each.workspace_id for each in self._processes.list()}
         self._tombstones = {(row.host, row.id) for row in self._core.rows.tombstones()}
 
-    def allow_for(self, early: Sequence[JournalEntry]) -> list[JournalEntry]:
+    def cover_early_changes(self, early: Sequence[JournalEntry]) -> list[JournalEntry]:
         """For changes from before `begin`, whose earlier state is unknown. Returns what else to read, to be safe."""
         for each in early:
             self._hosts.pop(each.id, None)
@@ -60,19 +73,17 @@ class EventReader:
 
     def snapshot(self) -> Snapshot:
         self.begin()
-        desk = self._desk
         changes: list[Change] = [HostChanged(name, host) for name, host in self._hosts.items()]
-        changes += [ProjectChanged(project.id, project) for project in desk.projects.list()]
-        changes += [TaskChanged(task.id, task) for task in desk.tasks.list(archived=True)]
-        changes += [WorkspaceChanged(each.host, each.id, self._noted(each)) for each in desk.workspaces.list()]
-        changes += [ProcessChanged(each.host, each.id, each) for each in desk.processes.list()]
-        for name, half in self._core.halves.items():
-            if name not in (WORKSPACE.name, PROCESS.name):
-                changes += [ResourceChanged(each.host, each.id, name, each) for each in desk.resources.list(half.kind)]
-        pending = desk.resources.pending()
+        changes += [ProjectChanged(project.id, project) for project in self._catalog.projects.all()]
+        changes += [TaskChanged(task.id, task) for task in self._catalog.tasks.of()]
+        changes += [WorkspaceChanged(each.host, each.id, self._noted(each)) for each in self._catalog.workspaces.all()]
+        changes += [ProcessChanged(each.host, each.id, each) for each in self._processes.list()]
+        for kind in self._other_kinds:
+            changes += [ResourceChanged(each.host, each.id, kind.name, each) for each in self._resources.list(kind)]
+        pending = self._resources.pending()
         self._tombstones = {(each.host, each.id) for each in pending}
         changes += [PendingDeleteChanged(each.host, each.id, each) for each in pending]
-        return Snapshot((*changes, *all_dependents(desk)))
+        return Snapshot((*changes, *self._dependents.all()))
 
     def host_marks(self) -> list[JournalEntry]:
         return [JournalEntry("presence", name, name) for name, host in self._hosts.items() if host]
@@ -84,22 +95,21 @@ class EventReader:
         hosts, projects, tasks = [*self._read_hosts(marks)], [*self._read_projects(marks)], [*self._read_tasks(marks)]
         processes = [*self._read_processes(marks)]
         workspaces, others = self._read_workspaces(marks), self._read_resources(marks)
-        pending, dependents = self._read_pending(marks), changed_dependents(self._desk, marks)
+        pending, dependents = self._read_pending(marks), self._dependents.changed(marks)
         return [*hosts, *projects, *tasks, *workspaces, *processes, *others, *pending, *dependents]
 
     def _follow_bindings(self, marks: Marks) -> None:
-        store = self._core.store
         for owner_id in marks.ids["binding"]:
-            for topic, table in (("task", "tasks"), ("project", "projects"), ("conversation", "conversations")):
-                if store.value(f"SELECT 1 FROM {table} WHERE id = ?", owner_id):
-                    marks.ids[topic][owner_id] = None
+            for table in (self._catalog.tasks, self._catalog.projects, self._dependents.conversations):
+                if table.has_row(owner_id):
+                    marks.ids[table.noun][owner_id] = None
         for key in marks.bound:
             if (row := self._core.rows.get(*key)) and row.kind == WORKSPACE.name:
                 marks.add_workspaces([key])
 
     def _read_hosts(self, marks: Marks) -> Iterator[HostChanged]:
         for name in marks.ids["host"] | marks.ids["presence"]:
-            host, before = self._desk.hosts.get(name), self._hosts.get(name)
+            host, before = self._connector.get(name), self._hosts.get(name)
             self._hosts[name] = host
             if host and before and msgspec.structs.replace(before, observed_at=host.observed_at) == host:
                 continue
@@ -111,7 +121,7 @@ class EventReader:
         # A project shows the paths of its repositories.
         holders = [owner for key in marks.keys[WORKSPACE.name] for owner in self._core.bindings.owners(*key)]
         for project_id in dict.fromkeys([*marks.ids["project"], *holders]):
-            project = self._desk.projects.get(project_id)
+            project = self._catalog.projects.get(project_id)
             if project_id in marks.ids["project"]:
                 self._mark_contents(project_id, marks)
             elif project in (None, self._projects.get(project_id)):
@@ -120,18 +130,18 @@ class EventReader:
             yield ProjectChanged(project_id, project)
 
     def _mark_contents(self, project_id: str, marks: Marks) -> None:
-        marks.ids["task"].update((task.id, None) for task in self._desk.tasks.list(project_id, archived=True))
+        marks.ids["task"].update((task.id, None) for task in self._catalog.tasks.of(project_id))
         for host, root_id in self._core.bindings.of(project_id):
             marks.add_workspaces(self._workspaces_in(host, root_id))
 
     def _read_tasks(self, marks: Marks) -> Iterator[TaskChanged]:
         for task_id in marks.ids["task"]:
             marks.add_workspaces(key for key in self._core.bindings.of(task_id) if self._core.rows.get(*key))
-            yield TaskChanged(task_id, self._desk.tasks.get(task_id))
+            yield TaskChanged(task_id, self._catalog.tasks.get(task_id))
 
     def _read_processes(self, marks: Marks) -> Iterator[ProcessChanged]:
         for host, process_id in marks.keys[PROCESS.name]:
-            process = self._desk.processes.get(process_id)
+            process = self._processes.get(process_id)
             home = self._process_homes.pop((host, process_id), None)
             if home := process.workspace_id if process else home:
                 marks.add_workspaces([(host, home)])
@@ -139,27 +149,25 @@ class EventReader:
 
     def _read_workspaces(self, marks: Marks) -> list[WorkspaceChanged]:
         keys = marks.keys[WORKSPACE.name]
-        found = {(each.host, each.id): self._noted(each) for each in self._desk.workspaces.get_many(keys)}
+        found = {(each.host, each.id): self._noted(each) for each in self._catalog.workspaces.get_many(keys)}
         return [WorkspaceChanged(*key, found.get(key)) for key in keys]
 
     def _read_resources(self, marks: Marks) -> Iterator[ResourceChanged]:
-        for name, half in self._core.halves.items():
-            if name not in (WORKSPACE.name, PROCESS.name):
-                for host, resource_id in marks.keys[name]:
-                    resource = self._desk.resources.get(half.kind, resource_id, host=host)
-                    yield ResourceChanged(host, resource_id, name, resource)
+        for kind in self._other_kinds:
+            for host, resource_id in marks.keys[kind.name]:
+                yield ResourceChanged(host, resource_id, kind.name, self._resources.get(kind, resource_id, host=host))
 
     def _read_pending(self, marks: Marks) -> Iterator[PendingDeleteChanged]:
         keys = [key for of_kind in marks.keys.values() for key in of_kind]
         rows = [row for key in keys if (row := self._core.rows.get(*key)) and row.is_tombstone]
-        found = {(each.host, each.id): each for each in self._desk.resources.pending_among(rows)}
+        found = {(each.host, each.id): each for each in pending_among(self._core, self._catalog.workspaces, rows)}
         for key in keys:
             if key in found or key in self._tombstones:
                 yield PendingDeleteChanged(*key, found.get(key))
         self._tombstones.difference_update(keys)
         self._tombstones.update(found)
 
-    def _workspaces_in(self, host: str, scope: str | None = None) -> list[Key]:
+    def _workspaces_in(self, host: str, scope: str | None = None) -> list[ResourceKey]:
         return [(host, row.id) for row in self._core.rows.of_kind(WORKSPACE.name, host, scope)]
 
     def _noted(self, workspace: Workspace) -> Workspace:

@@ -6,15 +6,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from stead.desktopnode.events.changes import Event
 from stead.desktopnode.events.reading import EventReader
-from stead.desktopnode.storage.journal import JournalEntry
+from stead.desktopnode.storage.journal import Journal, JournalEntry
 from stead.messages.errors import Closed
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 log = logging.getLogger(__name__)
 
@@ -31,23 +27,23 @@ _CLOSE_WAIT_S = 2.0
 
 
 class Subscriptions:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
+    def __init__(self, journal: Journal, new_reader: Callable[[], EventReader]) -> None:
+        self._journal = journal
+        self._new_reader = new_reader
         self._lock = threading.Lock()
         self._subscribers: list[_Subscriber] = []
-        desk.on_close(self._close)
 
     def add(
         self, on_change: Callable[[Event], object], *, with_current: bool, dispatch: Dispatch | None
     ) -> Callable[[], None]:
         with self._lock:
-            if self._desk.core.journal.closed:
+            if self._journal.closed:
                 raise Closed("This desktop node was closed.")
-            subscriber = _Subscriber(self._desk, on_change, with_current, dispatch)
+            subscriber = _Subscriber(self._journal, self._new_reader(), on_change, with_current, dispatch)
             self._subscribers = [*(each for each in self._subscribers if each.thread.is_alive()), subscriber]
         return subscriber.stop
 
-    def _close(self) -> None:
+    def close(self) -> None:
         with self._lock:
             for subscriber in self._subscribers:
                 subscriber.stop()
@@ -59,12 +55,17 @@ class Subscriptions:
 
 class _Subscriber:
     def __init__(
-        self, desk: DesktopNode, on_change: Callable[[Event], object], with_current: bool, dispatch: Dispatch | None
+        self,
+        journal: Journal,
+        reader: EventReader,
+        on_change: Callable[[Event], object],
+        with_current: bool,
+        dispatch: Dispatch | None,
     ) -> None:
         self._on_change = on_change
         self._dispatch = dispatch
-        self._journal = desk.core.journal
-        self._reader = EventReader(desk)
+        self._journal = journal
+        self._reader = reader
         self._changed = threading.Condition()
         self._marks: dict[JournalEntry, None] = {}
         self._needs_snapshot = with_current
@@ -118,7 +119,7 @@ class _Subscriber:
         self._journal.read_new()
         with self._changed:
             early = [*self._marks]
-        self._mark(self._reader.allow_for(early))
+        self._mark(self._reader.cover_early_changes(early))
         return ()
 
     def _guarded(self, read: Callable[[], Sequence[Event]]) -> Sequence[Event]:

@@ -1,88 +1,51 @@
-"""`desk.hosts`: which hosts there are, whether they can be reached, and calls to them."""
+"""`desk.hosts`."""
 
 from __future__ import annotations
 
 import builtins
-import queue
-import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
-from datetime import datetime
-from functools import cached_property
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
-import msgspec
-
-from stead.actors.links.nats.access import BrokerAccess
-from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
-from stead.desktopnode.runtime.core import SAVE_SEEN_S, DesktopCore
-from stead.desktopnode.storage.journal import JournalEntry
-from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.connection import HostConnection
-from stead.messages import codec
-from stead.messages.errors import (
-    BrokerError,
-    HostUnreachable,
-    OutcomeUnknown,
-    SteadError,
-    UnknownHost,
-    Unsupported,
-)
+from stead.desktopnode.hosts.connector import Host, HostConnector
+from stead.desktopnode.hosts.links import HAS_LOCAL_HOST
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.messages.errors import BrokerError, Unsupported
 from stead.messages.kinds import Verb
-from stead.messages.protocol import SILENCE_LIMIT_S, Hello, Refresh
-from stead.messages.status import Presence
 from stead.messages.subjects import LOCAL_HOST, check_host_name
-
-if TYPE_CHECKING:
-    from stead.desktopnode.hosts.local import LocalHost
 
 R = TypeVar("R")
 
 
-class Host(msgspec.Struct, frozen=True):
-    name: str
-    presence: Presence
-    reachable: bool
-    observed_at: datetime | None  # when the mirror was last known to be current
-    problem: str = ""
-
-
 class Hosts:
-    def __init__(self, core: DesktopCore, links: Links, home: Path, local_command: Sequence[str] | bool) -> None:
+    def __init__(self, core: DesktopCore, connector: HostConnector, home: Path) -> None:
         self._core = core
-        self._links = links
+        self._connector = connector
         self._home = home
-        self._local_command = local_command
-        self._problems: dict[str, str] = {}
-
-    @property
-    def broker_access(self) -> BrokerAccess | None:
-        return self._links.access
 
     def list(self) -> builtins.list[Host]:
-        self._learn_hosts()
-        rows = self._core.store.rows(
-            "SELECT name, seen_at FROM hosts WHERE NOT forgotten ORDER BY name != ?, name", LOCAL_HOST
-        )
-        return [self._view(name, seen_at) for name, seen_at in rows]
+        """Lists the known hosts, the local one first."""
+        return self._connector.list()
 
     def get(self, name: str) -> Host | None:
-        rows = self._core.store.rows("SELECT seen_at FROM hosts WHERE name = ? AND NOT forgotten", name)
-        return self._view(name, rows[0][0]) if rows else next((h for h in self.list() if h.name == name), None)
+        """Returns the host with this name, or None."""
+        return self._connector.get(name)
+
+    def require(self, name: str) -> Host:
+        """Returns the host with this name, or raises `UnknownHost`."""
+        return self._connector.require(name)
 
     def add(self, name: str) -> Host:
         """Names a host on the broker, and waits to learn whether it is there. It need not be yet."""
         if name != LOCAL_HOST:
             check_host_name(name)
-            if self._links.access is None:
+            if self._connector.links.access is None:
                 raise BrokerError(
                     "There is no broker to find that host on: this machine has joined none, and STEAD_NATS_URL is "
                     "not set.",
                     hint="stead broker init",
                 )
-            self._links.access.check_encrypted()
+            self._connector.links.access.check_encrypted()
         self._core.add_host(name)
         self.refresh([name])
         return self.require(name)
@@ -91,15 +54,7 @@ class Hosts:
         """Drops its mirror rows and tombstones. The host is not touched, and tasks stay, without a workspace."""
         self.require(name)
         self._core.disconnect(name)
-        store = self._core.store
-        with store.write():
-            store.change("DELETE FROM mirror WHERE host = ?", name)
-            store.change("DELETE FROM looked WHERE host = ?", name)
-            store.change(
-                "UPDATE hosts SET forgotten = 1, registry_id = NULL, epoch = NULL, revision = 0, seen_at = NULL"
-                " WHERE name = ?",
-                name,
-            )
+        self._core.mirror.forget_host(name)
 
     def stop_local(self) -> bool:
         """Ends this machine's host node, and says whether one was running. Workspace processes live on."""
@@ -114,144 +69,16 @@ class Hosts:
         return holder is not None
 
     def call(self, host: str, verb: Verb[R], *, on_stage: Callable[[str], None] | None = None) -> R:
-        """Unless it is a Query, returns once the mirror shows the result. `on_stage` is called on this thread."""
-        if on_stage is None:
-            return self.send(host, verb).result()
-        stages: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        result = self.reach(host).send(verb, stages.put)
-        result.add_done_callback(lambda _: stages.put(None))
-        shown = None
-        while (stage := stages.get()) is not None:
-            if stage != shown:
-                on_stage(shown := stage)
-        return result.result()
+        """Runs a verb on a host, and returns its result.
 
-    def send(self, host: str, verb: Verb[R]) -> Future[R]:
-        """Like `call`, but returns once it is sent. Done callbacks run on a link's thread and must not block."""
-        return self.reach(host).send(verb)
+        Unless it is a Query, the mirror shows that result by then. `on_stage` is called on this thread.
+        """
+        return self._connector.call(host, verb, on_stage=on_stage)
 
     def catch_up(self, host: str) -> None:
-        """On return the mirror holds all that the host knew, without the look at its disks that a refresh costs."""
-        self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()
-
-    def reach(self, host: str) -> HostConnection:
-        """Raises HostUnreachable: at once if the host is known to be away. Starts the local host if need be."""
-        connection = self._connection(host)
-        if host == LOCAL_HOST and self._local:
-            self._local.ensure(connection)
-        if not connection.is_reachable:
-            self._core.journal.wait_until(lambda: connection.session.presence is not Presence.UNKNOWN)
-            if not connection.is_reachable:
-                raise connection.session.refusal()
-        return connection
-
-    def wake(self, host: str) -> None:
-        """Sets about reaching it, so that its tombstones are swept, and returns at once."""
-        connection = self._core.connections.get(host)
-        if not (connection and connection.is_reachable):
-            self._core.executor.submit((f"wake {host}",), lambda: self.reachable([host]))
-
-    def connect_all(self) -> None:
-        self.connect_new()
-        if LOCAL_HOST in self._core.connections:
-            self.wake(LOCAL_HOST)
-
-    def connect_new(self) -> None:
-        """Follows the hosts that another process has added. It starts no local host."""
-        for host in self._names_in_use():
-            if host not in self._core.connections:
-                self._try(host, self._connection)
-
-    def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[HostConnection]:
-        """Tries them all at once, so that the wait is the slowest host's and not the sum."""
-        names = self._names_in_use() if hosts is None else [*hosts]
-        for name in names:
-            self._try(name, self._connection)
-        return [connection for name in names if (connection := self._try(name, self.reach))]
+        """Brings all that the host knows into the mirror, without the look at its disks that a refresh costs."""
+        self._connector.catch_up(host)
 
     def refresh(self, hosts: Iterable[str] | None = None) -> None:
-        """On return the mirror holds every earlier change on each host that can be reached."""
-        connections = self.reachable(hosts)
-        # A host that has lost its registry must first be told of its repositories again.
-        self._await(
-            {each: each.follower.reached(position) for each in connections if (position := each.session.position)}
-        )
-        for connection in connections:
-            for recall in connection.recalling.values():
-                recall.exception()
-        self._await({connection: connection.send(Refresh()) for connection in connections})
-
-    @cached_property
-    def _local(self) -> LocalHost | None:
-        if self._local_command is False:
-            return None
-        from stead.desktopnode.hosts.local import DEFAULT_COMMAND, LocalHost
-
-        command = DEFAULT_COMMAND if self._local_command is True else self._local_command
-        return LocalHost(self._home, command, self._core.journal)
-
-    def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:
-        for connection, call in calls.items():
-            error = call.exception()
-            if error is None:
-                self._note_problem(connection.session.host, "")
-            elif not isinstance(error, HostUnreachable | OutcomeUnknown):
-                self._note_problem(connection.session.host, f"its last refresh failed: {error}")
-
-    def _note_problem(self, host: str, problem: str) -> None:
-        if self._problems.get(host, "") != problem:
-            self._problems[host] = problem
-            self._core.journal.announce([JournalEntry("presence", host, host)])
-
-    def _try(self, host: str, step: Callable[[str], R]) -> R | None:
-        """One host's trouble is shown on that host, and holds up no other."""
-        try:
-            return step(host)
-        except UnknownHost:
-            raise
-        except SteadError as error:
-            connection = self._core.connections.get(host)
-            if connection is None or error.message != connection.session.refusal().message:
-                self._note_problem(host, error.message.removeprefix(f"Host {host} is unreachable: ").rstrip("."))
-            return None
-
-    def _connection(self, host: str) -> HostConnection:
-        if host not in self._core.connections:
-            if host == LOCAL_HOST:
-                self._core.add_host(host)
-            self.require(host)
-        return self._core.connection(host)
-
-    def require(self, name: str) -> Host:
-        if host := self.get(name):
-            return host
-        known = ", ".join(host.name for host in self.list()) or "none"
-        raise UnknownHost(f"There is no host called {name!r}. Known hosts: {known}.", hint="stead host add NAME")
-
-    def _names_in_use(self) -> builtins.list[str]:
-        """Leaves out the local host until it has been used, so that a desktop with only remote hosts starts none."""
-        has_state = any((self._home / sign).exists() for sign in ("host/registry.db", "trash"))
-        unused = not has_state and not self._core.rows.tombstones(LOCAL_HOST)
-        return [host.name for host in self.list() if not (host.name == LOCAL_HOST and unused and not host.observed_at)]
-
-    def _learn_hosts(self) -> None:
-        granted = [LOCAL_HOST] if HAS_LOCAL_HOST else []
-        with suppress(SteadError):  # wrong broker settings are reported where a remote host is used
-            granted += self._links.access.hosts if self._links.access else []
-        known = {name for (name,) in self._core.store.rows("SELECT name FROM hosts")}
-        self._core.store.change_many(
-            "INSERT OR IGNORE INTO hosts (name) VALUES (?)", [(name,) for name in granted if name not in known]
-        )
-
-    def _view(self, name: str, seen_at: float | None) -> Host:
-        problem = self._problems.get(name, "")
-        if connection := self._core.connections.get(name):
-            session, follower = connection.session, connection.follower
-            seen_at = max(seen_at or 0, follower.current_at or 0) or None
-            problem = follower.problem or problem or session.reason
-            return Host(name, session.presence, connection.is_reachable, moment(seen_at), problem)
-        if problem:
-            return Host(name, Presence.UNREACHABLE, False, moment(seen_at), problem)
-        # This process has not asked, but another may have heard from it just now.
-        just_seen = seen_at is not None and 0 <= time.time() - seen_at < SILENCE_LIMIT_S + SAVE_SEEN_S
-        return Host(name, Presence.UNKNOWN, just_seen, moment(seen_at))
+        """Brings every earlier change into the mirror, for each host that can be reached."""
+        self._connector.refresh(hosts)

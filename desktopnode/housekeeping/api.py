@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from stead.desktopnode.deletion.api import DeletePlan
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.deletion.api import DeletePlan, Deletions
+from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.housekeeping.doctor import diagnose
-from stead.desktopnode.workspaces.view import Workspace
+from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import CheckLanded, Finding, MeasureSpares, MeasureWorkspace
 from stead.messages.kinds import Query
 from stead.messages.status import WorkspaceStatus
 from stead.messages.trash import TRASH
 from stead.messages.workspace import WorkspaceKind
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 R = TypeVar("R")
 
@@ -53,26 +54,37 @@ class Offer(msgspec.Struct, frozen=True):
 
 
 class Housekeeping:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
+    def __init__(
+        self,
+        core: DesktopCore,
+        hosts: HostConnector,
+        workspaces: WorkspaceViews,
+        resources: Resources,
+        deletions: Deletions,
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._workspaces = workspaces
+        self._resources = resources
+        self._deletions = deletions
 
     def disk_use(self, *, host: str | None = None, project_id: str | None = None) -> DiskReport:
-        """The largest workspace comes first."""
-        self._desk.refresh([host] if host else None)
-        workspaces = self._desk.workspaces.list(host=host, project_id=project_id)
+        """Measures each workspace, largest first, and each host's trash and spares."""
+        self._hosts.refresh([host] if host else None)
+        workspaces = self._workspaces.all(host, project_id)
         uses = [
             WorkspaceUse(workspace, use.total_bytes, use.ignored_bytes) if use else WorkspaceUse(workspace, None, None)
             for workspace, use in self._ask_each(workspaces, MeasureWorkspace)
         ]
-        hosts = [each for each in self._desk.hosts.list() if host in (None, each.name) and each.observed_at]
+        hosts = [each for each in self._hosts.list() if host in (None, each.name) and each.observed_at]
         return DiskReport(
             sorted(uses, key=lambda use: -(use.bytes or 0)), [self._host_use(each.name) for each in hosts]
         )
 
     def offers(self, *, host: str | None = None, project_id: str | None = None) -> list[Offer]:
-        """Whatever cannot be shown to have landed is left out, as is everything on a host that is away."""
-        self._desk.refresh([host] if host else None)
-        idle = list(filter(_is_clean_and_idle, self._desk.workspaces.list(host=host, project_id=project_id)))
+        """Lists the clean, idle worktrees that a reachable host can show to have landed."""
+        self._hosts.refresh([host] if host else None)
+        idle = list(filter(_is_clean_and_idle, self._workspaces.all(host, project_id)))
         reasons = {
             workspace: landing.reason
             for workspace, landing in self._ask_each(idle, CheckLanded)
@@ -83,21 +95,22 @@ class Housekeeping:
 
     def clean(self, offers: Sequence[Offer], *, delete_branch: bool = False) -> DeletePlan:
         """Deletes them and their tasks through ordinary tombstones, except any that changed since the offer."""
-        self._desk.refresh({offer.workspace.host for offer in offers})
+        self._hosts.refresh({offer.workspace.host for offer in offers})
         heads = {(offer.workspace.host, offer.workspace.id): _head(offer.workspace) for offer in offers}
         unchanged = [
             workspace
-            for workspace in self._desk.workspaces.get_many(heads)
+            for workspace in self._workspaces.get_many(heads)
             if _is_clean_and_idle(workspace) and _head(workspace) == heads[workspace.host, workspace.id]
         ]
         tasks = [task.id for workspace in unchanged for task in workspace.tasks]
-        return self._desk.deletions.delete(tasks=tasks, workspaces=unchanged, delete_branch=delete_branch)
+        return self._deletions.delete(tasks=tasks, workspaces=unchanged, delete_branch=delete_branch)
 
     def doctor(self) -> list[Finding]:
-        return list(diagnose(self._desk))
+        """Checks the desktop file, the broker, each host, and the deletes and workspaces that have failed."""
+        return list(diagnose(self._core.store.path, self._hosts, self._workspaces, self._resources))
 
     def _host_use(self, host: str) -> HostUse:
-        held = sum(each.record.bytes or 0 for each in self._desk.resources.list(TRASH, host=host) if each.record)
+        held = sum(each.record.bytes or 0 for each in self._resources.list(TRASH, host=host) if each.record)
         spares = _answer(self._ask(host, MeasureSpares()))
         return HostUse(host, held, spares.total_bytes if spares else None)
 
@@ -113,7 +126,7 @@ class Housekeeping:
 
     def _ask(self, host: str, question: Query[R]) -> Future[R] | None:
         try:
-            return self._desk.hosts.send(host, question)
+            return self._hosts.send(host, question)
         except SteadError:
             return None
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import msgspec
 
 from stead.actors.state.store import check_integrity
-from stead.desktopnode.hosts.api import Host
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.hosts.connector import Host, HostConnector
+from stead.desktopnode.hosts.links import Links
+from stead.desktopnode.resources.api import Resources
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import CheckHealth, Finding
 from stead.messages.protocol import Hello
 from stead.messages.status import PRESENCES, Presence, Severity, WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.version import VERSION
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 _HOST_FIXES = {
     Presence.CONFLICT: "Stop one of the two, or start it with another --name.",
@@ -31,27 +31,29 @@ _WORKSPACE_FIXES = {
 }
 
 
-def diagnose(desk: DesktopNode) -> Iterator[Finding]:
-    yield _desktop_file(desk)
-    yield _broker(desk)
-    desk.refresh([host.name for host in desk.hosts.list()])
-    for host in desk.hosts.list():
-        yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(desk, host))
-    yield from _deletes(desk)
-    yield from _workspaces(desk)
+def diagnose(
+    desktop_file: Path, hosts: HostConnector, workspaces: WorkspaceViews, resources: Resources
+) -> Iterator[Finding]:
+    yield _desktop_file(desktop_file)
+    yield _broker(hosts.links)
+    hosts.refresh([host.name for host in hosts.list()])
+    for host in hosts.list():
+        yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
+    yield from _deletes(resources)
+    yield from _workspaces(workspaces)
 
 
-def _desktop_file(desk: DesktopNode) -> Finding:
+def _desktop_file(path: Path) -> Finding:
     try:
-        check_integrity(desk.core.store.path)
+        check_integrity(path)
     except SteadError as error:
         return Finding("desktop file", Severity.ERROR, error.message, "Restore it from a backup, or move it aside.")
     return Finding("desktop file", Severity.OK, "sound")
 
 
-def _broker(desk: DesktopNode) -> Finding:
+def _broker(links: Links) -> Finding:
     try:
-        if (access := desk.hosts.broker_access) is None:
+        if (access := links.access) is None:
             return Finding("broker", Severity.OK, "none is set up; the local host needs none")
         from stead.actors.links.nats.joining import try_login
 
@@ -62,7 +64,7 @@ def _broker(desk: DesktopNode) -> Finding:
     return Finding("broker", Severity.OK, f"logged in to {', '.join(access.urls)}")
 
 
-def _host(desk: DesktopNode, host: Host) -> Iterator[Finding]:
+def _host(hosts: HostConnector, host: Host) -> Iterator[Finding]:
     if not host.reachable:
         start = (
             "stead-host serve" if host.name == LOCAL_HOST else f"On that machine: stead-host serve --name {host.name}"
@@ -71,8 +73,8 @@ def _host(desk: DesktopNode, host: Host) -> Iterator[Finding]:
         yield Finding("host", severity, f"{host.presence}: {host.problem}", _HOST_FIXES.get(host.presence, start))
         return
     try:
-        version = desk.hosts.call(host.name, Hello()).version
-        findings = desk.hosts.call(host.name, CheckHealth())
+        version = hosts.call(host.name, Hello()).version
+        findings = hosts.call(host.name, CheckHealth())
     except SteadError as error:
         yield Finding("host", Severity.ERROR, error.message, "Restart it, and read its log.")
         return
@@ -87,16 +89,16 @@ def _host(desk: DesktopNode, host: Host) -> Iterator[Finding]:
     yield from findings
 
 
-def _deletes(desk: DesktopNode) -> Iterator[Finding]:
-    for pending in desk.resources.pending():
+def _deletes(resources: Resources) -> Iterator[Finding]:
+    for pending in resources.pending():
         if pending.has_failed and pending.outcome:
             name = shlex.quote(pending.name)
             fix = f"Mend that and run `stead retry {name}`, or give up with `stead untrack {name}`."
             yield Finding("delete", Severity.ERROR, f"{pending.name}: {pending.outcome.message}", fix, pending.host)
 
 
-def _workspaces(desk: DesktopNode) -> Iterator[Finding]:
-    for workspace in desk.workspaces.list():
+def _workspaces(workspaces: WorkspaceViews) -> Iterator[Finding]:
+    for workspace in workspaces.all():
         if fix := _WORKSPACE_FIXES.get(workspace.status):
             cause = workspace.outcome.message if workspace.outcome else workspace.problem
             message = f"{workspace.name} is {workspace.status}. {cause}".strip()

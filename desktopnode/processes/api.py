@@ -9,14 +9,18 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.naming.names import is_id_prefix, only, qualified, readings
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.hosts.connector import HostConnector, callers_environment
+from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
 from stead.desktopnode.processes.streams import PATIENCE_S, Patience, ProcessInput, follow_output
+from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import MirrorRow, RowState
+from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.messages.errors import DeletePending, InvalidInput, NotFound, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.process import (
@@ -32,11 +36,6 @@ from stead.messages.process import (
     TerminalSize,
 )
 from stead.messages.status import ProcessStatus
-from stead.messages.subjects import LOCAL_HOST
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
-    from stead.desktopnode.workspaces.view import Workspace
 
 
 class Process(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,50 +59,45 @@ class Process(msgspec.Struct, frozen=True, kw_only=True):
         return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
 
 
-def callers_environment(host: str) -> dict[str, str] | None:
-    """It means nothing on another machine, and its secrets stay on this one."""
-    if host != LOCAL_HOST:
-        return None
-    return {name: value for name, value in os.environ.items() if name and name.isprintable()}
-
-
-def require_workspace(desk: DesktopNode, workspace_id: str) -> Workspace:
-    if workspace := desk.workspaces.get(workspace_id):
+def require_workspace(workspaces: WorkspaceViews, workspace_id: str) -> Workspace:
+    if workspace := workspaces.get(workspace_id):
         return workspace
     raise NotFound(f"No workspace has the id {workspace_id!r}.")
 
 
 class Processes:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(
+        self, core: DesktopCore, hosts: HostConnector, workspaces: WorkspaceViews, resources: Resources
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._workspaces = workspaces
+        self._resources = resources
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
-        """Oldest first."""
-        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == RowState.LISTED]
+        """Lists the processes, oldest first."""
+        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == ListingState.LISTED]
         found = [each for each in map(_view, rows) if each and workspace_id in (None, each.workspace_id)]
         return sorted(found, key=lambda each: (each.started_at, each.id))
 
     def get(self, process_id: str) -> Process | None:
+        """Returns the process with this id, or None."""
         row = self._core.rows.find(process_id)
         return _view(row) if row and row.kind == PROCESS.name else None
 
     def find(self, name: str, *, workspace_id: str | None = None) -> Process:
-        """By id, name, script or id prefix, optionally as `host:name`. In one workspace, the running or newest wins."""
+        """Finds one by id, name, script, id prefix or `host:name`. In one workspace, the running or newest wins."""
         processes = self.list(workspace_id)
-        tests: tuple[Callable[[str, Process], bool], ...] = (
-            lambda text, each: text in (each.id, each.name) or (workspace_id is not None and text == each.script),
-            lambda text, each: is_id_prefix(text, each.id),
-        )
-        for matches in tests:
-            for reading in readings(name):
-                if found := [
-                    each for each in processes if reading.admits(each.host, None) and matches(reading.name, each)
-                ]:
-                    newest = {each.workspace_id: each for each in sorted(found, key=lambda each: each.is_live)}
-                    return only(
-                        name, [*newest.values()], lambda each: f"{qualified(each.host, None, each.name)}  {each.id}"
-                    )
+
+        def where(matches: Callable[[Process, str], bool]) -> Way[Process]:
+            return lambda read: (
+                each for each in processes if read.admits(each.host, None) and matches(each, read.name)
+            )
+
+        named = where(lambda each, text: text in (each.id, each.name, None if workspace_id is None else each.script))
+        if found := resolve(name, named, where(lambda each, text: is_id_prefix(text, each.id))):
+            newest = {each.workspace_id: each for each in sorted(found, key=lambda each: each.is_live)}
+            return only(name, [*newest.values()], lambda each: f"{qualified(each.host, None, each.name)}  {each.id}")
         raise NotFound(f"No process matches {name!r}.", hint="stead ps")
 
     def start(
@@ -121,30 +115,30 @@ class Processes:
         process_id: str | None = None,
         owner_id: str | None = None,
     ) -> Process:
-        """Returns at once; while setup runs, the process is `starting`. The same `process_id` again starts nothing.
+        """Starts a command or a script, and returns at once. While setup runs, the process is `starting`.
 
-        Without a terminal its input is empty unless `open_input`. Pass `followed` before a `follow` with `pace`.
-        The entity `owner_id` is bound to the process before anything is sent.
+        The same `process_id` again starts nothing. Without a terminal its input is empty unless `open_input`. Pass
+        `followed` before a `follow` with `pace`. The entity `owner_id` is bound to it before anything is sent.
         """
         if isinstance(command, str):
             raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
-        workspace = require_workspace(self._desk, workspace_id)
+        workspace = require_workspace(self._workspaces, workspace_id)
         if workspace.delete_pending:
             raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
         spec = ProcessSpec(workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed)
         environment = callers_environment(workspace.host)
         verb = StartProcess(check_id(process_id or str(uuid.uuid4())), spec, environment, dict(env or {}), skip_setup)
         if owner_id is None:
-            self._desk.hosts.call(workspace.host, verb)
+            self._hosts.call(workspace.host, verb)
         else:
             label = name or script or "command"
             expected = ProcessRecord(workspace.id, label, spec.command, script, ProcessStatus.STARTING, time.time())
-            self._desk.resources.create(workspace.host, PROCESS, verb, expected, owner_id=owner_id)
+            self._resources.create(workspace.host, PROCESS, verb, expected, owner_id=owner_id)
         return self._require(verb.id)
 
     def read(self, process_id: str, offset: int = 0) -> Output:
-        """The next stretch of its log, which is empty at the end. A negative offset counts from the end."""
-        return self._desk.hosts.call(self._require(process_id).host, ReadOutput(process_id, offset))
+        """Reads the next stretch of its log, which is empty at the end. A negative offset counts from the end."""
+        return self._hosts.call(self._require(process_id).host, ReadOutput(process_id, offset))
 
     def follow(
         self,
@@ -160,38 +154,40 @@ class Processes:
         With `pace`, the process is held back to this reader's speed, so that nothing is dropped. A host that goes away
         is waited for, up to `patience_s`.
         """
-        patience = Patience(self._desk, self._require(process_id).host, patience_s, on_outage)
+        patience = Patience(self._core, self._hosts, self._require(process_id).host, patience_s, on_outage)
         return follow_output(patience, process_id, offset, pace)
 
     def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
-        """Returns it once it has ended."""
+        """Waits until the process has ended, and returns it."""
         process = self._require(process_id)
         if process.is_live:
-            patience = Patience(self._desk, process.host, patience_s)
+            patience = Patience(self._core, self._hosts, process.host, patience_s)
             patience.wait_until(lambda: not self._require(process_id).is_live, timeout_s)
         return self._require(process_id)
 
     def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> ProcessInput:
-        return ProcessInput(Patience(self._desk, self._require(process_id).host, patience_s), process_id)
+        """Returns a writer for the process's input."""
+        return ProcessInput(Patience(self._core, self._hosts, self._require(process_id).host, patience_s), process_id)
 
     def resize(self, process_id: str, size: TerminalSize) -> None:
-        self._desk.hosts.call(self._require(process_id).host, Resize(process_id, size))
+        """Sets the size of the process's terminal."""
+        self._hosts.call(self._require(process_id).host, Resize(process_id, size))
 
     def interrupt(self, process_id: str) -> None:
-        """Like Ctrl-C."""
-        self._desk.hosts.call(self._require(process_id).host, Interrupt(process_id))
+        """Interrupts the process, as Ctrl-C does."""
+        self._hosts.call(self._require(process_id).host, Interrupt(process_id))
 
     def stop(self, *process_ids: str, grace_s: float = 5.0) -> builtins.list[Process]:
-        """TERM, then after `grace_s` KILL, to them and all that they started, also if they have ended themselves."""
-        calls = [self._desk.hosts.send(self._require(each).host, StopProcess(each, grace_s)) for each in process_ids]
+        """Stops them and all that they started, also if they have ended: TERM, and after `grace_s` KILL."""
+        calls = [self._hosts.send(self._require(each).host, StopProcess(each, grace_s)) for each in process_ids]
         for call in calls:
             with suppress(NotFound):  # an old one that the host has just dropped
                 call.result()
         return [process for each in process_ids if (process := self.get(each))]
 
     def remove(self, process_id: str) -> None:
-        """Writes a tombstone: the host stops it and drops its log, now or when it is back."""
-        self._desk.resources.delete(self._require(process_id).id)
+        """Has the host stop the process and drop its log, now or when it is back."""
+        self._resources.delete(self._require(process_id).id)
 
     def _require(self, process_id: str) -> Process:
         if process := self.get(process_id):
@@ -202,7 +198,7 @@ class Processes:
 def _view(row: MirrorRow) -> Process | None:
     if (record := row.body(PROCESS)) is None:
         return None
-    vanished = record.is_live and row.listing == RowState.ABSENT
+    vanished = record.is_live and row.listing == ListingState.ABSENT
     return Process(
         id=row.id,
         name=record.name,

@@ -6,17 +6,17 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from stead.actors.keys import KeyType
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import Busy, Closed, HostUnreachable, OutcomeUnknown, SteadError, TimedOut
 from stead.messages.kinds import Repeatable
 from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
 from stead.messages.protocol import ENVELOPE_BYTES
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 R = TypeVar("R")
 
@@ -24,30 +24,36 @@ PATIENCE_S = 60.0
 
 _POLL_S = 5.0
 _RETRY_S = 0.1
+_HOLD = KeyType("hold")
 
 
 class Patience:
     """Repeats what is harmless to repeat while a host is away. One that was never reached fails at once."""
 
     def __init__(
-        self, desk: DesktopNode, host: str, limit_s: float, on_outage: Callable[[SteadError], object] | None = None
+        self,
+        core: DesktopCore,
+        hosts: HostConnector,
+        host: str,
+        limit_s: float,
+        on_outage: Callable[[SteadError], object] | None = None,
     ) -> None:
-        self.desk = desk
-        self.connection = desk.hosts.reach(host)
-        self._host = host
+        self.core = core
+        self.connection = hosts.reach(host)
+        self._reach = partial(hosts.reach, host)
         self._limit_s = limit_s
         self._on_outage = on_outage
 
     def call(self, verb: Repeatable[R]) -> R:
-        return self._repeat(partial(self.desk.hosts.call, self._host, verb))
+        return self._repeat(lambda: self._reach().send(verb).result())
 
     def wait_until(self, condition: Callable[[], bool], timeout_s: float | None) -> None:
         """For a condition on the mirror."""
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
         while not condition():
-            self._repeat(partial(self.desk.hosts.reach, self._host), deadline)
+            self._repeat(self._reach, deadline)
             try:
-                self.desk.core.journal.wait_until(
+                self.core.journal.wait_until(
                     lambda: condition() or not self.connection.is_reachable, deadline and deadline - time.monotonic()
                 )
             except TimedOut:
@@ -66,26 +72,21 @@ class Patience:
                 if time.monotonic() >= give_up_at:
                     raise
             with suppress(TimedOut):  # a pause that closing the node cuts short
-                self.desk.core.journal.wait_until(lambda: False, _RETRY_S)
+                self.core.journal.wait_until(lambda: False, _RETRY_S)
 
 
 def follow_output(patience: Patience, process_id: str, offset: int, pace: bool) -> Iterator[Output]:
     def renew_hold() -> None:
         """The consumer may block for long, as behind a pager, and the hold must outlast that."""
-        if pace:
-            patience.connection.send(ReadOutput(process_id, offset, pace=True, max_bytes=0))
-            patience.desk.core.clock.call_later(_POLL_S, renew_hold)
+        patience.connection.send(ReadOutput(process_id, offset, pace=True, max_bytes=0))
 
-    patience.desk.core.clock.call_later(_POLL_S, renew_hold)
-    try:
+    with patience.core.repeating(_POLL_S, _HOLD(process_id), renew_hold) if pace else nullcontext():
         while True:
             output = patience.call(ReadOutput(process_id, offset, _POLL_S, pace))
             offset = output.end
             yield output
             if output.ended:
                 return
-    finally:
-        pace = False
 
 
 class ProcessInput:
@@ -99,13 +100,14 @@ class ProcessInput:
         self._lock = threading.Lock()
 
     def write(self, data: bytes) -> None:
+        """Sends the bytes to the process's input."""
         size = min(MAX_INPUT_BYTES, self._patience.connection.session.link.max_payload - ENVELOPE_BYTES)
         with self._lock:
             for start in range(0, len(data), size):
                 self._send(data[start : start + size], close=False)
 
     def close(self) -> None:
-        """Ends its input. On a terminal that is Ctrl-D."""
+        """Ends the process's input. On a terminal that is Ctrl-D."""
         with self._lock:
             self._send(b"", close=True)
 

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import builtins
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from stead.actors.reconcile import AwaitAttempt
-from stead.desktopnode.naming.names import is_id_prefix, only, qualified, readings
+from stead.desktopnode.catalog.views import Outcome
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.naming.resolver import is_id_prefix, only, qualified, resolve
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import MirrorRow, RowState
+from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.finding import find_among
-from stead.desktopnode.workspaces.view import Outcome
-from stead.messages.errors import Failure, InvalidDefinition, NotFound, OutcomeClass, OutcomeUnknown, SteadError
+from stead.messages.errors import Failure, NotFound, OutcomeClass, SteadError
 from stead.messages.kinds import Kind, Mutation
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 R = TypeVar("R")
 B = TypeVar("B", bound=msgspec.Struct)
@@ -53,15 +53,18 @@ class PendingDelete(msgspec.Struct, frozen=True):
 
 
 class Resources:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(self, core: DesktopCore, hosts: HostConnector, workspaces: WorkspaceViews) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._workspaces = workspaces
 
     def list(self, kind: Kind[B], *, host: str | None = None, scope: str | None = None) -> builtins.list[Resource[B]]:
+        """Lists what the mirror holds of a kind."""
         return [self._resource(kind, row) for row in self._core.rows.of_kind(kind.name, host, scope)]
 
     def get(self, kind: Kind[B], resource_id: str, *, host: str | None = None) -> Resource[B] | None:
-        row = self._row(resource_id, host)
+        """Returns the resource of this kind and id, or None."""
+        row = self._core.rows.find(resource_id, host)
         return self._resource(kind, row) if row and row.kind == kind.name else None
 
     def create(self, host: str, kind: Kind[B], verb: Mutation[R], expected: B, *, owner_id: str | None = None) -> R:
@@ -75,45 +78,45 @@ class Resources:
             if owner_id:
                 self._core.bindings.bind(owner_id, host, verb.id)
         try:
-            return self._desk.hosts.call(host, verb)
+            return self._hosts.call(host, verb)
         except SteadError as error:
             with self._core.store.write():
-                made_nothing = not is_replay and not isinstance(error, OutcomeUnknown)
-                if made_nothing and self._core.rows.drop_intent(host, verb.id) and owner_id:
+                if self._core.rows.drop_intent(host, verb.id, error, is_replay=is_replay) and owner_id:
                     self._core.bindings.unbind(owner_id, host, verb.id)
             raise
 
     def delete(self, resource_id: str, *, host: str | None = None, **options: Any) -> None:
         """Writes a tombstone with the options that its kind takes, and returns once that is durable."""
         with self._core.store.write():
-            if (row := self._row(resource_id, host)) is None:
+            if (row := self._core.rows.find(resource_id, host)) is None:
                 raise NotFound(f"Nothing has the id {resource_id!r}.")
-            if (half := self._core.halves.get(row.kind)) is None:
-                raise InvalidDefinition(f"This desktop has no definition of the kind {row.kind!r}.")
-            self._core.tombstones.write(row.host, half.deletion(row.id, row.body(half.kind), **options))
-        self._desk.hosts.wake(row.host)
+            self._core.write_tombstone(row, **options)
+        self._hosts.wake(row.host)
 
     def pending(self, host: str | None = None) -> builtins.list[PendingDelete]:
-        return self.pending_among(self._core.rows.tombstones(host))
+        """Lists the deletes that their hosts have not carried out yet."""
+        return pending_among(self._core, self._workspaces, self._core.rows.tombstones(host))
 
     def find_pending(self, name: str) -> PendingDelete:
+        """Finds a pending delete by its name or id prefix, or by any name of its workspace."""
         pending = {(each.host, each.id): each for each in self.pending()}
-        if workspace := find_among(name, self._desk.workspaces.get_many(pending)):
+        if workspace := find_among(name, self._workspaces.get_many(pending)):
             return pending[workspace.host, workspace.id]
-        for reading in readings(name):
-            if found := [
-                each
-                for each in pending.values()
-                if reading.host in (None, each.host)
-                and (each.name == reading.name or is_id_prefix(reading.name, each.id))
-            ]:
-                return only(name, found, lambda each: f"{qualified(each.host, None, each.name)}  {each.id[:8]}")
+
+        def is_meant(each: PendingDelete, host: str | None, text: str) -> bool:
+            return host in (None, each.host) and (each.name == text or is_id_prefix(text, each.id))
+
+        if found := resolve(
+            name, lambda read: (each for each in pending.values() if is_meant(each, read.host, read.name))
+        ):
+            return only(name, found, lambda each: f"{qualified(each.host, None, each.name)}  {each.id[:8]}")
         raise NotFound(f"No pending delete matches {name!r}.", hint="stead sync")
 
     def retry(self, resource_id: str, *, host: str | None = None) -> None:
+        """Tries a pending delete again, also one that has failed for good."""
         row = self._tombstone(resource_id, host)
         self._core.tombstones.retry(row.host, row.id)
-        self._desk.hosts.wake(row.host)
+        self._hosts.wake(row.host)
 
     def untrack(self, resource_id: str, *, host: str | None = None) -> None:
         """Gives the delete up and hides the resource, which stays on its host, until it is registered again."""
@@ -121,57 +124,50 @@ class Resources:
         self._core.tombstones.untrack(row.host, row.id)
 
     def wait_deleted(self, resource_id: str, *, host: str | None = None) -> PendingDelete | None:
-        """None once the mirror confirms it, else what stays pending. A terminal outcome is raised."""
-        row = self._row(resource_id, host)
+        """Waits for a delete, and returns None or else what stays pending. A terminal outcome is raised."""
+        row = self._core.rows.find(resource_id, host)
         if row and row.is_tombstone:
             self.sweep([row.host], row.id)
-            row = self._row(resource_id, row.host)
+            row = self._core.rows.find(resource_id, row.host)
         if not (row and row.is_tombstone):
             return None
-        (pending,) = self.pending_among([row])
+        (pending,) = pending_among(self._core, self._workspaces, [row])
         if pending.has_failed and (outcome := pending.outcome):
             hint = outcome.hint if outcome.hint != SteadError.hint else f"stead retry {shlex.quote(pending.name)}"
             raise SteadError.from_failure(Failure(outcome.code, outcome.message, hint, outcome.class_, outcome.stage))
         return pending
 
     def sweep(self, hosts: Iterable[str] | None = None, resource_id: str | None = None) -> None:
-        """Returns once each tombstone that can be tried now has been."""
-        for connection in self._desk.hosts.reachable(hosts):
+        """Tries each tombstone that can be tried now, and returns once all have been."""
+        for connection in self._hosts.reachable(hosts):
             attempted: Future[None] = Future()
             self._core.reconciler.tell(AwaitAttempt(connection.session.host, resource_id, attempted))
             attempted.add_done_callback(lambda _: self._core.journal.announce([]))
             self._core.journal.wait_until(attempted.done)
 
-    def _row(self, resource_id: str, host: str | None) -> MirrorRow | None:
-        return self._core.rows.get(host, resource_id) if host else self._core.rows.find(resource_id)
-
     def _tombstone(self, resource_id: str, host: str | None) -> MirrorRow:
-        row = self._row(resource_id, host)
+        row = self._core.rows.find(resource_id, host)
         if not (row and row.is_tombstone):
             raise NotFound(f"No pending delete has the id {resource_id!r}.", hint="stead sync")
         return row
 
-    def _label(self, row: MirrorRow) -> str:
-        half = self._core.halves.get(row.kind)
-        return half.label(row.id, row.body(half.kind)) if half else row.id
-
     def _resource(self, kind: Kind[B], row: MirrorRow) -> Resource[B]:
-        record, half = row.body(kind), self._core.halves.get(row.kind)
-        name = half.label(row.id, record) if half else row.id
-        listed = row.listing == RowState.LISTED
+        record, listed = row.body(kind), row.listing == ListingState.LISTED
+        name = self._core.label(row, record)
         return Resource(row.id, row.host, row.kind, name, record, listed, row.is_tombstone, Outcome.of(row.outcome))
 
-    def pending_among(self, rows: builtins.list[MirrorRow]) -> builtins.list[PendingDelete]:
-        workspaces = self._desk.workspaces.get_many((row.host, row.id) for row in rows)
-        names = {(workspace.host, workspace.id): workspace.name for workspace in workspaces}
-        return [
-            PendingDelete(
-                row.id,
-                row.host,
-                row.kind,
-                names.get((row.host, row.id)) or self._label(row),
-                moment(row.wanted_at or 0),
-                Outcome.of(row.outcome),
-            )
-            for row in rows
-        ]
+
+def pending_among(core: DesktopCore, views: WorkspaceViews, rows: Sequence[MirrorRow]) -> list[PendingDelete]:
+    workspaces = views.get_many((row.host, row.id) for row in rows)
+    names = {(workspace.host, workspace.id): workspace.name for workspace in workspaces}
+    return [
+        PendingDelete(
+            row.id,
+            row.host,
+            row.kind,
+            names.get((row.host, row.id)) or core.label(row),
+            moment(row.wanted_at or 0),
+            Outcome.of(row.outcome),
+        )
+        for row in rows
+    ]

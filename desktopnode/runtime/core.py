@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from stead.actors.clock import Clock
-from stead.actors.keys import KeyType
+from stead.actors.keys import Key, KeyType
 from stead.actors.links.interface import ClientLink
 from stead.actors.periodic import Periodic
 from stead.actors.reconcile import PresenceChanged, ReconcileActor, TombstonesChanged
@@ -17,12 +18,12 @@ from stead.actors.router import KeyedExecutor
 from stead.actors.state.store import Store
 from stead.actors.sweep import Tombstone
 from stead.desktopnode.runtime.definition import DesktopHalf
-from stead.desktopnode.storage.bindings import Bindings
 from stead.desktopnode.storage.journal import Journal, JournalEntry
 from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
+from stead.desktopnode.sync.bindings import Bindings
 from stead.desktopnode.sync.connection import HostConnection
 from stead.desktopnode.sync.mirror import Mirror
-from stead.desktopnode.sync.rows import MirrorRows
+from stead.desktopnode.sync.rows import MirrorRow, MirrorRows
 from stead.desktopnode.sync.tombstones import Tombstones
 from stead.messages.errors import Closed, HostUnreachable, InvalidDefinition, UnknownHost
 from stead.messages.kinds import Verb, check_kinds
@@ -38,16 +39,16 @@ class DesktopCore:
     def __init__(
         self,
         path: Path,
-        halves: Sequence[type[DesktopHalf]],
+        definitions: Sequence[type[DesktopHalf]],
         clock: Clock,
         executor: KeyedExecutor,
         open_link: Callable[[str], ClientLink],
     ) -> None:
-        for half in halves:
-            if not hasattr(half, "kind"):
-                raise InvalidDefinition(f"{half.__name__} does not set `kind`.")
-        check_kinds(half.kind for half in halves)
-        self.halves = {half.kind.name: half() for half in halves}
+        for definition in definitions:
+            if not hasattr(definition, "kind"):
+                raise InvalidDefinition(f"{definition.__name__} does not set `kind`.")
+        check_kinds(definition.kind for definition in definitions)
+        self.definitions = {definition.kind.name: definition() for definition in definitions}
         self.clock = clock
         self.executor = executor
         self.store = Store(path, APPLICATION_ID, MIGRATIONS)
@@ -68,9 +69,18 @@ class DesktopCore:
         self.every(SAVE_SEEN_S, "seen", self._save_seen)
         self.every(_RECALL_AGAIN_S, "recall", self._recall_again)
 
+    def label(self, row: MirrorRow, record: object = None) -> str:
+        """What users call the resource. Pass its record if that is decoded already."""
+        definition = self.definitions.get(row.kind)
+        return definition.label(row.id, record or row.body(definition.kind)) if definition else row.id
+
+    def write_tombstone(self, row: MirrorRow, **options: object) -> None:
+        if (definition := self.definitions.get(row.kind)) is None:
+            raise InvalidDefinition(f"This desktop has no definition of the kind {row.kind!r}.")
+        self.tombstones.write(row.host, definition.deletion(row.id, row.body(definition.kind), **options))
+
     def add_host(self, host: str) -> None:
-        if self.mirror.cursor(host) is None:
-            self.store.change("INSERT INTO hosts (name) VALUES (?) ON CONFLICT DO UPDATE SET forgotten = 0", host)
+        self.mirror.add_host(host)
 
     def connection(self, host: str) -> HostConnection:
         """Starts connecting if need be, and returns at once."""
@@ -80,19 +90,17 @@ class DesktopCore:
             if self._closed:
                 raise Closed("This desktop node was closed.")
             if host not in self.connections:
-                known = self.store.rows("SELECT registry_id FROM hosts WHERE name = ? AND NOT forgotten", host)
-                if not known:
+                if self.mirror.cursor(host) is None:
                     raise UnknownHost(f"There is no host called {host!r}.")
-                link = self._open_link(host)
                 connection = HostConnection(
                     host,
-                    link,
-                    known[0][0],
+                    self._open_link(host),
+                    self.mirror.registry_id(host),
                     self.mirror,
                     self.clock,
                     self.executor,
                     lambda host, presence: self.reconciler.tell(PresenceChanged(host, presence)),
-                    self._announce_presence,
+                    self.announce_presence,
                     self._recalls,
                 )
                 self.connections = self.connections | {host: connection}
@@ -112,6 +120,16 @@ class DesktopCore:
         self.on_stop.append(periodic.stop)
         periodic.start()
 
+    @contextmanager
+    def repeating(self, interval_s: float, key: Key, work: Callable[[], object]) -> Iterator[None]:
+        """For as long as the block lasts."""
+        periodic = Periodic(self.clock, self.executor, key, work, interval_s)
+        periodic.start()
+        try:
+            yield
+        finally:
+            periodic.stop()
+
     def stop(self) -> None:
         """Ends every call and wait. The owner then stops the executor and closes the store."""
         with self._connecting:
@@ -125,7 +143,7 @@ class DesktopCore:
             while self.on_stop:
                 self.on_stop.pop()()
 
-    def _announce_presence(self, host: str) -> None:
+    def announce_presence(self, host: str) -> None:
         self.journal.announce([JournalEntry("presence", host, host)])
 
     def _on_commit(self, entries: list[JournalEntry] | None) -> None:
@@ -150,7 +168,11 @@ class DesktopCore:
         verbs = {}
         for row in self.rows.lost_scopes(host):
             is_being_let_go = row.is_tombstone and self.tombstones.due(host, row.id) is not None
-            if not is_being_let_go and (half := self.halves.get(row.kind)) and (verb := half.recall(row)):
+            if (
+                not is_being_let_go
+                and (definition := self.definitions.get(row.kind))
+                and (verb := definition.recall(row))
+            ):
                 verbs[row.id] = verb
         return verbs
 
@@ -163,8 +185,5 @@ class DesktopCore:
     def _save_seen(self) -> None:
         seen = {host: at for host, each in self.connections.items() if (at := each.follower.current_at)}
         if newer := [(at, host) for host, at in seen.items() if self._saved_seen.get(host) != at]:
-            with self.store.write(durable=False):
-                self.store.change_many(
-                    "UPDATE hosts SET seen_at = max(?, coalesce(seen_at, 0)) WHERE name = ? AND NOT forgotten", newer
-                )
+            self.mirror.save_seen(newer)
             self._saved_seen = seen

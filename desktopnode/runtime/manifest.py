@@ -14,7 +14,7 @@ from stead.messages.trash import TRASH
 from stead.messages.workspace import WORKSPACE, DeleteWorktree, Register, Unregister, WorkspaceKind, WorkspaceRecord
 
 
-class WorkspaceHalf(DesktopHalf):
+class WorkspaceOnDesktop(DesktopHalf):
     kind = WORKSPACE
 
     def label(self, resource_id: str, record: WorkspaceRecord | None) -> str:
@@ -36,7 +36,7 @@ class WorkspaceHalf(DesktopHalf):
         return Register(record.path, known_id=row.id, known_kind=record.kind) if record else None
 
 
-class BranchHalf(DesktopHalf):
+class BranchOnDesktop(DesktopHalf):
     kind = BRANCH
 
     def deletion(self, resource_id: str, record: BranchRecord | None, **options: Any) -> Deletion:
@@ -45,12 +45,12 @@ class BranchHalf(DesktopHalf):
         return DeleteBranch(resource_id, record.repository_id, record.name, record.tip)
 
 
-class ProcessHalf(DesktopHalf):
+class ProcessOnDesktop(DesktopHalf):
     kind = PROCESS
 
 
-class TrashHalf(DesktopHalf):
+class TrashOnDesktop(DesktopHalf):
     kind = TRASH
 
 
-HALVES: tuple[type[DesktopHalf], ...] = (WorkspaceHalf, BranchHalf, TrashHalf, ProcessHalf)
+BUILT_IN_KINDS: tuple[type[DesktopHalf], ...] = (WorkspaceOnDesktop, BranchOnDesktop, TrashOnDesktop, ProcessOnDesktop)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from stead.actors.clock import Clock
+from stead.actors.keys import KeyType
 from stead.actors.links.session import HostSession
 from stead.actors.router import KeyedExecutor
 from stead.actors.sweep import backoff_s
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Past this, deltas are dropped, and one fetch then brings their sum.
 _MAX_WAITING_DELTAS = 64
+_SYNC = KeyType("sync")
 
 
 class Follower:
@@ -95,7 +97,7 @@ class Follower:
         return done
 
     def post(self, work: Callable[[], None]) -> None:
-        self._executor.submit((f"sync {self._session.host}",), lambda: self._guarded(work))
+        self._executor.submit((_SYNC(self._session.host),), lambda: self._guarded(work))
 
     def _schedule(self) -> None:
         if not self._scheduled:

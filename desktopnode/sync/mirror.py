@@ -14,7 +14,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from stead.actors.state.store import Store
-from stead.desktopnode.storage.bindings import IS_BOUND
+from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.desktopnode.sync.quota import MAX_NAME_CHARS, HostQuota
 from stead.desktopnode.sync.rows import HAS_STAKE, decoded
 from stead.messages.protocol import Changes, HostPosition, Outcome, Record
@@ -51,6 +51,35 @@ class Mirror:
         """None for a host that is not known, or no longer."""
         rows = self._store.rows("SELECT epoch, revision FROM hosts WHERE name = ? AND NOT forgotten", host)
         return Cursor(*rows[0]) if rows else None
+
+    def hosts(self) -> dict[str, float | None]:
+        """Those that are known, each with when its mirror was last current."""
+        return dict(self._store.rows("SELECT name, seen_at FROM hosts WHERE NOT forgotten"))
+
+    def registry_id(self, host: str) -> str | None:
+        return next(iter(self._column("SELECT registry_id FROM hosts WHERE name = ?", host)), None)
+
+    def add_host(self, host: str) -> None:
+        if self.cursor(host) is None:
+            self._store.change("INSERT INTO hosts (name) VALUES (?) ON CONFLICT DO UPDATE SET forgotten = 0", host)
+
+    def learn_hosts(self, hosts: Iterable[str]) -> None:
+        """One that was forgotten stays so."""
+        known = self._column("SELECT name FROM hosts")
+        new = [(host,) for host in hosts if host not in known]
+        self._store.change_many("INSERT OR IGNORE INTO hosts (name) VALUES (?)", new)
+
+    def forget_host(self, host: str) -> None:
+        with self._store.write():
+            self._store.change("DELETE FROM mirror WHERE host = ?", host)
+            self._store.change("DELETE FROM looked WHERE host = ?", host)
+            blank = "forgotten = 1, registry_id = NULL, epoch = NULL, revision = 0, seen_at = NULL"
+            self._store.change(f"UPDATE hosts SET {blank} WHERE name = ?", host)
+
+    def save_seen(self, times_and_hosts: list[tuple[float, str]]) -> None:
+        with self._store.write(durable=False):
+            sql = "UPDATE hosts SET seen_at = max(?, coalesce(seen_at, 0)) WHERE name = ? AND NOT forgotten"
+            self._store.change_many(sql, times_and_hosts)
 
     def apply(
         self, host: str, position: HostPosition, changes: Changes, asked_at: Cursor | None = None

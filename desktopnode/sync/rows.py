@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from stead.actors.state.store import Store
-from stead.desktopnode.storage.bindings import IS_BOUND
+from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.messages import codec
-from stead.messages.errors import BadMessage
+from stead.messages.errors import BadMessage, OutcomeUnknown, SteadError
 from stead.messages.kinds import Kind
 from stead.messages.protocol import Outcome
 
@@ -19,7 +19,7 @@ B = TypeVar("B", bound=msgspec.Struct)
 T = TypeVar("T")
 
 
-class RowState(StrEnum):
+class ListingState(StrEnum):
     INTENDED = "intended"  # asked for by this desktop, and not yet listed by the host
     LISTED = "listed"
     UNLISTED = "unlisted"  # the host no longer lists it, but has not looked where it would be: unknown
@@ -78,8 +78,10 @@ class MirrorRows:
     def get(self, host: str, resource_id: str) -> MirrorRow | None:
         return next(iter(self._select("host = ? AND id = ?", host, resource_id)), None)
 
-    def find(self, resource_id: str) -> MirrorRow | None:
-        """On any host. One machine may be known under two names; the row that something is bound to then wins."""
+    def find(self, resource_id: str, host: str | None = None) -> MirrorRow | None:
+        """By default on any host. One machine may be known under two names; the row that is bound then wins."""
+        if host:
+            return self.get(host, resource_id)
         rows = self._select(
             "host IN (SELECT name FROM hosts) AND id = ?"
             " ORDER BY (SELECT count(*) FROM bindings WHERE host = mirror.host AND resource_id = mirror.id) DESC",
@@ -131,15 +133,11 @@ class MirrorRows:
             resource_id,
         )
 
-    def drop_intent(self, host: str, resource_id: str) -> bool:
-        """For a request that certainly made nothing. False if the host has listed it after all."""
-        return bool(
-            self._store.change(
-                "DELETE FROM mirror WHERE host = ? AND id = ? AND listing = 'intended' AND attempt IS NULL",
-                host,
-                resource_id,
-            )
-        )
+    def drop_intent(self, host: str, resource_id: str, error: SteadError, *, is_replay: bool) -> bool:
+        """Drops it, and says so, only if the request that failed certainly made nothing and the host lists nothing."""
+        sql = "DELETE FROM mirror WHERE host = ? AND id = ? AND listing = 'intended' AND attempt IS NULL"
+        may_exist = is_replay or isinstance(error, OutcomeUnknown)
+        return not may_exist and bool(self._store.change(sql, host, resource_id))
 
     def _select(self, condition: str, *bindings: object) -> list[MirrorRow]:
         return self._read(f"SELECT {_COLUMNS} FROM mirror WHERE NOT untracked AND {condition}", *bindings)

@@ -8,12 +8,14 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from stead.desktopnode.processes.api import callers_environment
-from stead.desktopnode.projects.api import Project, ProjectRepository
-from stead.desktopnode.tasks.table import Task, TaskTable
-from stead.desktopnode.workspaces.view import Workspace
+from stead.actors.keys import KeyType
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.hosts.connector import HostConnector, callers_environment
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.branch import BRANCH
 from stead.messages.errors import (
     DeletePending,
@@ -36,26 +38,26 @@ from stead.messages.workspace import (
     WorktreeSpec,
 )
 
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
-
 _UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
 _PENDING_DELETE_WAIT_S = 5.0
+_SETTLING = KeyType("creations")
 
 
 class Creation:
-    def __init__(self, desk: DesktopNode, project: Project, repository: ProjectRepository, spec: WorktreeSpec) -> None:
-        self._desk = desk
-        self._core = desk.core
-        self._table = TaskTable(desk.core)
+    def __init__(
+        self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, project: Project, host: str, spec: WorktreeSpec
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._catalog = catalog
         self._project = project
-        self._host = repository.host
+        self._host = host
         self._spec = spec
         self._is_replay = False
 
     def run(self, *, wait: bool, activate: bool, on_stage: Callable[[str], None] | None) -> Task:
         self._unfinished_task()
-        connection = self._desk.hosts.reach(self._host)
+        connection = self._hosts.reach(self._host)
         reserved = self._reserved_branches()
         task = self._save()
         assert task.workspace_id
@@ -65,7 +67,7 @@ class Creation:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
         try:
-            self._desk.hosts.call(self._host, verb, on_stage=on_stage)
+            self._hosts.call(self._host, verb, on_stage=on_stage)
         except SteadError as error:
             self._settle(task, error, keep_refused=False)
             raise
@@ -73,10 +75,10 @@ class Creation:
 
     def _save(self) -> Task:
         with self._core.store.write():
-            self._desk.projects.require(self._project.id)
+            self._catalog.projects.require(self._project.id)
             task = self._unfinished_task()
             self._is_replay = task is not None
-            task = task or self._table.insert(self._project.id, self._spec.name, self._host, str(uuid.uuid4()))
+            task = task or self._catalog.tasks.insert(self._project.id, self._spec.name, self._host, str(uuid.uuid4()))
             assert task.workspace_id
             record = WorkspaceRecord(
                 WorkspaceKind.WORKTREE,
@@ -92,9 +94,9 @@ class Creation:
     def _unfinished_task(self) -> Task | None:
         """The task whose create this call replays, with the spec that was saved for it."""
         name = self._spec.name
-        if (task := self._table.named(self._project.id, name)) is None:
+        if (task := self._catalog.tasks.named(self._project.id, name)) is None:
             return None
-        workspace = self._desk.workspaces.get(task.workspace_id, host=task.host)
+        workspace = self._catalog.workspaces.get(task.workspace_id, host=task.host)
         row = workspace and self._core.rows.get(workspace.host, workspace.id)
         record = row.body(WORKSPACE) if row else None
         if not (workspace and workspace.status in _UNFINISHED and record and record.spec):
@@ -134,7 +136,7 @@ class Creation:
 
     def _pending(self) -> list[tuple[str, set[str], bool]]:
         rows = [row for row in self._core.rows.tombstones(self._host) if row.scope == self._spec.repository_id]
-        workspaces = self._desk.workspaces.get_many((row.host, row.id) for row in rows)
+        workspaces = self._catalog.workspaces.get_many((row.host, row.id) for row in rows)
         branches = [(row, record) for row in rows if row.kind == BRANCH.name and (record := row.body(BRANCH))]
         return [(each.name, _branches_of(each), each.outcome is not None) for each in workspaces] + [
             (record.name, {record.name}, row.outcome is not None) for row, record in branches
@@ -143,17 +145,19 @@ class Creation:
     def _settle_later(self, task: Task, result: Future[None]) -> None:
         if isinstance(error := result.exception(), SteadError):
             # Nobody is waiting to be told of a refusal, so the task stays to show it.
-            self._core.executor.submit(("creations",), lambda: self._settle(task, error, keep_refused=True))
+            self._core.executor.submit((_SETTLING(),), lambda: self._settle(task, error, keep_refused=True))
 
     def _settle(self, task: Task, error: SteadError, *, keep_refused: bool) -> None:
         """Where the host has a record, the mirror already shows the outcome and this changes nothing."""
         assert task.workspace_id
         was_sent = not isinstance(error, HostUnreachable)
-        may_exist = self._is_replay or isinstance(error, OutcomeUnknown)
+        may_drop = not (was_sent and keep_refused)
         with self._core.store.write():
-            if not may_exist and not (was_sent and keep_refused):
-                if self._core.rows.drop_intent(self._host, task.workspace_id):
-                    self._table.erase(task)
+            if may_drop and self._core.rows.drop_intent(
+                self._host, task.workspace_id, error, is_replay=self._is_replay
+            ):
+                self._core.bindings.release(task.id)
+                self._catalog.tasks.erase(task.id)
             elif was_sent and not isinstance(error, OutcomeUnknown):
                 outcome = Outcome(CreateWorktree.verb, error.to_failure(), time.time())
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)

@@ -6,22 +6,24 @@ import shlex
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.sync.rows import RowState
-from stead.desktopnode.trash import TrashItem
-from stead.desktopnode.trash.finding import Clue, best_match
-from stead.desktopnode.trash.undeleting import DeletedProject, DeletedTask, Revival
-from stead.desktopnode.workspaces.view import Workspace
-from stead.messages import codec
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.projects import DeletedProject
+from stead.desktopnode.catalog.tasks import DeletedTask
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.projects.api import Projects
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.sync.rows import ListingState
+from stead.desktopnode.trash.finding import Aliases, best_match
+from stead.desktopnode.trash.item import TrashItem
+from stead.desktopnode.trash.undeleting import Undeleter
+from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, SteadError
 from stead.messages.protocol import Withdraw
 from stead.messages.trash import Held, Restore
-
-if TYPE_CHECKING:
-    from stead.desktopnode.node import DesktopNode
 
 
 class Restoration(msgspec.Struct, frozen=True):
@@ -33,7 +35,7 @@ class Restoration(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()  # a sentence for each way in which it is not as it was
 
 
-_Candidate = tuple[Clue, Callable[[], Restoration]]
+_Candidate = Aliases[Callable[[], Restoration]]
 
 
 def successor(workspace_id: str) -> str:
@@ -44,59 +46,70 @@ def successor(workspace_id: str) -> str:
 class Restorer:
     """One restore."""
 
-    def __init__(self, desk: DesktopNode, on_stage: Callable[[str], None] | None) -> None:
-        self._desk = desk
-        self._core = desk.core
-        self._on_stage = on_stage
-        self._revival = Revival(desk)
-        self._notes = self._revival.notes
+    def __init__(
+        self,
+        core: DesktopCore,
+        hosts: HostConnector,
+        catalog: Catalog,
+        projects: Projects,
+        undeleter: Undeleter,
+        workspaces: Workspaces,
+        list_trash: Callable[..., list[TrashItem]],
+    ) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._catalog = catalog
+        self._projects = projects
+        self._undeleter = undeleter
+        self._workspaces = workspaces
+        self._list_trash = list_trash
+        self._on_stage: Callable[[str], None] | None = None
+        self._notes = undeleter.notes
         self._withdrawn: list[tuple[str, Withdraw]] = []
 
-    def restore(self, name: str) -> Restoration:
+    def restore(self, name: str, on_stage: Callable[[str], None] | None) -> Restoration:
         """A pending delete is withdrawn before any host is contacted, since contact would carry it out."""
+        self._on_stage = on_stage
         undo = best_match(name, self._candidates()) if self._core.rows.tombstones() else None
         if undo is None:
-            self._desk.refresh()
+            self._hosts.refresh()
             undo = best_match(name, self._candidates())
         if undo is None:
             raise NotFound(f"Nothing that was deleted and can be restored matches {name!r}.", hint="stead trash")
         return msgspec.structs.replace(undo(), notes=tuple(self._notes))
 
     def _candidates(self) -> list[_Candidate]:
-        items = self._desk.trash.list()
-        held: list[_Candidate] = [(Clue.of(item), partial(self._item, item)) for item in items]
+        items = self._list_trash()
+        held: list[_Candidate] = [Aliases.of(item, partial(self._item, item)) for item in items]
         return [*held, *self._deleted_tasks(items), *self._deleted_projects(), *self._parted_tasks()]
 
     def _deleted_tasks(self, items: list[TrashItem]) -> Iterator[_Candidate]:
         by_workspace = {(item.host, item.workspace_id): item for item in items}
-        for task in self._revival.tasks():
+        for task in self._catalog.tasks.deleted():
             if self._can_return(task, by_workspace.get((task.host, task.workspace_id))):
-                clue = Clue(task.host, task.project, task.deleted_at, (task.id, task.workspace_id), (task.name,))
-                yield clue, partial(self._task, task)
+                ids = (task.id, task.workspace_id)
+                yield Aliases(partial(self._task, task), task.host, task.project, task.deleted_at, ids, (task.name,))
 
     def _deleted_projects(self) -> Iterator[_Candidate]:
         """While its repository's tombstone is pending, a project also goes by what that is called."""
-        for project in self._revival.projects():
-            roots = [
-                each
-                for each in self._desk.workspaces.get_many(self._core.bindings.of(project.id))
-                if each.delete_pending
-            ]
+        for project in self._catalog.projects.deleted().values():
+            bound = self._catalog.workspaces.get_many(self._core.bindings.of(project.id))
+            roots = [each for each in bound if each.delete_pending]
             ids, names = (project.id, *(root.id for root in roots)), (project.name, *(root.name for root in roots))
-            yield Clue(None, None, project.deleted_at, ids, names), partial(self._project, project)
+            yield Aliases(partial(self._project, project), None, None, project.deleted_at, ids, names)
 
     def _parted_tasks(self) -> Iterator[_Candidate]:
         """Those whose worktree came back without them, as when another desktop deleted and restored it."""
-        for task in self._desk.tasks.list(archived=True):
+        for task in self._catalog.tasks.of():
             if task.host and task.workspace_id and self._is_listed(task.host, successor(task.workspace_id)):
-                clue = Clue(task.host, task.project, 0, (task.id, task.workspace_id), (task.name,))
-                yield clue, partial(self._reunite, task.host, task.workspace_id, None)
+                undo = partial(self._reunite, task.host, task.workspace_id, None)
+                yield Aliases(undo, task.host, task.project, 0, (task.id, task.workspace_id), (task.name,))
 
     def _can_return(self, task: DeletedTask, item: TrashItem | None) -> bool:
         ids = (task.workspace_id, successor(task.workspace_id))
         if item or any(self._core.rows.get(task.host, each) for each in ids):
             return True
-        return not self._desk.projects.get(task.project_id)  # its workspace is not known until that is back
+        return not self._catalog.projects.get(task.project_id)  # its workspace is not known until that is back
 
     def _item(self, item: TrashItem, task_id: str | None = None) -> Restoration:
         if item.pending:
@@ -105,7 +118,7 @@ class Restorer:
             self._withdraw(item.host, item.id)
             self._notes.append("Emptying it was called off.")
         try:
-            self._desk.hosts.reach(item.host)
+            self._hosts.reach(item.host)
         except HostUnreachable as error:
             message = " ".join([*self._notes, error.message])
             raise HostUnreachable(message, hint=f"stead restore {shlex.quote(item.id)}") from None
@@ -119,7 +132,7 @@ class Restorer:
         if not self._fence():
             self._notes.append(f"Host {item.host} is away. If it had already begun the delete, restore this again.")
         elif not self._is_listed(item.host, item.id):
-            for held in self._desk.trash.list(host=item.host):
+            for held in self._list_trash(host=item.host):
                 if _subject(held) == _subject(item):
                     return self._take_out(held, task_id)
             self._notes.append("Its host no longer has it, and it is not in the trash.")
@@ -128,8 +141,8 @@ class Restorer:
 
     def _take_out(self, item: TrashItem, task_id: str | None) -> Restoration:
         if item.repository_id and not self._is_listed(item.host, item.repository_id) and not item.problem:
-            self._desk.workspaces.register(item.repository_path, host=item.host)
-        call = partial(self._desk.hosts.call, item.host, on_stage=self._on_stage)
+            self._workspaces.register(item.repository_path, host=item.host)
+        call = partial(self._hosts.call, item.host, on_stage=self._on_stage)
         try:
             restored = call(Restore(item.id, successor(item.workspace_id or item.id)))
         except InvalidInput:  # a backup brought back an entry that has been restored before
@@ -141,12 +154,12 @@ class Restorer:
             self._revive(item, restored.workspace_id, task_id)
         self._fence()
         if item.deleted_branch or restored.branch_differs:  # a branch reaches the mirror by observation
-            self._desk.refresh([item.host])
+            self._hosts.refresh([item.host])
         self._register_roots(item.host)
         return self._outcome(item, restored.workspace_id, restored.branch, withdrawn=False)
 
     def _task(self, task: DeletedTask) -> Restoration:
-        items = self._desk.trash.list(host=task.host)
+        items = self._list_trash(host=task.host)
         if item := next((item for item in items if item.workspace_id == task.workspace_id), None):
             return self._item(item, task.id)
         return self._reunite(task.host, task.workspace_id, task.id)
@@ -155,29 +168,29 @@ class Restorer:
         """For a task whose workspace never left, or is back already."""
         with self._core.store.write():
             if task_id:
-                self._revival.revive_task(task_id)
+                self._undeleter.revive_task(task_id)
             self._withdraw_unregistering()
         self._fence()
         self._register_roots(host)
         if self._is_listed(host, successor(workspace_id)):
             self._core.bindings.rebind(host, workspace_id, workspace_id := successor(workspace_id))
-        workspace = self._desk.workspaces.get(workspace_id, host=host)
+        workspace = self._catalog.workspaces.get(workspace_id, host=host)
         if workspace is None:
             self._notes.append("Its workspace is not known on its host, and is not in the trash.")
-        name = self._desk.tasks.require(task_id).name if task_id else workspace.name if workspace else workspace_id
+        name = self._catalog.tasks.require(task_id).name if task_id else workspace.name if workspace else workspace_id
         return Restoration(name, host, workspace, workspace.git.branch if workspace and workspace.git else None)
 
     def _project(self, project: DeletedProject) -> Restoration:
         """With the tasks that went with it. One that cannot come back holds up no other."""
-        tasks = self._revival.tasks("t.project_id = ? AND t.deleted_at = ?", project.id, project.deleted_at)
-        items = {(item.host, item.workspace_id): item for item in self._desk.trash.list()}
+        tasks = self._catalog.tasks.deleted(project_id=project.id, deleted_at=project.deleted_at)
+        items = {(item.host, item.workspace_id): item for item in self._list_trash()}
         with self._core.store.write():
-            project_id = self._revival.revive_project(project.id)
+            project_id = self._undeleter.revive_project(project.id)
             self._withdraw_unregistering()
             for task in tasks:
                 if (item := items.get((task.host, task.workspace_id))) and item.pending:
                     self._withdraw(item.host, item.id)
-                    self._revival.revive_task(task.id)
+                    self._undeleter.revive_task(task.id)
         self._fence()
         self._register_roots(None)
         for task in tasks:
@@ -186,19 +199,19 @@ class Restorer:
                     self._task(task)
                 except SteadError as error:
                     self._notes.append(f"The task {task.name} did not come back: {error}")
-        return Restoration(self._desk.projects.require(project_id).name, None)
+        return Restoration(self._catalog.projects.require(project_id).name, None)
 
     def _revive(self, item: TrashItem, workspace_id: str | None, task_id: str | None) -> None:
         if task_id:
-            self._revival.revive_task(task_id)
+            self._undeleter.revive_task(task_id)
         if workspace_id:
-            self._revival.revive_last_users(item.host, workspace_id)
+            self._undeleter.revive_last_users(item.host, workspace_id)
         if item.repository_id:
-            self._revival.revive_owner(item.host, item.repository_id)
+            self._undeleter.revive_owner(item.host, item.repository_id)
         self._withdraw_unregistering()
 
     def _withdraw_unregistering(self) -> None:
-        for project in self._desk.projects.list():
+        for project in self._catalog.projects.all():
             for root in project.repositories:
                 self._withdraw(root.host, root.workspace_id)
 
@@ -212,34 +225,33 @@ class Restorer:
         withdrawn, self._withdrawn = self._withdrawn, []
         try:
             for host, verb in withdrawn:
-                self._desk.hosts.call(host, verb)
+                self._hosts.call(host, verb)
         except (HostUnreachable, OutcomeUnknown):
             return False
         return True
 
     def _register_roots(self, host: str | None) -> None:
         """A revived project's repositories, where their hosts have already let go of them."""
-        for project in self._desk.projects.list():
+        for project in self._catalog.projects.all():
             for root in project.repositories:
-                if host in (None, root.host) and not self._is_listed(root.host, root.workspace_id):
-                    sql = "SELECT path FROM unregistered WHERE host = ? AND id = ?"
-                    if path := self._core.store.value(sql, root.host, root.workspace_id):
-                        self._register(project.name, root.host, codec.decode(path, str))
+                is_lost = host in (None, root.host) and not self._is_listed(root.host, root.workspace_id)
+                if is_lost and (path := self._catalog.projects.unregistered_path(root.host, root.workspace_id)):
+                    self._register(project.name, root.host, path)
 
     def _register(self, project: str, host: str, path: str) -> None:
         try:
-            self._desk.projects.adopt(self._desk.workspaces.register(path, host=host), name=project)
+            self._projects.adopt(self._workspaces.register(path, host=host), name=project)
         except SteadError as error:
             again = shlex.join(["stead", "project", "add", path, "--host", host, "--name", project])
             self._notes.append(f"{error} To give the project its repository back: {again}")
 
     def _is_listed(self, host: str, resource_id: str) -> bool:
-        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == RowState.LISTED
+        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == ListingState.LISTED
 
     def _outcome(
         self, item: TrashItem, workspace_id: str | None, branch: str | None, *, withdrawn: bool
     ) -> Restoration:
-        workspace = self._desk.workspaces.get(workspace_id, host=item.host)
+        workspace = self._catalog.workspaces.get(workspace_id, host=item.host)
         name = workspace.name if workspace else branch if item.holds is Held.BRANCH and branch else item.name
         return Restoration(name, item.host, workspace, branch, withdrawn)
 

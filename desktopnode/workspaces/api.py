@@ -6,48 +6,43 @@ import builtins
 import os
 import shlex
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from stead.desktopnode.naming.names import only
-from stead.desktopnode.workspaces.assembly import assemble
+from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.deletion.api import DeletePlan, Deletions
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.naming.resolver import only
+from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.workspaces.finding import describe, find_among
-from stead.desktopnode.workspaces.view import Workspace
 from stead.messages.errors import InvalidInput, NotFound, UnknownPath
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.workspace import WORKSPACE, Register, WorkspaceKind
-
-if TYPE_CHECKING:
-    from stead.desktopnode.deletion.api import DeletePlan
-    from stead.desktopnode.node import DesktopNode
+from stead.messages.workspace import Register
 
 
 class Workspaces:
-    def __init__(self, desk: DesktopNode) -> None:
-        self._desk = desk
-        self._core = desk.core
+    def __init__(self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, deletions: Deletions) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._catalog = catalog
+        self._deletions = deletions
 
     def list(self, *, host: str | None = None, project_id: str | None = None) -> builtins.list[Workspace]:
-        found = assemble(self._core, self._desk.hosts, self._core.rows.of_kind(WORKSPACE.name, host))
-        return sorted((each for each in found if project_id in (None, each.project_id)), key=_listing_order)
+        """Lists the workspaces, by project, host and name."""
+        return self._catalog.workspaces.all(host, project_id)
 
     def get(self, workspace_id: str | None, *, host: str | None = None) -> Workspace | None:
-        if workspace_id is None:
-            return None
-        row = self._core.rows.get(host, workspace_id) if host else self._core.rows.find(workspace_id)
-        return assemble(self._core, self._desk.hosts, [row])[0] if row and row.kind == WORKSPACE.name else None
+        """Returns the workspace with this id, or None."""
+        return self._catalog.workspaces.get(workspace_id, host)
 
     def get_many(self, keys: Iterable[tuple[str, str]]) -> builtins.list[Workspace]:
-        """By host and id, leaving out those that are gone."""
-        rows = [row for key in keys if (row := self._core.rows.get(*key)) and row.kind == WORKSPACE.name]
-        return assemble(self._core, self._desk.hosts, rows)
+        """Returns the workspaces for these pairs of host and id, leaving out those that are gone."""
+        return self._catalog.workspaces.get_many(keys)
 
     def find(self, name: str) -> Workspace:
-        """By id, task name, path, branch or id prefix, in that order, optionally narrowed as `host:project/name`."""
-        if workspace := self._by_task(name):
+        """Finds one by id, task name, path, branch or id prefix, in that order. `host:project/name` narrows it."""
+        if workspace := self._by_task(name) or find_among(name, self.list()):
             return workspace
-        if workspace := find_among(name, self.list()):
-            return workspace
-        if tasks := self._desk.tasks.matching(name):
+        if tasks := self._catalog.tasks.matching(name):
             raise NotFound(
                 f"The task {tasks[0].name!r} has no workspace here: its host was forgotten.",
                 hint=f"stead host add {shlex.quote(tasks[0].host or 'NAME')}",
@@ -62,11 +57,11 @@ class Workspaces:
         require_git: bool = False,
         keep_listed: bool = True,
     ) -> Workspace:
-        """The repository, worktree or plain folder that holds the path. This also undoes an Untrack of it.
+        """Registers the repository, worktree or plain folder that holds the path, and undoes an Untrack of it.
 
         With `keep_listed`, a worktree that was made by hand will show as missing once it is gone.
         """
-        registered = self._desk.hosts.call(host, Register(host_path(path, host), require_git, keep_listed=keep_listed))
+        registered = self._hosts.call(host, Register(host_path(path, host), require_git, keep_listed=keep_listed))
         for resource_id in {registered.id, registered.repository_id or registered.id}:
             self._core.tombstones.track_again(host, resource_id)
         if workspace := self.get(registered.id, host=host):
@@ -74,15 +69,16 @@ class Workspaces:
         raise UnknownPath(f"{os.fspath(path)} was gone as soon as it was registered.")
 
     def preview_delete(self, workspace_id: str, *, delete_branch: bool = False) -> DeletePlan:
-        return self._desk.deletions.preview(workspaces=[workspace_id], delete_branch=delete_branch)
+        """Returns what `delete` would do, and changes nothing."""
+        return self._deletions.preview(workspaces=[workspace_id], delete_branch=delete_branch)
 
     def delete(self, workspace_id: str, *, delete_branch: bool = False) -> DeletePlan:
-        """For one that no task uses. A worktree goes to the trash; anything else is only unregistered."""
-        return self._desk.deletions.delete(workspaces=[workspace_id], delete_branch=delete_branch)
+        """Deletes one that no task uses. A worktree goes to the trash; anything else is only unregistered."""
+        return self._deletions.delete(workspaces=[workspace_id], delete_branch=delete_branch)
 
     def _by_task(self, name: str) -> Workspace | None:
         """The usual case, answered without reading every workspace."""
-        tasks = self._desk.tasks.matching(name, by_id_prefix=False)
+        tasks = self._catalog.tasks.matching(name, or_id_prefix=False)
         found = self.get_many({(task.host, task.workspace_id) for task in tasks if task.host and task.workspace_id})
         return only(name, found, describe) if found else None
 
@@ -100,15 +96,3 @@ def host_path(path: str | os.PathLike[str], host: str) -> str:
     if not text.startswith(("/", "~")):
         raise InvalidInput(f"A path on host {host} must begin with / or ~, and {text!r} does not.")
     return text
-
-
-def _listing_order(workspace: Workspace) -> tuple[object, ...]:
-    return (
-        workspace.project is None,
-        workspace.project or "",
-        workspace.host != LOCAL_HOST,
-        workspace.host,
-        workspace.kind is WorkspaceKind.WORKTREE,
-        workspace.name.casefold(),
-        workspace.id,
-    )

@@ -3,63 +3,44 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from stead.desktopnode.naming.names import Reading, is_id_prefix, only, qualified, readings
-from stead.desktopnode.workspaces.view import Workspace
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.naming.resolver import among, is_id_prefix, narrowed, only, qualified, resolve
 from stead.messages.subjects import LOCAL_HOST
 
 
 def find_among(name: str, workspaces: Sequence[Workspace]) -> Workspace | None:
-    for make_test in (_has_id, _has_name, _has_path, _has_branch, _has_label, _has_id_prefix):
-        for reading in readings(name):
-            matches = make_test(reading, workspaces)
-            found = [each for each in workspaces if reading.admits(each.host, each.project) and matches(each)]
-            if found:
-                return only(name, [each for each in found if not each.delete_pending] or found, describe)
-    return None
+    found = resolve(
+        name,
+        among(workspaces, lambda each, text: each.id == text),
+        among(workspaces, lambda each, text: any(task.name == text for task in each.tasks)),
+        narrowed(partial(_at_path, workspaces)),
+        among(workspaces, lambda each, text: text == (each.git.branch if each.git else each.own_branch)),
+        among(workspaces, lambda each, text: each.name == text),
+        among(workspaces, lambda each, text: is_id_prefix(text, each.id)),
+    )
+    return only(name, [each for each in found if not each.delete_pending] or found, describe) if found else None
 
 
 def describe(workspace: Workspace) -> str:
     return f"{qualified(workspace.host, workspace.project, workspace.name)}  {workspace.id[:8]}  {workspace.path}"
 
 
-_Test = Callable[[Workspace], bool]
-
-
-def _has_id(reading: Reading, _: object) -> _Test:
-    return lambda workspace: workspace.id == reading.name
-
-
-def _has_name(reading: Reading, _: object) -> _Test:
-    return lambda workspace: any(task.name == reading.name for task in workspace.tasks)
-
-
-def _has_branch(reading: Reading, _: object) -> _Test:
-    return lambda workspace: reading.name == (workspace.git.branch if workspace.git else workspace.own_branch)
-
-
-def _has_label(reading: Reading, _: object) -> _Test:
-    return lambda workspace: workspace.name == reading.name
-
-
-def _has_id_prefix(reading: Reading, _: object) -> _Test:
-    return lambda workspace: is_id_prefix(reading.name, workspace.id)
-
-
-def _has_path(reading: Reading, workspaces: Sequence[Workspace]) -> _Test:
+def _at_path(workspaces: Sequence[Workspace], text: str) -> list[Workspace]:
     """A workspace's top folder. Only `.` also means the workspace around it, so that `rm src` cannot take the whole."""
-    if not reading.name or "\0" in reading.name:
-        return lambda workspace: False
+    if not text or "\0" in text:
+        return []
     try:
-        local_path = os.path.realpath(os.path.expanduser(reading.name))
+        local_path = os.path.realpath(os.path.expanduser(text))
     except FileNotFoundError:  # the name is relative, and the current folder was removed
-        return lambda workspace: False
-    if reading.name == ".":
+        return []
+    if text == ".":
         around = [each.path for each in workspaces if each.host == LOCAL_HOST and _holds(each.path, local_path)]
         local_path = max(around, key=len, default=local_path)
-    remote_path = reading.name.rstrip("/")
-    return lambda workspace: workspace.path == (local_path if workspace.host == LOCAL_HOST else remote_path or "/")
+    remote_path = text.rstrip("/") or "/"
+    return [each for each in workspaces if each.path == (local_path if each.host == LOCAL_HOST else remote_path)]
 
 
 def _holds(folder: str, path: str) -> bool:

@@ -155,5 +155,5 @@ def open_desktop(home, url, hosts):
     desk = DesktopNode.open(home, nats_url=url, local_host=False)
     for host in hosts:
         desk.core.add_host(host)
-    desk.hosts.connect_all()
+    desk._connector.connect_all()
     return desk

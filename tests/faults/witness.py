@@ -33,7 +33,7 @@ def open_watched_desktop(home, url, host, report):
 
     desk.core.journal.listen(on_commit)
     desk.core.add_host(host)
-    desk.hosts.connect_all()
+    desk._connector.connect_all()
     return desk
 
 

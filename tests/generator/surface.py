@@ -39,14 +39,7 @@ ROOTS = [
 # The other classes come from the library, so their constructors are its own business.
 BUILT_BY_APPS = {"Broker", "Kind", "Overview", "Route", "Then"}
 # Public only because the node's own parts call them.
-NOT_FOR_APPS = {
-    "DesktopNode": {"core", "dependents"},
-    "Hosts": {"send", "reach", "reachable", "wake", "connect_all", "connect_new", "broker_access"},
-    "Resources": {"pending_among"},
-    "DesktopHalf": {"recall"},
-    "Conversations": {"delete_with", "revive_with"},
-    "Automations": {"delete_with", "revive_with"},
-}
+NOT_FOR_APPS = {"DesktopNode": {"core"}, "DesktopHalf": {"recall"}}
 
 
 def is_ours(thing):

@@ -37,7 +37,7 @@ from tests.support.waiting import until
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs/examples/scratch_folders.py"
 scratch = SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
-KINDS = {half.kind.name: half.kind for half in (*desktop_manifest.HALVES, scratch.ScratchOnDesktop)}
+KINDS = {half.kind.name: half.kind for half in (*desktop_manifest.BUILT_IN_KINDS, scratch.ScratchOnDesktop)}
 
 
 # Each case makes one resource. It returns its id, and a look at the real thing that does not ask Stead.

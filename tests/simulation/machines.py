@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import apsw
 
-from stead.desktopnode.hosts.api import Hosts
+from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.runtime.core import DesktopCore
-from stead.desktopnode.runtime.manifest import HALVES
+from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
 from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
 from stead.hostnode.runtime.core import HostCore
 from tests.simulation.disk import Disk
@@ -89,7 +89,7 @@ class HostMachine(_Machine):
         self.registry.close()
 
 
-class _HostsThatNeverWait(Hosts):
+class _HostsThatNeverWait(HostConnector):
     def reach(self, host):
         connection = self._core.connection(host)
         if not connection.is_reachable:
@@ -117,7 +117,7 @@ class DesktopProcess(_Machine):
             self._home.mkdir()
             path.write_bytes(_empty_desktop_file())
         self.core = core = DesktopCore(
-            path, HALVES, process, process, lambda host: ClientLink(fleet.network, process, host)
+            path, BUILT_IN_KINDS, process, process, lambda host: ClientLink(fleet.network, process, host)
         )
         hosts = _HostsThatNeverWait(core, SimpleNamespace(access=None), self._home, local_command=False)
         self.desk = DesktopNode(self._home, core, hosts, ExitStack())

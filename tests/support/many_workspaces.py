@@ -14,4 +14,4 @@ def copy_workspace(desk, workspace, count):
             body = codec.encode(msgspec.structs.replace(record, path=f"/work/{number}"))
             copy = (workspace.host, str(uuid.uuid4()), WORKSPACE.name, workspace.repository_id, body)
             desk.core.store.change("INSERT INTO mirror (host, id, kind, scope, body) VALUES (?, ?, ?, ?, ?)", *copy)
-            desk.tasks._table.insert(workspace.project_id, f"task {number:04}", *copy[:2])
+            desk._catalog.tasks.insert(workspace.project_id, f"task {number:04}", *copy[:2])

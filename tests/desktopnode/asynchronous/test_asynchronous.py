@@ -17,13 +17,7 @@ from tests.support.asynchronous import eventually, on_a_loop
 from tests.support.waiting import until
 
 # Public only because the node's own parts call them.
-NOT_FOR_APPS = {
-    "desk": {"core", "dependents", "on_close"},
-    "hosts": {"send", "reach", "reachable", "wake", "connect_all", "connect_new", "broker_access"},
-    "resources": {"pending_among"},
-    "conversations": {"delete_with", "revive_with"},
-    "automations": {"delete_with", "revive_with"},
-}
+NOT_FOR_APPS = {"desk": {"core", "on_close"}}
 
 
 @pytest.fixture

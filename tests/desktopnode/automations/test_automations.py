@@ -268,7 +268,7 @@ def test_a_run_whose_desktop_is_killed_while_it_starts_fails_once_its_lease_runs
 
 @pytest.mark.parametrize("arrived", [True, False])
 def test_a_start_that_got_no_answer_ends_as_the_host_later_tells(monkeypatch, desk, add, arrived):
-    call = desk.hosts.call
+    call = desk._connector.call
 
     def unanswered(host, verb, **options):
         if not isinstance(verb, StartProcess):
@@ -277,7 +277,7 @@ def test_a_start_that_got_no_answer_ends_as_the_host_later_tells(monkeypatch, de
         raise OutcomeUnknown("No answer.")
 
     held = []
-    monkeypatch.setattr(desk.hosts, "call", unanswered)
+    monkeypatch.setattr(desk._connector, "call", unanswered)
     run = desk.automations.run_now(add().id)
     assert run.status == "starting"
     if arrived:

@@ -11,7 +11,6 @@ import pytest
 
 from stead import Change, Closed, Snapshot, TaskChanged, WorkspaceChanged, WorkspaceStatus
 from stead.desktopnode.events import subscriptions
-from stead.desktopnode.events.reading import EventReader
 from stead.desktopnode.storage.journal import JournalEntry
 from tests.support.git import write
 from tests.support.many_workspaces import copy_workspace
@@ -138,7 +137,7 @@ def test_one_change_costs_the_database_the_same_among_many_rows(local_site, desk
         counted, store = [], desk.core.store
         with store.write():  # so that the reads use a connection that no other thread does
             store._writer.set_progress_handler(lambda: bool(counted.append(1)), 1)
-            assert len(EventReader(desk).changes(entries)) == 2
+            assert len(desk._new_event_reader().changes(entries)) == 2
             store._writer.set_progress_handler(None)
         return len(counted)
 

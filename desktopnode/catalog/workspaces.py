@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from stead.desktopnode.hosts.api import Host, Hosts
+from stead.desktopnode.catalog.tasks import TaskTable, WorkspaceOwner
+from stead.desktopnode.catalog.views import Outcome, ProcessSummary, TaskRef, Workspace
+from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import MirrorRow, RowState
-from stead.desktopnode.workspaces.view import Outcome, ProcessSummary, TaskRef, Workspace
+from stead.desktopnode.sync.rows import ListingState, MirrorRow
+from stead.messages.errors import NotFound
 from stead.messages.process import PROCESS
 from stead.messages.protocol import SILENCE_LIMIT_S
 from stead.messages.status import (
@@ -22,6 +21,7 @@ from stead.messages.status import (
     WorkspaceStatus,
     worst,
 )
+from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WORKSPACE, Activation, Origin, WorkspaceKind, WorkspaceRecord
 
 _UNREADABLE = WorkspaceRecord(
@@ -34,51 +34,65 @@ _UNREADABLE = WorkspaceRecord(
 _FEW = 20
 _NO_ACTIVATION = Activation()
 _LISTING_PROBLEMS: dict[str, str] = {
-    RowState.UNLISTED: "The host does not list it, and has not looked for it since.",
-    RowState.ABSENT: "The host no longer has it.",
+    ListingState.UNLISTED: "The host does not list it, and has not looked for it since.",
+    ListingState.ABSENT: "The host no longer has it.",
 }
 
-_OWNERS = """
-    SELECT b.host, b.resource_id, b.active, t.id, t.name, p.id, p.name
-    FROM json_each(?) wanted
-    CROSS JOIN hosts h CROSS JOIN bindings b ON b.host = h.name AND b.resource_id = wanted.value
-    LEFT JOIN tasks t ON t.id = b.owner_id
-    JOIN projects p ON p.id = coalesce(t.project_id, b.owner_id)
-    ORDER BY b.active DESC, iif(b.active, b.rowid, -b.rowid)
-"""
 
+class WorkspaceViews:
+    def __init__(self, core: DesktopCore, hosts: HostConnector, tasks: TaskTable) -> None:
+        self._core = core
+        self._hosts = hosts
+        self._tasks = tasks
 
-class _Owner(NamedTuple):
-    active: bool
-    task_id: str | None  # None where the project itself is bound
-    task_name: str | None
-    project_id: str
-    project_name: str
+    def all(self, host: str | None = None, project_id: str | None = None) -> list[Workspace]:
+        found = self._assemble(self._core.rows.of_kind(WORKSPACE.name, host))
+        return sorted((each for each in found if project_id in (None, each.project_id)), key=_listing_order)
 
+    def get(self, workspace_id: str | None, host: str | None = None) -> Workspace | None:
+        row = None if workspace_id is None else self._core.rows.find(workspace_id, host)
+        return self._assemble([row])[0] if row and row.kind == WORKSPACE.name else None
 
-def assemble(core: DesktopCore, hosts: Hosts, rows: Sequence[MirrorRow]) -> list[Workspace]:
-    if not rows:
-        return []
-    owners: defaultdict[tuple[str, str], list[_Owner]] = defaultdict(list)
-    for host, resource_id, *owner in core.store.rows(_OWNERS, json.dumps(_ids_and_scopes(rows))):
-        owners[host, resource_id].append(_Owner(*owner))
-    views = {name: hosts.get(name) or Host(name, Presence.UNKNOWN, False, None) for name in {row.host for row in rows}}
-    processes = _processes(core, rows)
-    return [
-        _workspace(
-            core,
-            row,
-            views[row.host],
-            [owner for owner in owners[row.host, row.id] if owner.active or row.is_tombstone],
-            [owner for owner in owners[row.host, row.scope] if owner.task_id is None and owner.active],
-            tuple(processes.get((row.host, row.id), ())),
+    def require(self, workspace_id: str, host: str | None = None) -> Workspace:
+        if workspace := self.get(workspace_id, host):
+            return workspace
+        raise NotFound(f"There is no workspace with the id {workspace_id!r}.")
+
+    def get_many(self, keys: Iterable[tuple[str, str]]) -> list[Workspace]:
+        return self._assemble(
+            [row for key in keys if (row := self._core.rows.get(*key)) and row.kind == WORKSPACE.name]
         )
-        for row in rows
-    ]
+
+    def _assemble(self, rows: Sequence[MirrorRow]) -> list[Workspace]:
+        if not rows:
+            return []
+        owners = self._tasks.owners({row.id for row in rows} | {row.scope for row in rows})
+        names = {row.host for row in rows}
+        hosts = {name: self._hosts.get(name) or Host(name, Presence.UNKNOWN, False, None) for name in names}
+        processes = _processes(self._core, rows)
+        return [
+            _workspace(
+                self._core,
+                row,
+                hosts[row.host],
+                [owner for owner in owners[row.host, row.id] if owner.active or row.is_tombstone],
+                [owner for owner in owners[row.host, row.scope] if owner.task_id is None and owner.active],
+                tuple(processes.get((row.host, row.id), ())),
+            )
+            for row in rows
+        ]
 
 
-def _ids_and_scopes(rows: Sequence[MirrorRow]) -> list[str]:
-    return list({row.id for row in rows} | {row.scope for row in rows})
+def _listing_order(workspace: Workspace) -> tuple[object, ...]:
+    return (
+        workspace.project is None,
+        workspace.project or "",
+        workspace.host != LOCAL_HOST,
+        workspace.host,
+        workspace.kind is WorkspaceKind.WORKTREE,
+        workspace.name.casefold(),
+        workspace.id,
+    )
 
 
 def _processes(core: DesktopCore, workspaces: Sequence[MirrorRow]) -> dict[tuple[str, str], list[ProcessSummary]]:
@@ -86,7 +100,7 @@ def _processes(core: DesktopCore, workspaces: Sequence[MirrorRow]) -> dict[tuple
         rows = {row for each in workspaces for row in core.rows.mentioning(PROCESS.name, each.host, each.id)}
     else:
         rows = set(core.rows.of_kind(PROCESS.name))
-    listed = [(row, record) for row in rows if row.listing == RowState.LISTED and (record := row.body(PROCESS))]
+    listed = [(row, record) for row in rows if row.listing == ListingState.LISTED and (record := row.body(PROCESS))]
     found: dict[tuple[str, str], list[ProcessSummary]] = {}
     for row, record in sorted(listed, key=lambda each: (each[1].started_at, each[0].id)):
         found.setdefault((row.host, record.workspace_id), []).append(
@@ -99,8 +113,8 @@ def _workspace(
     core: DesktopCore,
     row: MirrorRow,
     host: Host,
-    owners: list[_Owner],
-    scope_owners: list[_Owner],
+    owners: list[WorkspaceOwner],
+    scope_owners: list[WorkspaceOwner],
     processes: tuple[ProcessSummary, ...],
 ) -> Workspace:
     record = row.body(WORKSPACE) or _UNREADABLE
@@ -113,7 +127,7 @@ def _workspace(
         severities.append(PROCESS_STATUSES.severity(processes[-1].status))
     return Workspace(
         id=row.id,
-        name=task_name or core.halves[WORKSPACE.name].label(row.id, record) or row.id,
+        name=task_name or core.label(row, record) or row.id,
         host=row.host,
         reachable=host.reachable,
         observed_at=host.observed_at,
@@ -125,7 +139,7 @@ def _workspace(
         project=project.project_name if project else None,
         project_id=project.project_id if project else None,
         tasks=tuple(TaskRef(each.task_id, each.task_name or "") for each in owners if each.task_id and each.active),
-        git=record.git if row.listing == RowState.LISTED else None,
+        git=record.git if row.listing == ListingState.LISTED else None,
         outcome=Outcome.of(row.outcome),
         origin=record.origin,
         repository_id=record.repository_id,
@@ -145,9 +159,9 @@ def _status(row: MirrorRow, record: WorkspaceRecord, host: Host) -> WorkspaceSta
     if row.is_tombstone:
         outcome = row.outcome
         return WorkspaceStatus.DELETE_FAILED if outcome and outcome.is_terminal else WorkspaceStatus.DELETING
-    if row.listing == RowState.ABSENT:
+    if row.listing == ListingState.ABSENT:
         return WorkspaceStatus.MISSING
-    if row.listing == RowState.INTENDED:
+    if row.listing == ListingState.INTENDED:
         # By then any request for it has expired, and a current mirror would list one that had begun.
         given_up_at = (row.wanted_at or 0) + 4 * SILENCE_LIMIT_S
         if row.outcome or (host.observed_at and host.observed_at.timestamp() > given_up_at):

@@ -42,6 +42,10 @@ class Bindings:
             )
             self._drop_if_only_remembered(host, resource_id)
 
+    def release(self, owner_id: str) -> None:
+        for host, resource_id in self.of(owner_id):
+            self.unbind(owner_id, host, resource_id)
+
     def rebind(self, host: str, old_id: str, new_id: str) -> None:
         """Moves every owner, active or not, to the resource that takes another's place."""
         with self._store.write():

@@ -1,0 +1,113 @@
+"""The tasks table, and the struct that callers get for a row of it."""
+
+from __future__ import annotations
+
+import json
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from stead.desktopnode.naming.resolver import by_id_prefix, narrowed, resolve
+from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.storage.table import EntityTable
+from stead.messages.status import TaskStatus
+
+
+class Task(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    project_id: str
+    project: str
+    status: TaskStatus
+    host: str | None
+    workspace_id: str | None
+    created_at: datetime
+    archived_at: datetime | None
+
+
+class DeletedTask(NamedTuple):
+    id: str
+    name: str
+    project_id: str
+    project: str
+    deleted_at: float
+    host: str
+    workspace_id: str
+
+
+class WorkspaceOwner(NamedTuple):
+    active: bool
+    task_id: str | None  # None where the project itself is bound
+    task_name: str | None
+    project_id: str
+    project_name: str
+
+
+_OWNERS = """
+    SELECT b.host, b.resource_id, b.active, t.id, t.name, p.id, p.name
+    FROM json_each(?) wanted
+    CROSS JOIN hosts h CROSS JOIN bindings b ON b.host = h.name AND b.resource_id = wanted.value
+    LEFT JOIN tasks t ON t.id = b.owner_id
+    JOIN projects p ON p.id = coalesce(t.project_id, b.owner_id)
+    ORDER BY b.active DESC, iif(b.active, b.rowid, -b.rowid)
+"""
+
+
+class TaskTable(EntityTable[Task]):
+    noun = "task"
+    query = """
+        SELECT e.id, e.name, e.project_id, p.name, e.status, b.host, b.resource_id, e.created_at, e.archived_at
+        FROM tasks e JOIN projects p ON p.id = e.project_id LEFT JOIN bindings b ON b.owner_id = e.id
+    """
+
+    def __init__(self, core: DesktopCore) -> None:
+        super().__init__(core.store)
+        self._bindings = core.bindings
+
+    def of(self, project_id: str | None = None, *, archived: bool = True) -> list[Task]:
+        wanted = "e.project_id = coalesce(?, e.project_id) AND (? OR e.archived_at IS NULL)"
+        return self._select(f"{wanted} ORDER BY p.name, e.created_at", project_id, archived)
+
+    def named(self, project_id: str, name: str) -> Task | None:
+        return self._first("e.name = ? AND e.project_id = ?", name, project_id)
+
+    def matching(self, name: str, *, or_id_prefix: bool = True) -> list[Task]:
+        if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
+            return []  # a path or a branch may be any bytes, but a task's name is Unicode
+        exactly = narrowed(lambda text: self._select("e.name = ?", text) or self._select("e.id = ?", text))
+        return resolve(name, exactly, by_id_prefix(self.with_id_prefix)) if or_id_prefix else resolve(name, exactly)
+
+    def owners(self, resource_ids: Iterable[str]) -> defaultdict[tuple[str, str], list[WorkspaceOwner]]:
+        """The tasks and projects that are or were bound to each, by host and id, in one query."""
+        owners: defaultdict[tuple[str, str], list[WorkspaceOwner]] = defaultdict(list)
+        for host, resource_id, *owner in self._store.rows(_OWNERS, json.dumps([*resource_ids])):
+            owners[host, resource_id].append(WorkspaceOwner(*owner))
+        return owners
+
+    def deleted(self, **wanted: object) -> list[DeletedTask]:
+        """Newest first, and only those whose fields have the values given."""
+        rows = self._store.rows(
+            "SELECT * FROM (SELECT t.id, t.name, t.project_id, p.name, t.deleted_at, b.host,"
+            " b.resource_id AS workspace_id FROM tasks t JOIN projects p ON p.id = t.project_id"
+            " JOIN bindings b ON b.owner_id = t.id) WHERE deleted_at IS NOT NULL"
+            f"{''.join(f' AND {field} = ?' for field in wanted)} ORDER BY deleted_at DESC",
+            *wanted.values(),
+        )
+        return list(map(DeletedTask._make, rows))
+
+    def insert(self, project_id: str, name: str, host: str, workspace_id: str) -> Task:
+        task_id = str(uuid.uuid4())
+        with self._store.write():
+            sql = "INSERT INTO tasks (id, project_id, name, status, created_at) VALUES (?, ?, ?, ?, ?)"
+            self._store.change(sql, task_id, project_id, name, TaskStatus.IN_PROGRESS.value, time.time())
+            self._bindings.bind(task_id, host, workspace_id)
+            return self.require(task_id)
+
+    def _entity(self, row: tuple[Any, ...]) -> Task:
+        return Task(row[0], row[1], row[2], row[3], TaskStatus(row[4]), row[5], row[6], moment(row[7]), moment(row[8]))

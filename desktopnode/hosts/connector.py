@@ -1,0 +1,208 @@
+"""Which hosts there are, whether they can be reached, and calls to them. Every feature goes through this."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import queue
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from stead.actors.keys import KeyType
+from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
+from stead.desktopnode.runtime.core import SAVE_SEEN_S, DesktopCore
+from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.connection import HostConnection
+from stead.messages import codec
+from stead.messages.errors import (
+    HostUnreachable,
+    OutcomeUnknown,
+    SteadError,
+    UnknownHost,
+)
+from stead.messages.kinds import Verb
+from stead.messages.protocol import SILENCE_LIMIT_S, Hello, Refresh
+from stead.messages.status import Presence
+from stead.messages.subjects import LOCAL_HOST
+
+if TYPE_CHECKING:
+    from stead.desktopnode.hosts.local import LocalHost
+
+R = TypeVar("R")
+
+_WAKE = KeyType("wake")
+
+
+class Host(msgspec.Struct, frozen=True):
+    name: str
+    presence: Presence
+    reachable: bool
+    observed_at: datetime | None  # when the mirror was last known to be current
+    problem: str = ""
+
+
+class HostConnector:
+    def __init__(self, core: DesktopCore, links: Links, home: Path, local_command: Sequence[str] | bool) -> None:
+        self._core = core
+        self.links = links
+        self._home = home
+        self._local_command = local_command
+        self._problems: dict[str, str] = {}
+
+    def list(self) -> builtins.list[Host]:
+        granted = [LOCAL_HOST] if HAS_LOCAL_HOST else []
+        with suppress(SteadError):  # wrong broker settings are reported where a remote host is used
+            granted += self.links.access.hosts if self.links.access else []
+        self._core.mirror.learn_hosts(granted)
+        seen = self._core.mirror.hosts()
+        return [self._view(name, seen[name]) for name in sorted(seen, key=lambda name: (name != LOCAL_HOST, name))]
+
+    def get(self, name: str) -> Host | None:
+        seen = self._core.mirror.hosts()
+        return self._view(name, seen[name]) if name in seen else next((h for h in self.list() if h.name == name), None)
+
+    def require(self, name: str) -> Host:
+        if host := self.get(name):
+            return host
+        known = ", ".join(host.name for host in self.list()) or "none"
+        raise UnknownHost(f"There is no host called {name!r}. Known hosts: {known}.", hint="stead host add NAME")
+
+    def call(self, host: str, verb: Verb[R], *, on_stage: Callable[[str], None] | None = None) -> R:
+        if on_stage is None:
+            return self.send(host, verb).result()
+        stages: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        result = self.reach(host).send(verb, stages.put)
+        result.add_done_callback(lambda _: stages.put(None))
+        shown = None
+        while (stage := stages.get()) is not None:
+            if stage != shown:
+                on_stage(shown := stage)
+        return result.result()
+
+    def send(self, host: str, verb: Verb[R]) -> Future[R]:
+        """Returns once it is sent. Done callbacks run on a link's thread and must not block."""
+        return self.reach(host).send(verb)
+
+    def catch_up(self, host: str) -> None:
+        self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()
+
+    def reach(self, host: str) -> HostConnection:
+        """Raises HostUnreachable: at once if the host is known to be away. Starts the local host if need be."""
+        connection = self._connection(host)
+        if host == LOCAL_HOST and self._local:
+            self._local.ensure(connection)
+        if not connection.is_reachable:
+            self._core.journal.wait_until(lambda: connection.session.presence is not Presence.UNKNOWN)
+            if not connection.is_reachable:
+                raise connection.session.refusal()
+        return connection
+
+    def wake(self, host: str) -> None:
+        """Sets about reaching it, so that its tombstones are swept, and returns at once."""
+        connection = self._core.connections.get(host)
+        if not (connection and connection.is_reachable):
+            self._core.executor.submit((_WAKE(host),), lambda: self.reachable([host]))
+
+    def connect_all(self) -> None:
+        self.connect_new()
+        if LOCAL_HOST in self._core.connections:
+            self.wake(LOCAL_HOST)
+
+    def connect_new(self) -> None:
+        """Follows the hosts that another process has added. It starts no local host."""
+        for host in self._names_in_use():
+            if host not in self._core.connections:
+                self._try(host, self._connection)
+
+    def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[HostConnection]:
+        """Tries them all at once, so that the wait is the slowest host's and not the sum."""
+        names = self._names_in_use() if hosts is None else [*hosts]
+        for name in names:
+            self._try(name, self._connection)
+        return [connection for name in names if (connection := self._try(name, self.reach))]
+
+    def refresh(self, hosts: Iterable[str] | None = None) -> None:
+        connections = self.reachable(hosts)
+        # A host that has lost its registry must first be told of its repositories again.
+        self._await(
+            {each: each.follower.reached(position) for each in connections if (position := each.session.position)}
+        )
+        for connection in connections:
+            for recall in connection.recalling.values():
+                recall.exception()
+        self._await({connection: connection.send(Refresh()) for connection in connections})
+
+    @cached_property
+    def _local(self) -> LocalHost | None:
+        if self._local_command is False:
+            return None
+        from stead.desktopnode.hosts.local import DEFAULT_COMMAND, LocalHost
+
+        command = DEFAULT_COMMAND if self._local_command is True else self._local_command
+        return LocalHost(self._home, command, self._core.journal)
+
+    def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:
+        for connection, call in calls.items():
+            error = call.exception()
+            if error is None:
+                self._note_problem(connection.session.host, "")
+            elif not isinstance(error, HostUnreachable | OutcomeUnknown):
+                self._note_problem(connection.session.host, f"its last refresh failed: {error}")
+
+    def _note_problem(self, host: str, problem: str) -> None:
+        if self._problems.get(host, "") != problem:
+            self._problems[host] = problem
+            self._core.announce_presence(host)
+
+    def _try(self, host: str, step: Callable[[str], R]) -> R | None:
+        """One host's trouble is shown on that host, and holds up no other."""
+        try:
+            return step(host)
+        except UnknownHost:
+            raise
+        except SteadError as error:
+            connection = self._core.connections.get(host)
+            if connection is None or error.message != connection.session.refusal().message:
+                self._note_problem(host, error.message.removeprefix(f"Host {host} is unreachable: ").rstrip("."))
+            return None
+
+    def _connection(self, host: str) -> HostConnection:
+        if host not in self._core.connections:
+            if host == LOCAL_HOST:
+                self._core.add_host(host)
+            self.require(host)
+        return self._core.connection(host)
+
+    def _names_in_use(self) -> builtins.list[str]:
+        """Leaves out the local host until it has been used, so that a desktop with only remote hosts starts none."""
+        has_state = any((self._home / sign).exists() for sign in ("host/registry.db", "trash"))
+        unused = not has_state and not self._core.rows.tombstones(LOCAL_HOST)
+        return [host.name for host in self.list() if not (host.name == LOCAL_HOST and unused and not host.observed_at)]
+
+    def _view(self, name: str, seen_at: float | None) -> Host:
+        problem = self._problems.get(name, "")
+        if connection := self._core.connections.get(name):
+            session, follower = connection.session, connection.follower
+            seen_at = max(seen_at or 0, follower.current_at or 0) or None
+            problem = follower.problem or problem or session.reason
+            return Host(name, session.presence, connection.is_reachable, moment(seen_at), problem)
+        if problem:
+            return Host(name, Presence.UNREACHABLE, False, moment(seen_at), problem)
+        # This process has not asked, but another may have heard from it just now.
+        just_seen = seen_at is not None and 0 <= time.time() - seen_at < SILENCE_LIMIT_S + SAVE_SEEN_S
+        return Host(name, Presence.UNKNOWN, just_seen, moment(seen_at))
+
+
+def callers_environment(host: str) -> dict[str, str] | None:
+    """It means nothing on another machine, and its secrets stay on this one."""
+    if host != LOCAL_HOST:
+        return None
+    return {name: value for name, value in os.environ.items() if name and name.isprintable()}

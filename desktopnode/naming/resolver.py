@@ -1,0 +1,84 @@
+"""Resolves a NAME that a user typed. Each kind of thing only lists its ways to match, the strongest first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from stead.messages.errors import Ambiguous
+
+MIN_ID_PREFIX_CHARS = 4
+_MAX_CANDIDATES_SHOWN = 20
+
+
+class _Placed(Protocol):
+    @property
+    def host(self) -> str | None: ...
+    @property
+    def project(self) -> str | None: ...
+
+
+T = TypeVar("T")
+P = TypeVar("P", bound=_Placed)
+
+
+class Reading(NamedTuple):
+    host: str | None
+    project: str | None
+    name: str
+
+    def admits(self, host: str | None, project: str | None) -> bool:
+        return self.host in (None, host) and self.project in (None, project)
+
+
+Way = Callable[[Reading], Iterable[T]]
+
+
+def resolve(text: str, *ways: Way[T]) -> list[T]:
+    """What the first way that finds anything finds, under the most literal reading for which it does."""
+    return next((found for way in ways for reading in _readings(text) if (found := [*way(reading)])), [])
+
+
+def literally(look_up: Callable[[str], Iterable[T]]) -> Way[T]:
+    """A way that takes the whole text as the name."""
+    return lambda reading: look_up(reading.name) if reading.admits(None, None) else ()
+
+
+def narrowed(look_up: Callable[[str], Iterable[P]]) -> Way[P]:
+    """A way that `host:project/` narrows."""
+    return lambda reading: (each for each in look_up(reading.name) if reading.admits(each.host, each.project))
+
+
+def among(candidates: Sequence[P], matches: Callable[[P, str], bool]) -> Way[P]:
+    return narrowed(lambda name: (each for each in candidates if matches(each, name)))
+
+
+def by_id_prefix(look_up: Callable[[str], Iterable[T]]) -> Way[T]:
+    return literally(lambda text: look_up(text) if len(text) >= MIN_ID_PREFIX_CHARS else ())
+
+
+def is_id_prefix(text: str, full_id: str) -> bool:
+    return len(text) >= MIN_ID_PREFIX_CHARS and full_id.startswith(text)
+
+
+def only(text: str, candidates: Sequence[T], describe: Callable[[T], str]) -> T:
+    if len(candidates) > 1:
+        lines = [f"  {describe(candidate)}" for candidate in candidates[:_MAX_CANDIDATES_SHOWN]]
+        if len(candidates) > len(lines):
+            lines.append(f"  and {len(candidates) - len(lines)} more")
+        raise Ambiguous("\n".join([f"{text!r} could be any of these. Use the longer name or the id:", *lines]))
+    return candidates[0]
+
+
+def qualified(host: str | None, project: str | None, name: str) -> str:
+    return f"{host + ':' if host else ''}{project + '/' if project else ''}{name}"
+
+
+def _readings(text: str) -> Iterator[Reading]:
+    """The ways to take `host:project/name`, the most literal first, since a name may itself hold `:` or `/`."""
+    host, colon, after_host = text.partition(":")
+    for narrowed_host, rest in [(None, text), *([(host, after_host)] if colon else [])]:
+        yield Reading(narrowed_host, None, rest)
+        project, slash, name = rest.partition("/")
+        if slash and project:
+            yield Reading(narrowed_host, project, name)
