@@ -91,7 +91,7 @@ def test_a_request_too_large_for_the_link_is_refused_unsent(make_pair):
 
 
 def test_two_hosts_on_one_name_are_reported_and_no_request_runs_on_both(pair, runs):
-    rival = pair.add_host("rival", answers_to="box", halves=(Notes,))
+    rival = pair.add_host("rival", answers_to="box", kinds=(Notes,))
     rival.core.context.kind(Notes).handler = (rival_runs := []).append
     pair.send(Run())
     pair.expect(lambda: pair.session.presence is Presence.CONFLICT, within_s=2)

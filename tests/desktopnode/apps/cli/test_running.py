@@ -6,7 +6,7 @@ from subprocess import PIPE
 import pytest
 
 from stead.actors.state.host_lock import running_host
-from stead.hostnode.processes.keeper.log import KEPT_SEGMENTS, SEGMENT_BYTES
+from stead.hostnode.processes.keeper.log import MAX_SEGMENTS, SEGMENT_BYTES
 from tests.support.fixtures import STEAD, kill_host, stop_any_host
 from tests.support.git import commit
 from tests.support.process_host import is_alive, python, shell
@@ -42,7 +42,7 @@ def test_json_lines_carry_the_output_and_then_the_process(work, stead):
 
 
 def test_a_slow_reader_loses_nothing(work, desk):
-    bound = KEPT_SEGMENTS * SEGMENT_BYTES
+    bound = MAX_SEGMENTS * SEGMENT_BYTES
     with run_piped(f"head -c {2 * bound} /dev/zero") as command:
         (process,) = until(desk.processes.list)
         until(lambda: desk.processes.read(process.id, -1).written >= bound)
