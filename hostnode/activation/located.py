@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stead.hostnode.activation.settings import Settings, read_settings
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import open_reader
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import NotReady
 from stead.messages.status import WorkspaceStatus
@@ -28,7 +28,7 @@ class LocatedWorkspace(NamedTuple):
         return read_settings(self.path, self.repository_path)
 
     def variables(self, port: int | None) -> dict[str, str]:
-        branch = self.checkout and open_reader(self.checkout.common_dir).head(self.checkout)[0]
+        branch = self.checkout and RefReader(self.checkout.common_dir).head(self.checkout)[0]
         return {
             "PWD": str(self.path),
             "STEAD_WORKSPACE_ID": self.id,

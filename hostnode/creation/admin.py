@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stead.hostnode.creation.bases import REMOTES
 from stead.hostnode.creation.guard import guarded, was_cut_off
 from stead.hostnode.git.checkout import (
     Checkout,
@@ -26,7 +25,7 @@ from stead.hostnode.git.checkout import (
 )
 from stead.hostnode.git.command import git, settings_environment
 from stead.hostnode.git.locks import Locks
-from stead.hostnode.git.reader import BRANCHES, open_reader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import read_if_there, remove_tree
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.probing import creation_lock
@@ -112,7 +111,7 @@ class WorktreeAdmin:
         with suppress(OSError):
             self._path.rmdir()
         branch, common_dir = self.plan.branch, self.repository.common_dir
-        unmoved = open_reader(common_dir).resolve(BRANCHES + branch) == self.plan.commit
+        unmoved = RefReader(common_dir).resolve(BRANCHES + branch) == self.plan.commit
         if self.plan.start and unmoved and not holder_of(self.repository.common_dir, branch):
             locks = Locks.on(common_dir, BRANCHES + branch, "packed-refs", "config")
             git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit, locks=locks)

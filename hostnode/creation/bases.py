@@ -9,15 +9,14 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.locks import Locks
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
 
-REMOTES = "refs/remotes/"
 _MAX_BASE_CHARS = 1000
 _ASK_TIMEOUT_S = 30
 _GLANCE_TIMEOUT_S = 3
 _FETCH_TIMEOUT_S = 1800
-_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_ID = re.compile(r"[0-9a-f]{7,}")
 _NAME_THEN_STEPS = re.compile(r"([^~^]*)(.*)", re.DOTALL)
 
@@ -158,7 +157,7 @@ class Bases:
 
     def _fetch_from(self, remote: str, wanted: str) -> str | None:
         """Returns what it is called here."""
-        if _FULL_ID.fullmatch(wanted):
+        if OBJECT_ID.fullmatch(wanted):
             return wanted if self._fetch(remote, wanted, required=False) or self._fetch(remote) else None
         offered = self._offered(remote, wanted, _ASK_TIMEOUT_S)
         for name in (BRANCHES + wanted, f"refs/tags/{wanted}", f"refs/{wanted}", wanted):
@@ -194,7 +193,7 @@ class Bases:
 
     def _commit(self, text: str) -> str | None:
         # In two steps, because `:/words` would take a suffix for more words.
-        target = text if _FULL_ID.fullmatch(text) else self._parse(text)
+        target = text if OBJECT_ID.fullmatch(text) else self._parse(text)
         return target and self._parse(f"{target}^{{commit}}")
 
     def _parse(self, text: str) -> str | None:

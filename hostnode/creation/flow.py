@@ -11,13 +11,13 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import NoReturn
 
+from stead.actors.keys import KeyType
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.files import check_out, resume_check_out
-from stead.hostnode.creation.folders import DefaultFolders
+from stead.hostnode.creation.folders import default_folder
 from stead.hostnode.creation.guard import guarded
 from stead.hostnode.creation.hooks import find_hook, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name
@@ -28,6 +28,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import on_behalf_of
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.runtime.definition import Call, Then
+from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.spares import handover
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
@@ -39,27 +40,25 @@ from stead.messages.workspace import CreateWorktree, Origin, WorkspaceKind, Work
 log = logging.getLogger(__name__)
 
 _MAX_NAME_CHARS = 10_000
+_FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
 
 Step = Then[None] | None
 
 
-class Workshop:
-    """What all creates share."""
-
-    def __init__(self, catalog: Catalog, store: TrashStore, home: Path) -> None:
-        self.catalog = catalog
-        self.store = store
-        self.home = home
-        self.spares = SparePool(home, catalog.repository)
-        self.folders = DefaultFolders(home, catalog.registry)
-        self.unwanted: set[str] = set()  # the ids whose key a delete is waiting for
-
-
 class Creation:
-    def __init__(self, workshop: Workshop, verb: CreateWorktree, call: Call, finish: Callable[[], None]) -> None:
-        self._workshop = workshop
-        self._catalog = workshop.catalog
-        self._records = workshop.catalog.records
+    def __init__(
+        self,
+        catalog: Catalog,
+        store: TrashStore,
+        spares: SparePool,
+        verb: CreateWorktree,
+        call: Call,
+        finish: Callable[[], None],
+    ) -> None:
+        self._catalog = catalog
+        self._records = catalog.records
+        self._store = store
+        self._spares = spares
         self._verb = verb
         self._id = verb.id
         self._spec = verb.spec
@@ -85,7 +84,7 @@ class Creation:
         self._reader = self._catalog.reader(self._repository.common_dir)
         with self._catalog.surveys_paused(self._repository_id):  # so that no other request is between plan and entry
             self._earlier = self._records.get(self._id)
-        if self._earlier and (checkout := self._entry(self._earlier).recover()):
+        if self._earlier and (checkout := self._admin(self._earlier).recover()):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
             return self._fill()
@@ -128,12 +127,11 @@ class Creation:
                     bases.fetch_branch(pushed)
                 if text:
                     self._base = bases.find(text) or bases.fetch(text)
-            return Then((self._repository_id,), self._add)
+            return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
         if pushed or (text and not self._base):
-            # Two fetches of one ref would fight over its lock.
-            return Then((f"fetch {self._repository_id}",), fetch)
-        return Then((self._repository_id,), self._add)
+            return Then((_FETCH_KEY(self._repository_id),), fetch)
+        return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
     def _add(self) -> Step:
         with self._catalog.surveys_paused(self._repository_id):
@@ -142,20 +140,20 @@ class Creation:
             self._catalog.record(self._repository_id)  # it may have been unregistered meanwhile
             record = self._records.get(self._id)
             if record and (self._earlier is None or record.plan is not self._earlier.plan):
-                return Then((self._id,), self.begin)  # another request got in first
-            entry = self._entry(self._plan())
+                return Then((WORKSPACE_KEY(self._id),), self.begin)  # another request got in first
+            admin = self._admin(self._plan())
             try:
                 self._stage("add")
                 with self._as_caller():
-                    entry.add()
+                    admin.add()
             except Exception as error:
                 self._fail(error)
-        return Then((self._id,), self._fill)
+        return Then((WORKSPACE_KEY(self._id),), self._fill)
 
     def _plan(self) -> WorkspaceRecord:
         others = [old for key, old in self._records.all(self._repository_id).items() if key != self._id]
         planner = Planner(self._repository, self._reader, self._bases, others)
-        place = planner.place(self._spec, self._workshop.folders.of(self._repository_id, self._repository.path))
+        place = planner.place(self._spec, default_folder(self._catalog, self._repository_id, self._repository.path))
         base = self._base
         if self._branch is None:
             base = base or self._bases.head()
@@ -165,7 +163,7 @@ class Creation:
             if plan.start and not plan.track:
                 base = base or self._bases.head()
         if place.stale_entry:
-            self._workshop.store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
+            self._store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
         record = WorkspaceRecord(
             WorkspaceKind.WORKTREE,
             str(place.path),
@@ -190,42 +188,39 @@ class Creation:
         try:
             self._stage("checkout")
             checkout = self._catalog.checkout(self._id)
-            untouched = self._populate(self._entry(record), checkout)
+            untouched = self._populate(self._admin(record), checkout)
             self._observe(checkout, record.base, untouched)
             self._stage("activate")
             self._finish()
-            self._workshop.spares.note_create(self._repository_id, checkout.path, record.base)
+            self._spares.note_create(self._repository_id, checkout.path, record.base)
             self._become_ready(checkout)
         except Exception as error:
             failure = error
-            return Then((self._repository_id, self._id), lambda: self._fail(failure))
+            return Then((REPOSITORY_KEY(self._repository_id), WORKSPACE_KEY(self._id)), lambda: self._fail(failure))
         return None
 
-    def _populate(self, entry: WorktreeAdmin, checkout: Checkout) -> bool:
+    def _populate(self, admin: WorktreeAdmin, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        with self._as_caller(), guarded(self._workshop.home, self._id) as guard:
-            if fresh := entry.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
+        with self._as_caller(), guarded(self._catalog.home, self._id) as guard:
+            if fresh := admin.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
                 self._check_out(checkout, guard)
-            elif entry.is_locked(checkout):
+            elif admin.is_locked(checkout):
                 resume_check_out(checkout, guard)
-            entry.unlock(checkout)
+            admin.unlock(checkout)
             if submodules := has_submodules(self._repository, checkout):
                 self._stage("submodules")
-                populate_submodules(self._repository, checkout, guard, self._is_unwanted)
+                populate_submodules(self._repository, checkout, guard)
             if hook := find_hook(self._repository, self._reader, "post-checkout"):
                 self._stage("hook")
-                commit = self._reader.head(checkout)[1] or entry.plan.commit
-                run_post_checkout(hook, checkout, commit, guard, self._is_unwanted)
+                commit = self._reader.head(checkout)[1] or admin.plan.commit
+                run_post_checkout(hook, checkout, commit, guard)
         return fresh and not (submodules or hook)
 
-    def _is_unwanted(self) -> bool:
-        return self._id in self._workshop.unwanted
-
     def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:
-        spares, settings = self._workshop.spares, self._reader.settings()
+        settings = self._reader.settings()
         commit = self._reader.head(checkout)[1]
-        with spares.lend(self._repository_id, checkout.path) as spare:
+        with self._spares.lend(self._repository_id, checkout.path) as spare:
             if spare and commit and handover.prepare(spare, checkout, settings, commit):
                 # Git's own checkout then writes what is left, and calls those who watch the index.
                 watched = find_hook(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
@@ -261,7 +256,7 @@ class Creation:
             record = self._records.get(self._id)
             if record and record.status is WorkspaceStatus.CREATING:
                 try:
-                    undo(self._entry(record), self._workshop.store, resumed=self._resumed)
+                    undo(self._admin(record), self._store, resumed=self._resumed)
                 except (SteadError, OSError) as obstacle:
                     log.warning(
                         "What a failed create made at %s stays for a replay or a delete: %s", record.path, obstacle
@@ -273,8 +268,8 @@ class Creation:
     def _as_caller(self) -> AbstractContextManager[None]:
         return on_behalf_of(self._verb.environment, self._verb.umask)
 
-    def _entry(self, record: WorkspaceRecord) -> WorktreeAdmin:
-        return WorktreeAdmin(self._id, record, self._repository, self._workshop.home)
+    def _admin(self, record: WorkspaceRecord) -> WorktreeAdmin:
+        return WorktreeAdmin(self._id, record, self._repository, self._catalog.home)
 
     def _stage(self, name: str) -> None:
         self._records.update(self._id, durable=False, stage=name)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.messages.errors import Busy
 
 _LONGEST_WAIT_S = 60.0
@@ -28,6 +29,7 @@ def guarded(home: Path, workspace_id: str) -> Iterator[tuple[int]]:
                 "Git, or something that it started, is still at work in this worktree.",
                 hint=shlex.join(["fuser", "-v", str(path)]),
             )
+        raise_if_cancelled()
         time.sleep(_POLL_S)
     try:
         yield (descriptor,)

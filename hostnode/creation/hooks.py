@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
@@ -21,22 +21,9 @@ def find_hook(repository: Checkout, reader: RefReader, name: str) -> Path | None
     return folder / name if os.access(folder / name, os.X_OK) else None
 
 
-def run_post_checkout(
-    hook: Path, checkout: Checkout, commit: str, guard: Sequence[int], should_stop: Callable[[], bool]
-) -> None:
-    arguments = ("0" * len(commit), commit, "1")
-    result = git(
-        checkout.path,
-        "-c",
-        _RUNNER,
-        "stead-hook",
-        hook,
-        *arguments,
-        lane=Lane.EXTERNAL,
-        ok_codes=None,
-        pass_fds=guard,
-        should_stop=should_stop,
-    )
+def run_post_checkout(hook: Path, checkout: Checkout, commit: str, guard: Sequence[int]) -> None:
+    arguments = ("-c", _RUNNER, "stead-hook", hook, "0" * len(commit), commit, "1")
+    result = git(checkout.path, *arguments, lane=Lane.EXTERNAL, ok_codes=None, pass_fds=guard)
     if result.code != 0:
         words = (result.stdout + result.stderr).decode(errors="replace").strip()
         raise GitFailed(f"The hook {hook} failed with exit code {result.code}{': ' if words else '.'}{words}")

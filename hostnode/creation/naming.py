@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
 
 from stead.messages.errors import InvalidInput
 
@@ -28,11 +26,6 @@ def slug(name: str) -> str:
     words = "-".join("".join(letters).split())
     text = words.encode()[:_MAX_SLUG_BYTES].decode(errors="ignore").rstrip("-")
     return f"task-{text}" if _MISLEADING.fullmatch(text) else text or "task"
-
-
-def numbered(stem: str) -> Iterator[str]:
-    yield stem
-    yield from (f"{stem}-{number}" for number in itertools.count(2))
 
 
 def check_branch_name(branch: str) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.creation.bases import REMOTES, Base, Bases
-from stead.hostnode.creation.naming import numbered, slug
+from stead.hostnode.creation.bases import Base, Bases
+from stead.hostnode.creation.naming import slug
 from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
-from stead.hostnode.git.reader import BRANCHES, RefReader
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages.errors import BranchClash, BranchInUse, NotReady, PathTaken

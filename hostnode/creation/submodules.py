@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at
@@ -16,9 +16,7 @@ def has_submodules(model: Checkout, checkout: Checkout) -> bool:
     return not model.is_bare and (checkout.path / ".gitmodules").is_file()
 
 
-def populate_submodules(
-    model: Checkout, checkout: Checkout, guard: Sequence[int], should_stop: Callable[[], bool]
-) -> None:
+def populate_submodules(model: Checkout, checkout: Checkout, guard: Sequence[int]) -> None:
     if not has_submodules(model, checkout):
         return
     for name, path in _declared(checkout.path).items():
@@ -26,9 +24,9 @@ def populate_submodules(
         target = checkout.path / path
         # No folder means that sparse patterns leave it out, or that the commit no longer has it.
         if source and source.path.is_relative_to(model.path) and target.is_dir() and _is_gitlink(checkout.path, path):
-            _populate(checkout.path, name, path, source, guard, should_stop)
+            _populate(checkout.path, name, path, source, guard)
             if populated := checkout_at(target):
-                populate_submodules(source, populated, guard, should_stop)
+                populate_submodules(source, populated, guard)
 
 
 def _declared(root: Path) -> dict[str, str]:
@@ -44,9 +42,7 @@ def _is_gitlink(root: Path, path: str) -> bool:
     return listing.stdout.startswith(b"160000 ")
 
 
-def _populate(
-    root: Path, name: str, path: str, source: Checkout, guard: Sequence[int], should_stop: Callable[[], bool]
-) -> None:
+def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequence[int]) -> None:
     def update(env: dict[str, str], *options: str, required: bool) -> None:
         git(
             root,
@@ -56,7 +52,6 @@ def _populate(
             ok_codes=(0,) if required else None,
             timeout_s=_CLONE_TIMEOUT_S,
             pass_fds=guard,
-            should_stop=should_stop,
         )
 
     git(root, "submodule", "--quiet", "init", "--", f":(literal){path}")

@@ -11,29 +11,29 @@ from stead.hostnode.workspaces.identity import stamp_anew
 from stead.messages.workspace import Origin
 
 
-def undo(entry: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
+def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
     """A folder that an earlier attempt left may be in use by now, so it goes only if nothing in it has changed."""
-    if checkout := entry.recover():
-        if _holds_only_the_commit(entry, checkout):
+    if checkout := admin.recover():
+        if _holds_only_the_commit(admin, checkout):
             remove_tree(checkout.path)
             remove_tree(checkout.admin_dir)
         elif resumed and checkout.path.exists():
             return
         else:
             # Trashing ends an id, and this create's must live on for a replay.
-            with entry.unlocked(checkout):
-                store.check_removable(entry.id, entry.record, checkout.common_dir)
+            with admin.unlocked(checkout):
+                store.check_removable(admin.id, admin.record, checkout.common_dir)
                 stand_in = stamp_anew(checkout.admin_dir, Origin.MADE)
-                name = f"{entry.record.spec.name if entry.record.spec else checkout.path.name} (failed create)"
+                name = f"{admin.record.spec.name if admin.record.spec else checkout.path.name} (failed create)"
                 store.remove_worktree(
-                    stand_in.id, entry.record, checkout.common_dir, name=name, branch=None, stage=lambda stage: None
+                    stand_in.id, admin.record, checkout.common_dir, name=name, branch=None, stage=lambda stage: None
                 )
-    entry.remove_leftovers()
+    admin.remove_leftovers()
 
 
-def _holds_only_the_commit(entry: WorktreeAdmin, checkout: Checkout) -> bool:
+def _holds_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:
     admin_dir = checkout.admin_dir
-    others_lock = lock_reason(admin_dir) is not None and not entry.is_locked(checkout)
+    others_lock = lock_reason(admin_dir) is not None and not admin.is_locked(checkout)
     if others_lock or checkout_at(checkout.path) != checkout or (admin_dir / "modules").exists():
         return False
     if not (admin_dir / "index").exists() and git(checkout.path, "read-tree", "HEAD", ok_codes=None).code != 0:
@@ -42,5 +42,5 @@ def _holds_only_the_commit(entry: WorktreeAdmin, checkout: Checkout) -> bool:
     status = ("status", "--porcelain", "-z", "--ignored", "--untracked-files=normal")
     changes = git(checkout.path, *status, lane=Lane.SLOW, ok_codes=None)
     only_unwritten = all(change.startswith(b" D ") for change in changes.stdout.split(b"\0") if change)
-    unmoved = {*visited, git(checkout.path, "rev-parse", "HEAD", ok_codes=None).text} == {entry.plan.commit}
+    unmoved = {*visited, git(checkout.path, "rev-parse", "HEAD", ok_codes=None).text} == {admin.plan.commit}
     return changes.code == 0 and only_unwritten and unmoved

@@ -60,6 +60,7 @@ class HostNode:
             core = HostCore(folder, (*HALVES, *kinds), clock, router, on_stage)
             shutdown.callback(core.stop)
             shutdown.callback(router.close)
+            shutdown.callback(core.begin_stopping)
             core.start()
             core.serve(local_link)
             if broker_link:
@@ -67,7 +68,7 @@ class HostNode:
             return cls(core, broker_link, shutdown.pop_all())
 
     def close(self) -> None:
-        """Finishes the verbs that are running and says goodbye. Workspace processes live on."""
+        """Gives running verbs a moment to finish, cancels the rest and says goodbye. Workspace processes live on."""
         self._shutdown.close()
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Deleting a worktree: mark it, tear it down under its own key, and take the repository's only for the rename."""
+"""Deleting a worktree or a branch."""
 
 from __future__ import annotations
 
@@ -7,30 +7,37 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stead.hostnode.creation.admin import WorktreeAdmin
-from stead.hostnode.creation.flow import Workshop
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.runtime.definition import Call, Then
+from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.trash.store import TrashStore
+from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
-from stead.messages.errors import NotFound, NotReady, OutcomeClass, RemovalRefused
+from stead.hostnode.workspaces.recording import status_at_rest
+from stead.messages.branch import BRANCH, DeleteBranch
+from stead.messages.errors import NotFound, NotReady, RemovalRefused, SpecMismatch
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import DeleteWorktree, WorkspaceKind, WorkspaceRecord
 
 
 class WorktreeDeletion:
-    """One delete request. Its steps hold different keys, so each reads the record again."""
+    """Marks the worktree, tears it down under its own key, and takes the repository's only for the rename.
+
+    Its steps hold different keys, so each reads the record again.
+    """
 
     def __init__(
         self,
-        workshop: Workshop,
+        catalog: Catalog,
+        store: TrashStore,
         verb: DeleteWorktree,
         call: Call,
         prepare: Callable[[], None],
         finish: Callable[[], None],
     ) -> None:
-        self._catalog = workshop.catalog
-        self._records = workshop.catalog.records
-        self._store = workshop.store
-        self._home = workshop.home
+        self._catalog = catalog
+        self._records = catalog.records
+        self._store = store
         self._finish = finish
         self._verb = verb
         self._id = verb.id
@@ -53,23 +60,18 @@ class WorktreeDeletion:
             with self._marked():
                 repository = self._repository()
                 if record.plan:
-                    WorktreeAdmin(self._id, record, repository, self._home).recover()  # any wait for git belongs here
+                    self._admin(record, repository).recover()  # any wait for git belongs here
                 else:
                     self._store.check_removable(self._id, record, repository.common_dir)
                 self._stage("teardown")
                 self._prepare()
-        return Then((self._repository_id, self._id), self._remove if record else self._confirm_absence)
+        keys = (REPOSITORY_KEY(self._repository_id), WORKSPACE_KEY(self._id))
+        return Then(keys, self._remove if record else self._confirm_absence)
 
     def _confirm_absence(self) -> Then[None] | None:
         if self._records.get(self._id):  # its create got in first
-            return Then((self._id,), self.begin)
-        registry = self._catalog.registry
-        if not registry.is_dead(self._id) and not registry.has_looked(self._repository_id):
-            raise NotReady(
-                "The host has not been able to look at this worktree's repository since it started.",
-                hint=f"stead untrack {self._id}",
-                class_=OutcomeClass.TRANSIENT,
-            )
+            return Then((WORKSPACE_KEY(self._id),), self.begin)
+        self._catalog.require_known_absent(self._id, "worktree", self._repository_id)
         self._records.remove(self._id)
         self._finish()
         return None
@@ -90,10 +92,13 @@ class WorktreeDeletion:
         self._finish()
 
     def _remove_unfinished(self, record: WorkspaceRecord, repository: Checkout) -> None:
-        entry = WorktreeAdmin(self._id, record, repository, self._home)
-        if checkout := entry.recover():
-            with entry.unlocked(checkout):
+        admin = self._admin(record, repository)
+        if checkout := admin.recover():
+            with admin.unlocked(checkout):
                 self._trash(record, repository.common_dir)
+
+    def _admin(self, record: WorkspaceRecord, repository: Checkout) -> WorktreeAdmin:
+        return WorktreeAdmin(self._id, record, repository, self._catalog.home)
 
     def _trash(self, record: WorkspaceRecord, common_dir: Path) -> None:
         self._store.remove_worktree(
@@ -126,8 +131,16 @@ class WorktreeDeletion:
             raise
 
 
-def status_at_rest(record: WorkspaceRecord) -> WorkspaceStatus:
-    """Of a worktree whose verb ended without a result, until a survey knows better."""
-    if record.plan:
-        return WorkspaceStatus.CREATE_FAILED
-    return WorkspaceStatus.READY if Path(record.path, ".git").is_file() else WorkspaceStatus.MISSING
+def delete_branch(catalog: Catalog, store: TrashStore, verb: DeleteBranch) -> bool:
+    """Returns whether it was still there."""
+    records = catalog.registry.of(BRANCH)
+    if not catalog.registry.has_looked(verb.repository_id):
+        catalog.survey(verb.repository_id)
+    if (record := records.get(verb.id)) is None:
+        catalog.require_known_absent(verb.id, "branch", verb.repository_id)
+        return False
+    if (record.repository_id, record.name) != (verb.repository_id, verb.name):
+        raise SpecMismatch(f"{verb.id} is the branch {record.name}, not {verb.name}.", hint="stead branch ls")
+    store.remove_branch(verb.repository_id, catalog.repository(verb.repository_id).common_dir, verb.name, verb.tip)
+    records.remove(verb.id)
+    return True

@@ -17,12 +17,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from stead.hostnode.git.locks import Locks, noted
-from stead.messages.errors import Closed, DiskFull, GitFailed, SteadError, TimedOut, Unsupported
+from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
+from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
+from stead.messages.errors import DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
 
 class Lane(Enum):
@@ -69,8 +71,10 @@ _NO_PROMPTS = {
 }
 _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
 _LOWEST_PRIORITY = 19
-_POLL_S = 0.05
 _GRACE_S = 5.0
+_CHILDREN_GRACE_S = 0.5
+# These commands end by themselves unless they hang, and cancelled work needs them to take back what it began.
+_UNCANCELLED_FOR_S = {Lane.QUICK: 2.0, Lane.SLOW: 2.0}
 
 
 class _Caller(NamedTuple):
@@ -95,6 +99,7 @@ class GitResult(NamedTuple):
 def git(
     root: Path,
     *args: str | Path,
+    profile: Profile = ORDINARY,
     lane: Lane = Lane.QUICK,
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
@@ -102,18 +107,21 @@ def git(
     timeout_s: float | None = None,
     pass_fds: Sequence[int] = (),
     locks: Locks | None = None,
-    should_stop: Callable[[], bool] | None = None,
 ) -> GitResult:
     """Runs git in exactly `root`, a checkout's top folder or an admin folder. With `ok_codes` None, any code will do.
 
     Users' text belongs after `--` or `--end-of-options`, or on standard input. `locks` are the shared lock files
-    that it may take, so that they can be cleared if it dies with the host.
+    that it may take, so that they can be cleared if it dies with the host. If this thread's work is cancelled, git
+    is ended with its children.
     """
-    environment = {**_clean_environment(), **_confined_to(root), **(env or {})}
-    command = [_executable(os.environ.get("PATH")), "-C", root, *(_OBSERVING if lane is Lane.OBSERVE else ()), *args]
+    environment = {**_clean_environment(), **_confined_to(root), **profile.environment, **(env or {})}
+    options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *(w for each in profile.settings for w in ("-c", each))]
+    command = [_executable(os.environ.get("PATH")), "-C", root, *options, *args]
+    timeout_s = timeout_s or profile.timeout_s
+    uncancelled_for_s = _UNCANCELLED_FOR_S.get(lane, 0.0) if profile.is_cancellable else math.inf
     umask = _caller.get().umask
     with (
-        _CAPS[lane],
+        _turn_in(lane, uncancelled_for_s),
         noted(locks) as note,
         _scratch_file(stdin) as source,
         _scratch_file() as stdout,
@@ -132,7 +140,7 @@ def git(
         try:
             if lane is Lane.BACKGROUND:
                 _lower_priority(process.pid)
-            if not _wait(process, timeout_s, should_stop):
+            if not _wait(partial(_ends_within, process), uncancelled_for_s, timeout_s):
                 raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.")
         finally:
             if process.returncode is None:
@@ -141,6 +149,9 @@ def git(
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)
     return result
+
+
+ask_git = partial(git, profile=ASKING)
 
 
 @contextmanager
@@ -181,25 +192,35 @@ def _written_to(file: IO[bytes]) -> bytes:
     return file.read()
 
 
-def _wait(process: subprocess.Popen[bytes], timeout_s: float | None, should_stop: Callable[[], bool] | None) -> bool:
-    if should_stop is None:
-        return _ends_within(process, timeout_s)
-    deadline = time.monotonic() + (timeout_s or math.inf)
-    while not _ends_within(process, _POLL_S):
-        if should_stop():
-            raise Closed("Git was stopped before it had finished.")
-        if time.monotonic() > deadline:
+@contextmanager
+def _turn_in(lane: Lane, uncancelled_for_s: float) -> Iterator[None]:
+    """Others' commands that hang may fill the lane."""
+    _wait(lambda wait_s: _CAPS[lane].acquire(timeout=wait_s), uncancelled_for_s)
+    try:
+        yield
+    finally:
+        _CAPS[lane].release()
+
+
+def _wait(happens_within: Callable[[float], bool], uncancelled_for_s: float, timeout_s: float | None = None) -> bool:
+    began = time.monotonic()
+    while not happens_within(POLL_S):
+        waited_s = time.monotonic() - began
+        if waited_s > uncancelled_for_s:
+            raise_if_cancelled()
+        if waited_s > (timeout_s or math.inf):
             return False
     return True
 
 
-def _ends_within(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool:
-    if timeout_s is not None and hasattr(os, "pidfd_open"):
+def _ends_within(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
+    if hasattr(os, "pidfd_open"):
         # Given a time limit, `Popen.wait` sleeps between looks, which would double the time of a quick command.
         with suppress(OSError), open(os.pidfd_open(process.pid), "rb", buffering=0) as handle:
             poll = select.poll()
             poll.register(handle, select.POLLIN)
-            timeout_s = None if poll.poll(timeout_s * 1000) else 0
+            poll.poll(timeout_s * 1000)
+            timeout_s = 0
     try:
         process.wait(timeout_s)
     except subprocess.TimeoutExpired:
@@ -218,8 +239,12 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     """TERM comes first, so that git removes its lock files."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
-        if not _ends_within(process, _GRACE_S):
-            os.killpg(process.pid, signal.SIGKILL)
+        if _ends_within(process, _GRACE_S):
+            deadline = time.monotonic() + _CHILDREN_GRACE_S
+            while time.monotonic() < deadline:
+                os.killpg(process.pid, 0)  # raises once the last child has gone
+                time.sleep(POLL_S / 10)
+        os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
 

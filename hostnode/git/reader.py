@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.readers.by_command import CommandBackend
 from stead.hostnode.git.readers.config import ConfigCache, Settings, last_value
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import GitFailed
 
 BRANCHES = "refs/heads/"
+REMOTES = "refs/remotes/"
 _REFTABLE_HEAD = "ref: refs/heads/.invalid"
 _LAYOUT_FILES = ("packed-refs", "config", "shallow", "info/grafts", "refs/replace")
 
@@ -108,10 +110,6 @@ class RefReader:
         return [file_version(f"{self.common_dir}/{name}") for name in _LAYOUT_FILES]
 
 
-def open_reader(common_dir: Path) -> RefReader:
-    return RefReader(common_dir)
-
-
 def choose_backend(common_dir: Path) -> Backend:
     """libgit2 refuses formats that it does not know, such as SHA-256, but would silently ignore replaced commits."""
     with suppress(GitFailed):
@@ -133,7 +131,5 @@ def file_version(path: str | Path) -> FileVersion:
 
 
 def _rewrites_history(common_dir: Path) -> bool:
-    with suppress(FileNotFoundError):
-        if b" refs/replace/" in (common_dir / "packed-refs").read_bytes():
-            return True
-    return (common_dir / "info/grafts").exists() or any(common_dir.glob("refs/replace/*"))
+    packed = b" refs/replace/" in read_if_there(common_dir / "packed-refs")
+    return packed or (common_dir / "info/grafts").exists() or any(common_dir.glob("refs/replace/*"))

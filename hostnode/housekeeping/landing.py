@@ -6,11 +6,12 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import GitResult, Lane, git
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.command import Lane, ask_git
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages.housekeeping import Landing
 
@@ -26,6 +27,7 @@ class LandingCheck:
     def __init__(self, checkout: Checkout, reader: RefReader) -> None:
         self._checkout = checkout
         self._reader = reader
+        self._git = partial(ask_git, checkout.path, lane=Lane.OBSERVE)
         self._branch, head = reader.head(checkout)
         self._head = head or ""
 
@@ -44,7 +46,7 @@ class LandingCheck:
 
     def _main_lines(self, base: str | None) -> dict[str, str]:
         """The base, the default branch and their upstreams, but not its own remote copy: pushed is not landed."""
-        bases = [base] if base and base.startswith((BRANCHES, "refs/remotes/")) and not self._is_own(base) else []
+        bases = [base] if base and base.startswith((BRANCHES, REMOTES)) and not self._is_own(base) else []
         names = dict.fromkeys([*bases, *_USUAL_MAIN_LINES])
         layout = "--format=%(refname)%00%(symref)%00%(upstream)"
         for line in self._git("for-each-ref", layout, *names).text.splitlines():
@@ -57,7 +59,7 @@ class LandingCheck:
         return {name: tip for name in names if (tip := self._reader.resolve(name))}
 
     def _is_own(self, ref: str) -> bool:
-        return ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1] == self._branch
+        return ref.split("/", 3 if ref.startswith(REMOTES) else 2)[-1] == self._branch
 
     def _has_own_commits(self) -> bool:
         """History cannot tell a branch that was merged from one that never began, so this asks the reflogs."""
@@ -75,14 +77,7 @@ class LandingCheck:
         paths = self._changed_paths(fork, self._head) if fork else set()
         if not paths or not paths <= self._changed_paths(fork, tip):
             return None
-        touching = (
-            "--literal-pathspecs",
-            "rev-list",
-            "--reverse",
-            f"{fork}..{tip}",
-            "--",
-            *sorted(paths)[:_FILTER_PATHS],
-        )
+        touching = ("rev-list", "--reverse", f"{fork}..{tip}", "--", *sorted(paths)[:_FILTER_PATHS])
         # The main line may since have rewritten the same lines, so earlier commits of it are asked too.
         if not self._adds_nothing_to_any([tip, *self._git(*touching).text.split()[:_LANDING_CANDIDATES]]):
             return None
@@ -101,7 +96,8 @@ class LandingCheck:
             Path(objects, "info", "alternates").write_bytes(os.fsencode(self._checkout.common_dir / "objects"))
             for commit, tree in dict(zip(commits, trees, strict=True)).items():
                 merge = ("merge-tree", "--write-tree", "--no-messages", commit, self._head)
-                result = self._git(*merge, ok_codes=(0, 1), env={"GIT_OBJECT_DIRECTORY": objects})
+                # Git dies at a file that a partial clone lacks, and that commit then proves nothing.
+                result = self._git(*merge, ok_codes=(0, 1, 128), env={"GIT_OBJECT_DIRECTORY": objects})
                 if result.code == 0 and result.text == tree:
                     return True
         return False
@@ -111,9 +107,6 @@ class LandingCheck:
 
     def _is_ancestor(self, commit: str, descendant: str) -> bool:
         return self._git("merge-base", "--is-ancestor", commit, descendant, ok_codes=None).code == 0
-
-    def _git(self, *args: str, ok_codes: tuple[int, ...] | None = (0,), env: dict[str, str] | None = None) -> GitResult:
-        return git(self._checkout.path, *args, lane=Lane.OBSERVE, ok_codes=ok_codes, env=env)
 
 
 def _commits_made(reflog: Path) -> Iterator[str]:

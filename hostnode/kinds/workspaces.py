@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, ParamSpec
 
-from stead.actors.clock import Timer
-from stead.hostnode.creation.flow import Creation, Workshop
-from stead.hostnode.deletion.flow import WorktreeDeletion, status_at_rest
-from stead.hostnode.git.checkout import Checkout
+from stead.actors.keys import KeyType
+from stead.hostnode.creation.flow import Creation
+from stead.hostnode.deletion.flow import WorktreeDeletion
 from stead.hostnode.git.locks import clear_abandoned
-from stead.hostnode.kinds.housekeeping import Housekeeping
-from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then
+from stead.hostnode.housekeeping.handlers import Housekeeping
+from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
+from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
+from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
+from stead.hostnode.workspaces.recording import forget_last_run
 from stead.hostnode.workspaces.registration import Registrar
-from stead.messages.errors import InvalidInput, OutcomeUnknown, SteadError
+from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.kinds import check_id
-from stead.messages.protocol import Outcome
-from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, CreateWorktree, DeleteWorktree, Register, Registered, Unregister
 
 log = logging.getLogger(__name__)
@@ -32,6 +30,7 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 
 _PROBE_INTERVAL_S = 5.0
+_REGISTER_KEY = KeyType("register")
 
 
 class Workspaces(HostHalf):
@@ -48,23 +47,12 @@ class Workspaces(HostHalf):
         self.catalog = Catalog(host)
         self.records = self.catalog.records
         self.observer = self.catalog.observer
-        self.reader = self.catalog.reader
-        self.on_branches = self.catalog.branch_listeners
         self.store = TrashStore(host)
         self._registrar = Registrar(self.catalog)
-        self._workshop = Workshop(self.catalog, self.store, host.home)
-        self.spares = self._workshop.spares
-        self._probe_timer: Timer | None = None
-        self._stopped = False
+        self.spares = SparePool(host, self.catalog.repository)
 
     def routes(self) -> Sequence[Route[Any]]:
-        return (
-            Route(Register, self._register, keys=lambda verb: (f"register {verb.path}",)),
-            Route(CreateWorktree, self._create, keys=lambda verb: (verb.id,)),
-            Route(DeleteWorktree, self._interrupt_then_delete, keys=lambda verb: ()),
-            Route(Unregister, self._unregister, keys=lambda verb: (verb.id,)),
-            *Housekeeping(self).routes(),
-        )
+        return routes_of(self, Housekeeping(self.catalog, self.spares))
 
     def start(self) -> None:
         for workspace_id, record in self.records.all().items():
@@ -73,58 +61,42 @@ class Workspaces(HostHalf):
                     if repository := verified(workspace_id, record):
                         clear_abandoned(repository.common_dir)
         self.store.recover()
-        self._forget_last_run()
+        forget_last_run(self.host.registry)
         self.observer.start()
         self.spares.start()
-        self._schedule_probe()
+        self.host.periodic(REFRESH_KEY, self.catalog.survey_outdated, _PROBE_INTERVAL_S).start()
+        for poller in self.observer.pollers:
+            self.host.periodic(poller.key, poller.run, poller.rest_s).start()
 
     def observe(self) -> None:
         self.catalog.survey_outdated()
         self.observer.barrier()
 
     def stop(self) -> None:
-        self._stopped = True
-        if self._probe_timer:
-            self._probe_timer.cancel()
-        self.spares.stop()
+        self.spares.close()
         self.observer.stop()
 
-    def checkout(self, workspace_id: str) -> Checkout:
-        """Verified by its stamp just now."""
-        return self.catalog.checkout(workspace_id)
-
-    def common_dir(self, repository_id: str) -> Path:
-        """Verified by its stamp just now."""
-        return self.catalog.repository(repository_id).common_dir
-
-    def survey(self, repository_id: str) -> None:
-        self.catalog.survey(repository_id)
-
-    def surveys_paused(self, repository_id: str) -> AbstractContextManager[object]:
-        return self.catalog.surveys_paused(repository_id)
-
+    @handles(Register, keys=lambda verb: (_REGISTER_KEY(verb.path),))
     def _register(self, verb: Register, call: Call) -> Registered:
         registered = self._registrar.register(verb)
         if registered.repository_id and verb.known_id is None:
             self.spares.note_use(registered.repository_id)
         return registered
 
+    @handles(CreateWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
         check_id(verb.spec.repository_id)
-        return Creation(self._workshop, verb, call, lambda: _run_all(self.after_create, verb, call)).begin()
+        finish = partial(_run_all, self.after_create, verb, call)
+        return Creation(self.catalog, self.store, self.spares, verb, call, finish).begin()
 
-    def _interrupt_then_delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:
-        """A create whose hook never ends would hold the workspace's key for ever."""
-        self._workshop.unwanted.add(verb.id)
-        return Then((verb.id,), lambda: self._delete(verb, call))
-
+    @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:
-        self._workshop.unwanted.discard(verb.id)
         check_id(verb.repository_id)
         prepare = partial(_run_all, self.before_removal, verb.id, call)
         finish = partial(_run_all, self.after_removal, verb.id)
-        return WorktreeDeletion(self._workshop, verb, call, prepare, finish).begin()
+        return WorktreeDeletion(self.catalog, self.store, verb, call, prepare, finish).begin()
 
+    @handles(Unregister, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _unregister(self, verb: Unregister, call: Call) -> None:
         record = self.records.get(verb.id)
         if record and record.repository_id not in (None, verb.id):
@@ -138,25 +110,6 @@ class Workspaces(HostHalf):
         self.spares.forget(verb.id)
         for workspace_id in members:
             _run_all(self.after_removal, workspace_id)
-
-    def _forget_last_run(self) -> None:
-        interrupted = OutcomeUnknown("The create was interrupted: the host stopped. Running it again finishes it.")
-        with self.host.registry.batch():
-            for workspace_id, record in self.records.all().items():
-                under_way = record.status in (WorkspaceStatus.CREATING, WorkspaceStatus.DELETING)
-                status = status_at_rest(record) if under_way else record.status
-                self.records.update(workspace_id, durable=False, status=status, git=None, stage="")
-                if record.status is WorkspaceStatus.CREATING:
-                    outcome = Outcome(CreateWorktree.verb, interrupted.to_failure(), time.time())
-                    self.host.registry.set_outcome(workspace_id, outcome, durable=False)
-
-    def _schedule_probe(self) -> None:
-        def probe() -> None:
-            done = self.host.executor.submit(("refresh",), self.catalog.survey_outdated)
-            done.add_done_callback(lambda _: self._schedule_probe())
-
-        if not self._stopped:
-            self._probe_timer = self.host.clock.call_later(_PROBE_INTERVAL_S, probe)
 
 
 def _run_all(callbacks: Iterable[Callable[P, None]], *args: P.args, **kwargs: P.kwargs) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +19,11 @@ _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 def is_within(path: str | Path, folder: str | Path) -> bool:
     return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+
+
+def numbered(name: str, separator: str = "-") -> Iterator[str]:
+    """The names to try for one that may be taken."""
+    return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
 
 
 def exists(path: Path) -> bool:
@@ -77,11 +83,12 @@ def move_folder(source: Path, target: Path) -> None:
         source.rename(target)
 
 
-def walk(folder: Path) -> Iterator[os.DirEntry[str]]:
+def walk(folder: Path, skip: Callable[[os.DirEntry[str]], bool] | None = None) -> Iterator[os.DirEntry[str]]:
     """Everything below, each folder before what it holds. Follows no link, and passes over what it may not read."""
     pending = [str(folder)]
     while pending:
-        for found in list_folder(pending.pop()):
+        listed = list_folder(pending.pop())
+        for found in itertools.filterfalse(skip, listed) if skip else listed:
             yield found
             if found.is_dir(follow_symlinks=False):
                 pending.append(found.path)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from stead.hostnode.git.command import GitResult, Lane
-from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
 from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
 from stead.hostnode.observation.untracked import Counted, count_lines

@@ -48,7 +48,6 @@ class CheckoutJob(Job):
         self.position: GitState | SteadError | None = None
         self.used_at = self.displaces_before = -math.inf
         self.scanned_at = time.monotonic()
-        self.is_tracked = True
         self._context = context
         self._tree = WorkingTree(subject.checkout, context.watches, self, context.copies_dir)
         self._lock = threading.Lock()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at
-from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.readers.parsing import parse_records
 from stead.hostnode.observation.changes import Closed, closed_in, read_status
 from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of

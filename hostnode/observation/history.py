@@ -8,8 +8,8 @@ from contextlib import suppress
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.reader import BRANCHES, RefReader
-from stead.hostnode.git.readers.asking import ask_git
 from stead.hostnode.git.readers.parsing import parse_counts, parse_parents
 from stead.messages.errors import GitFailed
 

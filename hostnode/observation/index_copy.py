@@ -13,9 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane
+from stead.hostnode.git.command import Lane, ask_git
 from stead.hostnode.git.reader import file_version
-from stead.hostnode.git.readers.asking import ask_git
 from stead.hostnode.observation.changes import NO_MONITOR
 from stead.messages.errors import SteadError
 

@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from stead.actors.keys import KeyType
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.observation.checkout_job import CheckoutJob
 from stead.hostnode.observation.context import Context, ObserverListener
@@ -17,12 +18,11 @@ from stead.hostnode.observation.scheduler import Scheduler
 from stead.hostnode.observation.watches import Watches
 from stead.messages.workspace import GitState
 
-__all__ = ["Observer", "ObserverListener"]
-
 _FRESH_REST_S = 0.3  # leaves the processor to the create that is finishing
 _RECHECK_WATCHED_S = 3600.0  # a write through a hard link elsewhere, for one, raises no event
 _RECENT_S = 600.0
 _RECENT_WEIGHT = 10
+_POLL = KeyType("poll")
 
 
 class Observer:
@@ -35,22 +35,18 @@ class Observer:
         self._lock = threading.RLock()
         self._repositories: dict[str, RepositoryJob] = {}
         self._checkouts: dict[str, CheckoutJob] = {}
-        self._pollers = [
-            Poller(self._poll_repositories, share=0.002, shortest_rest_s=3.0, longest_rest_s=30.0),
-            Poller(self._poll_one_checkout, share=0.004, shortest_rest_s=1.0, longest_rest_s=300.0),
+        self.pollers = [  # for the owner to run
+            Poller(_POLL("refs"), self._poll_repositories, share=0.002, shortest_rest_s=3.0, longest_rest_s=30.0),
+            Poller(_POLL("files"), self._poll_one_checkout, share=0.004, shortest_rest_s=1.0, longest_rest_s=300.0),
         ]
 
     def start(self) -> None:
         shutil.rmtree(self._context.copies_dir, ignore_errors=True)
         self._watches.start()
         self._scheduler.start()
-        for poller in self._pollers:
-            poller.start()
 
     def stop(self) -> None:
         self._scheduler.stop()
-        for poller in self._pollers:
-            poller.stop()
         self._watches.stop()
         shutil.rmtree(self._context.copies_dir, ignore_errors=True)
 

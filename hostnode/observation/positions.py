@@ -8,14 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import BRANCHES, RefReader, branches_in
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, branches_in
 from stead.hostnode.git.readers.config import Settings, content_of, last_value
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.history import Head, History
 from stead.messages.errors import GitFailed, SteadError
 from stead.messages.workspace import GitState
 
-_REMOTES = "refs/remotes/"
 # Stead's pins, the stash and the main checkout's private refs are no safe home for a commit.
 _NOT_HOLDERS = ("refs/stead/", "refs/bisect/", "refs/worktree/", "refs/rewritten/")
 _STASH = "refs/stash"
@@ -50,7 +49,7 @@ class Positions:
             if parentage != self._parentage:
                 self._parentage, self._history = parentage, History(self._reader)
             self._refs = refs
-            self._remote_tips = frozenset(tip for name, tip in refs.items() if name.startswith(_REMOTES))
+            self._remote_tips = frozenset(tip for name, tip in refs.items() if name.startswith(REMOTES))
             self._holders = {tip: name for name, tip in reversed(refs.items())}
             return branches_in(refs)
 
@@ -106,7 +105,7 @@ class Positions:
     def _comparisons(self, head: Head, base: str | None, settings: Settings) -> Iterator[str | None]:
         yield base
         yield head.branch and upstream_of(head.branch, settings)
-        yield f"{_REMOTES}origin/HEAD"
+        yield f"{REMOTES}origin/HEAD"
         for name in (last_value(settings, "init.defaultBranch"), "main", "master"):
             yield name and BRANCHES + name
         common_dir = self._reader.common_dir

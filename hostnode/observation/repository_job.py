@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from stead.hostnode.git.checkout import STAMP_FILE, Checkout
-from stead.hostnode.git.reader import open_reader
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.checkout_job import CheckoutJob
@@ -36,9 +36,8 @@ class RepositoryJob(Job):
         self.id = repository_id
         self.common_dir = common_dir
         self.members: dict[str, CheckoutJob] = {}  # by id; other threads iterate over copies
-        self.is_tracked = True
         self._context = context
-        self._reader = open_reader(common_dir)
+        self._reader = RefReader(common_dir)
         self.positions = Positions(self._reader)
         self._held: WatchSet | None = None
         self._watches_needed = 1

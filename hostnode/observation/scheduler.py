@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterable
 
-from stead.hostnode.git.readers.asking import should_abandon
+from stead.hostnode.runtime.cancellation import POLL_S, cancelled_when, raise_if_cancelled
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class Job:
         self.debt_s = 0.0
         self.ended_at = time.monotonic()
         self.is_awaited = False
+        self.is_tracked = True  # once its owner clears this, a run is cancelled
 
     @property
     def is_heavy(self) -> bool:
@@ -92,17 +93,14 @@ class Scheduler:
                     self._work.notify()
             for job, goal in goals:
                 while job.runs_ended < goal and self.is_open:
-                    self._ended.wait()
+                    raise_if_cancelled()
+                    self._ended.wait(POLL_S)
 
     def _serve(self) -> None:
-        should_abandon.set(lambda: not self.is_open)
         while taken := self._take():
             job, is_heavy, is_free = taken
             began = time.monotonic()
-            try:
-                job.run()
-            except Exception:
-                log.exception("A look failed.")
+            self._run(job)
             with self._work:
                 # Only a job that was wanted again before it had finished is paced: a slow machine is not its fault.
                 _charge(job, time.monotonic() - began if job in self._due and not is_free else 0.0)
@@ -110,6 +108,13 @@ class Scheduler:
                 self._heavy_running -= is_heavy
                 self._ended.notify_all()
             del job, taken  # an idle worker must not keep an untracked checkout in memory
+
+    def _run(self, job: Job) -> None:
+        try:
+            with cancelled_when(lambda: not (self.is_open and job.is_tracked)):
+                job.run()
+        except Exception:
+            log.exception("A look failed.")
 
     def _take(self) -> tuple[Job, bool, bool] | None:
         with self._work:

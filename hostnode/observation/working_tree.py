@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.reader import FileVersion
-from stead.hostnode.git.readers.asking import ask_git
 from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.changes import Changes, Totals
 from stead.hostnode.observation.folders import DOT_GIT, committed_folders, working_folders

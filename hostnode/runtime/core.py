@@ -4,24 +4,45 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from stead.actors.clock import Clock
 from stead.actors.links.interface import ServerLink
 from stead.actors.router import KeyedExecutor
-from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route
+from stead.hostnode.runtime.cancellation import cancelled_when
+from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Keys, Route, handles, routes_of
 from stead.hostnode.runtime.dispatcher import Dispatcher, StageListener
+from stead.hostnode.runtime.keys import REFRESH_KEY
 from stead.hostnode.runtime.publisher import Publisher
 from stead.hostnode.runtime.registry import Registry
-from stead.messages.errors import InvalidDefinition
+from stead.messages.errors import Closed, InvalidDefinition
 from stead.messages.kinds import check_kinds
-from stead.messages.protocol import HEARTBEAT_S, Fetch, Hello, HostInfo, Refresh
+from stead.messages.protocol import HEARTBEAT_S, Hello, HostInfo, Refresh
 from stead.messages.version import VERSION
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_FINISH_VERBS_S = 2.0
+
+
+class _StoppableExecutor:
+    """All of a host's work is cancelled when it stops, unless it answers to a call of its own."""
+
+    def __init__(self, executor: KeyedExecutor) -> None:
+        self._executor = executor
+        self.is_stopping = False
+
+    def submit(self, keys: Keys, work: Callable[[], T]) -> Future[T]:
+        def run() -> T:
+            with cancelled_when(lambda: self.is_stopping):
+                return work()
+
+        return self._executor.submit(keys, run)
 
 
 class HostCore:
@@ -35,32 +56,29 @@ class HostCore:
     ) -> None:
         _check_halves(halves)
         (home / "host").mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.registry = Registry(home / "host" / "registry.db", [half.kind for half in halves])
-        self.context = HostContext(home, self.registry, clock, executor)
+        self.registry = Registry(home / "host" / "registry.db", [each.kind for each in halves])
+        self._executor = _StoppableExecutor(executor)
+        self.context = HostContext(home, self.registry, clock, self._executor)
         self._publisher = Publisher(self.registry, clock)
         self._started: list[HostHalf] = []
         self._stopping = False
         self._refresh_lock = threading.Lock()
         self._next_refresh: Future[None] | None = None
-        info = HostInfo(VERSION, [half.kind.name for half in halves])
-        routes: list[Route[Any]] = [
-            Route(Hello, lambda verb, call: info, keys=lambda verb: ()),
-            Route(Fetch, self._publisher.fetch, keys=lambda verb: ("fetch",)),
-            Route(Refresh, self._refresh, keys=lambda verb: ()),
-        ]
+        self._info = HostInfo(VERSION, [each.kind.name for each in halves])
+        routes = routes_of(self, self._publisher)
         try:
             for half_type in halves:
-                self.context.halves.append(half := half_type(self.context))
-                routes += _checked_routes(half)
+                self.context.halves.append(host_half := half_type(self.context))
+                routes += _checked_routes(host_half)
         except BaseException:
             self.registry.close()
             raise
         self._dispatcher = Dispatcher(self.context, routes, self._publisher.position, on_stage)
 
     def start(self) -> None:
-        for half in self.context.halves:
-            half.start()
-            self._started.append(half)
+        for host_half in self.context.halves:
+            host_half.start()
+            self._started.append(host_half)
         self._refresh(Refresh(), Call())
         self._beat()
 
@@ -70,8 +88,16 @@ class HostCore:
             lambda frame, respond: self._dispatcher.handle(frame, respond, link.max_payload), self._publisher.heartbeat
         )
 
+    def begin_stopping(self) -> None:
+        """Cancels background work now, and the verbs that have not finished in a moment."""
+        self._executor.is_stopping = True
+        stopped = Closed("The host stopped before this had finished.")
+        self.context.clock.call_later(_FINISH_VERBS_S, lambda: self._dispatcher.cancel(stopped))
+        for callback in self.context.on_stopping:
+            callback()
+
     def stop(self) -> None:
-        """The owner stops the executor before this, and closes the links after."""
+        """The owner calls `begin_stopping` and stops the executor before this, and closes the links after."""
         self._stopping = True
         while self._started:
             try:
@@ -89,38 +115,45 @@ class HostCore:
             self._publisher.forget_old_transfers()
             self._dispatcher.forget_old_results()
 
+    @handles(Hello, keys=lambda verb: ())
+    def _hello(self, verb: Hello, call: Call) -> HostInfo:
+        return self._info
+
+    @handles(Refresh, keys=lambda verb: ())
     def _refresh(self, verb: Refresh, call: Call) -> Future[None]:
         """Requests share a look that has not begun yet. One that has begun may already have passed their change."""
         with self._refresh_lock:
             waiting = self._next_refresh
             if waiting is None or waiting.running() or waiting.done():
-                waiting = self._next_refresh = self.context.executor.submit(("refresh",), self._observe)
+                waiting = self._next_refresh = self.context.executor.submit((REFRESH_KEY,), self._observe)
             return waiting
 
     def _observe(self) -> None:
         first_error = None
-        for half in self.context.halves:
+        for host_half in self.context.halves:
             try:
-                half.observe()
+                host_half.observe()
+            except Closed:
+                raise
             except Exception as error:
-                log.exception("Looking at each %s failed", half.kind.name)
+                log.exception("Looking at each %s failed", host_half.kind.name)
                 first_error = first_error or error
         if first_error:
             raise first_error
 
 
 def _check_halves(halves: Sequence[type[HostHalf]]) -> None:
-    for half in halves:
-        if not hasattr(half, "kind"):
-            raise InvalidDefinition(f"{half.__name__} does not set `kind`.")
-        if half.observe is HostHalf.observe:
-            raise InvalidDefinition(f"{half.__name__} does not define `observe`.")
-    check_kinds(half.kind for half in halves)
+    for host_half in halves:
+        if not hasattr(host_half, "kind"):
+            raise InvalidDefinition(f"{host_half.__name__} does not set `kind`.")
+        if host_half.observe is HostHalf.observe:
+            raise InvalidDefinition(f"{host_half.__name__} does not define `observe`.")
+    check_kinds(host_half.kind for host_half in halves)
 
 
-def _checked_routes(half: HostHalf) -> Sequence[Route[Any]]:
-    routes = half.routes()
-    routed, declared = sorted(route.verb.verb for route in routes), sorted(verb.verb for verb in half.kind.verbs)
+def _checked_routes(host_half: HostHalf) -> Sequence[Route[Any]]:
+    routes = host_half.routes()
+    routed, declared = sorted(route.verb.verb for route in routes), sorted(verb.verb for verb in host_half.kind.verbs)
     if routed != declared:
-        raise InvalidDefinition(f"{type(half).__name__} routes {routed}, but its kind has the verbs {declared}.")
+        raise InvalidDefinition(f"{type(host_half).__name__} routes {routed}, but its kind has the verbs {declared}.")
     return routes

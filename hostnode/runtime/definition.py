@@ -9,8 +9,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from stead.actors.clock import Clock
 from stead.actors.keys import Key
+from stead.actors.periodic import Periodic
 from stead.actors.router import KeyedExecutor
 from stead.hostnode.runtime.registry import Registry
+from stead.messages.errors import SteadError
 from stead.messages.kinds import Kind, Verb
 
 R = TypeVar("R")
@@ -28,11 +30,21 @@ class Call:
         self.max_result_bytes = max_result_bytes
         self.current_stage = ""
         self._on_stage = on_stage
+        self._cancelled_with: SteadError | None = None
 
     def stage(self, name: str) -> None:
         """Names the step that begins now. The caller sees it as progress, and a failure's outcome carries it."""
         self.current_stage = name
         self._on_stage(name)
+
+    def cancel(self, reason: SteadError) -> None:
+        """The host calls this when a delete of the call's resource arrives, and when it stops."""
+        self._cancelled_with = reason
+
+    def raise_if_cancelled(self) -> None:
+        """Raises `Deleted` or `Closed` once the call is cancelled. Call it between the steps of anything slow."""
+        if reason := self._cancelled_with:
+            raise type(reason)(str(reason))
 
 
 class Then(Generic[R]):
@@ -56,7 +68,7 @@ class Route(Generic[V]):
 
 
 def handles(verb: type[V], keys: Callable[[V], Keys]) -> Callable[[F], F]:
-    """Marks a method as the verb's handler, for `routes_of`."""
+    """Marks a method of a `HostHalf` as the verb's handler. It holds the keys, as with a `Route`."""
 
     def mark(method: F) -> F:
         method.__dict__["handles"] = (verb, keys)
@@ -81,10 +93,17 @@ class HostContext:
         self.clock = clock
         self.executor = executor
         self.halves: list[HostHalf] = []
+        self.on_stopping: list[Callable[[], None]] = []  # called before the host waits for the work that is running
 
     def kind(self, half_type: type[H]) -> H:
-        """Another kind's half. While halves are being built, only those earlier in the manifest exist."""
-        return next(half for half in self.halves if isinstance(half, half_type))
+        """Another kind's `HostHalf`. While they are being built, only those earlier in the manifest exist."""
+        return next(each for each in self.halves if isinstance(each, half_type))
+
+    def periodic(self, key: Key, work: Callable[[], object], rest_s: float | Callable[[], float | None]) -> Periodic:
+        """Work that repeats under the key, from its `start()` until the host stops."""
+        periodic = Periodic(self.clock, self.executor, key, work, rest_s)
+        self.on_stopping.append(periodic.stop)
+        return periodic
 
 
 class HostHalf:

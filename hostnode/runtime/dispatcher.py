@@ -12,14 +12,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from stead.actors.keys import SCOPE
+from stead.actors.keys import RESOURCE, SCOPE, locking_order
 from stead.actors.links.interface import Respond
 from stead.actors.state.reserve import make_room
-from stead.hostnode.runtime.definition import Call, HostContext, Keys, Route, Then
+from stead.hostnode.runtime.cancellation import checked_by
+from stead.hostnode.runtime.definition import Call, HostContext, Keys, Route, Then, handles, routes_of
 from stead.messages import codec
 from stead.messages.errors import (
     BadMessage,
     Busy,
+    Deleted,
     Failure,
     InvalidInput,
     OutcomeUnknown,
@@ -59,7 +61,12 @@ class _Running:
         self.call = call
         self.respond = respond
         self.verb: Verb[Any] | None = None
+        self.keys: Keys = ()  # those that its step holds or waits for
         self.on_finished: list[Callable[[], None]] = []
+
+    def could_block_delete_of(self, resource_id: str) -> bool:
+        wants_its_key = RESOURCE(resource_id).actor in locking_order(self.keys)
+        return not isinstance(self.verb, Deletion) and (wants_its_key or getattr(self.verb, "id", None) == resource_id)
 
 
 class _Result(NamedTuple):
@@ -77,7 +84,7 @@ class Dispatcher:
         on_stage: StageListener,
     ) -> None:
         self._host = host
-        self._routes = {route.verb.verb: route for route in (*routes, Route(Withdraw, self._withdraw, lambda verb: ()))}
+        self._routes = {route.verb.verb: route for route in (*routes, *routes_of(self))}
         self._position = position
         self._on_stage = on_stage
         self._lock = threading.Lock()
@@ -104,6 +111,13 @@ class Dispatcher:
             respond(answer)
         else:
             self._step(running, (), lambda: self._begin(running))
+
+    def cancel(self, reason: SteadError, resource_id: str | None = None) -> None:
+        """Every call, or those that could keep their keys from a delete of the resource."""
+        with self._lock:
+            for running in self._running.values():
+                if resource_id is None or running.could_block_delete_of(resource_id):
+                    running.call.cancel(reason)
 
     def forget_old_results(self) -> None:
         with self._lock:
@@ -134,6 +148,7 @@ class Dispatcher:
             return self._reply(request.id, ReplyState.FAILED, failure=Busy("That delete was withdrawn.").to_failure())
         return None
 
+    @handles(Withdraw, keys=lambda verb: ())
     def _withdraw(self, verb: Withdraw, call: Call) -> Future[Then[object]] | None:
         with self._lock:
             self._withdrawn[verb.attempt] = None
@@ -158,10 +173,12 @@ class Dispatcher:
             check_id(verb.id)
         if isinstance(verb, Deletion):
             make_room(self._host.home)
+            self.cancel(Deleted(f"This was stopped, because {verb.id} is being deleted."), verb.id)
         running.verb = verb
         return Then(route.keys(verb), lambda: route.handle(verb, running.call))
 
     def _step(self, running: _Running, keys: Keys, step: Callable[[], object]) -> None:
+        running.keys, step = keys, checked_by(running.call.raise_if_cancelled)(step)
         if keys:
             ranked = [SCOPE(key) if isinstance(key, str) and self._host.registry.is_scope(key) else key for key in keys]
             self._continue(running, self._host.executor.submit(ranked, step))

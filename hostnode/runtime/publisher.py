@@ -7,8 +7,9 @@ import uuid
 import msgspec
 
 from stead.actors.clock import Clock
+from stead.actors.keys import KeyType
 from stead.actors.links.interface import ServerLink
-from stead.hostnode.runtime.definition import Call
+from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.errors import TimedOut
 from stead.messages.protocol import MAX_RECORD_BYTES, Changes, Event, Fetch, HostPosition, Page, pack
@@ -18,6 +19,7 @@ _PAGE_BYTES = 128 * 1024
 _ITEM_OVERHEAD_BYTES = 24
 _TRANSFER_IDLE_S = 30.0
 _MAX_TRANSFERS = 64
+_TRANSFERS_KEY = KeyType("transfers")()
 
 
 class Publisher:
@@ -38,7 +40,8 @@ class Publisher:
         for link in self.links:
             link.publish(frame)
 
-    def fetch(self, verb: Fetch, call: Call) -> Page:
+    @handles(Fetch, keys=lambda verb: (_TRANSFERS_KEY,))
+    def _fetch(self, verb: Fetch, call: Call) -> Page:
         if verb.transfer:
             transfer, (_, pages) = verb.transfer, self._transfers.pop(verb.transfer, (0, []))
         else:

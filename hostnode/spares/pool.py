@@ -16,15 +16,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.actors.keys import KeyType
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.disk import list_folder, read_if_there, remove_tree
 from stead.hostnode.machine.settings import read_host_settings
+from stead.hostnode.runtime.cancellation import cancelled_when
+from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.spares.spare import Spare
 from stead.messages.errors import SteadError
 
 log = logging.getLogger(__name__)
 
+_KEY = KeyType("spares")()
 _QUIET_S = 0.2
 _UPKEEP_INTERVAL_S = 60.0
 _GB = 10**9
@@ -43,14 +47,15 @@ class _Use(NamedTuple):
 
 
 class SparePool:
-    """All slow work happens on its one thread, and none begins while a create is running."""
+    """All slow work happens under one key, and none begins while a create is running."""
 
-    def __init__(self, home: Path, find_repository: Callable[[str], Checkout]) -> None:
-        self._home = home
-        self._root = home / "spares"
+    def __init__(self, host: HostContext, find_repository: Callable[[str], Checkout]) -> None:
+        self._host = host
+        self._home = host.home
+        self._root = host.home / "spares"
         self._find_repository = find_repository
-        self._settings = read_host_settings(home)
-        self._changed = threading.Condition()
+        self._settings = read_host_settings(host.home)
+        self._lock = threading.RLock()
         self._ready: dict[str, Spare] = {}
         self._lent: set[Spare] = set()
         self._spent: list[Spare] = []
@@ -58,29 +63,26 @@ class SparePool:
         self._tried: dict[str, _Use] = {}  # one build for each use, so that a failure is not repeated for ever
         self._sizes: dict[str, int] = {}
         self._creates = 0
-        self._due = time.monotonic()
-        self._stopped = False
-        self._thread = threading.Thread(target=self._run, name="stead-spares", daemon=True)
+        self._due_s = 0.0
+        self._upkeep = host.periodic(_KEY, self._keep_up, self._rest_s)
 
     def start(self) -> None:
         if self._settings.spares or self._root.exists():
-            self._thread.start()
+            self._host.executor.submit((_KEY,), lambda: _attempt(self._load))
+            self._upkeep.start()
+        else:
+            self._upkeep.stop()
 
-    def stop(self) -> None:
-        with self._changed:
-            self._stopped = True
-            self._changed.notify()
-        if self._thread.is_alive():
-            self._thread.join()
+    def close(self) -> None:
         for spare in (*self._ready.values(), *self._spent):
             spare.close()
 
     def listing(self) -> list[SpareInfo]:
-        with self._changed:
+        with self._lock:
             return [SpareInfo(key, spare.folder, spare.description.size_bytes) for key, spare in self._ready.items()]
 
     def note_use(self, repository_id: str, base: str | None = None) -> None:
-        with self._changed:
+        with self._lock:
             last = self._uses.get(repository_id)
             self._uses[repository_id] = _Use(time.time(), last.base if last and base is None else base or "")
             self._schedule()
@@ -92,14 +94,14 @@ class SparePool:
             self.forget(repository_id)
 
     def forget(self, repository_id: str) -> None:
-        with self._changed:
+        with self._lock:
             if self._uses.pop(repository_id, None):
                 self._schedule()
 
     @contextmanager
     def lend(self, repository_id: str, destination: Path) -> Iterator[Spare | None]:
         """Spans a checkout, with or without a spare. What is left of the spare afterwards is cleared away."""
-        with self._changed:
+        with self._lock:
             spare = self._ready.pop(repository_id, None) if self._can_reach(destination) else None
             self._lent |= {spare} if spare else set()
             self._creates += 1
@@ -108,7 +110,7 @@ class SparePool:
                 spare.withdraw()
             yield spare
         finally:
-            with self._changed:
+            with self._lock:
                 if spare:
                     self._lent.remove(spare)
                     self._spent.append(spare)
@@ -119,33 +121,25 @@ class SparePool:
         return destination.stat().st_dev == self._home.stat().st_dev
 
     def _schedule(self) -> None:
-        self._due = time.monotonic() + _QUIET_S
-        self._changed.notify()
+        self._due_s = self._host.clock.now() + _QUIET_S
+        self._upkeep.run_in(_QUIET_S)
 
-    def _run(self) -> None:
-        steps = [self._load]
-        while True:
-            for step in steps:
-                try:
-                    step()
-                except (SteadError, OSError) as error:
-                    log.warning("Spares: %s", error)
-            if not self._wait_for_turn():
+    def _rest_s(self) -> float | None:
+        return None if self._creates else max(0.0, self._due_s - self._host.clock.now())
+
+    def _keep_up(self) -> None:
+        with self._lock:
+            if self._rest_s() != 0:  # a use has put it off since
                 return
-            steps = [self._reread_settings, self._retire, self._clear_debris, self._save_uses, self._build_next]
-
-    def _wait_for_turn(self) -> bool:
-        with self._changed:
-            while not self._stopped and (self._creates or self._due > time.monotonic()):
-                self._changed.wait(None if self._creates else self._due - time.monotonic())
-            self._due = time.monotonic() + _UPKEEP_INTERVAL_S
-            return not self._stopped
+            self._due_s = self._host.clock.now() + _UPKEEP_INTERVAL_S
+        for step in (self._reread_settings, self._retire, self._clear_debris, self._save_uses, self._build_next):
+            _attempt(step)
 
     def _load(self) -> None:
         for folder in map(Path, list_folder(self._root)):
             with suppress(OSError):
                 use = _Use((folder / "used").stat().st_mtime, os.fsdecode(read_if_there(folder / "used")))
-                with self._changed:
+                with self._lock:
                     self._uses.setdefault(folder.name, use)
             for marker in sorted(folder.glob("*/ready"))[:1] if self._settings.spares else ():
                 with suppress(SteadError, OSError):
@@ -157,7 +151,7 @@ class SparePool:
     def _retire(self) -> None:
         """Drops the spares that have expired or no longer fit, the longest unused first."""
         oldest = time.time() - self._settings.spare_expiry_days * _DAY_S
-        with self._changed:
+        with self._lock:
             self._uses = {key: use for key, use in self._uses.items() if self._settings.spares and use.at > oldest}
             fitting = set() if self._free_bytes() < 0 else self._within_budget()
             for repository_id in self._ready.keys() - fitting:
@@ -172,16 +166,16 @@ class SparePool:
         return fitting
 
     def _clear_debris(self) -> None:
-        with self._changed:
+        with self._lock:
             spent, self._spent = self._spent, []
-            kept = {spare.folder for spare in (*self._ready.values(), *self._lent)}
-            kept |= {self._root / repository_id / "used" for repository_id in self._uses}
+            wanted = {spare.folder for spare in (*self._ready.values(), *self._lent)}
+            wanted |= {self._root / repository_id / "used" for repository_id in self._uses}
         for spare in spent:
             spare.withdraw()
             spare.close()
         for folder in map(Path, list_folder(self._root)):
             inside = set(map(Path, list_folder(folder)))
-            for debris in inside - kept if inside & kept else [folder]:
+            for debris in inside - wanted if inside & wanted else [folder]:
                 remove_tree(debris)
 
     def _save_uses(self) -> None:
@@ -192,7 +186,7 @@ class SparePool:
                 os.utime(self._root / repository_id / "used", (use.at, use.at))
 
     def _build_next(self) -> None:
-        with self._changed:
+        with self._lock:
             wanting = [
                 key for key in self._within_budget() - self._ready.keys() if self._tried.get(key) != self._uses[key]
             ]
@@ -204,7 +198,7 @@ class SparePool:
             if self._free_bytes() > self._sizes.get(repository_id, 0):
                 self._build(repository_id, use.base)
         finally:
-            with self._changed:
+            with self._lock:
                 self._schedule()
 
     def _build(self, repository_id: str, base: str) -> None:
@@ -215,23 +209,24 @@ class SparePool:
             return
 
         def complete(spare: Spare) -> bool:
-            spare.fill(self._should_stop)
+            spare.fill()
             self._sizes[repository_id] = spare.description.size_bytes
-            with self._changed:
+            with self._lock:
                 fits = repository_id in self._within_budget() and self._free_bytes() > 0
             if fits:
-                spare.verify(self._watches_in_use(), self._should_stop)
+                spare.verify(self._watches_in_use())
             return fits
 
         folder = self._root / repository_id / os.urandom(4).hex()
-        self._keep_if(repository_id, Spare.begin(folder, repository, reader.settings(), commit), complete)
+        with cancelled_when(lambda: self._free_bytes() < 0):
+            self._keep_if(repository_id, Spare.begin(folder, repository, reader.settings(), commit), complete)
 
     def _keep_if(self, repository_id: str, spare: Spare, is_good: Callable[[Spare], bool]) -> None:
         good = False
         try:
             good = is_good(spare)
         finally:
-            with self._changed:
+            with self._lock:
                 if good:
                     spare.announce()
                     self._ready[repository_id] = spare
@@ -239,12 +234,16 @@ class SparePool:
                 else:
                     self._spent.append(spare)
 
-    def _should_stop(self) -> bool:
-        return self._stopped or self._free_bytes() < 0
-
     def _free_bytes(self) -> float:
         """Beyond the reserve."""
         return shutil.disk_usage(self._home).free - self._settings.spare_reserve_gb * _GB
 
     def _watches_in_use(self) -> int:
         return sum(spare.seal.watches for spare in self._ready.copy().values() if spare.seal)
+
+
+def _attempt(step: Callable[[], None]) -> None:
+    try:
+        step()
+    except (SteadError, OSError) as error:
+        log.warning("Spares: %s", error)

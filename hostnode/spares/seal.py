@@ -19,7 +19,7 @@ class Seal:
         self._inotify: Inotify | None = None
         self.watches = 0
         with suppress(OSError):
-            self._watch(_watch_allowance() - watches_in_use)
+            self._watch(_watch_budget() - watches_in_use)
 
     def is_broken(self, built_ns: int) -> bool:
         if self._inotify is None:
@@ -32,12 +32,12 @@ class Seal:
         if self._inotify:
             self._inotify.close()
 
-    def _watch(self, allowance: int) -> None:
+    def _watch(self, watches_left: int) -> None:
         folders = [
             str(self._folder),
             *(found.path for found in walk(self._folder) if found.is_dir(follow_symlinks=False)),
         ]
-        if len(folders) > allowance or not sees_every_change(self._folder) or not (inotify := open_inotify()):
+        if len(folders) > watches_left or not sees_every_change(self._folder) or not (inotify := open_inotify()):
             return
         try:
             for folder in folders:
@@ -54,5 +54,5 @@ def changed_since(folder: Path, moment_ns: int) -> bool:
     return any(found.stat(follow_symlinks=False).st_ctime_ns > moment_ns for found in walk(folder))
 
 
-def _watch_allowance() -> int:
+def _watch_budget() -> int:
     return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // _SHARE_OF_WATCHES

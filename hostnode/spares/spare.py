@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,7 @@ import msgspec
 from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
+from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
 from stead.hostnode.machine.disk import walk
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
@@ -29,7 +30,6 @@ from stead.messages.errors import GitFailed
 
 ATTRIBUTE_FILES = ":(glob)**/.gitattributes"
 _BLOCK_BYTES = 512
-_INERT = {"core.hookspath": os.devnull, "core.fsmonitor": "false", "core.bare": "false", "submodule.recurse": "false"}
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -70,18 +70,18 @@ class Spare:
     def load(cls, folder: Path) -> Spare:
         return cls(folder, codec.decode((folder / "ready").read_bytes(), Description))
 
-    def fill(self, should_stop: Callable[[], bool]) -> None:
-        self.git("read-tree", "--reset", "-u", "HEAD", lane=Lane.BACKGROUND, should_stop=should_stop)
+    def fill(self) -> None:
+        self.git("read-tree", "--reset", "-u", "HEAD", lane=Lane.BACKGROUND)
         size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * _BLOCK_BYTES
         self.description = msgspec.structs.replace(
             self.description, size_bytes=size_bytes, uses_filters=self._mentions_filters()
         )
 
-    def verify(self, watches_in_use: int, should_stop: Callable[[], bool]) -> None:
+    def verify(self, watches_in_use: int) -> None:
         """Seals it first and checks it then, so that no change can fall between the two."""
         self.seal = Seal(self.folder / "work", watches_in_use)
         status = ("--no-optional-locks", "status", "--porcelain", "--ignored", "--untracked-files=normal")
-        if changes := self.git(*status, lane=Lane.BACKGROUND, should_stop=should_stop).text:
+        if changes := self.git(*status, lane=Lane.BACKGROUND).text:
             raise GitFailed(f"A fresh checkout is not clean: {changes[:200]}")
 
     def announce(self) -> None:
@@ -105,17 +105,11 @@ class Spare:
     def is_intact(self) -> bool:
         return self.seal is not None and not self.seal.is_broken(self._built_ns)
 
-    def git(
-        self,
-        *args: str,
-        lane: Lane = Lane.QUICK,
-        ok_codes: tuple[int, ...] = (0,),
-        should_stop: Callable[[], bool] | None = None,
-    ) -> GitResult:
+    def git(self, *args: str, lane: Lane = Lane.QUICK, ok_codes: tuple[int, ...] = (0,)) -> GitResult:
         recipe = self.description.recipe
-        settings = {**recipe.settings, **_INERT, **_disabled(recipe.filters)}
+        settings = {**recipe.settings, **_disabled(recipe.filters)}
         env = {"GIT_DIR": str(self.admin_dir), "GIT_WORK_TREE": str(self.tree), **settings_environment(settings)}
-        return git(self.tree, *args, lane=lane, env=env, ok_codes=ok_codes, should_stop=should_stop)
+        return git(self.tree, *args, profile=SPARE_CHECKOUT, lane=lane, env=env, ok_codes=ok_codes)
 
     def _mentions_filters(self) -> bool:
         recipe = self.description.recipe

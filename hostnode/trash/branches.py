@@ -9,7 +9,7 @@ from pathlib import Path
 from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.trash.entry import SavedBranch
 from stead.hostnode.trash.plumbing import plumb
 from stead.hostnode.trash.settings import read_settings, remove_settings, replace_settings
@@ -62,10 +62,9 @@ def revive_branch(common_dir: Path, branch: SavedBranch, *, to_check_out: bool) 
     """Returns the name that now has the saved tip: its own if that is free. No branch is ever moved."""
     tips = _tips(common_dir, HEADS)
     flat = branch.name.replace("/", "-")
-    others = (f"{flat}-restored-{number}" for number in itertools.count(2))
     name = next(
         name
-        for name in itertools.chain((branch.name, f"{branch.name}-restored", f"{flat}-restored"), others)
+        for name in itertools.chain((branch.name, f"{branch.name}-restored"), numbered(f"{flat}-restored"))
         if tips.get(name, branch.tip) == branch.tip
         and not any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in tips)
         and not (to_check_out and holder_of(common_dir, name))

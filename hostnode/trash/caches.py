@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.machine.disk import list_folder, walk
 
 _TAG = "CACHEDIR.TAG"
 _TAG_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
@@ -65,14 +65,7 @@ def _is_tagged(folder: Path) -> bool:
 
 
 def _contents(cache: Path) -> Iterator[os.DirEntry[str]]:
-    pending = [str(cache)]
-    while pending:
-        for found in list_folder(pending.pop()):
-            if not _is_folder(found):
-                yield found
-            elif not _is_repository(Path(found)):
-                yield found
-                pending.append(found.path)
+    return walk(cache, skip=lambda found: _is_folder(found) and _is_repository(Path(found)))
 
 
 def _is_folder(found: os.DirEntry[str]) -> bool:

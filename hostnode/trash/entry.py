@@ -74,7 +74,7 @@ class Mark(StrEnum):
 
     DELETING = "deleting"
     RESTORING = "restoring"
-    FIGURES = "figures"
+    MEASUREMENT = "figures"
     FREED = "freed"
     COMPACTED = "compacted"
     EXPIRED = "expired"

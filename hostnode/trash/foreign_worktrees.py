@@ -21,20 +21,20 @@ def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
     return None
 
 
-def guest_at(path: Path, files: Path, old_path: Path) -> str | None:
+def foreign_worktree_at(path: Path, files: Path, old_path: Path) -> str | None:
     """Its admin folder."""
     admin_dir = foreign_admin_dir(path, files)
     return str(admin_dir) if admin_dir and listed_path(admin_dir) == old_path / path.relative_to(files) else None
 
 
-def protect(guests: list[str], entry_id: str) -> None:
-    for admin_dir in map(Path, guests):
+def protect(foreign_admins: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, foreign_admins):
         if admin_dir.is_dir() and lock_reason(admin_dir) is None:
             (admin_dir / "locked").write_text(_reason(entry_id))
 
 
-def release(guests: list[str], entry_id: str) -> None:
-    for admin_dir in map(Path, guests):
+def release(foreign_admins: list[str], entry_id: str) -> None:
+    for admin_dir in map(Path, foreign_admins):
         if lock_reason(admin_dir) == _reason(entry_id):
             (admin_dir / "locked").unlink()
 

@@ -122,8 +122,8 @@ def _refuse_dependents(target: Target, common_dir: Path, others: Iterable[str]) 
     Mounts().refuse_any_within(target.path)
     folder = str(target.path)
     nested = _checkouts_near_top(target.path)
-    guests = (path for path in nested if foreign_admin_dir(Path(path), target.path))
-    for other in (str(common_dir), *others, *_listed_paths(common_dir), *guests):
+    foreign_paths = (path for path in nested if foreign_admin_dir(Path(path), target.path))
+    for other in (str(common_dir), *others, *_listed_paths(common_dir), *foreign_paths):
         if other != folder and is_within(other, folder) and exists(Path(other)):
             raise RemovalRefused(
                 f"{other} lies inside {folder} and would go with it. Move or delete that first, and retry.",

@@ -17,8 +17,8 @@ from stead.hostnode.machine.disk import exists, list_folder
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import gone_folder
 from stead.hostnode.trash.entry import MANIFEST, Mark, TrashEntry, repository_trash
-from stead.hostnode.trash.measuring import figures_of
-from stead.hostnode.trash.other_volumes import NEARBY_TRASH
+from stead.hostnode.trash.measuring import last_measurement
+from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
 from stead.hostnode.trash.pins import has_pins
 from stead.messages import codec
 from stead.messages.errors import Deleted, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
@@ -164,7 +164,7 @@ class TrashInventory:
 
 
 def _record(entry: TrashEntry) -> TrashRecord:
-    manifest, worktree, figures = entry.manifest, entry.manifest.worktree, figures_of(entry)
+    manifest, worktree, measurement = entry.manifest, entry.manifest.worktree, last_measurement(entry)
     branch = (worktree.branch if worktree else None) or manifest.deleted_branch
     return TrashRecord(
         Held.WORKTREE if worktree else Held.BRANCH,
@@ -178,8 +178,8 @@ def _record(entry: TrashEntry) -> TrashRecord:
         branch=branch.name if branch else None,
         deleted_branch=manifest.deleted_branch.name if manifest.deleted_branch else None,
         note=manifest.note,
-        unsaved=figures.unsaved,
-        bytes=figures.bytes,
+        unsaved=measurement.unsaved,
+        bytes=measurement.bytes,
         compacted=entry.has(Mark.COMPACTED),
     )
 
@@ -188,7 +188,7 @@ def _follow_move(entry: TrashEntry, common_dir: Path) -> None:
     """A disk that is mounted somewhere else takes its trash along with the repository."""
     assert entry.manifest.worktree
     worktree = entry.manifest.worktree
-    holders = (above / NEARBY_TRASH / entry.id for above in common_dir.parents)
+    holders = (above / VOLUME_TRASH_NAME / entry.id for above in common_dir.parents)
     if holder := next((str(holder) for holder in holders if exists(holder / MANIFEST)), None):
         admin_holder = holder if worktree.admin_holder == worktree.files_holder else worktree.admin_holder
         entry.save(

@@ -16,7 +16,7 @@ from stead.hostnode.git.command import GitResult, Lane
 from stead.hostnode.machine.disk import read_if_there, walk
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
-from stead.hostnode.trash.foreign_worktrees import guest_at
+from stead.hostnode.trash.foreign_worktrees import foreign_worktree_at
 from stead.hostnode.trash.links import attach, submodule_dirs
 from stead.hostnode.trash.plumbing import fields, plumb
 from stead.messages.errors import GitFailed, StoreCorrupt
@@ -30,29 +30,29 @@ _OVERLOOKED = re.compile(r"^[a-zS] (.*)", re.MULTILINE)
 _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
 
 
-class Figures(msgspec.Struct, frozen=True):
+class Measurement(msgspec.Struct, frozen=True):
     unsaved: Unsaved
     bytes: int | None = None
     caches: list[str] = []  # relative to the worktree
-    guests: list[str] = []  # their admin folders
+    foreign_admins: list[str] = msgspec.field(default=[], name="guests")
 
 
 class Extent(NamedTuple):
     bytes: int
     changed_at: float  # of the worktree's files
-    guests: list[str]
+    foreign_admins: list[str]
     clones: list[Path]  # the git folders of repositories among its files
 
 
-def figures_of(entry: TrashEntry) -> Figures:
-    with suppress(StoreCorrupt):  # they can be measured again
-        if figures := entry.read(Mark.FIGURES, Figures):
-            return figures
-    return Figures(entry.manifest.unsaved)
+def last_measurement(entry: TrashEntry) -> Measurement:
+    with suppress(StoreCorrupt):  # it can be measured again
+        if measurement := entry.read(Mark.MEASUREMENT, Measurement):
+            return measurement
+    return Measurement(entry.manifest.unsaved)
 
 
 def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
-    size, changed_at, guests, clones = 0, entry.manifest.deleted_at, [], []
+    size, changed_at, foreign_admins, clones = 0, entry.manifest.deleted_at, [], []
     files, worktree = entry.files, entry.manifest.worktree
     files_prefix = f"{files}/"
     for found in (found for holder in entry.holders(common_dir) for found in walk(holder)):
@@ -65,14 +65,16 @@ def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
             changed_at = max(changed_at, status.st_ctime)
             if found.name == ".git" and found.is_dir(follow_symlinks=False):
                 clones.append(Path(found))
-            elif found.name == ".git" and (guest := guest_at(Path(found).parent, files, Path(worktree.path))):
-                guests.append(guest)
-    return Extent(size, changed_at, guests, clones)
+            elif found.name == ".git" and (
+                admin_dir := foreign_worktree_at(Path(found).parent, files, Path(worktree.path))
+            ):
+                foreign_admins.append(admin_dir)
+    return Extent(size, changed_at, foreign_admins, clones)
 
 
-def count_work(entry: TrashEntry, common_dir: Path, figures: Figures, clones: list[Path]) -> Figures:
+def count_work(entry: TrashEntry, common_dir: Path, measurement: Measurement, clones: list[Path]) -> Measurement:
     """Files can only be counted while git would find them all. What git fails to count stays as it was known."""
-    unsaved, caches = figures.unsaved, figures.caches
+    unsaved, caches = measurement.unsaved, measurement.caches
     with suppress(GitFailed):
         unsaved = msgspec.structs.replace(unsaved, commits=_count_commits(entry, common_dir, clones))
         if not entry.files:
@@ -80,7 +82,7 @@ def count_work(entry: TrashEntry, common_dir: Path, figures: Figures, clones: li
         elif not entry.has(Mark.FREED) and not entry.has(Mark.EXPIRED):
             counts, caches = _count_files(entry, entry.files, common_dir)
             unsaved = msgspec.structs.replace(unsaved, **counts)
-    return msgspec.structs.replace(figures, unsaved=unsaved, caches=caches)
+    return msgspec.structs.replace(measurement, unsaved=unsaved, caches=caches)
 
 
 def _count_commits(entry: TrashEntry, common_dir: Path, clones: list[Path]) -> int:

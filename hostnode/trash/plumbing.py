@@ -1,18 +1,14 @@
-"""Git as the trash runs it: on real objects only, with no hook, and never fetching."""
+"""Git as the trash talks to it: lines in, and objects or fields out."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stead.hostnode.git.command import GitResult, Lane, failure, git
-from stead.hostnode.git.locks import Locks
-
-_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.warnAmbiguousRefs=false")
-# A git too old to know GIT_NO_LAZY_FETCH is left with no protocol to fetch by.
-_ENVIRONMENT = {"GIT_DIR": ".", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+from stead.hostnode.git.command import GitResult, failure, git
+from stead.hostnode.git.profiles import TRASH_PLUMBING
 
 
 class GitObject(NamedTuple):
@@ -21,18 +17,9 @@ class GitObject(NamedTuple):
     size: int
 
 
-def plumb(
-    git_dir: Path,
-    *args: str | Path,
-    lines: Iterable[str] = (),
-    env: Mapping[str, str] | None = None,
-    ok_codes: Sequence[int] | None = (0,),
-    lane: Lane = Lane.QUICK,
-    locks: Locks | None = None,
-) -> GitResult:
+def plumb(git_dir: Path, *args: str | Path, lines: Iterable[str] = (), **options: Any) -> GitResult:
     stdin = os.fsencode("".join(f"{line}\n" for line in lines))
-    env = _ENVIRONMENT | dict(env or {})
-    return git(git_dir, *_SETTINGS, *args, stdin=stdin, env=env, ok_codes=ok_codes, lane=lane, locks=locks)
+    return git(git_dir, *args, profile=TRASH_PLUMBING, stdin=stdin, **options)
 
 
 def look_up(git_dir: Path, names: Iterable[str]) -> dict[str, GitObject]:

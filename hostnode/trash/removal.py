@@ -18,7 +18,7 @@ from stead.hostnode.trash.emptying import discard
 from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry
 from stead.hostnode.trash.gate import Target, confirm
 from stead.hostnode.trash.lfs import keep_large_files
-from stead.hostnode.trash.other_volumes import trash_near
+from stead.hostnode.trash.other_volumes import trash_on_volume_of
 from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
 from stead.messages.errors import SteadError
 
@@ -49,7 +49,7 @@ def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None)
     files_holder = admin_holder = None
     if target.has_folder:
         at_home = mounts.can_rename(target.path, trash)
-        files_holder = "" if at_home else str(trash_near(target.path, mounts) / folder.name)
+        files_holder = "" if at_home else str(trash_on_volume_of(target.path, mounts) / folder.name)
     if mounts.can_rename(target.admin_dir, trash):
         admin_holder = ""
     elif files_holder and mounts.can_rename(target.admin_dir, target.path):

@@ -9,20 +9,21 @@ import errno
 import itertools
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
-from stead.hostnode.machine.disk import Mounts, exists, move_folder, remove_tree
+from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
 from stead.hostnode.trash import branches, foreign_worktrees, links, pins
 from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
-from stead.hostnode.trash.measuring import figures_of
+from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.removal import replace_lost_admin
+from stead.messages.errors import Deleted
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
 
@@ -58,7 +59,7 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
     stage("branch")
     return_large_files(common_dir, entry.admin_holder(common_dir))
     own, deleted = worktree.branch if worktree else None, entry.manifest.deleted_branch
-    names = {}
+    names, is_whole = {}, True
     if deleted and deleted.name != (own and own.name):
         names[deleted.name] = branches.revive_branch(common_dir, deleted, to_check_out=False)
     if worktree:
@@ -66,8 +67,11 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
         if own:
             names[own.name] = branches.branch_of(admin_dir) or own.name
         stage("link")
-        _bring_to_life(entry, worktree, admin_dir, plan)
-    return _result(entry, plan, own or deleted, names)
+        try:
+            _bring_to_life(entry, worktree, admin_dir, plan)
+        except Deleted:  # only a checkout was left, and the delete would hang in it too if it had to finish this
+            is_whole = not plan.from_index
+    return _result(entry, plan, own or deleted, names, is_whole)
 
 
 def _has_returned(worktree: SavedWorktree, common_dir: Path) -> bool:
@@ -84,7 +88,7 @@ def _free_path(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path, tak
         parent.mkdir(exist_ok=True)
     listed = {*taken, *(str(listed_path(admin_dir)) for admin_dir in linked_admin_dirs(common_dir))}
     stem = os.fsdecode(os.fsencode(wanted.name)[:_MAX_STEM_BYTES])
-    paths = (parent / name for name in itertools.chain([wanted.name], _numbered(f"{stem}-restored", "-")))
+    paths = (parent / name for name in itertools.chain([wanted.name], numbered(f"{stem}-restored")))
     return next(path for path in paths if str(path) not in listed and not exists(path))
 
 
@@ -95,10 +99,6 @@ def _usable_folder(folder: Path, files: Path | None) -> Path | None:
         return None
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def _numbered(name: str, separator: str) -> Iterator[str]:
-    return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
 
 
 def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -> Path:
@@ -123,7 +123,7 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
         lock.unlink()
     stage("move admin folder")
     (common_dir / "worktrees").mkdir(exist_ok=True)
-    places = (common_dir / "worktrees" / name for name in _numbered(worktree.admin_name, ""))
+    places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, ""))
     place = next(place for place in places if not exists(place))
     (admin / "gitdir").write_bytes(os.fsencode(f"{plan.path}/.git\n"))
     try:
@@ -144,7 +144,7 @@ def _bring_to_life(entry: TrashEntry, worktree: SavedWorktree, admin_dir: Path, 
     links.join(path, admin_dir, worktree.links)
     if plan.path != worktree.path:
         foreign_worktrees.follow(path, Path(worktree.path))
-    foreign_worktrees.release(figures_of(entry).guests, entry.id)
+    foreign_worktrees.release(last_measurement(entry).foreign_admins, entry.id)
     if plan.from_index:
         git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
     elif entry.has(Mark.FREED) and not (admin_dir / "info/sparse-checkout").exists():
@@ -153,7 +153,9 @@ def _bring_to_life(entry: TrashEntry, worktree: SavedWorktree, admin_dir: Path, 
         git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
 
 
-def _result(entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str]) -> Restored:
+def _result(
+    entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str], is_whole: bool
+) -> Restored:
     worktree = entry.manifest.worktree
     renamed = {old: new for old, new in names.items() if old != new}
     notes = [f"The branch {old} has moved or is in use, so it came back as {new}." for old, new in renamed.items()]
@@ -161,6 +163,8 @@ def _result(entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: di
         notes.insert(0, f"Its path was not free, so it came back at {plan.path}.")
     if plan.from_index:
         notes.append("Its folder was already missing when it was deleted, so its files were checked out from git.")
+    if not is_whole:
+        notes.append("A delete stopped that checkout. `git status` lists the files that it did not write.")
     if expired := entry.read(Mark.EXPIRED, list[str]):
         notes.append(f"These dependency caches had expired: {', '.join(expired[:5])}{', ...' if expired[5:] else '.'}")
     return Restored(

@@ -17,7 +17,7 @@ from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.trash import branches, emptying, foreign_worktrees, gate, pins, removal, restoring
 from stead.hostnode.trash.entry import MANIFEST, Manifest, Mark, Stage, TrashEntry
 from stead.hostnode.trash.inventory import TrashInventory
-from stead.hostnode.trash.measuring import figures_of
+from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.removal import Holdings
 from stead.messages.errors import BranchInUse, BranchMoved, SteadError, StoreCorrupt
 from stead.messages.trash import Restored, Unsaved
@@ -132,7 +132,7 @@ class TrashStore:
             entry = self.inventory.load(entry_id)
             if entry.files:
                 Mounts().refuse_any_within(entry.files.parent)
-            foreign_worktrees.release(figures_of(entry).guests, entry_id)
+            foreign_worktrees.release(last_measurement(entry).foreign_admins, entry_id)
         except StoreCorrupt as error:
             log.warning("Emptying a damaged entry: %s", error)
         folder.rename(emptying.gone_folder(folder))

@@ -19,7 +19,7 @@ from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
 from stead.hostnode.trash.entry import Mark, Stage, TrashEntry
-from stead.hostnode.trash.measuring import Extent, count_work, figures_of, measure_extent
+from stead.hostnode.trash.measuring import Extent, count_work, last_measurement, measure_extent
 
 
 class Policy(NamedTuple):
@@ -40,39 +40,42 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def due_in(entry: TrashEntry, policy: Policy) -> float | None:
     """Seconds until there is something to do, or None if there never will be."""
-    figures, age_s = figures_of(entry), time.time() - entry.manifest.deleted_at
-    if figures.bytes is None:
+    measurement, age_s = last_measurement(entry), time.time() - entry.manifest.deleted_at
+    if measurement.bytes is None:
         return 0.0
     if entry.files and not entry.has(Mark.COMPACTED):
         return max(0.0, policy.quiet_s - age_s)
-    return max(0.0, policy.cache_lifetime_s - age_s) if figures.caches else None
+    return max(0.0, policy.cache_lifetime_s - age_s) if measurement.caches else None
 
 
 def measure(entry: TrashEntry, common_dir: Path) -> Extent:
     extent = measure_extent(entry, common_dir)
-    figures = count_work(entry, common_dir, figures_of(entry), extent.clones)
-    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=extent.bytes, guests=extent.guests))
-    foreign_worktrees.protect(extent.guests, entry.id)
+    measurement = count_work(entry, common_dir, last_measurement(entry), extent.clones)
+    entry.write(
+        Mark.MEASUREMENT,
+        msgspec.structs.replace(measurement, bytes=extent.bytes, foreign_admins=extent.foreign_admins),
+    )
+    foreign_worktrees.protect(extent.foreign_admins, entry.id)
     return extent
 
 
 def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
     """Measures the entry, and frees what is due if nobody is using it."""
     stage("measure")
-    extent, figures = measure(entry, common_dir), figures_of(entry)
+    extent, measurement = measure(entry, common_dir), last_measurement(entry)
     if not (files := entry.files) or time.time() - extent.changed_at < policy.quiet_s or not _is_unused(files):
         return
     Mounts().refuse_any_within(files)
     if not entry.has(Mark.COMPACTED) and not compact(entry, common_dir, lambda: _is_unused(files), stage):
         return
-    if figures.caches and time.time() - entry.manifest.deleted_at >= policy.cache_lifetime_s:
+    if measurement.caches and time.time() - entry.manifest.deleted_at >= policy.cache_lifetime_s:
         stage("expire caches")
-        entry.write(Mark.EXPIRED, figures.caches)
-        for cache in figures.caches:
+        entry.write(Mark.EXPIRED, measurement.caches)
+        for cache in measurement.caches:
             expire(files / cache)
-        figures = msgspec.structs.replace(figures, caches=[])
+        measurement = msgspec.structs.replace(measurement, caches=[])
     stage("measure again")
-    entry.write(Mark.FIGURES, msgspec.structs.replace(figures, bytes=measure_extent(entry, common_dir).bytes))
+    entry.write(Mark.MEASUREMENT, msgspec.structs.replace(measurement, bytes=measure_extent(entry, common_dir).bytes))
     entry.mark(Mark.COMPACTED)
 
 

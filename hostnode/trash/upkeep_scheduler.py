@@ -8,10 +8,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
-from stead.actors.clock import Clock, Timer
+from stead.actors.keys import KeyType
+from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.trash import upkeep
 from stead.hostnode.trash.inventory import TrashInventory
 from stead.hostnode.trash.upkeep import Policy
@@ -19,38 +20,48 @@ from stead.messages.errors import SteadError
 
 log = logging.getLogger(__name__)
 
+_KEY = KeyType("trash upkeep")()
 _LOWEST_PRIORITY = 19
 _FIRST_DELAY_S = 1.0  # deletes come in bursts, and the burst goes first
 _MAX_RETRY_DELAY_S = 3600.0
 
 
 class UpkeepScheduler:
-    def __init__(self, inventory: TrashInventory, clock: Clock, policy: Policy) -> None:
+    def __init__(self, host: HostContext, inventory: TrashInventory, policy: Policy) -> None:
         self._inventory = inventory
-        self._clock = clock
+        self._host = host
         self._policy = policy
-        self._queue = ThreadPoolExecutor(1, "stead-trash")
         self._lock = threading.Lock()
-        self._timers: dict[str, Timer] = {}
+        self._due: dict[str, tuple[float, float]] = {}  # when, and after what delay
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._held: set[str] = set()
+        self._recounted: set[str] = set()
         self._stopped = False
+        self._periodic = host.periodic(_KEY, self._tend_next, self._rest_s)
+        host.on_stopping.append(self.stop)
+
+    def start(self) -> None:
+        self._inventory.on_new = self.schedule
+        for entry_id in self._inventory.records.all():
+            self.schedule(entry_id)
 
     def schedule(self, entry_id: str, delay_s: float = _FIRST_DELAY_S) -> None:
         """No sooner than the delay, and only if the entry has work left."""
         with suppress(SteadError, OSError):
             if (due_s := upkeep.due_in(self._inventory.load(entry_id), self._policy)) is not None:
-                self.recount(entry_id, max(due_s, delay_s))
+                self._tend_in(entry_id, max(due_s, delay_s))
 
-    def recount(self, entry_id: str, delay_s: float = _FIRST_DELAY_S) -> None:
-        """Tends the entry even if nothing is due."""
-        with self._lock:
-            if earlier := self._timers.get(entry_id):
-                earlier.cancel()
-            self._timers[entry_id] = self._clock.call_later(delay_s, lambda: self._enqueue(entry_id, delay_s))
+    def notice_lost_branches(self, repository_id: str, tips: dict[str, str]) -> None:
+        """Once the branch that a delete kept is gone too, the entry may be the last to hold its commits."""
+        for entry_id, record in self._inventory.records.all().items():
+            was_kept = record.repository_id == repository_id and record.branch not in (None, record.deleted_branch)
+            is_lost = was_kept and record.branch not in tips
+            if is_lost and not record.unsaved.commits and entry_id not in self._recounted:
+                self._recounted.add(entry_id)
+                self._tend_in(entry_id, _FIRST_DELAY_S)
 
     def tend(self, entry_id: str, policy: Policy) -> Future[None]:
-        return self._queue.submit(self._run, entry_id, policy)
+        return self._host.executor.submit((_KEY,), lambda: self._run(entry_id, policy))
 
     @contextmanager
     def holding(self, entry_id: str) -> Iterator[None]:
@@ -72,17 +83,24 @@ class UpkeepScheduler:
             self._stopped = True
             for process in self._running.values():
                 process.kill()
-        self._queue.shutdown(cancel_futures=True)
 
-    def _enqueue(self, entry_id: str, waited_s: float) -> None:
-        def tend_and_go_on() -> None:
-            self._run(entry_id, self._policy)
-            self.schedule(entry_id, min(2 * waited_s, _MAX_RETRY_DELAY_S))
-
+    def _tend_in(self, entry_id: str, delay_s: float) -> None:
         with self._lock:
-            self._timers.pop(entry_id, None)
-            if not self._stopped:
-                self._queue.submit(tend_and_go_on)
+            self._due[entry_id] = self._host.clock.now() + delay_s, delay_s
+        self._periodic.run_in(delay_s)
+
+    def _rest_s(self) -> float | None:
+        with self._lock:
+            return max(0.0, min(self._due.values())[0] - self._host.clock.now()) if self._due else None
+
+    def _tend_next(self) -> None:
+        with self._lock:
+            entry_id = min(self._due, key=self._due.__getitem__, default=None)
+            if entry_id is None or self._due[entry_id][0] > self._host.clock.now():
+                return
+            _, waited_s = self._due.pop(entry_id)
+        self._run(entry_id, self._policy)
+        self.schedule(entry_id, min(2 * waited_s, _MAX_RETRY_DELAY_S))
 
     def _run(self, entry_id: str, policy: Policy) -> None:
         if getattr(sys, "frozen", False):  # its executable is the app itself, and no Python

@@ -10,13 +10,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import open_reader
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.observation.observer import Observer
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.probing import is_folder
 from stead.hostnode.workspaces.survey import Surveyor
-from stead.messages.errors import NotFound, NotReady
+from stead.messages.errors import NotFound, NotReady, OutcomeClass
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, GitState, WorkspaceKind, WorkspaceRecord
 
@@ -25,11 +25,12 @@ _OPEN_READERS = 8
 
 class Catalog:
     def __init__(self, host: HostContext) -> None:
+        self.home = host.home
         self.registry = host.registry
         self.records = host.registry.of(WORKSPACE)
         self.observer = Observer(host.home / "host", self)
         self.branch_listeners: list[Callable[[str, dict[str, str]], None]] = []
-        self.reader = lru_cache(_OPEN_READERS)(open_reader)
+        self.reader = lru_cache(_OPEN_READERS)(RefReader)
         self._surveyors: dict[str, Surveyor] = {}
         self._surveyors_lock = threading.Lock()
 
@@ -77,6 +78,15 @@ class Catalog:
                 self._look_at_folder(workspace_id, record)
             elif record.kind is WorkspaceKind.REPOSITORY:
                 self.surveyor(workspace_id).survey_if_outdated()
+
+    def require_known_absent(self, resource_id: str, noun: str, repository_id: str) -> None:
+        """Having no record proves nothing before the repository was looked at."""
+        if not self.registry.is_dead(resource_id) and not self.registry.has_looked(repository_id):
+            raise NotReady(
+                f"The host has not been able to look at this {noun}'s repository since it started.",
+                hint=f"stead untrack {resource_id}",
+                class_=OutcomeClass.TRANSIENT,
+            )
 
     def release(self, scope: str) -> None:
         surveyor = self.surveyor(scope)

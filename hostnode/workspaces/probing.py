@@ -32,7 +32,7 @@ class StillBeingAdded(Exception):
     """Someone's `git worktree add` is at work in this admin folder."""
 
 
-def sight(registry: Registry, admin_dir: Path, common_dir: Path) -> WorktreeProbe | None:
+def probe_worktree(registry: Registry, admin_dir: Path, common_dir: Path) -> WorktreeProbe | None:
     """Stamps a worktree that is there and has no id. None for an entry with neither an id nor a folder."""
     stamp = rightful_stamp(registry, admin_dir)
     path = listed_path(admin_dir)

@@ -1,13 +1,21 @@
-"""Writes what a survey found into the records. A record that a create or a delete is working on is left to it."""
+"""Writes what is on disk into the records. A record that a create or a delete is working on is left to it."""
 
 from __future__ import annotations
 
+import itertools
+import time
+import uuid
+from pathlib import Path
+
 import msgspec
 
-from stead.hostnode.runtime.registry import Records
+from stead.hostnode.runtime.registry import Records, Registry
 from stead.hostnode.workspaces.probing import Condition, WorktreeProbe, is_creation_lock
+from stead.messages.branch import BRANCH, BranchRecord
+from stead.messages.errors import OutcomeUnknown
+from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import CreatePlan, Origin, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import WORKSPACE, CreatePlan, CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
 _UNKNOWN_COMMIT = ""
 
@@ -65,6 +73,41 @@ def record_condition(
     fields["status"] = status
     if any(getattr(record, name) != value for name, value in fields.items()):
         records.update(workspace_id, durable=True, **fields)
+
+
+def record_branches(registry: Registry, repository_id: str, tips: dict[str, str]) -> None:
+    records, new = registry.of(BRANCH), dict(tips)
+    for branch_id, record in records.all(repository_id).items():
+        tip = new.pop(record.name, None)
+        if tip is None:
+            records.remove(branch_id)
+        elif tip != record.tip:
+            records.update(branch_id, durable=False, tip=tip)
+    for name, tip in new.items():
+        # Git has no place for a branch's stamp, so its id is derived: the first for that name that is not dead.
+        ids = (str(uuid.uuid5(uuid.UUID(repository_id), f"{name!a} {generation}")) for generation in itertools.count())
+        branch_id = next(itertools.filterfalse(registry.is_dead, ids))
+        records.put(branch_id, BranchRecord(repository_id, name, tip), scope=repository_id, durable=False)
+
+
+def forget_last_run(registry: Registry) -> None:
+    records = registry.of(WORKSPACE)
+    interrupted = OutcomeUnknown("The create was interrupted: the host stopped. Running it again finishes it.")
+    with registry.batch():
+        for workspace_id, record in records.all().items():
+            under_way = record.status in (WorkspaceStatus.CREATING, WorkspaceStatus.DELETING)
+            status = status_at_rest(record) if under_way else record.status
+            records.update(workspace_id, durable=False, status=status, git=None, stage="")
+            if record.status is WorkspaceStatus.CREATING:
+                outcome = Outcome(CreateWorktree.verb, interrupted.to_failure(), time.time())
+                registry.set_outcome(workspace_id, outcome, durable=False)
+
+
+def status_at_rest(record: WorkspaceRecord) -> WorkspaceStatus:
+    """Of a worktree whose verb ended without a result, until a survey knows better."""
+    if record.plan:
+        return WorkspaceStatus.CREATE_FAILED
+    return WorkspaceStatus.READY if Path(record.path, ".git").is_file() else WorkspaceStatus.MISSING
 
 
 def _first_record(repository_id: str, probe: WorktreeProbe) -> WorkspaceRecord:

@@ -13,7 +13,7 @@ from stead.hostnode.workspaces.probing import (
     StillBeingAdded,
     WorktreeProbe,
     admin_signature,
-    sight,
+    probe_worktree,
     signature,
 )
 from stead.messages.errors import SteadError
@@ -57,7 +57,7 @@ class WorktreeScan:
     def _look_at(self, admin_dir: Path) -> None:
         path = listed_path(admin_dir)
         before = self._signature(path, admin_dir) if path else ()
-        if probe := sight(self._registry, admin_dir, self._common_dir):
+        if probe := probe_worktree(self._registry, admin_dir, self._common_dir):
             self.found[probe.stamp.id] = probe
             if probe.checkout.path != path:
                 self.settled = False

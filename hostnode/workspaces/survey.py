@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, read_stamp
-from stead.hostnode.git.reader import open_reader
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.observation.observer import Observer
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.identity import rightful_stamp
@@ -47,7 +47,7 @@ class Surveyor:
         self._on_branches = on_branches
         self._tracked: dict[str, Checkout] = {}
         self._common_dir: Path | None = None  # as the observer has it
-        self._listing: WorktreeScan | None = None
+        self._scan: WorktreeScan | None = None
         self._signatures: dict[str, Signature] = {}
         self._own_signature: Signature = ()
         self._has_branches = False
@@ -59,7 +59,7 @@ class Surveyor:
             if self._id not in known:
                 return
             self._settled = True
-            listed = self._listing.signatures if self._listing else {}  # the next listing takes these anew
+            listed = self._scan.signatures if self._scan else {}  # the next scan takes these anew
             self._signatures = {r.path: listed.get(r.path) or signature(r.path) for r in known.values()}
             try:
                 if main := self._find_repository(known):
@@ -99,32 +99,32 @@ class Surveyor:
                 self.untrack(workspace_id)
             if self._common_dir:
                 self._observer.untrack_repository(self._id)
-            self._common_dir, self._listing, self._has_branches = None, None, False
+            self._common_dir, self._scan, self._has_branches = None, None, False
 
     def _survey(self, main: Checkout, known: Known) -> None:
         if self._common_dir not in (None, main.common_dir):
             self.untrack_all()
         self._own_signature = admin_signature(main.common_dir)
         self._has_branches = self._has_branches or self._read_branches(main.common_dir)
-        listing = self._listing = WorktreeScan(self._registry, main.common_dir, self._listing)
-        self._signatures |= listing.signatures
-        self._settled &= listing.settled and self._has_branches
-        absent = known.keys() - listing.found.keys() - {self._id}
-        unlisted = {key: self._explain_absence(key, known[key].path, listing) for key in absent}
+        scan = self._scan = WorktreeScan(self._registry, main.common_dir, self._scan)
+        self._signatures |= scan.signatures
+        self._settled &= scan.settled and self._has_branches
+        absent = known.keys() - scan.found.keys() - {self._id}
+        unlisted = {key: self._explain_absence(key, known[key].path, scan) for key in absent}
         with self._registry.batch():
             record_condition(self._records, self._id, (WorkspaceStatus.READY, ""), path=str(main.path))
-            for probe in listing.found.values():
+            for probe in scan.found.values():
                 record_probe(self._records, self._id, probe)
             for workspace_id, condition in unlisted.items():
                 record_unlisted(self._records, workspace_id, condition)
             # An entry that cannot be read and has no record could hide any id.
-            if self._has_branches and listing.unreadable.keys() <= {record.path for record in known.values()}:
+            if self._has_branches and scan.unreadable.keys() <= {record.path for record in known.values()}:
                 self._registry.mark_looked(self._id)
         if self._common_dir is None:
             self._observer.track_repository(self._id, main.common_dir)
             self._common_dir = main.common_dir
             self._settled = False  # nothing was watching during this look
-        self._track({self._id: main} | {key: probe.checkout for key, probe in listing.found.items()})
+        self._track({self._id: main} | {key: probe.checkout for key, probe in scan.found.items()})
 
     def _find_repository(self, known: Known) -> Checkout | None:
         """After a move and `git worktree repair`, a worktree that stayed behind leads to the new place."""
@@ -140,7 +140,7 @@ class Surveyor:
 
     def _read_branches(self, common_dir: Path) -> bool:
         try:
-            self._on_branches(self._id, open_reader(common_dir).branches())
+            self._on_branches(self._id, RefReader(common_dir).branches())
         except (OSError, SteadError):
             return False
         return True
@@ -155,8 +155,8 @@ class Surveyor:
             for workspace_id, condition in conditions.items():
                 record_condition(self._records, workspace_id, condition)
 
-    def _explain_absence(self, workspace_id: str, path: str, listing: WorktreeScan) -> Condition:
-        if problem := listing.unreadable.get(path):
+    def _explain_absence(self, workspace_id: str, path: str, scan: WorktreeScan) -> Condition:
+        if problem := scan.unreadable.get(path):
             return WorkspaceStatus.BROKEN, problem
         try:
             return unlisted_condition(workspace_id, Path(path))

@@ -67,6 +67,7 @@ from stead.hostnode.runtime.definition import HostContext as HostContext
 from stead.hostnode.runtime.definition import HostHalf as HostHalf
 from stead.hostnode.runtime.definition import Route as Route
 from stead.hostnode.runtime.definition import Then as Then
+from stead.hostnode.runtime.definition import handles as handles
 from stead.messages.activation import Script as Script
 from stead.messages.errors import *  # noqa: F403
 from stead.messages.housekeeping import Finding as Finding

@@ -31,6 +31,7 @@ ROOTS = [
     "stead.hostnode.on_demand.serve_on_demand",
     "stead.hostnode.runtime.definition.HostContext",
     "stead.hostnode.runtime.definition.Then",
+    "stead.hostnode.runtime.definition.handles",
     "stead.messages.kinds.Mutation",
     "stead.messages.kinds.Query",
     "stead.messages.status.PRESENCES",
@@ -39,7 +40,7 @@ ROOTS = [
 # The other classes come from the library, so their constructors are its own business.
 BUILT_BY_APPS = {"Broker", "Kind", "Overview", "Route", "Then"}
 # Public only because the node's own parts call them.
-NOT_FOR_APPS = {"DesktopNode": {"core"}, "DesktopHalf": {"recall"}}
+NOT_FOR_APPS = {"DesktopNode": {"core"}, "DesktopHalf": {"recall"}, "HostContext": {"periodic", "on_stopping"}}
 
 
 def is_ours(thing):

@@ -56,6 +56,7 @@ class DirectHost:
         self.call(Refresh())
 
     def close(self):
+        self.core.begin_stopping()
         self.router.close()
         self.core.stop()
         self.clock.close()

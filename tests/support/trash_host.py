@@ -21,7 +21,7 @@ class IdleTrash(Trash):
     """Does no upkeep unless the test asks for it."""
 
     def start(self):
-        self._keeper.stop()
+        self._upkeep.stop()
 
 
 class TrashHost(WorkspaceHost):

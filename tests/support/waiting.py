@@ -1,5 +1,7 @@
 import time
 
+import psutil
+
 
 def until(condition, timeout_s=30.0):
     """Returns the condition's first true value."""
@@ -9,3 +11,10 @@ def until(condition, timeout_s=30.0):
         assert time.monotonic() < deadline, f"still false after {timeout_s} s: {code or condition}"
         time.sleep(0.005)
     return value
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.readers.parsing import parse_counts, parse_refs
 
 

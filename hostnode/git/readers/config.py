@@ -6,7 +6,7 @@ import os
 import threading
 from pathlib import Path
 
-from stead.hostnode.git.readers.asking import ask_git
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.readers.parsing import ConfigEntry, parse_config
 
 Settings = dict[str, list[str]]

@@ -1,22 +1,15 @@
 import os
 
-import psutil
 import pytest
 
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.runtime.cancellation import cancelled_when
 from stead.messages.errors import Closed, GitFailed, TimedOut
-from tests.support.waiting import until
+from tests.support.waiting import has_ended, until
 
 
 def shell(repo, script, **options):
     return git(repo, "-c", f"alias.script=!{script}", "script", **options)
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_input_and_output_of_any_size_pass_through(repo):
@@ -45,11 +38,6 @@ def test_a_command_past_its_time_is_ended(repo):
 
 
 def test_a_stopped_command_takes_its_children_with_it(repo):
-    with pytest.raises(Closed):
-        shell(
-            repo,
-            "echo $$ > draft; mv draft pid; exec sleep 600",
-            lane=Lane.BACKGROUND,
-            should_stop=(repo / "pid").exists,
-        )
+    with pytest.raises(Closed), cancelled_when((repo / "pid").exists):
+        shell(repo, "echo $$ > draft; mv draft pid; exec sleep 600", lane=Lane.BACKGROUND)
     until(lambda: has_ended(int((repo / "pid").read_text())))

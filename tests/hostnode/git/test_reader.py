@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
-from stead.hostnode.git.reader import choose_backend, open_reader
+from stead.hostnode.git.reader import RefReader, choose_backend
 from stead.hostnode.git.readers.by_command import CommandBackend
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.messages.errors import GitFailed
@@ -35,7 +35,7 @@ def repo(request, tmp_path):
 
 @pytest.fixture
 def reader(repo):
-    return open_reader(repo / ".git")
+    return RefReader(repo / ".git")
 
 
 def test_branches_are_current_whether_loose_or_packed(repo, reader):

@@ -7,6 +7,9 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from stead.actors.clock import SystemClock
+from stead.actors.periodic import Periodic
+from stead.actors.router import Router
 from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.observation.observer import Observer
 from tests.hostnode.observation.oracle import state_by_git
@@ -16,12 +19,21 @@ from tests.support.git import git
 class Bench:
     """A workspace's id is its path, and a repository's is its common folder."""
 
-    def __init__(self, state_dir, **options):
+    def __init__(self, state_dir, *, polling=False, **options):
         self.states, self.problems, self.branches, self.bases = {}, {}, {}, {}
         self.reports = []
         self.on_layout = lambda: None
         self.observer = Observer(state_dir, self, **options)
         self.observer.start()
+        self.clock = SystemClock()
+        self.router = Router(self.clock)
+        for poller in self.observer.pollers if polling else ():
+            Periodic(self.clock, self.router, poller.key, poller.run, poller.rest_s).start()
+
+    def stop(self):
+        self.observer.stop()
+        self.router.close()
+        self.clock.close()
 
     def on_git_state(self, workspace_id, state, problem):
         self.problems[Path(workspace_id)] = problem

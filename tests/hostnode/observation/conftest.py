@@ -1,24 +1,20 @@
 import pytest
 
-from stead.hostnode.observation.poller import Poller
 from tests.hostnode.observation.bench import Bench, GitLog
 
 
 @pytest.fixture
-def start_bench(tmp_path, monkeypatch):
+def start_bench(tmp_path):
     """Without polling unless asked for, so that a poll can neither hide a missed event nor add to a count."""
     benches = []
 
-    def start(*, polling=False, **options):
-        with monkeypatch.context() as patch:
-            if not polling:
-                patch.setattr(Poller, "start", lambda self: None)
-            benches.append(Bench(tmp_path / "state", **options))
+    def start(**options):
+        benches.append(Bench(tmp_path / "state", **options))
         return benches[-1]
 
     yield start
     for bench in benches:
-        bench.observer.stop()
+        bench.stop()
 
 
 @pytest.fixture

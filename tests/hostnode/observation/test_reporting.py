@@ -154,6 +154,6 @@ def test_stopping_does_not_wait_for_a_filter_that_hangs(repo, bench):
 def test_stopping_leaves_no_thread(repo, start_bench):
     before = set(threading.enumerate())
     (bench := start_bench(polling=True)).track(repo)
-    bench.observer.stop()
+    bench.stop()
     bench.observer.barrier()
     assert set(threading.enumerate()) <= before

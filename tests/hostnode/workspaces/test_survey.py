@@ -70,7 +70,7 @@ def test_a_failed_listing_changes_nothing_but_no_longer_shows_clean(host, repo, 
     adopted, entries = host.id_at(tmp_path / "side"), repo / ".git" / "worktrees"
     entries.rename(tmp_path / "entries")
     entries.symlink_to(entries)
-    host.workspaces.survey(repo_id)
+    host.workspaces.catalog.survey(repo_id)
     assert (host.status(adopted), host[adopted].git) == ("ready", None)
     entries.unlink()
     (tmp_path / "entries").rename(entries)
@@ -132,7 +132,7 @@ def test_a_look_that_finds_nothing_new_publishes_nothing(host, repo_id):
     host.create(repo_id)
     host.refresh()
     revision = host.registry.revision
-    host.workspaces.survey(repo_id)
+    host.workspaces.catalog.survey(repo_id)
     host.refresh()
     assert host.registry.revision == revision
 
@@ -148,6 +148,6 @@ def test_an_adopted_worktree_returns_with_its_disk_even_if_no_record_was_left_th
 
 
 def test_a_create_by_another_host_in_the_same_repository_ends_up_ready(host, repo, repo_id, tmp_path):
-    with WorkspaceHost(tmp_path / "other", lambda verb, stage: host.workspaces.survey(repo_id)) as other:
+    with WorkspaceHost(tmp_path / "other", lambda verb, stage: host.workspaces.catalog.survey(repo_id)) as other:
         made = other.create(other.register(repo))
     assert (host.status(made), host[made].git.branch) == ("ready", "fix-login")

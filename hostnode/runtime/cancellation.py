@@ -1,0 +1,37 @@
+"""Lets a wait deep inside some work, such as for git, learn that the work is no longer wanted."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+from stead.messages.errors import Closed
+
+POLL_S = 0.05  # how long a wait may go without a check
+
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
+
+
+def raise_if_cancelled() -> None:
+    _check.get()()
+
+
+@contextmanager
+def checked_by(check: Callable[[], None]) -> Iterator[None]:
+    """On this thread, `check` alone decides. It cancels by raising."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
+
+
+def cancelled_when(condition: Callable[[], bool]) -> AbstractContextManager[None]:
+    """Adds to the reasons that this thread already has."""
+    outer_check = _check.get()
+
+    def check() -> None:
+        outer_check()
+        if condition():
+            raise Closed("The work was stopped before it had finished.")
+
+    return checked_by(check)

@@ -1,0 +1,98 @@
+"""The handlers of the trash's verbs."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from stead.actors.keys import RESOURCE
+from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.machine.disk import exists
+from stead.hostnode.runtime.definition import Call, Then, handles
+from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.trash.compaction import expand
+from stead.hostnode.trash.entry import Mark, TrashEntry
+from stead.hostnode.trash.restoring import Plan
+from stead.hostnode.trash.store import TrashStore
+from stead.hostnode.trash.upkeep import measure
+from stead.hostnode.trash.upkeep_scheduler import UpkeepScheduler
+from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.errors import InvalidInput, NotReady, SteadError
+from stead.messages.kinds import check_id
+from stead.messages.trash import EmptyTrashEntry, MeasureTrashEntry, Restore, Restored
+
+
+class TrashHandlers:
+    def __init__(self, catalog: Catalog, store: TrashStore, upkeep: UpkeepScheduler) -> None:
+        self._catalog = catalog
+        self._store = store
+        self._inventory = store.inventory
+        self._records = store.inventory.records
+        self._upkeep = upkeep
+
+    @handles(Restore, keys=lambda verb: (RESOURCE(verb.id),))
+    def _restore(self, verb: Restore, call: Call) -> Restored | Then[Restored]:
+        """Holds the entry's key alone, because writing freed files back is slow."""
+        check_id(verb.workspace_id)
+        if receipt := self._store.receipt(verb.id):
+            return self._show(receipt)
+        entry = self._inventory.load(verb.id)
+        repository_id = self._repository_id(entry)
+        if not entry.is_unsettled:
+            with self._upkeep.holding(verb.id):
+                expand(entry, self._inventory.reach(entry), call.stage)
+        keys = (REPOSITORY_KEY(repository_id), RESOURCE(verb.id), WORKSPACE_KEY(verb.workspace_id))
+        return Then(keys, lambda: self._move_out(verb, repository_id, call))
+
+    def _move_out(self, verb: Restore, repository_id: str, call: Call) -> Restored:
+        self.settle(verb.id, call)
+        if self._store.receipt(verb.id) is None:
+            if self._catalog.registry.is_dead(verb.workspace_id) or self._catalog.records.get(verb.workspace_id):
+                raise InvalidInput(f"The id {verb.workspace_id} has been used before, and a restore needs a new one.")
+            entry = self._inventory.load(verb.id)
+            common_dir = self._inventory.reach(entry)
+            with self._upkeep.holding(verb.id):
+                expand(entry, common_dir, lambda name: None)  # upkeep may have run between the two keys
+                with self._catalog.surveys_paused(repository_id):
+                    self._store.restore(entry, common_dir, Plan(repository_id, verb.workspace_id), call.stage)
+        receipt = self._store.receipt(verb.id)
+        assert receipt
+        return self._show(receipt)
+
+    def _show(self, restored: Restored) -> Restored:
+        """The reply's revision must hold what came back."""
+        self._catalog.survey(restored.repository_id)
+        if restored.workspace_id and self._catalog.records.get(restored.workspace_id):
+            with suppress(SteadError):
+                self._catalog.observer.look_now(restored.workspace_id)
+        return restored
+
+    def _repository_id(self, entry: TrashEntry) -> str:
+        stamp = read_stamp(self._inventory.reach(entry))
+        return stamp.id if stamp else entry.manifest.repository_id
+
+    def settle(self, entry_id: str, call: Call) -> None:
+        if entry_id in self._inventory.unsettled and (record := self._records.get(entry_id)) and record.repository_id:
+            with self._catalog.surveys_paused(record.repository_id):
+                self._store.settle(entry_id, call.stage)
+                self._catalog.survey(record.repository_id)
+
+    @handles(MeasureTrashEntry, keys=lambda verb: (RESOURCE(check_id(verb.id)),))
+    def _measure(self, verb: MeasureTrashEntry, call: Call) -> None:
+        entry = self._inventory.load(verb.id)
+        if not entry.is_unsettled:
+            with self._upkeep.holding(verb.id):
+                measure(entry, self._inventory.reach(entry))
+            self._inventory.publish(verb.id)
+
+    @handles(EmptyTrashEntry, keys=lambda verb: (RESOURCE(verb.id),))
+    def _empty(self, verb: EmptyTrashEntry, call: Call) -> None:
+        if exists(self._inventory.folder / verb.id):
+            can_finish = (record := self._records.get(verb.id)) and not record.problem
+            if can_finish and self._inventory.load(verb.id).has(Mark.RESTORING):
+                raise NotReady("A restore of this entry is not finished.", hint=f"stead restore {verb.id}")
+            call.stage("end entry")
+            with self._upkeep.holding(verb.id):
+                self._store.end(verb.id)
+        with self._inventory.changing(verb.id):
+            self._store.purge(verb.id, call.stage)
+            self._records.remove(verb.id)
