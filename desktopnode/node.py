@@ -13,7 +13,7 @@ from stead.actors.clock import SystemClock
 from stead.actors.router import Router
 from stead.actors.state.home import state_home
 from stead.actors.state.reserve import keep_reserve
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
@@ -31,6 +31,7 @@ from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
     from stead.desktopnode.automations.api import Automations
+    from stead.desktopnode.automations.firing import Firing
     from stead.desktopnode.automations.table import AutomationTable
     from stead.desktopnode.branches.api import Branches
     from stead.desktopnode.conversations.api import Conversations
@@ -61,13 +62,14 @@ class DesktopNode:
         self._connector = connector
         self._shutdown = shutdown
         tasks = TaskTable(core)
-        self._catalog = catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks))
+        self._catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks))
+        self._foundation = foundation = Foundation(core, connector, self._catalog)
         self.hosts = Hosts(core, connector, home)
-        self.deletions = Deletions(core, connector, catalog, self._dependents)
-        self.workspaces = Workspaces(core, connector, catalog, self.deletions)
-        self.projects = Projects(core, catalog.projects, self.workspaces, self.deletions)
-        self.tasks = Tasks(core, connector, catalog, self.workspaces, self.deletions)
-        self.resources = Resources(core, connector, catalog.workspaces)
+        self.deletions = Deletions(foundation, self._dependents)
+        self.workspaces = Workspaces(foundation, self.deletions)
+        self.projects = Projects(foundation, self.workspaces, self.deletions)
+        self.tasks = Tasks(foundation, self.workspaces, self.deletions)
+        self.resources = Resources(foundation)
 
     @classmethod
     def open(
@@ -141,62 +143,57 @@ class DesktopNode:
     def branches(self) -> Branches:
         from stead.desktopnode.branches.api import Branches
 
-        return Branches(self._catalog.workspaces, self.resources)
+        return Branches(self._foundation, self.resources)
 
     @cached_property
     def trash(self) -> Trash:
         from stead.desktopnode.trash.api import Trash
 
-        return Trash(self.core, self._connector, self._catalog, self.resources, self._new_restorer)
+        return Trash(self._foundation, self.resources, self._new_restorer)
 
     @cached_property
     def processes(self) -> Processes:
         from stead.desktopnode.processes.api import Processes
 
-        return Processes(self.core, self._connector, self._catalog.workspaces, self.resources)
+        return Processes(self._foundation, self.resources)
 
     @cached_property
     def activation(self) -> Activations:
         from stead.desktopnode.processes.activation import Activations
 
-        return Activations(self.core, self._connector, self._catalog.workspaces)
+        return Activations(self._foundation)
 
     @cached_property
     def conversations(self) -> Conversations:
         from stead.desktopnode.conversations.api import Conversations
 
-        return Conversations(self.core, self._catalog.tasks, self._conversation_processes)
+        return Conversations(self._foundation, self._conversation_processes)
 
     @cached_property
     def automations(self) -> Automations:
         from stead.desktopnode.automations.api import Automations
-        from stead.desktopnode.automations.firing import Firing
 
-        firing = Firing(
-            self.core, self._connector, self._automation_table, self.tasks, self._catalog.tasks, self.processes
-        )
-        return Automations(self.core, self._connector, self._catalog, self.tasks, self._automation_table, firing)
+        return Automations(self._foundation, self.tasks, self._automation_table, self._new_firing)
 
     @cached_property
     def housekeeping(self) -> Housekeeping:
         from stead.desktopnode.housekeeping.api import Housekeeping
 
-        return Housekeeping(self.core, self._connector, self._catalog.workspaces, self.resources, self.deletions)
+        return Housekeeping(self._foundation, self.resources, self.deletions)
 
     @cached_property
     def _conversation_processes(self) -> ConversationProcesses:
         from stead.desktopnode.conversations.processes import ConversationProcesses
         from stead.desktopnode.conversations.table import ConversationTable
 
-        table, tasks = ConversationTable(self.core), self._catalog.tasks
-        return ConversationProcesses(self.core, self._connector, tasks, table, self.resources, self.processes)
+        return ConversationProcesses(self._foundation, ConversationTable(self.core), self.resources, self.processes)
 
     @cached_property
     def _automation_table(self) -> AutomationTable:
         from stead.desktopnode.automations.runs import Runs
         from stead.desktopnode.automations.table import AutomationTable
 
-        return AutomationTable(self.core.store, Runs(self.core, self._connector, self.resources, self.processes))
+        return AutomationTable(self.core.store, Runs(self._foundation, self.resources, self.processes))
 
     @cached_property
     def _subscriptions(self) -> Subscriptions:
@@ -209,17 +206,21 @@ class DesktopNode:
     def _dependents(self) -> tuple[Dependents, ...]:
         return (self._conversation_processes, self._automation_table)
 
+    def _new_firing(self) -> Firing:
+        from stead.desktopnode.automations.firing import Firing
+
+        return Firing(self._foundation, self._automation_table, self.tasks, self.processes)
+
     def _new_event_reader(self) -> EventReader:
         from stead.desktopnode.events.dependents import DependentEvents
         from stead.desktopnode.events.reading import EventReader
 
         dependents = DependentEvents(self._conversation_processes.table, self._automation_table)
-        return EventReader(self.core, self._connector, self._catalog, self.resources, self.processes, dependents)
+        return EventReader(self._foundation, self.resources, self.processes, dependents)
 
     def _new_restorer(self) -> Restorer:
         from stead.desktopnode.trash.restoring import Restorer
         from stead.desktopnode.trash.undeleting import Undeleter
 
-        core, catalog = self.core, self._catalog
-        undeleter = Undeleter(core, catalog, self._dependents)
-        return Restorer(core, self._connector, catalog, self.projects, undeleter, self.workspaces, self.trash.list)
+        undeleter = Undeleter(self._foundation, self._dependents)
+        return Restorer(self._foundation, self.projects, undeleter, self.workspaces, self.trash.list)

@@ -5,39 +5,33 @@ from __future__ import annotations
 import builtins
 import shlex
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from stead.desktopnode.automations.firing import Firing
 from stead.desktopnode.automations.runs import KEPT_RUNS, Run
-from stead.desktopnode.automations.scheduler import Scheduler
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.catalog.catalog import Catalog
-from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import by_id_prefix, narrowed, only, qualified, resolve
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.commands import encode_command
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import InvalidInput, NameTaken, NotFound, UnknownPath
 from stead.messages.workspace import WorkspaceKind
 
+if TYPE_CHECKING:
+    from stead.desktopnode.automations.firing import Firing
+    from stead.desktopnode.automations.scheduler import Scheduler
 
-class Automations:
+
+class Automations(Feature):
     def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        catalog: Catalog,
-        tasks: Tasks,
-        table: AutomationTable,
-        firing: Firing,
+        self, foundation: Foundation, tasks: Tasks, table: AutomationTable, new_firing: Callable[[], Firing]
     ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+        super().__init__(foundation)
         self._tasks = tasks
         self._table = table
-        self._firing = firing
+        self._new_firing = new_firing
         self._runs = table.runs
         self._scheduler: Scheduler | None = None
         self._lock = threading.Lock()
@@ -171,7 +165,13 @@ class Automations:
         if self._scheduler:
             self._scheduler.is_firing = False
 
+    @cached_property
+    def _firing(self) -> Firing:
+        return self._new_firing()
+
     def _running_scheduler(self) -> Scheduler:
+        from stead.desktopnode.automations.scheduler import Scheduler
+
         with self._lock:
             self._scheduler = self._scheduler or Scheduler(self._core, self._table, self._firing)
             return self._scheduler

@@ -6,12 +6,11 @@ import shlex
 
 from stead.actors.keys import KeyType
 from stead.desktopnode.automations.runs import LEASE_S, RunCause
+from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
-from stead.desktopnode.catalog.tasks import TaskTable
-from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
 from stead.desktopnode.processes.api import Processes
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import Busy, Closed, SteadError
 
@@ -21,21 +20,11 @@ _SUFFIX_CHARS = 30
 _LEASES = KeyType("leases")
 
 
-class Firing:
-    def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        table: AutomationTable,
-        tasks: Tasks,
-        task_table: TaskTable,
-        processes: Processes,
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
+class Firing(Feature):
+    def __init__(self, foundation: Foundation, table: AutomationTable, tasks: Tasks, processes: Processes) -> None:
+        super().__init__(foundation)
         self._table = table
         self._tasks = tasks
-        self._task_table = task_table
         self._processes = processes
         self._runs = table.runs
 
@@ -117,9 +106,7 @@ class Firing:
             self._runs.fail(run_id, error)
 
     def _free_task_name(self, automation: Automation) -> str:
-        from stead.desktopnode.automations.schedule import local_time  # slow to load, and most commands fire nothing
-
         when = local_time(self._table.wall_clock(), automation.time_zone)
         stem = f"{automation.name[: MAX_NAME_CHARS - _SUFFIX_CHARS]} {when:%Y-%m-%d %H:%M}"
-        names = (name for name in numbered(stem, " ({})") if not self._task_table.named(automation.project_id, name))
+        names = (name for name in numbered(stem, " ({})") if not self._catalog.tasks.named(automation.project_id, name))
         return next(name for name in names if not self._runs.has_task_name(automation.id, name))

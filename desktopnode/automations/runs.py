@@ -11,10 +11,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState
 from stead.messages import codec
@@ -49,13 +48,12 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     error: Failure | None  # why it failed or was skipped, where no exit code tells
 
 
-class Runs:
-    def __init__(self, core: DesktopCore, hosts: HostConnector, resources: Resources, processes: Processes) -> None:
-        self._core = core
-        self._hosts = hosts
+class Runs(Feature):
+    def __init__(self, foundation: Foundation, resources: Resources, processes: Processes) -> None:
+        super().__init__(foundation)
         self._resources = resources
         self._processes = processes
-        self._store = core.store
+        self._store = self._core.store
 
     def get(self, run_id: str) -> Run | None:
         return next(map(self._current, self._stored("id = ?", run_id)), None)

@@ -6,8 +6,8 @@ import builtins
 
 import msgspec
 
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Outcome
-from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.naming.resolver import among, is_id_prefix, only, qualified, resolve
 from stead.desktopnode.resources.api import Resources
 from stead.messages.branch import BRANCH
@@ -26,14 +26,14 @@ class Branch(msgspec.Struct, frozen=True):
     outcome: Outcome | None
 
 
-class Branches:
-    def __init__(self, workspaces: WorkspaceViews, resources: Resources) -> None:
-        self._workspaces = workspaces
+class Branches(Feature):
+    def __init__(self, foundation: Foundation, resources: Resources) -> None:
+        super().__init__(foundation)
         self._resources = resources
 
     def list(self, *, host: str | None = None, project_id: str | None = None) -> builtins.list[Branch]:
         """Lists the branches, by project, host and name."""
-        workspaces = self._workspaces.all(host, project_id)
+        workspaces = self._catalog.workspaces.all(host, project_id)
         roots = {(each.host, each.id): each for each in workspaces if each.id == each.repository_id}
         holders = {(each.host, each.repository_id, each.git.branch): each.path for each in workspaces if each.git}
         branches = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import time
 import uuid
 from collections import defaultdict
@@ -12,10 +13,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.naming.resolver import by_id_prefix, narrowed, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.storage.table import EntityTable
+from stead.messages.errors import NameTaken
 from stead.messages.status import TaskStatus
 
 
@@ -111,3 +114,9 @@ class TaskTable(EntityTable[Task]):
 
     def _entity(self, row: tuple[Any, ...]) -> Task:
         return Task(row[0], row[1], row[2], row[3], TaskStatus(row[4]), row[5], row[6], moment(row[7]), moment(row[8]))
+
+
+def name_taken(project: Project, name: str) -> NameTaken:
+    return NameTaken(
+        f"The project {project.name!r} already has a task called {name!r}.", hint=f"stead show {shlex.quote(name)}"
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.exporting import FORMATS
 from stead.desktopnode.conversations.processes import ConversationProcesses
 from stead.desktopnode.conversations.search import Search, SearchHit
@@ -14,19 +14,17 @@ from stead.desktopnode.conversations.transcript import Message, NewMessage, Tran
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only
 from stead.desktopnode.processes.api import Process
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NotFound
 from stead.messages.process import TerminalSize
 
 
-class Conversations:
-    def __init__(self, core: DesktopCore, tasks: TaskTable, processes: ConversationProcesses) -> None:
-        self._core = core
-        self._tasks = tasks
+class Conversations(Feature):
+    def __init__(self, foundation: Foundation, processes: ConversationProcesses) -> None:
+        super().__init__(foundation)
         self._table = processes.table
         self._processes = processes
-        self._transcripts = Transcripts(core.store, self._table)
+        self._transcripts = Transcripts(self._core.store, self._table)
 
     def list(self, task_id: str | None = None) -> builtins.list[Conversation]:
         """Lists the conversations, beginning with the one that was last added to."""
@@ -51,7 +49,7 @@ class Conversations:
     ) -> Conversation:
         """Adds a conversation to a task. In either command, an argument that is exactly `{id}` stands for its id."""
         with self._core.store.write():
-            task, title = self._tasks.require(task_id), checked_name(title, "conversation")
+            task, title = self._catalog.tasks.require(task_id), checked_name(title, "conversation")
             return self._table.insert(task.id, title, encode_command(command), encode_command(resume_command))
 
     def rename(self, conversation_id: str, title: str) -> Conversation:

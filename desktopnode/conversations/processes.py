@@ -6,30 +6,20 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.table import Conversation, ConversationTable
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import InvalidInput, NotReady
 
 _ID_ARGUMENT = "{id}"
 
 
-class ConversationProcesses:
+class ConversationProcesses(Feature):
     def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        tasks: TaskTable,
-        table: ConversationTable,
-        resources: Resources,
-        processes: Processes,
+        self, foundation: Foundation, table: ConversationTable, resources: Resources, processes: Processes
     ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._tasks = tasks
+        super().__init__(foundation)
         self.table = table
         self._resources = resources
         self._processes = processes
@@ -77,7 +67,7 @@ class ConversationProcesses:
     def _start(
         self, conversation: Conversation, process_id: str, command: tuple[str, ...], options: Mapping[str, Any]
     ) -> Process:
-        task = self._tasks.require(conversation.task_id)
+        task = self._catalog.tasks.require(conversation.task_id)
         if task.workspace_id is None:
             raise NotReady(f"The task {task.name!r} has no workspace to run in.")
         try:

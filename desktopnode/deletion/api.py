@@ -10,12 +10,10 @@ from typing import Protocol
 
 import msgspec
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.hosts.connector import HostConnector
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.branch import BRANCH
 from stead.messages.errors import InvalidInput
 from stead.messages.quantities import counted
@@ -64,13 +62,9 @@ class DeletePlan(msgspec.Struct, frozen=True):
         return (*(removal.workspace for removal in self.removals), *self.unregistered)
 
 
-class Deletions:
-    def __init__(
-        self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, dependents: Callable[[], Sequence[Dependents]]
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+class Deletions(Feature):
+    def __init__(self, foundation: Foundation, dependents: Callable[[], Sequence[Dependents]]) -> None:
+        super().__init__(foundation)
         self._dependents = dependents
 
     def preview(

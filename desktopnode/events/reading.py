@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.events.changes import (
@@ -22,48 +22,41 @@ from stead.desktopnode.events.changes import (
 )
 from stead.desktopnode.events.dependents import DependentEvents
 from stead.desktopnode.events.marks import Marks, ResourceKey
-from stead.desktopnode.hosts.connector import Host, HostConnector
+from stead.desktopnode.hosts.connector import Host
 from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.resources.api import Resources, pending_among
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.journal import JournalEntry
 from stead.messages.process import PROCESS
 from stead.messages.workspace import WORKSPACE
 
 
-class EventReader:
+class EventReader(Feature):
     """Remembers, for one subscriber, the few hosts and projects, and what a row cannot tell once it is gone."""
 
     def __init__(
-        self,
-        core: DesktopCore,
-        connector: HostConnector,
-        catalog: Catalog,
-        resources: Resources,
-        processes: Processes,
-        dependents: DependentEvents,
+        self, foundation: Foundation, resources: Resources, processes: Processes, dependents: DependentEvents
     ) -> None:
-        self._core = core
-        self._connector = connector
-        self._catalog = catalog
+        super().__init__(foundation)
         self._resources = resources
         self._processes = processes
         self._dependents = dependents
-        self._other_kinds = [each.kind for each in core.definitions.values() if each.kind not in (WORKSPACE, PROCESS)]
-        self._hosts: dict[str, Host | None] = {}
-        self._projects: dict[str, Project | None] = {}
+        self._other_kinds = [
+            each.kind for each in self._core.definitions.values() if each.kind not in (WORKSPACE, PROCESS)
+        ]
+        self._known_hosts: dict[str, Host | None] = {}
+        self._known_projects: dict[str, Project | None] = {}
         self._process_homes: dict[ResourceKey, str] = {}
         self._tombstones: set[ResourceKey] = set()
 
     def begin(self) -> None:
-        self._hosts, self._projects = {host.name: host for host in self._connector.list()}, {}
+        self._known_hosts, self._known_projects = {host.name: host for host in self._hosts.list()}, {}
         self._process_homes = {(each.host, each.id): each.workspace_id for each in self._processes.list()}
         self._tombstones = {(row.host, row.id) for row in self._core.rows.tombstones()}
 
     def cover_early_changes(self, early: Sequence[JournalEntry]) -> list[JournalEntry]:
         """For changes from before `begin`, whose earlier state is unknown. Returns what else to read, to be safe."""
         for each in early:
-            self._hosts.pop(each.id, None)
+            self._known_hosts.pop(each.id, None)
         gone = [each for each in early if each.host and not self._core.rows.get(each.host, each.id)]
         if any(each.topic in ("host", "tombstone") for each in early):
             cleared = [each for each in early if each.topic == "tombstone"]
@@ -73,7 +66,7 @@ class EventReader:
 
     def snapshot(self) -> Snapshot:
         self.begin()
-        changes: list[Change] = [HostChanged(name, host) for name, host in self._hosts.items()]
+        changes: list[Change] = [HostChanged(name, host) for name, host in self._known_hosts.items()]
         changes += [ProjectChanged(project.id, project) for project in self._catalog.projects.all()]
         changes += [TaskChanged(task.id, task) for task in self._catalog.tasks.of()]
         changes += [WorkspaceChanged(each.host, each.id, self._noted(each)) for each in self._catalog.workspaces.all()]
@@ -86,7 +79,7 @@ class EventReader:
         return Snapshot((*changes, *self._dependents.all()))
 
     def host_marks(self) -> list[JournalEntry]:
-        return [JournalEntry("presence", name, name) for name, host in self._hosts.items() if host]
+        return [JournalEntry("presence", name, name) for name, host in self._known_hosts.items() if host]
 
     def changes(self, entries: Iterable[JournalEntry]) -> list[Change]:
         """Each step may add marks for those after it."""
@@ -109,8 +102,8 @@ class EventReader:
 
     def _read_hosts(self, marks: Marks) -> Iterator[HostChanged]:
         for name in marks.ids["host"] | marks.ids["presence"]:
-            host, before = self._connector.get(name), self._hosts.get(name)
-            self._hosts[name] = host
+            host, before = self._hosts.get(name), self._known_hosts.get(name)
+            self._known_hosts[name] = host
             if host and before and msgspec.structs.replace(before, observed_at=host.observed_at) == host:
                 continue
             yield HostChanged(name, host)
@@ -124,9 +117,9 @@ class EventReader:
             project = self._catalog.projects.get(project_id)
             if project_id in marks.ids["project"]:
                 self._mark_contents(project_id, marks)
-            elif project in (None, self._projects.get(project_id)):
+            elif project in (None, self._known_projects.get(project_id)):
                 continue
-            self._projects[project_id] = project
+            self._known_projects[project_id] = project
             yield ProjectChanged(project_id, project)
 
     def _mark_contents(self, project_id: str, marks: Marks) -> None:

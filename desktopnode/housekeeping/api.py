@@ -9,13 +9,11 @@ from typing import TypeVar
 
 import msgspec
 
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.deletion.api import DeletePlan, Deletions
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.housekeeping.doctor import diagnose
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import CheckLanded, Finding, MeasureSpares, MeasureWorkspace
 from stead.messages.kinds import Query
@@ -53,25 +51,16 @@ class Offer(msgspec.Struct, frozen=True):
     bytes: int
 
 
-class Housekeeping:
-    def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        workspaces: WorkspaceViews,
-        resources: Resources,
-        deletions: Deletions,
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._workspaces = workspaces
+class Housekeeping(Feature):
+    def __init__(self, foundation: Foundation, resources: Resources, deletions: Deletions) -> None:
+        super().__init__(foundation)
         self._resources = resources
         self._deletions = deletions
 
     def disk_use(self, *, host: str | None = None, project_id: str | None = None) -> DiskReport:
         """Measures each workspace, largest first, and each host's trash and spares."""
         self._hosts.refresh([host] if host else None)
-        workspaces = self._workspaces.all(host, project_id)
+        workspaces = self._catalog.workspaces.all(host, project_id)
         uses = [
             WorkspaceUse(workspace, use.total_bytes, use.ignored_bytes) if use else WorkspaceUse(workspace, None, None)
             for workspace, use in self._ask_each(workspaces, MeasureWorkspace)
@@ -84,7 +73,7 @@ class Housekeeping:
     def offers(self, *, host: str | None = None, project_id: str | None = None) -> list[Offer]:
         """Lists the clean, idle worktrees that a reachable host can show to have landed."""
         self._hosts.refresh([host] if host else None)
-        idle = list(filter(_is_clean_and_idle, self._workspaces.all(host, project_id)))
+        idle = list(filter(_is_clean_and_idle, self._catalog.workspaces.all(host, project_id)))
         reasons = {
             workspace: landing.reason
             for workspace, landing in self._ask_each(idle, CheckLanded)
@@ -99,7 +88,7 @@ class Housekeeping:
         heads = {(offer.workspace.host, offer.workspace.id): _head(offer.workspace) for offer in offers}
         unchanged = [
             workspace
-            for workspace in self._workspaces.get_many(heads)
+            for workspace in self._catalog.workspaces.get_many(heads)
             if _is_clean_and_idle(workspace) and _head(workspace) == heads[workspace.host, workspace.id]
         ]
         tasks = [task.id for workspace in unchanged for task in workspace.tasks]
@@ -107,7 +96,7 @@ class Housekeeping:
 
     def doctor(self) -> list[Finding]:
         """Checks the desktop file, the broker, each host, and the deletes and workspaces that have failed."""
-        return list(diagnose(self._core.store.path, self._hosts, self._workspaces, self._resources))
+        return list(diagnose(self._foundation, self._resources))
 
     def _host_use(self, host: str) -> HostUse:
         held = sum(each.record.bytes or 0 for each in self._resources.list(TRASH, host=host) if each.record)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.state.store import check_integrity
+from stead.desktopnode.catalog.feature import Foundation
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.hosts.links import Links
@@ -31,16 +32,15 @@ _WORKSPACE_FIXES = {
 }
 
 
-def diagnose(
-    desktop_file: Path, hosts: HostConnector, workspaces: WorkspaceViews, resources: Resources
-) -> Iterator[Finding]:
-    yield _desktop_file(desktop_file)
+def diagnose(foundation: Foundation, resources: Resources) -> Iterator[Finding]:
+    core, hosts, catalog = foundation
+    yield _desktop_file(core.store.path)
     yield _broker(hosts.links)
     hosts.refresh([host.name for host in hosts.list()])
     for host in hosts.list():
         yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
     yield from _deletes(resources)
-    yield from _workspaces(workspaces)
+    yield from _workspaces(catalog.workspaces)
 
 
 def _desktop_file(path: Path) -> Finding:

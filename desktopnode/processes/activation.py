@@ -4,23 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.catalog.workspaces import WorkspaceViews
-from stead.desktopnode.hosts.connector import HostConnector, callers_environment
+from stead.desktopnode.hosts.connector import callers_environment
 from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.processes.streams import PATIENCE_S, Patience
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
 from stead.messages.status import SetupState
 
 
-class Activations:
+class Activations(Feature):
     """How a script ended shows in the workspace's `setup` and `problem`, and its log is that of its process."""
-
-    def __init__(self, core: DesktopCore, hosts: HostConnector, workspaces: WorkspaceViews) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._workspaces = workspaces
 
     def activate(self, workspace_id: str, *, wait: bool = True) -> Workspace:
         """Starts setup unless it is done, under way or awaits approval. With `wait`, returns once it has ended."""
@@ -30,7 +24,7 @@ class Activations:
 
     def wait(self, workspace_id: str, timeout_s: float | None = None) -> Workspace:
         """Waits until setup is not running, and returns the workspace."""
-        patience = Patience(self._core, self._hosts, self._workspace(workspace_id).host, PATIENCE_S)
+        patience = Patience(self._foundation, self._workspace(workspace_id).host, PATIENCE_S)
         patience.wait_until(lambda: self._workspace(workspace_id).setup is not SetupState.RUNNING, timeout_s)
         return self._workspace(workspace_id)
 
@@ -51,4 +45,4 @@ class Activations:
         self._hosts.call(host, Trust(workspace_id, digests, callers_environment(host)))
 
     def _workspace(self, workspace_id: str) -> Workspace:
-        return require_workspace(self._workspaces, workspace_id)
+        return require_workspace(self._catalog.workspaces, workspace_id)

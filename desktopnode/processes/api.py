@@ -12,16 +12,16 @@ from datetime import datetime
 
 import msgspec
 
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
-from stead.desktopnode.hosts.connector import HostConnector, callers_environment
+from stead.desktopnode.hosts.connector import callers_environment
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
-from stead.desktopnode.processes.streams import PATIENCE_S, Patience, ProcessInput, follow_output
+from stead.desktopnode.processes.streams import PATIENCE_S, OnOutage, Patience, ProcessInput, follow_output
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
-from stead.messages.errors import DeletePending, InvalidInput, NotFound, SteadError
+from stead.messages.errors import DeletePending, InvalidInput, NotFound
 from stead.messages.kinds import check_id
 from stead.messages.process import (
     PROCESS,
@@ -65,13 +65,9 @@ def require_workspace(workspaces: WorkspaceViews, workspace_id: str) -> Workspac
     raise NotFound(f"No workspace has the id {workspace_id!r}.")
 
 
-class Processes:
-    def __init__(
-        self, core: DesktopCore, hosts: HostConnector, workspaces: WorkspaceViews, resources: Resources
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._workspaces = workspaces
+class Processes(Feature):
+    def __init__(self, foundation: Foundation, resources: Resources) -> None:
+        super().__init__(foundation)
         self._resources = resources
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
@@ -122,7 +118,7 @@ class Processes:
         """
         if isinstance(command, str):
             raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
-        workspace = require_workspace(self._workspaces, workspace_id)
+        workspace = require_workspace(self._catalog.workspaces, workspace_id)
         if workspace.delete_pending:
             raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
         spec = ProcessSpec(workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed)
@@ -147,27 +143,27 @@ class Processes:
         *,
         pace: bool = False,
         patience_s: float = PATIENCE_S,
-        on_outage: Callable[[SteadError], object] | None = None,
+        on_outage: OnOutage | None = None,
     ) -> Iterator[Output]:
         """Yields its output until it has ended, and an empty stretch now and then while it is quiet.
 
         With `pace`, the process is held back to this reader's speed, so that nothing is dropped. A host that goes away
         is waited for, up to `patience_s`.
         """
-        patience = Patience(self._core, self._hosts, self._require(process_id).host, patience_s, on_outage)
+        patience = Patience(self._foundation, self._require(process_id).host, patience_s, on_outage)
         return follow_output(patience, process_id, offset, pace)
 
     def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
         """Waits until the process has ended, and returns it."""
         process = self._require(process_id)
         if process.is_live:
-            patience = Patience(self._core, self._hosts, process.host, patience_s)
+            patience = Patience(self._foundation, process.host, patience_s)
             patience.wait_until(lambda: not self._require(process_id).is_live, timeout_s)
         return self._require(process_id)
 
     def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> ProcessInput:
         """Returns a writer for the process's input."""
-        return ProcessInput(Patience(self._core, self._hosts, self._require(process_id).host, patience_s), process_id)
+        return ProcessInput(Patience(self._foundation, self._require(process_id).host, patience_s), process_id)
 
     def resize(self, process_id: str, size: TerminalSize) -> None:
         """Sets the size of the process's terminal."""

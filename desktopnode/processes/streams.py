@@ -11,14 +11,14 @@ from functools import partial
 from typing import TypeVar
 
 from stead.actors.keys import KeyType
-from stead.desktopnode.hosts.connector import HostConnector
-from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.catalog.feature import Foundation
 from stead.messages.errors import Busy, Closed, HostUnreachable, OutcomeUnknown, SteadError, TimedOut
 from stead.messages.kinds import Repeatable
 from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
 from stead.messages.protocol import ENVELOPE_BYTES
 
 R = TypeVar("R")
+OnOutage = Callable[[SteadError], object]
 
 PATIENCE_S = 60.0
 
@@ -30,17 +30,10 @@ _HOLD = KeyType("hold")
 class Patience:
     """Repeats what is harmless to repeat while a host is away. One that was never reached fails at once."""
 
-    def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        host: str,
-        limit_s: float,
-        on_outage: Callable[[SteadError], object] | None = None,
-    ) -> None:
-        self.core = core
-        self.connection = hosts.reach(host)
-        self._reach = partial(hosts.reach, host)
+    def __init__(self, foundation: Foundation, host: str, limit_s: float, on_outage: OnOutage | None = None) -> None:
+        self.core = foundation.core
+        self._reach = partial(foundation.hosts.reach, host)
+        self.connection = self._reach()
         self._limit_s = limit_s
         self._on_outage = on_outage
 

@@ -6,12 +6,12 @@ import builtins
 import os
 import shlex
 
-from stead.desktopnode.catalog.projects import Project, ProjectRepository, ProjectTable
+from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import DeletePlan, Deletions
 from stead.desktopnode.naming.names import checked_name, numbered
 from stead.desktopnode.naming.resolver import is_id_prefix, literally, only, resolve
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.workspaces.api import Workspaces, host_path
 from stead.messages.errors import NameTaken, NotFound
@@ -20,31 +20,30 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WORKSPACE
 
 
-class Projects:
-    def __init__(self, core: DesktopCore, table: ProjectTable, workspaces: Workspaces, deletions: Deletions) -> None:
-        self._core = core
-        self._table = table
+class Projects(Feature):
+    def __init__(self, foundation: Foundation, workspaces: Workspaces, deletions: Deletions) -> None:
+        super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
 
     def list(self) -> builtins.list[Project]:
         """Lists the projects, by name."""
-        return self._table.all()
+        return self._catalog.projects.all()
 
     def get(self, project_id: str) -> Project | None:
         """Returns the project with this id, or None."""
-        return self._table.get(project_id)
+        return self._catalog.projects.get(project_id)
 
     def find(self, name: str) -> Project:
         """Finds a project by name, id or id prefix."""
         by_prefix = literally(lambda text: (each for each in self.list() if is_id_prefix(text, each.id)))
-        if found := resolve(name, literally(self._table.named), by_prefix):
+        if found := resolve(name, literally(self._catalog.projects.named), by_prefix):
             return only(name, found, lambda project: f"{project.name}  {project.id[:8]}")
         raise NotFound(f"There is no project called {name!r}.", hint="stead project ls")
 
     def require(self, project_id: str) -> Project:
         """Returns the project with this id, or raises `NotFound`."""
-        return self._table.require(project_id)
+        return self._catalog.projects.require(project_id)
 
     def add(
         self,
@@ -63,16 +62,16 @@ class Projects:
         folder = None if worktree_folder is None else host_path(worktree_folder, host)
         project = self.adopt(self._workspaces.register(path, host=host), name=name)
         if folder:
-            self._table.set_worktree_folder(project.id, host, folder)
+            self._catalog.projects.set_worktree_folder(project.id, host, folder)
         return self.require(project.id)
 
     def adopt(self, workspace: Workspace, *, name: str | None = None) -> Project:
         """Does what `add` does, for a workspace that is registered already. It needs no host."""
         host, root_id = workspace.host, workspace.repository_id or workspace.id
-        if (project := self._table.holding(host, root_id)) and name in (None, project.name):
+        if (project := self._catalog.projects.holding(host, root_id)) and name in (None, project.name):
             return project
         with self._core.store.write():
-            if project := self._table.holding(host, root_id):
+            if project := self._catalog.projects.holding(host, root_id):
                 if name not in (None, project.name):
                     raise NameTaken(
                         f"That repository already belongs to the project {project.name!r}.",
@@ -89,9 +88,9 @@ class Projects:
         """Gives the project a name that no other has."""
         with self._core.store.write():
             self.require(project_id)
-            if any(other.id != project_id for other in self._table.named(checked_name(name, "project"))):
+            if any(other.id != project_id for other in self._catalog.projects.named(checked_name(name, "project"))):
                 raise NameTaken(f"There is already a project called {name!r}.", hint="stead project ls")
-            return self._table.update(project_id, name=name)
+            return self._catalog.projects.update(project_id, name=name)
 
     def preview_delete(
         self, project_id: str, *, delete_branch: bool = False, keep_worktree: bool = False
@@ -105,7 +104,7 @@ class Projects:
 
     def _project_for(self, name: str | None, root: Workspace) -> str:
         for candidate in numbered(name or _folder_name(root.path)):
-            project = next(iter(self._table.named(candidate)), None)
+            project = next(iter(self._catalog.projects.named(candidate)), None)
             if project is None:
                 break
             held = project.repository_on(root.host)
@@ -118,7 +117,7 @@ class Projects:
                 raise NameTaken(
                     f"The project {name!r} already has {held.path} on host {held.host}.", hint="stead project ls"
                 )
-        return self._table.insert(candidate)
+        return self._catalog.projects.insert(candidate)
 
     def _is_gone(self, repository: ProjectRepository) -> bool:
         row = self._core.rows.get(repository.host, repository.workspace_id)

@@ -12,9 +12,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from stead.actors.reconcile import AwaitAttempt
+from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Outcome
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.naming.resolver import is_id_prefix, only, qualified, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
@@ -52,12 +52,7 @@ class PendingDelete(msgspec.Struct, frozen=True):
         return self.outcome is not None and self.outcome.class_ is OutcomeClass.TERMINAL
 
 
-class Resources:
-    def __init__(self, core: DesktopCore, hosts: HostConnector, workspaces: WorkspaceViews) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._workspaces = workspaces
-
+class Resources(Feature):
     def list(self, kind: Kind[B], *, host: str | None = None, scope: str | None = None) -> builtins.list[Resource[B]]:
         """Lists what the mirror holds of a kind."""
         return [self._resource(kind, row) for row in self._core.rows.of_kind(kind.name, host, scope)]
@@ -95,12 +90,12 @@ class Resources:
 
     def pending(self, host: str | None = None) -> builtins.list[PendingDelete]:
         """Lists the deletes that their hosts have not carried out yet."""
-        return pending_among(self._core, self._workspaces, self._core.rows.tombstones(host))
+        return pending_among(self._core, self._catalog.workspaces, self._core.rows.tombstones(host))
 
     def find_pending(self, name: str) -> PendingDelete:
         """Finds a pending delete by its name or id prefix, or by any name of its workspace."""
         pending = {(each.host, each.id): each for each in self.pending()}
-        if workspace := find_among(name, self._workspaces.get_many(pending)):
+        if workspace := find_among(name, self._catalog.workspaces.get_many(pending)):
             return pending[workspace.host, workspace.id]
 
         def is_meant(each: PendingDelete, host: str | None, text: str) -> bool:
@@ -131,7 +126,7 @@ class Resources:
             row = self._core.rows.find(resource_id, row.host)
         if not (row and row.is_tombstone):
             return None
-        (pending,) = pending_among(self._core, self._workspaces, [row])
+        (pending,) = pending_among(self._core, self._catalog.workspaces, [row])
         if pending.has_failed and (outcome := pending.outcome):
             hint = outcome.hint if outcome.hint != SteadError.hint else f"stead retry {shlex.quote(pending.name)}"
             raise SteadError.from_failure(Failure(outcome.code, outcome.message, hint, outcome.class_, outcome.stage))

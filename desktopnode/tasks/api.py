@@ -7,15 +7,12 @@ import shlex
 import time
 from collections.abc import Callable
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
-from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.deletion.api import DeletePlan, Deletions
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only, qualified
-from stead.desktopnode.runtime.core import DesktopCore
-from stead.desktopnode.tasks.creation import Creation, name_taken
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import Ambiguous, DeletePending, InvalidInput, NotFound, UnknownHost, UnknownPath
 from stead.messages.status import TASK_STATUSES, TaskStatus
@@ -23,13 +20,9 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WorkspaceKind, WorktreeSpec
 
 
-class Tasks:
-    def __init__(
-        self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, workspaces: Workspaces, deletions: Deletions
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+class Tasks(Feature):
+    def __init__(self, foundation: Foundation, workspaces: Workspaces, deletions: Deletions) -> None:
+        super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
 
@@ -79,6 +72,8 @@ class Tasks:
         `in_place` the task uses the project's own checkout, and with `workspace_id` that workspace. Without `wait` it
         returns once the request is sent, and the workspace shows the stages and the outcome.
         """
+        from stead.desktopnode.tasks.creation import Creation
+
         checked_name(name, "task")
         project = self._catalog.projects.require(project_id)
         if (in_place or workspace_id) and (branch or base):
@@ -95,7 +90,7 @@ class Tasks:
                 hint=f"stead new {shlex.quote(name)} --project {shlex.quote(project.name)} --in-place",
             )
         spec = WorktreeSpec(repository.workspace_id, name, branch, base, repository.worktree_folder, from_workspace_id)
-        creation = Creation(self._core, self._hosts, self._catalog, project, repository.host, spec)
+        creation = Creation(self._foundation, project, repository.host, spec)
         return creation.run(wait=wait, activate=activate, on_stage=on_stage)
 
     def rename(self, task_id: str, name: str) -> Task:

@@ -10,17 +10,15 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from stead.actors.keys import KeyType
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
-from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.hosts.connector import HostConnector, callers_environment
-from stead.desktopnode.runtime.core import DesktopCore
+from stead.desktopnode.hosts.connector import callers_environment
 from stead.messages.branch import BRANCH
 from stead.messages.errors import (
     DeletePending,
     HostUnreachable,
-    NameTaken,
     OutcomeUnknown,
     SpecMismatch,
     SteadError,
@@ -43,13 +41,9 @@ _PENDING_DELETE_WAIT_S = 5.0
 _SETTLING = KeyType("creations")
 
 
-class Creation:
-    def __init__(
-        self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, project: Project, host: str, spec: WorktreeSpec
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+class Creation(Feature):
+    def __init__(self, foundation: Foundation, project: Project, host: str, spec: WorktreeSpec) -> None:
+        super().__init__(foundation)
         self._project = project
         self._host = host
         self._spec = spec
@@ -163,12 +157,6 @@ class Creation:
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
             error.hint = f"stead new {shlex.quote(task.name)} --project {shlex.quote(task.project)} --host {self._host}"
-
-
-def name_taken(project: Project, name: str) -> NameTaken:
-    return NameTaken(
-        f"The project {project.name!r} already has a task called {name!r}.", hint=f"stead show {shlex.quote(name)}"
-    )
 
 
 def _own_umask() -> int | None:

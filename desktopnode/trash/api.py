@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from stead.desktopnode.catalog.catalog import Catalog
-from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.resources.api import PendingDelete, Resource, Resources
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.trash.item import TrashItem
 from stead.messages.branch import BRANCH
@@ -24,18 +22,9 @@ if TYPE_CHECKING:
     from stead.desktopnode.trash.restoring import Restoration, Restorer
 
 
-class Trash:
-    def __init__(
-        self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        catalog: Catalog,
-        resources: Resources,
-        new_restorer: Callable[[], Restorer],
-    ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+class Trash(Feature):
+    def __init__(self, foundation: Foundation, resources: Resources, new_restorer: Callable[[], Restorer]) -> None:
+        super().__init__(foundation)
         self._resources = resources
         self._new_restorer = new_restorer
 

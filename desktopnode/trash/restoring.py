@@ -9,13 +9,11 @@ from functools import partial
 
 import msgspec
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import DeletedProject
 from stead.desktopnode.catalog.tasks import DeletedTask
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.projects.api import Projects
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.trash.finding import Aliases, best_match
 from stead.desktopnode.trash.item import TrashItem
@@ -43,22 +41,18 @@ def successor(workspace_id: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"stead restored {workspace_id}"))
 
 
-class Restorer:
+class Restorer(Feature):
     """One restore."""
 
     def __init__(
         self,
-        core: DesktopCore,
-        hosts: HostConnector,
-        catalog: Catalog,
+        foundation: Foundation,
         projects: Projects,
         undeleter: Undeleter,
         workspaces: Workspaces,
         list_trash: Callable[..., list[TrashItem]],
     ) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+        super().__init__(foundation)
         self._projects = projects
         self._undeleter = undeleter
         self._workspaces = workspaces

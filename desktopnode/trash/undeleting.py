@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.deletion.api import Dependents
 from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
-from stead.desktopnode.runtime.core import DesktopCore
 
 _ROOM_FOR_SUFFIX_CHARS = 20
 
 
-class Undeleter:
-    def __init__(self, core: DesktopCore, catalog: Catalog, dependents: Callable[[], Sequence[Dependents]]) -> None:
-        self._core = core
-        self._catalog = catalog
+class Undeleter(Feature):
+    def __init__(self, foundation: Foundation, dependents: Callable[[], Sequence[Dependents]]) -> None:
+        super().__init__(foundation)
         self._dependents = dependents
         self.notes: list[str] = []
 

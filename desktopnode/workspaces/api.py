@@ -7,23 +7,19 @@ import os
 import shlex
 from collections.abc import Iterable
 
-from stead.desktopnode.catalog.catalog import Catalog
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import DeletePlan, Deletions
-from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.naming.resolver import only
-from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.workspaces.finding import describe, find_among
 from stead.messages.errors import InvalidInput, NotFound, UnknownPath
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import Register
 
 
-class Workspaces:
-    def __init__(self, core: DesktopCore, hosts: HostConnector, catalog: Catalog, deletions: Deletions) -> None:
-        self._core = core
-        self._hosts = hosts
-        self._catalog = catalog
+class Workspaces(Feature):
+    def __init__(self, foundation: Foundation, deletions: Deletions) -> None:
+        super().__init__(foundation)
         self._deletions = deletions
 
     def list(self, *, host: str | None = None, project_id: str | None = None) -> builtins.list[Workspace]:

@@ -23,6 +23,7 @@ _PRELOADED = [
     "stead.actors.links.nats.server",
     "stead.desktopnode.automations.api",
     "stead.desktopnode.conversations.api",
+    "stead.desktopnode.tasks.creation",
     "stead.desktopnode.trash.restoring",
     "stead.hostnode.git.readers.in_process",
     "tenacity",

@@ -1,0 +1,29 @@
+"""The three collaborators that every feature has. A feature names any others in its own constructor."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from stead.desktopnode.catalog.projects import ProjectTable
+from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.runtime.core import DesktopCore
+
+
+class Catalog(NamedTuple):
+    projects: ProjectTable
+    tasks: TaskTable
+    workspaces: WorkspaceViews
+
+
+class Foundation(NamedTuple):
+    core: DesktopCore
+    hosts: HostConnector
+    catalog: Catalog
+
+
+class Feature:
+    def __init__(self, foundation: Foundation) -> None:
+        self._foundation = foundation
+        self._core, self._hosts, self._catalog = foundation
