@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import msgspec
 
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.tasks import TaskTable
@@ -11,13 +11,13 @@ from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.runtime.core import DesktopCore
 
 
-class Catalog(NamedTuple):
+class Catalog(msgspec.Struct, frozen=True):
     projects: ProjectTable
     tasks: TaskTable
     workspaces: WorkspaceViews
 
 
-class Foundation(NamedTuple):
+class Foundation(msgspec.Struct, frozen=True):
     core: DesktopCore
     hosts: HostConnector
     catalog: Catalog
@@ -26,4 +26,4 @@ class Foundation(NamedTuple):
 class Feature:
     def __init__(self, foundation: Foundation) -> None:
         self._foundation = foundation
-        self._core, self._hosts, self._catalog = foundation
+        self._core, self._hosts, self._catalog = foundation.core, foundation.hosts, foundation.catalog

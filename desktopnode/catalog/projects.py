@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import uuid
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -33,7 +33,7 @@ class Project(msgspec.Struct, frozen=True):
         return next((repository for repository in self.repositories if repository.host == host), None)
 
 
-class DeletedProject(NamedTuple):
+class DeletedProject(msgspec.Struct, frozen=True):
     id: str
     name: str
     deleted_at: float

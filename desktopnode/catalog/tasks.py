@@ -9,7 +9,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -34,7 +34,7 @@ class Task(msgspec.Struct, frozen=True):
     archived_at: datetime | None
 
 
-class DeletedTask(NamedTuple):
+class DeletedTask(msgspec.Struct, frozen=True):
     id: str
     name: str
     project_id: str
@@ -44,7 +44,7 @@ class DeletedTask(NamedTuple):
     workspace_id: str
 
 
-class WorkspaceOwner(NamedTuple):
+class WorkspaceOwner(msgspec.Struct, frozen=True):
     active: bool
     task_id: str | None  # None where the project itself is bound
     task_name: str | None
@@ -102,7 +102,7 @@ class TaskTable(EntityTable[Task]):
             f"{''.join(f' AND {field} = ?' for field in wanted)} ORDER BY deleted_at DESC",
             *wanted.values(),
         )
-        return list(map(DeletedTask._make, rows))
+        return [DeletedTask(*row) for row in rows]
 
     def insert(self, project_id: str, name: str, host: str, workspace_id: str) -> Task:
         task_id = str(uuid.uuid4())

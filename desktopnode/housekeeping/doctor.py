@@ -33,14 +33,14 @@ _WORKSPACE_FIXES = {
 
 
 def diagnose(foundation: Foundation, resources: Resources) -> Iterator[Finding]:
-    core, hosts, catalog = foundation
-    yield _desktop_file(core.store.path)
+    hosts = foundation.hosts
+    yield _desktop_file(foundation.core.store.path)
     yield _broker(hosts.links)
     hosts.refresh([host.name for host in hosts.list()])
     for host in hosts.list():
         yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
     yield from _deletes(resources)
-    yield from _workspaces(catalog.workspaces)
+    yield from _workspaces(foundation.catalog.workspaces)
 
 
 def _desktop_file(path: Path) -> Finding:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
+
+import msgspec
 
 from stead.messages.errors import Ambiguous
 
@@ -22,7 +24,7 @@ T = TypeVar("T")
 P = TypeVar("P", bound=_Placed)
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, frozen=True):
     host: str | None
     project: str | None
     name: str
