@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
+from functools import partial
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
@@ -29,18 +29,16 @@ def check_out(checkout: Checkout, guard: Sequence[int], *, workers_configured: b
 def resume_check_out(checkout: Checkout, guard: Sequence[int]) -> None:
     """Writes the files that an interrupted checkout did not, and overwrites nothing that a person wrote since."""
 
-    def run(*args: str, stdin: bytes = b"") -> bytes:
-        return git(checkout.path, *args, lane=Lane.SLOW, stdin=stdin, pass_fds=guard).stdout
-
+    run = partial(git, checkout.path, lane=Lane.SLOW, pass_fds=guard)
     (checkout.admin_dir / "index.lock").unlink(missing_ok=True)  # the guard shows that its git is dead
     if not (checkout.admin_dir / "index").exists():
         run("reset", "--mixed", "--quiet")
     run("update-index", "-q", "--refresh")
-    for name in filter(None, run("diff-files", "--name-only", "-z", "--diff-filter=M").split(b"\0")):
-        file = checkout.path / os.fsdecode(name)
+    for name in run("diff-files", "--name-only", "-z", "--diff-filter=M").fields:
+        file = checkout.path / name
         # A write that was cut off leaves whole blocks, most often none.
         cut_off = file.is_file() and not file.is_symlink() and file.stat().st_size % _BLOCK_BYTES == 0
-        if cut_off and run("cat-file", "--filters", f":0:{os.fsdecode(name)}").startswith(file.read_bytes()):
+        if cut_off and run("cat-file", "--filters", f":0:{name}").stdout.startswith(file.read_bytes()):
             file.unlink()
-    if absent := run("ls-files", "-z", "--deleted"):
+    if absent := run("ls-files", "-z", "--deleted").stdout:
         run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=absent)

@@ -10,17 +10,17 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NoReturn
+from typing import Generic, NoReturn, TypeVar
 
 from stead.actors.keys import KeyType
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.files import check_out, resume_check_out
-from stead.hostnode.creation.folders import default_folder
 from stead.hostnode.creation.guard import guarded
 from stead.hostnode.creation.hooks import find_hook, run_post_checkout
-from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
@@ -34,6 +34,7 @@ from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
+from stead.messages.kinds import Mutation
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
@@ -43,29 +44,40 @@ _MAX_NAME_CHARS = 10_000
 _FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
 
 Step = Then[None] | None
+V = TypeVar("V", bound=Mutation[None])
 
 
-class Creation:
-    def __init__(
-        self,
-        catalog: Catalog,
-        store: TrashStore,
-        spares: SparePool,
-        verb: CreateWorktree,
-        call: Call,
-        finish: Callable[[], None],
-    ) -> None:
-        self._catalog = catalog
-        self._records = catalog.records
-        self._store = store
-        self._spares = spares
-        self._verb = verb
-        self._id = verb.id
-        self._spec = verb.spec
-        self._branch = verb.spec.branch and verb.spec.branch.removeprefix(BRANCHES)
-        self._repository_id = verb.spec.repository_id
-        self._call = call
-        self._finish = finish
+@dataclass
+class WorktreeFlow(Generic[V]):
+    """What the steps of one create or delete share."""
+
+    _catalog: Catalog
+    _store: TrashStore
+    _verb: V
+    _call: Call
+    _finish: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._id = self._verb.id
+        self._records = self._catalog.records
+
+    def _admin(self, record: WorkspaceRecord, repository: Checkout) -> WorktreeAdmin:
+        return WorktreeAdmin(self._id, record, repository, self._catalog.home)
+
+    def _stage(self, name: str) -> None:
+        self._records.update(self._id, durable=False, stage=name)
+        self._call.stage(name)
+
+
+@dataclass
+class Creation(WorktreeFlow[CreateWorktree]):
+    _spares: SparePool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._spec = self._verb.spec
+        self._branch = self._spec.branch and self._spec.branch.removeprefix(BRANCHES)
+        self._repository_id = self._spec.repository_id
         self._base: Base | None = None
         self._resumed = False
         self._earlier: WorkspaceRecord | None = None
@@ -84,7 +96,7 @@ class Creation:
         self._reader = self._catalog.reader(self._repository.common_dir)
         with self._catalog.surveys_paused(self._repository_id):  # so that no other request is between plan and entry
             self._earlier = self._records.get(self._id)
-        if self._earlier and (checkout := self._admin(self._earlier).recover()):
+        if self._earlier and (checkout := self._admin(self._earlier, self._repository).recover()):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
             return self._fill()
@@ -141,7 +153,7 @@ class Creation:
             record = self._records.get(self._id)
             if record and (self._earlier is None or record.plan is not self._earlier.plan):
                 return Then((WORKSPACE_KEY(self._id),), self.begin)  # another request got in first
-            admin = self._admin(self._plan())
+            admin = self._admin(self._plan(), self._repository)
             try:
                 self._stage("add")
                 with self._as_caller():
@@ -188,7 +200,7 @@ class Creation:
         try:
             self._stage("checkout")
             checkout = self._catalog.checkout(self._id)
-            untouched = self._populate(self._admin(record), checkout)
+            untouched = self._populate(self._admin(record, self._repository), checkout)
             self._observe(checkout, record.base, untouched)
             self._stage("activate")
             self._finish()
@@ -256,7 +268,7 @@ class Creation:
             record = self._records.get(self._id)
             if record and record.status is WorkspaceStatus.CREATING:
                 try:
-                    undo(self._admin(record), self._store, resumed=self._resumed)
+                    undo(self._admin(record, self._repository), self._store, resumed=self._resumed)
                 except (SteadError, OSError) as obstacle:
                     log.warning(
                         "What a failed create made at %s stays for a replay or a delete: %s", record.path, obstacle
@@ -267,10 +279,3 @@ class Creation:
 
     def _as_caller(self) -> AbstractContextManager[None]:
         return on_behalf_of(self._verb.environment, self._verb.umask)
-
-    def _admin(self, record: WorkspaceRecord) -> WorktreeAdmin:
-        return WorktreeAdmin(self._id, record, self._repository, self._catalog.home)
-
-    def _stage(self, name: str) -> None:
-        self._records.update(self._id, durable=False, stage=name)
-        self._call.stage(name)

@@ -1,11 +1,15 @@
-"""Safe and free names for a task's branch and folder."""
+"""Safe and free names for a task's branch and folder, and for each repository's folder of worktrees."""
 
 from __future__ import annotations
 
 import os
 import re
+import threading
 import unicodedata
+from pathlib import Path
 
+from stead.hostnode.machine.disk import numbered
+from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
 
 _MAX_SLUG_BYTES = 60
@@ -15,6 +19,11 @@ _MAX_PART_BYTES = 250  # a file name's limit, less ".lock"
 _FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|\Z)|^[-/]|[./]\Z|^(@|HEAD|)\Z")
 # A branch of one of these names would be taken for something else, on a file system that ignores case too.
 _MISLEADING = re.compile(r"head|[0-9a-f]{40}")
+_FOLDERS_SETTING = "worktree-folders"
+_MAX_FOLDER_BYTES = 200
+# A colon would break PATH, a space many a script, and a newline whatever reads the printed path.
+_UNSAFE = re.compile(r"[^\w.+@-]+")
+_naming = threading.Lock()
 
 
 def slug(name: str) -> str:
@@ -36,3 +45,21 @@ def check_branch_name(branch: str) -> None:
         raise InvalidInput(
             f"{branch[:200]!r} cannot be a branch's name: {reason}.", hint=f"stead new NAME --branch {slug(branch)}"
         )
+
+
+def default_folder(catalog: Catalog, repository_id: str, repository_path: Path) -> Path:
+    with _naming:
+        names = catalog.registry.setting(_FOLDERS_SETTING, dict[str, str]) or {}
+        if repository_id not in names:
+            taken = {name.lower() for name in names.values()}
+            names[repository_id] = next(
+                name for name in numbered(_folder_name(repository_path)) if name.lower() not in taken
+            )
+            catalog.registry.save_setting(_FOLDERS_SETTING, names)
+    return Path(os.path.realpath(catalog.home / "worktrees" / names[repository_id]))
+
+
+def _folder_name(repository_path: Path) -> str:
+    folder = repository_path.parent if repository_path.name in (".git", ".bare") else repository_path
+    name = os.fsencode(folder.name.removesuffix(".git"))[:_MAX_FOLDER_BYTES].decode(errors="ignore")
+    return _UNSAFE.sub("-", name).strip(".-") or "repository"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def _declared(root: Path) -> dict[str, str]:
     listing = git(
         root, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", ok_codes=None
     )
-    entries = (os.fsdecode(entry).partition("\n") for entry in listing.stdout.split(b"\0") if entry)
+    entries = (entry.partition("\n") for entry in listing.fields)
     return {key.removeprefix("submodule.").removesuffix(".path"): path for key, _, path in entries}
 
 

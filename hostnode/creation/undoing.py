@@ -22,7 +22,7 @@ def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
         else:
             # Trashing ends an id, and this create's must live on for a replay.
             with admin.unlocked(checkout):
-                store.check_removable(admin.id, admin.record, checkout.common_dir)
+                store.admit(admin.id, admin.record, checkout.common_dir)
                 stand_in = stamp_anew(checkout.admin_dir, Origin.MADE)
                 name = f"{admin.record.spec.name if admin.record.spec else checkout.path.name} (failed create)"
                 store.remove_worktree(
@@ -41,6 +41,6 @@ def _holds_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:
     visited = git(checkout.path, "log", "--walk-reflogs", "--format=%H", "HEAD", "--", ok_codes=None).text.split()
     status = ("status", "--porcelain", "-z", "--ignored", "--untracked-files=normal")
     changes = git(checkout.path, *status, lane=Lane.SLOW, ok_codes=None)
-    only_unwritten = all(change.startswith(b" D ") for change in changes.stdout.split(b"\0") if change)
+    only_unwritten = all(change.startswith(" D ") for change in changes.fields)
     unmoved = {*visited, git(checkout.path, "rev-parse", "HEAD", ok_codes=None).text} == {admin.plan.commit}
     return changes.code == 0 and only_unwritten and unmoved

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from stead.hostnode.creation.admin import WorktreeAdmin
+from stead.hostnode.creation.flow import WorktreeFlow
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.runtime.definition import Call, Then
+from stead.hostnode.runtime.definition import Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
@@ -20,31 +21,19 @@ from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import DeleteWorktree, WorkspaceKind, WorkspaceRecord
 
 
-class WorktreeDeletion:
+@dataclass
+class WorktreeDeletion(WorktreeFlow[DeleteWorktree]):
     """Marks the worktree, tears it down under its own key, and takes the repository's only for the rename.
 
     Its steps hold different keys, so each reads the record again.
     """
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        store: TrashStore,
-        verb: DeleteWorktree,
-        call: Call,
-        prepare: Callable[[], None],
-        finish: Callable[[], None],
-    ) -> None:
-        self._catalog = catalog
-        self._records = catalog.records
-        self._store = store
-        self._finish = finish
-        self._verb = verb
-        self._id = verb.id
-        self._call = call
-        self._prepare = prepare
-        record = self._records.get(verb.id)
-        self._repository_id = (record and record.repository_id) or verb.repository_id
+    _prepare: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        record = self._records.get(self._id)
+        self._repository_id = (record and record.repository_id) or self._verb.repository_id
         if self._repository_id == self._id or (record and record.kind is not WorkspaceKind.WORKTREE):
             raise RemovalRefused(
                 f"{record.path if record else self._id} is not a linked worktree, and Stead deletes nothing else.",
@@ -62,7 +51,7 @@ class WorktreeDeletion:
                 if record.plan:
                     self._admin(record, repository).recover()  # any wait for git belongs here
                 else:
-                    self._store.check_removable(self._id, record, repository.common_dir)
+                    self._store.admit(self._id, record, repository.common_dir)
                 self._stage("teardown")
                 self._prepare()
         keys = (REPOSITORY_KEY(self._repository_id), WORKSPACE_KEY(self._id))
@@ -97,9 +86,6 @@ class WorktreeDeletion:
             with admin.unlocked(checkout):
                 self._trash(record, repository.common_dir)
 
-    def _admin(self, record: WorkspaceRecord, repository: Checkout) -> WorktreeAdmin:
-        return WorktreeAdmin(self._id, record, repository, self._catalog.home)
-
     def _trash(self, record: WorkspaceRecord, common_dir: Path) -> None:
         self._store.remove_worktree(
             self._id, record, common_dir, name=self._verb.name, branch=self._verb.branch, stage=self._stage
@@ -112,10 +98,6 @@ class WorktreeDeletion:
             raise RemovalRefused(
                 f"The worktree cannot be verified without its repository. {error}", hint=f"stead untrack {self._id}"
             ) from None
-
-    def _stage(self, name: str) -> None:
-        self._records.update(self._id, durable=False, stage=name)
-        self._call.stage(name)
 
     @contextmanager
     def _marked(self) -> Iterator[None]:

@@ -61,13 +61,16 @@ def write_stamp(admin_dir: Path, stamp: Stamp) -> None:
     write_atomically(admin_dir / STAMP_FILE, codec.encode(msgspec.structs.replace(stamp, place=str(admin_dir))))
 
 
+def stamp_id(admin_dir: Path) -> str | None:
+    return stamp.id if (stamp := read_stamp(admin_dir)) else None
+
+
 def has_stamp(admin_dir: Path, resource_id: str) -> bool:
     """False also where that cannot be known."""
     try:
-        stamp = read_stamp(admin_dir)
+        return stamp_id(admin_dir) == resource_id
     except (StoreCorrupt, OSError):
         return False
-    return stamp is not None and stamp.id == resource_id
 
 
 def read_pointer(file: Path, prefix: bytes = b"") -> Path | None:

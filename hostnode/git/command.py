@@ -69,7 +69,8 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
     "LANGUAGE": "en",
 }
-_OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
+# A file system monitor would be a daemon started on the user's behalf, and may lag behind the disk.
+_OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false", "-c", "core.fsmonitor=false")
 _LOWEST_PRIORITY = 19
 _GRACE_S = 5.0
 _CHILDREN_GRACE_S = 0.5
@@ -94,6 +95,11 @@ class GitResult(NamedTuple):
     @property
     def text(self) -> str:
         return os.fsdecode(self.stdout).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.stdout).split("\0")[:-1]
 
 
 def git(

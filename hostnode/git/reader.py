@@ -15,7 +15,7 @@ from stead.hostnode.git.readers.by_command import CommandBackend
 from stead.hostnode.git.readers.config import ConfigCache, Settings, last_value
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.machine.disk import read_if_there, stat_if_there
 from stead.messages.errors import GitFailed
 
 BRANCHES = "refs/heads/"
@@ -123,11 +123,8 @@ def branches_in(refs: Mapping[str, str]) -> dict[str, str]:
 
 
 def file_version(path: str | Path) -> FileVersion:
-    try:
-        stat = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    stat = stat_if_there(path, follow_symlinks=True)
+    return (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if stat else None
 
 
 def _rewrites_history(common_dir: Path) -> bool:

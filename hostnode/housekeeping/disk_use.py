@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import stat
 from collections.abc import Container
 from contextlib import suppress
@@ -43,5 +42,4 @@ def ignored_paths(checkout: Checkout) -> set[str]:
     if checkout.is_bare:
         return set()
     arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    listed = git(checkout.path, *arguments, lane=Lane.OBSERVE).stdout.split(b"\0")
-    return {f"{checkout.path}/{os.fsdecode(name.rstrip(b'/'))}" for name in listed if name}
+    return {f"{checkout.path}/{name.rstrip('/')}" for name in git(checkout.path, *arguments, lane=Lane.OBSERVE).fields}

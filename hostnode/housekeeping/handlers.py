@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from stead.actors.keys import Key, KeyType
+from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import lock_reason
 from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
 from stead.hostnode.housekeeping.health import check_health
 from stead.hostnode.housekeeping.landing import LandingCheck
-from stead.hostnode.machine.disk import is_within
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.workspaces.catalog import Catalog

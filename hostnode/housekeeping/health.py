@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stead.actors.state.store import check_integrity
 from stead.hostnode.git.command import git
+from stead.hostnode.machine.inotify import WATCH_LIMIT_FILE, watch_limit
 from stead.hostnode.machine.settings import read_host_settings
 from stead.messages.errors import SteadError
 from stead.messages.housekeeping import Finding
@@ -17,7 +18,6 @@ from stead.messages.status import Severity
 
 # Older ones lack `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
-_WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _LOW_DISK_BYTES = 2 * 10**9
 _FULL_DISK_BYTES = 100 * 10**6
 
@@ -48,9 +48,9 @@ def _git_version(home: Path) -> Finding:
 
 
 def _watching(unwatched: int) -> Finding:
-    if not _WATCH_LIMIT_FILE.exists():
+    if not WATCH_LIMIT_FILE.exists():
         return Finding("watching", Severity.OK, "this system has no inotify, so worktrees are polled")
-    limit = int(_WATCH_LIMIT_FILE.read_text())
+    limit = watch_limit()
     if not unwatched:
         return Finding("watching", Severity.OK, f"every worktree is watched; the limit is {limit:,} folders")
     return Finding(

@@ -103,7 +103,7 @@ class LandingCheck:
         return False
 
     def _changed_paths(self, old: str, new: str) -> set[str]:
-        return set(self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).text.split("\0")) - {""}
+        return set(self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)
 
     def _is_ancestor(self, commit: str, descendant: str) -> bool:
         return self._git("merge-base", "--is-ancestor", commit, descendant, ok_codes=None).code == 0

@@ -87,14 +87,14 @@ class Workspaces(HostHalf):
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
-        return Creation(self.catalog, self.store, self.spares, verb, call, finish).begin()
+        return Creation(self.catalog, self.store, verb, call, finish, self.spares).begin()
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:
         check_id(verb.repository_id)
         prepare = partial(_run_all, self.before_removal, verb.id, call)
         finish = partial(_run_all, self.after_removal, verb.id)
-        return WorktreeDeletion(self.catalog, self.store, verb, call, prepare, finish).begin()
+        return WorktreeDeletion(self.catalog, self.store, verb, call, finish, prepare).begin()
 
     @handles(Unregister, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _unregister(self, verb: Unregister, call: Call) -> None:

@@ -11,14 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stead.actors.state.paths import is_within
 from stead.messages.errors import RemovalRefused
 
 _MOUNT_TABLE = Path("/proc/self/mounts")
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
-
-
-def is_within(path: str | Path, folder: str | Path) -> bool:
-    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 def numbered(name: str, separator: str = "-") -> Iterator[str]:
@@ -26,13 +23,16 @@ def numbered(name: str, separator: str = "-") -> Iterator[str]:
     return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
 
 
-def exists(path: Path) -> bool:
-    """Raises where `os.path.lexists` would take an unreadable disk for an absent file."""
+def stat_if_there(path: str | Path, *, follow_symlinks: bool = False) -> os.stat_result | None:
+    """Raises where `os.path` would take an unreadable disk for an absent file."""
     try:
-        os.lstat(path)
+        return os.stat(path, follow_symlinks=follow_symlinks)
     except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
+        return None
+
+
+def exists(path: Path) -> bool:
+    return stat_if_there(path) is not None
 
 
 def read_if_there(file: Path) -> bytes:

@@ -21,6 +21,7 @@ CHANGES = (
     _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF
 ) | (_ONLYDIR | _EXCL_UNLINK)
 
+WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _USUAL_LIMIT = 8192
 _SHARED_FILE_SYSTEMS = ("9p", "afs", "ceph", "cifs", "fuse.", "gpfs", "lustre", "nfs", "smb", "vboxsf", "virtiofs")
 
@@ -45,13 +46,16 @@ def open_inotify() -> Inotify | None:
     return None
 
 
+def watch_limit() -> int:
+    try:
+        return int(WATCH_LIMIT_FILE.read_text())
+    except (OSError, ValueError):
+        return _USUAL_LIMIT
+
+
 def default_budget() -> int:
     """With the sixteenth that spares use, half of the user's limit: editors and build tools need watches too."""
-    try:
-        limit = int(Path("/proc/sys/fs/inotify/max_user_watches").read_text())
-    except (OSError, ValueError):
-        limit = _USUAL_LIMIT
-    return limit * 7 // 16
+    return watch_limit() * 7 // 16
 
 
 def sees_every_change(folder: Path) -> bool:

@@ -14,8 +14,6 @@ from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachabl
 from stead.hostnode.observation.untracked import Counted, count_lines
 from stead.messages.errors import GitFailed
 
-# A file system monitor would be a daemon started on the user's behalf, and may lag behind the disk.
-NO_MONITOR = ("-c", "core.fsmonitor=false")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
 _DIFF = ("diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
 _UNREADABLE = re.compile(
@@ -57,7 +55,7 @@ def closed_in(ignored: Iterable[str], untracked: Iterable[str]) -> Closed:
 
 def read_status(root: Path, scope: frozenset[str], environment: Mapping[str, str]) -> tuple[Status, str]:
     """Also git's complaint about what it could not read, for which it does not fail."""
-    result = ask_git(root, *NO_MONITOR, *_STATUS, *pathspec(scope), env=environment, lane=Lane.OBSERVE)
+    result = ask_git(root, *_STATUS, *pathspec(scope), env=environment, lane=Lane.OBSERVE)
     complaint = _UNREADABLE.search(_UNREADABLE_RULES.sub(b"", result.stderr))
     return parse_status(result.stdout), complaint[0].decode(errors="replace") if complaint else ""
 
@@ -135,7 +133,7 @@ class Changes:
         return parse_numstat(self._git(*_DIFF, renames, tree, *pathspec(few(paths))).stdout)
 
     def _git(self, *args: str, stdin: bytes = b"") -> GitResult:
-        return ask_git(self._root, *NO_MONITOR, *args, stdin=stdin, env=self._environment, lane=Lane.OBSERVE)
+        return ask_git(self._root, *args, stdin=stdin, env=self._environment, lane=Lane.OBSERVE)
 
 
 def _without(entries: dict[str, T], inside: Callable[[str], bool]) -> dict[str, T]:

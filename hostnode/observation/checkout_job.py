@@ -174,7 +174,7 @@ class CheckoutJob(Job):
         if footing != self._footing or self._doubts.cover_everything or not self._stands_at(self.position):
             if checkout_at(checkout.path) != checkout:
                 raise GitFailed(f"{checkout.path} is no longer this checkout.")
-            self._head = self.repository.head_of(checkout)
+            self._head = self.repository.reader.head(checkout)
             footing = footing._replace(commit=self._head[1])
         is_whole = footing != self._footing or self._doubts.cover_everything
         if is_whole:

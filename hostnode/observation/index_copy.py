@@ -15,7 +15,6 @@ from pathlib import Path
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, ask_git
 from stead.hostnode.git.reader import file_version
-from stead.hostnode.observation.changes import NO_MONITOR
 from stead.messages.errors import SteadError
 
 _WORTHWHILE_BYTES = 64 << 10
@@ -65,6 +64,6 @@ class IndexCopy:
             written_ns = os.fstat(original.fileno()).st_mtime_ns
         os.utime(self._file, ns=(written_ns, written_ns))  # this is how git knows which entries not to trust
         copied, environment = file_version(self._file), {"GIT_INDEX_FILE": str(self._file)}
-        ask_git(self._checkout.path, *NO_MONITOR, *_WRITE_NOTHING_ELSE, *_REFRESH, env=environment, lane=Lane.OBSERVE)
+        ask_git(self._checkout.path, *_WRITE_NOTHING_ELSE, *_REFRESH, env=environment, lane=Lane.OBSERVE)
         if file_version(self._file) != copied:
             self.environment = environment

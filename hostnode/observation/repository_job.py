@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from stead.hostnode.git.checkout import STAMP_FILE, Checkout
+from stead.hostnode.git.checkout import STAMP_FILE
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.machine.inotify import sees_every_change
@@ -37,8 +37,8 @@ class RepositoryJob(Job):
         self.common_dir = common_dir
         self.members: dict[str, CheckoutJob] = {}  # by id; other threads iterate over copies
         self._context = context
-        self._reader = RefReader(common_dir)
-        self.positions = Positions(self._reader)
+        self.reader = RefReader(common_dir)
+        self.positions = Positions(self.reader)
         self._held: WatchSet | None = None
         self._watches_needed = 1
         self._identity = identity_of(str(common_dir))
@@ -111,9 +111,6 @@ class RepositoryJob(Job):
         assert self._ruling is not None
         return self._ruling[1]
 
-    def head_of(self, checkout: Checkout) -> tuple[str | None, str | None]:
-        return self._reader.head(checkout)
-
     def locate_unless(self, is_current: Callable[[], bool]) -> None:
         if not is_current():
             with self._locating:
@@ -184,7 +181,7 @@ class RepositoryJob(Job):
             self._reported_branches = branches
 
     def _read_rules(self) -> tuple[Settings, Rules]:
-        settings = self._reader.settings()
+        settings = self.reader.settings()
         return settings, read_rules(self.common_dir, settings)
 
     def _update_rules(self) -> None:

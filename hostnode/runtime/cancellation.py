@@ -1,7 +1,7 @@
 """Lets a wait deep inside some work, such as for git, learn that the work is no longer wanted."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from stead.messages.errors import Closed
@@ -25,7 +25,8 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _check.reset(token)
 
 
-def cancelled_when(condition: Callable[[], bool]) -> AbstractContextManager[None]:
+@contextmanager
+def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
     """Adds to the reasons that this thread already has."""
     outer_check = _check.get()
 
@@ -34,4 +35,5 @@ def cancelled_when(condition: Callable[[], bool]) -> AbstractContextManager[None
         if condition():
             raise Closed("The work was stopped before it had finished.")
 
-    return checked_by(check)
+    with checked_by(check):
+        yield

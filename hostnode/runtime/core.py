@@ -38,11 +38,7 @@ class _StoppableExecutor:
         self.is_stopping = False
 
     def submit(self, keys: Keys, work: Callable[[], T]) -> Future[T]:
-        def run() -> T:
-            with cancelled_when(lambda: self.is_stopping):
-                return work()
-
-        return self._executor.submit(keys, run)
+        return self._executor.submit(keys, cancelled_when(lambda: self.is_stopping)(work))
 
 
 class HostCore:
@@ -64,7 +60,6 @@ class HostCore:
         self._stopping = False
         self._refresh_lock = threading.Lock()
         self._next_refresh: Future[None] | None = None
-        self._info = HostInfo(VERSION, [each.kind.name for each in halves])
         routes = routes_of(self, self._publisher)
         try:
             for half_type in halves:
@@ -117,7 +112,7 @@ class HostCore:
 
     @handles(Hello, keys=lambda verb: ())
     def _hello(self, verb: Hello, call: Call) -> HostInfo:
-        return self._info
+        return HostInfo(VERSION, [each.kind.name for each in self.context.halves])
 
     @handles(Refresh, keys=lambda verb: ())
     def _refresh(self, verb: Refresh, call: Call) -> Future[None]:

@@ -71,6 +71,6 @@ def _suits(spare: Spare, checkout: Checkout, settings: Settings) -> bool:
 
 
 def _remove_filtered(spare: Spare) -> None:
-    for entry in filter(None, spare.git("ls-files", "--stage", "-z", "--", _FILTERED).stdout.split(b"\0")):
-        if entry.startswith(b"100"):  # a filter applies to neither a link nor a submodule
-            (spare.tree / os.fsdecode(entry.partition(b"\t")[2])).unlink(missing_ok=True)
+    for entry in spare.git("ls-files", "--stage", "-z", "--", _FILTERED).fields:
+        if entry.startswith("100"):  # a filter applies to neither a link nor a submodule
+            (spare.tree / entry.partition("\t")[2]).unlink(missing_ok=True)

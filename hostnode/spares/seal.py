@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.machine.disk import walk
-from stead.hostnode.machine.inotify import CHANGES, Inotify, open_inotify, sees_every_change
+from stead.hostnode.machine.inotify import CHANGES, Inotify, open_inotify, sees_every_change, watch_limit
 
 _SHARE_OF_WATCHES = 16
 
@@ -19,7 +19,7 @@ class Seal:
         self._inotify: Inotify | None = None
         self.watches = 0
         with suppress(OSError):
-            self._watch(_watch_budget() - watches_in_use)
+            self._watch(watch_limit() // _SHARE_OF_WATCHES - watches_in_use)
 
     def is_broken(self, built_ns: int) -> bool:
         if self._inotify is None:
@@ -52,7 +52,3 @@ def changed_since(folder: Path, moment_ns: int) -> bool:
     if folder.stat().st_ctime_ns > moment_ns:
         return True
     return any(found.stat(follow_symlinks=False).st_ctime_ns > moment_ns for found in walk(folder))
-
-
-def _watch_budget() -> int:
-    return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // _SHARE_OF_WATCHES

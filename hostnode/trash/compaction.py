@@ -21,7 +21,7 @@ from stead.hostnode.git.command import Lane
 from stead.hostnode.machine.disk import exists, read_if_there, walk
 from stead.hostnode.trash import pins
 from stead.hostnode.trash.entry import Mark, SavedWorktree, Stage, TrashEntry
-from stead.hostnode.trash.plumbing import fields, look_up, plumb
+from stead.hostnode.trash.plumbing import look_up, plumb
 from stead.messages import codec
 from stead.messages.errors import GitFailed
 
@@ -124,7 +124,7 @@ def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) 
     # One pass that never fetches tells which blobs a partial clone lacks.
     listing = plumb(common_dir, "rev-list", "--objects", "--no-object-names", "--missing=print", tree.oid).text
     present = set(listing.split())
-    entries = (item.partition("\t") for item in fields(plumb(common_dir, "ls-tree", "-r", "-z", tree.oid)))
+    entries = (item.partition("\t") for item in plumb(common_dir, "ls-tree", "-r", "-z", tree.oid).fields)
     return {
         os.fsencode(path): oid
         for details, _, path in entries

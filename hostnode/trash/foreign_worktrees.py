@@ -8,8 +8,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
-from stead.hostnode.machine.disk import is_within, walk
+from stead.hostnode.machine.disk import walk
 from stead.hostnode.trash.links import GITDIR, overwrite
 
 

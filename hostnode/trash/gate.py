@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
@@ -18,7 +19,7 @@ from stead.hostnode.git.checkout import (
     lock_reason,
     read_stamp,
 )
-from stead.hostnode.machine.disk import Mounts, exists, is_within, list_folder, read_if_there
+from stead.hostnode.machine.disk import Mounts, exists, list_folder, read_if_there
 from stead.hostnode.trash.foreign_worktrees import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
 from stead.messages.errors import Busy, Locked, RemovalRefused

@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from stead.actors.keys import RESOURCE
-from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.machine.disk import exists
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.trash.compaction import expand
-from stead.hostnode.trash.entry import Mark, TrashEntry
+from stead.hostnode.trash.entry import Mark
 from stead.hostnode.trash.restoring import Plan
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.trash.upkeep import measure
@@ -36,7 +36,7 @@ class TrashHandlers:
         if receipt := self._store.receipt(verb.id):
             return self._show(receipt)
         entry = self._inventory.load(verb.id)
-        repository_id = self._repository_id(entry)
+        repository_id = stamp_id(self._inventory.reach(entry)) or entry.manifest.repository_id
         if not entry.is_unsettled:
             with self._upkeep.holding(verb.id):
                 expand(entry, self._inventory.reach(entry), call.stage)
@@ -65,10 +65,6 @@ class TrashHandlers:
             with suppress(SteadError):
                 self._catalog.observer.look_now(restored.workspace_id)
         return restored
-
-    def _repository_id(self, entry: TrashEntry) -> str:
-        stamp = read_stamp(self._inventory.reach(entry))
-        return stamp.id if stamp else entry.manifest.repository_id
 
     def settle(self, entry_id: str, call: Call) -> None:
         if entry_id in self._inventory.unsettled and (record := self._records.get(entry_id)) and record.repository_id:

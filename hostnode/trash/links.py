@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import read_pointer
-from stead.hostnode.machine.disk import exists, is_within, list_folder, read_if_there, writable
+from stead.hostnode.machine.disk import exists, list_folder, read_if_there, writable
 from stead.hostnode.trash.entry import Link
 from stead.hostnode.trash.plumbing import plumb
 

@@ -18,7 +18,7 @@ from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
 from stead.hostnode.trash.foreign_worktrees import foreign_worktree_at
 from stead.hostnode.trash.links import attach, submodule_dirs
-from stead.hostnode.trash.plumbing import fields, plumb
+from stead.hostnode.trash.plumbing import plumb
 from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
 
@@ -107,7 +107,7 @@ def _count_staged(entry: TrashEntry, common_dir: Path) -> int:
     if not worktree or not worktree.head or not (admin / "index").exists():
         return 0
     attach(admin, common_dir)
-    return len(fields(plumb(admin, "diff-index", "--cached", "--name-only", "-z", worktree.head, "--")))
+    return len(plumb(admin, "diff-index", "--cached", "--name-only", "-z", worktree.head, "--").fields)
 
 
 def _count_files(entry: TrashEntry, files: Path, common_dir: Path) -> tuple[Counter[str], list[str]]:
@@ -131,7 +131,7 @@ def _list_files(checkout: Path, admin: Path, head: str | None, scratch: Path) ->
     ask = partial(plumb, checkout, env=places, lane=Lane.OBSERVE)
 
     def names(command: str, *args: str) -> set[str]:
-        return set(fields(ask(command, "-z", *args)))
+        return set(ask(command, "-z", *args).fields)
 
     comparing = ("--name-only", "--no-renames", "--ignore-submodules")
     changed = names("diff-index", "--cached", *comparing, head, "--") if head else names("ls-files")
@@ -151,4 +151,4 @@ def _list_files(checkout: Path, admin: Path, head: str | None, scratch: Path) ->
 
 
 def _edited(numstat: GitResult) -> set[str]:
-    return {line.split("\t", 2)[2] for line in fields(numstat)}
+    return {line.split("\t", 2)[2] for line in numstat.fields}

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from stead.hostnode.git.command import failure
 from stead.hostnode.git.locks import Locks
-from stead.hostnode.machine.disk import list_folder, read_if_there, walk
-from stead.hostnode.trash.plumbing import GitObject, fields, plumb
+from stead.hostnode.machine.disk import list_folder, read_if_there, stat_if_there, walk
+from stead.hostnode.trash.plumbing import GitObject, plumb
 from stead.messages.errors import RemovalRefused
 
 _NAMESPACE = "refs/stead/trash"
@@ -58,10 +58,6 @@ def has_pins(common_dir: Path, entry_id: str) -> bool:
     return bool(list_folder(common_dir / prefix)) or prefix.encode() in read_if_there(common_dir / "packed-refs")
 
 
-def _pinned(common_dir: Path, entry_id: str) -> list[str]:
-    return plumb(common_dir, "for-each-ref", "--format=%(refname)", f"{_NAMESPACE}/{entry_id}/").text.split()
-
-
 def unpin(common_dir: Path, entry_id: str) -> None:
     if not has_pins(common_dir, entry_id) and not (common_dir / "reftable").is_dir():
         return
@@ -69,21 +65,15 @@ def unpin(common_dir: Path, entry_id: str) -> None:
     for found in list_folder(common_dir / _NAMESPACE / entry_id):
         if found.name.endswith(".lock"):
             os.unlink(found)
-    if refs := _pinned(common_dir, entry_id):
+    if refs := plumb(common_dir, "for-each-ref", "--format=%(refname)", f"{_NAMESPACE}/{entry_id}/").text.split():
         locks = Locks.on(common_dir, "packed-refs")
         plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs), locks=locks)
 
 
 def fingerprint(admin_dir: Path) -> set[tuple[str, int, int, int]]:
     """Differs once git has changed anything that `names_held_by` reads."""
-    marks = set()
-    for file in (*_state_files(admin_dir), admin_dir / "index"):
-        try:
-            found = file.lstat()
-        except FileNotFoundError:
-            continue
-        marks.add((file.name, found.st_ino, found.st_size, found.st_mtime_ns))
-    return marks
+    files = ((file.name, stat_if_there(file)) for file in (*_state_files(admin_dir), admin_dir / "index"))
+    return {(name, found.st_ino, found.st_size, found.st_mtime_ns) for name, found in files if found}
 
 
 def names_held_by(admin_dir: Path) -> set[str]:
@@ -165,7 +155,7 @@ def _staged(admin_dir: Path) -> list[str]:
         options = ("--cached", "--raw", "-z", "--no-renames", "--ignore-submodules")
         result = plumb(admin_dir, "diff-index", *options, "HEAD", "--", ok_codes=None)
         if result.code == 0:  # before the first commit there is no HEAD to compare with
-            changes = [change.split(" ") for change in fields(result)[::2]]
+            changes = [change.split(" ") for change in result.fields[::2]]
             conflicts = _listed(admin_dir, "--unmerged") if any(change[4] == "U" for change in changes) else []
             return [*undone, *conflicts, *(change[3] for change in changes)]
     return [*undone, *_listed(admin_dir, "--stage", "--sparse")]
@@ -181,7 +171,7 @@ def _listed(admin_dir: Path, *options: str) -> list[str]:
         )
     if result.code:
         raise failure(["ls-files"], result)
-    entries = (entry.split(" ", 2) for entry in fields(result))
+    entries = (entry.split(" ", 2) for entry in result.fields)
     return [oid for mode, oid, _ in entries if mode != _SUBMODULE_MODE]
 
 

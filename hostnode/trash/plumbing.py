@@ -1,4 +1,4 @@
-"""Git as the trash talks to it: lines in, and objects or fields out."""
+"""Git as the trash talks to it: lines in, and objects out."""
 
 from __future__ import annotations
 
@@ -37,8 +37,3 @@ def look_up(git_dir: Path, names: Iterable[str]) -> dict[str, GitObject]:
         # In a partial clone git stops at an object that it was promised and may not fetch.
         asked = asked[len(answers) + 1 :]
     return found
-
-
-def fields(result: GitResult) -> list[str]:
-    """The output of a command that was given `-z`."""
-    return os.fsdecode(result.stdout).split("\0")[:-1]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, read_if_there
 from stead.hostnode.trash import branches, links, pins
 from stead.hostnode.trash.emptying import discard
@@ -170,14 +170,10 @@ def _follow_folder(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
     source, admin = common_dir / "worktrees" / worktree.admin_name, entry.admin(common_dir)
     if not exists(admin):
         # After a crash, git may have pruned it and given its name to another.
-        if not exists(source) or _stamp_id(source) != (worktree.stamp and worktree.stamp.id):
+        if not exists(source) or stamp_id(source) != (worktree.stamp and worktree.stamp.id):
             return
         source.rename(admin)
     links.attach(admin, common_dir)
-
-
-def _stamp_id(admin_dir: Path) -> str | None:
-    return stamp.id if (stamp := read_stamp(admin_dir)) else None
 
 
 def _move_back(entry: TrashEntry, common_dir: Path) -> None:

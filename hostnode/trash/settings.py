@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stead.hostnode.git.locks import Locks, noted
 from stead.hostnode.machine.disk import read_if_there
-from stead.hostnode.trash.plumbing import fields, plumb
+from stead.hostnode.trash.plumbing import plumb
 from stead.messages.errors import Busy
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
@@ -19,7 +19,7 @@ def read_settings(common_dir: Path, branch: str) -> list[tuple[str, str]]:
     if os.fsencode(f"{_quoted(branch)[1:]}]") not in read_if_there(common_dir / "config"):
         return []
     section = f"branch.{branch}."
-    settings = (item.partition("\n") for item in fields(plumb(common_dir, "config", "--local", "--list", "-z")))
+    settings = (item.partition("\n") for item in plumb(common_dir, "config", "--local", "--list", "-z").fields)
     return [
         (key.removeprefix(section), value if has_value else "true")
         for key, has_value, value in settings

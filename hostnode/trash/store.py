@@ -26,10 +26,6 @@ from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 log = logging.getLogger(__name__)
 
 
-def _unreported(name: str) -> None:
-    pass
-
-
 class TrashStore:
     """Whoever removes, settles or restores something holds its repository's key."""
 
@@ -40,14 +36,9 @@ class TrashStore:
     def recover(self) -> None:
         """Leaves the removal of emptied entries' files, which is slow, to `purge`."""
         for entry_id in self.inventory.ids():
-            try:
-                self.settle(entry_id)
-                self._bury(self.inventory.load(entry_id))
-            except (SteadError, OSError) as error:
-                if exists(self.inventory.folder / entry_id):
-                    log.warning("The trash entry %s is left as it is: %s", entry_id, error)
+            self._try_to_recover(entry_id)
 
-    def settle(self, entry_id: str, stage: Stage = _unreported) -> None:
+    def settle(self, entry_id: str, stage: Stage = lambda name: None) -> None:
         """Finishes or rolls back whatever was under way."""
         folder = self.inventory.folder / entry_id
         with self.inventory.changing(entry_id):
@@ -61,8 +52,10 @@ class TrashStore:
             elif entry.has(Mark.RESTORING):
                 self._finish_restore(entry, self.inventory.reach(entry), stage)
 
-    def check_removable(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> None:
-        self._admit(workspace_id, record, common_dir)
+    def admit(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> gate.Target | None:
+        """Raises if the worktree may not be removed."""
+        others = (other.path for other in self._registry.of(WORKSPACE).all().values())
+        return gate.admit(workspace_id, record, common_dir, (str(self.inventory.folder.parent), *others))
 
     def remove_worktree(
         self,
@@ -77,7 +70,7 @@ class TrashStore:
         stage("verify")
         repository_id = record.repository_id or ""
         self._settle_those_of(repository_id)
-        if target := self._admit(workspace_id, record, common_dir):
+        if target := self.admit(workspace_id, record, common_dir):
             doomed = branches.save_branch(common_dir, branch.name, branch.tip) if branch else None
             fields = {"deleted_branch": doomed, "note": _teardown_note(record)}
             entry = self._new_entry(name or target.path.name, repository_id, common_dir, **fields)
@@ -92,10 +85,10 @@ class TrashStore:
         self._settle_those_of(repository_id)
         if target := gate.admit_stale(common_dir, admin_dir):
             entry = self._new_entry(target.path.name, repository_id, common_dir)
-            self._take(entry, common_dir, target, None, Unsaved(), _unreported)
+            self._take(entry, common_dir, target, None, Unsaved(), lambda name: None)
 
     def remove_branch(
-        self, repository_id: str, common_dir: Path, name: str, tip: str, stage: Stage = _unreported
+        self, repository_id: str, common_dir: Path, name: str, tip: str, stage: Stage = lambda name: None
     ) -> None:
         if (current_tip := branches.tip_of(common_dir, name)) is None:
             return
@@ -137,7 +130,7 @@ class TrashStore:
             log.warning("Emptying a damaged entry: %s", error)
         folder.rename(emptying.gone_folder(folder))
 
-    def purge(self, entry_id: str, stage: Stage = _unreported) -> None:
+    def purge(self, entry_id: str, stage: Stage = lambda name: None) -> None:
         """Removes what an ended entry held."""
         folder = emptying.gone_folder(self.inventory.folder / entry_id)
         try:
@@ -164,18 +157,18 @@ class TrashStore:
         if (worktree := entry.manifest.worktree) and worktree.workspace_id:
             self._registry.remove(worktree.workspace_id)
 
+    def _try_to_recover(self, entry_id: str) -> None:
+        try:
+            self.settle(entry_id)
+            self._bury(self.inventory.load(entry_id))
+        except (SteadError, OSError) as error:
+            if exists(self.inventory.folder / entry_id):
+                log.warning("The trash entry %s is left as it is: %s", entry_id, error)
+
     def _settle_those_of(self, repository_id: str) -> None:
         for entry_id in list(self.inventory.unsettled):
-            record = self.inventory.records.get(entry_id)
-            if record and record.repository_id == repository_id:
-                try:
-                    self.settle(entry_id)
-                except (SteadError, OSError) as error:
-                    log.warning("The trash entry %s is left as it is: %s", entry_id, error)
-
-    def _admit(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> gate.Target | None:
-        others = (other.path for other in self._registry.of(WORKSPACE).all().values())
-        return gate.admit(workspace_id, record, common_dir, (str(self.inventory.folder.parent), *others))
+            if (record := self.inventory.records.get(entry_id)) and record.repository_id == repository_id:
+                self._try_to_recover(entry_id)
 
     def _new_entry(self, name: str, repository_id: str, common_dir: Path, **fields: Any) -> TrashEntry:
         self.inventory.folder.mkdir(mode=0o700, exist_ok=True)

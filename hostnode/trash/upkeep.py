@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.hostnode.machine.disk import Mounts, is_within
+from stead.actors.state.paths import is_within
+from stead.hostnode.machine.disk import Mounts
 from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import STAMP_FILE, Checkout, Stamp, checkout_at, has_stamp, listed_path, lock_reason
+from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
 from stead.messages.status import WorkspaceStatus
@@ -61,10 +62,8 @@ def unlisted_condition(workspace_id: str, path: Path) -> Condition:
 
 def is_folder(path: Path) -> bool:
     """Raises where that cannot be known, unlike `Path.is_dir`."""
-    try:
-        return stat.S_ISDIR(path.stat().st_mode)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+    found = stat_if_there(path, follow_symlinks=True)
+    return found is not None and stat.S_ISDIR(found.st_mode)
 
 
 def creation_lock(workspace_id: str = "") -> str:

@@ -6,6 +6,7 @@ import itertools
 import time
 import uuid
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -39,17 +40,7 @@ def record_probe(records: Records[WorkspaceRecord], repository_id: str, probe: W
     else:
         if record.repository_id != repository_id:
             records.put(stamp.id, msgspec.structs.replace(record, repository_id=repository_id), scope=repository_id)
-        record_condition(
-            records,
-            stamp.id,
-            (probe.status, probe.problem),
-            path=str(probe.checkout.path),
-            locked=probe.locked,
-            origin=stamp.origin,
-            base=stamp.base,
-            spec=stamp.spec,
-            own_branch=stamp.own_branch,
-        )
+        record_condition(records, stamp.id, (probe.status, probe.problem), locked=probe.locked, **_identity(probe))
 
 
 def record_unlisted(records: Records[WorkspaceRecord], workspace_id: str, condition: Condition) -> None:
@@ -110,21 +101,21 @@ def status_at_rest(record: WorkspaceRecord) -> WorkspaceStatus:
     return WorkspaceStatus.READY if Path(record.path, ".git").is_file() else WorkspaceStatus.MISSING
 
 
+def _identity(probe: WorktreeProbe) -> dict[str, Any]:
+    stamped = {name: getattr(probe.stamp, name) for name in ("origin", "base", "spec", "own_branch")}
+    return {"path": str(probe.checkout.path), **stamped}
+
+
 def _first_record(repository_id: str, probe: WorktreeProbe) -> WorkspaceRecord:
-    stamp = probe.stamp
     unfinished = is_creation_lock(probe.locked)
     return WorkspaceRecord(
         WorkspaceKind.WORKTREE,
-        str(probe.checkout.path),
-        WorkspaceStatus.CREATE_FAILED if unfinished else probe.status,
-        stamp.origin,
-        repository_id,
-        base=stamp.base,
-        spec=stamp.spec,
-        own_branch=stamp.own_branch,
+        status=WorkspaceStatus.CREATE_FAILED if unfinished else probe.status,
+        repository_id=repository_id,
+        **_identity(probe),
         locked=None if unfinished else probe.locked,
         problem=probe.problem,
-        plan=CreatePlan(stamp.own_branch or "", _UNKNOWN_COMMIT) if unfinished else None,
+        plan=CreatePlan(probe.stamp.own_branch or "", _UNKNOWN_COMMIT) if unfinished else None,
     )
 
 

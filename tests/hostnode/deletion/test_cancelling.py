@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -181,3 +182,15 @@ def test_a_stop_ends_a_hook_that_hangs_and_a_replay_finishes_the_create(host, re
     until(hang.has_ended)
     (repo / ".git/hooks/post-checkout").unlink()
     assert host.status(host.create(repo_id, "stuck", id=made)) == "ready"
+
+
+def test_the_command_stops_a_host_whose_hook_hangs(stead, repo, hang):
+    in_post_checkout(repo, hang.script)
+    with ThreadPoolExecutor(1) as pool:
+        created = pool.submit(stead.json, "new", "stuck", cwd=repo, code=1)
+        until(hang.pids)
+        began = time.monotonic()
+        stead("host", "stop")
+        assert time.monotonic() - began < PROMPT_S
+        until(hang.has_ended)
+    assert created.result()["error"]["code"] == "closed"

@@ -161,7 +161,7 @@ def after_its_last_change(spare, action):
 @pytest.mark.parametrize("tampering", TAMPERINGS)
 def test_a_spare_that_was_touched_is_not_handed_out(host, repo, monkeypatch, tampering, watched):
     if not watched:
-        monkeypatch.setattr(seal, "_watch_budget", lambda: 0)
+        monkeypatch.setattr(seal, "watch_limit", lambda: 0)
     repo_id = host.register(repo)
     after_its_last_change(ready_tree(host.home).parents[1], TAMPERINGS[tampering])
     assert not create_beside_git(host, repo, repo_id)
