@@ -46,6 +46,7 @@ class SteadError(Exception):
         SteadError.by_code.setdefault(cls.code, cls)
 
     def to_failure(self) -> Failure:
+        """Returns the error as it is sent and stored."""
         return Failure(self.code, _shortened(self.message), self.hint, self.class_, self.stage)
 
     @staticmethod

@@ -24,6 +24,7 @@ _RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 def worst(severities: Iterable[Severity]) -> Severity:
+    """Returns the highest of the severities, or OK if there is none."""
     return max(severities, key=_RANK.__getitem__, default=Severity.OK)
 
 
@@ -33,14 +34,17 @@ class StatusSet(Generic[S]):
         self.table = table
 
     def move(self, old: S, new: S) -> S:
+        """Returns the new status, or raises `InvalidTransition` if the table has no such step."""
         if new != old and new not in self.table[old][1]:
             raise InvalidTransition(f"A {self.name} that is {old} cannot become {new}.")
         return new
 
     def severity(self, status: S) -> Severity:
+        """Returns how much attention the status needs."""
         return self.table[status][0]
 
     def fold(self, statuses: Iterable[S]) -> Severity:
+        """Returns the worst severity among the statuses."""
         return worst(map(self.severity, statuses))
 
 

@@ -26,6 +26,7 @@ class Member(msgspec.Struct, frozen=True):
             raise ValueError("A member's name, key or hosts are malformed")
 
     def without(self, hosts: Iterable[str]) -> Member:
+        """Returns the member with those hosts no longer granted."""
         return msgspec.structs.replace(self, hosts=sorted(set(self.hosts).difference(hosts)))
 
 

@@ -30,6 +30,7 @@ class Project(msgspec.Struct, frozen=True):
     created_at: datetime
 
     def repository_on(self, host: str) -> ProjectRepository | None:
+        """Returns its repository on that host, if it has one there."""
         return next((repository for repository in self.repositories if repository.host == host), None)
 
 

@@ -5,16 +5,6 @@ import stead
 from tests.generator import surface
 from tests.generator.files import generated
 
-LACKING_A_DOCSTRING = {
-    "BrokerAccess.check_encrypted",
-    "Member.without",
-    "Project.repository_on",
-    "StatusSet.fold",
-    "StatusSet.move",
-    "StatusSet.severity",
-    "SteadError.to_failure",
-    "worst",
-}
 
 
 def test_the_generated_code_and_reference_pages_say_what_the_code_does():
@@ -33,4 +23,4 @@ def test_every_public_method_and_function_has_a_docstring():
         *filter(inspect.isfunction, exported),
         *(each for owner in owners for each in surface.methods(owner).values()),
     ]
-    assert sorted({each.__qualname__ for each in functions if not each.__doc__} - LACKING_A_DOCSTRING) == []
+    assert sorted({each.__qualname__ for each in functions if not each.__doc__}) == []

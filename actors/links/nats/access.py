@@ -66,6 +66,7 @@ class BrokerAccess(msgspec.Struct, frozen=True):
         return [endpoint.url for endpoint in self.endpoints]
 
     def check_encrypted(self) -> None:
+        """Raises `InsecureBroker` if a URL is plain text to another machine."""
         for endpoint in self.endpoints:
             if not endpoint.tls and not endpoint.is_loopback:
                 raise InsecureBroker(
