@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import msgspec
 
-from stead.actors.links.nats.access import load_access
+from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import state_home
 from stead.actors.state.host_lock import running_host
 from stead.hostnode.daemon import service

@@ -26,7 +26,7 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     set_inherited_mark(os.urandom(16).hex())  # it serves everyone, so it must outlive a command that started it
     if os.fork():
         os._exit(0)
-    from stead.actors.links.nats.access import load_access
+    from stead.actors.links.nats.loading import load_access
     from stead.hostnode.daemon.node import HostNode
     from stead.hostnode.git.readers.in_process import limit_library_memory
 

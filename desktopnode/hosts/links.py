@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from stead.actors.links.interface import ClientLink
 from stead.actors.links.local import LocalClientLink, socket_path
-from stead.actors.links.nats.access import BrokerAccess, load_access
+from stead.actors.links.nats.access import BrokerAccess
+from stead.actors.links.nats.loading import load_access
 from stead.messages.errors import HostUnreachable, Unsupported
 from stead.messages.subjects import LOCAL_HOST
 

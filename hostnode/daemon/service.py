@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess, load_access
+from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess
+from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import write_atomically
 from stead.actors.state.host_lock import running_host, stop_host
 from stead.hostnode.daemon.stopping import StopSignal

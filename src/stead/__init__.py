@@ -22,9 +22,10 @@ def __dir__() -> list[str]:
 # The rest is generated from the code by `./dev generate`.
 _NAMES_BY_MODULE = {
     "actors.keys": "Key Rank",
-    "actors.links.nats.access": "BrokerAccess Endpoint load_access",
+    "actors.links.nats.access": "BrokerAccess Endpoint",
     "actors.links.nats.invitation": "Invitation",
     "actors.links.nats.joining": "Membership join read_token",
+    "actors.links.nats.loading": "load_access",
     "desktopnode.asynchronous.node": "AsyncDesktopNode",
     "desktopnode.asynchronous.streams": "EventStream",
     "desktopnode.automations.runs": "Run RunCause",

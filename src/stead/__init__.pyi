@@ -4,11 +4,11 @@ from stead.actors.keys import Key as Key
 from stead.actors.keys import Rank as Rank
 from stead.actors.links.nats.access import BrokerAccess as BrokerAccess
 from stead.actors.links.nats.access import Endpoint as Endpoint
-from stead.actors.links.nats.access import load_access as load_access
 from stead.actors.links.nats.invitation import Invitation as Invitation
 from stead.actors.links.nats.joining import Membership as Membership
 from stead.actors.links.nats.joining import join as join
 from stead.actors.links.nats.joining import read_token as read_token
+from stead.actors.links.nats.loading import load_access as load_access
 from stead.desktopnode.asynchronous.node import AsyncDesktopNode as AsyncDesktopNode
 from stead.desktopnode.asynchronous.streams import EventStream as EventStream
 from stead.desktopnode.automations.runs import Run as Run

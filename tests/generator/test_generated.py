@@ -6,7 +6,6 @@ from tests.generator import surface
 from tests.generator.files import generated
 
 
-
 def test_the_generated_code_and_reference_pages_say_what_the_code_does():
     for path, text in generated():
         assert path.read_text() == text, f"{path.name} is stale. Run: ./dev generate"

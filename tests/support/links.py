@@ -10,9 +10,9 @@ from pathlib import Path
 
 import nkeys
 
-from stead.actors.links.nats.access import load_access
 from stead.actors.links.nats.client import NatsClient
 from stead.actors.links.nats.invitation import CERTIFICATE_NAME
+from stead.actors.links.nats.loading import load_access
 from stead.actors.links.nats.server import NatsServerLink
 from tests.support.waiting import until
 

@@ -79,16 +79,8 @@ class BrokerAccess(msgspec.Struct, frozen=True):
         return f"BrokerAccess({','.join(self.urls)}, name={self.name!r})"
 
 
-def load_access(home: Path, role: Role, *, url: str | None = None, use_environment: bool = True) -> BrokerAccess | None:
-    """From `url`, else from STEAD_NATS_URL, else from the invitation that this machine joined with."""
-    urls, ca, credentials = (os.environ.get(name, "") if use_environment else "" for name in BROKER_VARIABLES)
-    if urls := (url or urls).strip():
-        return BrokerAccess(_parse_urls(urls, force_tls=bool(ca)), _absolute(ca), _absolute(credentials))
-    if not token_path(home, role).exists():
-        return None
-    from stead.actors.links.nats.invitation import load_invitation
-
-    return load_invitation(home, role).access
+def access_at(urls: str, ca_file: str, credentials_file: str) -> BrokerAccess:
+    return BrokerAccess(_parse_urls(urls, force_tls=bool(ca_file)), _absolute(ca_file), _absolute(credentials_file))
 
 
 def token_path(home: Path, role: Role) -> Path:

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from stead.actors.links.nats.access import load_access
 from stead.actors.links.nats.joining import join, try_login
+from stead.actors.links.nats.loading import load_access
 from stead.desktopnode.broker.broker import Broker
 from stead.messages.errors import BadSettings, BrokerError, InvalidInput, NameTaken, NotFound, UnknownHost
 

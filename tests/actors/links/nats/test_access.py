@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from stead.actors.links.nats.access import Endpoint, load_access, token_path
+from stead.actors.links.nats.access import Endpoint, token_path
 from stead.actors.links.nats.invitation import Invitation, parse_token, save_invitation
+from stead.actors.links.nats.loading import load_access
 from stead.messages.errors import BadSettings, InsecureBroker, InvalidInput
 from stead.messages.subjects import check_host_name
 from tests.support.links import access_to
@@ -92,7 +93,7 @@ def test_a_damaged_saved_token_names_its_file(tmp_path):
 def test_finding_the_broker_imports_nothing_costly(tmp_path):
     save_invitation(tmp_path, INVITATION)
     program = (
-        "import pathlib, sys; from stead.actors.links.nats.access import load_access;"
+        "import pathlib, sys; from stead.actors.links.nats.loading import load_access;"
         "print(load_access(pathlib.Path(), 'desktop').name, "
         "*{'nats', 'asyncio', 'ssl', 'cryptography'} & {*sys.modules})"
     )
