@@ -1,7 +1,5 @@
 """Time and timers behind one interface, so that the same logic runs under a simulated clock."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import logging

@@ -1,7 +1,5 @@
 """The keys that work holds while it runs. Each has a rank, and all work takes its keys in rising order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple

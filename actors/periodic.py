@@ -1,7 +1,5 @@
 """Work that repeats, on the node's clock and under a key."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The reconcile actor. It sweeps a reachable host at boot, on reconnect, on a new tombstone, and on a timer."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """Drives one host's tombstones to their end. It knows no kind: a tombstone holds the verb to send."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future

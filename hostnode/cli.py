@@ -1,7 +1,5 @@
 """The `stead-host` command. It uses argparse, which imports in a small part of typer's time."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging

@@ -1,7 +1,5 @@
 """Activation, and the approval that a repository's scripts need. These are verbs of the process kind."""
 
-from __future__ import annotations
-
 import msgspec
 
 from stead.messages.kinds import Mutation, Query, Verb

@@ -1,7 +1,5 @@
 """Local branches. Their scope is their repository's id."""
 
-from __future__ import annotations
-
 import msgspec
 
 from stead.messages.kinds import Deletion, Kind, verbs_in

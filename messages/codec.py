@@ -4,8 +4,6 @@ Paths, branches and arguments are bytes to the system, and Python holds those th
 surrogate escapes. MessagePack text cannot carry that, so such a string travels as its bytes in an extension.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """Questions about workspaces that change nothing, and whose answers are too costly to keep in the mirror."""
 
-from __future__ import annotations
-
 import msgspec
 
 from stead.messages.kinds import Query

@@ -1,7 +1,5 @@
 """What a kind of resource is made of: a record and its verbs. Both nodes share this part of a definition."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import Counter

@@ -1,7 +1,5 @@
 """Commands and scripts that run in a workspace. Their scope is the kind's name."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import msgspec

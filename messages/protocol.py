@@ -1,7 +1,5 @@
 """The envelopes between a desktop and a host. None of them knows a kind: bodies are encoded by their own types."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import Annotated, TypeVar
 

@@ -1,7 +1,5 @@
 """Every status set, with the transitions that writers may make and the severity that rollups fold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Generic, TypeVar

@@ -5,8 +5,6 @@ stead.HOST.request.CALLER               requests
 stead.HOST.reply.CALLER.INBOX.TOKEN     replies; the inbox is one link's, and the token one send's
 """
 
-from __future__ import annotations
-
 import re
 
 from stead.messages.errors import InvalidInput

@@ -1,7 +1,5 @@
 """What a host keeps of deleted worktrees and branches."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 import msgspec

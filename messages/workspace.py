@@ -3,8 +3,6 @@
 A repository's scope is its own id, which its worktrees and branches share. A plain folder's is its own id.
 """
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 import msgspec

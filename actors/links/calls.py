@@ -1,7 +1,5 @@
 """The requests that one host has not answered yet. Each is asked again, under the same id, until it is."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from concurrent.futures import Future

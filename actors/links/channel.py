@@ -1,7 +1,5 @@
 """Length-prefixed frames over a stream socket, sent without ever blocking the sender."""
 
-from __future__ import annotations
-
 import logging
 import selectors
 import socket

@@ -4,8 +4,6 @@ A link promises little. A frame may be lost, but is never kept to be sent after 
 network, any thread may call them, and callbacks arrive on the link's own thread, which they must not hold up.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol
 

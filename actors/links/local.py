@@ -1,7 +1,5 @@
 """The link to this machine's own host: a Unix socket that only its user can open."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

@@ -1,7 +1,5 @@
 """A desktop's standing with one host: whether it is there, which run it is, and the calls that it owes an answer."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Where a machine keeps its state, and how small files there are written."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

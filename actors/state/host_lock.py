@@ -1,7 +1,5 @@
 """One host node for each state folder. The kernel holds the lock, so a crash cannot leave it behind."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import signal

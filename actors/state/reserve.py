@@ -1,7 +1,5 @@
 """Room on the disk that is set aside for deleting, since even a delete must first write something."""
 
-from __future__ import annotations
-
 import os
 import sys
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A versioned SQLite file with one writer, which several threads and processes may share."""
 
-from __future__ import annotations
-
 import os
 import queue
 import threading

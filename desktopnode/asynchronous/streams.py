@@ -1,7 +1,5 @@
 """Async iterators. Cancelling a step loses nothing: the next step yields what that one would have."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import weakref

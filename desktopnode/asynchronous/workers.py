@@ -1,7 +1,5 @@
 """Runs blocking calls off the loop, on threads that belong to one node."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import functools

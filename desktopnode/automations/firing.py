@@ -1,7 +1,5 @@
 """One run, from claiming its occurrence to starting its command. The mirror tells the rest."""
 
-from __future__ import annotations
-
 import shlex
 
 from stead.actors.keys import KeyType

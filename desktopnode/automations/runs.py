@@ -1,7 +1,5 @@
 """The records of runs. An open one is read with its process in the mirror, so any desktop sees how it ended."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from datetime import datetime

@@ -1,7 +1,5 @@
 """When a cron schedule falls due. Times are seconds since 1970, so an hour that repeats is never ambiguous."""
 
-from __future__ import annotations
-
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones

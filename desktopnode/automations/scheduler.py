@@ -1,7 +1,5 @@
 """Looks at the wall clock every second. A timer set for the next run would be wrong after a sleep or a new time."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The automations table. Every delete loads this, so cron and time zones are imported only where they are needed."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable

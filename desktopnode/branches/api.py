@@ -1,7 +1,5 @@
 """`desk.branches`."""
 
-from __future__ import annotations
-
 import builtins
 
 import msgspec

@@ -1,7 +1,5 @@
 """The API behind `stead broker`."""
 
-from __future__ import annotations
-
 import os
 import socket
 import ssl

@@ -1,7 +1,5 @@
 """The text of a nats-server configuration, and the permissions that it gives each member."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

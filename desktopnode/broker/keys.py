@@ -1,7 +1,5 @@
 """Makes the broker's certificate and its members' keys."""
 
-from __future__ import annotations
-
 import os
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The nats-server process: becoming it, finding it, and making it read its configuration again."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import signal

@@ -1,7 +1,5 @@
 """The three collaborators that every feature has. A feature names any others in its own constructor."""
 
-from __future__ import annotations
-
 import msgspec
 
 from stead.desktopnode.catalog.projects import ProjectTable

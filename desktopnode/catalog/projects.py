@@ -1,7 +1,5 @@
 """The tables of projects and their repositories, and the structs that callers get for them."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from datetime import datetime

@@ -1,7 +1,5 @@
 """The tasks table, and the struct that callers get for a row of it."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import time

@@ -1,7 +1,5 @@
 """Joins mirror rows with what the desktop knows, in a fixed number of queries however many rows there are."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from stead.desktopnode.catalog.tasks import TaskTable, WorkspaceOwner

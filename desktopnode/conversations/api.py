@@ -1,7 +1,5 @@
 """`desk.conversations`. Only `start` needs a host."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 

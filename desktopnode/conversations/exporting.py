@@ -1,7 +1,5 @@
 """A conversation as text for people, or as JSON Lines that can be appended to another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import msgspec

@@ -1,7 +1,5 @@
 """The processes that carry conversations: at most one at a time for each, and none after its delete."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds messages by their words. It walks the index in key order, so it costs what it returns and not what matches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice

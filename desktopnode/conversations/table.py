@@ -1,7 +1,5 @@
 """The conversations table, and the struct that callers get for a row of it."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Mapping

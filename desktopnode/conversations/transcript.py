@@ -1,7 +1,5 @@
 """The messages of conversations, in order. They are numbered from 1 and never change."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime

@@ -1,7 +1,5 @@
 """What counts as a word, the same for the search index and for what is looked up in it."""
 
-from __future__ import annotations
-
 import re
 
 from stead.messages.errors import TooLarge

@@ -1,7 +1,5 @@
 """`desk.deletions`: what a delete takes with it. The preview and the cascade are one computation."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import time

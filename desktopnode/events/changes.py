@@ -1,7 +1,5 @@
 """The events. Each names one thing and carries its new value, or None when it is gone."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

@@ -1,7 +1,5 @@
 """The events of conversations, automations and runs, which show their owners' names and their processes' fates."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from stead.desktopnode.automations.table import AutomationTable

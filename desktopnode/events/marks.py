@@ -1,7 +1,5 @@
 """Journal entries, sorted by what must be read for them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 

@@ -3,8 +3,6 @@
 It does no I/O and takes no lock. One change costs the same however much it holds.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Turns journal entries into events, with those for every view that a change shows through."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec

@@ -1,7 +1,5 @@
 """Each subscriber has a thread of its own. A commit only marks what changed, so no subscriber can hold up a writer."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -1,7 +1,5 @@
 """`desk.hosts`."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Callable, Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Starts this machine's host when it is needed, and replaces one that an older Stead left running."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -1,7 +1,5 @@
 """`desk.housekeeping`. Unlike other reads these ask the hosts, since the mirror does not hold the answers."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future

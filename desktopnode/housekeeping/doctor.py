@@ -1,7 +1,5 @@
 """The checks of `stead doctor`. Each finding that is not OK says how to fix it."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from pathlib import Path

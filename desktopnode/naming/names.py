@@ -1,7 +1,5 @@
 """How the names that users give are checked, and how a free one is found."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Resolves a NAME that a user typed. Each kind of thing only lists its ways to match, the strongest first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 

@@ -1,7 +1,5 @@
 """`desk.activation`: setting workspaces up and tearing them down, and approving their scripts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature

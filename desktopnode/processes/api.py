@@ -1,7 +1,5 @@
 """`desk.processes`: commands and scripts that run in workspaces."""
 
-from __future__ import annotations
-
 import builtins
 import os
 import time

@@ -1,7 +1,5 @@
 """A process's output and input as streams that last through a lost connection or a restart of the host."""
 
-from __future__ import annotations
-
 import threading
 import time
 import uuid

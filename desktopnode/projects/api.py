@@ -1,7 +1,5 @@
 """`desk.projects`. A project has at most one repository on each host."""
 
-from __future__ import annotations
-
 import builtins
 import os
 import shlex

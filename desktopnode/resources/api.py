@@ -1,7 +1,5 @@
 """`desk.resources`: what every kind gets for nothing. Listing, offline delete, Retry and Untrack anyway."""
 
-from __future__ import annotations
-
 import builtins
 import shlex
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """A desktop's file, sync and sweep, with no thread of their own: they run on the clock, executor and links given."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future

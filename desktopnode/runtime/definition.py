@@ -1,7 +1,5 @@
 """The desktop half of a kind's definition."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from stead.desktopnode.sync.rows import MirrorRow

@@ -1,7 +1,5 @@
 """The kinds that a desktop knows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from stead.desktopnode.runtime.definition import DesktopHalf

@@ -1,7 +1,5 @@
 """How a command that an entity keeps for later is checked and stored."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

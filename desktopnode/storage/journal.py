@@ -1,7 +1,5 @@
 """Tells this process of every commit to the desktop file, whichever process made it."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

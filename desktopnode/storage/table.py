@@ -1,7 +1,5 @@
 """What the tables of projects, tasks, conversations and automations have in common."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 

@@ -1,7 +1,5 @@
 """References from desktop entities to host resources. A bound mirror row outlives its host record."""
 
-from __future__ import annotations
-
 from stead.actors.state.store import Store
 
 IS_BOUND = "EXISTS (SELECT 1 FROM bindings b WHERE b.host = mirror.host AND b.resource_id = mirror.id AND b.active)"

@@ -1,7 +1,5 @@
 """One host as a desktop uses it: its session, its follower, and calls that end when the mirror shows their result."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """Keeps the mirror up with one host: applies deltas while they chain, and fetches when they do not."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -4,8 +4,6 @@ Rows and cursor commit together, by compare-and-set on the cursor. So the mirror
 really had, it never goes backwards, and any number of processes may sync into one file.
 """
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """How much of the desktop file one host may fill."""
 
-from __future__ import annotations
-
 from stead.actors.state.store import Store
 from stead.messages.errors import TooLarge
 from stead.messages.protocol import Changes

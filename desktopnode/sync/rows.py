@@ -1,7 +1,5 @@
 """Reads the mirror. Nothing here touches the network."""
 
-from __future__ import annotations
-
 import time
 from enum import StrEnum
 from typing import NamedTuple, TypeVar

@@ -1,7 +1,5 @@
 """Tombstones on mirror rows: the visible pending state of every delete, and the only queue. They know no kind."""
 
-from __future__ import annotations
-
 import time
 import uuid
 

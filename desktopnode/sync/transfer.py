@@ -1,7 +1,5 @@
 """Collects the pages of one snapshot or long delta. Nothing is handed on until all of it is here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future
 

@@ -1,7 +1,5 @@
 """`desk.tasks`. Only `create` with a new worktree needs a host."""
 
-from __future__ import annotations
-
 import builtins
 import shlex
 import time

@@ -1,7 +1,5 @@
 """Creates a task with a new worktree. Its id and spec are saved before they are sent, so it can be replayed."""
 
-from __future__ import annotations
-
 import shlex
 import time
 import uuid

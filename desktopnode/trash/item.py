@@ -1,7 +1,5 @@
 """The struct that callers get for something deleted."""
 
-from __future__ import annotations
-
 from datetime import datetime
 
 import msgspec

@@ -1,7 +1,5 @@
 """Undoing a delete, wherever it has got to: still pending, under way on the host, or in its trash."""
 
-from __future__ import annotations
-
 import shlex
 import uuid
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Bringing deleted tasks and projects back. Everything here joins the caller's transaction and needs no host."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from stead.desktopnode.catalog.feature import Feature, Foundation

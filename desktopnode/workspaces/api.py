@@ -1,7 +1,5 @@
 """`desk.workspaces`."""
 
-from __future__ import annotations
-
 import builtins
 import os
 import shlex

@@ -1,7 +1,5 @@
 """Finds the workspace that a NAME means."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Which script texts the user has approved, for each repository."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Mapping, Sequence

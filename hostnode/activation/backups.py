@@ -1,7 +1,5 @@
 """A file for each activated workspace, so that a lost or older registry neither repeats setup nor skips teardown."""
 
-from __future__ import annotations
-
 import logging
 import os
 from pathlib import Path

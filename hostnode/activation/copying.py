@@ -1,7 +1,5 @@
 """Copies ignored files from the main checkout into a worktree: never over anything, and never through a link."""
 
-from __future__ import annotations
-
 import errno
 import fcntl
 import os

@@ -1,7 +1,5 @@
 """Activating and deactivating a workspace. The caller holds that workspace's key; a running setup holds none."""
 
-from __future__ import annotations
-
 import logging
 import uuid
 from collections.abc import Mapping

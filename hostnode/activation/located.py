@@ -1,7 +1,5 @@
 """A workspace as a place to run things, verified just now."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

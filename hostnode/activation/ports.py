@@ -1,7 +1,5 @@
 """Gives each workspace a block of ten ports."""
 
-from __future__ import annotations
-
 import errno
 import socket
 import threading

@@ -1,7 +1,5 @@
 """Runs, each under its workspace's key, the steps that follow from a restart, an approval or the end of a process."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Reads `.stead.toml`."""
 
-from __future__ import annotations
-
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """One start request: checked, recognised if it is a replay, and held back for setup."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from contextlib import suppress

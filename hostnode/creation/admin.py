@@ -4,8 +4,6 @@ Git writes the lock's reason before anything else, and the reason holds the id. 
 moment, even before its stamp exists. The lock stays until every file is checked out.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """From what a user calls a base to a commit, fetched if need be."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Checking out a new worktree's files."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

@@ -4,8 +4,6 @@ Only naming the worktree and adding its entry hold the repository's key. Between
 id may run, so each step reads the record again.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Callable

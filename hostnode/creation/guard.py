@@ -1,7 +1,5 @@
 """Git outlives a host that is killed, and the next host must not work in a folder that it is still writing."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shlex

@@ -1,7 +1,5 @@
 """Git's hooks, run as `git worktree add` runs them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Safe and free names for a task's branch and folder, and for each repository's folder of worktrees."""
 
-from __future__ import annotations
-
 import os
 import re
 import threading

@@ -1,7 +1,5 @@
 """Decides the branch and the folder of a new worktree, or refuses. Changes nothing."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Gives a new worktree the submodules that the repository's own checkout has, from its copies where they suffice."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Takes back a create that failed. What Stead did not write itself goes to the trash."""
 
-from __future__ import annotations
-
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
 from stead.hostnode.git.command import Lane, git

@@ -1,7 +1,5 @@
 """A host's log: one line for each event, as `key=value` pairs or as JSON."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re

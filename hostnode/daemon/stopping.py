@@ -1,7 +1,5 @@
 """How a host's process learns that it should stop."""
 
-from __future__ import annotations
-
 import os
 import select
 import signal

@@ -1,7 +1,5 @@
 """Deleting a worktree or a branch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

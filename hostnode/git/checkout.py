@@ -1,7 +1,5 @@
 """Where a checkout keeps its parts, and the stamp that gives it an identity."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The one place that starts git: capped, with no prompts, a cleaned environment and no upward search."""
 
-from __future__ import annotations
-
 import fcntl
 import math
 import os

@@ -1,7 +1,5 @@
 """Reading refs, HEAD and settings: in this process where libgit2 gets it right, and by the git command elsewhere."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """How much disk a folder takes, as `du -x` counts it."""
 
-from __future__ import annotations
-
 import stat
 from collections.abc import Container
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The handlers of the housekeeping verbs. They hold no workspace's key, so a long walk delays no delete."""
 
-from __future__ import annotations
-
 import os
 from functools import lru_cache
 from pathlib import Path

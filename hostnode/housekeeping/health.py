@@ -1,7 +1,5 @@
 """What `stead doctor` asks of a host."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Decides whether a worktree's commits have reached a main line, by merge, rebase or squash."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """The host half of the branch kind."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The kinds that a host serves, in the order that they start."""
 
-from __future__ import annotations
-
 from stead.hostnode.kinds.branches import Branches
 from stead.hostnode.kinds.processes import Processes
 from stead.hostnode.kinds.trash import Trash

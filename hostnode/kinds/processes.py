@@ -1,7 +1,5 @@
 """The host half of the process kind, which also activates workspaces."""
 
-from __future__ import annotations
-
 from concurrent.futures import Future
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The host half of the trash kind."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar

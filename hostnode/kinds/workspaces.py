@@ -1,7 +1,5 @@
 """The host half of the workspace kind."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Files and folders: looks that tell absent from unreadable, mounts, and removal that never leaves a folder."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -1,7 +1,5 @@
 """The kernel's side of watching. Other systems, and a user who is out of inotify instances, have none."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys

@@ -1,7 +1,5 @@
 """This host's own settings, from `host.toml` in the state folder."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,7 +1,5 @@
 """Reads a TOML settings file. A mistake is reported with the file, the place and the cause."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

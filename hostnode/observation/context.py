@@ -1,7 +1,5 @@
 """What the observer's jobs share."""
 
-from __future__ import annotations
-
 import os
 import threading
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Which folders to watch. Every walk yields a folder before it lists it."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

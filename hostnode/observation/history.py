@@ -1,7 +1,5 @@
 """Commit counts for all the checkouts of a repository, from a few walks however many checkouts there are."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress

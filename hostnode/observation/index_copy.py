@@ -4,8 +4,6 @@ Git rereads every file that is as new as the index until someone rewrites the in
 them, and observing may not rewrite the user's.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,7 +1,5 @@
 """Keeps the git state of every tracked checkout current, and tells a listener when it changes."""
 
-from __future__ import annotations
-
 import shutil
 import threading
 import time

@@ -1,7 +1,5 @@
 """Looking for what no event tells of, at a pace set by what looking costs."""
 
-from __future__ import annotations
-
 import os
 import resource
 import time

@@ -1,7 +1,5 @@
 """Where each checkout of a repository stands among its refs."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress

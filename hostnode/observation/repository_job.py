@@ -1,7 +1,5 @@
 """Observing what a repository's checkouts share: refs, rules, and the list of worktrees."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What decides a working tree's status from outside it: settings, and ignore and attribute files."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Runs looks on a few threads: one at a time for each job, coalesced, and paced when a job is never left in peace."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os

@@ -1,7 +1,5 @@
 """Which part of a working tree to ask git about. Paths are relative to its root, which is the empty path."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path

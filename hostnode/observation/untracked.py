@@ -1,7 +1,5 @@
 """Counting the lines of untracked files, as git would if they were added."""
 
-from __future__ import annotations
-
 import os
 import stat
 import time

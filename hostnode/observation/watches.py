@@ -1,7 +1,5 @@
 """One inotify instance and one budget of watches, shared by everything that is observed."""
 
-from __future__ import annotations
-
 import errno
 import os
 import selectors

@@ -1,7 +1,5 @@
 """One working tree: its changes, and the watches that say which of its paths to ask git about again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from os.path import lexists

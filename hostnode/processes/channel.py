@@ -1,7 +1,5 @@
 """The host's connection to one keeper, and the start of that keeper."""
 
-from __future__ import annotations
-
 import logging
 import os
 import selectors

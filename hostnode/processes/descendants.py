@@ -5,8 +5,6 @@ is found after the keeper was killed. Another keeper that a command happened to 
 has another mark, such as a host node on demand. Those and all below them are left alone.
 """
 
-from __future__ import annotations
-
 import os
 import resource
 import signal

@@ -1,7 +1,5 @@
 """The environment that a command or script gets. It holds secrets, so it is never stored or logged."""
 
-from __future__ import annotations
-
 import logging
 import os
 import pwd

@@ -3,8 +3,6 @@
 These folders are the truth about processes. The registry only publishes them, so losing it loses nothing.
 """
 
-from __future__ import annotations
-
 import os
 import socket
 import tempfile

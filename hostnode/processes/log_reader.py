@@ -1,7 +1,5 @@
 """Reads the log that a keeper writes, whether or not that keeper still lives."""
 
-from __future__ import annotations
-
 import os
 from bisect import bisect_right
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A host's logic, whole, with no thread of its own: it runs on the clock, executor and links that it is given."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Turns requests into handler calls: at most once each, only in their own epoch, and only before their deadline."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -1,7 +1,5 @@
 """Tells desktops what the registry holds: heartbeats, deltas as they happen, and paged transfers on request."""
 
-from __future__ import annotations
-
 import uuid
 
 import msgspec

@@ -1,7 +1,5 @@
 """Turns a spare into the files and index of a worktree that was added without a checkout."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

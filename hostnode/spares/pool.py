@@ -4,8 +4,6 @@ A repository's folder under `spares/` holds its spare and a file `used`, which h
 base that it was last asked for. Whatever else is found there is debris.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

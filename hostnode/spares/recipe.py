@@ -3,8 +3,6 @@
 Git leaves a file as it is when only these change, so a spare made to another recipe cannot be brought up to date.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -1,7 +1,5 @@
 """Tells whether anything has touched a spare since it was built."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Saving, deleting and reviving a branch, with its reflog and settings."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Dependency caches: ignored folders that a package manager or a build can make again."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress

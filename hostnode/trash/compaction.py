@@ -5,8 +5,6 @@ which outlive the repository. The list of freed files is on disk before the firs
 is present is left as it is, so both directions can be cut short at any point.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 import sys

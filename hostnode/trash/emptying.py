@@ -1,7 +1,5 @@
 """Ending an entry for good. One rename ends it; what it held is removed afterwards, however often that is cut short."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 

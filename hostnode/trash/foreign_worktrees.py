@@ -3,8 +3,6 @@
 Their files are in the trash with the rest. A lock keeps their own repository from pruning their index and HEAD.
 """
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

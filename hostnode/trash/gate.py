@@ -1,7 +1,5 @@
 """The one gate that every removal of a worktree passes."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterable, Iterator

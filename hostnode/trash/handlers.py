@@ -1,7 +1,5 @@
 """The handlers of the trash's verbs."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from stead.actors.keys import RESOURCE

@@ -1,7 +1,5 @@
 """The entries on disk and their records. The disk is the truth: the registry only publishes what manifests say."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import threading

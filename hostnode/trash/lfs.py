@@ -1,7 +1,5 @@
 """`git lfs prune` does not look at pins, so an entry keeps its own links to the large files that no remote has."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The files that tie a worktree and its submodules to their admin folders."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What is in an entry, exactly. This walks its tree, so it belongs in the background."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """The trash for a worktree on another file system than the state folder's."""
 
-from __future__ import annotations
-
 import os
 import stat
 from contextlib import suppress

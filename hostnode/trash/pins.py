@@ -1,7 +1,5 @@
 """Refs that keep an entry's objects from `git gc`. No push sends them, short of `--mirror`."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import re

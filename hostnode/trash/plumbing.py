@@ -1,7 +1,5 @@
 """Git as the trash talks to it: lines in, and objects out."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

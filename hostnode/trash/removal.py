@@ -4,8 +4,6 @@ The first rename, or for a lone branch its deletion, is the point of no return f
 rolled back, and one after it is finished.
 """
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -3,8 +3,6 @@
 The folder's rename is the point of no return for recovery. Every later step can be repeated.
 """
 
-from __future__ import annotations
-
 import errno
 import itertools
 import os

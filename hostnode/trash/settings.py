@@ -1,7 +1,5 @@
 """A branch's section of its repository's config. A value may be a URL with a token, so none is ever an argument."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import shutil

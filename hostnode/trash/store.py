@@ -1,7 +1,5 @@
 """The trash of one host: what goes in, what comes out, and recovery from a crash on either way."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shlex

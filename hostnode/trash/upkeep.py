@@ -1,7 +1,5 @@
 """The background work on one entry. It runs as a process of its own, which may be killed at any moment."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import sys

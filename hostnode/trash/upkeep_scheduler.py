@@ -1,7 +1,5 @@
 """Schedules the upkeep of entries: one at a time, at the lowest priority, outside the host's interpreter."""
 
-from __future__ import annotations
-
 import logging
 import os
 import subprocess

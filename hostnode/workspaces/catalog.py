@@ -1,7 +1,5 @@
 """The workspace records, and the surveys and observations that keep them true."""
 
-from __future__ import annotations
-
 import shlex
 import threading
 from collections.abc import Callable

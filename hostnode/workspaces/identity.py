@@ -1,7 +1,5 @@
 """Which id an admin folder has a right to."""
 
-from __future__ import annotations
-
 import uuid
 from pathlib import Path
 

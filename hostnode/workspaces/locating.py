@@ -1,7 +1,5 @@
 """From a path or a record to the checkout on disk."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What one look at a linked worktree finds."""
 
-from __future__ import annotations
-
 import os
 import stat
 import time

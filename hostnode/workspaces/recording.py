@@ -1,7 +1,5 @@
 """Writes what is on disk into the records. A record that a create or a delete is working on is left to it."""
 
-from __future__ import annotations
-
 import itertools
 import time
 import uuid

@@ -1,7 +1,5 @@
 """Registering a path: a repository, one of its worktrees, or a plain folder."""
 
-from __future__ import annotations
-
 import shlex
 import threading
 import uuid

@@ -1,7 +1,5 @@
 """Keeps one repository's records equal to what is on disk, and its ready checkouts under observation."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from pathlib import Path

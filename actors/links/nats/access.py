@@ -1,7 +1,5 @@
 """How this machine reaches a broker. Every command imports this, so it imports nothing that connects."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """One connection to one server. It never reconnects, so nothing that it holds can be sent by a later one."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """One attempt to connect: which server, whether it is safe, and why not in a user's words."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import socket

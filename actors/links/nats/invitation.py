@@ -1,7 +1,5 @@
 """The token that lets one member join a broker, and where a machine keeps it."""
 
-from __future__ import annotations
-
 import base64
 import zlib
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Trying a login, and joining a broker with a token."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TextIO

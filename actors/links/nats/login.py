@@ -1,7 +1,5 @@
 """Turns a broker access into the options that nats-py connects with."""
 
-from __future__ import annotations
-
 import base64
 import re
 import ssl

@@ -1,7 +1,5 @@
 """An event loop that leaves its process alone: it prints nothing, sets nothing global and delays no exit."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import socket

@@ -1,7 +1,5 @@
 """A host's side of the NATS link."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import threading

@@ -1,7 +1,5 @@
 """The thread that keeps a connection to the broker for as long as a link is open."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import random

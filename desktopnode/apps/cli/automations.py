@@ -1,7 +1,5 @@
 """`stead automation`. Only `run` needs a host."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress

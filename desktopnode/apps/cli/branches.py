@@ -1,7 +1,5 @@
 """`stead branch`."""
 
-from __future__ import annotations
-
 import shlex
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """What the commands share: their common options, opening the desktop, and asking first."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

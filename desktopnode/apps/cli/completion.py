@@ -1,7 +1,5 @@
 """What may come next on a command line. Names come from the mirror, so completing asks no host."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import Any

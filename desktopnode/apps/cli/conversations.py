@@ -1,7 +1,5 @@
 """`stead conversation`. Only `start` and `resume` need a host."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Iterable, Sequence

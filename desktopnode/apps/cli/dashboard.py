@@ -1,7 +1,5 @@
 """`stead ui`."""
 
-from __future__ import annotations
-
 import io
 import os
 import signal

@@ -1,7 +1,5 @@
 """`rm`, `retry`, `untrack` and `sync`, and the confirmation and report that every delete shares."""
 
-from __future__ import annotations
-
 import queue
 import shlex
 import signal

@@ -1,7 +1,5 @@
 """`stead doctor`."""
 
-from __future__ import annotations
-
 import typer
 
 from stead import DiskError, Finding, Severity, StoreCorrupt, StoreTooNew, worst

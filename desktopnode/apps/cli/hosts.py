@@ -1,7 +1,5 @@
 """`stead host`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

@@ -1,7 +1,5 @@
 """`du` and `clean`."""
 
-from __future__ import annotations
-
 import shlex
 from typing import Annotated
 

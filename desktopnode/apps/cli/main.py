@@ -1,7 +1,5 @@
 """The entry point. It loads only the module of the command that was asked for, and reports every failure one way."""
 
-from __future__ import annotations
-
 import gc
 import os
 import re

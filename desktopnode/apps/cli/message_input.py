@@ -1,7 +1,5 @@
 """Reads messages from standard input, and never more of one than could be stored."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

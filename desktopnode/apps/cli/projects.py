@@ -1,7 +1,5 @@
 """`stead project`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

@@ -1,7 +1,5 @@
 """`shell-init`, which prints the shell's side of `stead cd` and of completion, and `complete`, which that calls."""
 
-from __future__ import annotations
-
 import os
 import re
 from enum import StrEnum

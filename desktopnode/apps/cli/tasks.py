@@ -1,7 +1,5 @@
 """`stead task`. These work with every host away."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

@@ -1,7 +1,5 @@
 """`trash` and `restore`."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`new`, `ls`, `show` and `path`."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What the keys do to the selected row. Each only calls the API; the screen changes when the events arrive."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The Textual app."""
 
-from __future__ import annotations
-
 from textual.app import App
 from textual.binding import Binding
 

@@ -1,7 +1,5 @@
 """The main screen. It holds an Overview, feeds it events, and draws it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 

@@ -1,7 +1,5 @@
 """Shows what a delete would take, and then does it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from textual import work

@@ -1,7 +1,5 @@
 """What is said of the selected row. Trouble comes first, since the pane may have room for only the first lines."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from rich.text import Text

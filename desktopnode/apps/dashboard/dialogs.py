@@ -1,7 +1,5 @@
 """The frame that every dialog shares, and the plain ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeVar
 

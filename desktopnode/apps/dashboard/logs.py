@@ -1,7 +1,5 @@
 """Follows one process's output. Colours are shown, and every other escape sequence is dropped."""
 
-from __future__ import annotations
-
 import asyncio
 import codecs
 

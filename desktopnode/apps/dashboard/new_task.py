@@ -1,7 +1,5 @@
 """Asks for a task's name and place, and starts creating it. Its row then shows the stages."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The four pages: their columns, and which rows each lists in which order."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A table that draws only the lines in sight, so the number of rows does not slow a key or a change."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The rows that pages list. A row only names its thing, and reads the latest value each time it is drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import msgspec

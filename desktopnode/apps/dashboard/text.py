@@ -1,7 +1,5 @@
 """Styled text. Whatever users or hosts wrote passes through here, and so is never markup or an escape sequence."""
 
-from __future__ import annotations
-
 from rich.text import Text
 
 from stead import Severity, SteadError

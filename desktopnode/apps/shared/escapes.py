@@ -1,7 +1,5 @@
 """Terminal escape sequences in output that is shown again later, when they must not act as they did the first time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

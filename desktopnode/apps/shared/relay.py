@@ -1,7 +1,5 @@
 """Joins this command's standard streams to a process, as pipes or as JSON Lines."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import select

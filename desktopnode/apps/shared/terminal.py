@@ -1,7 +1,5 @@
 """Lends this terminal to a process: keys, size and screen."""
 
-from __future__ import annotations
-
 import os
 import queue
 import re

@@ -1,7 +1,5 @@
 """How facts are put into words, the same in the command and the dashboard."""
 
-from __future__ import annotations
-
 import os
 from datetime import UTC, datetime
 

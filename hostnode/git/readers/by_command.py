@@ -1,7 +1,5 @@
 """Refs read by the git command, which is right for every repository."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from stead.hostnode.git.command import ask_git

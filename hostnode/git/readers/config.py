@@ -1,7 +1,5 @@
 """Git's settings as git itself reads them, kept until one of their files changes."""
 
-from __future__ import annotations
-
 import os
 import threading
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Refs read by libgit2, which starts no process."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Parsers for git's output. Each is pure, and refuses what it does not fully understand."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple

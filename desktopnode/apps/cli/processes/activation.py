@@ -1,7 +1,5 @@
 """`activate`, `deactivate` and `trust`."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from typing import Annotated

@@ -1,7 +1,5 @@
 """`run`, `ps`, `logs`, `attach`, `wait` and `stop`."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import time

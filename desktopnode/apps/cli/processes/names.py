@@ -1,7 +1,5 @@
 """Which processes `NAME [PROCESS]` means."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """Starts a command for `run` and `new`, and stays with it in the foreground."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import signal
