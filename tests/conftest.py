@@ -2,13 +2,21 @@ import os
 
 import pytest
 
-from tests.support.git import make_repository, sealed_environment
+from tests.support.git import REFTABLE_SWITCH, git_version, make_repository, sealed_environment
 
 pytest_plugins = ["tests.support.fixtures"]
 
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, help="how many seeds each property test tries (default: a few)")
+    parser.addoption("--reftable", action="store_true", help="keep every test repository's refs in a reftable")
+
+
+def pytest_configure(config):
+    if config.getoption("reftable"):
+        if git_version() < (2, 47):
+            raise pytest.UsageError("--reftable needs git 2.47 or later on PATH.")
+        os.environ[REFTABLE_SWITCH] = "1"
 
 
 def pytest_generate_tests(metafunc):

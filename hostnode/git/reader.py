@@ -28,6 +28,7 @@ FileVersion = tuple[int, int, int, int] | None
 class Backend(Protocol):
     def refs(self, prefix: str) -> dict[str, str]: ...
     def resolve(self, name: str) -> str | None: ...
+    def target(self, name: str) -> str | None: ...
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]: ...
 
 
@@ -52,6 +53,10 @@ class RefReader:
         if not name.startswith("refs/") or "\0" in name or "//" in name:
             return None
         return self._read(lambda backend: backend.resolve(name))
+
+    def target(self, name: str) -> str | None:
+        """The ref that a symbolic ref leads to. None for any other, and for one that leads nowhere."""
+        return self._read(lambda backend: backend.target(name))
 
     def head(self, checkout: Checkout, known_refs: Mapping[str, str] | None = None) -> tuple[str | None, str | None]:
         """The branch, None if detached, and the commit, None before the first. `known_refs` saves a look-up."""

@@ -1,11 +1,12 @@
 """Where each checkout of a repository stands among its refs."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.default_branch import upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, branches_in
 from stead.hostnode.git.readers.config import Settings, content_of, last_value
 from stead.hostnode.git.readers.parsing import OBJECT_ID
@@ -109,21 +110,6 @@ class Positions:
         common_dir = self._reader.common_dir
         in_main_checkout, _ = self._reader.head(Checkout(common_dir, common_dir, common_dir), self._refs)
         yield in_main_checkout and BRANCHES + in_main_checkout
-
-
-def upstream_of(branch: str, settings: Mapping[str, list[str]]) -> str | None:
-    remotes, merges = settings.get(f"branch.{branch}.remote"), settings.get(f"branch.{branch}.merge")
-    if not remotes or not merges:
-        return None
-    remote, merge = remotes[-1], merges[0]
-    if remote == ".":
-        return merge if merge.startswith("refs/") else BRANCHES + merge
-    for refspec in settings.get(f"remote.{remote}.fetch", []):
-        source, _, destination = refspec.removeprefix("+").partition(":")
-        prefix, star, suffix = source.partition("*")
-        if destination and (merge.startswith(prefix) and merge.endswith(suffix) if star else merge == source):
-            return destination.replace("*", merge[len(prefix) : len(merge) - len(suffix)])
-    return None
 
 
 def _state(head: Head, distance: tuple[int, int], unpushed: int, unique: int) -> GitState:

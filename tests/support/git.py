@@ -1,6 +1,11 @@
 import os
 import subprocess
+from functools import cache
 from pathlib import Path
+
+import pytest
+
+REFTABLE_SWITCH = "TESTS_USE_REFTABLE"
 
 GIT_CONFIG = """\
 [user]
@@ -17,9 +22,24 @@ GIT_CONFIG = """\
 """
 
 
+@cache
+def git_version():
+    words = subprocess.run(["git", "version"], capture_output=True, text=True, check=True).stdout.split()
+    return tuple(map(int, words[2].split(".")[:2]))
+
+
+def needs_git(major, minor):
+    return pytest.mark.skipif(git_version() < (major, minor), reason=f"needs git {major}.{minor} or later")
+
+
+def uses_reftable():
+    return REFTABLE_SWITCH in os.environ
+
+
 def sealed_environment(user_home):
     user_home.mkdir(parents=True, exist_ok=True)
-    (user_home / ".gitconfig").write_text(GIT_CONFIG)
+    ref_format = "[init]\n    defaultRefFormat = reftable\n" if uses_reftable() else ""
+    (user_home / ".gitconfig").write_text(GIT_CONFIG + ref_format)
     return {"HOME": str(user_home), "STEAD_HOME": str(user_home / ".stead"), "GIT_CONFIG_NOSYSTEM": "1"}
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.readers.parsing import parse_counts, parse_refs
+from stead.hostnode.git.readers.parsing import parse_counts, parse_records, parse_refs
 
 
 class CommandBackend:
@@ -17,6 +17,11 @@ class CommandBackend:
     def resolve(self, name: str) -> str | None:
         # Unlike rev-parse, a listing never takes the name for an expression or an abbreviation.
         return self.refs(name).get(name)
+
+    def target(self, name: str) -> str | None:
+        listing = ask_git(self._common_dir, "for-each-ref", "--format=%(refname) %(symref)", "--", name)
+        targets = dict(line.split(" ") for line in parse_records(listing.stdout, "\n"))
+        return targets.get(name) or None
 
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
         counted = ask_git(self._common_dir, "rev-list", "--count", "--left-right", f"{commit}...{base}", "--")

@@ -50,6 +50,14 @@ class LibraryBackend:
             except (KeyError, pygit2.InvalidSpecError):
                 return None
 
+    def target(self, name: str) -> str | None:
+        with self._reading():
+            try:
+                found = os.fsdecode(self._repository.lookup_reference(name).resolve().raw_name)
+            except (KeyError, pygit2.InvalidSpecError):
+                return None
+        return found if found != name else None
+
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
         """By two walks: libgit2's own count is wrong where commits share a date, as they do after a rebase."""
         with self._reading():

@@ -1,8 +1,8 @@
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.git.default_branch import upstream_of
 from stead.hostnode.observation import history
-from stead.hostnode.observation.positions import upstream_of
 from tests.hostnode.observation.bench import add_worktree
 from tests.hostnode.observation.oracle import state_by_git
 from tests.support.git import commit, git

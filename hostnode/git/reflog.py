@@ -1,0 +1,46 @@
+"""A ref's reflog as git tells it, which is the same for refs in files and in a reftable."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.git.command import ask_git
+from stead.messages.errors import GitFailed
+
+_WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
+_LAYOUT = ("-z", "--date=raw", "--format=%H%n%gn <%ge>%n%gD%n%gs")
+_ENTRY = re.compile(r"([0-9a-f]+)\n(.*)\n.*@\{([0-9]+) ([-+][0-9]+)\}\n((?s:.*))")
+_BEFORE_ANY_ENTRY = 100_000_000  # the smallest number that git takes for a time, and not for a count
+
+
+class ReflogEntry(NamedTuple):
+    old: str | None  # None where the ref was made
+    new: str
+    identity: str  # `Name <address>`
+    time_s: int
+    zone: str  # such as +0100
+    message: str
+
+
+def read_reflog(admin_dir: Path, ref: str) -> list[ReflogEntry]:
+    """Oldest first. `ref` is a full name, or HEAD for that of the checkout with this admin folder.
+
+    Git tells nothing of a ref that points nowhere, and skips an entry whose commit is gone. It tells only the first
+    entry's old id, so each later one is the new id of the entry before.
+    """
+    records = ask_git(admin_dir, *_WALK, *_LAYOUT, "--end-of-options", ref, "--").fields
+    entries: list[ReflogEntry] = []
+    for record in reversed(records):
+        if not (match := _ENTRY.fullmatch(record)):
+            raise GitFailed(f"git gave a reflog entry that Stead does not understand: {record[:200]!r}.")
+        new, identity, time_s, zone, message = match.groups()
+        old = entries[-1].new if entries else _value_before(admin_dir, ref, new)
+        entries.append(ReflogEntry(old, new, identity, int(time_s), zone, message))
+    return entries
+
+
+def _value_before(admin_dir: Path, ref: str, first: str) -> str | None:
+    """Git answers with the first value if the ref had none before."""
+    question = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}@{{{_BEFORE_ANY_ENTRY}}}")
+    answer = ask_git(admin_dir, *question, ok_codes=None).text
+    return answer if answer not in ("", first) else None
