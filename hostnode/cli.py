@@ -83,7 +83,9 @@ def _fail(error: SteadError, *, as_json: bool) -> int:
     if as_json:
         print(json.dumps({"error": {"code": error.code, "message": error.message, "hint": error.hint}}))
     else:
-        print(f"error [{error.code}]: {error.message}\nTry: {error.hint}", file=sys.stderr)
+        print(
+            f"error [{error.code}]: {error.message}" + (f"\nTry: {error.hint}" if error.hint else ""), file=sys.stderr
+        )
     return 3 if isinstance(error, HostUnreachable) else 2 if isinstance(error, _Misuse) else 1
 
 

@@ -28,7 +28,7 @@ class SteadError(Exception):
 
     code: str = "internal"
     class_: OutcomeClass = OutcomeClass.TERMINAL
-    hint: str = "stead doctor"
+    hint: str = "stead doctor"  # empty where no command would help
     by_code: ClassVar[dict[str, type[SteadError]]] = {}
 
     def __init__(
@@ -127,6 +127,7 @@ class Busy(SteadError):
 
     code = "busy"
     class_ = OutcomeClass.TRANSIENT
+    hint = ""
 
 
 class TimedOut(SteadError):
@@ -134,6 +135,7 @@ class TimedOut(SteadError):
 
     code = "timed-out"
     class_ = OutcomeClass.TRANSIENT
+    hint = ""
 
 
 class Closed(SteadError):
@@ -141,6 +143,7 @@ class Closed(SteadError):
 
     code = "closed"
     class_ = OutcomeClass.TRANSIENT
+    hint = ""
 
 
 class InvalidInput(SteadError):
@@ -160,12 +163,14 @@ class InvalidTransition(SteadError):
     """The status table does not allow that change."""
 
     code = "invalid-transition"
+    hint = ""
 
 
 class InvalidDefinition(SteadError):
     """A kind's definition is incomplete, or repeats another."""
 
     code = "invalid-definition"
+    hint = ""
 
 
 class NotFound(SteadError):
@@ -213,30 +218,35 @@ class PathTaken(SteadError):
     """Something else is at the wanted path."""
 
     code = "path-taken"
+    hint = ""
 
 
 class BranchInUse(SteadError):
     """The branch is checked out in another worktree."""
 
     code = "branch-in-use"
+    hint = "stead ls"
 
 
 class BranchClash(SteadError):
     """The branch cannot exist beside another, or exists and differs from the base that was asked for."""
 
     code = "branch-clash"
+    hint = "stead branch ls"
 
 
 class BranchMoved(SteadError):
     """The branch's tip is no longer the one that the delete froze."""
 
     code = "branch-moved"
+    hint = "stead branch ls"
 
 
 class SpecMismatch(SteadError):
     """That id was created with another spec."""
 
     code = "spec-mismatch"
+    hint = "stead ls"
 
 
 class Deleted(SteadError):
@@ -250,18 +260,21 @@ class DeletePending(SteadError):
     """A tombstone holds the wanted path, branch or resource."""
 
     code = "delete-pending"
+    hint = "stead ls"
 
 
 class Locked(SteadError):
     """Git has the worktree locked."""
 
     code = "locked"
+    hint = ""
 
 
 class RemovalRefused(SteadError):
     """The removal gate could not verify the target, or it holds another worktree."""
 
     code = "removal-refused"
+    hint = ""
 
 
 class NotReady(SteadError):
@@ -275,12 +288,14 @@ class GitFailed(SteadError):
     """A git command failed; the message has its words."""
 
     code = "git-failed"
+    hint = ""
 
 
 class NeedsConfirmation(SteadError):
     """The command would ask first, and there is no terminal."""
 
     code = "needs-confirmation"
+    hint = ""
 
 
 class NeedsTrust(SteadError):
@@ -294,6 +309,7 @@ class BadSettings(SteadError):
     """A settings file is wrong; the message has the file, the place and the cause."""
 
     code = "bad-settings"
+    hint = ""
 
 
 class ProcessFailed(SteadError):
@@ -333,9 +349,11 @@ class StoreCorrupt(SteadError):
     """A stored file is damaged or is not Stead's. It was left untouched."""
 
     code = "store-corrupt"
+    hint = ""
 
 
 class StoreTooNew(SteadError):
     """A stored file was written by a newer Stead. It was left untouched."""
 
     code = "store-too-new"
+    hint = ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import shlex
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -17,6 +16,7 @@ from stead.desktopnode.naming.resolver import by_id_prefix, narrowed, only, qual
 from stead.desktopnode.storage.commands import encode_command
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import InvalidInput, NameTaken, NotFound, UnknownPath
+from stead.messages.hints import pasteable
 from stead.messages.workspace import WorkspaceKind
 
 if TYPE_CHECKING:
@@ -185,7 +185,7 @@ class Automations(Feature):
         if any(each.project_id == project_id for each in self._table.named(checked_name(name, "automation"))):
             raise NameTaken(
                 f"The project already has an automation called {name!r}.",
-                hint=f"stead automation show {shlex.quote(name)}",
+                hint=pasteable("stead automation show", name),
             )
         return name
 

@@ -1,7 +1,5 @@
 """One run, from claiming its occurrence to starting its command. The mirror tells the rest."""
 
-import shlex
-
 from stead.actors.keys import KeyType
 from stead.desktopnode.automations.runs import LEASE_S, RunCause
 from stead.desktopnode.automations.schedule import local_time
@@ -11,6 +9,7 @@ from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
 from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import Busy, Closed, SteadError
+from stead.messages.hints import pasteable
 
 _LATE_S = 60.0
 _RENEWALS_PER_LEASE = 6
@@ -81,7 +80,7 @@ class Firing(Feature):
         if error and (earlier is None or earlier.host == automation.host):
             self._runs.fail(run_id, error)
         elif earlier:
-            hint = f"stead automation history {shlex.quote(automation.name)}"
+            hint = pasteable("stead automation history", automation.name)
             self._runs.mark_skipped(run_id, Busy(f"Run {earlier.number} had not ended.", hint=hint))
         return run_id
 

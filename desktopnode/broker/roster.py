@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from stead.actors.links.nats.access import Role, parse_address, read_text
 from stead.actors.state.home import write_atomically
 from stead.messages import subjects
 from stead.messages.errors import BadSettings, InvalidInput, NotFound, UnknownHost
+from stead.messages.hints import pasteable
 
 
 class Member(msgspec.Struct, frozen=True):
@@ -59,7 +59,7 @@ class Roster(msgspec.Struct):
 
     @staticmethod
     def load(path: Path) -> Roster:
-        hint = f"${{EDITOR:-vi}} {shlex.quote(str(path))}"
+        hint = pasteable("${EDITOR:-vi}", path)
         try:
             roster = msgspec.json.decode(read_text(path, "the broker's members", hint), type=Roster)
             parse_address(roster.address)

@@ -1,7 +1,6 @@
 """The tasks table, and the struct that callers get for a row of it."""
 
 import json
-import shlex
 import time
 import uuid
 from collections import defaultdict
@@ -17,6 +16,7 @@ from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.storage.table import EntityTable
 from stead.messages.errors import NameTaken
+from stead.messages.hints import pasteable
 from stead.messages.status import TaskStatus
 
 
@@ -116,5 +116,5 @@ class TaskTable(EntityTable[Task]):
 
 def name_taken(project: Project, name: str) -> NameTaken:
     return NameTaken(
-        f"The project {project.name!r} already has a task called {name!r}.", hint=f"stead show {shlex.quote(name)}"
+        f"The project {project.name!r} already has a task called {name!r}.", hint=pasteable("stead show", name)
     )

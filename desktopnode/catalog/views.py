@@ -8,6 +8,7 @@ import msgspec
 
 from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import OutcomeClass
+from stead.messages.hints import from_host
 from stead.messages.protocol import Outcome as RecordedOutcome
 from stead.messages.status import ProcessStatus, SetupState, Severity, WorkspaceStatus
 from stead.messages.workspace import GitState, Origin, WorkspaceKind
@@ -23,7 +24,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     hint: str
 
     @classmethod
-    def of(cls, recorded: RecordedOutcome | None) -> Outcome | None:
+    def of(cls, recorded: RecordedOutcome | None, host: str) -> Outcome | None:
         if recorded is None:
             return None
         failure = recorded.failure
@@ -34,7 +35,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
             message=failure.message,
             at=moment(recorded.at),
             code=failure.code,
-            hint=failure.hint,
+            hint=from_host(host, failure.hint),
         )
 
 

@@ -138,7 +138,7 @@ def _workspace(
         project_id=project.project_id if project else None,
         tasks=tuple(TaskRef(each.task_id, each.task_name or "") for each in owners if each.task_id and each.active),
         git=record.git if row.listing == ListingState.LISTED else None,
-        outcome=Outcome.of(row.outcome),
+        outcome=Outcome.of(row.outcome, row.host),
         origin=record.origin,
         repository_id=record.repository_id,
         base=record.base,

@@ -1,7 +1,6 @@
 """`desk.deletions`: what a delete takes with it. The preview and the cascade are one computation."""
 
 import re
-import shlex
 import time
 from collections.abc import Callable, Container, Sequence
 from typing import Protocol
@@ -14,6 +13,7 @@ from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages.branch import BRANCH
 from stead.messages.errors import InvalidInput
+from stead.messages.hints import pasteable
 from stead.messages.quantities import counted
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import FrozenBranch, Origin, WorkspaceKind
@@ -190,11 +190,11 @@ def _still_used(workspace: Workspace) -> InvalidInput:
         names = [task.name for task in workspace.tasks]
         return InvalidInput(
             f"{workspace.path} is used by these tasks: {', '.join(map(repr, names))}. Name them instead.",
-            hint=shlex.join(["stead", "rm", *names]),
+            hint=pasteable("stead rm", *names),
         )
     return InvalidInput(
         f"{workspace.path} is the {workspace.kind} of the project {workspace.project!r}, and Stead never removes one.",
-        hint=f"stead project rm {shlex.quote(workspace.project or '')}",
+        hint=pasteable("stead project rm", workspace.project or ""),
     )
 
 

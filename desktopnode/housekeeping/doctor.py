@@ -1,6 +1,5 @@
 """The checks of `stead doctor`. Each finding that is not OK says how to fix it."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.hosts.links import Links
 from stead.desktopnode.resources.api import Resources
 from stead.messages.errors import SteadError
+from stead.messages.hints import pasteable
 from stead.messages.housekeeping import CheckHealth, Finding
 from stead.messages.protocol import Hello
 from stead.messages.status import PRESENCES, Presence, Severity, WorkspaceStatus
@@ -24,9 +24,9 @@ _HOST_FIXES = {
     Presence.INCOMPATIBLE: "Install the same version of Stead on both machines.",
 }
 _WORKSPACE_FIXES = {
-    WorkspaceStatus.MISSING: "Bring the folder back, or run: stead rm {name}",
+    WorkspaceStatus.MISSING: "Bring the folder back, or run: {rm}",
     WorkspaceStatus.BROKEN: "Run `git worktree repair` in its repository.",
-    WorkspaceStatus.CREATE_FAILED: "stead new {name}",
+    WorkspaceStatus.CREATE_FAILED: "{new}",
 }
 
 
@@ -90,8 +90,8 @@ def _host(hosts: HostConnector, host: Host) -> Iterator[Finding]:
 def _deletes(resources: Resources) -> Iterator[Finding]:
     for pending in resources.pending():
         if pending.has_failed and pending.outcome:
-            name = shlex.quote(pending.name)
-            fix = f"Mend that and run `stead retry {name}`, or give up with `stead untrack {name}`."
+            retry, untrack = (pasteable(command, pending.name) for command in ("stead retry", "stead untrack"))
+            fix = f"Mend that and run `{retry}`, or give up with `{untrack}`."
             yield Finding("delete", Severity.ERROR, f"{pending.name}: {pending.outcome.message}", fix, pending.host)
 
 
@@ -100,6 +100,5 @@ def _workspaces(workspaces: WorkspaceViews) -> Iterator[Finding]:
         if fix := _WORKSPACE_FIXES.get(workspace.status):
             cause = workspace.outcome.message if workspace.outcome else workspace.problem
             message = f"{workspace.name} is {workspace.status}. {cause}".strip()
-            yield Finding(
-                "workspace", workspace.severity, message, fix.format(name=shlex.quote(workspace.name)), workspace.host
-            )
+            fix = fix.format(rm=pasteable("stead rm", workspace.name), new=pasteable("stead new", workspace.name))
+            yield Finding("workspace", workspace.severity, message, fix, workspace.host)

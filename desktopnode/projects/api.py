@@ -2,7 +2,6 @@
 
 import builtins
 import os
-import shlex
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
@@ -13,6 +12,7 @@ from stead.desktopnode.naming.resolver import is_id_prefix, literally, only, res
 from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.workspaces.api import Workspaces, host_path
 from stead.messages.errors import NameTaken, NotFound
+from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WORKSPACE
@@ -73,7 +73,7 @@ class Projects(Feature):
                 if name not in (None, project.name):
                     raise NameTaken(
                         f"That repository already belongs to the project {project.name!r}.",
-                        hint=f"stead project rename {shlex.quote(project.name)} {shlex.quote(name or '')}",
+                        hint=pasteable("stead project rename", project.name, name or ""),
                     )
                 return project
             root = self._workspaces.get(root_id, host=host) or workspace

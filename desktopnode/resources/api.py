@@ -1,7 +1,6 @@
 """`desk.resources`: what every kind gets for nothing. Listing, offline delete, Retry and Untrack anyway."""
 
 import builtins
-import shlex
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from datetime import datetime
@@ -19,6 +18,7 @@ from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.finding import find_among
 from stead.messages.errors import Failure, NotFound, OutcomeClass, SteadError
+from stead.messages.hints import pasteable
 from stead.messages.kinds import Kind, Mutation
 
 R = TypeVar("R")
@@ -126,7 +126,7 @@ class Resources(Feature):
             return None
         (pending,) = pending_among(self._core, self._catalog.workspaces, [row])
         if pending.has_failed and (outcome := pending.outcome):
-            hint = outcome.hint if outcome.hint != SteadError.hint else f"stead retry {shlex.quote(pending.name)}"
+            hint = outcome.hint if outcome.hint not in ("", SteadError.hint) else pasteable("stead retry", pending.name)
             raise SteadError.from_failure(Failure(outcome.code, outcome.message, hint, outcome.class_, outcome.stage))
         return pending
 
@@ -147,7 +147,9 @@ class Resources(Feature):
     def _resource(self, kind: Kind[B], row: MirrorRow) -> Resource[B]:
         record, listed = row.body(kind), row.listing == ListingState.LISTED
         name = self._core.label(row, record)
-        return Resource(row.id, row.host, row.kind, name, record, listed, row.is_tombstone, Outcome.of(row.outcome))
+        return Resource(
+            row.id, row.host, row.kind, name, record, listed, row.is_tombstone, Outcome.of(row.outcome, row.host)
+        )
 
 
 def pending_among(core: DesktopCore, views: WorkspaceViews, rows: Sequence[MirrorRow]) -> list[PendingDelete]:
@@ -160,7 +162,7 @@ def pending_among(core: DesktopCore, views: WorkspaceViews, rows: Sequence[Mirro
             row.kind,
             names.get((row.host, row.id)) or core.label(row),
             moment(row.wanted_at or 0),
-            Outcome.of(row.outcome),
+            Outcome.of(row.outcome, row.host),
         )
         for row in rows
     ]

@@ -12,6 +12,7 @@ from stead.desktopnode.sync.follower import Follower
 from stead.desktopnode.sync.mirror import Mirror
 from stead.messages import codec
 from stead.messages.errors import SteadError
+from stead.messages.hints import from_host
 from stead.messages.kinds import Repeatable, Verb, result_type
 from stead.messages.protocol import Changes, HostPosition, Reply
 from stead.messages.status import Presence
@@ -75,7 +76,9 @@ class HostConnection:
             try:
                 reply = answer.result()
                 if reply.failure:
-                    raise SteadError.from_failure(reply.failure)
+                    refusal = SteadError.from_failure(reply.failure)
+                    refusal.hint = from_host(self.session.host, refusal.hint)
+                    raise refusal
                 if reached:
                     reached.result()
                 value = read(reply)

@@ -1,7 +1,6 @@
 """`desk.tasks`. Only `create` with a new worktree needs a host."""
 
 import builtins
-import shlex
 import time
 from collections.abc import Callable
 
@@ -13,6 +12,7 @@ from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only, qualified
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import Ambiguous, DeletePending, InvalidInput, NotFound, UnknownHost, UnknownPath
+from stead.messages.hints import pasteable
 from stead.messages.status import TASK_STATUSES, TaskStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WorkspaceKind, WorktreeSpec
@@ -85,7 +85,7 @@ class Tasks(Feature):
         if root and root.kind is WorkspaceKind.DIRECTORY:
             raise UnknownPath(
                 f"{root.path} is not a git repository, so it can have no worktrees.",
-                hint=f"stead new {shlex.quote(name)} --project {shlex.quote(project.name)} --in-place",
+                hint=pasteable("stead new", name, project=project.name, in_place=True),
             )
         spec = WorktreeSpec(repository.workspace_id, name, branch, base, repository.worktree_folder, from_workspace_id)
         creation = Creation(self._foundation, project, repository.host, spec)
@@ -129,7 +129,7 @@ class Tasks(Feature):
             workspace = self._catalog.workspaces.require(workspace_id, host)
             if workspace.delete_pending:
                 raise DeletePending(
-                    f"{workspace.path} is waiting to be deleted.", hint=f"stead restore {shlex.quote(workspace.name)}"
+                    f"{workspace.path} is waiting to be deleted.", hint=pasteable("stead restore", workspace.name)
                 )
             if self._catalog.tasks.named(project.id, name):
                 raise name_taken(project, name)
@@ -148,5 +148,5 @@ class Tasks(Feature):
             raise UnknownHost(f"There is no host called {host!r}.")
         raise NotFound(
             f"The project {project.name!r} has no repository on host {host}.",
-            hint=f"stead project add PATH --host {shlex.quote(host)} --name {shlex.quote(project.name)}",
+            hint=pasteable("stead project add PATH", host=host, name=project.name),
         )

@@ -1,6 +1,5 @@
 """Creates a task with a new worktree. Its id and spec are saved before they are sent, so it can be replayed."""
 
-import shlex
 import time
 import uuid
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from stead.messages.errors import (
     SteadError,
     TimedOut,
 )
+from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
@@ -99,7 +99,7 @@ class Creation(Feature):
             raise SpecMismatch(
                 f"The task {name!r} was begun with another host, branch or base. Leave those out to finish it, or "
                 "delete it to start again.",
-                hint=f"stead rm {shlex.quote(name)}",
+                hint=pasteable("stead rm", name),
             )
         self._spec = saved
         return task
@@ -112,11 +112,11 @@ class Creation(Feature):
                     lambda: not (clash := self._pending_clash()) or clash[1], _PENDING_DELETE_WAIT_S
                 )
         if clash := self._pending_clash():
-            name = shlex.quote(clash[0])
+            retry, restore, untrack = (pasteable(f"stead {verb}", clash[0]) for verb in ("retry", "restore", "untrack"))
             raise DeletePending(
                 f"{clash[0]!r} is still waiting to be deleted, and holds the branch or folder that this needs. Finish "
-                f"that with `stead retry {name}`, or release it with `stead restore {name}` or `stead untrack {name}`.",
-                hint=f"stead retry {name}",
+                f"that with `{retry}`, or release it with `{restore}` or `{untrack}`.",
+                hint=retry,
             )
         return sorted({branch for _, branches, _ in self._pending() for branch in branches})
 
@@ -154,7 +154,7 @@ class Creation(Feature):
                 outcome = Outcome(CreateWorktree.verb, error.to_failure(), time.time())
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
-            error.hint = f"stead new {shlex.quote(task.name)} --project {shlex.quote(task.project)} --host {self._host}"
+            error.hint = pasteable("stead new", task.name, project=task.project, host=self._host)
 
 
 def _own_umask() -> int | None:

@@ -1,6 +1,5 @@
 """Undoing a delete, wherever it has got to: still pending, under way on the host, or in its trash."""
 
-import shlex
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +17,7 @@ from stead.desktopnode.trash.item import TrashItem
 from stead.desktopnode.trash.undeleting import Undeleter
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, SteadError
+from stead.messages.hints import pasteable
 from stead.messages.protocol import Withdraw
 from stead.messages.trash import Held, Restore
 
@@ -113,7 +113,7 @@ class Restorer(Feature):
             self._hosts.reach(item.host)
         except HostUnreachable as error:
             message = " ".join([*self._notes, error.message])
-            raise HostUnreachable(message, hint=f"stead restore {shlex.quote(item.id)}") from None
+            raise HostUnreachable(message, hint=pasteable("stead restore", item.id)) from None
         self._fence()
         return self._take_out(item, task_id)
 
@@ -234,7 +234,7 @@ class Restorer(Feature):
         try:
             self._projects.adopt(self._workspaces.register(path, host=host), name=project)
         except SteadError as error:
-            again = shlex.join(["stead", "project", "add", path, "--host", host, "--name", project])
+            again = pasteable("stead project add", path, host=host, name=project)
             self._notes.append(f"{error} To give the project its repository back: {again}")
 
     def _is_listed(self, host: str, resource_id: str) -> bool:

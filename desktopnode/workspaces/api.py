@@ -2,7 +2,6 @@
 
 import builtins
 import os
-import shlex
 from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
@@ -11,6 +10,7 @@ from stead.desktopnode.deletion.api import DeletePlan, Deletions
 from stead.desktopnode.naming.resolver import only
 from stead.desktopnode.workspaces.finding import describe, find_among
 from stead.messages.errors import InvalidInput, NotFound, UnknownPath
+from stead.messages.hints import pasteable
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import Register
 
@@ -39,7 +39,7 @@ class Workspaces(Feature):
         if tasks := self._catalog.tasks.matching(name):
             raise NotFound(
                 f"The task {tasks[0].name!r} has no workspace here: its host was forgotten.",
-                hint=f"stead host add {shlex.quote(tasks[0].host or 'NAME')}",
+                hint=pasteable("stead host add", tasks[0].host or "NAME"),
             )
         raise NotFound(f"No task, branch, path or id matches {name!r}.")
 

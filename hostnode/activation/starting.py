@@ -1,7 +1,6 @@
 """One start request: checked, recognised if it is a replay, and held back for setup."""
 
 import os
-import shlex
 from contextlib import suppress
 
 from stead.hostnode.activation.lifecycle import SHELL, Lifecycle
@@ -11,6 +10,7 @@ from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge
+from stead.messages.hints import pasteable
 from stead.messages.process import ProcessSpec, StartProcess
 from stead.messages.status import SetupState
 
@@ -46,7 +46,7 @@ class Starter:
         scripts = self._lifecycle.scripts(workspace)
         if name not in scripts:
             others = ", ".join(other for other in scripts if other not in LIFECYCLE_SCRIPTS) or "none"
-            hint = f"$EDITOR {shlex.quote(str(workspace.path / SETTINGS_FILE))}"
+            hint = pasteable("${EDITOR:-vi}", workspace.path / SETTINGS_FILE)
             raise NotFound(f"{SETTINGS_FILE} has no script {name[:80]!r}. It has: {others}.", hint=hint)
         if not scripts[name].trusted:
             raise _needs_trust(workspace, name)

@@ -1,7 +1,6 @@
 """From what a user calls a base to a commit, fetched if need be."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
@@ -10,6 +9,7 @@ from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
+from stead.messages.hints import pasteable, quoted
 
 _MAX_BASE_CHARS = 1000
 _ASK_TIMEOUT_S = 30
@@ -54,7 +54,7 @@ class Bases:
         if commit is None:
             raise UnknownRef(
                 f"{self._here.path} has no commits yet on {branch}, so a worktree has nothing to start from.",
-                hint=f"git -C {shlex.quote(str(self._here.path))} commit --allow-empty -m 'First commit'",
+                hint=f"git -C {quoted(self._here.path)} commit --allow-empty -m 'First commit'",
             )
         name = BRANCHES + branch if branch else commit
         return Base(name, commit, "HEAD" if self._here == self._repository else name)
@@ -82,7 +82,7 @@ class Bases:
         if len(holders) > 1 and remote != (self._reader.config("checkout.defaultremote") or "origin"):
             raise Ambiguous(
                 f"Several remotes have a branch {branch}: {', '.join(name for name, _ in holders)}.",
-                hint=f"stead new NAME --branch {shlex.quote(f'{remote}/{branch}')}",
+                hint=pasteable("stead new NAME", branch=f"{remote}/{branch}"),
             )
         return Base(f"{REMOTES}{remote}/{branch}", tip, f"{REMOTES}{remote}/{branch}")
 
@@ -124,7 +124,7 @@ class Bases:
                 raise UnknownRef(
                     f"The remote {named.remote} has no branch {named.branch}. "
                     "For a new branch of the whole name, give --base.",
-                    hint=f"stead new NAME --branch {shlex.quote(named.branch)}",
+                    hint=pasteable("stead new NAME", branch=named.branch),
                 )
             return named
         likeliest = RemoteBranch(self.remotes()[0], branch)
@@ -140,7 +140,7 @@ class Bases:
     def unknown(self, text: str) -> UnknownRef:
         return UnknownRef(
             f"{self._repository.path} has no branch, tag or commit {text[:200]!r}, and none could be fetched.",
-            hint=f"git -C {shlex.quote(str(self._repository.path))} branch --all",
+            hint=f"git -C {quoted(self._repository.path)} branch --all",
         )
 
     def _ref(self, text: str) -> Base | None:

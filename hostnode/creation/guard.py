@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.messages.errors import Busy
+from stead.messages.hints import pasteable
 
 _LONGEST_WAIT_S = 60.0
 _POLL_S = 0.02
@@ -25,7 +25,7 @@ def guarded(home: Path, workspace_id: str) -> Iterator[tuple[int]]:
         if time.monotonic() > deadline:
             raise Busy(
                 "Git, or something that it started, is still at work in this worktree.",
-                hint=shlex.join(["fuser", "-v", str(path)]),
+                hint=pasteable("fuser -v", path),
             )
         raise_if_cancelled()
         time.sleep(_POLL_S)

@@ -1,7 +1,6 @@
 """Decides the branch and the folder of a new worktree, or refuses. Changes nothing."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages.errors import BranchClash, BranchInUse, NotReady, PathTaken
+from stead.messages.hints import pasteable
 from stead.messages.workspace import CreatePlan, WorkspaceRecord, WorktreeSpec
 
 
@@ -66,7 +66,7 @@ class Planner:
                 raise BranchClash(
                     f"There is a local branch {branch} too, and it lacks commits that {remote.name} has. "
                     f"Name the local one, or start a new branch from the remote's.",
-                    hint=f"stead new NAME --base {shlex.quote(remote.name.removeprefix(REMOTES))}",
+                    hint=pasteable("stead new NAME", base=remote.name.removeprefix(REMOTES)),
                 )
             plan = CreatePlan(branch, tip)
         else:
@@ -74,14 +74,14 @@ class Planner:
             if not (remote or base) and self._reader.resolve(f"refs/tags/{branch}"):
                 raise BranchClash(
                     f"{branch} is a tag, and not a branch. A new branch can start from it.",
-                    hint=f"stead new NAME --base {shlex.quote(branch)}",
+                    hint=pasteable("stead new NAME", base=branch),
                 )
             start = remote or base or self._bases.head()
             plan = CreatePlan(branch, start.commit, remote.name if remote else start.start, track=remote is not None)
         if base and base.commit != plan.commit:
             raise BranchClash(
                 f"The branch {branch} already exists{'' if tip else ' on a remote'}, and is not at {base.name}.",
-                hint=f"stead new NAME --branch {shlex.quote(branch)}",
+                hint=pasteable("stead new NAME", branch=branch),
             )
         return plan
 
@@ -91,7 +91,7 @@ class Planner:
             raise NotReady(
                 f"{absent_parent} is gone, with the worktrees that it held. If its disk is not mounted, mount it. "
                 "If you removed it, make it again.",
-                hint=shlex.join(["mkdir", "-p", str(absent_parent)]),
+                hint=pasteable("mkdir -p", absent_parent),
             )
 
     def _free_branch(self, name: str, reserved: Sequence[str]) -> str:
@@ -114,7 +114,7 @@ class Planner:
             raise BranchClash(
                 f"The branch {branch} cannot exist beside {clashing[0].removeprefix(BRANCHES)}: "
                 "git keeps one name as a folder for the other.",
-                hint=f"stead new NAME --branch {self._free_branch(branch, ())}",
+                hint=pasteable("stead new NAME", branch=self._free_branch(branch, ())),
             )
 
     def _refs_below(self, ref: str) -> list[str]:
@@ -135,9 +135,9 @@ class Planner:
         if holder.exists():
             raise BranchInUse(
                 f"{message}. Run the task there, or start a new branch from it with --base.",
-                hint=shlex.join(["stead", "new", "NAME", "--in-place", "--repo", str(holder)]),
+                hint=pasteable("stead new NAME", in_place=True, repo=holder),
             )
         raise BranchInUse(
             f"{message}, which is missing. Remove that worktree, or start a new branch from it with --base.",
-            hint=shlex.join(["git", "-C", str(self._repository.path), "worktree", "remove", str(holder)]),
+            hint=pasteable("git -C", self._repository.path, "worktree", "remove", holder),
         )

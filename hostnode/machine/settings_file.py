@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import stat
 import tomllib
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stead.messages.errors import BadSettings
+from stead.messages.hints import pasteable
 
 T = TypeVar("T")
 
@@ -59,4 +59,4 @@ def _line_of(key: str, text: str) -> int | None:
 
 def _bad(path: Path, cause: str, line: int | None = None) -> BadSettings:
     place = f", line {line}" if line else ""
-    return BadSettings(f"{path}{place}: {cause}.", hint=f"$EDITOR {shlex.quote(str(path))}")
+    return BadSettings(f"{path}{place}: {cause}.", hint=pasteable("${EDITOR:-vi}", path))

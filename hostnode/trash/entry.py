@@ -91,7 +91,7 @@ class TrashEntry:
         content = (folder / MANIFEST).read_bytes()
         try:
             if codec.decode(content, _Format).format > FORMAT:
-                raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="pip install --upgrade stead")
+                raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="stead-host --version")
             manifest = codec.decode(content, Manifest)
         except BadMessage as error:
             raise StoreCorrupt(f"{folder / MANIFEST} is damaged: {error}") from error

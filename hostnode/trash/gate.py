@@ -1,7 +1,6 @@
 """The one gate that every removal of a worktree passes."""
 
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -21,6 +20,7 @@ from stead.hostnode.machine.disk import Mounts, exists, list_folder, read_if_the
 from stead.hostnode.trash.foreign_worktrees import foreign_admin_dir
 from stead.hostnode.trash.links import submodule_dirs
 from stead.messages.errors import Busy, Locked, RemovalRefused
+from stead.messages.hints import pasteable
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
 
 _MAX_SEARCHED = 2000
@@ -101,13 +101,13 @@ def _holds_folder(path: Path, admin_dir: Path) -> bool:
 def _unverified(path: Path, reason: str, common_dir: Path) -> RemovalRefused:
     return RemovalRefused(
         f"{path} was left alone, because {reason}. Repair it, or move it away, and retry.",
-        hint=shlex.join(["git", "-C", str(common_dir), "worktree", "repair", str(path)]),
+        hint=pasteable("git -C", common_dir, "worktree", "repair", path),
     )
 
 
 def _refuse_locked(target: Target, common_dir: Path) -> None:
     if (reason := lock_reason(target.admin_dir)) is not None:
-        unlock = shlex.join(["git", "-C", str(common_dir), "worktree", "unlock", str(target.path)])
+        unlock = pasteable("git -C", common_dir, "worktree", "unlock", target.path)
         retry = f" && stead retry {target.stamp.id}" if target.stamp else ""
         raise Locked(f"{target.path} is locked{f': {reason}' if reason else '.'}", hint=unlock + retry)
 
@@ -126,7 +126,7 @@ def _refuse_dependents(target: Target, common_dir: Path, others: Iterable[str]) 
         if other != folder and is_within(other, folder) and exists(Path(other)):
             raise RemovalRefused(
                 f"{other} lies inside {folder} and would go with it. Move or delete that first, and retry.",
-                hint=shlex.join(["stead", "rm", other]),
+                hint=pasteable("stead rm", other),
             )
     for clone in nested:
         if os.access(f"{clone}/.git/worktrees", os.R_OK):
@@ -144,7 +144,7 @@ def _live_worktrees(common_dir: Path) -> Iterator[Path]:
 def _has_worktree(owner: str, path: Path) -> RemovalRefused:
     return RemovalRefused(
         f"{owner} has a worktree of its own at {path}. Remove that first.",
-        hint=shlex.join(["git", "-C", str(path), "worktree", "remove", str(path)]),
+        hint=pasteable("git -C", path, "worktree", "remove", path),
     )
 
 

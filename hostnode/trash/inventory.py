@@ -1,7 +1,6 @@
 """The entries on disk and their records. The disk is the truth: the registry only publishes what manifests say."""
 
 import os
-import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
 from stead.hostnode.trash.pins import has_pins
 from stead.messages import codec
 from stead.messages.errors import Deleted, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
+from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
 from stead.messages.trash import TRASH, Held, TrashRecord
 from stead.messages.workspace import WORKSPACE, WorkspaceKind
@@ -73,7 +73,7 @@ class TrashInventory:
             raise NotReady(
                 f"The repository {_repository_path(Path(entry.manifest.common_dir))} is gone. "
                 f"If it was moved, add it again.{files}",
-                hint=f"ls -A {shlex.quote(str(entry.files))}" if entry.files else "stead project add PATH",
+                hint=pasteable("ls -A", entry.files) if entry.files else "stead project add PATH",
             )
         if entry.is_away:
             _follow_move(entry, common_dir)

@@ -3,7 +3,6 @@
 import mmap
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterable
 from functools import partial
@@ -14,6 +13,7 @@ from stead.hostnode.git.locks import Locks
 from stead.hostnode.machine.disk import list_folder, read_if_there, stat_if_there, walk
 from stead.hostnode.trash.plumbing import GitObject, plumb
 from stead.messages.errors import RemovalRefused
+from stead.messages.hints import pasteable
 
 _NAMESPACE = "refs/stead/trash"
 _MAX_REFS_OF_A_TYPE = 16
@@ -165,7 +165,7 @@ def _listed(admin_dir: Path, *options: str) -> list[str]:
         index = str(admin_dir / "index")
         raise RemovalRefused(
             f"{index} is damaged, so what is staged in it cannot be kept. Set it aside, and retry.",
-            hint=shlex.join(["mv", index, f"{index}.damaged"]),
+            hint=pasteable("mv", index, f"{index}.damaged"),
         )
     if result.code:
         raise failure(["ls-files"], result)

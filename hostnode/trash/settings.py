@@ -1,7 +1,6 @@
 """A branch's section of its repository's config. A value may be a URL with a token, so none is ever an argument."""
 
 import os
-import shlex
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from stead.hostnode.git.locks import Locks, noted
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.trash.plumbing import plumb
 from stead.messages.errors import Busy
+from stead.messages.hints import pasteable
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
@@ -40,7 +40,7 @@ def replace_settings(common_dir: Path, branch: str, settings: list[tuple[str, st
         try:
             lock.touch(0o600, exist_ok=False)
         except FileExistsError:
-            raise Busy(f"Another git holds {lock}.", hint=shlex.join(["ls", "-l", str(lock)])) from None
+            raise Busy(f"Another git holds {lock}.", hint=pasteable("ls -l", lock)) from None
         try:
             lock.write_bytes(config.read_bytes().removesuffix(b"\n") + b"\n" + os.fsencode("".join(lines)))
             shutil.copymode(config, lock)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shlex
 import time
 import uuid
 from pathlib import Path
@@ -18,6 +17,7 @@ from stead.hostnode.trash.inventory import TrashInventory
 from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.removal import Holdings
 from stead.messages.errors import BranchInUse, BranchMoved, SteadError, StoreCorrupt
+from stead.messages.hints import pasteable
 from stead.messages.trash import Restored, Unsaved
 from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 
@@ -92,7 +92,7 @@ class TrashStore:
             return
         if reason := removal.why_kept(common_dir, name, tip, current_tip):
             if current_tip != tip:
-                raise BranchMoved(reason, hint=shlex.join(["git", "-C", str(common_dir), "log", f"{tip}..{name}"]))
+                raise BranchMoved(reason, hint=pasteable("git -C", common_dir, "log", f"{tip}..{name}"))
             raise BranchInUse(reason, hint="stead ls")
         branch = branches.save_branch(common_dir, name, tip)
         entry = self._new_entry(name, repository_id, common_dir, deleted_branch=branch)

@@ -1,6 +1,5 @@
 """The workspace records, and the surveys and observations that keep them true."""
 
-import shlex
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -15,6 +14,7 @@ from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.probing import is_folder
 from stead.hostnode.workspaces.survey import Surveyor
 from stead.messages.errors import NotFound, NotReady, OutcomeClass
+from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, GitState, WorkspaceKind, WorkspaceRecord
 
@@ -42,7 +42,7 @@ class Catalog:
         if checkout := verified(workspace_id, record):
             return checkout
         if record.kind is WorkspaceKind.DIRECTORY:
-            raise NotReady(f"{record.path} is not a git repository.", hint=f"git init {shlex.quote(record.path)}")
+            raise NotReady(f"{record.path} is not a git repository.", hint=pasteable("git init", record.path))
         raise NotReady(f"The {record.kind} at {record.path} is missing or broken. {record.problem}".rstrip())
 
     def repository(self, repository_id: str) -> Checkout:

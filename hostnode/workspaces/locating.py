@@ -1,12 +1,12 @@
 """From a path or a record to the checkout on disk."""
 
 import os
-import shlex
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, listed_path
 from stead.hostnode.git.command import git
 from stead.messages.errors import InvalidInput, UnknownPath
+from stead.messages.hints import pasteable, quoted
 from stead.messages.workspace import WorkspaceRecord
 
 
@@ -30,7 +30,7 @@ def checkout_around(folder: Path) -> Checkout | None:
         if (candidate / ".git").is_file():
             raise UnknownPath(
                 f"{candidate / '.git'} does not lead to a repository. If that was moved, repair the link from there.",
-                hint=f"git worktree repair {shlex.quote(str(candidate))}",
+                hint=pasteable("git worktree repair", candidate),
             )
     return None
 
@@ -58,5 +58,5 @@ def _require_listed(checkout: Checkout) -> None:
     if checkout.is_linked and (listed := listed_path(checkout.admin_dir)) != checkout.path:
         raise UnknownPath(
             f"{checkout.path} was moved or copied without git's knowledge: its repository lists it at {listed}.",
-            hint=f"git -C {shlex.quote(str(checkout.path))} worktree repair",
+            hint=f"git -C {quoted(checkout.path)} worktree repair",
         )

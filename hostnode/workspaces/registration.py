@@ -1,6 +1,5 @@
 """Registering a path: a repository, one of its worktrees, or a plain folder."""
 
-import shlex
 import threading
 import uuid
 from pathlib import Path
@@ -15,6 +14,7 @@ from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
 from stead.hostnode.workspaces.locating import checkout_around, host_path, main_checkout, verified
 from stead.hostnode.workspaces.probing import is_folder
 from stead.messages.errors import NotReady, UnknownPath
+from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import Origin, Register, Registered, WorkspaceKind, WorkspaceRecord
@@ -41,7 +41,7 @@ class Registrar:
 
     def _register_path(self, path: Path, verb: Register) -> str:
         if not exists(path):
-            raise UnknownPath(f"There is no folder {path} on this host.", hint=f"ls {shlex.quote(str(path.parent))}")
+            raise UnknownPath(f"There is no folder {path} on this host.", hint=pasteable("ls", path.parent))
         folder = path if is_folder(path) else path.parent
         checkout = checkout_around(folder)
         if broken_id := self._broken_worktree_around(folder, checkout):
@@ -49,9 +49,9 @@ class Registrar:
         if checkout:
             return self._register_checkout(checkout, verb.keep_listed)
         if folder != path:
-            raise UnknownPath(f"{path} is a file, not a folder.", hint=f"stead project add {shlex.quote(str(folder))}")
+            raise UnknownPath(f"{path} is a file, not a folder.", hint=pasteable("stead project add", folder))
         if verb.require_git:
-            raise UnknownPath(f"{path} is not in a git repository.", hint=f"git init {shlex.quote(str(path))}")
+            raise UnknownPath(f"{path} is not in a git repository.", hint=pasteable("git init", path))
         return self._register_folder(path)
 
     def _broken_worktree_around(self, folder: Path, outer: Checkout | None) -> str | None:

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from stead.messages.errors import BadSettings, InsecureBroker, InvalidInput
+from stead.messages.hints import quoted
 
 Role = Literal["host", "desktop"]
 
@@ -70,7 +70,7 @@ class BrokerAccess(msgspec.Struct, frozen=True):
                 raise InsecureBroker(
                     f"{endpoint.url} is plain text to another machine, which would expose the login and every "
                     "command. Use tls://, with STEAD_NATS_CA if the broker has its own CA.",
-                    hint=f"export STEAD_NATS_URL={shlex.quote(f'tls://USER:PASSWORD@{endpoint.address}')}",
+                    hint=f"export STEAD_NATS_URL={quoted(f'tls://USER:PASSWORD@{endpoint.address}')}",
                 )
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run
 from stead.desktopnode.apps.cli.common import Cached, HostOption, ProjectOption, mention_absent_hosts, refresh
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
+from stead.messages.hints import pasteable
 
 app = Commands(position=110)
 commands = app.group(
@@ -144,7 +145,7 @@ def history(
     runs = desk.automations.history(automation.id, limit=limit)
     output.result(runs, lambda: _print_runs(runs, automation))
     if not runs:
-        output.say(f"It has not run yet. To run it now: stead automation run {shlex.quote(name)}")
+        output.say(f"It has not run yet. To run it now: {pasteable('stead automation run', name)}")
 
 
 @commands.command()
@@ -152,10 +153,9 @@ def rm(desk: DesktopNode, name: Which) -> None:
     """Delete an automation and its history. The tasks that it made stay."""
     automation = desk.automations.find(name)
     desk.automations.delete(automation.id)
-    options = ["--project", automation.project, "--host", automation.host, "--time-zone", automation.time_zone]
-    options += ["--base", automation.base] if automation.base else []
-    again = ["stead", "automation", "add", *options, "--", automation.name, automation.schedule, *automation.command]
-    output.say(f"Deleted the automation {automation.name}. To add it again: {shlex.join(again)}")
+    options = {name: getattr(automation, name) for name in ("project", "host", "time_zone", "base")}
+    again = pasteable("stead automation add", automation.name, automation.schedule, then=automation.command, **options)
+    output.say(f"Deleted the automation {automation.name}. To add it again: {again}")
     output.result({"id": automation.id})
 
 

@@ -1,6 +1,5 @@
 """`stead branch`."""
 
-import shlex
 from typing import Annotated
 
 import typer
@@ -18,6 +17,7 @@ from stead.desktopnode.apps.cli.common import (
 )
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
+from stead.messages.hints import pasteable
 
 app = Commands(position=90)
 commands = app.group(
@@ -58,7 +58,7 @@ def rm(
         elif branch.checked_out_in:
             raise BranchInUse(
                 f"{branch.name} is checked out in {branch.checked_out_in}.",
-                hint=f"stead rm {shlex.quote(f'{branch.host}:{branch.checked_out_in}')} --delete-branch",
+                hint=pasteable("stead rm", f"{branch.host}:{branch.checked_out_in}", delete_branch=True),
             )
     for branch in branches:
         desk.branches.delete(branch.id, host=branch.host)
@@ -66,6 +66,6 @@ def rm(
     unfinished = {each.id for each in desk.resources.pending()}
     for branch in branches:
         if branch.id not in unfinished:
-            output.say(f"Deleted the branch {branch.name}. To undo: stead restore {shlex.quote(branch.name)}")
+            output.say(f"Deleted the branch {branch.name}. To undo: {pasteable('stead restore', branch.name)}")
     deleting.finish(pending, errors)
     output.result({"branches": branches, "pending": pending})

@@ -1,7 +1,6 @@
 """What the commands share: their common options, opening the desktop, and asking first."""
 
 import os
-import shlex
 import sys
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import typer
 from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace, WorkspaceStatus
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable, progress, say
+from stead.messages.hints import quoted
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -60,7 +60,9 @@ def confirm(facts: str, question: str, *, yes: bool) -> None:
     if not can_ask():
         arguments = sys.argv[1:]
         arguments.insert(arguments.index("--") if "--" in arguments else len(arguments), "--yes")
-        raise NeedsConfirmation(f"{facts}\nThere is no terminal to ask at.", hint=shlex.join(["stead", *arguments]))
+        raise NeedsConfirmation(
+            f"{facts}\nThere is no terminal to ask at.", hint=" ".join(["stead", *map(quoted, arguments)])
+        )
     say(facts)
     print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

@@ -1,7 +1,6 @@
 """`rm`, `retry`, `untrack` and `sync`, and the confirmation and report that every delete shares."""
 
 import queue
-import shlex
 import signal
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +21,7 @@ from stead.desktopnode.apps.cli.common import (
 )
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import output, wording
+from stead.messages.hints import pasteable
 
 app = Commands(position=20)
 
@@ -100,7 +100,7 @@ def finish(pending: Sequence[PendingDelete], errors: Sequence[SteadError]) -> No
         cause = waiting.outcome.message if waiting.outcome else f"host {waiting.host} is unreachable."
         output.say(
             f"Removal of {waiting.name} is pending: {cause} It is tried again by `stead sync`, `stead ls` or any "
-            f"running desktop. To withdraw it: stead restore {shlex.quote(waiting.name)}"
+            f"running desktop. To withdraw it: {pasteable('stead restore', waiting.name)}"
         )
     for error in errors[:-1]:
         output.report(error, as_json=False)
@@ -131,12 +131,12 @@ def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str
     for removal in plan.removals:
         workspace = removal.workspace
         if (workspace.host, workspace.id) not in unfinished:
-            output.say(f"Deleted {workspace.name}. To undo: stead restore {shlex.quote(workspace.name)}")
+            output.say(f"Deleted {workspace.name}. To undo: {pasteable('stead restore', workspace.name)}")
             if note := notes.get(workspace.id):
                 output.say(note)
     for task in plan.tasks:
         if (task.host, task.workspace_id) not in removed:
-            output.say(f"Deleted the task {task.name}. To undo: stead restore {shlex.quote(task.name)}")
+            output.say(f"Deleted the task {task.name}. To undo: {pasteable('stead restore', task.name)}")
     for kept in plan.kept:
         output.say(f"Kept {wording.short_path(kept.workspace.path, kept.workspace.host)}: {kept.reason}.")
     for project in plan.projects:

@@ -32,6 +32,7 @@ from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.cli.trash import mention_size
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
+from stead.messages.hints import pasteable
 
 app = Commands(position=10)
 
@@ -126,7 +127,7 @@ def _branch_in_words(workspace: Workspace) -> str:
 
 def _mention_setup(workspace: Workspace) -> None:
     if workspace.setup is SetupState.NEEDS_TRUST:
-        output.say(f"Its setup script awaits your approval: stead trust {shlex.quote(workspace.name)}")
+        output.say(f"Its setup script awaits your approval: {pasteable('stead trust', workspace.name)}")
     elif workspace.setup is SetupState.RUNNING:
         output.say("Its setup script is running; commands will wait for it.")
     if workspace.problem:
@@ -243,9 +244,9 @@ def path(desk: DesktopNode, name: Name) -> None:
     """Print a workspace's folder."""
     workspace = find_workspace(desk, name)
     if not workspace.path or workspace.status is WorkspaceStatus.CREATE_FAILED:
-        raise NotReady(f"{workspace.name!r} has no folder yet.", hint=f"stead new {shlex.quote(workspace.name)}")
+        raise NotReady(f"{workspace.name!r} has no folder yet.", hint=pasteable("stead new", workspace.name))
     if workspace.status is WorkspaceStatus.MISSING:
-        raise NotReady(f"{workspace.path} is missing.", hint=f"stead show {shlex.quote(name)}")
+        raise NotReady(f"{workspace.path} is missing.", hint=pasteable("stead show", name))
     if workspace.host != "local":
         output.say(f"On host {workspace.host}:")
     output.result_text({"host": workspace.host, "path": workspace.path}, workspace.path)

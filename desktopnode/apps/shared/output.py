@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,11 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from stead.messages.hints import UNPRINTABLE
+
 if TYPE_CHECKING:
     from stead import SteadError
 
-# Control characters, the marks that reorder text, and bytes that are not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROGRESS_AFTER_S = 0.5
 
 _json = ContextVar("json", default=False)
@@ -44,7 +43,7 @@ def prepare_streams() -> None:
 def printable(text: str, *, keep_lines: bool = False) -> str:
     if keep_lines:
         return "\n".join(printable(line.expandtabs(4)) for line in text.replace("\r\n", "\n").split("\n"))
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -78,7 +77,7 @@ def report(error: SteadError, as_json: bool) -> None:
         print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
     else:
         stage = f" (at the stage: {error.stage})" if error.stage else ""
-        say(f"error [{error.code}]{stage}: {error.message}\nTry: {error.hint or 'stead doctor'}")
+        say(f"error [{error.code}]{stage}: {error.message}" + (f"\nTry: {error.hint}" if error.hint else ""))
 
 
 def print_table(headers: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> None:

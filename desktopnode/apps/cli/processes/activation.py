@@ -1,6 +1,5 @@
 """`activate`, `deactivate` and `trust`."""
 
-import shlex
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -30,6 +29,7 @@ from stead.desktopnode.apps.cli.common import (
 )
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, relay
+from stead.messages.hints import pasteable
 
 app = Commands(position=50)
 
@@ -41,13 +41,13 @@ def activate(desk: DesktopNode, name: Name) -> None:
         workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
     while workspace.setup is SetupState.NEEDS_TRUST:
         if output.wants_json() or not can_ask():
-            raise NeedsTrust("Its setup script awaits approval.", hint=f"stead trust {shlex.quote(name)}")
+            raise NeedsTrust("Its setup script awaits approval.", hint=pasteable("stead trust", name))
         approve_scripts(desk, [workspace], yes=False)
         workspace = desk.activation.activate(workspace.id, wait=False)
     if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
         workspace = _show_setup(desk, workspace)
     if workspace.setup is SetupState.FAILED:
-        raise ProcessFailed(workspace.problem, hint=f"stead logs {shlex.quote(name)} setup")
+        raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, "setup"))
     ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
     output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
 
@@ -119,7 +119,7 @@ def _place(desk: DesktopNode, repo: str | None, host: str | None) -> Workspace:
     try:
         here = desk.workspaces.register(".", require_git=True)
     except UnknownPath as error:
-        error.hint = shlex.join(["stead", "trust", *(("--host", host) if host else ()), "--repo", "PATH"])
+        error.hint = pasteable("stead trust", host=host, repo="PATH")
         raise
     if host in (None, here.host):
         return here
@@ -129,7 +129,7 @@ def _place(desk: DesktopNode, repo: str | None, host: str | None) -> Workspace:
         return workspace
     raise NotFound(
         f"This project has no repository on host {host}.",
-        hint=f"stead trust --host {shlex.quote(host or '')} --repo PATH",
+        hint=pasteable("stead trust", host=host, repo="PATH"),
     )
 
 

@@ -1,11 +1,11 @@
 """Which processes `NAME [PROCESS]` means."""
 
-import shlex
 from collections.abc import Callable
 from typing import TypeVar
 
 from stead import Ambiguous, DesktopNode, NotFound, Process, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
+from stead.messages.hints import pasteable
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def find_all(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
 def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
     """Of a workspace, those that are running, or else the newest."""
     if not (processes := find_all(desk, name, within)):
-        raise NotFound(f"Nothing has run in {name!r}.", hint=f"stead run {shlex.quote(name)} -- COMMAND")
+        raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
     live = [process for process in processes if process.is_live]
     return [process for process in live if process.script != "setup"] or live or processes[-1:]
 
@@ -43,9 +43,7 @@ def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Proce
 def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:
     if len(processes := find_current(desk, name, within)) > 1:
         names = "".join(f"\n  {handle(process)}" for process in processes)
-        raise Ambiguous(
-            f"{name!r} is running several processes. Name one:{names}", hint=f"stead ps {shlex.quote(name)}"
-        )
+        raise Ambiguous(f"{name!r} is running several processes. Name one:{names}", hint=pasteable("stead ps", name))
     return processes[0]
 
 

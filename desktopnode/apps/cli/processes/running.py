@@ -1,7 +1,6 @@
 """Starts a command for `run` and `new`, and stays with it in the foreground."""
 
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Callable, Collection
@@ -16,6 +15,7 @@ from stead.desktopnode.apps.cli.processes.activation import approve_scripts
 from stead.desktopnode.apps.cli.processes.names import handle
 from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
+from stead.messages.hints import pasteable
 
 _INTERRUPTED = 130
 _NEVER_STARTED = 125
@@ -95,7 +95,7 @@ def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = Fals
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the terminal is put right
     if attach(desk, process, from_start=from_start):
         return exit_code_of(desk.processes.wait(process.id))
-    output.say(f"\nDetached; it keeps running. To return: stead attach {shlex.quote(handle(process))}")
+    output.say(f"\nDetached; it keeps running. To return: {pasteable('stead attach', handle(process))}")
     return 0
 
 
@@ -122,8 +122,8 @@ def _report_detached(process: Process) -> int:
         output.print_json(process)
         return 0
     when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
-    word = shlex.quote(handle(process))
-    output.say(f"It {when}. See it with: stead logs -f {word}, or stead attach {word} ({DETACH_KEY} detaches)")
+    logs, attach = (pasteable(command, handle(process)) for command in ("stead logs -f", "stead attach"))
+    output.say(f"It {when}. See it with: {logs}, or {attach} ({DETACH_KEY} detaches)")
     output.print_result(handle(process))
     return 0
 

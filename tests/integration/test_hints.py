@@ -1,0 +1,25 @@
+"""What a message offers is run here as a shell would read it."""
+
+import shlex
+
+import pytest
+
+
+def paste(stead, text, after, **run):
+    return stead(*shlex.split(text.partition(after)[2].splitlines()[0])[1:], **run)
+
+
+@pytest.mark.parametrize("name", ["-rf", "--it's a name"])
+def test_the_offered_undo_restores_a_name_that_looks_like_an_option(stead, repo, name):
+    stead("new", "--", name, cwd=repo)
+    paste(stead, stead("rm", "--", name).stderr, "To undo: ")
+    assert [task["name"] for task in stead.json("task", "ls")] == [name]
+
+
+def test_a_hint_from_another_machine_works_at_the_desktop(stead, remote_site, tmp_path):
+    (plain := tmp_path / "notes").mkdir()
+    (plain / "file").touch()
+    paste(stead, stead("project", "add", plain / "file", "--host", "box", code=1).stderr, "Try: ")
+    assert [each["host"] for each in stead.json("ls") if each["path"] == str(plain)] == ["box"]
+    missing = stead.json("project", "add", tmp_path / "absent", "--host", "box", code=1)
+    assert missing["error"]["hint"] == f"On box: ls {tmp_path}"
