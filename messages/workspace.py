@@ -25,8 +25,8 @@ class Origin(StrEnum):
 
 
 class GitState(msgspec.Struct, frozen=True):
-    branch: str | None  # None when HEAD is detached
-    head: str | None  # None before the first commit
+    branch: str | None  # None when HEAD is detached, unless an operation will return to a branch
+    head: str | None  # None before the first commit; during an operation it need not be the branch's tip
     dirty: bool = False
     lines_added: int = 0
     lines_removed: int = 0
@@ -36,6 +36,8 @@ class GitState(msgspec.Struct, frozen=True):
     changed_files: int = 0
     untracked_files: int = 0
     unique_commits: int = 0  # reachable from HEAD and from no ref but its own branch
+    operation: str | None = None  # under way: rebase, merge, cherry-pick, revert, am or bisect
+    unmerged_files: int = 0
 
 
 class WorktreeSpec(msgspec.Struct, frozen=True):

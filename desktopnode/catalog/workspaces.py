@@ -16,6 +16,7 @@ from stead.messages.status import (
     SETUP_STATES,
     WORKSPACE_STATUSES,
     Presence,
+    Severity,
     WorkspaceStatus,
     worst,
 )
@@ -123,6 +124,9 @@ def _workspace(
     severities = [WORKSPACE_STATUSES.severity(status), SETUP_STATES.severity(activation.setup)]
     if processes:
         severities.append(PROCESS_STATUSES.severity(processes[-1].status))
+    git = record.git if row.listing == ListingState.LISTED else None
+    if git and (git.operation or git.unmerged_files):
+        severities.append(Severity.WARNING if git.unmerged_files else Severity.BUSY)
     return Workspace(
         id=row.id,
         name=task_name or core.label(row, record) or row.id,
@@ -137,7 +141,7 @@ def _workspace(
         project=project.project_name if project else None,
         project_id=project.project_id if project else None,
         tasks=tuple(TaskRef(each.task_id, each.task_name or "") for each in owners if each.task_id and each.active),
-        git=record.git if row.listing == ListingState.LISTED else None,
+        git=git,
         outcome=Outcome.of(row.outcome, row.host),
         origin=record.origin,
         repository_id=record.repository_id,

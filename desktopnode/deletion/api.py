@@ -161,7 +161,9 @@ class Deletions(Feature):
     def _frozen_branch(self, workspace: Workspace) -> FrozenBranch | None:
         """The branch that it was made with, rather than a shared one that happens to be checked out there now."""
         git = workspace.git
-        checked_out = FrozenBranch(git.branch, git.head) if git and git.branch and git.head else None
+        checked_out = (
+            FrozenBranch(git.branch, git.head) if git and git.branch and git.head and not git.operation else None
+        )
         if checked_out and workspace.own_branch in (None, checked_out.name):
             return checked_out
         for row in self._core.rows.of_kind(BRANCH.name, workspace.host, workspace.repository_id):

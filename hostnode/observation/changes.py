@@ -16,6 +16,7 @@ from stead.messages.errors import GitFailed
 
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
 _DIFF = ("diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
+_UNMERGED = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
 _UNREADABLE = re.compile(
     rb"^warning: could not open directory (?!.*: (No such file or directory|Not a directory)$).*"
     rb"|^.*: (Permission denied|Input/output error|File name too long|Operation not permitted)$",
@@ -31,6 +32,7 @@ class Totals(NamedTuple):
     lines_removed: int = 0
     changed_files: int = 0
     untracked_files: int = 0
+    unmerged_files: int = 0
 
 
 class Changed(NamedTuple):
@@ -99,6 +101,7 @@ class Changes:
             sum(count.removed for count in counts),
             len(counts),
             len(self._untracked),
+            sum(change.code in _UNMERGED for change in self._tracked.values()),
         )
 
     def _count_tracked(self, status: Status, inside: Callable[[str], bool], tree: str) -> dict[str, Changed]:

@@ -195,7 +195,10 @@ class CheckoutJob(Job):
         return Footing(self._head[1], file_version(f"{admin_dir}/index"), rules, read_own_rules(admin_dir))
 
     def _stands_at(self, position: GitState | SteadError | None) -> bool:
-        return isinstance(position, GitState) and (position.branch, position.head) == self._head
+        branch, commit = self._head
+        if not isinstance(position, GitState) or position.head != commit:
+            return False
+        return position.branch == branch or (branch is None and position.operation is not None)
 
     def _report_totals(self, totals: Totals) -> None:
         self.repository.locate_unless(lambda: self._stands_at(self.position))

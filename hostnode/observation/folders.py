@@ -13,7 +13,8 @@ from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of
 from stead.hostnode.observation.watches import Folder
 
 DOT_GIT = ".git"
-_IN_REPOSITORY = re.compile(r"|info|reftable|refs(?!/stead(/|$))(/.+)?|worktrees(/[^/]+(/info|/reftable)?)?", re.DOTALL)
+_IN_ADMIN = "info|reftable|rebase-merge|rebase-apply|sequencer"
+_IN_REPOSITORY = re.compile(rf"|{_IN_ADMIN}|refs(?!/stead(/|$))(/.+)?|worktrees(/[^/]+(/({_IN_ADMIN}))?)?", re.DOTALL)
 _IN_SUBMODULE = re.compile(r"|info|reftable|refs(/heads(/.+)?)?", re.DOTALL)
 
 

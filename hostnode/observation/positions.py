@@ -1,16 +1,19 @@
 """Where each checkout of a repository stands among its refs."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.default_branch import upstream_of
+from stead.hostnode.git.default_branch import DefaultBranch, default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, branches_in
-from stead.hostnode.git.readers.config import Settings, content_of, last_value
+from stead.hostnode.git.readers.config import Settings, content_of
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.history import Head, History
+from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import GitFailed, SteadError
 from stead.messages.workspace import GitState
 
@@ -22,6 +25,16 @@ _STASH = "refs/stash"
 class Subject(NamedTuple):
     checkout: Checkout
     base: str | None
+
+
+class _Stand(NamedTuple):
+    head: Head
+    work: Head  # what a rebase or a bisection has moved HEAD away from, and otherwise HEAD
+    operation: str | None = None
+
+    @property
+    def heads(self) -> list[Head]:
+        return [self.work] if self.work.commit == self.head.commit else [self.work, self.head]
 
 
 class Positions:
@@ -54,24 +67,28 @@ class Positions:
 
     def locate(self, subjects: Iterable[Subject]) -> dict[Subject, GitState | SteadError]:
         found: dict[Subject, GitState | SteadError] = {}
-        heads: dict[Subject, Head] = {}
+        stands: dict[Subject, _Stand] = {}
         with self._lock:
             for subject in subjects:
                 try:
                     branch, commit = self._reader.head(subject.checkout, self._refs)
+                    operation = operation_in(subject.checkout)
                 except (SteadError, OSError) as error:
                     found[subject] = SteadError.wrap(error)
                     continue
-                found[subject] = GitState(branch, commit)
+                found[subject] = GitState(branch, commit, operation=operation.name if operation else None)
                 if commit:
-                    heads[subject] = Head(branch, commit)
-            settings = self._reader.settings()
-            unique = self._history.unique(heads.values(), self._refs)
-            unpushed = self._history.unpushed([head.commit for head in heads.values()], self._remote_tips)
-            for subject, head in heads.items():
+                    stands[subject] = self._stand(Head(branch, commit), operation)
+            settings, find_default = self._reader.settings(), cache(partial(default_branch, self._reader))
+            unique = self._history.unique([head for each in stands.values() for head in each.heads], self._refs)
+            unpushed = self._history.unpushed([each.work.commit for each in stands.values()], self._remote_tips)
+            for subject, stand in stands.items():
                 try:
-                    distance = self._distance(head, subject.base, settings)
-                    found[subject] = _state(head, distance, unpushed[head.commit], unique[head])
+                    distance = self._distance(
+                        stand.work, subject.base, _usual_bases(stand.work, settings, find_default)
+                    )
+                    held_alone = sum(unique[head] for head in stand.heads)
+                    found[subject] = _state(stand, distance, unpushed[stand.work.commit], held_alone)
                 except SteadError as error:
                     found[subject] = error
         return found
@@ -84,7 +101,7 @@ class Positions:
             holder = self._holders.get(commit) if subject.base == commit else subject.base
             is_holder = holder in self._refs and holder != head.ref
             if unpushed is not None and holder and is_holder and self._reader.resolve(holder) == commit:
-                return _state(head, (0, 0), unpushed, 0)
+                return _state(_Stand(head, head), (0, 0), unpushed, 0)
         with self._lock:
             self.read_refs()
             found = self.locate([subject])[subject]
@@ -92,26 +109,38 @@ class Positions:
             raise found
         return found
 
-    def _distance(self, head: Head, base: str | None, settings: Settings) -> tuple[int, int]:
+    def _stand(self, head: Head, operation: Operation | None) -> _Stand:
+        if operation is None:
+            return _Stand(head, head)
+        tip = self._refs.get(BRANCHES + operation.branch) if operation.branch else operation.commit
+        return _Stand(head, Head(operation.branch, tip) if tip and not head.branch else head, operation.name)
+
+    def _distance(self, head: Head, base: str | None, others: Iterable[str | None]) -> tuple[int, int]:
         if base and OBJECT_ID.fullmatch(base):
             with suppress(GitFailed):  # nothing keeps a bare commit from being collected
                 return self._history.ahead_behind(head.commit, base)
-        for name in self._comparisons(head, base, settings):
+        for name in chain([base], others):
             if name in self._refs:
                 return self._history.ahead_behind(head.commit, self._refs[name])
         return 0, 0
 
-    def _comparisons(self, head: Head, base: str | None, settings: Settings) -> Iterator[str | None]:
-        yield base
-        yield head.branch and upstream_of(head.branch, settings)
-        yield f"{REMOTES}origin/HEAD"
-        for name in (last_value(settings, "init.defaultBranch"), "main", "master"):
-            yield name and BRANCHES + name
-        common_dir = self._reader.common_dir
-        in_main_checkout, _ = self._reader.head(Checkout(common_dir, common_dir, common_dir), self._refs)
-        yield in_main_checkout and BRANCHES + in_main_checkout
+
+def _usual_bases(
+    head: Head, settings: Settings, find_default: Callable[[], DefaultBranch | None]
+) -> Iterator[str | None]:
+    yield head.branch and upstream_of(head.branch, settings)
+    if default := find_default():
+        yield default.remote or default.local
 
 
-def _state(head: Head, distance: tuple[int, int], unpushed: int, unique: int) -> GitState:
+def _state(stand: _Stand, distance: tuple[int, int], unpushed: int, unique: int) -> GitState:
     ahead, behind = distance
-    return GitState(head.branch, head.commit, ahead=ahead, behind=behind, unpushed=unpushed, unique_commits=unique)
+    return GitState(
+        stand.work.branch,
+        stand.head.commit,
+        ahead=ahead,
+        behind=behind,
+        unpushed=unpushed,
+        unique_commits=unique,
+        operation=stand.operation,
+    )

@@ -12,6 +12,7 @@ from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.checkout_job import CheckoutJob
 from stead.hostnode.observation.context import Context, identity_of
 from stead.hostnode.observation.folders import matters_in_repository, repository_folders
+from stead.hostnode.observation.operations import OPERATION_FILES
 from stead.hostnode.observation.positions import Positions
 from stead.hostnode.observation.rules import Rules, read_rules
 from stead.hostnode.observation.scheduler import Job
@@ -69,7 +70,12 @@ class RepositoryJob(Job):
             self.doubt_layout()
         elif inner in _FOOTING_FILES:
             self._doubt_members(admin_dir)
-        elif inner == "HEAD" or path in _SHARED_FILES or inner.startswith(("refs/", "reftable/")):
+        elif (
+            inner == "HEAD"
+            or path in _SHARED_FILES
+            or inner.startswith(("refs/", "reftable/"))
+            or inner in OPERATION_FILES
+        ):
             self.doubt_refs()
 
     def on_events_lost(self) -> None:

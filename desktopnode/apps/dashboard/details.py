@@ -24,6 +24,7 @@ def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, 
     commits = f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else ""
     facts = [
         wording.branch(git),
+        wording.operation(git),
         wording.changes(workspace),
         commits,
         f"port {workspace.port}" if workspace.port else "",

@@ -200,7 +200,7 @@ def presence(host: Host) -> str:
 
 
 def status_words(task: Task | None, workspace: Workspace) -> str:
-    if workspace.status is not WorkspaceStatus.READY:
+    if workspace.status is not WorkspaceStatus.READY or wording.operation(workspace.git):
         return wording.status(workspace).replace("_", " ", 1)
     return _SETUP_WORDS.get(workspace.setup) or (task.status.replace("_", " ") if task else "no task")
 

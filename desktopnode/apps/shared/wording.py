@@ -49,7 +49,16 @@ def distance(git: GitState | None) -> str:
 def status(workspace: Workspace) -> str:
     if workspace.status is WorkspaceStatus.CREATING and workspace.stage:
         return f"creating: {workspace.stage}"
-    return workspace.status.value
+    return (workspace.status is WorkspaceStatus.READY and operation(workspace.git)) or workspace.status.value
+
+
+def operation(git: GitState | None) -> str:
+    """What git has begun there and a person must finish. A stash that was applied can leave conflicts by itself."""
+    if git is None:
+        return ""
+    if git.unmerged_files:
+        return ": ".join(filter(None, (git.operation, counted(git.unmerged_files, "conflict"))))
+    return f"{git.operation} under way" if git.operation else ""
 
 
 def running(workspace: Workspace) -> str:

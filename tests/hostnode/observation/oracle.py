@@ -1,6 +1,7 @@
 """What git itself reports, by the commands that docs/observation.md names. It leaves the index as it is."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,7 +11,12 @@ from stead.messages.workspace import GitState
 
 
 def ask(root, *args, input=None, index=None):
-    environment = {**os.environ, "GIT_LITERAL_PATHSPECS": "1", **({"GIT_INDEX_FILE": index} if index else {})}
+    environment = {
+        **os.environ,
+        "LANGUAGE": "en",
+        "GIT_LITERAL_PATHSPECS": "1",
+        **({"GIT_INDEX_FILE": index} if index else {}),
+    }
     command = ["git", "-C", root, "--no-optional-locks", "-c", "diff.autoRefreshIndex=false", *args]
     result = subprocess.run(command, capture_output=True, input=os.fsencode(input or ""), env=environment)
     if "--quiet" not in args:
@@ -29,6 +35,13 @@ def state_by_git(root, base=None):
     untracked = [entry[3:] for entry in entries if entry.startswith("??")]
     tree = head or ask(root, "hash-object", "-t", "tree", "--stdin").strip()
     added, removed, renames = summed(ask(root, "diff", "--numstat", "--find-renames", tree))
+    operation, work = operation_by_git(root), "HEAD"
+    if operation and not branch:
+        listed = re.search(
+            r"^\* \(no branch, (?:rebasing|bisect started on) (?:detached HEAD )?(.*)\)", ask(root, "branch"), re.M
+        )
+        work = listed[1] if listed else work
+        branch = work if commit_of(root, f"refs/heads/{work}") else None
     return GitState(
         branch,
         head,
@@ -37,22 +50,41 @@ def state_by_git(root, base=None):
         lines_removed=removed,
         changed_files=len(entries) - len(untracked) - renames,
         untracked_files=len(untracked),
-        **(commit_counts(root, branch, base) if head else {}),
+        operation=operation,
+        unmerged_files=len({entry.partition("\t")[2] for entry in ask(root, "ls-files", "-u", "-z").split("\0")[:-1]}),
+        **(commit_counts(root, branch, base, work) if head else {}),
     )
 
 
-def commit_counts(root, branch, base):
+def operation_by_git(root):
+    said = ask(root, "-c", "advice.statusHints=true", "status", "--long", "--untracked-files=no")
+    signs = {
+        "rebase": "rebase in progress|You are currently rebasing",
+        "am": "am session",
+        "merge": "git merge --abort|still merging",
+        "cherry-pick": "cherry-picking|Cherry-pick currently",
+        "revert": "reverting|Revert currently",
+        "bisect": "bisecting",
+    }
+    return next((name for name, sign in signs.items() if re.search(sign, said)), None)
+
+
+def commit_counts(root, branch, base, work):
     common_dir = root / ask(root, "rev-parse", "--git-common-dir")[:-1]
     in_main_checkout = ask(common_dir, "symbolic-ref", "--quiet", "HEAD").strip()
-    candidates = filter(None, (base, "@{upstream}", "refs/remotes/origin/HEAD", "refs/heads/main", in_main_checkout))
+    candidates = filter(
+        None, (base, f"{branch}@{{upstream}}", "refs/remotes/origin/HEAD", "refs/heads/main", in_main_checkout)
+    )
     against = next(filter(None, (commit_of(root, name) for name in candidates)), "HEAD")
-    ahead, behind = map(int, ask(root, "rev-list", "--count", "--left-right", f"HEAD...{against}").split())
-    excluded = (f"--exclude={name}" for name in ("refs/stash", "refs/stead/*", f"refs/heads/{branch}"))
+    ahead, behind = map(int, ask(root, "rev-list", "--count", "--left-right", f"{work}...{against}").split())
+    excluded = (f"--exclude={name}" for name in ("refs/stash", "refs/stead/*", "refs/bisect/*", f"refs/heads/{branch}"))
     return {
         "ahead": ahead,
         "behind": behind,
-        "unpushed": int(ask(root, "rev-list", "--count", "HEAD", "--not", "--remotes")),
-        "unique_commits": int(ask(root, "rev-list", "--count", "HEAD", "--not", *excluded, "--glob=refs/*")),
+        "unpushed": int(ask(root, "rev-list", "--count", work, "--not", "--remotes", "--")),
+        "unique_commits": int(
+            ask(root, "rev-list", "--count", "HEAD", work, "--not", *excluded, "--glob=refs/*", "--")
+        ),
     }
 
 
