@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 import pykka
 
 from stead.actors.clock import Clock
-from stead.actors.keys import Key, locking_order
+from stead.actors.keys import Key, LockingOrder, ranks_of
 from stead.messages.errors import Busy, Closed
 
 T = TypeVar("T")
@@ -71,6 +71,7 @@ class Router:
         self._idle_s = idle_s
         self._idle_limit = idle_limit
         self._lock = threading.Condition()
+        self._order = LockingOrder()
         self._slots: dict[str, _Slot] = {}
         self._idle: dict[str, _Slot] = {}
         self._threads: list[threading.Thread] = []
@@ -79,7 +80,12 @@ class Router:
         self._closed = False
 
     def submit(self, keys: Sequence[Key | str], work: Callable[[], T]) -> Future[T]:
-        return self._enqueue(locking_order(keys), work, admitted=False)
+        if len(ranks := ranks_of(keys)) == 1:
+            return self._enqueue([*ranks], work, admitted=False)
+        with self._lock:
+            future = self._enqueue(self._order.admit(ranks), work, admitted=False)
+        future.add_done_callback(lambda _: self._release(ranks))
+        return future
 
     def close(self, timeout_s: float = 30.0) -> None:
         """Fails what still waits, and gives what is running `timeout_s` to end."""
@@ -91,6 +97,10 @@ class Router:
             threads = list(self._threads) if finished else []
         for thread in threads:
             thread.join()
+
+    def _release(self, actors: Iterable[str]) -> None:
+        with self._lock:
+            self._order.release(actors)
 
     def _enqueue(self, keys: Sequence[str], work: Callable[[], T], *, admitted: bool) -> Future[T]:
         key, *inner_keys = keys

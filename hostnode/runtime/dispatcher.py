@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from stead.actors.keys import RESOURCE, SCOPE, locking_order
+from stead.actors.keys import RESOURCE, ranks_of
 from stead.actors.links.interface import Respond
 from stead.actors.state.reserve import make_room
 from stead.hostnode.runtime.cancellation import checked_by
@@ -63,7 +63,7 @@ class _Running:
         self.on_finished: list[Callable[[], None]] = []
 
     def could_block_delete_of(self, resource_id: str) -> bool:
-        wants_its_key = RESOURCE(resource_id).actor in locking_order(self.keys)
+        wants_its_key = RESOURCE(resource_id).actor in ranks_of(self.keys)
         return not isinstance(self.verb, Deletion) and (wants_its_key or getattr(self.verb, "id", None) == resource_id)
 
 
@@ -178,8 +178,7 @@ class Dispatcher:
     def _step(self, running: _Running, keys: Keys, step: Callable[[], object]) -> None:
         running.keys, step = keys, checked_by(running.call.raise_if_cancelled)(step)
         if keys:
-            ranked = [SCOPE(key) if isinstance(key, str) and self._host.registry.is_scope(key) else key for key in keys]
-            self._continue(running, self._host.executor.submit(ranked, step))
+            self._continue(running, self._host.executor.submit(keys, step))
             return
         try:
             result = step()

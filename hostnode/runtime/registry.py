@@ -107,11 +107,6 @@ class Registry:
             if for_good and not self.is_dead(resource_id):
                 batch.dead.add(resource_id)
 
-    def is_scope(self, resource_id: str) -> bool:
-        """Takes no lock, so the link's thread may ask."""
-        entry = self._entries.get(resource_id)
-        return entry is not None and entry.record.scope == resource_id
-
     def is_dead(self, resource_id: str) -> bool:
         with self._lock:
             if self._batch and resource_id in self._batch.dead:

@@ -21,7 +21,7 @@ def __dir__() -> list[str]:
 
 # The rest is generated from the code by `./dev generate`.
 _NAMES_BY_MODULE = {
-    "actors.keys": "Key Rank",
+    "actors.keys": "Key KeyType Rank",
     "actors.links.nats.access": "BrokerAccess Endpoint",
     "actors.links.nats.invitation": "Invitation",
     "actors.links.nats.joining": "Membership join read_token",

@@ -1,6 +1,7 @@
 # What type checkers see of the names that __init__.py loads lazily.
 # The rest is generated from the code by `./dev generate`.
 from stead.actors.keys import Key as Key
+from stead.actors.keys import KeyType as KeyType
 from stead.actors.keys import Rank as Rank
 from stead.actors.links.nats.access import BrokerAccess as BrokerAccess
 from stead.actors.links.nats.access import Endpoint as Endpoint

@@ -130,7 +130,7 @@ def test_a_resource_that_is_named_twice_is_held_once(make_router, keys):
 
 def test_keys_listed_in_any_order_cannot_deadlock(make_router, seed):
     router, rng = make_router(mailbox_limit=10_000), random.Random(seed)
-    keys = [SCOPE("z"), RESOURCE("a"), "b", KeyType("input")("a")]
+    keys = [SCOPE("z"), "z", RESOURCE("a"), "b", SCOPE("b"), KeyType("input")("a")]
     futures = [router.submit(rng.sample(keys, rng.randint(2, 4)), lambda: "ran") for _ in range(500)]
     assert {future.result(60) for future in futures} == {"ran"}
 
@@ -148,3 +148,12 @@ def test_keys_of_different_purposes_share_no_actor(make_router):
     router, everyone = make_router(), threading.Barrier(3)
     futures = [router.submit([key], lambda: everyone.wait(30)) for key in ("a", KeyType("a")(), KeyType("input")("a"))]
     assert sorted(future.result() for future in futures) == [0, 1, 2]
+
+
+def test_a_resource_named_as_a_scope_by_one_job_and_as_text_by_another_cannot_deadlock(make_router):
+    router, release = make_router(), threading.Event()
+    for key in "az":
+        router.submit([key], lambda: release.wait(30))
+    futures = [router.submit(keys, lambda: "ran") for keys in ([SCOPE("z"), "a"], ["a", "z"])]
+    release.set()
+    assert [future.result(30) for future in futures] == ["ran", "ran"]

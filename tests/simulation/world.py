@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from stead.actors.clock import Timer
-from stead.actors.keys import locking_order
+from stead.actors.keys import LockingOrder, ranks_of
 from stead.messages.errors import SteadError
 
 _WALL_START_S = 1_800_000_000.0
@@ -112,7 +112,7 @@ class Process:
 
     def submit(self, keys, work):
         future = Future()
-        self._queue((locking_order(keys), work, future), 0)
+        self._queue((LockingOrder().admit(ranks_of(keys)), work, future), 0)
         return future
 
     def step(self, action):
