@@ -11,6 +11,9 @@ class Held(StrEnum):
     WORKTREE = "worktree"
     BRANCH = "branch"
     UNKNOWN = "unknown"  # the entry cannot be read
+    # No host sends these two: a desktop holds them itself.
+    TASK = "task"
+    PROJECT = "project"
 
 
 class Unsaved(msgspec.Struct, frozen=True):
@@ -38,6 +41,7 @@ class TrashRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     bytes: int | None = None  # None until it is measured; `unsaved` is the last observation until then
     compacted: bool = False
     problem: str = ""  # why it cannot be restored now
+    partly_emptied: bool = False  # only what could not be removed is left, and `problem` names it
 
 
 class Restored(msgspec.Struct, frozen=True):

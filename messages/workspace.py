@@ -64,10 +64,14 @@ class Activation(msgspec.Struct, frozen=True):
     setup: SetupState = SetupState.NONE
     problem: str = ""  # why setup failed, or what is wrong with the settings file
     teardown_needs_trust: bool | None = None
+    teardown_problem: str | None = None  # how the last teardown failed, or why it was skipped
 
     def __post_init__(self) -> None:
         if self.teardown_needs_trust is None:  # 0.1.0 stored only this sentence
             msgspec.structs.force_setattr(self, "teardown_needs_trust", "teardown script is skipped" in self.problem)
+        if self.teardown_problem is None:  # and this one only as the problem
+            stored = self.problem if self.problem.startswith("teardown ") else ""
+            msgspec.structs.force_setattr(self, "teardown_problem", stored)
 
 
 class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):

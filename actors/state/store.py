@@ -24,6 +24,7 @@ from stead.messages.errors import (
 Row = tuple[Any, ...]
 
 _BUSY_TIMEOUT_MS = 30_000
+_WAIT_FOR_READERS_MS = 2_000
 _READERS = 3
 
 
@@ -87,7 +88,7 @@ class Store:
     def rows(self, sql: str, *bindings: Any) -> list[Row]:
         """Inside `write` it sees that transaction. Outside, it never waits for a writer."""
         with self._translated():
-            if self._writing_thread == threading.get_ident():
+            if self.is_writing:
                 return self._writer.execute(sql, bindings).fetchall()
             reader = self._readers.get()
             try:
@@ -102,6 +103,28 @@ class Store:
         """The first column of the first row, or None."""
         rows = self.rows(sql, *bindings)
         return rows[0][0] if rows else None
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether this thread is inside `write`."""
+        return self._writing_thread == threading.get_ident()
+
+    def rewrite(self) -> None:
+        """Builds the file anew from its rows. What was deleted is gone from it once `empty_log` has followed.
+
+        `secure_delete` is not enough: it misses the copies that stay behind when SQLite moves rows between pages.
+        """
+        with self._write_lock, self._translated():
+            self._writer.execute("VACUUM")
+
+    def empty_log(self) -> None:
+        """The write-ahead log holds earlier versions of pages. Raises `Busy` while someone still reads those."""
+        with self._write_lock, self._translated():
+            self._writer.set_busy_timeout(_WAIT_FOR_READERS_MS)
+            try:
+                self._writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            finally:
+                self._writer.set_busy_timeout(_BUSY_TIMEOUT_MS)
 
     def close(self) -> None:
         with self._write_lock:

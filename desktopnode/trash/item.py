@@ -29,4 +29,5 @@ class TrashItem(msgspec.Struct, frozen=True, kw_only=True):
     compacted: bool = False
     note: str = ""
     problem: str = ""  # why it cannot be restored now
+    partly_emptied: bool = False  # only what could not be removed is left, and `problem` names it
     outcome: Outcome | None = None

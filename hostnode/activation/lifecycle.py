@@ -1,6 +1,7 @@
 """Activating and deactivating a workspace. The caller holds that workspace's key; a running setup holds none."""
 
 import logging
+import os
 import uuid
 from collections.abc import Mapping
 from functools import partial
@@ -13,6 +14,7 @@ from stead.hostnode.activation.backups import ActivationBackups
 from stead.hostnode.activation.copying import copy_ignored
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.ports import Ports
+from stead.hostnode.activation.stand_in import fill, stand_in_for
 from stead.hostnode.processes.environment import LoginEnvironment, compose
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.table import ProcessTable
@@ -22,7 +24,7 @@ from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
 from stead.messages.status import SETUP_STATES, ProcessStatus, SetupState
-from stead.messages.workspace import Activation
+from stead.messages.workspace import Activation, WorkspaceKind
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +87,9 @@ class Lifecycle:
             scripts = self.approvals.review(workspace.repository_id, settings.scripts)
             setup, notice = scripts.get(SETUP), _teardown_notice(workspace, scripts)
             problem = f"{left_out} {notice}".strip()
-            save = partial(self._save, workspace.id, activated=True, teardown_needs_trust=bool(notice))
+            save = partial(
+                self._save, workspace.id, activated=True, teardown_needs_trust=bool(notice), teardown_problem=""
+            )
             if setup and not setup.trusted:
                 save(setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
             elif setup and start_setup:
@@ -130,13 +134,13 @@ class Lifecycle:
             log.info("In the workspace %s, %s", workspace_id, problem)
         self._environments.pop(workspace_id, None)
         ran_something = bool(self._table.of(workspace_id))  # a plain delete need not wait for the disk
-        self._write(workspace_id, Activation(port=self.state(workspace_id).port, problem=problem), ran_something)
+        ended = Activation(port=self.state(workspace_id).port, problem=problem, teardown_problem=problem)
+        self._write(workspace_id, ended, ran_something)
 
     def forget(self, workspace_id: str) -> None:
         self._environments.pop(workspace_id, None)
         self._unrecorded.discard(workspace_id)
         self._backups.write(workspace_id, Activation())
-        self._table.discard(self._table.of(workspace_id))
 
     def runs_of(self, workspace_id: str, script: str) -> list[TrackedProcess]:
         """At most one for setup or teardown, since each run replaces the last."""
@@ -151,11 +155,19 @@ class Lifecycle:
 
     def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
         """Returns what went wrong."""
-        workspace = locate(self._catalog, workspace_id)
-        settings = workspace.settings()
+        record = self._catalog.record(workspace_id)
+        if record.kind is not WorkspaceKind.WORKTREE or os.path.lexists(record.path):
+            return self._run_teardown(locate(self._catalog, workspace_id), environment)
+        with stand_in_for(self._catalog, workspace_id) as stand_in:
+            return self._run_teardown(stand_in, environment)
+
+    def _run_teardown(self, workspace: LocatedWorkspace, environment: Environment | None) -> str:
+        workspace_id, settings = workspace.id, workspace.settings()
         teardown = self.approvals.review(workspace.repository_id, settings.scripts).get(TEARDOWN)
         if not (teardown and teardown.trusted):
             return "teardown was skipped, because its text is not approved." if teardown else ""
+        if workspace.stands_in_for:
+            fill(workspace)
         self._table.discard(self.runs_of(workspace_id, TEARDOWN))
         process = self._launch(workspace, teardown, environment or self._environments.get(workspace_id))
         in_time = process.wait_for(lambda: not process.record.is_live, settings.teardown_timeout_s)

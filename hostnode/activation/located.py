@@ -20,6 +20,7 @@ class LocatedWorkspace(NamedTuple):
     repository_id: str  # a plain folder is its own
     repository_path: Path
     checkout: Checkout | None
+    stands_in_for: str | None = None  # the path of a worktree whose folder is gone
 
     def settings(self) -> Settings:
         """A worktree without the file uses the main checkout's, which need not be committed."""
@@ -30,7 +31,7 @@ class LocatedWorkspace(NamedTuple):
         return {
             "PWD": str(self.path),
             "STEAD_WORKSPACE_ID": self.id,
-            "STEAD_WORKSPACE_PATH": str(self.path),
+            "STEAD_WORKSPACE_PATH": self.stands_in_for or str(self.path),
             "STEAD_REPO_PATH": str(self.repository_path),
             "STEAD_BRANCH": branch or "",
             **({"STEAD_PORT": str(port)} if port else {}),

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 # A main checkout's own key is also its repository's, under which no script may run.
 _MAIN_CHECKOUT_KEY = KeyType("lifecycle", Rank.RESOURCE)
-# A workspace without a record may come back, as when a lost registry is filled again.
-_STRAY_RETENTION_S = 24 * 3600
+# A workspace without a record may come back, as when a lost registry is filled again or a project is restored.
+_STRAY_RETENTION_S = 30 * 24 * 3600
 
 
 class LifecycleScheduler:

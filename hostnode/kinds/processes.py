@@ -31,6 +31,7 @@ class Processes(HostHalf):
         super().__init__(host)
         workspaces = host.kind(Workspaces)
         self._catalog = workspaces.catalog
+        self._trash = workspaces.store
         self._table = ProcessTable(host.home / "host" / "processes", host.registry)
         self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated")
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
@@ -38,10 +39,14 @@ class Processes(HostHalf):
         workspaces.after_create.append(self._after_create)
         workspaces.before_removal.append(lambda workspace_id, call: self._lifecycle.deactivate(workspace_id, None))
         workspaces.before_release.append(self._before_release)
-        workspaces.after_removal.append(self._lifecycle.forget)
+        workspaces.after_removal.append(self._after_removal)
+        self._trash.return_logs = self._table.bring_back
 
     def start(self) -> None:
         self._table.load()
+        for workspace_id in filter(self.host.registry.is_dead, self._table.workspace_ids()):
+            with suppress(OSError):  # a crash came between its delete and this step
+                self._after_removal(workspace_id)
         self._scheduler.resume_setups()
 
     def observe(self) -> None:
@@ -81,6 +86,7 @@ class Processes(HostHalf):
             self._table.stop_or_fail(tracked)
             self._table.remove([tracked])
         self.host.registry.of(self.kind).remove(verb.id)
+        self.host.registry.scrub()
 
     @handles(activation.Activate, lambda verb: ())
     def _activate(self, verb: activation.Activate, call: Call) -> Then[None]:
@@ -110,6 +116,16 @@ class Processes(HostHalf):
         if verb.activate:
             with suppress(SteadError, OSError):  # the worktree is made in any case, and its record has the problem
                 self._lifecycle.activate(locate(self._catalog, verb.id), verb.environment, durable=False)
+
+    def _after_removal(self, workspace_id: str) -> None:
+        """The logs of one that was only let go stay, since restoring its project registers it again."""
+        self._lifecycle.forget(workspace_id)
+        if not (processes := self._table.of(workspace_id)):
+            return
+        if folder := self._trash.logs_folder(workspace_id):
+            self._table.put_away(processes, folder)
+        elif self.host.registry.is_dead(workspace_id):
+            self._table.discard(processes)
 
     def _before_release(self, scope: str, call: Call) -> None:
         """No teardown: the folders stay, and so should what was set up for them."""

@@ -36,11 +36,16 @@ class Trash(HostHalf):
     def observe(self) -> None:
         self._inventory.look()
         for entry_id in self._inventory.ids(GONE):
-            self.host.executor.submit((RESOURCE(entry_id),), partial(self._store.purge, entry_id))
+            if not self._inventory.records.get(entry_id):  # what could not be removed waits for a retry
+                self.host.executor.submit((RESOURCE(entry_id),), partial(self._purge, entry_id))
         for entry_id in list(self._inventory.unsettled):
             if (record := self._inventory.records.get(entry_id)) and record.repository_id and not record.problem:
                 keys = (REPOSITORY_KEY(record.repository_id), RESOURCE(entry_id))
                 self.host.executor.submit(keys, partial(self._handlers.settle, entry_id, Call()))
+
+    def _purge(self, entry_id: str) -> None:
+        with self._inventory.changing(entry_id):
+            self._store.purge(entry_id)
 
     def compact(self, entry_id: str, policy: Policy | None = None) -> None:
         """Does now what the background would do later, by default with no quiet period, and waits for it."""

@@ -1,18 +1,21 @@
 """Files and folders: looks that tell absent from unreadable, mounts, and removal that never leaves a folder."""
 
+import errno
 import itertools
 import os
 import re
 import stat
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from stead.actors.state.paths import is_within
 from stead.messages.errors import RemovalRefused
 
 _MOUNT_TABLE = Path("/proc/self/mounts")
+_BLOCK_BYTES = 512
+_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
@@ -50,6 +53,9 @@ class Mounts:
     def can_rename(self, source: Path, into: Path) -> bool:
         return source.stat().st_dev == into.stat().st_dev and self._holding(source) == self._holding(into)
 
+    def is_point(self, path: str) -> bool:
+        return path in self._points
+
     def refuse_any_within(self, folder: Path) -> None:
         if point := next((point for point in self._points if is_within(point, folder)), None):
             raise _mounted(point)
@@ -82,7 +88,7 @@ def move_folder(source: Path, target: Path) -> None:
 
 
 def walk(folder: Path, skip: Callable[[os.DirEntry[str]], bool] | None = None) -> Iterator[os.DirEntry[str]]:
-    """Everything below, each folder before what it holds. Follows no link, and passes over what it may not read."""
+    """Everything below, each folder before what it holds. Follows no link, and passes over what it cannot read."""
     pending = [str(folder)]
     while pending:
         listed = list_folder(pending.pop())
@@ -97,28 +103,110 @@ def list_folder(folder: str | Path) -> list[os.DirEntry[str]]:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return []
+
+
+def disk_bytes(folder: Path) -> int:
+    """Of all below it that can be seen, however deep."""
+    size = 0
+    for place in _bottom_up(folder, unlock=False):
+        with suppress(OSError):
+            size += os.stat(place.name, dir_fd=place.parent, follow_symlinks=False).st_blocks * _BLOCK_BYTES
+    return size
 
 
 def remove_tree(folder: Path) -> None:
-    """Also removes read-only folders, as Go's module cache has them. A link goes, and never its target."""
-    if not exists(folder):
+    """Like `remove_what_can_go`, and then raises the first cause, if anything is left."""
+    if left := remove_what_can_go(folder):
+        raise left[0]
+
+
+def remove_what_can_go(folder: Path) -> list[OSError]:
+    """Also read-only and unreadable folders, at any depth. A link goes and never its target, and no mount is entered.
+
+    Returns an error for each thing that is left, with its path, but none for the folders that only lead to those.
+    """
+    left: list[OSError] = []
+    for place in _bottom_up(folder, unlock=True):
+        try:
+            (os.rmdir if place.is_folder else os.unlink)(place.name, dir_fd=place.parent)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            if not (left and left[-1].filename.startswith(f"{place.path}/")):
+                cause = place.obstacle or error
+                left.append(OSError(cause.errno, cause.strerror, place.path))
+    return left
+
+
+class _Place(NamedTuple):
+    parent: int  # a descriptor, open until the next place is asked for
+    name: str
+    path: str  # it may be too long for the system
+    is_folder: bool
+    obstacle: OSError | None = None  # why it could not be entered
+
+
+class _Level(NamedTuple):
+    name: str
+    path: str
+    status: os.stat_result
+    pending: list[tuple[str, bool]]  # names, each with whether it is a folder
+
+
+def _bottom_up(top: Path, *, unlock: bool) -> Iterator[_Place]:
+    """Each folder after what it holds, and `top` last. It holds one descriptor, and uses no long path."""
+    if (status := stat_if_there(top)) is None:
         return
-    if folder.is_symlink() or not folder.is_dir():
-        folder.unlink()
-        return
-    folders = [str(folder)]
-    for current in folders:
-        if sys.platform != "linux" and os.path.ismount(current):  # there is no table to check beforehand
-            raise _mounted(current)
-        if not os.access(current, os.R_OK | os.W_OK | os.X_OK):
-            os.chmod(current, 0o700)
-        for found in list(os.scandir(current)):
-            if found.is_dir(follow_symlinks=False):
-                folders.append(found.path)
+    mounts, current = Mounts(), os.open(top.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        levels = [_Level("", str(top.parent), os.fstat(current), [(top.name, stat.S_ISDIR(status.st_mode))])]
+        while levels[-1].pending or levels[1:]:
+            level = levels[-1]
+            if not level.pending:
+                levels.pop()
+                below, current = current, os.open("..", _AS_FOLDER, dir_fd=current)
+                os.close(below)
+                if not os.path.samestat(os.fstat(current), levels[-1].status):
+                    raise OSError(errno.ESTALE, "It was moved meanwhile", level.path)
+                yield _Place(current, level.name, level.path, True)
+                continue
+            name, is_folder = level.pending.pop()
+            place = _Place(current, name, os.path.join(level.path, name), is_folder)
+            if not is_folder:
+                yield place
+                continue
+            try:
+                entered, inner = _enter(place, level.status.st_dev, mounts, unlock)
+            except OSError as error:
+                yield place._replace(obstacle=error)
             else:
-                os.unlink(found.path)
-    for current in reversed(folders):
-        os.rmdir(current)
+                os.close(current)
+                current = entered
+                levels.append(inner)
+    finally:
+        os.close(current)
+
+
+def _enter(place: _Place, device: int, mounts: Mounts, unlock: bool) -> tuple[int, _Level]:
+    status = os.stat(place.name, dir_fd=place.parent, follow_symlinks=False)
+    # Only Linux has the table. There a Btrfs subvolume has a device number of its own, and is no mount.
+    if mounts.is_point(place.path) or (status.st_dev != device and not _MOUNT_TABLE.exists()):
+        raise OSError(errno.EBUSY, "A file system is mounted there")
+    if unlock and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+        with suppress(OSError):
+            os.chmod(place.name, 0o700, dir_fd=place.parent)
+    outer = os.open(place.name, _AS_FOLDER, dir_fd=place.parent)
+    try:
+        with os.scandir(outer) as listing:
+            pending = [(found.name, found.is_dir(follow_symlinks=False)) for found in listing]
+        # Opening "." is refused wherever the way back by ".." would be.
+        return os.open(".", _AS_FOLDER, dir_fd=outer), _Level(place.name, place.path, status, pending)
+    finally:
+        os.close(outer)
 
 
 def _mounted(point: str) -> RemovalRefused:

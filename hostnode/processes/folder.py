@@ -4,6 +4,7 @@ These folders are the truth about processes. The registry only publishes them, s
 """
 
 import os
+import shutil
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from stead.actors.state.home import write_atomically
 from stead.hostnode.processes.keeper.wire import STATE_BYTES, STATE_FILE, State
 from stead.messages import codec
 from stead.messages.errors import BadMessage
@@ -35,6 +37,16 @@ class ProcessFolder:
     def create(self, description: Description) -> None:
         self.path.mkdir(mode=0o700)
         (self.path / STATE_FILE).write_bytes(bytes(STATE_BYTES) + codec.encode(description))
+
+    def describe_anew(self, description: Description) -> None:
+        """Only once its keeper is gone, since that writes to the file in place."""
+        state = (self.path / STATE_FILE).read_bytes()[:STATE_BYTES]
+        write_atomically(self.path / STATE_FILE, state + codec.encode(description))
+
+    def move_into(self, parent: Path) -> Path:
+        """Only once its keeper is gone."""
+        (self.path / _SOCKET_FILE).unlink(missing_ok=True)  # it could not be copied to another file system
+        return Path(shutil.move(self.path, parent / self.path.name))
 
     def sync(self) -> None:
         with suppress(OSError), open(self.path / STATE_FILE, "rb", buffering=0) as file:

@@ -16,6 +16,9 @@ from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
@@ -155,13 +158,34 @@ class ProcessTable:
 
     def remove(self, processes: Sequence[TrackedProcess]) -> None:
         """Call it for processes that were stopped."""
-        if lingering := [process for process in processes if not process.state.left_nothing]:
-            _descendants(lingering).dismiss_keepers()
+        _dismiss_keepers(processes)
         with self._registry.batch():
             for process in processes:
                 self._records.remove(process.id)
         for process in processes:
             self._forget(process)
+
+    def put_away(self, processes: Sequence[TrackedProcess], folder: Path) -> None:
+        """Stops them, and moves each with its log into the folder. Their ids stay theirs, for `bring_back`."""
+        self.stop(processes)
+        _dismiss_keepers(processes)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for process in processes:
+            process.channel.close()
+            process.folder.move_into(folder)
+            self._forget(process)
+
+    def bring_back(self, folder: Path, workspace_id: str) -> None:
+        """Each is rewritten before it moves, so a repeat after a crash finishes the job. It works before `load`."""
+        self._root.mkdir(mode=0o700, exist_ok=True)
+        for away in (ProcessFolder(Path(found)) for found in list_folder(folder)):
+            if saved := away.read():
+                spec, name = replace(saved[0].spec, workspace_id=workspace_id), saved[0].name
+                with self._lock:
+                    if spec.name is None and any(other.record.name == name for other in self._processes.values()):
+                        name = self._name_for(spec)
+                away.describe_anew(replace(saved[0], spec=spec, name=name))
+                self._recover(ProcessFolder(away.move_into(self._root)))
 
     def is_crowded(self, workspace_id: str) -> bool:
         return len(self.of(workspace_id)) > _FINISHED_LIMIT
@@ -193,7 +217,8 @@ class ProcessTable:
         shutil.rmtree(folder.path, ignore_errors=True)
 
     def _add(self, process: TrackedProcess) -> None:
-        self._processes[process.id] = self._by_workspace[process.spec.workspace_id][process.id] = process
+        with self._lock:
+            self._processes[process.id] = self._by_workspace[process.spec.workspace_id][process.id] = process
 
     def _forget(self, process: TrackedProcess) -> None:
         process.channel.close()
@@ -223,6 +248,11 @@ class ProcessTable:
         taken = {process.record.name for process in self._processes.values()}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)
+
+
+def _dismiss_keepers(stopped: Sequence[TrackedProcess]) -> None:
+    if lingering := [process for process in stopped if not process.state.left_nothing]:
+        _descendants(lingering).dismiss_keepers()
 
 
 def _descendants(processes: Sequence[TrackedProcess]) -> Descendants:

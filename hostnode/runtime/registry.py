@@ -15,7 +15,7 @@ import msgspec
 
 from stead.actors.state.store import Store
 from stead.messages import codec
-from stead.messages.errors import BadMessage, Deleted, SpecMismatch
+from stead.messages.errors import BadMessage, Deleted, SpecMismatch, SteadError
 from stead.messages.kinds import Kind
 from stead.messages.protocol import Changes, Outcome, Record
 
@@ -171,6 +171,14 @@ class Registry:
                     break
                 changed.append(key)
             return self._delta(since, changed)
+
+    def scrub(self) -> None:
+        """Leaves no trace of removed records in the file. If that fails, the next one makes up for it."""
+        try:
+            self._store.rewrite()
+            self._store.empty_log()
+        except SteadError as error:
+            log.warning("Removed records may still be in the registry's free space: %s", error)
 
     def close(self) -> None:
         with self._lock:

@@ -90,3 +90,4 @@ class TrashHandlers:
         with self._inventory.changing(verb.id):
             self._store.purge(verb.id, call.stage)
             self._records.remove(verb.id)
+        self._catalog.registry.scrub()

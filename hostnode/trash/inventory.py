@@ -12,8 +12,8 @@ from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import checkout_at, has_stamp
 from stead.hostnode.machine.disk import exists, list_folder
 from stead.hostnode.runtime.registry import Registry
-from stead.hostnode.trash.emptying import gone_folder
-from stead.hostnode.trash.entry import MANIFEST, Mark, TrashEntry, repository_trash
+from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
+from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_trash
 from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
 from stead.hostnode.trash.pins import has_pins
@@ -21,7 +21,7 @@ from stead.messages import codec
 from stead.messages.errors import Deleted, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
-from stead.messages.trash import TRASH, Held, TrashRecord
+from stead.messages.trash import TRASH, Held, TrashRecord, Unsaved
 from stead.messages.workspace import WORKSPACE, WorkspaceKind
 
 
@@ -100,7 +100,10 @@ class TrashInventory:
             self.unsettled.discard(entry_id)
             self._published_at.pop(entry_id, None)
             if not exists(self.folder / entry_id):
-                self.records.remove(entry_id, for_good=False)
+                if remains := remains_in(gone := gone_folder(self.folder / entry_id)):
+                    self.records.put(entry_id, _record_of_remains(gone, remains), durable=False)
+                else:
+                    self.records.remove(entry_id, for_good=False)
                 return
             record, before = self._describe(entry_id), self.records.get(entry_id)
             self.records.put(entry_id, record, durable=False)
@@ -114,7 +117,7 @@ class TrashInventory:
                 with suppress(SteadError, OSError):
                     self._adopt(Path(found))
         records = self.records.all()
-        for entry_id in {*self.ids(), *records}:
+        for entry_id in {*self.ids(), *self.ids(GONE), *records}:
             record = records.get(entry_id)
             if not record or self._published_at.get(entry_id) != self._circumstances(entry_id, record):
                 with suppress(Deleted):
@@ -180,6 +183,14 @@ def _record(entry: TrashEntry) -> TrashRecord:
         bytes=measurement.bytes,
         compacted=entry.has(Mark.COMPACTED),
     )
+
+
+def _record_of_remains(gone: Path, remains: Remains) -> TrashRecord:
+    try:
+        record = _record(TrashEntry.load(gone))
+    except (SteadError, OSError):
+        record = TrashRecord(Held.UNKNOWN, gone.name.removesuffix(GONE), gone.stat().st_mtime, "")
+    return msgspec.structs.replace(record, **msgspec.structs.asdict(remains), unsaved=Unsaved(), partly_emptied=True)
 
 
 def _follow_move(entry: TrashEntry, common_dir: Path) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from stead.hostnode.git.command import GitResult, Lane
-from stead.hostnode.machine.disk import read_if_there, walk
+from stead.hostnode.machine.disk import disk_bytes, read_if_there, walk
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
 from stead.hostnode.trash.foreign_worktrees import foreign_worktree_at
@@ -20,7 +20,6 @@ from stead.hostnode.trash.plumbing import plumb
 from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
 
-_BLOCK_BYTES = 512
 _EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules")
 _AUTOSTASH_FILES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 # Git looks at a file marked assume-unchanged or skip-worktree only in an index that lacks the mark.
@@ -50,15 +49,15 @@ def last_measurement(entry: TrashEntry) -> Measurement:
 
 
 def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
-    size, changed_at, foreign_admins, clones = 0, entry.manifest.deleted_at, [], []
+    size = sum(map(disk_bytes, entry.holders(common_dir)))
+    changed_at, foreign_admins, clones = entry.manifest.deleted_at, [], []
     files, worktree = entry.files, entry.manifest.worktree
     files_prefix = f"{files}/"
     for found in (found for holder in entry.holders(common_dir) for found in walk(holder)):
         try:
             status = found.stat(follow_symlinks=False)
-        except (FileNotFoundError, PermissionError):
+        except OSError:
             continue
-        size += status.st_blocks * _BLOCK_BYTES
         if files and worktree and found.path.startswith(files_prefix):
             changed_at = max(changed_at, status.st_ctime)
             if found.name == ".git" and found.is_dir(follow_symlinks=False):

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 
 log = logging.getLogger(__name__)
 
+_LOGS = "logs"
+
 
 class TrashStore:
     """Whoever removes, settles or restores something holds its repository's key."""
@@ -30,6 +33,8 @@ class TrashStore:
     def __init__(self, host: HostContext) -> None:
         self.inventory = TrashInventory(host.home.resolve() / "trash", host.registry)
         self._registry = host.registry
+        # Takes the processes out of that folder, for the workspace of that id. It is repeated after a crash.
+        self.return_logs: Callable[[Path, str], None] = lambda folder, workspace_id: None
 
     def recover(self) -> None:
         """Leaves the removal of emptied entries' files, which is slow, to `purge`."""
@@ -112,6 +117,12 @@ class TrashStore:
                 raise
             self._finish_restore(entry, common_dir, stage)
 
+    def logs_folder(self, workspace_id: str) -> Path | None:
+        """Where the processes of a deleted worktree belong, if the trash has it."""
+        entries = self.inventory.records.all() if self._registry.is_dead(workspace_id) else {}
+        held = (key for key, record in entries.items() if record.workspace_id == workspace_id)
+        return next((self.inventory.folder / key / _LOGS for key in held), None)
+
     def receipt(self, entry_id: str) -> Restored | None:
         return self._registry.setting(f"restored {entry_id}", Restored)
 
@@ -137,14 +148,15 @@ class TrashStore:
             for common_dir in self.inventory.repositories().values():
                 if exists(folder) and pins.has_pins(common_dir, entry_id):
                     pins.unpin(common_dir, entry_id)
-            Mounts().refuse_any_within(folder)
-            remove_tree(folder)
+            emptying.purge_folder(folder)
         else:
             emptying.purge(ended, self.inventory.locate(ended), stage)
 
     def _finish_restore(self, entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
         if restored := restoring.resume(entry, common_dir, stage):
             stage("finish")
+            if restored.workspace_id:
+                self.return_logs(entry.folder / _LOGS, restored.workspace_id)
             self._registry.save_setting(f"restored {entry.id}", restored)
             if entry.manifest.worktree and entry.manifest.worktree.stamp:
                 self._registry.remove(entry.manifest.worktree.stamp.id)
@@ -192,7 +204,7 @@ class TrashStore:
     ) -> None:
         held = Holdings(target.admin_dir, common_dir, entry.manifest.deleted_branch)
         worktree = removal.plan(target, held, entry.folder, ends_id)
-        note = entry.manifest.note if target.has_folder else "Its folder was already missing."
+        note = f"{'' if target.has_folder else 'Its folder was already missing.'} {entry.manifest.note}".strip()
         entry.manifest = msgspec.structs.replace(entry.manifest, worktree=worktree, unsaved=unsaved, note=note)
         with self.inventory.changing(entry.id):
             removal.trash_worktree(entry, common_dir, target, held, stage)
@@ -204,8 +216,8 @@ def _never_got_a_manifest(folder: Path) -> bool:
 
 def _teardown_note(record: WorkspaceRecord) -> str:
     """The record that tells of a failed teardown goes with the worktree."""
-    problem = record.activation.problem if record.activation else ""
-    return f"Its {problem}" if problem.startswith("teardown ") else ""
+    problem = record.activation and record.activation.teardown_problem
+    return f"Its {problem}" if problem else ""
 
 
 def _last_seen(record: WorkspaceRecord, deleted: FrozenBranch | None) -> Unsaved:

@@ -69,9 +69,7 @@ def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lam
         return
     if measurement.caches and time.time() - entry.manifest.deleted_at >= policy.cache_lifetime_s:
         stage("expire caches")
-        entry.write(Mark.EXPIRED, measurement.caches)
-        for cache in measurement.caches:
-            expire(files / cache)
+        expire(entry, files, measurement.caches)
         measurement = msgspec.structs.replace(measurement, caches=[])
     stage("measure again")
     entry.write(Mark.MEASUREMENT, msgspec.structs.replace(measurement, bytes=measure_extent(entry, common_dir).bytes))

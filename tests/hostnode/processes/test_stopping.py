@@ -108,7 +108,7 @@ def test_removing_a_process_stops_it_and_drops_its_log(host, work):
         host.call(ReadOutput(process))
 
 
-def test_unregistering_a_repository_leaves_no_process_that_nobody_could_see(host, work):
+def test_unregistering_a_repository_ends_its_processes_and_keeps_their_logs(host, work):
     _, _, child = start_escaping(host, work, "; sleep 300")
     host.call(Unregister(host.repository_id))
-    assert not is_alive(child) and not host.processes()
+    assert not is_alive(child) and [record.is_live for record in host.processes().values()] == [False]

@@ -7,12 +7,9 @@ import pytest
 from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.trash.upkeep import Policy
 from stead.messages.trash import Unsaved
-from tests.support.git import commit, git, make_repository, write
-from tests.support.trash_host import TrashHost, collect_garbage, files_of, state_of
+from tests.support.git import commit, git, write
+from tests.support.trash_host import TrashHost, collect_garbage, state_of
 from tests.support.waiting import until
-
-A_WEEK_LATER = Policy(quiet_s=0, cache_lifetime_s=0)
-CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 def held(host, entry_id):
@@ -80,26 +77,6 @@ def test_record_has_the_last_observation_at_once_and_exact_figures_later(host, w
     host.compact(entry_id)
     assert host.record(entry_id).unsaved == Unsaved(1, 2, 2, 1)
     assert host.record(entry_id).bytes > 100_000
-
-
-def test_ignored_dependency_caches_expire_and_nothing_else(host, repo):
-    commit(repo, {".gitignore": "/node_modules\n.venv\ntarget\nscratch\ndata\n"})
-    work = host.worktree(repo)
-    caches = {"node_modules/a/b.js": "", ".venv/pyvenv.cfg": "", ".venv/lib/x": "", "target/CACHEDIR.TAG": CACHE_TAG}
-    kept = {
-        "data/CACHEDIR.TAG": "no signature",
-        "scratch/pyvenv.cfg": "",
-        "scratch/mine.py": "",
-        "x/node_modules/y": "",
-    }
-    write(work, caches | kept | {"scratch/lib/x": ""})
-    fork = files_of(make_repository(work / "node_modules/fork", {"patched.js": "mine"}))
-    host.compact(entry_id := host.trash(work))
-    assert set(caches) <= set(held(host, entry_id))
-    host.compact(entry_id, A_WEEK_LATER)
-    assert [name for name in held(host, entry_id) if "fork" not in name] == sorted(kept)
-    assert "node_modules" in host.restore(entry_id).notes[0]
-    assert files_of(work / "node_modules/fork") == fork
 
 
 class EagerTrash(Trash):

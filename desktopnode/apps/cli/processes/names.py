@@ -33,11 +33,12 @@ def find_all(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
 
 
 def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
-    """Of a workspace, those that are running, or else the newest."""
+    """Of a workspace, those that are running, or else the newest but for a teardown that went well."""
     if not (processes := find_all(desk, name, within)):
         raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
     live = [process for process in processes if process.is_live]
-    return [process for process in live if process.script != "setup"] or live or processes[-1:]
+    telling = [process for process in processes if process.script != "teardown" or process.exit_code != 0]
+    return [process for process in live if process.script != "setup"] or live or (telling or processes)[-1:]
 
 
 def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:
