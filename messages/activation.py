@@ -17,12 +17,10 @@ class Script(msgspec.Struct, frozen=True):
 
 
 class Activate(Mutation[None], frozen=True):
-    """Gives a workspace its ports and copied files, and starts setup unless that is done or under way.
-
-    Without `environment`, setup gets that of a login shell.
-    """
+    """Gives a workspace its ports and copied files, and starts setup unless that is done or under way."""
 
     verb = "workspace.activate"
+    caller_fields = ("environment",)
     environment: dict[str, str] | None = None
 
 
@@ -30,6 +28,7 @@ class Deactivate(Mutation[None], frozen=True):
     """Stops all that the workspace started, and runs teardown."""
 
     verb = "workspace.deactivate"
+    caller_fields = ("environment",)
     environment: dict[str, str] | None = None
 
 
@@ -44,6 +43,7 @@ class Trust(Verb[None], frozen=True):
     """Approves scripts for the workspace's whole repository, and starts each setup that waited for them."""
 
     verb = "script.trust"
+    caller_fields = ("environment",)
     workspace_id: str
     digests: list[str]
     environment: dict[str, str] | None = None

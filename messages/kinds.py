@@ -29,6 +29,9 @@ class Verb(msgspec.Struct, Generic[R], frozen=True):
     """A request whose result has type R. A host runs it at most once, however often it arrives."""
 
     verb: ClassVar[str]
+    needs_caller: ClassVar[bool] = True  # false for a frequent verb that starts no program, to keep it small
+    # Its fields that stand in for those of the request's caller. They are all that 0.1 sends or reads.
+    caller_fields: ClassVar[tuple[str, ...]] = ()
 
 
 class Repeatable(Verb[R], frozen=True):

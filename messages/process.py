@@ -53,14 +53,22 @@ class ProcessSpec(msgspec.Struct, frozen=True):
 class StartProcess(Mutation[None], frozen=True):
     """Activates the workspace if need be. Unless `skip_setup`, the process stays `starting` until setup is done.
 
-    The process gets `environment`, or without one that of a login shell, and then `variables`. Neither is stored.
+    The process gets the caller's environment, and then `variables`. Neither is stored.
     """
 
     verb = "process.start"
+    caller_fields = ("environment",)
     spec: ProcessSpec
     environment: dict[str, str] | None = None
     variables: dict[str, str] = {}
     skip_setup: bool = False
+
+
+class StartProcessBelow(StartProcess, frozen=True):
+    """Starts it in a subfolder of the workspace, or at the root if there is no such folder."""
+
+    verb = "process.start-below"
+    subfolder: str = ""
 
 
 class Chunk(msgspec.Struct, frozen=True, array_like=True):
@@ -95,6 +103,7 @@ class ReadOutput(Query[Output], frozen=True):
     """
 
     verb = "process.read"
+    needs_caller = False
     id: str
     offset: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] = 0
     wait_s: Annotated[float, msgspec.Meta(ge=0, le=30)] = 0.0
@@ -106,6 +115,7 @@ class SendInput(Repeatable[None], frozen=True):
     """Each writer numbers its sends from 1 and makes one at a time, so a repeat is recognised and left out."""
 
     verb = "process.input"
+    needs_caller = False
     id: str
     writer: Token
     number: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
@@ -117,6 +127,7 @@ class Resize(Repeatable[None], frozen=True):
     """Also makes a full-screen program draw itself again."""
 
     verb = "process.resize"
+    needs_caller = False
     id: str
     size: TerminalSize
 
@@ -125,6 +136,7 @@ class Interrupt(Verb[None], frozen=True):
     """Sends SIGINT to the command's process group, as Ctrl-C would."""
 
     verb = "process.interrupt"
+    needs_caller = False
     id: str
 
 
@@ -132,6 +144,7 @@ class StopProcess(Mutation[None], frozen=True):
     """Sends TERM to it and to all that it started, and KILL to what is left after `grace_s`."""
 
     verb = "process.stop"
+    needs_caller = False
     grace_s: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 5.0
 
 

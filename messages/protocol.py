@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from stead.messages import codec
+from stead.messages.caller import Caller, Ceiling
 from stead.messages.errors import BadMessage, Failure, OutcomeClass, ProtocolMismatch
 from stead.messages.kinds import Query, Verb
 from stead.messages.version import PROTOCOL
@@ -85,6 +86,7 @@ class Request(msgspec.Struct, frozen=True):
     first_asked_s: float = 0.0
     deadline_s: float = 0.0
     attempt: Token = ""
+    caller: Caller | None = None
 
 
 class ReplyState(StrEnum):
@@ -110,12 +112,20 @@ class Reply(msgspec.Struct, frozen=True):
 class HostInfo(msgspec.Struct, frozen=True):
     version: str
     kinds: list[str] = []
+    ceiling: Ceiling | None = None
+    is_busy: bool = False  # stopping it now would cut off a change
+
+    @property
+    def acts_as_caller(self) -> bool:
+        """False for 0.1, which reads no request's caller and starts every command at the root."""
+        return self.ceiling is not None
 
 
 class Hello(Query[HostInfo], frozen=True):
     """The one verb that needs no epoch or deadline: its reply gives both."""
 
     verb = "hello"
+    needs_caller = False
 
 
 class Page(msgspec.Struct, frozen=True):
@@ -130,6 +140,7 @@ class Fetch(Query[Page], frozen=True):
     """Without `transfer`, begins one: what changed after `since`, or everything if the host cannot tell."""
 
     verb = "fetch"
+    needs_caller = False
     since: Revision | None = None
     transfer: str = ""
     index: int = 0
@@ -148,6 +159,7 @@ class Withdraw(Verb[None], frozen=True):
     """
 
     verb = "withdraw"
+    needs_caller = False
     id: str
     attempt: Token
 

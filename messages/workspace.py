@@ -118,6 +118,7 @@ class CreateWorktree(Mutation[None], frozen=True):
     """
 
     verb = "workspace.create"
+    caller_fields = ("environment", "umask")
     spec: WorktreeSpec
     reserved_branches: list[str] = []
     activate: bool = True

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 
 from stead.actors.clock import Timer
 from stead.actors.links.interface import ClientLink
+from stead.messages.caller import Caller
 from stead.messages.errors import TooLarge
 from stead.messages.protocol import REQUEST_LEASE_S, HostPosition, Reply, Request, pack
 
@@ -23,6 +24,7 @@ class PendingCall:
         verb: str,
         body: bytes,
         attempt: str,
+        caller: Caller | None,
         on_stage: Callable[[str], None] | None,
         position: HostPosition,
         now_s: float,
@@ -38,6 +40,7 @@ class PendingCall:
         self.on_stage = on_stage
         self._request = (verb, body, position.epoch, position.clock_s)
         self._attempt = attempt
+        self._caller = caller
 
     @property
     def may_have_arrived(self) -> bool:
@@ -49,7 +52,7 @@ class PendingCall:
 
     def ask(self, link: ClientLink, position: HostPosition, now_s: float) -> bool:
         """The deadline runs from when the host was last heard, so it passes before the host is given up."""
-        frame = pack(Request(self.id, *self._request, position.clock_s + REQUEST_LEASE_S, self._attempt))
+        frame = pack(Request(self.id, *self._request, position.clock_s + REQUEST_LEASE_S, self._attempt, self._caller))
         if len(frame) > link.max_payload:
             raise TooLarge(f"The request has {len(frame)} bytes, and this link carries {link.max_payload}.")
         sent = link.request(f"{self.id}-{self.asks}", frame)

@@ -4,12 +4,14 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from stead.actors.clock import Clock
 from stead.actors.links.calls import ASK_AGAIN_S, PendingCall, new_request_id
 from stead.actors.links.interface import ClientLink
 from stead.messages import codec
+from stead.messages.caller import Caller
 from stead.messages.errors import (
     BadMessage,
     HostConflict,
@@ -25,6 +27,7 @@ from stead.messages.protocol import (
     Changes,
     Event,
     Hello,
+    HostInfo,
     HostPosition,
     Reply,
     ReplyState,
@@ -68,6 +71,7 @@ class HostSession:
         self.reason = ""
         self.is_silent = False  # connected and not answering, as a frozen host is
         self.position: HostPosition | None = None
+        self.info: HostInfo | None = None  # from the latest answer to a hello
         self._clock = clock
         self._listener = listener
         self._registry_id = known_registry_id
@@ -96,7 +100,13 @@ class HostSession:
         return error_type(f"Host {self.host} is unreachable: {self.reason or 'it has not answered yet'}.")
 
     def call(
-        self, verb: str, body: bytes, *, attempt: str = "", on_stage: Callable[[str], None] | None = None
+        self,
+        verb: str,
+        body: bytes,
+        *,
+        attempt: str = "",
+        caller: Caller | None = None,
+        on_stage: Callable[[str], None] | None = None,
     ) -> Future[Reply]:
         """Fails with HostUnreachable only if the request cannot have arrived, and otherwise with OutcomeUnknown."""
         with self._lock:
@@ -104,7 +114,7 @@ class HostSession:
                 refused: Future[Reply] = Future()
                 refused.set_exception(self.refusal())
                 return refused
-            call = PendingCall(verb, body, attempt, on_stage, self.position, self._clock.now())
+            call = PendingCall(verb, body, attempt, caller, on_stage, self.position, self._clock.now())
             self._calls[call.id] = call
             self._ask(call)
             return call.future
@@ -145,6 +155,8 @@ class HostSession:
         if reply := self._unpacked(frame, Reply):
             with self._lock:
                 if reply.request_id in self._greetings:
+                    with suppress(BadMessage):
+                        self.info = codec.decode(reply.body, HostInfo)
                     self._on_greeting_answered(reply.request_id, reply.position)
                     return
                 if self._is_current(reply.position):

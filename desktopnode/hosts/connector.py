@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import os
 import queue
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -28,7 +27,7 @@ from stead.messages.errors import (
     SteadError,
     UnknownHost,
 )
-from stead.messages.kinds import Verb
+from stead.messages.kinds import Repeatable, Verb
 from stead.messages.protocol import SILENCE_LIMIT_S, Hello, Refresh
 from stead.messages.status import Presence
 from stead.messages.subjects import LOCAL_HOST
@@ -79,7 +78,7 @@ class HostConnector:
         if on_stage is None:
             return self.send(host, verb).result()
         stages: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        result = self.reach(host).send(verb, stages.put)
+        result = self._reach_for(host, verb).send(verb, stages.put)
         result.add_done_callback(lambda _: stages.put(None))
         shown = None
         while (stage := stages.get()) is not None:
@@ -89,7 +88,7 @@ class HostConnector:
 
     def send(self, host: str, verb: Verb[R]) -> Future[R]:
         """Returns once it is sent. Done callbacks run on a link's thread and must not block."""
-        return self.reach(host).send(verb)
+        return self._reach_for(host, verb).send(verb)
 
     def catch_up(self, host: str) -> None:
         self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()
@@ -149,6 +148,12 @@ class HostConnector:
         command = DEFAULT_COMMAND if self._local_command is True else self._local_command
         return LocalHost(self._home, command, self._core.journal)
 
+    def _reach_for(self, host: str, verb: Verb[Any]) -> HostConnection:
+        connection = self.reach(host)
+        if host == LOCAL_HOST and self._local and verb.needs_caller and not isinstance(verb, Repeatable):
+            self._local.replace_if_confined(connection, is_worth_waiting=True)
+        return connection
+
     def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:
         for connection, call in calls.items():
             error = call.exception()
@@ -199,10 +204,3 @@ class HostConnector:
         # This process has not asked, but another may have heard from it just now.
         just_seen = seen_at is not None and 0 <= time.time() - seen_at < SILENCE_LIMIT_S + SAVE_SEEN_S
         return Host(name, Presence.UNKNOWN, just_seen, moment(seen_at))
-
-
-def callers_environment(host: str) -> dict[str, str] | None:
-    """It means nothing on another machine, and its secrets stay on this one."""
-    if host != LOCAL_HOST:
-        return None
-    return {name: value for name, value in os.environ.items() if name and name.isprintable()}

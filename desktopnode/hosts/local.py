@@ -1,4 +1,4 @@
-"""Starts this machine's host when it is needed, and replaces one that an older Stead left running."""
+"""Starts this machine's host when it is needed, and replaces one that is older or more confined than its caller."""
 
 import os
 import sys
@@ -10,19 +10,32 @@ from pathlib import Path
 
 from stead.actors.links.local import LocalClientLink
 from stead.actors.state.host_lock import running_host, stop_host
+from stead.actors.state.inheritance import own_ceiling
 from stead.desktopnode.storage.journal import Journal
 from stead.desktopnode.sync.connection import HostConnection
 from stead.messages import codec
-from stead.messages.errors import BadMessage, Failure, HostRunning, HostUnreachable, SteadError, TimedOut
+from stead.messages.errors import (
+    BadMessage,
+    Failure,
+    HostRunning,
+    HostUnreachable,
+    OutcomeUnknown,
+    SteadError,
+    TimedOut,
+)
+from stead.messages.protocol import Hello
 from stead.messages.status import Presence
 from stead.messages.version import VERSION
 
 DEFAULT_COMMAND = (sys.executable, "-P", "-m", "stead.hostnode.on_demand")
 
 # The broker's login, and the mark by which stopping the command that started this host would stop the host too.
-_NOT_INHERITED = ("STEAD_NATS_", "STEAD_PROCESS_ID")
+# A shell's own temporary folder may go when that shell does.
+_NOT_INHERITED = ("STEAD_NATS_", "STEAD_PROCESS_ID", "TMPDIR")
 _START_TIMEOUT_S = 30.0
 _POLL_S = 0.005
+_BUSY_WAIT_S = 30.0
+_BUSY_POLL_S = 0.05
 
 
 class LocalHost:
@@ -30,7 +43,7 @@ class LocalHost:
         self._home = home
         self._command = command
         self._journal = journal
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._version_checked = False
 
     def ensure(self, connection: HostConnection) -> None:
@@ -38,10 +51,33 @@ class LocalHost:
         if self._version_checked and connection.is_reachable:
             return
         with self._lock:
-            if not self._version_checked:
+            if is_first := not self._version_checked:
                 self._replace_if_older(connection)
                 self._version_checked = True
-            deadline = time.monotonic() + _START_TIMEOUT_S
+            self._await_answer(connection)
+            if is_first:
+                self.replace_if_confined(connection, is_worth_waiting=False)
+
+    def replace_if_confined(self, connection: HostConnection, *, is_worth_waiting: bool) -> None:
+        """A host cannot give a program more than its own ceiling. It is replaced only between others' changes."""
+        deadline = time.monotonic() + (_BUSY_WAIT_S if is_worth_waiting else 0)
+        while _is_confined(connection):
+            with self._lock, suppress(HostUnreachable, OutcomeUnknown):
+                holder = running_host(self._home)
+                if not (holder and holder.on_demand and holder.version == VERSION and _is_confined(connection)):
+                    return
+                if not connection.send(Hello()).result().is_busy:
+                    stop_host(self._home, holder)
+                    connection.session.on_disconnected("it is being replaced")
+                    deadline = 0
+            self._await_answer(connection)
+            if time.monotonic() > deadline:
+                return
+            time.sleep(_BUSY_POLL_S)
+
+    def _await_answer(self, connection: HostConnection) -> None:
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        with self._lock:
             while not _has_answer(connection):
                 if running_host(self._home) is None:
                     self._start(deadline)
@@ -98,6 +134,11 @@ class LocalHost:
 
 def _has_answer(connection: HostConnection) -> bool:
     return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
+
+
+def _is_confined(connection: HostConnection) -> bool:
+    info = connection.session.info
+    return bool(connection.is_reachable and info and info.ceiling and not info.ceiling.reaches(own_ceiling()))
 
 
 def _not_started() -> HostUnreachable:

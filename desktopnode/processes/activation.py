@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.hosts.connector import callers_environment
 from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.processes.streams import PATIENCE_S, Patience
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
@@ -17,7 +16,7 @@ class Activations(Feature):
     def activate(self, workspace_id: str, *, wait: bool = True) -> Workspace:
         """Starts setup unless it is done, under way or awaits approval. With `wait`, returns once it has ended."""
         host = self._workspace(workspace_id).host
-        self._hosts.call(host, Activate(workspace_id, callers_environment(host)))
+        self._hosts.call(host, Activate(workspace_id))
         return self.wait(workspace_id) if wait else self._workspace(workspace_id)
 
     def wait(self, workspace_id: str, timeout_s: float | None = None) -> Workspace:
@@ -29,7 +28,7 @@ class Activations(Feature):
     def deactivate(self, workspace_id: str) -> Workspace:
         """Stops all that the workspace started, and runs teardown."""
         host = self._workspace(workspace_id).host
-        self._hosts.call(host, Deactivate(workspace_id, callers_environment(host)))
+        self._hosts.call(host, Deactivate(workspace_id))
         return self._workspace(workspace_id)
 
     def scripts(self, workspace_id: str) -> list[Script]:
@@ -40,7 +39,7 @@ class Activations(Feature):
         """Approves these exact texts for the workspace's repository, and starts each setup that waited for that."""
         host = self._workspace(workspace_id).host
         digests = [script.digest for script in scripts]
-        self._hosts.call(host, Trust(workspace_id, digests, callers_environment(host)))
+        self._hosts.call(host, Trust(workspace_id, digests))
 
     def _workspace(self, workspace_id: str) -> Workspace:
         return require_workspace(self._catalog.workspaces, workspace_id)

@@ -13,13 +13,12 @@ import msgspec
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
-from stead.desktopnode.hosts.connector import callers_environment
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
 from stead.desktopnode.processes.streams import PATIENCE_S, OnOutage, Patience, ProcessInput, follow_output
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
-from stead.messages.errors import DeletePending, InvalidInput, NotFound
+from stead.messages.errors import DeletePending, InvalidInput, NotFound, Unsupported
 from stead.messages.kinds import check_id
 from stead.messages.process import (
     PROCESS,
@@ -30,6 +29,7 @@ from stead.messages.process import (
     ReadOutput,
     Resize,
     StartProcess,
+    StartProcessBelow,
     StopProcess,
     TerminalSize,
 )
@@ -108,11 +108,13 @@ class Processes(Feature):
         skip_setup: bool = False,
         process_id: str | None = None,
         owner_id: str | None = None,
+        subfolder: str = "",
     ) -> Process:
         """Starts a command or a script, and returns at once. While setup runs, the process is `starting`.
 
         The same `process_id` again starts nothing. Without a terminal its input is empty unless `open_input`. Pass
         `followed` before a `follow` with `pace`. The entity `owner_id` is bound to it before anything is sent.
+        It starts in `subfolder` of the workspace, or at the root if that is not there.
         """
         if isinstance(command, str):
             raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
@@ -120,8 +122,13 @@ class Processes(Feature):
         if workspace.delete_pending:
             raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
         spec = ProcessSpec(workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed)
-        environment = callers_environment(workspace.host)
-        verb = StartProcess(check_id(process_id or str(uuid.uuid4())), spec, environment, dict(env or {}), skip_setup)
+        fields = (check_id(process_id or str(uuid.uuid4())), spec, None, dict(env or {}), skip_setup)
+        verb = StartProcessBelow(*fields, subfolder) if subfolder else StartProcess(*fields)
+        if subfolder and not ((info := self._hosts.reach(workspace.host).session.info) and info.acts_as_caller):
+            raise Unsupported(
+                f"The Stead on host {workspace.host} is too old to start a command in {subfolder}. Upgrade it, or run "
+                "this from the root of the checkout."
+            )
         if owner_id is None:
             self._hosts.call(workspace.host, verb)
         else:

@@ -4,13 +4,17 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+import msgspec
+
 from stead.actors.clock import Clock
 from stead.actors.links.interface import ClientLink
+from stead.actors.links.local import LocalClientLink
 from stead.actors.links.session import HostSession
 from stead.actors.router import KeyedExecutor
 from stead.desktopnode.sync.follower import Follower
 from stead.desktopnode.sync.mirror import Mirror
 from stead.messages import codec
+from stead.messages.caller import Caller
 from stead.messages.errors import SteadError
 from stead.messages.hints import from_host
 from stead.messages.kinds import Repeatable, Verb, result_type
@@ -58,15 +62,29 @@ class HostConnection:
     def send(self, verb: Verb[R], on_stage: Callable[[str], None] | None = None) -> Future[R]:
         """Done callbacks and `on_stage` run on a link's thread, so they must not block."""
         as_type = result_type(type(verb))
-        answer = self.session.call(verb.verb, codec.encode(verb), on_stage=on_stage)
+        caller = self._caller() if verb.needs_caller else None
+        if caller and not (self.session.info and self.session.info.acts_as_caller):
+            unset = [field for field in verb.caller_fields if getattr(verb, field) is None]
+            verb = msgspec.structs.replace(verb, **{field: getattr(caller, field) for field in unset})
+        answer = self.session.call(verb.verb, codec.encode(verb), caller=caller, on_stage=on_stage)
         return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Repeatable))
 
     def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[HostPosition]:
-        return self._mirrored(self.session.call(verb, body, attempt=attempt), lambda reply: reply.position, True)
+        """A tombstone stores no caller, so its delete acts for the process that sends it."""
+        answer = self.session.call(verb, body, attempt=attempt, caller=self._caller() if attempt else None)
+        return self._mirrored(answer, lambda reply: reply.position, True)
 
     def recall_again(self) -> None:
         if self.is_reachable:
             self.follower.post(self._recall_scopes)
+
+    def _caller(self) -> Caller | None:
+        """It means nothing on another machine, and its secrets stay on this one."""
+        if not isinstance(self.session.link, LocalClientLink):
+            return None
+        from stead.actors.state.inheritance import own_caller
+
+        return own_caller()
 
     def _mirrored(self, answer: Future[Reply], read: Callable[[Reply], R], awaits_mirror: bool) -> Future[R]:
         result: Future[R] = Future()

@@ -11,7 +11,6 @@ from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.hosts.connector import callers_environment
 from stead.messages.branch import BRANCH
 from stead.messages.errors import (
     DeletePending,
@@ -24,7 +23,6 @@ from stead.messages.errors import (
 from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
-from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import (
     WORKSPACE,
     CreateWorktree,
@@ -53,8 +51,7 @@ class Creation(Feature):
         reserved = self._reserved_branches()
         task = self._save()
         assert task.workspace_id
-        environment, umask = callers_environment(self._host), _own_umask() if self._host == LOCAL_HOST else None
-        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate, environment, umask)
+        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -155,13 +152,6 @@ class Creation(Feature):
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
             error.hint = pasteable("stead new", task.name, project=task.project, host=self._host)
-
-
-def _own_umask() -> int | None:
-    """Only Linux tells it. Elsewhere it can be read only by changing it, under an app's other threads."""
-    with suppress(OSError), open("/proc/self/status", "rb") as status:
-        return next((int(line.split()[1], 8) for line in status if line.startswith(b"Umask:")), None)
-    return None
 
 
 def _branches_of(workspace: Workspace) -> set[str]:

@@ -15,10 +15,13 @@ from stead.hostnode.activation.copying import copy_ignored
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.ports import Ports
 from stead.hostnode.activation.stand_in import fill, stand_in_for
-from stead.hostnode.processes.environment import LoginEnvironment, compose
+from stead.hostnode.processes.environment import compose
 from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.other_checkouts import turned_to
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
+from stead.hostnode.runtime.acting import current_caller
+from stead.hostnode.runtime.terminal import Terminal
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
@@ -33,14 +36,12 @@ SHELL = ("/bin/sh", "-c")
 
 
 class Lifecycle:
-    def __init__(self, catalog: Catalog, table: ProcessTable, backups: Path) -> None:
+    def __init__(self, catalog: Catalog, table: ProcessTable, backups: Path, terminal: Terminal) -> None:
         self._catalog = catalog
         self._table = table
         self.approvals = Approvals(catalog.registry)
         self._ports = Ports(catalog.records)
-        self._login = LoginEnvironment()
-        # A delete brings no environment, so teardown gets that of the activation while this run remembers it.
-        self._environments: dict[str, Environment] = {}
+        self.terminal = terminal
         self._backups = ActivationBackups(backups)
         self._unrecorded = {each for each in self._backups.workspace_ids() if not self.state(each).activated}
 
@@ -59,22 +60,23 @@ class Lifecycle:
         state = self.state(workspace_id)
         return state.setup is SetupState.NEEDS_TRUST or bool(state.teardown_needs_trust)
 
-    def take_up_approvals(self, workspace: LocatedWorkspace, environment: Environment | None) -> None:
+    def take_up_approvals(self, workspace: LocatedWorkspace) -> None:
         state = self.state(workspace.id)
         if state.setup is SetupState.NEEDS_TRUST:
-            self.activate(workspace, environment)
+            self.activate(workspace)
         elif state.teardown_needs_trust:
             notice = _teardown_notice(workspace, self.scripts(workspace))
             problem = state.problem if state.setup is SetupState.FAILED else notice
             self._save(workspace.id, teardown_needs_trust=bool(notice), problem=problem)
 
-    def environment(self, workspace: LocatedWorkspace, given: Environment | None, added: Environment) -> dict[str, str]:
-        base = self._login.get() if given is None else given
-        return compose(base, workspace.variables(self.state(workspace.id).port), added)
+    def environment(self, workspace: LocatedWorkspace, added: Environment) -> dict[str, str]:
+        if (inherited := current_caller().environment) is None:
+            inherited = self.terminal.caller().environment or {}
+        checkouts = (record.path for record in self._catalog.records.all(workspace.repository_id).values())
+        own = workspace.variables(self.state(workspace.id).port)
+        return compose(turned_to(workspace.path, checkouts, inherited), own, added)
 
-    def activate(
-        self, workspace: LocatedWorkspace, given: Environment | None, *, start_setup: bool = True, durable: bool = True
-    ) -> None:
+    def activate(self, workspace: LocatedWorkspace, *, start_setup: bool = True, durable: bool = True) -> None:
         """Does what is still to do. A failure is recorded on the workspace, and raised."""
         if (state := self.settle(workspace.id)).setup in (SetupState.RUNNING, SetupState.DONE):
             return
@@ -82,8 +84,6 @@ class Lifecycle:
             self._save(workspace.id, port=state.port or self._ports.assign(workspace.id), durable=False)
             settings = workspace.settings()
             left_out = "" if state.activated else _copy_files(workspace, settings.copy)
-            if given is not None and settings.scripts:
-                self._environments[workspace.id] = given
             scripts = self.approvals.review(workspace.repository_id, settings.scripts)
             setup, notice = scripts.get(SETUP), _teardown_notice(workspace, scripts)
             problem = f"{left_out} {notice}".strip()
@@ -95,7 +95,7 @@ class Lifecycle:
             elif setup and start_setup:
                 self._table.discard(self.runs_of(workspace.id, SETUP))  # first, or after a crash it passes for this one
                 save(setup=SetupState.RUNNING, problem=problem)
-                self._launch(workspace, setup, self._environments.get(workspace.id))
+                self._launch(workspace, setup)
             else:
                 save(setup=SetupState.NONE, problem=problem, durable=durable)
         except (SteadError, OSError) as error:
@@ -120,25 +120,23 @@ class Lifecycle:
                 process.channel.send(*order)
         return state
 
-    def deactivate(self, workspace_id: str, environment: Environment | None) -> None:
+    def deactivate(self, workspace_id: str) -> None:
         """Whatever goes wrong with teardown is only recorded, so that nothing can make a workspace undeletable."""
         self._table.stop(self._table.of(workspace_id))
         self._recall(workspace_id)
         if not self.state(workspace_id).activated:
             return
         try:
-            problem = self._tear_down(workspace_id, environment)
+            problem = self._tear_down(workspace_id)
         except (SteadError, OSError) as error:
             problem = f"teardown was skipped. {SteadError.wrap(error).to_failure().message}"
         if problem:
             log.info("In the workspace %s, %s", workspace_id, problem)
-        self._environments.pop(workspace_id, None)
         ran_something = bool(self._table.of(workspace_id))  # a plain delete need not wait for the disk
         ended = Activation(port=self.state(workspace_id).port, problem=problem, teardown_problem=problem)
         self._write(workspace_id, ended, ran_something)
 
     def forget(self, workspace_id: str) -> None:
-        self._environments.pop(workspace_id, None)
         self._unrecorded.discard(workspace_id)
         self._backups.write(workspace_id, Activation())
 
@@ -153,15 +151,15 @@ class Lifecycle:
                 self._write(workspace_id, replace(backup, port=port), durable=True)
             self._unrecorded.discard(workspace_id)
 
-    def _tear_down(self, workspace_id: str, environment: Environment | None) -> str:
+    def _tear_down(self, workspace_id: str) -> str:
         """Returns what went wrong."""
         record = self._catalog.record(workspace_id)
         if record.kind is not WorkspaceKind.WORKTREE or os.path.lexists(record.path):
-            return self._run_teardown(locate(self._catalog, workspace_id), environment)
+            return self._run_teardown(locate(self._catalog, workspace_id))
         with stand_in_for(self._catalog, workspace_id) as stand_in:
-            return self._run_teardown(stand_in, environment)
+            return self._run_teardown(stand_in)
 
-    def _run_teardown(self, workspace: LocatedWorkspace, environment: Environment | None) -> str:
+    def _run_teardown(self, workspace: LocatedWorkspace) -> str:
         workspace_id, settings = workspace.id, workspace.settings()
         teardown = self.approvals.review(workspace.repository_id, settings.scripts).get(TEARDOWN)
         if not (teardown and teardown.trusted):
@@ -169,14 +167,14 @@ class Lifecycle:
         if workspace.stands_in_for:
             fill(workspace)
         self._table.discard(self.runs_of(workspace_id, TEARDOWN))
-        process = self._launch(workspace, teardown, environment or self._environments.get(workspace_id))
+        process = self._launch(workspace, teardown)
         in_time = process.wait_for(lambda: not process.record.is_live, settings.teardown_timeout_s)
         self._table.stop([process])
         return _trouble(process.record) if in_time else f"teardown was stopped after {settings.teardown_timeout_s:g} s."
 
-    def _launch(self, workspace: LocatedWorkspace, script: Script, environment: Environment | None) -> TrackedProcess:
+    def _launch(self, workspace: LocatedWorkspace, script: Script) -> TrackedProcess:
         spec = ProcessSpec(workspace.id, script=script.name, name=script.name)
-        variables = self.environment(workspace, environment, {})
+        variables = self.environment(workspace, {})
         return self._table.launch(str(uuid.uuid4()), spec, [*SHELL, script.text], workspace.path, variables)
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:

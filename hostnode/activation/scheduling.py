@@ -58,7 +58,7 @@ class LifecycleScheduler:
 
     def trust(self, verb: Trust) -> None:
         def resume(workspace_id: str) -> None:
-            self._lifecycle.take_up_approvals(locate(self._catalog, workspace_id, usable=True), verb.environment)
+            self._lifecycle.take_up_approvals(locate(self._catalog, workspace_id, usable=True))
 
         repository_id = locate(self._catalog, verb.workspace_id).repository_id
         self._lifecycle.approvals.approve(repository_id, verb.digests)

@@ -1,17 +1,20 @@
 """One start request: checked, recognised if it is a replay, and held back for setup."""
 
 import os
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from stead.hostnode.activation.lifecycle import SHELL, Lifecycle
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.settings import SETTINGS_FILE
 from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.runtime.acting import current_caller
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge
 from stead.messages.hints import pasteable
-from stead.messages.process import ProcessSpec, StartProcess
+from stead.messages.process import ProcessSpec, StartProcess, StartProcessBelow
 from stead.messages.status import SetupState
 
 _MAX_COMMAND_BYTES = 200_000  # it is part of the record
@@ -31,15 +34,19 @@ class Starter:
             return
         workspace = locate(self._catalog, spec.workspace_id, usable=True)
         _check(spec)
+        folder = _folder(workspace.path, verb.subfolder if isinstance(verb, StartProcessBelow) else "")
         command = spec.command if spec.script is None else self._script_command(workspace, spec.script)
         if verb.skip_setup and not self._lifecycle.state(workspace.id).activated:
             with suppress(SteadError, OSError):  # it is recorded on the workspace
-                self._lifecycle.activate(workspace, verb.environment, start_setup=False)
+                self._lifecycle.activate(workspace, start_setup=False)
         waits = not verb.skip_setup and self._prepare(verb, workspace)
-        environment = self._lifecycle.environment(workspace, verb.environment, verb.variables)
+        caller = current_caller()
+        if "/" not in command[0] and not shutil.which(command[0], path=(caller.environment or {}).get("PATH")):
+            self._lifecycle.terminal.doubt(caller)  # it may have been installed since
+        environment = self._lifecycle.environment(workspace, {"PWD": str(folder), **verb.variables})
         if spec.terminal and "TERM" not in verb.variables and environment.get("TERM", "dumb") == "dumb":
             environment["TERM"] = _DEFAULT_TERMINAL
-        self._table.launch(verb.id, spec, command, workspace.path, environment, wait_for_go=waits)
+        self._table.launch(verb.id, spec, command, folder, environment, wait_for_go=waits)
         self._catalog.observer.touch(workspace.id)
 
     def _script_command(self, workspace: LocatedWorkspace, name: str) -> list[str]:
@@ -59,11 +66,19 @@ class Starter:
             raise ProcessFailed(
                 f"{state.problem} Run it again, or go ahead with --no-setup.", hint=f"stead activate {workspace.id[:8]}"
             )
-        self._lifecycle.activate(workspace, verb.environment)
+        self._lifecycle.activate(workspace)
         setup = self._lifecycle.state(workspace.id).setup
         if setup is SetupState.NEEDS_TRUST:
             raise _needs_trust(workspace, SETUP)
         return setup is SetupState.RUNNING
+
+
+def _folder(root: Path, subfolder: str) -> Path:
+    if "\0" in subfolder or subfolder.startswith("/") or ".." in subfolder.split("/"):
+        raise InvalidInput(f"{subfolder[:80]!r} is not a path below the workspace's root.", hint="stead run --help")
+    folder = root / subfolder
+    is_there = os.path.isdir(folder) and Path(os.path.realpath(folder)).is_relative_to(root)
+    return folder if is_there else root
 
 
 def _check(spec: ProcessSpec) -> None:

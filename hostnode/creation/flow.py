@@ -7,7 +7,7 @@ id may run, so each step reads the record again.
 import logging
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NoReturn, TypeVar
@@ -23,7 +23,6 @@ from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import on_behalf_of
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.runtime.definition import Call, Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
@@ -127,16 +126,14 @@ class Creation(WorktreeFlow[CreateWorktree]):
         pushed = None
         if self._branch and text is None and bases.is_worth_asking_for(self._branch):  # a base asks for a new branch
             self._stage("fetch")
-            with self._as_caller():
-                pushed = bases.ask_for(self._branch)
+            pushed = bases.ask_for(self._branch)
 
         def fetch() -> Step:
             self._stage("fetch")
-            with self._as_caller():
-                if pushed:
-                    bases.fetch_branch(pushed)
-                if text:
-                    self._base = bases.find(text) or bases.fetch(text)
+            if pushed:
+                bases.fetch_branch(pushed)
+            if text:
+                self._base = bases.find(text) or bases.fetch(text)
             return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
         if pushed or (text and not self._base):
@@ -154,8 +151,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             admin = self._admin(self._plan(), self._repository)
             try:
                 self._stage("add")
-                with self._as_caller():
-                    admin.add()
+                admin.add()
             except Exception as error:
                 self._fail(error)
         return Then((WORKSPACE_KEY(self._id),), self._fill)
@@ -211,7 +207,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
 
     def _populate(self, admin: WorktreeAdmin, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        with self._as_caller(), guarded(self._catalog.home, self._id) as guard:
+        with guarded(self._catalog.home, self._id) as guard:
             if fresh := admin.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
                 self._check_out(checkout, guard)
@@ -274,6 +270,3 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 failed = {"status": WorkspaceStatus.CREATE_FAILED, "stage": "", "git": None}
                 self._records.update(self._id, durable=False, **failed)  # saved with the outcome, if the disk has room
         raise error
-
-    def _as_caller(self) -> AbstractContextManager[None]:
-        return on_behalf_of(self._verb.environment, self._verb.umask)

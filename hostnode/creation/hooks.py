@@ -7,6 +7,7 @@ from pathlib import Path
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.reader import RefReader
+from stead.hostnode.runtime.acting import expand_home
 from stead.messages.errors import GitFailed
 
 # `git hook run` would set GIT_DIR, and look for a relative core.hooksPath in the new worktree. Adding does neither.
@@ -15,7 +16,7 @@ _RUNNER = "alias.stead-hook=!unset GIT_DIR GIT_WORK_TREE GIT_CONFIG_PARAMETERS G
 
 def find_hook(repository: Checkout, reader: RefReader, name: str) -> Path | None:
     configured = reader.config("core.hookspath")
-    folder = repository.path / os.path.expanduser(configured) if configured else repository.common_dir / "hooks"
+    folder = repository.path / expand_home(configured) if configured else repository.common_dir / "hooks"
     return folder / name if os.access(folder / name, os.X_OK) else None
 
 

@@ -64,7 +64,7 @@ class HostNode:
             core.start()
             core.serve(local_link)
             if broker_link:
-                core.serve(broker_link)
+                core.serve(broker_link, is_remote=True)
             return cls(core, broker_link, shutdown.pop_all())
 
     def close(self) -> None:

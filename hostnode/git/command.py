@@ -13,15 +13,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from enum import Enum, auto
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from stead.hostnode.git.locks import Locks, noted
 from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
+from stead.hostnode.runtime.acting import callers_environment, callers_umask, current_caller
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
+from stead.hostnode.runtime.shares import start_with
 from stead.messages.errors import DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
 
@@ -44,21 +45,15 @@ _CAPS = {
     Lane.BACKGROUND: threading.Semaphore(2),
 }
 
-# The rest of GIT_* points git at a repository, an index or a pathspec style: whoever started the host had its own.
-_KEPT_PREFIXES = (
-    "GIT_ALLOW_PROTOCOL",
-    "GIT_ATTR_NOSYSTEM",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_NOSYSTEM",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_EXEC_PATH",
-    "GIT_LFS_",
-    "GIT_PROXY_",
-    "GIT_SSH",
-    "GIT_SSL_",
+# These point git at a repository or an index, or change what its commands mean and print. They were for another git.
+_WITHHELD = re.compile(
+    r"STEAD_NATS_URL|GIT_(ALTERNATE_OBJECT_DIRECTORIES|ATTR_SOURCE|CEILING_DIRECTORIES|COMMON_DIR|CONFIG"
+    r"|CONFIG_PARAMETERS|CURL_VERBOSE|DIFF_.*|DIR|EXTERNAL_DIFF.*|FLUSH|GRAFT_FILE|IMPLICIT_WORK_TREE|INDEX_FILE"
+    r"|INDEX_VERSION|INTERNAL_.*|NAMESPACE|NO_LAZY_FETCH|NO_REPLACE_OBJECTS|OBJECT_DIRECTORY|OPTIONAL_LOCKS|.*_PATHSPECS"
+    r"|PREFIX|PROTOCOL|QUARANTINE_PATH|REDIRECT_.*|REF_PARANOIA|REFERENCE_BACKEND|REFLOG_ACTION|REPLACE_REF_BASE"
+    r"|SHALLOW_FILE|TEST_.*|TRACE.*|WORK_TREE)"
 )
-# What finds git's settings is always the host's, so that every git here agrees with those that observe.
-_FINDS_SETTINGS = re.compile(r"HOME|XDG_CONFIG_HOME|GIT_(ATTR_.*|CONFIG_.*|EXEC_PATH)")
+_FINDS_SETTINGS = ("GIT_ATTR_NOSYSTEM", "GIT_CONFIG_", "HOME", "PATH", "XDG_CONFIG_HOME")
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -74,15 +69,6 @@ _GRACE_S = 5.0
 _CHILDREN_GRACE_S = 0.5
 # These commands end by themselves unless they hang, and cancelled work needs them to take back what it began.
 _UNCANCELLED_FOR_S = {Lane.QUICK: 2.0, Lane.SLOW: 2.0}
-
-
-class _Caller(NamedTuple):
-    environment: Mapping[str, str] | None
-    umask: int | None
-
-
-_HOST_ITSELF = _Caller(None, None)
-_caller = ContextVar("caller", default=_HOST_ITSELF)
 
 
 class GitResult(NamedTuple):
@@ -118,12 +104,11 @@ def git(
     that it may take, so that they can be cleared if it dies with the host. If this thread's work is cancelled, git
     is ended with its children.
     """
-    environment = {**_clean_environment(), **_confined_to(root), **profile.environment, **(env or {})}
+    environment = _with_additions(_clean_environment(), {**_confined_to(root), **profile.environment, **(env or {})})
     options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *(w for each in profile.settings for w in ("-c", each))]
-    command = [_executable(os.environ.get("PATH")), "-C", root, *options, *args]
+    command = [_executable(environment.get("PATH", "")), "-C", root, *options, *args]
     timeout_s = timeout_s or profile.timeout_s
     uncancelled_for_s = _UNCANCELLED_FOR_S.get(lane, 0.0) if profile.is_cancellable else math.inf
-    umask = _caller.get().umask
     with (
         _turn_in(lane, uncancelled_for_s),
         noted(locks) as note,
@@ -131,14 +116,15 @@ def git(
         _scratch_file() as stdout,
         _scratch_file() as stderr,
     ):
-        process = subprocess.Popen(
+        process = start_with(
+            current_caller().share,
             command,
             stdin=source,
             stdout=stdout,
             stderr=stderr,
             env=environment,
             pass_fds=(*pass_fds, *note),
-            umask=-1 if umask is None else umask & 0o077,
+            umask=callers_umask(),
             start_new_session=True,  # without a terminal, ssh cannot ask for a password either
         )
         try:
@@ -158,14 +144,16 @@ def git(
 ask_git = partial(git, profile=ASKING)
 
 
-@contextmanager
-def on_behalf_of(environment: Mapping[str, str] | None, umask: int | None) -> Iterator[None]:
-    """Git on this thread runs as a caller's own would: a host outlives the ssh agent and PATH that it began with."""
-    token = _caller.set(_Caller(environment, umask))
-    try:
-        yield
-    finally:
-        _caller.reset(token)
+def settings_variables() -> dict[str, str]:
+    """The caller's variables that decide which git runs, and which settings it finds."""
+    environment = callers_environment()
+    return {name: environment[name] for name in environment if name.startswith(_FINDS_SETTINGS)}
+
+
+def helper_environment() -> dict[str, str]:
+    """For a process of the host's own Python that runs git."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", *_FINDS_SETTINGS))}
+    return own | settings_variables()
 
 
 def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
@@ -253,17 +241,19 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _clean_environment() -> dict[str, str]:
-    source: Mapping[str, str] = os.environ
-    if (callers := _caller.get().environment) is not None:
-        source = {name: value for name, value in callers.items() if not _FINDS_SETTINGS.fullmatch(name)} | {
-            name: value for name, value in os.environ.items() if _FINDS_SETTINGS.fullmatch(name)
-        }
-    kept = {
-        name: value
-        for name, value in source.items()
-        if name != "STEAD_NATS_URL" and (not name.startswith("GIT_") or name.startswith(_KEPT_PREFIXES))
-    }
-    return kept | _NO_PROMPTS
+    return {name: value for name, value in callers_environment().items() if not _WITHHELD.fullmatch(name)} | _NO_PROMPTS
+
+
+def _with_additions(environment: dict[str, str], additions: dict[str, str]) -> dict[str, str]:
+    """Settings in both are numbered on, so that those of the caller stay."""
+    theirs = environment.get("GIT_CONFIG_COUNT", "")
+    if not (theirs.isdecimal() and "GIT_CONFIG_COUNT" in additions):
+        return environment | additions
+    for name, value in additions.items():
+        stem, _, number = name.rpartition("_")
+        is_setting = stem in ("GIT_CONFIG_KEY", "GIT_CONFIG_VALUE")
+        environment[f"{stem}_{int(theirs) + int(number)}" if is_setting else name] = value
+    return environment | {"GIT_CONFIG_COUNT": str(int(theirs) + int(additions["GIT_CONFIG_COUNT"]))}
 
 
 def _confined_to(root: Path) -> dict[str, str]:
@@ -273,10 +263,11 @@ def _confined_to(root: Path) -> dict[str, str]:
     return {"GIT_DIR": "." if (root / "HEAD").is_file() and not os.path.lexists(root / ".git") else ".git"}
 
 
-@cache
-def _executable(search_path: str | None) -> str:
-    if found := shutil.which("git", path=search_path):
-        return found
+def _executable(search_path: str) -> str:
+    """Looked up each time, since git may be upgraded or removed. An app's or cron's PATH may have none."""
+    for path in (search_path, os.environ.get("PATH", ""), os.defpath):
+        if found := shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, path.split(os.pathsep)))):
+            return found
     raise Unsupported("git is not installed on this host, or is not on its PATH.")
 
 

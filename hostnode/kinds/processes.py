@@ -33,11 +33,11 @@ class Processes(HostHalf):
         self._catalog = workspaces.catalog
         self._trash = workspaces.store
         self._table = ProcessTable(host.home / "host" / "processes", host.registry)
-        self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated")
+        self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated", host.callers.terminal)
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
         self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
         workspaces.after_create.append(self._after_create)
-        workspaces.before_removal.append(lambda workspace_id, call: self._lifecycle.deactivate(workspace_id, None))
+        workspaces.before_removal.append(lambda workspace_id, call: self._lifecycle.deactivate(workspace_id))
         workspaces.before_release.append(self._before_release)
         workspaces.after_removal.append(self._after_removal)
         self._trash.return_logs = self._table.bring_back
@@ -59,6 +59,10 @@ class Processes(HostHalf):
     def _start(self, verb: process.StartProcess, call: Call) -> Then[None]:
         keys = [self._scheduler.key(verb.spec.workspace_id), _PROCESS_KEY(verb.id)]
         return Then(keys, lambda: self._starter.start(verb))
+
+    @handles(process.StartProcessBelow, lambda verb: ())
+    def _start_below(self, verb: process.StartProcessBelow, call: Call) -> Then[None]:
+        return self._start(verb, call)
 
     @handles(process.ReadOutput, lambda verb: [OUTPUT_KEY(verb.id)])
     def _read(self, verb: process.ReadOutput, call: Call) -> object:
@@ -91,7 +95,7 @@ class Processes(HostHalf):
     @handles(activation.Activate, lambda verb: ())
     def _activate(self, verb: activation.Activate, call: Call) -> Then[None]:
         def activate() -> None:
-            self._lifecycle.activate(locate(self._catalog, verb.id, usable=True), verb.environment)
+            self._lifecycle.activate(locate(self._catalog, verb.id, usable=True))
 
         return Then([self._scheduler.key(verb.id)], activate)
 
@@ -100,7 +104,7 @@ class Processes(HostHalf):
         def deactivate() -> None:
             self._catalog.record(verb.id)  # refuses an unknown id
             call.stage("teardown")
-            self._lifecycle.deactivate(verb.id, verb.environment)
+            self._lifecycle.deactivate(verb.id)
 
         return Then([self._scheduler.key(verb.id)], deactivate)
 
@@ -115,7 +119,7 @@ class Processes(HostHalf):
     def _after_create(self, verb: CreateWorktree, call: Call) -> None:
         if verb.activate:
             with suppress(SteadError, OSError):  # the worktree is made in any case, and its record has the problem
-                self._lifecycle.activate(locate(self._catalog, verb.id), verb.environment, durable=False)
+                self._lifecycle.activate(locate(self._catalog, verb.id), durable=False)
 
     def _after_removal(self, workspace_id: str) -> None:
         """The logs of one that was only let go stay, since restoring its project registers it again."""

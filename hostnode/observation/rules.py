@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.readers.config import Settings, content_of, is_true, last_value, user_file
+from stead.hostnode.runtime.acting import expand_home
 
 # Not `branch` or `remote`: a push must not cause a look at every worktree.
 _SECTIONS = ("attr.", "core.", "diff.", "extensions.", "filter.", "lfs.", "sparse.", "status.", "submodule.")
@@ -28,7 +29,7 @@ class Rules(NamedTuple):
 
 
 def read_rules(common_dir: Path, settings: Settings) -> Rules:
-    named = [os.path.expanduser(last_value(settings, key) or user_file(usual)) for key, usual in _RULE_FILES.items()]
+    named = [expand_home(last_value(settings, key) or user_file(usual)) for key, usual in _RULE_FILES.items()]
     files = [f"{common_dir}/info/exclude", f"{common_dir}/info/attributes", "/etc/gitattributes", *named]
     return Rules(
         {key: values for key, values in settings.items() if key.startswith(_SECTIONS)},

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from contextvars import copy_context
 
 from stead.hostnode.runtime.cancellation import POLL_S, cancelled_when, raise_if_cancelled
 
@@ -55,10 +56,15 @@ class Scheduler:
         self._due: dict[Job, float] = {}
         self._heavy_running = 0
         self.is_open = False
-        self._threads = [threading.Thread(target=self._serve, name="observer", daemon=True) for _ in range(_WORKERS)]
+        self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
+        """The threads act for whoever this one does."""
         self.is_open = True
+        self._threads = [
+            threading.Thread(target=copy_context().run, args=(self._serve,), name="observer", daemon=True)
+            for _ in range(_WORKERS)
+        ]
         for thread in self._threads:
             thread.start()
 

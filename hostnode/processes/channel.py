@@ -12,8 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.actors.state.inheritance import io_priority_call
 from stead.hostnode.processes.folder import ProcessFolder
 from stead.hostnode.processes.keeper import wire
+from stead.hostnode.runtime.acting import current_caller
+from stead.hostnode.runtime.shares import reachable_limits
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +49,7 @@ class Channel:
 
     def spawn(self, *launch: object) -> None:
         """The launch goes over the socket, because its environment holds secrets."""
+        inheritance = _inheritance()
         with self._folder.listen() as listener:
             self._socket = self._folder.connect(_SEND_LIMIT_S)
             self._launcher = subprocess.Popen(
@@ -57,7 +61,7 @@ class Channel:
                 env=_keeper_environment(self._folder.path.name),
                 start_new_session=True,
             )
-        self.send(wire.LAUNCH, *launch)
+        self.send(wire.LAUNCH, *launch, inheritance)
 
     def connect(self) -> bool:
         """False if the keeper is gone."""
@@ -128,6 +132,14 @@ class Channel:
             if self._socket:
                 self._socket.close()
             self._socket = None
+
+
+def _inheritance() -> tuple[object, ...]:
+    """What the command takes from its caller. The keeper does not, since a low limit would cut its log short."""
+    caller = current_caller()
+    if (share := caller.share) is None:
+        return caller.umask, None, [], (), []
+    return caller.umask, share.niceness, share.cpus, io_priority_call(0, share.io_priority), reachable_limits(share)
 
 
 def _keeper_environment(process_id: str) -> dict[str, str]:

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from stead.actors.clock import Clock
 from stead.actors.links.interface import ServerLink
 from stead.actors.router import KeyedExecutor
+from stead.actors.state.inheritance import own_ceiling
+from stead.hostnode.runtime.acting import Callers, acting_for, caller_source
 from stead.hostnode.runtime.cancellation import cancelled_when
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Keys, Route, handles, routes_of
 from stead.hostnode.runtime.dispatcher import Dispatcher, StageListener
@@ -29,13 +31,18 @@ _FINISH_VERBS_S = 2.0
 
 
 class _StoppableExecutor:
-    """All of a host's work is cancelled when it stops, unless it answers to a call of its own."""
+    """All of a host's work is cancelled when it stops, unless it answers to a call of its own.
 
-    def __init__(self, executor: KeyedExecutor) -> None:
+    Work acts for whoever it was submitted for, and otherwise as background work does.
+    """
+
+    def __init__(self, executor: KeyedExecutor, callers: Callers) -> None:
         self._executor = executor
+        self._callers = callers
         self.is_stopping = False
 
     def submit(self, keys: Keys, work: Callable[[], T]) -> Future[T]:
+        work = acting_for(caller_source() or self._callers.in_background)(work)
         return self._executor.submit(keys, cancelled_when(lambda: self.is_stopping)(work))
 
 
@@ -51,8 +58,9 @@ class HostCore:
         _check_halves(halves)
         (home / "host").mkdir(mode=0o700, parents=True, exist_ok=True)
         self.registry = Registry(home / "host" / "registry.db", [each.kind for each in halves])
-        self._executor = _StoppableExecutor(executor)
-        self.context = HostContext(home, self.registry, clock, self._executor)
+        callers = Callers()
+        self._executor = _StoppableExecutor(executor, callers)
+        self.context = HostContext(home, self.registry, clock, self._executor, callers)
         self._publisher = Publisher(self.registry, clock)
         self._started: list[HostHalf] = []
         self._stopping = False
@@ -69,16 +77,18 @@ class HostCore:
         self._dispatcher = Dispatcher(self.context, routes, self._publisher.position, on_stage)
 
     def start(self) -> None:
-        for host_half in self.context.halves:
-            host_half.start()
-            self._started.append(host_half)
+        with acting_for(self.context.callers.in_background):
+            for host_half in self.context.halves:
+                host_half.start()
+                self._started.append(host_half)
         self._refresh(Refresh(), Call())
         self._beat()
 
-    def serve(self, link: ServerLink) -> None:
+    def serve(self, link: ServerLink, *, is_remote: bool = False) -> None:
         self._publisher.links.append(link)
         link.serve(
-            lambda frame, respond: self._dispatcher.handle(frame, respond, link.max_payload), self._publisher.heartbeat
+            lambda frame, respond: self._dispatcher.handle(frame, respond, link.max_payload, is_remote),
+            self._publisher.heartbeat,
         )
 
     def begin_stopping(self) -> None:
@@ -110,7 +120,8 @@ class HostCore:
 
     @handles(Hello, keys=lambda verb: ())
     def _hello(self, verb: Hello, call: Call) -> HostInfo:
-        return HostInfo(VERSION, [each.kind.name for each in self.context.halves])
+        kinds = [each.kind.name for each in self.context.halves]
+        return HostInfo(VERSION, kinds, own_ceiling(), self._dispatcher.is_busy())
 
     @handles(Refresh, keys=lambda verb: ())
     def _refresh(self, verb: Refresh, call: Call) -> Future[None]:

@@ -11,6 +11,7 @@ from stead.actors.clock import Clock
 from stead.actors.keys import Key
 from stead.actors.periodic import Periodic
 from stead.actors.router import KeyedExecutor
+from stead.hostnode.runtime.acting import Callers
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.errors import SteadError
 from stead.messages.kinds import Kind, Verb
@@ -87,8 +88,9 @@ def routes_of(*owners: object) -> list[Route[Any]]:
 
 
 class HostContext:
-    def __init__(self, home: Path, registry: Registry, clock: Clock, executor: KeyedExecutor) -> None:
+    def __init__(self, home: Path, registry: Registry, clock: Clock, executor: KeyedExecutor, callers: Callers) -> None:
         self.home = home
+        self.callers = callers
         self.registry = registry
         self.clock = clock
         self.executor = executor

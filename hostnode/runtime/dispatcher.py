@@ -10,12 +10,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
+
 from stead.actors.keys import RESOURCE, ranks_of
 from stead.actors.links.interface import Respond
 from stead.actors.state.reserve import make_room
+from stead.hostnode.runtime.acting import CallerSource, acting_for
 from stead.hostnode.runtime.cancellation import checked_by
 from stead.hostnode.runtime.definition import Call, HostContext, Keys, Route, Then, handles, routes_of
 from stead.messages import codec
+from stead.messages.caller import Caller
 from stead.messages.errors import (
     BadMessage,
     Busy,
@@ -54,8 +58,10 @@ _REMEMBERED_WITHDRAWALS = 10_000
 
 
 class _Running:
-    def __init__(self, request: Request, call: Call, respond: Respond) -> None:
+    def __init__(self, request: Request, call: Call, respond: Respond, caller: CallerSource, is_remote: bool) -> None:
+        self.is_remote = is_remote
         self.request = request
+        self.caller = caller
         self.call = call
         self.respond = respond
         self.verb: Verb[Any] | None = None
@@ -91,7 +97,7 @@ class Dispatcher:
         self._warned_s = float("-inf")
         self._withdrawn: OrderedDict[str, None] = OrderedDict()
 
-    def handle(self, frame: bytes, respond: Respond, max_payload: int) -> None:
+    def handle(self, frame: bytes, respond: Respond, max_payload: int, is_remote: bool = False) -> None:
         try:
             request = unpack(frame, Request)
         except (BadMessage, ProtocolMismatch) as error:
@@ -101,7 +107,7 @@ class Dispatcher:
             respond(self._reply("", ReplyState.FAILED, failure=error.to_failure()))
             return
         call = Call(max_payload - ENVELOPE_BYTES, lambda stage: self._on_stage(request.verb, stage))
-        running = _Running(request, call, respond)
+        running = _Running(request, call, respond, self._host.callers.in_background, is_remote)
         with self._lock:
             if not (answer := self._answer_without_running(request)):
                 self._running[request.id] = running
@@ -116,6 +122,10 @@ class Dispatcher:
             for running in self._running.values():
                 if resource_id is None or running.could_block_delete_of(resource_id):
                     running.call.cancel(reason)
+
+    def is_busy(self) -> bool:
+        with self._lock:
+            return any(each.verb and not isinstance(each.verb, Repeatable) for each in self._running.values())
 
     def forget_old_results(self) -> None:
         with self._lock:
@@ -172,11 +182,15 @@ class Dispatcher:
         if isinstance(verb, Deletion):
             make_room(self._host.home)
             self.cancel(Deleted(f"This was stopped, because {verb.id} is being deleted."), verb.id)
+        if verb.needs_caller:
+            given = {field: value for field in verb.caller_fields if (value := getattr(verb, field)) is not None}
+            caller = msgspec.structs.replace(running.request.caller or Caller(), **given)
+            running.caller = self._host.callers.admit(caller, is_remote=running.is_remote)
         running.verb = verb
         return Then(route.keys(verb), lambda: route.handle(verb, running.call))
 
     def _step(self, running: _Running, keys: Keys, step: Callable[[], object]) -> None:
-        running.keys, step = keys, checked_by(running.call.raise_if_cancelled)(step)
+        running.keys, step = keys, acting_for(running.caller)(checked_by(running.call.raise_if_cancelled)(step))
         if keys:
             self._continue(running, self._host.executor.submit(keys, step))
             return

@@ -19,6 +19,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.disk import list_folder, read_if_there, remove_tree
 from stead.hostnode.machine.settings import read_host_settings
+from stead.hostnode.runtime.acting import acting_for, current_caller
 from stead.hostnode.runtime.cancellation import cancelled_when
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.spares.spare import Spare
@@ -194,7 +195,9 @@ class SparePool:
             use = self._tried[repository_id] = self._uses[repository_id]
         try:
             if self._free_bytes() > self._sizes.get(repository_id, 0):
-                self._build(repository_id, use.base)
+                caller = current_caller()
+                with acting_for(lambda: caller):  # one umask and one git throughout, whoever asks meanwhile
+                    self._build(repository_id, use.base)
         finally:
             with self._lock:
                 self._schedule()

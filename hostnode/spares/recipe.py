@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from stead.hostnode.git.readers.config import Settings, content_of, user_file
+from stead.hostnode.runtime.acting import expand_home
 
 _DECISIVE = re.compile(
     r"(attr|feature|filter|index|sparse)\..*"
@@ -39,7 +40,7 @@ def decisive(settings: Settings) -> dict[str, str]:
 
 
 def read_recipe(settings: Mapping[str, str], folder: Path, admin_dir: Path, common_dir: Path) -> Recipe:
-    users_attributes = os.path.expanduser(settings.get("core.attributesfile") or user_file("attributes"))
+    users_attributes = expand_home(settings.get("core.attributesfile") or user_file("attributes"))
     attribute_files = (f"{common_dir}/info/attributes", os.path.join(folder, users_attributes), _SYSTEM_ATTRIBUTES)
     found = folder.stat()
     return Recipe(

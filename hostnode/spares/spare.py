@@ -23,6 +23,7 @@ from stead.hostnode.git.command import GitResult, Lane, git, settings_environmen
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
 from stead.hostnode.machine.disk import walk
+from stead.hostnode.runtime.acting import make_folders
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
 from stead.messages import codec
@@ -53,8 +54,8 @@ class Spare:
     def begin(cls, folder: Path, repository: Checkout, settings: Settings, commit: str) -> Spare:
         """An empty one, set up as `git worktree add` would in the repository's own checkout."""
         tree, admin_dir = folder / "work" / "tree", folder / "work" / "admin"
-        tree.mkdir(parents=True)
         (admin_dir / "info").mkdir(parents=True)
+        make_folders(tree)  # its mode tells the recipe which umask the files get
         (admin_dir / "commondir").write_bytes(os.fsencode(repository.common_dir) + b"\n")
         (admin_dir / "HEAD").write_text(f"{commit}\n")
         # Conditional settings that reach the spare's place alone must show in its recipe too.

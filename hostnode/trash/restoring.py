@@ -15,6 +15,7 @@ import msgspec
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
+from stead.hostnode.runtime.acting import make_folders
 from stead.hostnode.trash import branches, foreign_worktrees, links, pins
 from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
 from stead.hostnode.trash.gate import stamped_admin_dir
@@ -95,7 +96,7 @@ def _usable_folder(folder: Path, files: Path | None) -> Path | None:
     nearest = next(above for above in (folder, *folder.parents) if os.path.lexists(above))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK) or (files and not Mounts().can_rename(files, nearest)):
         return None
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folders(folder)
     return folder
 
 
@@ -114,13 +115,13 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
             stamp = msgspec.structs.replace(stamp, own_branch=name)
     write_stamp(admin, stamp)
     if plan.from_index:
-        Path(plan.path).mkdir(parents=True, exist_ok=True)
+        make_folders(Path(plan.path))
         (Path(plan.path) / ".git").touch()
     # A git command that the delete cut off could not remove its lock.
     for lock in admin.glob("*.lock"):
         lock.unlink()
     stage("move admin folder")
-    (common_dir / "worktrees").mkdir(exist_ok=True)
+    make_folders(common_dir / "worktrees")
     places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, ""))
     place = next(place for place in places if not exists(place))
     (admin / "gitdir").write_bytes(os.fsencode(f"{plan.path}/.git\n"))

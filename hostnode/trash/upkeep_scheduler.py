@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
 from stead.actors.keys import KeyType
+from stead.hostnode.git.command import helper_environment
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.trash import upkeep
 from stead.hostnode.trash.inventory import TrashInventory
@@ -109,10 +110,13 @@ class UpkeepScheduler:
         except (SteadError, OSError):
             return
         command = [sys.executable, "-P", "-m", upkeep.__name__, str(entry.folder), str(common_dir), *map(str, policy)]
+        environment = helper_environment()
         with self._lock:
             if self._stopped or entry_id in self._held or entry.is_unsettled:
                 return
-            process = self._running[entry_id] = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+            process = self._running[entry_id] = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+            )
         with process:
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, listed_path
 from stead.hostnode.git.command import git
+from stead.hostnode.runtime.acting import expand_home
 from stead.messages.errors import InvalidInput, UnknownPath
 from stead.messages.hints import pasteable, quoted
 from stead.messages.workspace import WorkspaceRecord
@@ -12,7 +13,7 @@ from stead.messages.workspace import WorkspaceRecord
 
 def host_path(text: str) -> Path:
     """A path as a user gave it. The host's own working folder means nothing to them, so it must be absolute."""
-    expanded = "" if "\0" in text else os.path.expanduser(text)
+    expanded = "" if "\0" in text else expand_home(text)
     if not os.path.isabs(expanded):
         raise InvalidInput(f"{text[:200]!r} is not a path on the host: it must begin with / or ~.")
     return Path(os.path.realpath(expanded))

@@ -113,7 +113,7 @@ def test_the_new_command_takes_over_from_a_host_that_was_started_on_demand(machi
     machine("ls")
     assert machine.host()["version"] == __version__
     work.assert_nothing_is_lost()
-    assert not any("Traceback" in log.read_text() for log in home.glob("host.log*"))
+    assert "Traceback" not in (logged := "".join(log.read_text() for log in home.glob("host.log*"))), logged
 
 
 def test_a_service_goes_on_through_an_upgrade_and_its_old_unit_then_starts_the_new_host(machine, release, repo, home):

@@ -12,6 +12,7 @@ from stead.desktopnode.apps.cli.catalog import PATH_OPTIONS
 from stead.desktopnode.apps.cli.common import Name, find_workspace, open_desk
 from stead.desktopnode.apps.cli.completion import candidates, split_line
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output
 
 app = Commands(position=160)
@@ -81,18 +82,22 @@ def shell_init(shell: Annotated[Shell | None, typer.Argument(help="Default: the 
 
 @app.command('stead cd "fix login"')
 def cd(name: Name) -> None:
-    """Change into a workspace. It needs `stead shell-init`."""
+    """Change into a workspace, at the subfolder that you are in. It needs `stead shell-init`."""
     if not os.environ.get("STEAD_SHELL_CD"):
         raise InvalidInput("Only your shell can change its folder. Add this line to its start-up file.", hint=_SET_UP)
     with open_desk() as desk:
         workspace = find_workspace(desk, name)
+        subfolder = subfolder_here(desk, workspace)
     if workspace.host != "local":
         raise InvalidInput(
             f"{workspace.name!r} is on host {workspace.host}.", hint=f"stead run {workspace.id[:8]} -- sh"
         )
     if not os.path.isdir(workspace.path):
         raise NotReady(f"{workspace.name!r} has no folder: it is {workspace.status}.")
-    output.result_text({"path": workspace.path}, workspace.path)
+    folder = os.path.join(workspace.path, subfolder)
+    is_there = subfolder and os.path.isdir(folder) and os.path.realpath(folder).startswith(f"{workspace.path}/")
+    path = folder if is_there else workspace.path
+    output.result_text({"path": path}, path)
 
 
 @app.command(hidden=True)

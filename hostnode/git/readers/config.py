@@ -4,8 +4,9 @@ import os
 import threading
 from pathlib import Path
 
-from stead.hostnode.git.command import ask_git
+from stead.hostnode.git.command import ask_git, settings_variables
 from stead.hostnode.git.readers.parsing import ConfigEntry, parse_config
+from stead.hostnode.runtime.acting import callers_environment, expand_home
 
 Settings = dict[str, list[str]]
 
@@ -18,12 +19,19 @@ class ConfigCache:
         self._lock = threading.Lock()
         self._contents: dict[str, bytes | None] = {}
         self._settings: Settings | None = None
+        self._variables: dict[str, str] = {}
 
     def read(self) -> Settings:
-        """The same object for as long as nothing has changed."""
+        """As the caller's git has them. The same object for as long as nothing has changed."""
+        variables = settings_variables()
         with self._lock:
+            earlier = self._settings
+            if variables != self._variables:
+                self._settings, self._variables = None, variables
             while self._settings is None or any(content_of(file) != held for file, held in self._contents.items()):
                 self._load()
+            if earlier is not None and earlier is not self._settings and earlier == self._settings:
+                self._settings = earlier
             return self._settings
 
     def _load(self) -> None:
@@ -43,8 +51,8 @@ class ConfigCache:
         return [
             os.path.join(self._admin_dir, "config"),
             os.path.join(self._admin_dir, "config.worktree"),
-            os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig"),
-            os.environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig",
+            callers_environment().get("GIT_CONFIG_GLOBAL") or expand_home("~/.gitconfig"),
+            callers_environment().get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig",
             user_file("config"),
         ]
 
@@ -55,7 +63,7 @@ class ConfigCache:
                 file = os.path.join(self._admin_dir, entry.file.removeprefix("./"))
                 files.add(file)
                 if entry.key.startswith(("include.", "includeif.")):
-                    files.add(os.path.join(os.path.dirname(file), os.path.expanduser(entry.value)))
+                    files.add(os.path.join(os.path.dirname(file), expand_home(entry.value)))
         return files
 
 
@@ -71,7 +79,7 @@ def is_true(settings: Settings, key: str) -> bool:
 
 
 def user_file(name: str) -> str:
-    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", name)
+    return os.path.join(callers_environment().get("XDG_CONFIG_HOME") or expand_home("~/.config"), "git", name)
 
 
 def content_of(file: str) -> bytes | None:

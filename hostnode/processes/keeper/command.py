@@ -6,6 +6,8 @@ import os
 import sys
 import termios
 
+from .inheriting import Inheritance, inherit
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
@@ -29,8 +31,14 @@ def adopt_orphans() -> bool:
 
 class Command:
     def __init__(
-        self, arguments: list[bytes], environment: dict[bytes, bytes], folder: bytes, size: tuple[int, int] | None
+        self,
+        arguments: list[bytes],
+        environment: dict[bytes, bytes],
+        folder: bytes,
+        size: tuple[int, int] | None,
+        inheritance: Inheritance,
     ) -> None:
+        self._inheritance = inheritance
         self._arguments = arguments
         self._environment = environment
         self._folder = folder
@@ -94,6 +102,7 @@ class Command:
                 signal.signal(number, signal.SIG_DFL)
             os.chdir(self._folder)
             subject = self._arguments[0]
+            inherit(*self._inheritance)
             os.execvpe(subject, self._arguments, self._environment)
         except OSError as error:
             code = 127 if isinstance(error, FileNotFoundError) else 126

@@ -9,6 +9,7 @@ import time
 from . import wire
 from .command import Command, adopt_orphans
 from .connection import HostSocket
+from .inheriting import NOTHING
 from .input import Input
 from .log import LogWriter
 from .modes import Modes
@@ -48,11 +49,12 @@ def main(process_id: str) -> None:
 
 class Keeper:
     def __init__(self, host: HostSocket, process_id: str, launch: wire.Message) -> None:
-        _, arguments, environment, folder, size, open_input, self._followed, self._waits = launch
+        _, arguments, environment, folder, size, open_input, self._followed, self._waits, *added = launch
+        inheritance = added[0] if added else NOTHING  # a host that runs on through an upgrade starts this keeper too
         self._host = host
         wire.set_inherited_mark(process_id)
         self._adopts_orphans = adopt_orphans()
-        self._command = Command(arguments, environment, folder, size)
+        self._command = Command(arguments, environment, folder, size, inheritance)
         self._input = Input(self._command.input, is_terminal=bool(size))
         self._log = LogWriter()
         self._modes = Modes()

@@ -14,7 +14,7 @@ STATE_FILE = "state"
 STATE_BYTES = 2048  # the keeper's part of that file; the host's description of the process follows
 
 # From the host.
-LAUNCH = "launch"  # arguments, environment, folder, terminal size, open input, followed, wait for GO
+LAUNCH = "launch"  # arguments, environment, folder, terminal size, open input, followed, wait for GO, inheritance
 GO = "go"
 CANCEL = "cancel"  # why it will never start
 STOPPING = "stopping"

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -129,7 +128,6 @@ def test_fetches_and_hooks_get_the_callers_environment_and_not_the_hosts(stead, 
     assert (tmp_path / "seen").read_text().splitlines() == ["fresh none"] * 3
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process its umask")
 def test_files_get_the_callers_umask_and_not_the_hosts(stead, home, repo):
     usual = os.umask(0o077)
     try:

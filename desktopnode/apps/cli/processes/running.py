@@ -13,6 +13,7 @@ from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, Pro
 from stead.desktopnode.apps.cli.common import can_ask, refresh
 from stead.desktopnode.apps.cli.processes.activation import approve_scripts
 from stead.desktopnode.apps.cli.processes.names import handle
+from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
 from stead.messages.hints import pasteable
@@ -46,8 +47,9 @@ def run_command(
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
     described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
+    subfolder = "" if starter or script else subfolder_here(desk, workspace)  # a script is written for the root
     start = partial(
-        starter or partial(desk.processes.start, workspace.id, command, script=script, name=name),
+        starter or partial(desk.processes.start, workspace.id, command, script=script, name=name, subfolder=subfolder),
         env=described | (env or {}),
         terminal=terminal_size() if wants_terminal else None,
         open_input=takes_input,

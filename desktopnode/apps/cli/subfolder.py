@@ -1,0 +1,18 @@
+"""Where in a workspace the user stands, so that another of the same project is entered at that place."""
+
+import os
+
+from stead import DesktopNode, NotFound, Workspace
+
+
+def subfolder_here(desk: DesktopNode, target: Workspace) -> str:
+    """Empty at a root, and outside the target's project."""
+    if os.path.isdir(".git"):
+        return ""
+    try:
+        here = desk.workspaces.find(".")
+    except NotFound:
+        return ""
+    is_related = here.id == target.id or (here.project_id is not None and here.project_id == target.project_id)
+    below = os.path.relpath(os.getcwd(), here.path)
+    return below if is_related and here.host == "local" and below.partition("/")[0] not in (".", "..") else ""
