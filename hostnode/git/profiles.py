@@ -21,7 +21,7 @@ ORDINARY = Profile()
 # For an answer, with nothing fetched.
 ASKING = Profile(environment={**_NO_FETCH, "GIT_LITERAL_PATHSPECS": "1"}, timeout_s=300.0)
 # In an admin folder, on real objects only. No script or network can hang it, so it is left to finish.
-TRASH_PLUMBING = Profile(
+PLUMBING = Profile(
     (*_NO_HOOKS, "core.warnAmbiguousRefs=false"),
     {**_NO_FETCH, "GIT_DIR": ".", "GIT_NO_REPLACE_OBJECTS": "1"},
     is_cancellable=False,

@@ -8,8 +8,9 @@ from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.machine.disk import numbered, read_if_there
+from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
-from stead.hostnode.trash.plumbing import plumb
+from stead.hostnode.trash.reflogs import create_with_reflog, saved_reflog
 from stead.hostnode.trash.settings import read_settings, remove_settings, replace_settings
 
 HEADS = "refs/heads/"
@@ -39,9 +40,7 @@ def tip_of(common_dir: Path, name: str) -> str | None:
 
 
 def save_branch(common_dir: Path, name: str, tip: str | None) -> SavedBranch:
-    config = read_settings(common_dir, name)
-    reflog = _reflog_file(common_dir, name)
-    return SavedBranch(name, tip, reflog.read_bytes() if reflog.is_file() else b"", config)
+    return SavedBranch(name, tip, saved_reflog(common_dir, HEADS + name), read_settings(common_dir, name))
 
 
 def delete_branch(common_dir: Path, branch: SavedBranch) -> None:
@@ -88,11 +87,7 @@ def _create(common_dir: Path, name: str, branch: SavedBranch) -> None:
     if branch.config:
         replace_settings(common_dir, name, branch.config)
     if branch.tip:
-        if branch.reflog and not (reflog := _reflog_file(common_dir, name)).is_dir():
-            reflog.parent.mkdir(parents=True, exist_ok=True)
-            reflog.write_bytes(branch.reflog)
-        locks = Locks.on(common_dir, HEADS + name)
-        plumb(common_dir, "update-ref", "-m", "stead: restored", HEADS + name, branch.tip, "", locks=locks)
+        create_with_reflog(common_dir, HEADS + name, branch.tip, branch.reflog)
 
 
 def _own_branches(admin_dir: Path) -> list[str]:
@@ -113,10 +108,6 @@ def _head_ref(admin_dir: Path) -> str:
 def _tips(common_dir: Path, pattern: str) -> dict[str, str]:
     listing = plumb(common_dir, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", pattern).text
     return {name: tip for name, _, tip in (line.partition(" ") for line in listing.split("\n") if line)}
-
-
-def _reflog_file(common_dir: Path, name: str) -> Path:
-    return common_dir / "logs" / (HEADS + name)
 
 
 def _text(file: Path) -> str:

@@ -1,27 +1,29 @@
 """Freeing the files that git can give back byte for byte, and giving them back.
 
-Only content that another branch, a tag or a remote also has is freed. The worktree's own work stays as plain files,
-which outlive the repository. The list of freed files is on disk before the first of them goes, and a listed file that
-is present is left as it is, so both directions can be cut short at any point.
+Only content that the default branch has is freed, which the entry's objects either own or borrow from a remote. All
+other work stays as plain files, which outlive the repository. The list of freed files is on disk before the first of
+them goes, and a listed file that is present is left as it is, so both directions can be cut short at any point.
 """
 
 import os
 import stat
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.git.command import Lane
-from stead.hostnode.machine.disk import exists, read_if_there, walk
-from stead.hostnode.trash import pins
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.machine.disk import exists, walk
+from stead.hostnode.objects.anchors import main_tips
+from stead.hostnode.objects.linking import borrows_from_another
+from stead.hostnode.objects.plumbing import look_up, plumb
+from stead.hostnode.objects.store import is_partial
+from stead.hostnode.trash.branches import HEADS
 from stead.hostnode.trash.entry import Mark, SavedWorktree, Stage, TrashEntry
-from stead.hostnode.trash.plumbing import look_up, plumb
 from stead.messages import codec
-from stead.messages.errors import GitFailed
 
 _BATCH_BYTES = 16 * 2**20
 _MAX_FREED_FILE_BYTES = 128 * 2**20  # a blob passes through memory whole
@@ -67,9 +69,10 @@ def compact(entry: TrashEntry, common_dir: Path, is_unused: Callable[[], bool], 
     return True
 
 
-def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
+def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> list[str]:
+    """Returns the files whose content is nowhere to be had."""
     if not entry.files or not (nodes := _freed(entry)):
-        return
+        return []
     entry.unmark(Mark.COMPACTED)
     root, draft = os.fsencode(entry.files), entry.files.with_name("draft")
     stage("write folders")
@@ -82,13 +85,15 @@ def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
         and os.path.dirname(node.path) in real_folders
         and not os.path.lexists(os.path.join(root, node.path))
     ]
+    env = entry.objects(common_dir).environment
+    lost: list[Node] = []
+    if missing and is_partial(common_dir):
+        missing, lost = _fetch_promised(common_dir, missing, env)
     try:
-        for node, content in _with_content(common_dir, missing):
+        for node, content in _with_content(common_dir, missing, env):
             if content is None:
-                raise GitFailed(
-                    f"The repository has lost {os.fsdecode(node.path)}. What the trash holds is in {entry.files}.",
-                    hint="git fetch",
-                )
+                lost.append(node)
+                continue
             with open(draft, "wb") as file:
                 file.write(content)
             _set_attributes(draft, node)
@@ -99,6 +104,24 @@ def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
     for node in reversed(real_folders.values()):
         with suppress(PermissionError):  # another user's folder, which was never removed
             _set_attributes(os.path.join(root, node.path), node)
+    return [os.fsdecode(node.path) for node in lost]
+
+
+def _fetch_promised(common_dir: Path, files: list[Node], env: Mapping[str, str]) -> tuple[list[Node], list[Node]]:
+    """Those that are there afterwards, and the rest. A fresh partial clone has only the files of its own checkout."""
+    oids = {node.oid for node in files}
+    if absent := oids - look_up(common_dir, oids, env).keys():
+        git(
+            common_dir,
+            "cat-file",
+            "--batch-check",
+            stdin="\n".join(absent).encode(),
+            env={"GIT_DIR": "."},
+            lane=Lane.EXTERNAL,
+            ok_codes=None,
+        )
+        absent -= look_up(common_dir, absent).keys()
+    return [node for node in files if node.oid not in absent], [node for node in files if node.oid in absent]
 
 
 def _freed(entry: TrashEntry) -> list[Node]:
@@ -108,17 +131,20 @@ def _freed(entry: TrashEntry) -> list[Node]:
 
 
 def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) -> dict[bytes, str]:
-    """By path, of the newest commit that the worktree shares with the rest of the repository. Pins its tree."""
-    # A pin cannot stop another repository from dropping the objects that this one borrows.
-    if not worktree.head or read_if_there(common_dir / "objects/info/alternates").strip():
+    """By path, of the newest commit that the worktree shares with the default branch."""
+    # A ref cannot stop another repository from dropping the objects that this one borrows.
+    if not worktree.head or borrows_from_another(common_dir):
         return {}
-    own = [f"--exclude={worktree.branch.name}"] if worktree.branch else []
-    others = (*own, "--branches", "--tags", "--remotes")
-    commits = plumb(common_dir, "rev-list", "--boundary", worktree.head, "--not", *others).text.split()
+    others = main_tips(common_dir, without=HEADS + worktree.branch.name if worktree.branch else "")
+    env = entry.objects(common_dir).environment
+    if (
+        walked := plumb(common_dir, "rev-list", "--boundary", worktree.head, "--not", *others, env=env, ok_codes=None)
+    ).code:
+        return {}  # its history is lost, and its files are all that is left
+    commits = walked.text.split()
     shared = next((oid[1:] for oid in commits if oid.startswith("-")), None) if commits else worktree.head
     if not shared or not (tree := look_up(common_dir, [f"{shared}^{{tree}}"]).get(f"{shared}^{{tree}}")):
         return {}
-    pins.pin(common_dir, entry.id, [tree])
     # One pass that never fetches tells which blobs a partial clone lacks.
     listing = plumb(common_dir, "rev-list", "--objects", "--no-object-names", "--missing=print", tree.oid).text
     present = set(listing.split())
@@ -161,10 +187,12 @@ def _equals(root: bytes, node: Node, blob: bytes | None) -> bool:
         return False
 
 
-def _with_content(common_dir: Path, files: Sequence[Node]) -> Iterator[tuple[Node, bytes | None]]:
+def _with_content(
+    common_dir: Path, files: Sequence[Node], env: Mapping[str, str] | None = None
+) -> Iterator[tuple[Node, bytes | None]]:
     for batch in _batches(files):
         oids = (node.oid for node in batch)
-        output = plumb(common_dir, "cat-file", "--batch", "--buffer", lines=oids, lane=Lane.SLOW).stdout
+        output = plumb(common_dir, "cat-file", "--batch", "--buffer", lines=oids, env=env, lane=Lane.SLOW).stdout
         start = 0
         for node in batch:
             header_end = output.index(b"\n", start) + 1
@@ -214,6 +242,7 @@ def _is_plain(path: bytes, status: os.stat_result) -> bool:
 
 def _set_attributes(path: Path | bytes, node: Node) -> None:
     if os.lstat(path).st_gid != node.gid:
-        os.chown(path, -1, node.gid)
+        with suppress(OSError):  # the user has left that group, or this machine has none of that number
+            os.chown(path, -1, node.gid)
     os.chmod(path, node.mode)
     os.utime(path, ns=(node.mtime_ns, node.mtime_ns))

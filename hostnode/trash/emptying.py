@@ -8,8 +8,9 @@ import msgspec
 
 from stead.actors.state.home import write_atomically
 from stead.hostnode.machine.disk import disk_bytes, exists, list_folder, remove_what_can_go
-from stead.hostnode.trash import pins
+from stead.hostnode.objects import anchors
 from stead.hostnode.trash.entry import GONE, MANIFEST, Stage, TrashEntry
+from stead.hostnode.trash.migration import drop_pins
 from stead.messages import codec
 from stead.messages.errors import BadMessage, RemovalRefused
 
@@ -37,6 +38,12 @@ def discard(entry: TrashEntry, common_dir: Path) -> None:
     purge(TrashEntry(entry.folder.rename(gone_folder(entry.folder)), entry.manifest), common_dir)
 
 
+def let_go(common_dir: Path, entry_id: str) -> None:
+    """Removes what the entry has in the repository's refs."""
+    drop_pins(common_dir, entry_id)
+    anchors.release(common_dir, entry_id)
+
+
 def purge(ended: TrashEntry, common_dir: Path | None, stage: Stage = lambda name: None) -> None:
     """While its repository or disk is away, the manifest stays behind, so that the rest can be removed later."""
     holders = ended.holders(common_dir or Path(ended.manifest.common_dir))
@@ -44,9 +51,9 @@ def purge(ended: TrashEntry, common_dir: Path | None, stage: Stage = lambda name
     stage("remove files")
     own = (Path(found) for found in list_folder(ended.folder) if found.name not in (MANIFEST, _REMAINS))
     left = [error for part in (*holders[:-1], *own) for error in remove_what_can_go(part)]
-    stage("unpin")
+    stage("let go")
     if common_dir:
-        pins.unpin(common_dir, ended.id)
+        let_go(common_dir, ended.id)
     _report(left, ended.folder, holders)
     stage("remove entry")
     (ended.folder / _REMAINS).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ import msgspec
 
 from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import Stamp
+from stead.hostnode.objects.store import ObjectStore
 from stead.messages import codec
 from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
 from stead.messages.trash import Unsaved
@@ -19,7 +20,7 @@ from stead.messages.trash import Unsaved
 T = TypeVar("T")
 Stage = Callable[[str], None]
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest"
 GONE = ".gone"  # ends the folder's name once an entry is no longer one
 
@@ -113,6 +114,21 @@ class TrashEntry:
     def is_unsettled(self) -> bool:
         return self.has(Mark.DELETING) or self.has(Mark.RESTORING)
 
+    @property
+    def is_outdated(self) -> bool:
+        return self.manifest.format < FORMAT
+
+    @property
+    def tips(self) -> list[str]:
+        """Its HEAD and branches."""
+        worktree = self.manifest.worktree
+        saved = (self.manifest.deleted_branch, worktree.branch if worktree else None)
+        return list(filter(None, [worktree.head if worktree else None, *(branch.tip for branch in saved if branch)]))
+
+    def objects(self, common_dir: Path) -> ObjectStore:
+        """They lie beside the files, so that neither is lost without the other."""
+        return ObjectStore((self.files.parent if self.files else self.folder) / "objects", common_dir, self.id)
+
     def admin(self, common_dir: Path) -> Path:
         return self.admin_holder(common_dir) / "admin"
 
@@ -128,7 +144,7 @@ class TrashEntry:
         outside = {self.admin_holder(common_dir), self.files.parent if self.files else self.folder} - {self.folder}
         return [*sorted(outside | {repository_trash(common_dir) / self.id} if outside else ()), self.folder]
 
-    def save(self, common_dir: Path, **changes: object) -> None:
+    def save(self, common_dir: Path, /, **changes: object) -> None:
         self.manifest = msgspec.structs.replace(self.manifest, **changes)
         for holder in reversed(self.holders(common_dir)):
             holder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
-from stead.hostnode.machine.disk import walk
-from stead.hostnode.trash.links import GITDIR, overwrite
+from stead.hostnode.machine.disk import read_if_there, walk
+from stead.hostnode.trash.links import GITDIR, overwrite, point_back
 
 
 def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
@@ -22,8 +22,11 @@ def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
 
 def foreign_worktree_at(path: Path, files: Path, old_path: Path) -> str | None:
     """Its admin folder."""
+    was_at = old_path / path.relative_to(files)
     admin_dir = foreign_admin_dir(path, files)
-    return str(admin_dir) if admin_dir and listed_path(admin_dir) == old_path / path.relative_to(files) else None
+    if not admin_dir and (link := read_if_there(path / ".git").removeprefix(GITDIR).strip()).startswith(b"../"):
+        admin_dir = Path(os.path.normpath(was_at / os.fsdecode(link)))  # it led there from the old place
+    return str(admin_dir) if admin_dir and listed_path(admin_dir) == was_at else None
 
 
 def protect(foreign_admins: list[str], entry_id: str) -> None:
@@ -48,7 +51,7 @@ def follow(folder: Path, old_path: Path) -> None:
         if is_within(admin_dir, old_path) and (moved := folder / admin_dir.relative_to(old_path)).is_dir():
             overwrite(file, GITDIR + os.fsencode(admin_dir := moved) + b"\n")
         if listed_path(admin_dir) == old_path / file.parent.relative_to(folder):
-            overwrite(admin_dir / "gitdir", os.fsencode(file) + b"\n")
+            point_back(admin_dir, file)
 
 
 def _reason(entry_id: str) -> str:

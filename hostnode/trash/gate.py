@@ -58,7 +58,7 @@ def admit_stale(common_dir: Path, admin_dir: Path) -> Target | None:
 
 
 def confirm(target: Target, common_dir: Path) -> None:
-    """Pinning takes a moment, so what can change in one is looked at again just before the rename."""
+    """Keeping its objects takes a moment, so what can change in one is looked at again just before the rename."""
     is_same = exists(target.admin_dir) and read_stamp(target.admin_dir) == target.stamp
     if not is_same or _holds_folder(target.path, target.admin_dir) != target.has_folder:
         raise Busy(f"{target.path} changed while it was being deleted, and was left alone.")

@@ -7,14 +7,12 @@ from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.machine.disk import exists
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.trash.compaction import expand
-from stead.hostnode.trash.entry import Mark
-from stead.hostnode.trash.restoring import Plan
+from stead.hostnode.trash.restoring import Plan, prepare
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.trash.upkeep import measure
 from stead.hostnode.trash.upkeep_scheduler import UpkeepScheduler
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.errors import InvalidInput, NotReady, SteadError
+from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.trash import EmptyTrashEntry, MeasureTrashEntry, Restore, Restored
 
@@ -29,15 +27,15 @@ class TrashHandlers:
 
     @handles(Restore, keys=lambda verb: (RESOURCE(verb.id),))
     def _restore(self, verb: Restore, call: Call) -> Restored | Then[Restored]:
-        """Holds the entry's key alone, because writing freed files back is slow."""
+        """Holds the entry's key alone, because writing freed files and objects back is slow."""
         check_id(verb.workspace_id)
         if receipt := self._store.receipt(verb.id):
             return self._show(receipt)
         entry = self._inventory.load(verb.id)
         repository_id = stamp_id(self._inventory.reach(entry)) or entry.manifest.repository_id
-        if not entry.is_unsettled:
+        if not entry.is_unsettled and not entry.is_outdated:
             with self._upkeep.holding(verb.id):
-                expand(entry, self._inventory.reach(entry), call.stage)
+                prepare(entry, self._inventory.reach(entry), call.stage)
         keys = (REPOSITORY_KEY(repository_id), RESOURCE(verb.id), WORKSPACE_KEY(verb.workspace_id))
         return Then(keys, lambda: self._move_out(verb, repository_id, call))
 
@@ -49,7 +47,7 @@ class TrashHandlers:
             entry = self._inventory.load(verb.id)
             common_dir = self._inventory.reach(entry)
             with self._upkeep.holding(verb.id):
-                expand(entry, common_dir, lambda name: None)  # upkeep may have run between the two keys
+                prepare(entry, common_dir, lambda name: None)  # upkeep may have run between the two keys
                 with self._catalog.surveys_paused(repository_id):
                     self._store.restore(entry, common_dir, Plan(repository_id, verb.workspace_id), call.stage)
         receipt = self._store.receipt(verb.id)
@@ -81,9 +79,6 @@ class TrashHandlers:
     @handles(EmptyTrashEntry, keys=lambda verb: (RESOURCE(verb.id),))
     def _empty(self, verb: EmptyTrashEntry, call: Call) -> None:
         if exists(self._inventory.folder / verb.id):
-            can_finish = (record := self._records.get(verb.id)) and not record.problem
-            if can_finish and self._inventory.load(verb.id).has(Mark.RESTORING):
-                raise NotReady("A restore of this entry is not finished.", hint=f"stead restore {verb.id}")
             call.stage("end entry")
             with self._upkeep.holding(verb.id):
                 self._store.end(verb.id)

@@ -11,14 +11,15 @@ import msgspec
 from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import checkout_at, has_stamp
 from stead.hostnode.machine.disk import exists, list_folder
+from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
 from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_trash
 from stead.hostnode.trash.measuring import last_measurement
+from stead.hostnode.trash.migration import has_pins
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
-from stead.hostnode.trash.pins import has_pins
 from stead.messages import codec
-from stead.messages.errors import Deleted, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
+from stead.messages.errors import Deleted, GitFailed, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
 from stead.messages.trash import TRASH, Held, TrashRecord, Unsaved
@@ -29,7 +30,7 @@ class TrashInventory:
     def __init__(self, folder: Path, registry: Registry) -> None:
         self.folder = folder
         self.records = registry.of(TRASH)
-        self.unsettled: set[str] = set()  # interrupted, and waiting for their repository or disk
+        self.unsettled: set[str] = set()  # interrupted or outdated, and waiting for their repository or disk
         self.on_new: Callable[[str], None] = lambda entry_id: None
         self._registry = registry
         self._workspaces = registry.of(WORKSPACE)
@@ -62,17 +63,17 @@ class TrashInventory:
         manifest = entry.manifest
         record = self._workspaces.get(manifest.repository_id)
         for place in (_common_dir_at(Path(record.path)) if record else None, Path(manifest.common_dir)):
-            if place and (has_stamp(place, manifest.repository_id) or has_pins(place, entry.id)):
+            if place and (has_stamp(place, manifest.repository_id) or _was_deleted_from(place, entry)):
                 return place
-        return next((place for place in self.repositories().values() if has_pins(place, entry.id)), None)
+        return next((place for place in self.repositories().values() if _was_deleted_from(place, entry)), None)
 
     def reach(self, entry: TrashEntry) -> Path:
-        """Like `locate`, but raises unless every part of the entry is at hand."""
-        if (common_dir := self.locate(entry)) is None:
+        """Its repository, or once that is gone another clone of it. Raises unless every part is at hand."""
+        if (common_dir := self.locate(entry) or self._another_clone(entry)) is None:
             files = f" The files that only the worktree had are in {entry.files}." if entry.files else ""
             raise NotReady(
                 f"The repository {_repository_path(Path(entry.manifest.common_dir))} is gone. "
-                f"If it was moved, add it again.{files}",
+                f"If it was moved or cloned afresh, add it again.{files}",
                 hint=pasteable("ls -A", entry.files) if entry.files else "stead project add PATH",
             )
         if entry.is_away:
@@ -124,6 +125,16 @@ class TrashInventory:
                     self.publish(entry_id)
         self._registry.mark_looked(TRASH.name)
 
+    def _another_clone(self, entry: TrashEntry) -> Path | None:
+        """One at the old path comes first. What is under way can be settled only where it began."""
+        if entry.is_unsettled or entry.is_outdated:
+            return None
+        for place in sorted(self.repositories().values(), key=lambda place: str(place) != entry.manifest.common_dir):
+            with suppress(GitFailed):
+                if entry.objects(place).is_related():
+                    return place
+        return None
+
     def _circumstances(self, entry_id: str, record: TrashRecord) -> object:
         """While these stay the same, so does the record."""
         if record.problem:
@@ -154,7 +165,7 @@ class TrashInventory:
             record = _record(entry)
         except (SteadError, OSError) as error:
             return TrashRecord(Held.UNKNOWN, entry_id, folder.stat().st_mtime, str(folder), problem=str(error))
-        if entry.is_unsettled:
+        if entry.is_unsettled or entry.is_outdated:
             self.unsettled.add(entry_id)
         try:
             common_dir = self.reach(entry)
@@ -191,6 +202,10 @@ def _record_of_remains(gone: Path, remains: Remains) -> TrashRecord:
     except (SteadError, OSError):
         record = TrashRecord(Held.UNKNOWN, gone.name.removesuffix(GONE), gone.stat().st_mtime, "")
     return msgspec.structs.replace(record, **msgspec.structs.asdict(remains), unsaved=Unsaved(), partly_emptied=True)
+
+
+def _was_deleted_from(common_dir: Path, entry: TrashEntry) -> bool:
+    return is_enrolled(common_dir, entry.id) or (entry.is_outdated and has_pins(common_dir, entry.id))
 
 
 def _follow_move(entry: TrashEntry, common_dir: Path) -> None:

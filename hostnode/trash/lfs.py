@@ -1,4 +1,4 @@
-"""`git lfs prune` does not look at pins, so an entry keeps its own links to the large files that no remote has."""
+"""`git lfs prune` does not look at the trash, so an entry keeps its own links to the large files that no remote has."""
 
 import os
 import re
@@ -6,19 +6,19 @@ import shutil
 from pathlib import Path
 
 from stead.hostnode.machine.disk import list_folder, read_if_there
-from stead.hostnode.trash.plumbing import look_up, plumb
+from stead.hostnode.objects.plumbing import look_up, plumb
 
 _MAX_POINTER_BYTES = 1024
 _POINTER_OID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 
 
-def keep_large_files(common_dir: Path, pins: list[str], holder: Path) -> None:
-    if not pins or (
+def keep_large_files(common_dir: Path, tips: list[str], holder: Path) -> None:
+    if not tips or (
         not list_folder(common_dir / "lfs/objects") and b"[lfs]" not in read_if_there(common_dir / "config")
     ):
         return
     listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
-    unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=pins).text.split()
+    unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=tips).text.split()
     found = look_up(common_dir, unpushed).values()
     small = [oid for oid, kind, size in found if kind == "blob" and size < _MAX_POINTER_BYTES]
     storage = _storage(common_dir)

@@ -7,8 +7,8 @@ from pathlib import Path
 from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import read_pointer
 from stead.hostnode.machine.disk import exists, list_folder, read_if_there, writable
+from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import Link
-from stead.hostnode.trash.plumbing import plumb
 
 GITDIR = b"gitdir: "
 # Git stops at a `.git` file that leads nowhere. Without one it would search upward, and might find another repository.
@@ -61,11 +61,20 @@ def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
             continue
         overwrite(file, link.content)
         if read_pointer(file, GITDIR) != admin:
-            target = str(admin) if admin == admin_dir else os.path.relpath(admin, checkout)
+            is_absolute = admin == admin_dir and not _is_relative(admin / "gitdir")
+            target = str(admin) if is_absolute else os.path.relpath(admin, checkout)
             overwrite(file, GITDIR + os.fsencode(target) + b"\n")
         for config in (admin / "config", admin / "config.worktree"):
             if (old := _setting(config)) and Path(os.path.realpath(admin / old)) != checkout:
                 plumb(admin.parent, "config", "--file", config, "core.worktree", os.path.relpath(checkout, admin))
+
+
+def point_back(admin_dir: Path, dot_git: Path, *, seen_from: Path | None = None) -> None:
+    """Tells an admin folder where its worktree is. A relative link stays one, `seen_from` where the folder will lie."""
+    file = admin_dir / "gitdir"
+    target = os.path.relpath(dot_git, seen_from or admin_dir) if _is_relative(file) else dot_git
+    file.touch()
+    overwrite(file, os.fsencode(target) + b"\n")
 
 
 def attach(admin_dir: Path, common_dir: Path) -> None:
@@ -83,6 +92,10 @@ def overwrite(file: Path, content: bytes) -> None:
         opened.write(content.ljust(before.st_size, b"\n"))
         opened.truncate(len(content))
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _is_relative(gitdir_file: Path) -> bool:
+    return read_if_there(gitdir_file)[:1] not in (b"", b"/")
 
 
 def _setting(config: Path) -> str:

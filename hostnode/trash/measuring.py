@@ -12,11 +12,11 @@ import msgspec
 
 from stead.hostnode.git.command import GitResult, Lane
 from stead.hostnode.machine.disk import disk_bytes, read_if_there, walk
+from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
 from stead.hostnode.trash.foreign_worktrees import foreign_worktree_at
 from stead.hostnode.trash.links import attach, submodule_dirs
-from stead.hostnode.trash.plumbing import plumb
 from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
 
@@ -49,7 +49,7 @@ def last_measurement(entry: TrashEntry) -> Measurement:
 
 
 def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
-    size = sum(map(disk_bytes, entry.holders(common_dir)))
+    size = sum(map(disk_bytes, entry.holders(common_dir))) - entry.objects(common_dir).shared_bytes()
     changed_at, foreign_admins, clones = entry.manifest.deleted_at, [], []
     files, worktree = entry.files, entry.manifest.worktree
     files_prefix = f"{files}/"
@@ -83,10 +83,8 @@ def count_work(entry: TrashEntry, common_dir: Path, measurement: Measurement, cl
 
 
 def _count_commits(entry: TrashEntry, common_dir: Path, clones: list[Path]) -> int:
-    worktree = entry.manifest.worktree
-    saved = (entry.manifest.deleted_branch, worktree.branch if worktree else None)
-    tips = filter(None, [worktree.head if worktree else None, *(branch.tip for branch in saved if branch)])
-    count = int(plumb(common_dir, "rev-list", "--count", *tips, "--not", "--branches", "--tags", "--remotes").text)
+    unheld = ("rev-list", "--count", *entry.tips, "--not", "--branches", "--tags", "--remotes")
+    count = int(plumb(common_dir, *unheld, env=entry.objects(common_dir).environment).text)
     count += sum(map(_count_unpushed, submodule_dirs(entry.admin(common_dir))))
     for clone in clones:
         with suppress(GitFailed):  # not every folder of that name is a repository
@@ -104,7 +102,18 @@ def _count_staged(entry: TrashEntry, common_dir: Path) -> int:
     if not worktree or not worktree.head or not (admin / "index").exists():
         return 0
     attach(admin, common_dir)
-    return len(plumb(admin, "diff-index", "--cached", "--name-only", "-z", worktree.head, "--").fields)
+    return len(
+        plumb(
+            admin,
+            "diff-index",
+            "--cached",
+            "--name-only",
+            "-z",
+            worktree.head,
+            "--",
+            env=entry.objects(common_dir).environment,
+        ).fields
+    )
 
 
 def _count_files(entry: TrashEntry, files: Path, common_dir: Path) -> tuple[Counter[str], list[str]]:
@@ -116,15 +125,19 @@ def _count_files(entry: TrashEntry, files: Path, common_dir: Path) -> tuple[Coun
     for link in worktree.links:
         checkout = files / link.folder
         head = worktree.head if checkout == files else "HEAD"
-        changed, untracked, ignored = _list_files(checkout, admin / link.admin, head, entry.folder / "scratch-index")
+        changed, untracked, ignored = _list_files(
+            checkout, admin / link.admin, head, entry.folder / "scratch-index", entry.objects(common_dir).environment
+        )
         counts.update(changed_files=len(changed), untracked_files=len(untracked), ignored_files=len(ignored))
         caches += [os.path.relpath(cache, files) for cache in find_caches(checkout, ignored)]
     return counts, caches
 
 
-def _list_files(checkout: Path, admin: Path, head: str | None, scratch: Path) -> tuple[set[str], set[str], set[str]]:
+def _list_files(
+    checkout: Path, admin: Path, head: str | None, scratch: Path, objects: dict[str, str]
+) -> tuple[set[str], set[str], set[str]]:
     """Not `git status`, which would compare with the branch: that may be deleted, or have moved on."""
-    places = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(checkout)}
+    places = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(checkout), **objects}
     ask = partial(plumb, checkout, env=places, lane=Lane.OBSERVE)
 
     def names(command: str, *args: str) -> set[str]:

@@ -10,14 +10,17 @@ from pathlib import Path
 import msgspec
 
 from stead.hostnode.git.checkout import stamp_id
-from stead.hostnode.machine.disk import Mounts, exists, move_folder, read_if_there
-from stead.hostnode.trash import branches, links, pins
+from stead.hostnode.machine.disk import Mounts, exists, move_folder
+from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
+from stead.hostnode.trash import branches, holdings, links
 from stead.hostnode.trash.emptying import discard
 from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry
 from stead.hostnode.trash.gate import Target, confirm
+from stead.hostnode.trash.holdings import names_of
 from stead.hostnode.trash.lfs import keep_large_files
 from stead.hostnode.trash.other_volumes import trash_on_volume_of
-from stead.hostnode.trash.plumbing import GitObject, look_up, plumb
+from stead.hostnode.trash.ref_formats import start_refs
+from stead.hostnode.trash.reflogs import oids_in, saved_reflog
 from stead.messages.errors import SteadError
 
 
@@ -25,20 +28,18 @@ class Holdings:
     """What a worktree's admin folder holds at one moment."""
 
     def __init__(self, admin_dir: Path, common_dir: Path, doomed: SavedBranch | None) -> None:
-        self.fingerprint = pins.fingerprint(admin_dir)
+        self.fingerprint = holdings.fingerprint(admin_dir)
         name = branches.branch_of(admin_dir)
         branch = branches.save_branch(common_dir, name, None) if name else None
         ref = branches.HEADS + name if name else "HEAD"
-        self.objects = look_up(admin_dir, {ref, *pins.names_held_by(admin_dir), *names_of(branch), *names_of(doomed)})
+        self.objects = look_up(
+            admin_dir, {ref, *holdings.names_held_by(admin_dir), *names_of(branch), *names_of(doomed)}
+        )
         self.head = self._oid("HEAD")
         self.branch = branch and msgspec.structs.replace(branch, tip=self._oid(ref))
 
     def _oid(self, name: str) -> str | None:
         return self.objects[name].oid if name in self.objects else None
-
-
-def names_of(branch: SavedBranch | None) -> set[str]:
-    return pins.reflog_oids(branch.reflog) | ({branch.tip} if branch.tip else set()) if branch else set()
 
 
 def plan(target: Target, held: Holdings, folder: Path, workspace_id: str | None) -> SavedWorktree:
@@ -65,9 +66,9 @@ def trash_worktree(entry: TrashEntry, common_dir: Path, target: Target, held: Ho
         if entry.files:
             move_folder(target.path, entry.files)
         _follow_folder(entry, common_dir, stage)
-        stage("pin again")
-        if pins.fingerprint(entry.admin(common_dir)) != held.fingerprint:
-            _pin_again(entry, common_dir)
+        stage("keep again")
+        if holdings.fingerprint(entry.admin(common_dir)) != held.fingerprint:
+            _keep_again(entry, common_dir)
     except Exception:
         _move_back(entry, common_dir)
         discard(entry, common_dir)
@@ -99,13 +100,13 @@ def settle(entry: TrashEntry, common_dir: Path) -> bool:
             discard(entry, common_dir)
             return False
         _follow_folder(entry, common_dir, lambda name: None)
-        replace_lost_admin(entry.admin(common_dir), common_dir, entry.manifest.worktree)
-        _pin_again(entry, common_dir)
+        replace_lost_admin(entry, common_dir)
+        _keep_again(entry, common_dir)
     elif branch and (current_tip := branches.tip_of(common_dir, branch.name)):
         if plumb(common_dir, "merge-base", "--is-ancestor", branch.tip or "", current_tip, ok_codes=None).code == 0:
             discard(entry, common_dir)
             return False
-        # The name may have been given to another branch since, and then only the pins hold this one's commits.
+        # The name may have been given to another branch since, and then only the entry holds this one's commits.
         entry.unmark(Mark.DELETING)
         return True
     _finish(entry, common_dir, lambda name: None)
@@ -125,36 +126,37 @@ def _begin(entry: TrashEntry, common_dir: Path, objects: dict[str, GitObject], s
     entry.folder.mkdir(mode=0o700)
     entry.mark(Mark.DELETING)
     entry.save(common_dir)
-    stage("pin")
-    _pin(entry, common_dir, objects)
+    stage("keep")
+    _keep(entry, common_dir, objects)
 
 
-def _pin(entry: TrashEntry, common_dir: Path, objects: dict[str, GitObject]) -> None:
-    keep_large_files(common_dir, pins.pin(common_dir, entry.id, objects.values()), entry.admin_holder(common_dir))
+def _keep(entry: TrashEntry, common_dir: Path, objects: dict[str, GitObject]) -> None:
+    entry.objects(common_dir).keep(objects.values())
+    keep_large_files(common_dir, [each.oid for each in objects.values()], entry.admin_holder(common_dir))
 
 
-def _pin_again(entry: TrashEntry, common_dir: Path) -> None:
+def _keep_again(entry: TrashEntry, common_dir: Path) -> None:
     held = Holdings(entry.admin(common_dir), common_dir, None)
-    _pin(entry, common_dir, held.objects)
+    _keep(entry, common_dir, held.objects)
     saved = entry.manifest.worktree
     assert saved
     # After a crash, the branch may have been deleted, or moved on from another checkout.
-    visited = pins.reflog_oids(read_if_there(entry.admin(common_dir) / "logs/HEAD"))
+    visited = oids_in(saved_reflog(entry.admin(common_dir), "HEAD"))
     if held.head and (not visited or held.head in visited):
         branch = saved.branch if held.branch and not held.branch.tip else held.branch
         entry.save(common_dir, worktree=msgspec.structs.replace(saved, head=held.head, branch=branch))
 
 
-def replace_lost_admin(admin: Path, common_dir: Path, worktree: SavedWorktree) -> None:
-    """Git may have pruned the admin folder between a crash and its recovery. The files and the pins are all there."""
-    if exists(admin):
+def replace_lost_admin(entry: TrashEntry, common_dir: Path) -> None:
+    """Git may have pruned the admin folder between a crash and its recovery. The files and objects are all there."""
+    worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
+    if not worktree or exists(admin):
         return
     draft = admin.with_suffix(".new")
-    draft.mkdir(exist_ok=True)
-    head = f"ref: {branches.HEADS}{worktree.branch.name}" if worktree.branch else worktree.head
-    (draft / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+    draft.mkdir(parents=True, exist_ok=True)
     (draft / "commondir").write_bytes(os.fsencode(f"{common_dir}\n"))
-    plumb(draft, "read-tree", worktree.head or "--empty")
+    start_refs(draft, common_dir, branches.HEADS + worktree.branch.name if worktree.branch else worktree.head or "")
+    plumb(draft, "read-tree", worktree.head or "--empty", env=entry.objects(common_dir).environment)
     draft.rename(admin)
 
 

@@ -7,7 +7,7 @@ import errno
 import itertools
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,14 +15,19 @@ import msgspec
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
+from stead.hostnode.objects import anchors
+from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.runtime.acting import make_folders
-from stead.hostnode.trash import branches, foreign_worktrees, links, pins
+from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
+from stead.hostnode.trash.compaction import expand
 from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
 from stead.hostnode.trash.measuring import last_measurement
+from stead.hostnode.trash.ref_formats import follow_ref_format
 from stead.hostnode.trash.removal import replace_lost_admin
-from stead.messages.errors import Deleted
+from stead.messages.errors import Deleted, NotReady
+from stead.messages.hints import pasteable
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
 
@@ -36,9 +41,36 @@ class Plan(msgspec.Struct, frozen=True):
     from_index: bool = False  # the folder was already missing, so its files are checked out
 
 
+def prepare(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
+    """Moves nothing. Whether or not it raises, the entry's folder then has every file that can be had."""
+    lost = expand(entry, common_dir, stage)
+    stage("write objects")
+    bring_objects_back(entry, common_dir, lost)
+
+
+def bring_objects_back(entry: TrashEntry, common_dir: Path, lost_files: Sequence[str] = ()) -> None:
+    if (
+        entry.objects(common_dir).give_back()
+        and not lost_files
+        and set(entry.tips) <= look_up(common_dir, entry.tips).keys()
+    ):
+        return
+    plan = entry.read(Mark.RESTORING, Plan)
+    files = plan.path if plan else entry.files
+    but = f", except for {_some(lost_files)}" if lost_files else "."
+    raise NotReady(
+        f"The repository lacks history that {entry.manifest.name} was built on, so it cannot be restored. "
+        "If a remote or another clone still has that history, fetch it and restore again."
+        + (f" Its files are in {files}{but}" if files else ""),
+        hint=pasteable("ls -A", files) if files else "git fetch",
+    )
+
+
 def begin(entry: TrashEntry, common_dir: Path, plan: Plan, taken: Collection[str], stage: Stage) -> None:
     """`taken` are the paths of other workspaces, whether or not they are on disk."""
     stage("plan")
+    if not anchors.is_enrolled(common_dir, entry.id):  # another clone, where recovery must go on
+        entry.save(common_dir, repository_id=plan.repository_id, common_dir=str(common_dir))
     if worktree := entry.manifest.worktree:
         has_returned = not entry.files and _has_returned(worktree, common_dir)
         path = Path(worktree.path) if has_returned else _free_path(entry, worktree, common_dir, taken)
@@ -104,9 +136,13 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
     """Git sees the admin folder only once it is complete, with its new identity."""
     worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
     assert worktree
-    replace_lost_admin(admin, common_dir, worktree)
+    replace_lost_admin(entry, common_dir)
     links.attach(admin, common_dir)
-    pins.rewrite_cached_trees(admin)
+    # A git command that the delete cut off could not remove its lock.
+    for lock in (*admin.glob("*.lock"), *admin.glob("reftable/*.lock")):
+        lock.unlink()
+    follow_ref_format(admin, common_dir, worktree.head)
+    holdings.rewrite_cached_trees(admin)
     stamp = msgspec.structs.replace(worktree.stamp or Stamp("", Origin.ADOPTED), id=plan.workspace_id)
     if worktree.branch:
         name = branches.revive_branch(common_dir, worktree.branch, to_check_out=True)
@@ -117,14 +153,11 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
     if plan.from_index:
         make_folders(Path(plan.path))
         (Path(plan.path) / ".git").touch()
-    # A git command that the delete cut off could not remove its lock.
-    for lock in admin.glob("*.lock"):
-        lock.unlink()
     stage("move admin folder")
     make_folders(common_dir / "worktrees")
     places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, ""))
     place = next(place for place in places if not exists(place))
-    (admin / "gitdir").write_bytes(os.fsencode(f"{plan.path}/.git\n"))
+    links.point_back(admin, Path(plan.path, ".git"), seen_from=place)
     try:
         return admin.rename(place)
     except OSError as error:
@@ -152,6 +185,10 @@ def _bring_to_life(entry: TrashEntry, worktree: SavedWorktree, admin_dir: Path, 
         git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
 
 
+def _some(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:5])}{', ...' if names[5:] else '.'}"
+
+
 def _result(
     entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str], is_whole: bool
 ) -> Restored:
@@ -165,7 +202,7 @@ def _result(
     if not is_whole:
         notes.append("A delete stopped that checkout. `git status` lists the files that it did not write.")
     if expired := entry.read(Mark.EXPIRED, list[str]):
-        notes.append(f"These dependency caches had expired: {', '.join(expired[:5])}{', ...' if expired[5:] else '.'}")
+        notes.append(f"These dependency caches had expired: {_some(expired)}")
     return Restored(
         plan.repository_id,
         plan.workspace_id if worktree else None,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stead.hostnode.git.locks import Locks, noted
 from stead.hostnode.machine.disk import read_if_there
-from stead.hostnode.trash.plumbing import plumb
+from stead.hostnode.objects.plumbing import plumb
 from stead.messages.errors import Busy
 from stead.messages.hints import pasteable
 

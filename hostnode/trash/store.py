@@ -12,7 +12,7 @@ import msgspec
 
 from stead.hostnode.machine.disk import Mounts, exists, remove_tree
 from stead.hostnode.runtime.definition import HostContext
-from stead.hostnode.trash import branches, emptying, foreign_worktrees, gate, pins, removal, restoring
+from stead.hostnode.trash import branches, emptying, foreign_worktrees, gate, migration, removal, restoring
 from stead.hostnode.trash.entry import MANIFEST, Manifest, Mark, Stage, TrashEntry
 from stead.hostnode.trash.inventory import TrashInventory
 from stead.hostnode.trash.measuring import last_measurement
@@ -42,18 +42,23 @@ class TrashStore:
             self._try_to_recover(entry_id)
 
     def settle(self, entry_id: str, stage: Stage = lambda name: None) -> None:
-        """Finishes or rolls back whatever was under way."""
+        """Brings the entry to today's format, and finishes or rolls back whatever was under way."""
         folder = self.inventory.folder / entry_id
         with self.inventory.changing(entry_id):
             if not exists(folder) or _never_got_a_manifest(folder):
                 remove_tree(folder)
                 return
             entry = self.inventory.load(entry_id)
+            if entry.is_outdated:
+                migration.migrate(entry, self.inventory.reach(entry))
             if entry.has(Mark.DELETING):
                 if removal.settle(entry, self.inventory.reach(entry)):
                     self._bury(entry)
             elif entry.has(Mark.RESTORING):
-                self._finish_restore(entry, self.inventory.reach(entry), stage)
+                common_dir = self.inventory.reach(entry)
+                if not (entry.files and exists(entry.files)):
+                    restoring.bring_objects_back(entry, common_dir)  # git may have pruned them again since
+                self._finish_restore(entry, common_dir, stage)
 
     def admit(self, workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> gate.Target | None:
         """Raises if the worktree may not be removed."""
@@ -105,7 +110,7 @@ class TrashStore:
             removal.trash_branch(entry, common_dir, branch, stage)
 
     def restore(self, entry: TrashEntry, common_dir: Path, plan: restoring.Plan, stage: Stage) -> None:
-        """Its freed files must be back already. `receipt` has the result."""
+        """Its freed files and its objects must be back already. `receipt` has the result."""
         worktree = entry.manifest.worktree
         old_id = worktree.stamp.id if worktree and worktree.stamp else None
         taken = {record.path for key, record in self._registry.of(WORKSPACE).all().items() if key != old_id}
@@ -146,8 +151,8 @@ class TrashStore:
             ended = TrashEntry.load(folder)
         except (FileNotFoundError, StoreCorrupt):
             for common_dir in self.inventory.repositories().values():
-                if exists(folder) and pins.has_pins(common_dir, entry_id):
-                    pins.unpin(common_dir, entry_id)
+                if exists(folder):
+                    emptying.let_go(common_dir, entry_id)
             emptying.purge_folder(folder)
         else:
             emptying.purge(ended, self.inventory.locate(ended), stage)

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ import msgspec
 
 from stead.actors.state.paths import is_within
 from stead.hostnode.machine.disk import Mounts
+from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
 from stead.hostnode.trash.entry import Mark, Stage, TrashEntry
 from stead.hostnode.trash.measuring import Extent, count_work, last_measurement, measure_extent
+from stead.messages.errors import GitFailed
 
 
 class Policy(NamedTuple):
@@ -60,8 +62,16 @@ def measure(entry: TrashEntry, common_dir: Path) -> Extent:
 
 def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lambda name: None) -> None:
     """Measures the entry, and frees what is due if nobody is using it."""
+    # An older host that is still running starts this too, and could not restore what was changed here.
+    may_change = not entry.is_outdated and is_enrolled(common_dir, entry.id)
+    if may_change:
+        stage("tidy objects")
+        with suppress(GitFailed):  # history that it borrowed is gone, and what it owns stays as it is
+            entry.objects(common_dir).tidy()
     stage("measure")
     extent, measurement = measure(entry, common_dir), last_measurement(entry)
+    if not may_change:
+        return
     if not (files := entry.files) or time.time() - extent.changed_at < policy.quiet_s or not _is_unused(files):
         return
     Mounts().refuse_any_within(files)

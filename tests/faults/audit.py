@@ -60,7 +60,8 @@ def _unhealed(world):
     entry_ids = {item.id for item in trash}
     yield from _differ("trash", [(item.name, item.problem) for item in trash], [(name, "") for name in world.trashed])
     yield from _differ("trash folders", [path.name for path in world.host_home.glob("trash/*")], entry_ids)
-    yield from _differ("pins", {ref.split("/")[-2] for ref in pins(world.repo)}, entry_ids)
+    yield from _differ("refs of no entry", {ref.split("/")[-2] for ref in pins(world.repo)} - entry_ids, [])
+    yield from _differ("borrowers", {path.name for path in world.repo.glob(".git/stead/borrowers/*")} - entry_ids, [])
     yield from _differ("folders", world.host_home.glob("worktrees/*/*"), world.tasks.values())
     admin_dirs = [Path(gitdir.read_text().strip()).parent for gitdir in world.repo.glob(".git/worktrees/*/gitdir")]
     yield from _differ("admin folders", [*admin_dirs, world.repo], expected)

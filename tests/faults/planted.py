@@ -5,7 +5,7 @@ import os
 import time
 
 from stead import HostUnreachable
-from stead.hostnode.trash import pins
+from stead.hostnode.objects.store import ObjectStore
 from tests.faults import user
 
 
@@ -28,8 +28,8 @@ def create_and_deny_it(desk, name):
     raise HostUnreachable("It was not sent.")
 
 
-def pin_nothing():
-    pins.pin = lambda common_dir, entry_id, objects: []
+def keep_nothing():
+    ObjectStore.keep = lambda store, objects: None
 
 
 def shift_clocks(wall_s, monotonic_s):

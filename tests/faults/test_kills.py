@@ -69,8 +69,8 @@ def test_the_audit_catches_a_create_that_runs_after_it_was_reported_as_not_sent(
             audit(world, patience_s=0)
 
 
-def test_the_audit_catches_a_trash_that_pins_nothing(tmp_path):
-    with World(tmp_path / "world", host_prepare=planted.pin_nothing) as world:
+def test_the_audit_catches_a_trash_that_keeps_nothing(tmp_path):
+    with World(tmp_path / "world", host_prepare=planted.keep_nothing) as world:
         world.add_task("work")
         world.desktop.call(user.delete, "work")
         work = world.expect_deleted("work")

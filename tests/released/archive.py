@@ -12,8 +12,6 @@ import tarfile
 import zlib
 from pathlib import Path
 
-import msgspec
-
 SAMPLES = Path(__file__).parent / "samples"
 ROOT_PREFIX = "/tmp/stead-sample-"
 MADE_IN = Path(f"{ROOT_PREFIX}00000000")  # as long as a name from `mkdtemp`
@@ -56,8 +54,6 @@ def unpack(version, root, address):
             content = path.read_bytes()
             if path.suffix == ".token":
                 _rewrite(path, _token_with(moved, content))
-            elif path.name == "freed":
-                _rewrite(path, _with_our_group(content))
             else:
                 _rewrite(path, moved(content))
     return json.loads(moved(expected))
@@ -75,10 +71,3 @@ def _token_with(change, token):
     prefix, text = token.strip().split(b"_", 1)
     body = change(base64.urlsafe_b64decode(text + b"==")[:-4])
     return b"%s_%s\n" % (prefix, base64.urlsafe_b64encode(body + zlib.crc32(body).to_bytes(4)).rstrip(b"="))
-
-
-def _with_our_group(freed):
-    """The list of a trash entry's freed files names the group of each, and only root may give a file to any group."""
-    files = msgspec.msgpack.decode(zlib.decompress(msgspec.msgpack.decode(freed)))
-    ours = [[path, mode, os.getgid(), *rest] for path, mode, _, *rest in files]
-    return freed if ours == files else msgspec.msgpack.encode(zlib.compress(msgspec.msgpack.encode(ours)))

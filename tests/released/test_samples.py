@@ -1,6 +1,8 @@
 """Today's code opens what each release stored. Only public names are used, so any migration may lie in between."""
 
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -110,6 +112,45 @@ def test_a_deleted_branch_comes_back_with_its_reflog_and_settings(sample, desk):
     forget_all_that_git_may(sample.app)
     desk.trash.restore("old-idea")
     assert contents.of_branch(sample.app, "old-idea") == sample.solo["deleted_branch"]
+
+
+def test_old_entries_let_go_of_the_repository_and_stay_whole(sample, desk):
+    assert git(sample.app, "for-each-ref", "refs/stead/trash") == ""
+    assert "Think again" not in git(sample.app, "log", "--all", "--format=%s")
+    forget_all_that_git_may(sample.app)
+    for name in DELETED:
+        sample.assert_checkout_is_back(name, desk.trash.restore(name).workspace.path)
+
+
+@pytest.mark.parametrize(
+    "step", ["objects.store.write_atomically", "trash.migration.drop_pins", "trash.entry.write_atomically"]
+)
+def test_a_migration_that_is_killed_is_done_again(sample, step):
+    program = f"""
+import os, stead, stead.hostnode.trash.migration
+stead.hostnode.{step} = lambda *arguments: os._exit(9)
+stead.HostNode.open()"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
+    forget_all_that_git_may(sample.app)
+    with HostNode.open(sample.home), DesktopNode.open(sample.home, local_host=False) as desk:
+        desk.hosts.add("local")
+        desk.sync()
+        assert git(sample.app, "for-each-ref", "refs/stead/trash") == ""
+        for name in DELETED:
+            sample.assert_checkout_is_back(name, desk.trash.restore(name).workspace.path)
+
+
+def test_upkeep_that_an_older_host_starts_only_measures(sample):
+    def stored():
+        files = (path for path in sample.home.glob("trash/**/*") if path.is_file() and path.name != "figures")
+        return {path: path.read_bytes() for path in files}, git(sample.app, "for-each-ref")
+
+    before = stored()
+    for folder in sample.home.glob("trash/*"):
+        command = [sys.executable, "-m", "stead.hostnode.trash.upkeep", folder, sample.app / ".git", "0", "0"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as upkeep:
+            assert upkeep.wait() == 0
+    assert stored() == before
 
 
 def test_the_trash_outlives_its_registry(sample):

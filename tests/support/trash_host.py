@@ -114,6 +114,22 @@ def pins(repository):
     return git(repository, "for-each-ref", "--format=%(refname)", "refs/stead").split()
 
 
+def publish(repository):
+    """Gives it a remote that has its main branch, and returns that."""
+    git(
+        repository,
+        "clone",
+        "--bare",
+        "--no-local",
+        "--single-branch",
+        ".",
+        remote := repository.with_name("origin.git"),
+    )
+    git(repository, "remote", "add", "origin", remote)
+    git(repository, "fetch", "origin")
+    return remote
+
+
 def assert_sound(repository):
     for checkout in worktrees(repository):
         git(checkout, "fsck", "--no-dangling", "--no-progress")

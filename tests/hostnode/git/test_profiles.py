@@ -24,7 +24,7 @@ def contacted(partial_clone, tmp_path):
     return tmp_path / "contacted"
 
 
-@pytest.mark.parametrize(("name", "fetches"), [("ORDINARY", True), ("ASKING", False), ("TRASH_PLUMBING", False)])
+@pytest.mark.parametrize(("name", "fetches"), [("ORDINARY", True), ("ASKING", False), ("PLUMBING", False)])
 def test_whether_a_profile_fetches_what_a_partial_clone_lacks(partial_clone, contacted, name, fetches):
     arguments = ("cat-file", "blob", "origin/main:README.md")
     result = command.git(partial_clone / ".git", *arguments, profile=getattr(profiles, name), ok_codes=None)

@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 
 from tests.support.git import commit, git, make_repository, write
-from tests.support.trash_host import assert_sound, state_of
+from tests.support.trash_host import assert_sound, publish, state_of
 
 QUICK_SEEDS = 6
 NAMES = ["a", "b", "d/a", "d/b", "d/e/f", "g/h", "x.log", "with space", "-dash", "é", "line\nbreak", "run.bat", "d"]
@@ -72,6 +72,8 @@ def test_any_worktree_comes_back_the_same(host, tmp_path, seed):
         git(repo, "checkout", *checkout.split())
         for _ in range(2):
             commit(repo, {name: content(rng) for name in rng.sample(NAMES[:-1], 6)})
+    if seed % 2:
+        publish(repo)
     work = host.worktree(repo)
     for _ in range(rng.randrange(5, 40)):
         if rng.random() < 0.5:

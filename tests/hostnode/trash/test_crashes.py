@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.git import commit, git, write
-from tests.support.trash_host import assert_sound, collect_garbage, files_of, pins, state_of
+from tests.support.trash_host import assert_sound, collect_garbage, files_of, pins, publish, state_of
 from tests.support.waiting import until
 from tests.support.workspace_host import branches, worktrees
 
@@ -27,7 +27,8 @@ def crash(host, action, subject, point, then=lambda: None):
 
 
 @pytest.fixture
-def before(work):
+def before(repo, work):
+    publish(repo)
     commit(work, {"own": "committed"})
     write(work, {"own": "staged", ".env": "KEY=1"})
     git(work, "add", "own")
@@ -50,11 +51,11 @@ def assert_whole(host, repo, work, before):
 
 
 @pytest.mark.parametrize(
-    "stage", ["pin", "move folder", "cut links", "move admin folder", "pin again", "delete branch", "finish"]
+    "stage", ["keep", "move folder", "cut links", "move admin folder", "keep again", "delete branch", "finish"]
 )
 def test_crash_in_a_delete(host, repo, work, before, stage):
     crash(host, "delete", work, stage)
-    assert work.exists() == (stage in ("pin", "move folder"))
+    assert work.exists() == (stage in ("keep", "move folder"))
     assert_whole(host, repo, work, before)
 
 
@@ -65,7 +66,8 @@ def test_crash_in_a_compaction(host, repo, work, before, stage):
 
 
 @pytest.mark.parametrize(
-    "stage", ["write files", "set times", "move folder", "branch", "move admin folder", "link", "finish"]
+    "stage",
+    ["write files", "set times", "write objects", "move folder", "branch", "move admin folder", "link", "finish"],
 )
 def test_crash_in_a_restore(host, repo, work, before, stage):
     host.compact(entry_id := host.trash(work, with_branch=True))
@@ -76,8 +78,9 @@ def test_crash_in_a_restore(host, repo, work, before, stage):
     assert_whole(host, repo, work, before)
 
 
-@pytest.mark.parametrize("stage", ["remove files", "unpin"])
+@pytest.mark.parametrize("stage", ["remove files", "let go"])
 def test_crash_in_an_emptying(host, repo, work, stage):
+    publish(repo)
     crash(host, "empty", host.trash(work), stage)
     assert host.entries() == {}
     until(lambda: not list(host.home.glob("trash/*")))
@@ -122,7 +125,7 @@ def test_delete_that_was_cut_short_is_settled_when_its_repository_returns(host, 
 
 
 def test_crash_before_any_single_change_to_the_disk(host, repo, work, before, seed):
-    action, changes = [("delete", 45), ("compact", 35), ("restore", 65)][seed % 3]
+    action, changes = [("delete", 55), ("compact", 35), ("restore", 80)][seed % 3]
     subject = work if action == "delete" else host.trash(work, with_branch=True)
     if action == "restore":
         host.compact(subject)

@@ -9,7 +9,7 @@ from stead.messages.trash import Held
 from stead.messages.workspace import FrozenBranch
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write
-from tests.support.trash_host import TrashHost, assert_sound, collect_garbage, files_of, pins, state_of
+from tests.support.trash_host import TrashHost, assert_sound, collect_garbage, files_of, pins, publish, state_of
 from tests.support.waiting import until
 from tests.support.workspace_host import branches, worktrees
 
@@ -160,7 +160,7 @@ def test_repository_that_has_moved_since(host, repo, work, tmp_path, other_disk,
     before, entry_id = state_of(work), host.trash(work)
     host.compact(entry_id)
     moved = shutil.move(repo, (other_disk if to_other_disk else tmp_path) / "moved")
-    make_repository(repo)
+    make_repository(repo, {"unrelated": ""})
     assert "is gone" in host.record(entry_id).problem
     host.register(moved)
     assert host.record(entry_id).problem == ""
@@ -194,9 +194,11 @@ def test_emptying_removes_files_and_pins_and_follows_no_link(host, repo, work):
 
 
 def test_pins_of_an_emptied_entry_go_when_its_repository_returns(host, repo, work, tmp_path):
+    publish(repo)
     entry_id = host.trash(work)
     repo.rename(tmp_path / "away")
     host.empty(entry_id)
+    assert pins(tmp_path / "away")
     (tmp_path / "away").rename(repo)
     host.refresh()
     until(lambda: not pins(repo))
@@ -205,7 +207,7 @@ def test_pins_of_an_emptied_entry_go_when_its_repository_returns(host, repo, wor
 def test_entry_of_a_newer_stead_is_shown_and_left_untouched(host, work):
     entry_id = host.trash(work)
     folder = host.home / "trash" / entry_id
-    host.restart(meanwhile=lambda: (folder / "manifest").write_bytes(codec.encode({"format": 2})))
+    host.restart(meanwhile=lambda: (folder / "manifest").write_bytes(codec.encode({"format": 3})))
     before = files_of(folder)
     assert "newer Stead" in host.record(entry_id).problem
     for verb in (host.restore, host.empty):
@@ -254,7 +256,7 @@ def test_full_disk_fails_a_delete_and_a_restore_cleanly_and_allows_emptying(host
 
 def test_failure_after_the_renames_puts_the_worktree_back(host, repo, work):
     def fail(verb, stage):
-        if stage == "pin again":
+        if stage == "keep again":
             raise DiskFull("No space left on device")
 
     before, workspace_id, host.on_stage = state_of(work), host.id_at(work), fail

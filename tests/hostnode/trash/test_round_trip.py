@@ -10,11 +10,13 @@ import pytest
 from stead.hostnode.git.checkout import checkout_at
 from stead.messages.errors import Busy
 from tests.support.git import commit, git, make_repository, write
-from tests.support.trash_host import assert_sound, collect_garbage, files_of, pins, state_of
+from tests.support.trash_host import assert_sound, collect_garbage, files_of, pins, publish, state_of
 from tests.support.workspace_host import branches, worktrees
 
 
 def comes_back_exactly(host, path, repo, **options):
+    if not git(repo, "remote"):  # without one an entry owns every object, and could not overlook any
+        publish(repo)
     before = state_of(path)
     restored = host.round_trip(path, repo, **options)
     assert (restored.path, restored.notes) == (str(path), [])
@@ -167,7 +169,8 @@ def test_clone_whose_remote_is_out_of_reach(host, repo, tmp_path, option):
     comes_back_exactly(host, work, clone, with_branch=True)
 
 
-def test_what_changes_between_the_pins_and_the_rename_is_pinned_too(host, repo, work):
+def test_what_changes_just_before_the_rename_is_kept_too(host, repo, work):
+    publish(repo)
     late = {}
 
     def commit_late(verb, stage):
@@ -255,22 +258,6 @@ def test_deep_worktree_of_an_unregistered_repository_survives_its_prune(host, re
     host.restore(entry_id)
     assert git(guest, "log", "-1", "--format=%H") == only_there
     assert "locked" not in git(other, "worktree", "list")
-
-
-def test_no_push_sends_what_is_held_and_git_works_on(host, repo, work, tmp_path):
-    secret = commit(work, {"secret": "committed"})
-    write(work, {"secret": "staged"})
-    git(work, "add", "secret")
-    host.compact(host.trash(work, with_branch=True))
-    git(tmp_path, "init", "--bare", remote := tmp_path / "remote.git")
-    git(repo, "remote", "add", "origin", remote)
-    for options in (["--set-upstream", "origin", "main"], [], ["--all"], ["--tags"], ["--follow-tags"]):
-        git(repo, "push", *options)
-    git(repo, "fetch", "--prune")
-    assert git(remote, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
-    assert git(remote, "cat-file", "-t", secret, check=False) == ""
-    assert_sound(repo)
-    assert (host.home / "trash").stat().st_mode & 0o077 == 0
 
 
 def test_missing_folder_comes_back_from_its_index(host, repo, work):

@@ -1,27 +1,35 @@
-"""Refs that keep an entry's objects from `git gc`. No push sends them, short of `--mirror`."""
+"""The objects that a worktree or a branch may be the last to hold."""
 
 import mmap
 import os
 import re
 import shutil
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.command import failure
-from stead.hostnode.git.locks import Locks
 from stead.hostnode.machine.disk import list_folder, read_if_there, stat_if_there, walk
-from stead.hostnode.trash.plumbing import GitObject, plumb
+from stead.hostnode.objects.plumbing import plumb
+from stead.hostnode.trash.entry import SavedBranch
+from stead.hostnode.trash.reflogs import has_reftable, oids_in, saved_reflog
 from stead.messages.errors import RemovalRefused
 from stead.messages.hints import pasteable
 
-_NAMESPACE = "refs/stead/trash"
-_MAX_REFS_OF_A_TYPE = 16
+OWN_REF_FOLDERS = ("refs/bisect", "refs/worktree", "refs/rewritten")
+ROOT_REFS = (
+    "ORIG_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "REBASE_HEAD",
+    "BISECT_HEAD",
+    "BISECT_EXPECTED_REV",
+    "AUTO_MERGE",
+    "MERGE_AUTOSTASH",
+)
 
 _STATE_FILE = re.compile(r"(?!FETCH_HEAD|.*MSG)[A-Z_]+")
 _STATE_FOLDERS = ("logs", "refs", "reftable", "rebase-merge", "rebase-apply", "sequencer")
 _OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
-_REFLOG_OIDS = re.compile(rb"^([0-9a-f]+) ([0-9a-f]+) ", re.MULTILINE)
 _TODO_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
 _DAMAGED_INDEX = re.compile(rb"index file (smaller than expected|corrupt)")
 _SUBMODULE_MODE = "160000"
@@ -32,40 +40,8 @@ _ENTRY_COUNT = slice(8, 12)
 _MIN_ENTRY_BYTES = 64
 
 
-def pin(common_dir: Path, entry_id: str, objects: Iterable[GitObject]) -> list[str]:
-    """Only ever adds. Returns the objects that the new refs point at."""
-    distinct = sorted(set(objects))
-    commits = [found.oid for found in distinct if found.type == "commit"]
-    content = [found for found in distinct if found.type in ("blob", "tree")]
-    targets = [found.oid for found in distinct if found.type == "tag"]
-    targets += commits if len(commits) <= _MAX_REFS_OF_A_TYPE else [_one_commit(common_dir, commits)]
-    if len(content) <= _MAX_REFS_OF_A_TYPE:
-        targets += [found.oid for found in content]
-    else:
-        targets.append(_one_tree(common_dir, content))
-    if targets:
-        updates = (f"update {_NAMESPACE}/{entry_id}/{oid} {oid}" for oid in targets)
-        locks = Locks.on(common_dir, *(f"{_NAMESPACE}/{entry_id}/{oid}" for oid in targets))
-        plumb(common_dir, "update-ref", "--stdin", lines=updates, locks=locks)
-    return targets
-
-
-def has_pins(common_dir: Path, entry_id: str) -> bool:
-    """Without a process, so not in a reftable."""
-    prefix = f"{_NAMESPACE}/{entry_id}/"
-    return bool(list_folder(common_dir / prefix)) or prefix.encode() in read_if_there(common_dir / "packed-refs")
-
-
-def unpin(common_dir: Path, entry_id: str) -> None:
-    if not has_pins(common_dir, entry_id) and not (common_dir / "reftable").is_dir():
-        return
-    # Only Stead writes here, so a lock is what a crash left.
-    for found in list_folder(common_dir / _NAMESPACE / entry_id):
-        if found.name.endswith(".lock"):
-            os.unlink(found)
-    if refs := plumb(common_dir, "for-each-ref", "--format=%(refname)", f"{_NAMESPACE}/{entry_id}/").text.split():
-        locks = Locks.on(common_dir, "packed-refs")
-        plumb(common_dir, "update-ref", "--stdin", lines=(f"delete {ref}" for ref in refs), locks=locks)
+def names_of(branch: SavedBranch | None) -> set[str]:
+    return oids_in(branch.reflog) | ({branch.tip} if branch.tip else set()) if branch else set()
 
 
 def fingerprint(admin_dir: Path) -> set[tuple[str, int, int, int]]:
@@ -80,18 +56,18 @@ def names_held_by(admin_dir: Path) -> set[str]:
     for file in _state_files(admin_dir):
         top, content = file.relative_to(admin_dir).parts[0], read_if_there(file)
         if top == "logs":
-            names |= reflog_oids(content)
+            names |= oids_in(content)
         elif top != "reftable":
             names.update(oid.decode() for oid in _OID.findall(content))
             if "todo" in file.name or file.name == "done":
                 names.update(oid.decode() for oid in _TODO_OID.findall(content))
-    if (admin_dir / "reftable").is_dir():
+    if has_reftable(admin_dir):
         names.update(_held_in_reftable(admin_dir))
     return {name for name in names if name.strip("0")}
 
 
 def rewrite_cached_trees(admin_dir: Path) -> None:
-    """An index may remember trees that no commit has. They are not pinned, since they follow from its entries.
+    """An index may remember trees that no commit has. They are not kept, since they follow from its entries.
 
     Git's own `gc` and `fsck` fail on a worktree whose index names a tree that is gone.
     """
@@ -107,10 +83,6 @@ def rewrite_cached_trees(admin_dir: Path) -> None:
         on_copy("write-tree", "--missing-ok")
 
 
-def reflog_oids(reflog: bytes) -> set[str]:
-    return {oid.decode() for pair in _REFLOG_OIDS.findall(reflog) for oid in pair if oid.strip(b"0")}
-
-
 def _state_files(admin_dir: Path) -> list[Path]:
     found: list[os.DirEntry[str]] = []
     for child in list_folder(admin_dir):
@@ -122,19 +94,13 @@ def _state_files(admin_dir: Path) -> list[Path]:
 
 
 def _held_in_reftable(admin_dir: Path) -> list[str]:
-    own_refs = ("refs/bisect", "refs/worktree", "refs/rewritten")
+    # Git tells no reflog of a HEAD before its branch's first commit, except among all the others.
+    every_reflog = ("rev-list", "--no-walk", "--single-worktree", "--reflog")
+    visited = oids_in(saved_reflog(admin_dir, "HEAD")) or plumb(admin_dir, *every_reflog).text.split()
     return [
-        *(
-            "ORIG_HEAD",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-            "REBASE_HEAD",
-            "BISECT_HEAD",
-            "AUTO_MERGE",
-            "MERGE_AUTOSTASH",
-        ),
-        *plumb(admin_dir, "for-each-ref", "--format=%(objectname)", *own_refs).text.split(),
-        *plumb(admin_dir, "rev-list", "--walk-reflogs", "HEAD", "--", ok_codes=None).text.split(),
+        *ROOT_REFS,
+        *plumb(admin_dir, "for-each-ref", "--format=%(objectname)", *OWN_REF_FOLDERS).text.split(),
+        *visited,
     ]
 
 
@@ -171,19 +137,3 @@ def _listed(admin_dir: Path, *options: str) -> list[str]:
         raise failure(["ls-files"], result)
     entries = (entry.split(" ", 2) for entry in result.fields)
     return [oid for mode, oid, _ in entries if mode != _SUBMODULE_MODE]
-
-
-def _one_tree(common_dir: Path, content: list[GitObject]) -> str:
-    lines = (f"{'100644' if kind == 'blob' else '040000'} {kind} {oid}\t{oid}" for oid, kind, _ in content)
-    return plumb(common_dir, "mktree", lines=lines).text
-
-
-def _one_commit(common_dir: Path, parents: list[str]) -> str:
-    lines = [
-        f"tree {_one_tree(common_dir, [])}",
-        *(f"parent {oid}" for oid in parents),
-        *(f"{role} Stead <stead@localhost> 1 +0000" for role in ("author", "committer")),
-        "",
-        "Held by Stead's trash",
-    ]
-    return plumb(common_dir, "hash-object", "-w", "-t", "commit", "--stdin", lines=lines).text

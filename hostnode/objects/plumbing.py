@@ -1,12 +1,12 @@
-"""Git as the trash talks to it: lines in, and objects out."""
+"""Git for work on objects and refs: lines in, and objects out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stead.hostnode.git.command import GitResult, failure, git
-from stead.hostnode.git.profiles import TRASH_PLUMBING
+from stead.hostnode.git.profiles import PLUMBING
 
 
 class GitObject(NamedTuple):
@@ -17,15 +17,15 @@ class GitObject(NamedTuple):
 
 def plumb(git_dir: Path, *args: str | Path, lines: Iterable[str] = (), **options: Any) -> GitResult:
     stdin = os.fsencode("".join(f"{line}\n" for line in lines))
-    return git(git_dir, *args, profile=TRASH_PLUMBING, stdin=stdin, **options)
+    return git(git_dir, *args, profile=PLUMBING, stdin=stdin, **options)
 
 
-def look_up(git_dir: Path, names: Iterable[str]) -> dict[str, GitObject]:
+def look_up(git_dir: Path, names: Iterable[str], env: Mapping[str, str] | None = None) -> dict[str, GitObject]:
     """The objects that these ids or refs name, as far as this machine has them."""
     asked = list(dict.fromkeys(names))
     found: dict[str, GitObject] = {}
     while asked:
-        result = plumb(git_dir, "cat-file", "--batch-check", lines=asked, ok_codes=(0, 128))
+        result = plumb(git_dir, "cat-file", "--batch-check", lines=asked, env=env, ok_codes=(0, 128))
         answers = [line.split(" ") for line in result.text.split("\n") if line]
         for name, answer in zip(asked, answers, strict=False):
             if len(answer) == 3:

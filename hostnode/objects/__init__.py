@@ -1,0 +1,1 @@
+"""Git objects that Stead keeps outside the repository that they came from."""

@@ -1,0 +1,197 @@
+"""An object folder that keeps some tips whole, whatever becomes of their repository's branches.
+
+It borrows what a remote's default branch has, and owns the rest. It owns that as a pack, or where a pack would take
+long, through hard links.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from stead.actors.state.home import write_atomically
+from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.objects import anchors, shallow
+from stead.hostnode.objects.linking import link_objects, linked_files, shared_bytes
+from stead.hostnode.objects.packing import Packer
+from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
+from stead.messages import codec
+from stead.messages.errors import BadMessage, GitFailed, StoreCorrupt, TimedOut
+
+_CONTENTS = "contents"
+_PATIENCE_S = 0.25
+_SMALL_HISTORY_BYTES = 8 * 2**20
+
+
+class Contents(msgspec.Struct, frozen=True):
+    tips: list[GitObject] = []
+    borrowed: list[str] = []  # commits, each with all its history
+    shallow: list[str] = []  # commits whose parents the repository lacked
+    landmarks: list[str] = []  # commits by which another clone of the repository is known
+
+
+class ObjectStore:
+    """One writer at a time. `name` tells it from the repository's other stores. Every change can be cut short."""
+
+    def __init__(self, folder: Path, common_dir: Path, name: str) -> None:
+        self.folder = folder
+        self._common_dir = common_dir
+        self._name = name
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """With this, a git in the repository also reads the store."""
+        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.folder)} if self.folder.is_dir() else {}
+
+    def contents(self) -> Contents:
+        try:
+            return codec.decode((self.folder / _CONTENTS).read_bytes(), Contents)
+        except (FileNotFoundError, NotADirectoryError):
+            return Contents()
+        except BadMessage as error:
+            raise StoreCorrupt(f"{self.folder / _CONTENTS} is damaged: {error}") from error
+
+    def keep(self, objects: Iterable[GitObject]) -> None:
+        """Adds tips of any type. What earlier ones brought is not copied again."""
+        before = self.contents()
+        anchors.enrol(self._common_dir, self._name)
+        if not (tips := self._with_tagged(set(objects)) - set(before.tips)):
+            return
+        (self.folder / "pack").mkdir(mode=0o700, parents=True, exist_ok=True)
+        published = anchors.published_tip(self._common_dir)
+        borrowed = self._pack_quickly(tips, published, _commits(before.tips)) if published else None
+        if borrowed is None and link_objects(self._common_dir, self.folder):
+            borrowed = set()
+        if borrowed is None:
+            borrowed, _ = self._pack(tips, published, _commits(before.tips))
+        anchors.anchor(self._common_dir, self._name, borrowed.difference(before.borrowed))
+        self._record(before, tips, borrowed.union(before.borrowed))
+
+    def tidy(self) -> None:
+        """Slow. Trades links for a pack of just what is needed, and takes over what the remote has since disowned."""
+        before, published = self.contents(), anchors.published_tip(self._common_dir)
+        linked = linked_files(self.folder)
+        is_small = sum(file.stat().st_size for file in linked) < _SMALL_HISTORY_BYTES
+        # With nothing to borrow, a pack would be one more copy of the whole history, and links are shared.
+        if not before.tips or not (self.has_stale_anchors() or (linked and (published or is_small))):
+            return
+        borrowed, packs = self._pack(before.tips, published, ())
+        anchors.anchor(self._common_dir, self._name, borrowed)
+        anchors.drop_anchors(self._common_dir, self._name, but=borrowed)
+        self._record(before, (), borrowed)
+        # An index goes before its pack, as in git's own repack.
+        for file in sorted(
+            [*linked, *list_folder(self.folder / "pack")], key=lambda file: not file.name.endswith(".idx")
+        ):
+            if file.name.partition(".")[0] not in packs:
+                Path(file).unlink(missing_ok=True)
+        for folder in list_folder(self.folder):
+            if len(folder.name) == 2:
+                os.rmdir(folder)
+
+    def has_stale_anchors(self) -> bool:
+        """Whether it borrows commits that the remote's default branch has lost, as by a forced push."""
+        borrowed, published = self.contents().borrowed, anchors.published_tip(self._common_dir)
+        if not borrowed or not published or borrowed == [published]:
+            return False
+        beyond = ("rev-list", "--max-count=1", "--ignore-missing", *borrowed, f"^{published}")
+        return bool(plumb(self._common_dir, *beyond).text)
+
+    def is_related(self) -> bool:
+        """Whether the repository, which may be another than the store was filled from, has history in common."""
+        return bool(look_up(self._common_dir, self.contents().landmarks))
+
+    def give_back(self) -> bool:
+        """Makes every tip whole in the repository, or in another clone of it. Writes nothing if that cannot be done.
+
+        No ref holds what it writes, so that lasts only until the repository's next pruning.
+        """
+        contents = self.contents()
+        if not contents.tips:
+            return True
+        alone, known = Packer(self._common_dir, {}), self._held_commits(contents)
+        with suppress(GitFailed):
+            if not alone.walk(alone.revisions(contents.tips, known)).missing:
+                return True
+        cut_off = shallow.cut_off(self._common_dir, contents.shallow, self.environment)
+        packer = Packer(self._common_dir, self.environment | shallow.assuming(self._common_dir, cut_off, self.folder))
+        try:
+            needed = packer.walk(packer.revisions(contents.tips, known))
+        except GitFailed:
+            return False
+        if needed.missing and not is_partial(self._common_dir):
+            return False
+        shallow.add(self._common_dir, cut_off.intersection(needed.objects))
+        packer.pack_objects(needed.objects, self._common_dir / "objects")
+        return True
+
+    def shared_bytes(self) -> int:
+        """What it only seems to take up."""
+        return shared_bytes(self._common_dir, self.folder)
+
+    def _held_commits(self, contents: Contents) -> set[str]:
+        """Where a walk may stop. Only a ref vouches that a commit has all its history."""
+        prefix = f"{anchors.NAMESPACE}/{self._name}/"
+        anchored = set(anchors.refs_under(self._common_dir, prefix).values()).intersection(contents.borrowed)
+        return anchored.union(anchors.main_tips(self._common_dir))
+
+    def _with_tagged(self, objects: set[GitObject]) -> set[GitObject]:
+        peeled = (f"{each.oid}^{{}}" for each in objects if each.type == "tag")
+        return objects.union(look_up(self._common_dir, peeled, self.environment).values())
+
+    def _pack_quickly(self, tips: set[GitObject], published: str, owned: Collection[str]) -> set[str] | None:
+        """Returns what it borrows, or None if it gave up."""
+        packer = self._writer()._replace(timeout_s=_PATIENCE_S)
+        try:
+            borrowed = packer.shared_commits(_commits(tips), published)
+            if own := [tip for tip in tips if tip.oid not in borrowed]:
+                packer.pack_revisions(packer.revisions(own, {*borrowed, *owned}), self.folder)
+        except (TimedOut, GitFailed):
+            for draft in self.folder.glob("pack/tmp_*"):
+                draft.unlink()
+            return None
+        return borrowed
+
+    def _pack(
+        self, tips: Collection[GitObject], published: str | None, owned: Collection[str]
+    ) -> tuple[set[str], list[str]]:
+        """Returns what it borrows, and the packs that it wrote."""
+        packer = self._writer()
+        cut_off = shallow.cut_off(self._common_dir, self.contents().shallow, packer.env)
+        packer = packer._replace(env={**packer.env, **shallow.assuming(self._common_dir, cut_off, self.folder)})
+        borrowed = packer.shared_commits(_commits(tips), published)
+        return borrowed, packer.pack_objects(
+            packer.walk(packer.revisions(tips, {*borrowed, *owned})).objects, self.folder
+        )
+
+    def _writer(self) -> Packer:
+        """Git drafts a pack in its first object folder, which must be on the file system that the pack is for."""
+        lender = _quoted(self._common_dir / "objects")
+        return Packer(
+            self._common_dir, {"GIT_OBJECT_DIRECTORY": str(self.folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": lender}
+        )
+
+    def _record(self, before: Contents, tips: Iterable[GitObject], borrowed: set[str]) -> None:
+        contents = Contents(
+            sorted({*before.tips, *tips}),
+            sorted(borrowed),
+            sorted({*before.shallow, *shallow.commits(self._common_dir)}),
+            sorted({*before.landmarks, *borrowed, *anchors.main_tips(self._common_dir)}),
+        )
+        write_atomically(self.folder / _CONTENTS, codec.encode(contents))
+
+
+def is_partial(common_dir: Path) -> bool:
+    """Whether a remote has promised the objects that it lacks."""
+    return any(common_dir.glob("objects/pack/*.promisor"))
+
+
+def _commits(objects: Iterable[GitObject]) -> set[str]:
+    return {each.oid for each in objects if each.type == "commit"}
+
+
+def _quoted(folder: Path) -> str:
+    """Git splits a list of object folders at each colon outside quotes."""
+    return '"{}"'.format(str(folder).replace("\\", "\\\\").replace('"', '\\"'))
