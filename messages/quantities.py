@@ -1,4 +1,4 @@
-"""Counts and sizes in words, the same in a host's messages and a desktop's."""
+"""Counts, sizes and durations in words, the same in a host's messages and a desktop's."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,3 +12,10 @@ def size(count: int) -> str:
             return f"{amount:.1f} {unit}" if amount < 10 and unit != "B" else f"{amount:.0f} {unit}"
         amount /= 1000
     return f"{amount:.1f} TB"
+
+
+def duration(seconds: float) -> str:
+    """In its largest whole unit."""
+    units = ((86400, "day"), (3600, "hour"), (60, "minute"))
+    unit_s, unit = next((each for each in units if seconds >= each[0]), (1, "second"))
+    return counted(max(0, int(seconds // unit_s)), unit)

@@ -47,6 +47,12 @@ class WorktreeSpec(msgspec.Struct, frozen=True):
     base: str | None = None  # where a new branch starts; by default HEAD
     parent_folder: str | None = None  # by default under the host's state folder
     from_id: str | None = None  # the worktree whose HEAD is meant; by default the repository's own
+    from_default_branch: bool = False  # without a base: the default branch as its remote has it, in place of HEAD
+
+
+def ref_part(base: str) -> str:
+    """`main` of `main~2`."""
+    return base.partition("~")[0].partition("^")[0]
 
 
 class CreatePlan(msgspec.Struct, frozen=True):
@@ -89,6 +95,7 @@ class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     problem: str = ""  # why it is broken or missing, or `git` is unknown
     activation: Activation | None = None
     plan: CreatePlan | None = None  # only while its create is unfinished
+    start_notes: list[str] | None = None  # how its start may not be what was meant; None where nobody looked
 
 
 class Registered(msgspec.Struct, frozen=True):
@@ -124,6 +131,8 @@ class CreateWorktree(Mutation[None], frozen=True):
     activate: bool = True
     environment: dict[str, str] | None = None  # the caller's, for git and setup; never stored or logged
     umask: int | None = None  # the caller's
+    fetch: bool = True  # without it, no remote is asked anything
+    callers_tips: dict[str, str] = {}  # of the branches that the spec means, as the caller's own machine has them
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

@@ -87,7 +87,9 @@ class Firing(Feature):
     def _create_and_start(self, automation: Automation, run_id: str, host: str) -> None:
         with self._core.store.write():
             self._runs.update(run_id, task_name=(name := self._free_task_name(automation)))
-        task = self._tasks.create(automation.project_id, name, host=host, base=automation.base)
+        task = self._tasks.create(
+            automation.project_id, name, host=host, base=automation.base, from_default_branch=True
+        )
         assert task.workspace_id
         self._runs.update(run_id, task_id=task.id)
         # Without its lease the run has been shown as failed, or its automation is deleted: nothing may start.

@@ -83,3 +83,4 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True):
     setup: SetupState
     processes: tuple[ProcessSummary, ...]
     delete_pending: bool  # this desktop holds a tombstone for it
+    start_notes: tuple[str, ...] | None = None  # how its start may not be what was meant; None where nobody looked

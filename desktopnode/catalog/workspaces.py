@@ -154,6 +154,7 @@ def _workspace(
         setup=activation.setup,
         processes=processes,
         delete_pending=row.is_tombstone,
+        start_notes=None if record.start_notes is None else tuple(record.start_notes),
     )
 
 

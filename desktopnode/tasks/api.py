@@ -58,6 +58,8 @@ class Tasks(Feature):
         branch: str | None = None,
         base: str | None = None,
         from_workspace_id: str | None = None,
+        from_default_branch: bool = False,
+        fetch: bool = True,
         in_place: bool = False,
         workspace_id: str | None = None,
         activate: bool = True,
@@ -66,9 +68,11 @@ class Tasks(Feature):
     ) -> Task:
         """Creates a task, and returns once its new worktree is ready. Called again, it finishes an unfinished one.
 
-        HEAD, the default base, is that of the project's own checkout, or of the worktree `from_workspace_id`. With
-        `in_place` the task uses the project's own checkout, and with `workspace_id` that workspace. Without `wait` it
-        returns once the request is sent, and the workspace shows the stages and the outcome.
+        HEAD, the default base, is that of the project's own checkout, or of the worktree `from_workspace_id`; with
+        `from_default_branch` it is the default branch on its remote. A remote's branch is fetched first, unless `fetch`
+        is off. The workspace's `start_notes` say how its start may not be what was meant. With `in_place` the task uses
+        the project's own checkout, and with `workspace_id` that workspace. Without `wait` it returns once the request
+        is sent, and the workspace shows the stages and the outcome.
         """
         from stead.desktopnode.tasks.creation import Creation
 
@@ -87,9 +91,17 @@ class Tasks(Feature):
                 f"{root.path} is not a git repository, so it can have no worktrees.",
                 hint=pasteable("stead new", name, project=project.name, in_place=True),
             )
-        spec = WorktreeSpec(repository.workspace_id, name, branch, base, repository.worktree_folder, from_workspace_id)
+        spec = WorktreeSpec(
+            repository.workspace_id,
+            name,
+            branch,
+            base,
+            repository.worktree_folder,
+            from_workspace_id,
+            from_default_branch,
+        )
         creation = Creation(self._foundation, project, repository.host, spec)
-        return creation.run(wait=wait, activate=activate, on_stage=on_stage)
+        return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage)
 
     def rename(self, task_id: str, name: str) -> Task:
         """Renames the task. Its branch and folder keep their names."""

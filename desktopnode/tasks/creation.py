@@ -30,6 +30,7 @@ from stead.messages.workspace import (
     WorkspaceKind,
     WorkspaceRecord,
     WorktreeSpec,
+    ref_part,
 )
 
 _UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
@@ -45,13 +46,13 @@ class Creation(Feature):
         self._spec = spec
         self._is_replay = False
 
-    def run(self, *, wait: bool, activate: bool, on_stage: Callable[[str], None] | None) -> Task:
+    def run(self, *, wait: bool, activate: bool, fetch: bool, on_stage: Callable[[str], None] | None) -> Task:
         self._unfinished_task()
         connection = self._hosts.reach(self._host)
-        reserved = self._reserved_branches()
+        reserved, tips = self._reserved_branches(), self._tips_on_this_machine()
         task = self._save()
         assert task.workspace_id
-        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate)
+        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -100,6 +101,19 @@ class Creation(Feature):
             )
         self._spec = saved
         return task
+
+    def _tips_on_this_machine(self) -> dict[str, str]:
+        """Another host resolves the names in its own repository, where they may mean other work or none."""
+        here, spec = self._project.repository_on(LOCAL_HOST), self._spec
+        if here is None or self._host == LOCAL_HOST or (spec.from_default_branch and not (spec.branch or spec.base)):
+            return {}
+        names = {ref_part(name).removeprefix("refs/heads/") for name in (spec.branch, spec.base) if name}
+        if names:
+            self._hosts.refresh([LOCAL_HOST])
+        elif (root := self._catalog.workspaces.get(spec.repository_id, host=self._host)) and root.git:
+            names = {root.git.branch or ""}
+        branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, LOCAL_HOST, here.workspace_id))
+        return {branch.name: branch.tip for branch in branches if branch and branch.name in names}
 
     def _reserved_branches(self) -> list[str]:
         """Refuses what a tombstone is waiting for, after giving a delete that is under way a moment to end."""

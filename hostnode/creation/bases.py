@@ -3,20 +3,24 @@
 import re
 from typing import NamedTuple
 
+from stead.hostnode.creation.refreshing import Followed
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.default_branch import remote_names
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
 from stead.messages.hints import pasteable, quoted
+from stead.messages.workspace import ref_part
 
 _MAX_BASE_CHARS = 1000
 _ASK_TIMEOUT_S = 30
 _GLANCE_TIMEOUT_S = 3
+_REFRESH_TIMEOUT_S = 15  # there is a copy to fall back on
 _FETCH_TIMEOUT_S = 1800
+_SYMBOLIC_HEAD = re.compile(r"^ref: refs/heads/(.+)\tHEAD$", re.MULTILINE)
 _SHORT_ID = re.compile(r"[0-9a-f]{7,}")
-_NAME_THEN_STEPS = re.compile(r"([^~^]*)(.*)", re.DOTALL)
 
 
 class Base(NamedTuple):
@@ -34,6 +38,10 @@ class RemoteBranch(NamedTuple):
         """The ref that follows it here."""
         return f"{REMOTES}{self.remote}/{self.branch}"
 
+    @property
+    def followed(self) -> Followed:
+        return Followed(self.remote, BRANCHES + self.branch, self.copy)
+
 
 class Bases:
     def __init__(self, repository: Checkout, reader: RefReader, here: Checkout) -> None:
@@ -43,11 +51,7 @@ class Bases:
         self._reader = reader
 
     def remotes(self) -> list[str]:
-        """The one that git would prefer comes first."""
-        keys = (key.removeprefix("remote.") for key in self._reader.settings() if key.startswith("remote."))
-        names = [key.removesuffix(".url") for key in keys if key.endswith(".url")]
-        preferred = self._reader.config("checkout.defaultremote") or "origin"
-        return sorted(names, key=lambda name: name != preferred)
+        return remote_names(self._reader.settings())
 
     def head(self) -> Base:
         branch, commit = self._reader.head(self._here)
@@ -94,7 +98,8 @@ class Bases:
 
     def fetch(self, text: str) -> Base:
         """Asks the remote that the text names, or else each in turn."""
-        name, steps = _NAME_THEN_STEPS.findall(text)[0]
+        name = ref_part(text)
+        steps = text.removeprefix(name)
         if steps and self.find(name):  # such as HEAD~99, which no remote can help with
             raise self.unknown(text)
         named = self.split_remote(name)
@@ -117,21 +122,60 @@ class Bases:
             return not self._reader.resolve(named.copy)
         return bool(self.remotes()) and not self.remote_branch(branch)
 
-    def ask_for(self, branch: str) -> RemoteBranch | None:
-        """A name such as `origin/topic` must be there. Any other may be new, so a silent remote is passed over."""
-        if named := self.split_remote(branch):
-            if not self._is_offered(named, _ASK_TIMEOUT_S):
-                raise UnknownRef(
-                    f"The remote {named.remote} has no branch {named.branch}. "
-                    "For a new branch of the whole name, give --base.",
-                    hint=pasteable("stead new NAME", branch=named.branch),
-                )
-            return named
-        likeliest = RemoteBranch(self.remotes()[0], branch)
-        try:
-            return likeliest if self._is_offered(likeliest, _GLANCE_TIMEOUT_S) else None
-        except (GitFailed, TimedOut):
+    def require_offered(self, named: RemoteBranch) -> RemoteBranch:
+        if not self._is_offered(named, _ASK_TIMEOUT_S):
+            raise UnknownRef(
+                f"The remote {named.remote} has no branch {named.branch}. "
+                "For a new branch of the whole name, give --base.",
+                hint=pasteable("stead new NAME", branch=named.branch),
+            )
+        return named
+
+    def is_offered_at_a_glance(self, wanted: RemoteBranch) -> bool:
+        return self._is_offered(wanted, _GLANCE_TIMEOUT_S)
+
+    def head_of(self, remote: str) -> RemoteBranch | None:
+        """The branch that a clone of it would check out."""
+        asked = ("ls-remote", "--symref", "--", remote, "HEAD")
+        listing = git(self._repository.path, *asked, lane=Lane.EXTERNAL, timeout_s=_REFRESH_TIMEOUT_S)
+        return RemoteBranch(remote, found[1]) if (found := _SYMBOLIC_HEAD.search(listing.text)) else None
+
+    def copy_for_base(self, text: str) -> Followed | None:
+        """The remote's branch that a base such as `origin/main`, `origin~2` or `@{upstream}` counts from."""
+        name = ref_part(text)
+        if "@{" in name and self.find(name):
+            name = self._parse(name, "--symbolic-full-name") or ""
+        base = self.find(name) if name and name not in ("HEAD", "@") else None
+        return (
+            self.followed(self._reader.target(base.name) or base.name)
+            if base and base.name.startswith(REMOTES)
+            else None
+        )
+
+    def copy_for_branch(self, branch: str) -> Followed | None:
+        """The remote's branch that a local one of this name would be made from."""
+        if self._reader.resolve(BRANCHES + branch):
             return None
+        if (named := self.split_remote(branch)) and self._reader.resolve(named.copy):
+            return self.followed(named.copy)
+        return self.followed(base.name) if (base := self.remote_branch(branch)) else None
+
+    def followed(self, copy: str) -> Followed | None:
+        """By the remotes' refspecs, of which the narrowest counts, and else by its name."""
+        settings, found = self._reader.settings(), []
+        for remote in self.remotes():
+            for refspec in settings.get(f"remote.{remote}.fetch", []):
+                source, _, destination = refspec.removeprefix("+").partition(":")
+                if match := re.fullmatch("(.*)".join(map(re.escape, destination.split("*"))), copy):
+                    found.append(
+                        (len(destination), Followed(remote, source.replace("*", "".join(match.groups())), copy))
+                    )
+        if found:
+            return max(found, key=lambda each: each[0])[1]
+        return named.followed if (named := self.split_remote(copy)) else None
+
+    def refresh(self, wanted: Followed) -> None:
+        self._fetch(wanted.remote, f"+{wanted.source}:{wanted.copy}", timeout_s=_REFRESH_TIMEOUT_S)
 
     def fetch_branch(self, wanted: RemoteBranch) -> None:
         if not self._reader.resolve(wanted.copy):
@@ -177,13 +221,13 @@ class Bases:
         )
         return {name: target for target, _, name in (line.partition("\t") for line in listing.text.split("\n"))}
 
-    def _fetch(self, remote: str, *refspecs: str, required: bool = True) -> bool:
+    def _fetch(self, remote: str, *refspecs: str, required: bool = True, timeout_s: float = _FETCH_TIMEOUT_S) -> bool:
         options = ("--quiet", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--no-prune")
         result = git(
             self._repository.path,
             *("fetch", *options, "--", remote, *refspecs),
             lane=Lane.EXTERNAL,
-            timeout_s=_FETCH_TIMEOUT_S,
+            timeout_s=timeout_s,
             ok_codes=(0,) if required else None,
             locks=Locks.on(self._repository.common_dir, *(each.split(":")[1] for each in refspecs if ":" in each)),
         )
@@ -194,6 +238,8 @@ class Bases:
         target = text if OBJECT_ID.fullmatch(text) else self._parse(text)
         return target and self._parse(f"{target}^{{commit}}")
 
-    def _parse(self, text: str) -> str | None:
-        result = git(self._here.path, "rev-parse", "--verify", "--quiet", "--end-of-options", text, ok_codes=None)
+    def _parse(self, text: str, *options: str) -> str | None:
+        result = git(
+            self._here.path, "rev-parse", "--verify", "--quiet", *options, "--end-of-options", text, ok_codes=None
+        )
         return result.text if result.code == 0 else None

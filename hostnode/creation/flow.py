@@ -14,12 +14,14 @@ from typing import Generic, NoReturn, TypeVar
 
 from stead.actors.keys import KeyType
 from stead.hostnode.creation.admin import WorktreeAdmin
-from stead.hostnode.creation.bases import Base, Bases
+from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.files import check_out, resume_check_out
 from stead.hostnode.creation.guard import guarded
 from stead.hostnode.creation.hooks import find_hook, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
+from stead.hostnode.creation.refreshing import Refreshes
+from stead.hostnode.creation.starting_point import StartingPoint
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git.checkout import Checkout
@@ -39,6 +41,7 @@ log = logging.getLogger(__name__)
 
 _MAX_NAME_CHARS = 10_000
 _FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
+_REFRESH_KEY = KeyType("refresh base")  # apart, since a fetch of what is lacking may take half an hour
 
 Step = Then[None] | None
 V = TypeVar("V", bound=Mutation[None])
@@ -69,13 +72,13 @@ class WorktreeFlow(Generic[V]):
 @dataclass
 class Creation(WorktreeFlow[CreateWorktree]):
     _spares: SparePool
+    _refreshes: Refreshes
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._spec = self._verb.spec
         self._branch = self._spec.branch and self._spec.branch.removeprefix(BRANCHES)
         self._repository_id = self._spec.repository_id
-        self._base: Base | None = None
         self._resumed = False
         self._earlier: WorkspaceRecord | None = None
 
@@ -97,7 +100,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
             return self._fill()
-        return self._find_start()
+        return self._refresh_start()
 
     def _is_done(self) -> bool:
         record = self._records.get(self._id)
@@ -120,23 +123,30 @@ class Creation(WorktreeFlow[CreateWorktree]):
             raise InvalidInput(f"{here.path} is not a worktree of {self._repository.path}.", hint="stead ls")
         return Bases(self._repository, self._reader, here)
 
+    def _refresh_start(self) -> Step:
+        self._start = StartingPoint(self._verb, self._repository, self._reader, self._bases)
+        if not self._start.needs_refresh:
+            return self._find_start()
+        self._stage("fetch")
+
+        def refresh() -> Step:
+            self._start.refresh(self._refreshes)
+            return Then((WORKSPACE_KEY(self._id),), self._find_start)
+
+        return Then((_REFRESH_KEY(self._repository_id),), refresh)
+
     def _find_start(self) -> Step:
-        bases, text = self._bases, self._spec.base
-        self._base = None if text is None else bases.find(text)
-        pushed = None
-        if self._branch and text is None and bases.is_worth_asking_for(self._branch):  # a base asks for a new branch
+        self._start.find()
+        if self._start.needs_asking:
             self._stage("fetch")
-            pushed = bases.ask_for(self._branch)
+            self._start.ask()
 
         def fetch() -> Step:
             self._stage("fetch")
-            if pushed:
-                bases.fetch_branch(pushed)
-            if text:
-                self._base = bases.find(text) or bases.fetch(text)
+            self._start.fetch()
             return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
-        if pushed or (text and not self._base):
+        if self._start.needs_fetch:
             return Then((_FETCH_KEY(self._repository_id),), fetch)
         return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
@@ -160,7 +170,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         others = [old for key, old in self._records.all(self._repository_id).items() if key != self._id]
         planner = Planner(self._repository, self._reader, self._bases, others)
         place = planner.place(self._spec, default_folder(self._catalog, self._repository_id, self._repository.path))
-        base = self._base
+        base = self._start.base
         if self._branch is None:
             base = base or self._bases.head()
             plan = planner.derived_branch(self._spec.name, base, self._verb.reserved_branches)
@@ -168,6 +178,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:
                 base = base or self._bases.head()
+        notes = self._start.notes_on(plan, base)
         if place.stale_entry:
             self._store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
         record = WorkspaceRecord(
@@ -181,6 +192,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             own_branch=plan.branch,
             stage="add",
             plan=plan,
+            start_notes=notes,
         )
         self._records.put(self._id, record, scope=self._repository_id)
         return record

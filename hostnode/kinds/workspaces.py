@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 
 from stead.actors.keys import KeyType
 from stead.hostnode.creation.flow import Creation
+from stead.hostnode.creation.refreshing import Refreshes
 from stead.hostnode.deletion.flow import WorktreeDeletion
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
@@ -46,6 +47,7 @@ class Workspaces(HostHalf):
         self.records = self.catalog.records
         self.observer = self.catalog.observer
         self.store = TrashStore(host)
+        self._refreshes: dict[str, Refreshes] = {}
         self._registrar = Registrar(self.catalog)
         self.spares = SparePool(host, self.catalog.repository)
 
@@ -85,7 +87,8 @@ class Workspaces(HostHalf):
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
-        return Creation(self.catalog, self.store, verb, call, finish, self.spares).begin()
+        refreshes = self._refreshes.setdefault(verb.spec.repository_id, Refreshes())
+        return Creation(self.catalog, self.store, verb, call, finish, self.spares, refreshes).begin()
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:

@@ -14,7 +14,10 @@ from tests.released import verb_fields
 from tests.released.releases import Installation
 
 # Fields added since a release, as "verb field", each with why it does no harm if that release's host skips it.
-HARMLESS_TO_SKIP = {}
+HARMLESS_TO_SKIP = dict.fromkeys(
+    (f"workspace.create {field}" for field in ("fetch", "callers_tips", "spec.from_default_branch")),
+    "The create goes as in that release. Its record then has no start notes, by which the desktop names the mismatch.",
+)
 
 
 def pairs(verbs, among):

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError
+from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError, Workspace
 from stead.desktopnode.apps.cli.common import Cached, HostOption, ProjectOption, mention_absent_hosts, refresh
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
@@ -27,7 +27,7 @@ commands = app.group(
 _SCHEDULE_HELP = "Minute, hour, day of month, month and day of week, as in '30 9 * * mon-fri'; or @daily and the like."
 Which = Annotated[str, typer.Argument(metavar="AUTOMATION", help="Its name, project/name or id.")]
 TimeZone = Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Berlin. At first, this machine's.")]
-Base = Annotated[str | None, typer.Option(metavar="REF", help="What each run's branch starts from.")]
+Base = Annotated[str | None, typer.Option(metavar="REF", help="Where each run starts. At first, the default branch.")]
 
 _LABELS = ("project", "host", "schedule", "next run", "last run")
 _STYLES = {RunStatus.SUCCEEDED: "green", RunStatus.FAILED: "red", RunStatus.SKIPPED: "yellow"}
@@ -117,6 +117,9 @@ def run(
     automation = desk.automations.find(name)
     with output.progress("Starting"):
         started = desk.automations.run_now(automation.id)
+    if started.process_id and (workspace := _workspace_of(desk, started)):
+        for note in wording.start_notes(workspace):
+            output.say(note)
     if wait and started.ended_at is None:
         with output.progress(f"Running (stead logs -f {started.id[:8]})"):
             desk.processes.wait(started.id)
@@ -144,6 +147,9 @@ def history(
         _catch_up(desk, [automation])
     runs = desk.automations.history(automation.id, limit=limit)
     output.result(runs, lambda: _print_runs(runs, automation))
+    for each in () if output.wants_json() else runs:
+        for note in (workspace.start_notes or ()) if (workspace := _workspace_of(desk, each)) else ():
+            output.say(f"Run {each.number}: {note}")
     if not runs:
         output.say(f"It has not run yet. To run it now: {pasteable('stead automation run', name)}")
 
@@ -168,6 +174,11 @@ def _project(desk: DesktopNode, name: str | None) -> Project:
     raise NotFound(
         "The current folder is in no project. Name one with --project, or add it.", hint="stead project add ."
     )
+
+
+def _workspace_of(desk: DesktopNode, run: Run) -> Workspace | None:
+    task = desk.tasks.get(run.task_id) if run.task_id else None
+    return desk.workspaces.get(task.workspace_id, host=task.host) if task else None
 
 
 def _catch_up(desk: DesktopNode, automations: Iterable[Automation]) -> None:

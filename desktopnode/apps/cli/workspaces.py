@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -53,6 +54,7 @@ def new(
     host: HostOption = None,
     branch: Annotated[str | None, typer.Option(metavar="B", help="This branch, existing or new.")] = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Where a new branch starts.")] = None,
+    no_fetch: Annotated[bool, typer.Option("--no-fetch", help="Ask no remote; use what was last fetched.")] = False,
     in_place: Annotated[bool, typer.Option("--in-place", help="Use this checkout; make no worktree.")] = False,
     on: Annotated[str | None, typer.Option(metavar="NAME", help="Share that workspace; make no worktree.")] = None,
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Do not activate it or run its setup.")] = False,
@@ -62,31 +64,42 @@ def new(
         raise typer.BadParameter("Give only one of --repo, --project and --on.")
     if command and not _follows_dashes(command):
         raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
-    with open_desk() as desk:
+    from stead.desktopnode.apps.cli.name_claim import NameClaim
+
+    with open_desk() as desk, ExitStack() as held:
         with output.progress(f"Creating {name}") as on_stage:
             owner, shared = _destination(desk, repo, project, host, on)
-            task = desk.tasks.create(
-                owner.id,
-                name,
-                host=host or (shared.host if shared else None),
-                branch=branch,
-                base=base,
-                in_place=in_place,
-                workspace_id=shared.id if shared and (on or in_place) else None,
-                from_workspace_id=shared.id if shared and shared.kind is WorkspaceKind.WORKTREE else None,
-                activate=not no_setup,
-                on_stage=on_stage,
+            request = [command, host, branch, base, in_place, on] if command else None
+            claim = held.enter_context(NameClaim(desk, owner, name, request))
+            task = claim.task_for(
+                command,
+                lambda: desk.tasks.create(
+                    owner.id,
+                    name,
+                    host=host or (shared.host if shared else None),
+                    branch=branch,
+                    base=base,
+                    fetch=not no_fetch,
+                    in_place=in_place,
+                    workspace_id=shared.id if shared and (on or in_place) else None,
+                    from_workspace_id=shared.id if shared and shared.kind is WorkspaceKind.WORKTREE else None,
+                    activate=not no_setup,
+                    on_stage=on_stage,
+                ),
             )
         workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
-        if not (in_place or on or output.wants_json()):
-            output.say(_branch_in_words(workspace))
+        if not (in_place or on):
+            if not output.wants_json():
+                output.say(_branch_in_words(workspace))
+            for note in wording.start_notes(workspace):
+                output.say(note)
         _mention_setup(workspace)
         if command:
             from stead.desktopnode.apps.cli.processes.running import run_command
 
             output.say(workspace.path)
             output.result(workspace)
-            raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup))
+            raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup, on_started=claim.fulfil))
         output.result_text(workspace, workspace.path)
 
 
@@ -219,6 +232,7 @@ def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
         ("kind", f"{workspace.kind}, {workspace.origin}"),
         ("branch", wording.branch(git)),
         ("base", workspace.base),
+        *(("at start", note) for note in workspace.start_notes or ()),
         ("changes", wording.changes(workspace)),
         ("commits", f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else None),
         ("ports", f"{workspace.port} to {workspace.port + 9}" if workspace.port else None),

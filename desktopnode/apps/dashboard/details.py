@@ -35,6 +35,7 @@ def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, 
         paragraph(workspace.problem, "yellow") if workspace.problem else None,
         paragraph(absence, "yellow") if absence else None,
         line(" · ".join(filter(None, facts)) or wording.status(workspace)),
+        *(paragraph(note, "yellow") for note in workspace.start_notes or ()),
         *(line(of_process(each)) for each in by_interest(workspace)),
     )
 

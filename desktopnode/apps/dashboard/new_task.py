@@ -7,7 +7,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widget import Widget
-from textual.widgets import Input, Label, Select, Static
+from textual.widgets import Checkbox, Input, Label, Select, Static
 
 from stead import AsyncDesktopNode, Project, SteadError, Task
 from stead.desktopnode.apps.dashboard.details import place
@@ -44,6 +44,7 @@ class NewTaskDialog(Dialog[Task]):
         self._task_name = Input(compact=True, select_on_focus=False)
         self._branch = Input(placeholder="made from the name", compact=True)
         self._base = Input(placeholder="the repository's HEAD", compact=True)
+        self._fetch = Checkbox("a remote's branch first", value=True, compact=True)
         self._progress = Static(id="progress")
         self._is_creating = False
 
@@ -53,6 +54,7 @@ class NewTaskDialog(Dialog[Task]):
             "Project": self._destination,
             "Branch": self._branch,
             "Base": self._base,
+            "Fetch": self._fetch,
         }
         yield from (Horizontal(Label(title), field, classes="field") for title, field in fields.items())
         yield self._progress
@@ -75,7 +77,13 @@ class NewTaskDialog(Dialog[Task]):
                 project_id = (await self._desk.projects.adopt(here)).id
             name, branch, base = (each.value.strip() for each in (self._task_name, self._branch, self._base))
             task = await self._desk.tasks.create(
-                project_id, name, host=host, branch=branch or None, base=base or None, wait=False
+                project_id,
+                name,
+                host=host,
+                branch=branch or None,
+                base=base or None,
+                fetch=self._fetch.value,
+                wait=False,
             )
         except SteadError as error:
             self._progress.update(explained(error))

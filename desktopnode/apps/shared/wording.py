@@ -61,6 +61,16 @@ def operation(git: GitState | None) -> str:
     return f"{git.operation} under way" if git.operation else ""
 
 
+def start_notes(workspace: Workspace) -> tuple[str, ...]:
+    """For a worktree that was made just now. Only a host of an older release then has none on record."""
+    if workspace.start_notes is None:
+        return (
+            f"Host {workspace.host} runs an older Stead. It does not fetch a base that it has, compare branches with "
+            "yours, or start an automation from the default branch.",
+        )
+    return workspace.start_notes
+
+
 def running(workspace: Workspace) -> str:
     return ", ".join(process.name for process in workspace.processes if process.is_live)
 

@@ -24,7 +24,7 @@ def push_topic(repo):
 
 
 def create(desk, path, name="fix login", host="local", **options):
-    task = desk.tasks.create(desk.projects.add(path, host=host).id, name, **options)
+    task = desk.tasks.create(desk.projects.add(path, host=host).id, name, host=host, **options)
     return desk.workspaces.get(task.workspace_id)
 
 
@@ -54,6 +54,7 @@ def test_a_name_that_no_remote_is_known_to_have_is_a_new_branch(desk, repo, clon
         git(clone, "config", "remote.origin.uploadpack", write_script(tmp_path / "silent", "exec sleep 600"))
     made = create(desk, clone, branch="mine")
     assert (made.git.branch, made.git.head) == ("mine", git(clone, "rev-parse", "HEAD"))
+    assert ["could not be asked" in note for note in made.start_notes] == ([] if remote == "lacks it" else [True])
 
 
 @pytest.mark.parametrize("options", [{}, {"branch": "origin/mine", "base": "main"}, {"branch": "local"}])

@@ -37,6 +37,7 @@ def run_command(
     no_input: bool = False,
     starter: Callable[..., Process] | None = None,
     earlier_ids: Collection[str] = (),
+    on_started: Callable[[], None] = lambda: None,
 ) -> int:
     """Returns the code to exit with.
 
@@ -57,6 +58,7 @@ def run_command(
         skip_setup=skip_setup,
     )
     process = _start_asking(desk, workspace, start)
+    on_started()
     if detach:
         return _report_detached(process)
     if process.id in earlier_ids:

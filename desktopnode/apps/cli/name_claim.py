@@ -1,0 +1,116 @@
+"""One `stead new` at a time for each name, and a memory of the one whose command has not started yet.
+
+The claim is a lock on a file, which ends with its process. So a rival is told from a run that was interrupted.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO, Self
+
+from stead import DesktopNode, NameTaken, Project, Task
+from stead.messages.hints import pasteable
+
+
+class NameClaim:
+    def __init__(self, desk: DesktopNode, project: Project, name: str, request: object) -> None:
+        """`request` is what a repeat must share with this run to finish it, or None if there is no command."""
+        self._desk = desk
+        self._project = project
+        self._name = name
+        self._request = _digest(request) if request else ""
+        self._path = desk.home / "claims" / _digest([project.id, name])
+
+    def __enter__(self) -> Self:
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        while True:
+            self._file = open(self._path, "a+b", buffering=0)
+            if not _try_lock(self._file):
+                self._file.close()
+                raise NameTaken(
+                    f"Another `stead new` is making the task {self._name!r} in the project {self._project.name!r}.",
+                    hint=pasteable("stead show", self._name),
+                )
+            with suppress(FileNotFoundError):  # the last holder may have removed this file just before
+                if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                    return self
+            self._file.close()
+
+    def __exit__(self, *_: object) -> None:
+        if self._file.closed:
+            return
+        is_empty = not self._read()
+        if is_empty and sys.platform != "win32":  # which removes no file that is open
+            self._path.unlink(missing_ok=True)
+        self._file.close()
+
+    def task_for(self, command: list[str] | None, create: Callable[[], Task]) -> Task:
+        """The task that `create` makes or finishes, or the one that an earlier run made for this same command."""
+        earlier = self._task()
+        if earlier is None:
+            self._owe("")
+        try:
+            task = create()
+        except NameTaken:
+            if earlier and self._is_owed(earlier, command):
+                return earlier
+            if earlier is None:
+                self._write("")
+            raise
+        except BaseException:
+            if earlier is None:  # otherwise the task may be another's, and what is owed to it stands
+                unfinished = self._task()
+                self._write(f"{self._request} {unfinished.id}" if self._request and unfinished else "")
+            raise
+        self._owe(task.id)
+        return task
+
+    def fulfil(self) -> None:
+        """The command has started."""
+        self._write("")
+        self.__exit__()
+
+    def _is_owed(self, task: Task, command: list[str] | None) -> bool:
+        """A run that was killed may have noted no id yet, or may have started the command after all."""
+        if not (self._request and task.host and self._read() in (f"{self._request} {task.id}", f"{self._request} ")):
+            return False
+        self._desk.hosts.catch_up(task.host)
+        return all(list(process.command) != command for process in self._desk.processes.list(task.workspace_id))
+
+    def _task(self) -> Task | None:
+        matches = self._desk.tasks.list(self._project.id, archived=True)
+        return next((task for task in matches if task.name == self._name), None)
+
+    def _owe(self, task_id: str) -> None:
+        self._write(f"{self._request} {task_id}" if self._request else "")
+
+    def _read(self) -> str:
+        self._file.seek(0)
+        return self._file.read().decode(errors="replace")
+
+    def _write(self, text: str) -> None:
+        self._file.truncate(0)
+        self._file.write(text.encode())
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(0)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
