@@ -23,6 +23,7 @@ from stead.messages.errors import (
 from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import (
     WORKSPACE,
     CreateWorktree,
