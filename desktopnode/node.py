@@ -179,7 +179,9 @@ class DesktopNode:
     def housekeeping(self) -> Housekeeping:
         from stead.desktopnode.housekeeping.api import Housekeeping
 
-        return Housekeeping(self._foundation, self.resources, self.deletions)
+        return Housekeeping(
+            self._foundation, self.resources, self.deletions, self._automation_table.runs.tasks_of_ended
+        )
 
     @cached_property
     def _conversation_processes(self) -> ConversationProcesses:

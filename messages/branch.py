@@ -4,6 +4,8 @@ import msgspec
 
 from stead.messages.kinds import Deletion, Kind, verbs_in
 
+USUAL_DEFAULT_BRANCHES = ("main", "master")
+
 
 class BranchRecord(msgspec.Struct, frozen=True):
     repository_id: str

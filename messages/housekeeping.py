@@ -26,6 +26,9 @@ class Landing(msgspec.Struct, frozen=True):
     has_landed: bool
     reason: str
     head: str | None = None  # the commit that this is about
+    branch: str | None = None  # the branch that this is about
+    is_untouched: bool = False  # it is idle, and no commit was ever made in it
+    is_own_branch: bool | None = None  # so it may go too; 0.1.0 does not tell
 
 
 class CheckLanded(Query[Landing], frozen=True):

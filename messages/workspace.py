@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages import housekeeping
+from stead.messages import housekeeping, preview
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
 
@@ -143,8 +143,9 @@ class FrozenBranch(msgspec.Struct, frozen=True):
 class DeleteWorktree(Deletion, frozen=True):
     verb = "workspace.delete"
     repository_id: str
-    branch: FrozenBranch | None = None  # deleted too, unless it has moved
+    branch: FrozenBranch | None = None  # deleted too, unless it has moved or is no longer its own
     name: str = ""  # what the user called it, for the trash
+    head: str | None = None  # as last seen, which shows that a branch that was renamed has not moved
 
 
 class Unregister(Deletion, frozen=True):
@@ -153,4 +154,6 @@ class Unregister(Deletion, frozen=True):
     verb = "workspace.unregister"
 
 
-WORKSPACE = Kind("workspace", WorkspaceRecord, verbs_in(__name__, housekeeping.__name__), WORKSPACE_STATUSES)
+WORKSPACE = Kind(
+    "workspace", WorkspaceRecord, verbs_in(__name__, housekeeping.__name__, preview.__name__), WORKSPACE_STATUSES
+)

@@ -75,6 +75,7 @@ class AsyncConversations(Facade[Conversations]):
 
 class AsyncDeletions(Facade[Deletions]):
     preview = awaitable(Deletions.preview)
+    carry_out = awaitable(Deletions.carry_out)
     delete = awaitable(Deletions.delete)
 
 
@@ -92,6 +93,7 @@ class AsyncHosts(Facade[Hosts]):
 
 class AsyncHousekeeping(Facade[Housekeeping]):
     disk_use = awaitable(Housekeeping.disk_use)
+    judge = awaitable(Housekeeping.judge)
     offers = awaitable(Housekeeping.offers)
     clean = awaitable(Housekeeping.clean)
     doctor = awaitable(Housekeeping.doctor)

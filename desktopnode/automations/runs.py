@@ -70,6 +70,10 @@ class Runs(Feature):
         )
         return [run_id for (run_id,) in self._store.rows(sql, project_id)]
 
+    def tasks_of_ended(self) -> set[str]:
+        runs = map(self._current, self._stored("task_id IS NOT NULL"))
+        return {run.task_id for run in runs if run.task_id and run.ended_at}
+
     def has_task_name(self, automation_id: str, name: str) -> bool:
         return bool(self._stored("automation_id = ? AND task_name = ?", automation_id, name))
 
@@ -84,7 +88,10 @@ class Runs(Feature):
                 *(run_id, automation_id, number, cause.value, RunStatus.STARTING.value, host, due_at, now),
             )
             self._store.change("INSERT INTO run_leases VALUES (?, ?)", run_id, time.time() + LEASE_S)
-            too_old = "DELETE FROM runs WHERE automation_id = ? AND number <= ? AND ended_at IS NOT NULL"
+            too_old = (  # one whose task is still there stays, since `clean` knows that task by it
+                "DELETE FROM runs WHERE automation_id = ? AND number <= ? AND ended_at IS NOT NULL"
+                " AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = runs.task_id AND tasks.deleted_at IS NULL)"
+            )
             self._store.change(too_old, automation_id, number - KEPT_RUNS)
         return run_id
 

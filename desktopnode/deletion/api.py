@@ -1,22 +1,22 @@
 """`desk.deletions`: what a delete takes with it. The preview and the cascade are one computation."""
 
+import os
 import re
+import socket
 import time
-from collections.abc import Callable, Container, Sequence
-from typing import Protocol
-
-import msgspec
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple, Protocol
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.projects import Project
-from stead.desktopnode.catalog.tasks import Task
-from stead.desktopnode.catalog.views import Workspace
-from stead.messages.branch import BRANCH
-from stead.messages.errors import InvalidInput
+from stead.desktopnode.catalog.views import ProcessSummary, Workspace
+from stead.desktopnode.deletion.plan import DeletePlan, Kept, Removal, Stop
+from stead.desktopnode.deletion.risks import loss_in_mirror, risks, running_in
+from stead.messages.branch import BRANCH, USUAL_DEFAULT_BRANCHES
+from stead.messages.errors import Busy, InvalidInput, SteadError, Unsupported
 from stead.messages.hints import pasteable
-from stead.messages.quantities import counted
-from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import FrozenBranch, Origin, WorkspaceKind
+from stead.messages.preview import Asker, DeletePreview, PreviewDelete
+from stead.messages.workspace import WORKSPACE, FrozenBranch, Origin, WorkspaceKind
 
 
 class Dependents(Protocol):
@@ -30,34 +30,20 @@ class Dependents(Protocol):
         """Brings back what `delete_with` took at that time, and not what was deleted before."""
 
 
-class Removal(msgspec.Struct, frozen=True):
-    """A worktree that goes to the trash."""
-
-    workspace: Workspace
-    branch: FrozenBranch | None
-    risks: tuple[str, ...]  # what a person should hear of first, as far as the mirror knows
-
-
-class Kept(msgspec.Struct, frozen=True):
-    workspace: Workspace
-    reason: str
-    stopped: tuple[str, ...]  # the running processes that end even so, with the conversations that they carry
+class _Request(NamedTuple):
+    projects: Sequence[str]
+    tasks: Sequence[str]
+    workspaces: Sequence[str | Workspace]
+    delete_branch: bool
+    keep_worktree: bool
 
 
-class DeletePlan(msgspec.Struct, frozen=True):
-    projects: tuple[Project, ...]
-    tasks: tuple[Task, ...]
-    removals: tuple[Removal, ...]
-    unregistered: tuple[Workspace, ...]  # forgotten, with the disk untouched
-    kept: tuple[Kept, ...]
+class _Answer(NamedTuple):
+    """A host's preview, or why there is none."""
 
-    @property
-    def needs_confirmation(self) -> bool:
-        return any(removal.risks for removal in self.removals) or any(kept.stopped for kept in self.kept)
-
-    @property
-    def tombstoned(self) -> tuple[Workspace, ...]:
-        return (*(removal.workspace for removal in self.removals), *self.unregistered)
+    preview: DeletePreview = DeletePreview()
+    doubt: str = ""
+    is_outdated: bool = False  # so it will not check that a branch is still the worktree's own
 
 
 class Deletions(Feature):
@@ -73,8 +59,42 @@ class Deletions(Feature):
         workspaces: Sequence[str | Workspace] = (),
         delete_branch: bool = False,
         keep_worktree: bool = False,
+        cached: bool = False,
     ) -> DeletePlan:
-        """Returns what `delete` would take, unregister and keep, and changes nothing."""
+        """Returns what `delete` would take, unregister, keep and stop, and changes nothing.
+
+        It asks each host that can be reached. With `cached` it asks none, and has only what the mirror shows.
+        """
+        request = _Request(projects, tasks, workspaces, delete_branch, keep_worktree)
+        plan = self._plan(request, {})
+        return plan if cached else self._plan(request, self._ask_hosts(plan, delete_branch))
+
+    def carry_out(self, plan: DeletePlan) -> None:
+        """Deletes what a preview showed and no more, as `delete` does. Raises `Busy` if that is no longer possible."""
+        with self._core.store.write():
+            if news := next(self._changes_since(plan), None):
+                raise Busy(f"Nothing was deleted, because {news} since the preview.")
+            self._write(plan)
+        self._wake_hosts(plan)
+
+    def delete(
+        self,
+        *,
+        projects: Sequence[str] = (),
+        tasks: Sequence[str] = (),
+        workspaces: Sequence[str | Workspace] = (),
+        delete_branch: bool = False,
+        keep_worktree: bool = False,
+    ) -> DeletePlan:
+        """Deletes them in one transaction that waits for no host. `desk.resources.wait_deleted` follows each."""
+        with self._core.store.write():
+            plan = self._plan(_Request(projects, tasks, workspaces, delete_branch, keep_worktree), {})
+            self._write(plan)
+        self._wake_hosts(plan)
+        return plan
+
+    def _plan(self, request: _Request, answers: Mapping[str, _Answer]) -> DeletePlan:
+        projects, tasks, workspaces, delete_branch, keep_worktree = request
         doomed_projects = {project_id: self._catalog.projects.require(project_id) for project_id in projects}
         doomed_tasks = {task_id: self._catalog.tasks.require(task_id) for task_id in tasks}
         for project_id in doomed_projects:
@@ -93,84 +113,181 @@ class Deletions(Feature):
             if key in named and staying:
                 raise _still_used(workspace)
             if reason := _reason_to_keep(workspace, bool(staying), key in named or key in roots, keep_worktree):
-                kept.append(Kept(workspace, reason, self._stopped_in(workspace, doomed_tasks)))
+                kept.append(Kept(workspace, reason, self._stopped_in(workspace, doomed_tasks, answers)))
             elif workspace.kind is WorkspaceKind.WORKTREE:
-                branch = self._frozen_branch(workspace) if delete_branch else None
-                removals.append(Removal(workspace, branch, risks(workspace)))
+                removals.append(self._removal(workspace, delete_branch, _answer_for(workspace, answers)))
             else:
                 unregistered.append(workspace)
+        stops = self._stops(unregistered, {removal.workspace.id for removal in removals}, answers)
+        doubts = {_answer_for(workspace, answers).doubt for workspace in unregistered}
         return DeletePlan(
             tuple(doomed_projects.values()),
             tuple(doomed_tasks.values()),
             tuple(removals),
             tuple(unregistered),
             tuple(kept),
+            tuple(stops),
+            tuple(f"{doubt}, so this may stop more" for doubt in sorted(doubts) if doubt),
         )
 
-    def delete(
-        self,
-        *,
-        projects: Sequence[str] = (),
-        tasks: Sequence[str] = (),
-        workspaces: Sequence[str | Workspace] = (),
-        delete_branch: bool = False,
-        keep_worktree: bool = False,
-    ) -> DeletePlan:
-        """Deletes them in one transaction that waits for no host. `desk.resources.wait_deleted` follows each."""
-        with self._core.store.write():
-            plan = self.preview(
-                projects=projects,
-                tasks=tasks,
-                workspaces=workspaces,
-                delete_branch=delete_branch,
-                keep_worktree=keep_worktree,
+    def _ask_hosts(self, plan: DeletePlan, with_branches: bool) -> dict[str, _Answer]:
+        """The mirror is refreshed while they work."""
+        doomed_tasks = {task.id for task in plan.tasks}
+        carriers = [
+            (kept.workspace.host, process.id)
+            for kept in plan.kept
+            for process in self._carriers_in(kept.workspace, doomed_tasks)
+        ]
+        hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in carriers})
+        asked: dict[str, Future[DeletePreview]] = {}
+        for connection in self._hosts.reachable(hosts):
+            host = connection.session.host
+            question = PreviewDelete(
+                [removal.workspace.id for removal in plan.removals if removal.workspace.host == host],
+                with_branches,
+                [workspace.id for workspace in plan.unregistered if workspace.host == host],
+                [process_id for process_host, process_id in carriers if process_host == host],
+                Asker(socket.gethostname(), os.getpid()),
             )
-            for removal in plan.removals:
-                self._write_tombstone(removal.workspace, branch=removal.branch, name=removal.workspace.name)
-            for workspace in plan.unregistered:
-                self._write_tombstone(workspace)
-                self._catalog.projects.note_unregistered(workspace.host, workspace.id, workspace.path)
-            now = time.time()
-            for table, entities in ((self._catalog.tasks, plan.tasks), (self._catalog.projects, plan.projects)):
-                for entity in entities:
-                    table.set(entity.id, deleted_at=now)
-                    self._core.bindings.set_active(entity.id, False)
-                    for dependents in self._dependents():
-                        dependents.delete_with(entity.id, now)
+            asked[host] = connection.send(question)
+        self._hosts.refresh(asked)
+        return {host: _answer_from(host, asked.get(host)) for host in hosts}
+
+    def _removal(self, workspace: Workspace, delete_branch: bool, answer: _Answer) -> Removal:
+        branch: FrozenBranch | None = None
+        note = ""
+        if loss := answer.preview.losses.get(workspace.id):
+            branch, note = FrozenBranch(loss.branch, loss.tip) if loss.branch and loss.tip else None, loss.why_no_branch
+        elif delete_branch:
+            branch = self._branch_in_mirror(workspace)
+            if answer.is_outdated and branch and not is_plainly_own(workspace, branch.name):
+                note, branch = f"The branch {branch.name} stays, because its host cannot tell whose it is.", None
+        stopped = answer.preview.stopped.get(workspace.id)
+        found = risks(workspace, loss or loss_in_mirror(workspace, branch), stopped, answer.doubt)
+        return Removal(workspace, branch, found, note)
+
+    def _stops(
+        self, unregistered: Sequence[Workspace], removed: Container[str], answers: Mapping[str, _Answer]
+    ) -> Iterator[Stop]:
+        """The host also knows of worktrees that this desktop has untracked."""
+        for root in unregistered:
+            members = self._catalog.workspaces.get_many(
+                (row.host, row.id) for row in self._core.rows.of_kind(WORKSPACE.name, root.host, root.id)
+            )
+            found = {member.id: (member.path, running_in(member)) for member in members}
+            for member_id, stopped in _answer_for(root, answers).preview.stopped.items():
+                if root.id in (member_id, stopped.repository_id):
+                    known = found[member_id][1] if member_id in found else []
+                    found[member_id] = stopped.path, [*known, *stopped.running, *stopped.left_running]
+            for member_id, (path, names) in found.items():
+                if names and member_id not in removed:
+                    yield Stop(root.host, member_id, path, tuple(dict.fromkeys(names)))
+
+    def _changes_since(self, plan: DeletePlan) -> Iterator[str]:
+        """Each way in which the delete would now take or stop more than the plan shows."""
+        doomed = {self._catalog.tasks.require(task.id).id for task in plan.tasks}
+        for project in plan.projects:
+            doomed.add(project.id)
+            now = self._catalog.projects.require(project.id)
+            if len(now.repositories) > len(project.repositories):
+                yield f"the project {project.name} has gained a repository"
+            yield from (
+                f"the task {task.name} was made" for task in self._catalog.tasks.of(project.id) if task.id not in doomed
+            )
+        for workspace in plan.tombstoned:
+            if not doomed.issuperset(self._core.bindings.owners(workspace.host, workspace.id)):
+                yield f"another task or project has begun to use {workspace.path}"
+        shown = {removal.workspace.id: running_in(removal.workspace) for removal in plan.removals}
+        running = {
+            workspace.id: running_in(workspace)
+            for workspace in self._catalog.workspaces.get_many(map(self._key, (r.workspace for r in plan.removals)))
+        }
+        for stops, names in ((plan.stops, shown), (self._stops(plan.unregistered, set(shown), {}), running)):
+            names.update((stop.workspace_id, [*stop.stopped]) for stop in stops)
+        for workspace_id, names_now in running.items():
+            yield from (f"{name} has started" for name in names_now if name not in shown.get(workspace_id, ()))
+        for kept in plan.kept:
+            for workspace in self._catalog.workspaces.get_many([self._key(kept.workspace)]):
+                stopped = self._stopped_in(workspace, doomed, {})
+                yield from (f"{name} has started" for name in stopped if name not in kept.stopped)
+
+    def _write(self, plan: DeletePlan) -> None:
+        for removal in plan.removals:
+            workspace = removal.workspace
+            head = workspace.git.head if workspace.git and removal.branch else None
+            self._write_tombstone(workspace, branch=removal.branch, name=workspace.name, head=head)
+        for workspace in plan.unregistered:
+            self._write_tombstone(workspace)
+            self._catalog.projects.note_unregistered(workspace.host, workspace.id, workspace.path)
+        now = time.time()
+        for table, entities in ((self._catalog.tasks, plan.tasks), (self._catalog.projects, plan.projects)):
+            for entity in entities:
+                table.set(entity.id, deleted_at=now)
+                self._core.bindings.set_active(entity.id, False)
+                for dependents in self._dependents():
+                    dependents.delete_with(entity.id, now)
+
+    def _wake_hosts(self, plan: DeletePlan) -> None:
         for host in {workspace.host for workspace in plan.tombstoned}:
             self._hosts.wake(host)
-        return plan
 
     def _key(self, given: str | Workspace) -> tuple[str, str]:
         workspace = self._catalog.workspaces.require(given) if isinstance(given, str) else given
         return workspace.host, workspace.id
 
-    def _stopped_in(self, workspace: Workspace, doomed_tasks: Container[str | None]) -> tuple[str, ...]:
-        return tuple(
-            process.name
+    def _stopped_in(
+        self, workspace: Workspace, doomed_tasks: Container[str | None], answers: Mapping[str, _Answer]
+    ) -> tuple[str, ...]:
+        names = [process.name for process in self._carriers_in(workspace, doomed_tasks) if process.is_live]
+        stopped = _answer_for(workspace, answers).preview.stopped.get(workspace.id)
+        return tuple(dict.fromkeys([*names, *(stopped.running + stopped.left_running if stopped else ())]))
+
+    def _carriers_in(self, workspace: Workspace, doomed_tasks: Container[str | None]) -> list[ProcessSummary]:
+        """The processes of those tasks' conversations."""
+        return [
+            process
             for process in workspace.processes
-            if process.is_live
             for owner_id in self._core.bindings.owners(workspace.host, process.id)
             if any(dependents.owner_of(owner_id) in doomed_tasks for dependents in self._dependents())
-        )
+        ]
 
     def _write_tombstone(self, workspace: Workspace, **options: object) -> None:
         if row := self._core.rows.get(workspace.host, workspace.id):
             self._core.write_tombstone(row, **options)
 
-    def _frozen_branch(self, workspace: Workspace) -> FrozenBranch | None:
-        """The branch that it was made with, rather than a shared one that happens to be checked out there now."""
-        git = workspace.git
-        checked_out = (
-            FrozenBranch(git.branch, git.head) if git and git.branch and git.head and not git.operation else None
-        )
-        if checked_out and workspace.own_branch in (None, checked_out.name):
-            return checked_out
-        for row in self._core.rows.of_kind(BRANCH.name, workspace.host, workspace.repository_id):
-            if (branch := row.body(BRANCH)) and branch.name == workspace.own_branch:
-                return FrozenBranch(branch.name, branch.tip)
-        # Its own was renamed, or else deleted after a switch, most often back to where it began.
-        return None if checked_out and checked_out.name == _base_branch(workspace) else checked_out
+    def _branch_in_mirror(self, workspace: Workspace) -> FrozenBranch | None:
+        """A guess from names alone, which the host checks before it deletes anything."""
+        checked_out = workspace.git and workspace.git.branch
+        rows = self._core.rows.of_kind(BRANCH.name, workspace.host, workspace.repository_id)
+        tips = {branch.name: branch.tip for row in rows if (branch := row.body(BRANCH))}
+        if (git := workspace.git) and git.branch and git.head and not git.operation:
+            tips[git.branch] = git.head
+        # If its own is gone, that was renamed, or else deleted after a switch, most often back to where it began.
+        names = (workspace.own_branch, None if checked_out == _base_branch(workspace) else checked_out)
+        return next((FrozenBranch(name, tips[name]) for name in names if name and name in tips), None)
+
+
+def is_plainly_own(workspace: Workspace, branch: str) -> bool:
+    """All that can be said without the host's reflogs."""
+    is_checked_out = workspace.git is not None and workspace.git.branch == branch
+    return is_checked_out and workspace.own_branch in (None, branch) and branch not in USUAL_DEFAULT_BRANCHES
+
+
+def _answer_from(host: str, asked: Future[DeletePreview] | None) -> _Answer:
+    try:
+        return _Answer(asked.result()) if asked else _Answer(doubt=_away(host))
+    except Unsupported:
+        return _Answer(doubt=f"host {host} has an older Stead, which tells less", is_outdated=True)
+    except SteadError as error:
+        return _Answer(doubt=f"host {host} could not look ({error.message.rstrip('.')})")
+
+
+def _answer_for(workspace: Workspace, answers: Mapping[str, _Answer]) -> _Answer:
+    return answers.get(workspace.host) or _Answer(doubt="" if workspace.reachable else _away(workspace.host))
+
+
+def _away(host: str) -> str:
+    return f"host {host} is away"
 
 
 def _base_branch(workspace: Workspace) -> str:
@@ -198,23 +315,3 @@ def _still_used(workspace: Workspace) -> InvalidInput:
         f"{workspace.path} is the {workspace.kind} of the project {workspace.project!r}, and Stead never removes one.",
         hint=pasteable("stead project rm", workspace.project or ""),
     )
-
-
-def risks(workspace: Workspace) -> tuple[str, ...]:
-    found = []
-    if git := workspace.git:
-        found += _counted(git.changed_files, "changed file") + _counted(git.untracked_files, "untracked file")
-        if git.dirty and not found:
-            found.append("uncommitted changes")
-        found += [f"{commits} that no other ref holds" for commits in _counted(git.unique_commits, "commit")]
-    elif workspace.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.CREATE_FAILED):
-        found.append("its state is unknown")
-    if running := [process.name for process in workspace.processes if process.is_live]:
-        found.append(f"running: {', '.join(running)}")
-    if not workspace.reachable:
-        found.append(f"host {workspace.host} is away, so there may be newer work")
-    return tuple(found)
-
-
-def _counted(count: int, noun: str) -> list[str]:
-    return [counted(count, noun)] if count else []

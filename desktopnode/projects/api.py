@@ -6,7 +6,8 @@ import os
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.deletion.api import DeletePlan, Deletions
+from stead.desktopnode.deletion.api import Deletions
+from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name, numbered
 from stead.desktopnode.naming.resolver import is_id_prefix, literally, only, resolve
 from stead.desktopnode.sync.rows import ListingState

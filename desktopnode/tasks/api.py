@@ -7,7 +7,8 @@ from collections.abc import Callable
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.tasks import Task, name_taken
-from stead.desktopnode.deletion.api import DeletePlan, Deletions
+from stead.desktopnode.deletion.api import Deletions
+from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only, qualified
 from stead.desktopnode.workspaces.api import Workspaces

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.deletion.api import DeletePlan, Deletions
+from stead.desktopnode.deletion.api import Deletions
+from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.resolver import only
 from stead.desktopnode.workspaces.finding import describe, find_among
 from stead.messages.errors import InvalidInput, NotFound, UnknownPath

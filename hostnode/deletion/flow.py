@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stead.hostnode.creation.flow import WorktreeFlow
+from stead.hostnode.deletion.own_branch import OwnBranch
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.runtime.definition import Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.recording import status_at_rest
 from stead.messages.branch import BRANCH, DeleteBranch
-from stead.messages.errors import NotFound, NotReady, RemovalRefused, SpecMismatch
+from stead.messages.errors import GitFailed, NotFound, NotReady, RemovalRefused, SpecMismatch
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import DeleteWorktree, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import DeleteWorktree, FrozenBranch, WorkspaceKind, WorkspaceRecord
 
 
 @dataclass
@@ -85,9 +87,21 @@ class WorktreeDeletion(WorktreeFlow[DeleteWorktree]):
                 self._trash(record, repository.common_dir)
 
     def _trash(self, record: WorkspaceRecord, common_dir: Path) -> None:
+        branch, note = self._branch(record, common_dir)
         self._store.remove_worktree(
-            self._id, record, common_dir, name=self._verb.name, branch=self._verb.branch, stage=self._stage
+            self._id, record, common_dir, name=self._verb.name, branch=branch, note=note, stage=self._stage
         )
+
+    def _branch(self, record: WorkspaceRecord, common_dir: Path) -> tuple[FrozenBranch | None, str]:
+        """The desktop may have had only its mirror to go by, and a tombstone may have waited for weeks."""
+        if (asked := self._verb.branch) is None:
+            return None, ""
+        checkout = verified(self._id, record)
+        admin_dir = checkout.admin_dir if checkout else stamped_admin_dir(common_dir, self._id)
+        try:
+            return OwnBranch(record, admin_dir, self._catalog.reader(common_dir)).confirm(asked, self._verb.head)
+        except GitFailed as error:
+            return None, f"The branch {asked.name} was kept: {error}"
 
     def _repository(self) -> Checkout:
         try:

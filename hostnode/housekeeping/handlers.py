@@ -1,15 +1,18 @@
 """The handlers of the housekeeping verbs. They hold no workspace's key, so a long walk delays no delete."""
 
-import os
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from stead.actors.keys import Key, KeyType
-from stead.actors.state.paths import is_within
+from stead.hostnode.deletion.own_branch import OwnBranch
+from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.checkout import lock_reason
 from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
 from stead.hostnode.housekeeping.health import check_health
 from stead.hostnode.housekeeping.landing import LandingCheck
+from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.workspaces.catalog import Catalog
@@ -22,15 +25,16 @@ from stead.messages.housekeeping import (
     MeasureSpares,
     MeasureWorkspace,
 )
+from stead.messages.preview import Loss, PreviewDelete
 from stead.messages.workspace import WorkspaceKind
 
 _AT_ONCE = 4
 _MEASURE, _LANDED, _HEALTH = KeyType("measure"), KeyType("landed"), KeyType("health")
-_OPERATION_MARKS = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 
 
 class Housekeeping:
-    def __init__(self, catalog: Catalog, spares: SparePool) -> None:
+    def __init__(self, catalog: Catalog, spares: SparePool, previews: DeletePreviews) -> None:
+        self._previews = previews
         self._catalog = catalog
         self._spares = spares
         self._counted_apart = lru_cache(1)(self._paths_as_of)
@@ -55,15 +59,26 @@ class Housekeeping:
         checkout = self._catalog.checkout(verb.id)
         if lock_reason(checkout.admin_dir) is not None:
             return Landing(False, "it is locked")
-        if any((checkout.admin_dir / mark).exists() for mark in _OPERATION_MARKS):
-            return Landing(False, "a git operation is under way")
-        record = self._catalog.records.get(verb.id)
-        landing = LandingCheck(checkout, self._catalog.reader(checkout.common_dir)).verdict(
-            record.base if record else None
-        )
-        if landing.has_landed and _is_occupied(checkout.path):
-            return Landing(False, "a program is working in it")
-        return landing
+        if operation := operation_in(checkout):
+            return Landing(False, f"its {operation.name} is unfinished")
+        record, reader = self._catalog.record(verb.id), self._catalog.reader(checkout.common_dir)
+        landing = LandingCheck(checkout, reader).verdict(record.base)
+        if not landing.has_landed and not landing.is_untouched:
+            return landing
+        if obstacle := self._obstacle(verb.id):
+            return Landing(False, obstacle)
+        own = OwnBranch(record, checkout.admin_dir, reader)
+        return replace(landing, is_own_branch=bool(landing.branch and own.may_delete(landing.branch)))
+
+    def _obstacle(self, workspace_id: str) -> str:
+        """What a delete would ask about, but for the commits that were judged."""
+        preview = self._previews.preview(PreviewDelete([workspace_id]))
+        loss, stopped = preview.losses.get(workspace_id, Loss()), preview.stopped.get(workspace_id)
+        if programs := [*(stopped.running + stopped.left_running if stopped else ()), *loss.programs]:
+            return f"it is in use by {', '.join(programs)}"
+        if loss.hidden_edits:
+            return "it has edits that git was told to overlook"
+        return "a submodule or clone in it has commits of its own" if loss.inner_commits else loss.problem
 
     @handles(CheckHealth, keys=lambda verb: (_HEALTH(),))
     def _check_health(self, verb: CheckHealth, call: Call) -> list[Finding]:
@@ -74,15 +89,3 @@ class Housekeeping:
 def _one_of_a_few(key_type: KeyType, workspace_id: str) -> Key:
     """A key that lets several run at once, without a thread for each workspace."""
     return key_type(hash(workspace_id) % _AT_ONCE)
-
-
-def _is_occupied(folder: Path) -> bool:
-    """Also sees what Stead did not start, such as a shell or an agent. The host's own git commands do not count."""
-    import psutil
-
-    return any(
-        process.info["cwd"]
-        and is_within(process.info["cwd"], folder)
-        and (process.info["name"], process.info["ppid"]) != ("git", os.getpid())
-        for process in psutil.process_iter(["cwd", "name", "ppid"])
-    )

@@ -1,24 +1,27 @@
-"""Decides whether a worktree's commits have reached a main line, by merge, rebase or squash."""
+"""Decides whether a worktree's commits have reached a main line, by merge, rebase or squash, and are still in it."""
 
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, ask_git
+from stead.hostnode.git.command import GitResult, Lane, ask_git
+from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.git.reflog import read_reflog
+from stead.hostnode.housekeeping.reverts import was_reverted
 from stead.messages.housekeeping import Landing
 
-_USUAL_MAIN_LINES = ("refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master")
 # The reflog messages of commands that make a commit. A fast-forward or a reset only moves to somebody's.
-_MAKES_A_COMMIT = re.compile(rb"commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):")
+_MAKES_A_COMMIT = re.compile(r"commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):")
 _NEWEST_REFLOG_COMMITS = 200
 _LANDING_CANDIDATES = 100
 _FILTER_PATHS = 200
+_REVERTED = "reverted"
 
 
 class LandingCheck:
@@ -30,85 +33,126 @@ class LandingCheck:
         self._head = head or ""
 
     def verdict(self, base: str | None) -> Landing:
-        if not self._head or not self._has_own_commits():
-            return Landing(False, "it has no commits of its own")
         main_lines = self._main_lines(base)
-        if f"{BRANCHES}{self._branch}" in (*main_lines, *_USUAL_MAIN_LINES):
+        if f"{BRANCHES}{self._branch}" in main_lines:
             return Landing(False, "it is on a main line")
-        tried = set()
+        made = self._commits_made() if self._head else []
+        if not (own := self._ancestors_among(made)):
+            is_untouched = bool(self._head) and not made and self._is_in_any([base or "", *main_lines.values()])
+            return self._landing(False, "it has no commits of its own", is_untouched=is_untouched)
+        landings = {}
         for name, tip in main_lines.items():
-            if tip not in tried and (how := self._landing_in(tip)):
-                return Landing(True, f"{how} into {name.split('/', 2)[2]}", self._head)
-            tried.add(tip)
+            if tip not in landings:
+                landings[tip] = self._landing_in(tip, own), name.split("/", 2)[2]
+        # A local main line that is behind its upstream has yet to hear of a revert.
+        if name := next((name for how, name in landings.values() if how == _REVERTED), ""):
+            return Landing(False, f"its work was reverted in {name}")
+        if reason := next((f"{how} into {name}" for how, name in landings.values() if how), ""):
+            return self._landing(True, reason)
         return Landing(False, "its commits have not landed")
+
+    def _landing(self, has_landed: bool, reason: str, *, is_untouched: bool = False) -> Landing:
+        return Landing(has_landed, reason, self._head, self._branch, is_untouched)
 
     def _main_lines(self, base: str | None) -> dict[str, str]:
         """The base, the default branch and their upstreams, but not its own remote copy: pushed is not landed."""
-        bases = [base] if base and base.startswith((BRANCHES, REMOTES)) and not self._is_own(base) else []
-        names = dict.fromkeys([*bases, *_USUAL_MAIN_LINES])
-        layout = "--format=%(refname)%00%(symref)%00%(upstream)"
-        for line in self._git("for-each-ref", layout, *names).text.splitlines():
-            name, target, upstream = line.split("\0")
-            if name in names and target:
-                del names[name]
-                names |= dict.fromkeys([f"{BRANCHES}{target.split('/', 3)[-1]}", target])
-            elif name in names and upstream and not self._is_own(upstream):
-                names[upstream] = None
+        names = [base] if base and base.startswith((BRANCHES, REMOTES)) else []
+        if base and base.startswith(BRANCHES):
+            names.append(upstream_of(base.removeprefix(BRANCHES), self._reader.settings()) or "")
+        names = [name for name in names if name and not self._is_own(name)]
+        if (default := default_branch(self._reader)) and not default.is_guess:
+            names += default.refs
         return {name: tip for name in names if (tip := self._reader.resolve(name))}
 
     def _is_own(self, ref: str) -> bool:
         return ref.split("/", 3 if ref.startswith(REMOTES) else 2)[-1] == self._branch
 
-    def _has_own_commits(self) -> bool:
+    def _commits_made(self) -> list[str]:
         """History cannot tell a branch that was merged from one that never began, so this asks the reflogs."""
-        logs = [self._checkout.admin_dir / "logs" / "HEAD"]
-        if self._branch:
-            logs.append(self._checkout.common_dir / "logs" / BRANCHES / self._branch)
-        made = {commit for log in logs for commit in list(_commits_made(log))[-_NEWEST_REFLOG_COMMITS:]}
-        return self._head in made or any(self._is_ancestor(commit, self._head) for commit in made)
+        made = []
+        for ref in (*([BRANCHES + self._branch] if self._branch else ()), "HEAD"):
+            entries = read_reflog(self._checkout.admin_dir, ref)
+            made += [entry.new for entry in entries if _MAKES_A_COMMIT.match(entry.message)][-_NEWEST_REFLOG_COMMITS:]
+        return list(dict.fromkeys(made))
 
-    def _landing_in(self, tip: str) -> str | None:
+    def _ancestors_among(self, commits: list[str]) -> list[str]:
+        if commits in ([], [self._head]):
+            return commits
+        others = set(self._git("rev-list", *commits, "--not", self._head, "--").text.split())
+        return [commit for commit in commits if commit not in others]
+
+    def _is_in_any(self, tips: list[str]) -> bool:
+        ancestry = (("merge-base", "--is-ancestor", "--end-of-options", self._head, tip) for tip in tips if tip)
+        return any(self._git(*question, ok_codes=None).code == 0 for question in ancestry)
+
+    def _landing_in(self, tip: str, own: list[str]) -> str | None:
         fork = self._git("merge-base", tip, self._head, ok_codes=(0, 1)).text
         if fork == self._head:
-            return "merged"
+            return "merged" if self._stayed_merged(tip, own) else _REVERTED
+        if not fork or not (paths := self._changed_paths(fork, self._head)):
+            return None
         # A file that the main line has as it was at the fork never got the change, or had it reverted.
-        paths = self._changed_paths(fork, self._head) if fork else set()
-        if not paths or not paths <= self._changed_paths(fork, tip):
+        lacking = paths - self._changed_paths(fork, tip)
+        if lacking and not self._git("rev-list", "--max-count=1", f"{fork}..{tip}", "--", min(lacking)).text:
             return None
-        touching = ("rev-list", "--reverse", f"{fork}..{tip}", "--", *sorted(paths)[:_FILTER_PATHS])
+        filtered = sorted(paths)[:_FILTER_PATHS]
+        touching = self._git("rev-list", "--reverse", f"{fork}..{tip}", "--", *filtered).text.split()
         # The main line may since have rewritten the same lines, so earlier commits of it are asked too.
-        if not self._adds_nothing_to_any([tip, *self._git(*touching).text.split()[:_LANDING_CANDIDATES]]):
+        landed = self._first_holding([tip, *touching[:_LANDING_CANDIDATES]] if touching else [])
+        if landed is None:
             return None
-        return "rebased" if self._signatures(fork, self._head) <= self._signatures(fork, tip) else "squashed"
+        if landed != tip:
+            copies = set(self._signatures(fork, self._head).values())
+            rebased = [commit for commit, mark in self._signatures(fork, landed).items() if mark in copies]
+            work = {*own, *rebased, f"{self._head} {fork}", *self._with_its_merge(landed, tip)}
+            if lacking or was_reverted(self._git, work, f"{landed}..{tip}", filtered):
+                return _REVERTED
+        is_rebased = {*self._signatures(fork, self._head).values()} <= {*self._signatures(fork, tip).values()}
+        return "rebased" if is_rebased else "squashed"
 
-    def _signatures(self, fork: str, tip: str) -> set[str]:
+    def _stayed_merged(self, tip: str, own: list[str]) -> bool:
+        start = self._git("rev-parse", "--verify", "--quiet", f"{own[0]}^", ok_codes=(0, 1)).text
+        paths = self._changed_paths(start, self._head) if start and tip != self._head else set()
+        if not paths or paths.isdisjoint(self._changed_paths(self._head, tip)):
+            return True
+        if paths.isdisjoint(self._changed_paths(start, tip)):
+            return False
+        work = {*own, f"{self._head} {start}", *self._with_its_merge(self._head, tip)}
+        if not was_reverted(self._git, work, f"{self._head}..{tip}", sorted(paths)[:_FILTER_PATHS]):
+            return True
+        # The revert may have been reverted. A trial merge shows that, once history no longer says that it is done.
+        with self._on_scratch_objects() as git:
+            twins = [git("commit-tree", "-p", start, "-m", each, f"{each}^{{tree}}").text for each in (tip, self._head)]
+            return _adds_nothing(git, *twins)
+
+    def _with_its_merge(self, commit: str, tip: str) -> list[str]:
+        """The commit, and any merge that brought it in, each with its first parent."""
+        lines = self._git("rev-list", "--merges", "--parents", f"{commit}..{tip}", "--").text.split("\n")
+        return [commit, *(" ".join(ids[:2]) for ids in map(str.split, lines) if commit in ids[2:])]
+
+    def _signatures(self, fork: str, tip: str) -> dict[str, str]:
         """What a rebase keeps of each commit."""
-        listing = ("rev-list", "--no-merges", "--no-commit-header", "--format=%at %s", f"{fork}..{tip}")
-        return set(self._git(*listing).text.splitlines())
+        listing = self._git("rev-list", "--no-merges", "--no-commit-header", "--format=%H %at %s", f"{fork}..{tip}")
+        return {commit: mark for commit, _, mark in (line.partition(" ") for line in listing.text.split("\n") if line)}
 
-    def _adds_nothing_to_any(self, commits: list[str]) -> bool:
-        trees = self._git("rev-parse", *(f"{commit}^{{tree}}" for commit in commits)).text.split()
-        # A trial merge writes objects, which must not pile up in the user's repository.
+    def _first_holding(self, commits: list[str]) -> str | None:
+        with self._on_scratch_objects() as git:
+            return next((commit for commit in dict.fromkeys(commits) if _adds_nothing(git, commit, self._head)), None)
+
+    @contextmanager
+    def _on_scratch_objects(self) -> Iterator[Callable[..., GitResult]]:
+        """A trial merge writes objects, which must not pile up in the user's repository."""
         with tempfile.TemporaryDirectory(prefix="stead-merge-") as objects:
             Path(objects, "info").mkdir()
             Path(objects, "info", "alternates").write_bytes(os.fsencode(self._checkout.common_dir / "objects"))
-            for commit, tree in dict(zip(commits, trees, strict=True)).items():
-                merge = ("merge-tree", "--write-tree", "--no-messages", commit, self._head)
-                # Git dies at a file that a partial clone lacks, and that commit then proves nothing.
-                result = self._git(*merge, ok_codes=(0, 1, 128), env={"GIT_OBJECT_DIRECTORY": objects})
-                if result.code == 0 and result.text == tree:
-                    return True
-        return False
+            anyone = {f"GIT_{role}_{part}": "stead" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+            yield partial(self._git, env={"GIT_OBJECT_DIRECTORY": objects, **anyone})
 
     def _changed_paths(self, old: str, new: str) -> set[str]:
         return set(self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)
 
-    def _is_ancestor(self, commit: str, descendant: str) -> bool:
-        return self._git("merge-base", "--is-ancestor", commit, descendant, ok_codes=None).code == 0
 
-
-def _commits_made(reflog: Path) -> Iterator[str]:
-    for line in read_if_there(reflog).splitlines():
-        entry, _, message = line.partition(b"\t")
-        if _MAKES_A_COMMIT.match(message) and (ids := re.match(rb"[0-9a-f]+ ([0-9a-f]+) ", entry)):
-            yield ids[1].decode()
+def _adds_nothing(git: Callable[..., GitResult], commit: str, merged: str) -> bool:
+    # Git dies at a file that a partial clone lacks, and that commit then proves nothing.
+    result = git("merge-tree", "--write-tree", "--no-messages", commit, merged, ok_codes=(0, 1, 128))
+    return result.code == 0 and result.text == git("rev-parse", f"{commit}^{{tree}}").text

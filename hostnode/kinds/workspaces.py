@@ -10,6 +10,7 @@ from stead.actors.keys import KeyType
 from stead.hostnode.creation.flow import Creation
 from stead.hostnode.creation.refreshing import Refreshes
 from stead.hostnode.deletion.flow import WorktreeDeletion
+from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
@@ -48,11 +49,12 @@ class Workspaces(HostHalf):
         self.observer = self.catalog.observer
         self.store = TrashStore(host)
         self._refreshes: dict[str, Refreshes] = {}
+        self.previews = DeletePreviews(self.catalog)
         self._registrar = Registrar(self.catalog)
         self.spares = SparePool(host, self.catalog.repository)
 
     def routes(self) -> Sequence[Route[Any]]:
-        return routes_of(self, Housekeeping(self.catalog, self.spares))
+        return routes_of(self, self.previews, Housekeeping(self.catalog, self.spares, self.previews))
 
     def start(self) -> None:
         for workspace_id, record in self.records.all().items():

@@ -74,13 +74,14 @@ class TrashStore:
         name: str,
         branch: FrozenBranch | None,
         stage: Stage,
+        note: str = "",
     ) -> None:
         stage("verify")
         repository_id = record.repository_id or ""
         self._settle_those_of(repository_id)
         if target := self.admit(workspace_id, record, common_dir):
             doomed = branches.save_branch(common_dir, branch.name, branch.tip) if branch else None
-            fields = {"deleted_branch": doomed, "note": _teardown_note(record)}
+            fields = {"deleted_branch": doomed, "note": f"{_teardown_note(record)} {note}".strip()}
             entry = self._new_entry(name or target.path.name, repository_id, common_dir, **fields)
             self._take(entry, common_dir, target, workspace_id, _last_seen(record, branch), stage)
         elif branch:

@@ -39,14 +39,14 @@ _NAMES_BY_MODULE = {
     "desktopnode.conversations.search": "SearchHit",
     "desktopnode.conversations.table": "Conversation",
     "desktopnode.conversations.transcript": "MAX_MESSAGE_CHARS Message NewMessage",
-    "desktopnode.deletion.api": "DeletePlan Kept Removal",
+    "desktopnode.deletion.plan": "DeletePlan Kept Removal Stop",
     "desktopnode.events.changes": (
         "AutomationChanged Change ConversationChanged Event HostChanged PendingDeleteChanged ProcessChanged "
         "ProjectChanged ResourceChanged RunChanged Snapshot TaskChanged WorkspaceChanged"
     ),
     "desktopnode.events.overview": "Overview",
     "desktopnode.hosts.connector": "Host",
-    "desktopnode.housekeeping.api": "DiskReport HostUse Offer WorkspaceUse",
+    "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
     "desktopnode.node": "DesktopNode",
     "desktopnode.processes.api": "Process",
     "desktopnode.processes.streams": "ProcessInput",

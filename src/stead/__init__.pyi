@@ -31,9 +31,10 @@ from stead.desktopnode.conversations.table import Conversation as Conversation
 from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS as MAX_MESSAGE_CHARS
 from stead.desktopnode.conversations.transcript import Message as Message
 from stead.desktopnode.conversations.transcript import NewMessage as NewMessage
-from stead.desktopnode.deletion.api import DeletePlan as DeletePlan
-from stead.desktopnode.deletion.api import Kept as Kept
-from stead.desktopnode.deletion.api import Removal as Removal
+from stead.desktopnode.deletion.plan import DeletePlan as DeletePlan
+from stead.desktopnode.deletion.plan import Kept as Kept
+from stead.desktopnode.deletion.plan import Removal as Removal
+from stead.desktopnode.deletion.plan import Stop as Stop
 from stead.desktopnode.events.changes import AutomationChanged as AutomationChanged
 from stead.desktopnode.events.changes import Change as Change
 from stead.desktopnode.events.changes import ConversationChanged as ConversationChanged
@@ -51,7 +52,9 @@ from stead.desktopnode.events.overview import Overview as Overview
 from stead.desktopnode.hosts.connector import Host as Host
 from stead.desktopnode.housekeeping.api import DiskReport as DiskReport
 from stead.desktopnode.housekeeping.api import HostUse as HostUse
+from stead.desktopnode.housekeeping.api import Judgement as Judgement
 from stead.desktopnode.housekeeping.api import Offer as Offer
+from stead.desktopnode.housekeeping.api import Spared as Spared
 from stead.desktopnode.housekeeping.api import WorkspaceUse as WorkspaceUse
 from stead.desktopnode.node import DesktopNode as DesktopNode
 from stead.desktopnode.processes.api import Process as Process

@@ -17,7 +17,7 @@ from tests.released.releases import Installation
 HARMLESS_TO_SKIP = dict.fromkeys(
     (f"workspace.create {field}" for field in ("fetch", "callers_tips", "spec.from_default_branch")),
     "The create goes as in that release. Its record then has no start notes, by which the desktop names the mismatch.",
-)
+) | {"workspace.delete head": "It only lets a host follow a rename. Without it no more is deleted."}
 
 
 def pairs(verbs, among):

@@ -68,3 +68,7 @@ def make_repository(path, files=None, init_args=()):
     git(path, "init", "--quiet", *init_args)
     commit(path, files or {"README.md": "one\ntwo\n", "src/app.py": "print('app')\n", ".gitignore": ".env\nbuild/\n"})
     return path.resolve()
+
+
+def branches(repository):
+    return git(repository, "branch", "--format=%(refname:short)").split()

@@ -17,7 +17,6 @@ from stead.desktopnode.apps.cli.common import (
     find_workspace,
     mention_absent_hosts,
     open_desk,
-    refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import output, wording
@@ -61,13 +60,14 @@ def delete(desk: DesktopNode, *, yes: bool, **what: Any) -> None:
     """Asks if need be, deletes, and waits for the hosts that can be reached. `what` is for `desk.deletions`."""
     if what["delete_branch"] and what["keep_worktree"]:
         raise typer.BadParameter("A branch cannot be deleted while its worktree is kept.")
-    if what["delete_branch"] or not yes:  # the tip that is frozen, and what is asked about, must be current
-        refresh(desk, sorted({each.workspace.host for each in desk.deletions.preview(**what).removals}))
-    if not yes:
-        plan = desk.deletions.preview(**what)
+    if yes and not what["delete_branch"]:  # nothing is asked and no branch is chosen, so no host need look first
+        plan = desk.deletions.delete(**what)
+    else:
+        with output.progress("Asking the hosts"):
+            plan = desk.deletions.preview(**what)
         if plan.needs_confirmation or (plan.projects and plan.tasks):
-            confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=False)
-    plan = desk.deletions.delete(**what)
+            confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=yes)
+        desk.deletions.carry_out(plan)
     pending = conclude(desk, plan)
     output.result({"plan": plan, "pending": pending})
 
@@ -116,23 +116,31 @@ def _described(plan: DeletePlan) -> str:
     for removal in plan.removals:
         workspace = removal.workspace
         place = wording.short_path(workspace.path, workspace.host)
-        with_branch = f", with its branch {removal.branch.name}" if removal.branch else ""
-        lines.append(output.printable(f"{workspace.name} ({workspace.host}:{place}){with_branch}"))
-        lines += [f"  - {risk}" for risk in removal.risks]
-        if removal.risks:
+        branch = _with_branch(removal.branch.name if removal.branch else None)
+        lines.append(output.printable(f"{workspace.name} ({workspace.host}:{place}){branch}"))
+        lines += [output.printable(f"  - {risk}") for risk in removal.risks]
+        if removal.risks and not workspace.reachable:
             lines.append(f"  as of {wording.age(workspace.observed_at)}")
-    lines += [f"This stops: {', '.join(kept.stopped)}" for kept in plan.kept if kept.stopped]
+        if removal.note:
+            lines.append(output.printable(f"  {removal.note}"))
+    lines += [output.printable(f"This stops, in {place}: {names}") for place, names in wording.stops(plan)]
+    lines += [f"Note that {doubt}." for doubt in plan.doubts]
     return "\n".join(lines)
 
 
+def _with_branch(name: str | None) -> str:
+    return f", with its branch {name}" if name else ""
+
+
 def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str]]) -> None:
-    notes = {item.workspace_id: item.note for item in desk.trash.list()} if plan.removals else {}
+    items = {item.workspace_id: item for item in desk.trash.list()} if plan.removals else {}
     removed = {(removal.workspace.host, removal.workspace.id) for removal in plan.removals}
     for removal in plan.removals:
-        workspace = removal.workspace
+        workspace, item = removal.workspace, items.get(removal.workspace.id)
         if (workspace.host, workspace.id) not in unfinished:
-            output.say(f"Deleted {workspace.name}. To undo: {pasteable('stead restore', workspace.name)}")
-            if note := notes.get(workspace.id):
+            branch = _with_branch(item.deleted_branch if item else None)
+            output.say(f"Deleted {workspace.name}{branch}. To undo: {pasteable('stead restore', workspace.name)}")
+            for note in filter(None, (removal.note, item.note if item else "")):
                 output.say(note)
     for task in plan.tasks:
         if (task.host, task.workspace_id) not in removed:
@@ -141,8 +149,11 @@ def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str
         output.say(f"Kept {wording.short_path(kept.workspace.path, kept.workspace.host)}: {kept.reason}.")
     for project in plan.projects:
         output.say(f"Deleted the project {project.name}.")
+    verb = "To be stopped" if any((each.host, each.id) in unfinished for each in plan.unregistered) else "Stopped"
+    for place, names in wording.stops(plan):
+        output.say(f"{verb} in {place}: {names}")
     for workspace in plan.unregistered:
-        output.say(f"{wording.short_path(workspace.path, workspace.host)} stays on disk, untouched.")
+        output.say(f"{wording.short_path(workspace.path, workspace.host)} stays on disk.")
 
 
 @app.command('stead retry "fix login"')

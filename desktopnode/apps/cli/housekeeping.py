@@ -46,42 +46,60 @@ def _print_report(report: DiskReport) -> None:
     output.print_table(("SIZE", "IGNORED", "NAME", "PROJECT", "HOST", "PATH"), rows)
 
 
-@app.command("stead clean --dry-run", "stead clean --delete-branch --yes")
+@app.command("stead clean --dry-run --why", "stead clean --delete-branch --yes")
 def clean(
     desk: DesktopNode,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list them.")] = False,
+    why: Annotated[bool, typer.Option("--why", help="Also list the worktrees that are kept, with the reason.")] = False,
     project: ProjectOption = None,
     host: HostOption = None,
-    delete_branch: deleting.DeleteBranch = False,
+    delete_branch: Annotated[bool, typer.Option("--delete-branch", help="Delete each branch that landed too.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Delete the worktrees whose work has landed, if they are clean and idle.
+    """Delete the clean, idle worktrees whose work has landed, or whose automation's run changed nothing.
 
     With --json it only lists them, unless --yes is given too.
     """
     project_id = desk.projects.find(project).id if project else None
     with output.progress("Looking for work that has landed"):
-        offers = desk.housekeeping.offers(host=host, project_id=project_id)
+        judgement = desk.housekeeping.judge(host=host, project_id=project_id)
+    offers, spared = judgement.offers, judgement.spared if why else []
     mention_absent_hosts(desk, host)
     if not output.wants_json():
-        rows = ((offer.reason, wording.size(offer.bytes), *_place(offer.workspace)) for offer in offers)
-        output.print_table(("WHY", "SIZE", "NAME", "PROJECT", "HOST", "PATH"), rows)
+        rows = [(each.reason, wording.size(each.bytes), _branch(each), *_place(each.workspace)) for each in offers]
+        rows += [(f"kept: {each.reason}", "", "", *_place(each.workspace)) for each in spared]
+        output.print_table(("WHY", "SIZE", "BRANCH", "NAME", "PROJECT", "HOST", "PATH"), rows)
     if not offers:
-        output.say("Nothing to clean: no worktree is both landed and idle.")
+        to_see = " To see why each is kept: stead clean --why" if judgement.spared and not why else ""
+        output.say(f"Nothing to clean: no worktree is both landed and idle.{to_see}")
     elif not dry_run and (yes or not output.wants_json()):
-        confirm(_summary(offers), "Delete? Each can be undone with `stead restore`.", yes=yes)
+        confirm(_summary(offers, delete_branch), "Delete? Each can be undone with `stead restore`.", yes=yes)
         plan = desk.housekeeping.clean(offers, delete_branch=delete_branch)
         taken = {removal.workspace.id for removal in plan.removals}
         for offer in offers:
             if offer.workspace.id not in taken:
                 output.say(f"Kept {shlex.quote(offer.workspace.name)}: it has changed since it was listed.")
         deleting.conclude(desk, plan)
-    output.result([_with(offer.workspace, reason=offer.reason, bytes=offer.bytes) for offer in offers])
+    output.result(
+        [
+            _with(each.workspace, offered=True, reason=each.reason, bytes=each.bytes, branch=each.branch)
+            for each in offers
+        ]
+        + [_with(each.workspace, offered=False, reason=each.reason, bytes=None, branch=None) for each in spared]
+    )
 
 
-def _summary(offers: list[Offer]) -> str:
+def _summary(offers: list[Offer], delete_branch: bool) -> str:
     total = wording.size(sum(offer.bytes for offer in offers))
-    return f"{wording.counted(len(offers), 'worktree')} of {total} in all would go to the trash, with their tasks."
+    summary = f"{wording.counted(len(offers), 'worktree')} of {total} in all would go to the trash, with their tasks."
+    if not delete_branch:
+        return summary
+    branches = output.printable(", ".join(filter(None, map(_branch, offers))))
+    return f"{summary} " + (f"These branches go too: {branches}" if branches else "No branch goes with them.")
+
+
+def _branch(offer: Offer) -> str:
+    return offer.branch.name if offer.branch else ""
 
 
 def _place(workspace: Workspace) -> tuple[Cell, ...]:

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from stead import AsyncDesktopNode, Project, SteadError, Task, Workspace
+from stead import AsyncDesktopNode, Busy, DeletePlan, Project, SteadError, Task, Workspace
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.dialogs import Dialog
 from stead.desktopnode.apps.dashboard.text import explained, keys, line, stacked
@@ -28,7 +28,8 @@ class DeleteDialog(Dialog[bool]):
         self._target = target
         self._option: str | None = None  # the two exclude each other: git keeps a branch that is checked out
         self._preview = Static()
-        self._is_previewed = self._is_fresh = False
+        self._plan: DeletePlan | None = None  # the one on the screen, once the hosts have answered
+        self._is_agreed = False  # to the mirror's plan, before they had
 
     def body(self) -> ComposeResult:
         yield VerticalScroll(self._preview)
@@ -39,13 +40,19 @@ class DeleteDialog(Dialog[bool]):
     def action_switch(self, option: str) -> None:
         if option != "keep_worktree" or not isinstance(self._target, Workspace):
             self._option = None if self._option == option else option
+            self._plan = None
             self._show_plan()
 
     async def action_delete(self) -> None:
-        if not (self._is_previewed and self.is_active):
+        if not self.is_active:
+            return
+        if self._plan is None:
+            self._is_agreed = True
             return
         try:
-            await self._desk.deletions.delete(**self._request())
+            await self._desk.deletions.carry_out(self._plan)
+        except Busy:
+            self._show_plan()
         except SteadError as error:
             self._preview.update(explained(error))
         else:
@@ -60,26 +67,26 @@ class DeleteDialog(Dialog[bool]):
     @work(exclusive=True)
     async def _show_plan(self) -> None:
         """At once from the mirror, and again when the hosts have been asked."""
-        self._is_previewed = False
+        self._plan, self._is_agreed = None, False
         try:
-            plan = await self._desk.deletions.preview(**self._request())
-            checking = line(("Asking the host for the latest", "dim")) if plan.removals and not self._is_fresh else None
-            self._preview.update(stacked(details.of_plan(plan), checking))
-            self._is_previewed = True
-            self._show_keys()
-            if checking:
-                await self._desk.refresh({removal.workspace.host for removal in plan.removals})
-                self._is_fresh = True
-                self._preview.update(details.of_plan(await self._desk.deletions.preview(**self._request())))
+            first = await self._desk.deletions.preview(**self._request(), cached=True)
+            self._is_agreed = False  # a key from before anything was shown
+            self._preview.update(stacked(details.of_plan(first), line(("Asking the host for the latest", "dim"))))
+            self._show_keys(can_delete=True)
+            self._plan = await self._desk.deletions.preview(**self._request())
         except SteadError as error:
             self._preview.update(explained(error))
-            self._show_keys()
+            self._show_keys(can_delete=False)
+            return
+        self._preview.update(details.of_plan(self._plan))
+        if self._is_agreed and details.of_plan(self._plan) == details.of_plan(first):
+            await self.action_delete()
 
-    def _show_keys(self) -> None:
+    def _show_keys(self, *, can_delete: bool) -> None:
         def box(option: str) -> str:
             return "[x]" if self._option == option else "[ ]"
 
         offered = [("y", "delete"), ("b", f"{box('delete_branch')} branch too")]
         if not isinstance(self._target, Workspace):
             offered.append(("w", f"{box('keep_worktree')} keep worktree"))
-        self.hints.update(keys(*(offered if self._is_previewed else ()), ("Esc", "cancel")))
+        self.hints.update(keys(*(offered if can_delete else ()), ("Esc", "cancel")))

@@ -86,6 +86,9 @@ def of_plan(plan: DeletePlan) -> Text:
         branch = f", with its branch {removal.branch.name}" if removal.branch else ""
         lines.append(line(f"To the trash: {place(removal.workspace.host, removal.workspace.path)}{branch}"))
         lines += [line((f"  ▲ {risk}", "yellow")) for risk in removal.risks]
+        lines += [line(f"  {removal.note}")] if removal.note else []
+    lines += [line((f"▲ This stops, in {where}: {names}", "yellow")) for where, names in wording.stops(plan)]
+    lines += [line((f"▲ {doubt}", "yellow")) for doubt in plan.doubts]
     lines += [line(f"Unregistered, and left on disk: {place(each.host, each.path)}") for each in plan.unregistered]
     lines += [line(f"Kept: {place(each.workspace.host, each.workspace.path)} ({each.reason})") for each in plan.kept]
     return stacked(*lines)

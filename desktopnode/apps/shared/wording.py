@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, datetime
 
-from stead import GitState, Host, Severity, Workspace, WorkspaceStatus
+from stead import DeletePlan, GitState, Host, Severity, Workspace, WorkspaceStatus
 from stead.messages.quantities import counted as counted
 from stead.messages.quantities import size as size
 
@@ -81,3 +81,10 @@ def absence(host: Host) -> str:
         return f"Host {host.name}: {host.problem}." if host.problem else ""
     known = f"What is shown of it is from {age(host.observed_at)}." if host.observed_at else "It has never been seen."
     return f"Host {host.name} is unreachable: {host.problem}. {known}" if host.problem else ""
+
+
+def stops(plan: DeletePlan) -> list[tuple[str, str]]:
+    """Each folder that stays on disk and has processes that the delete ends, with their names."""
+    found = {(kept.workspace.host, kept.workspace.path): kept.stopped for kept in plan.kept}
+    found |= {(stop.host, stop.path): stop.stopped for stop in plan.stops}
+    return [(f"{host}:{short_path(path, host)}", ", ".join(names)) for (host, path), names in found.items() if names]

@@ -1,0 +1,84 @@
+"""`--delete-branch` takes the worktree's own branch, whatever that is called now, and never another."""
+
+import pytest
+
+from tests.support.git import branches, commit, git
+
+
+def test_a_renamed_branch_goes_and_a_new_one_of_its_old_name_stays(stead, repo, new):
+    _, path = new()
+    commit(path)
+    git(repo, "branch", "--move", "feature", "better")
+    git(repo, "branch", "feature")
+    assert "with its branch better" in stead("rm", "feature", "--delete-branch", "--yes").stderr
+    assert branches(repo) == ["feature", "main"]
+
+
+@pytest.mark.parametrize("has_commit", [True, False])
+def test_a_rename_is_followed_after_the_worktree_has_left_the_branch(desk, repo, new, has_commit):
+    task, path = new()
+    if has_commit:
+        commit(path)
+    git(path, "switch", "--detach")
+    git(repo, "branch", "--move", "feature", "better")
+    git(repo, "branch", "--move", "better", "best")
+    git(repo, "branch", "--copy", "best", "copy")
+    assert desk.tasks.preview_delete(task, delete_branch=True).removals[0].branch.name == "best"
+
+
+@pytest.mark.parametrize("has_commit", [True, False])
+def test_a_branch_that_was_deleted_and_made_again_is_someone_elses(stead, repo, new, has_commit, monkeypatch):
+    _, path = new()
+    tip = commit(path) if has_commit else "main"
+    git(path, "switch", "--detach", "main")
+    git(repo, "branch", "--delete", "--force", "feature")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(path.stat().st_mtime) + 60} +0000")
+    git(repo, "branch", "feature", tip)
+    assert "The branch feature stays" in stead("rm", "feature", "--delete-branch", "--yes").stderr
+    assert branches(repo) == ["feature", "main"]
+
+
+def test_an_earlier_branch_that_once_had_the_name_stays(stead, repo, new):
+    git(repo, "branch", "feature")
+    git(repo, "branch", "--move", "feature", "earlier")
+    _, path = new()
+    commit(path)
+    git(path, "switch", "earlier")
+    stead("rm", "feature", "--delete-branch", "--yes")
+    assert branches(repo) == ["earlier", "main"]
+
+
+@pytest.mark.parametrize("moment", ["before the delete", "while it waits"])
+def test_the_host_decides_again_when_it_carries_a_tombstone_out(local_site, desk, repo, new, moment):
+    def rename(theirs):
+        git(repo, "branch", "--move", "feature", "better")
+        git(repo, "branch", "feature", theirs)
+
+    task, path = new()
+    commit(path)
+    if moment == "before the delete":
+        rename("main")
+    desk.refresh()
+    local_site.stop_host()
+    desk.tasks.delete(task, delete_branch=True)
+    if moment == "while it waits":
+        rename("better")
+    local_site.start_host()
+    desk.sync()
+    assert not path.exists() and branches(repo) == ["feature", "main"]
+
+
+@pytest.mark.parametrize("made_by", ["stead", "hand"])
+def test_the_default_branch_never_goes(desk, repo, new, tmp_path, made_by):
+    git(repo, "switch", "--create", "elsewhere")
+    if made_by == "stead":
+        what = {"tasks": [new(branch="main")[0]]}
+    else:
+        git(repo, "worktree", "add", tmp_path / "mine", "main")
+        desk.refresh()
+        what = {"workspaces": [desk.workspaces.find(str(tmp_path / "mine"))]}
+    (removal,) = desk.deletions.preview(**what, delete_branch=True).removals
+    assert (removal.branch, removal.note) == (None, "The branch main stays, because it is a default branch.")
+    desk.deletions.delete(**what, delete_branch=True)
+    desk.sync()
+    assert branches(repo) == ["elsewhere", "main"] and desk.trash.list()[0].note == removal.note
