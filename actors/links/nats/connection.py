@@ -67,6 +67,10 @@ class _DirectClient(Client):
             except Exception:
                 log.exception("A message's receiver failed")
 
+    @property
+    def is_greeted(self) -> bool:
+        return bool(self._server_info)
+
     def abort(self) -> None:
         """`close` waits without limit for a dead link to take what is unsent."""
         if writer := getattr(self._transport, "_io_writer", None):
@@ -94,6 +98,11 @@ class BrokerConnection:
     @property
     def max_payload(self) -> int:
         return min(self._client.max_payload, MAX_PAYLOAD_BYTES)
+
+    @property
+    def is_greeted(self) -> bool:
+        """The server has begun to speak."""
+        return self._client.is_greeted
 
     async def open(self, options: dict[str, Any]) -> None:
         try:

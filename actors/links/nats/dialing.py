@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from nats import errors
 
@@ -15,6 +16,7 @@ from stead.messages.errors import BrokerError, InsecureBroker, OutcomeClass, Ste
 
 # How long a silent server is waited for before the others are turned to.
 _HEAD_START_S = 0.3
+_GREETING_S = 0.3
 _MAX_REASON_CHARS = 200
 
 
@@ -68,11 +70,35 @@ def _cause(error: BaseException) -> str:
 
 
 async def _connect(login: Login, endpoint: Endpoint, *, anonymous: bool) -> BrokerConnection:
-    connection = BrokerConnection(endpoint.url, login.caller(endpoint))
+    """Most servers greet first, and then begin TLS. One with `handshake_first` is silent until TLS has begun.
+
+    A silent server may only be slow, so the first attempt goes on beside the second.
+    """
+    usual = BrokerConnection(endpoint.url, login.caller(endpoint))
+    options = login.encryption(endpoint) | ({} if anonymous else login.identity(endpoint))
+    attempts = {asyncio.create_task(_open(usual, options)): usual}
+    winner = None
     try:
-        await connection.open(login.encryption(endpoint) | ({} if anonymous else login.identity(endpoint)))
+        done, _ = await asyncio.wait(attempts, timeout=_GREETING_S)
+        if endpoint.tls and not done and not usual.is_greeted:
+            tls_first = BrokerConnection(endpoint.url, usual.caller)
+            attempts[asyncio.create_task(_open(tls_first, options | {"tls_handshake_first": True}))] = tls_first
+        while True:
+            ended, waiting = [each for each in attempts if each.done()], [each for each in attempts if not each.done()]
+            if winner := next((attempts[each] for each in ended if not each.exception()), None):
+                return winner
+            if ended and ((failure := _most_telling(ended)).class_ is OutcomeClass.TERMINAL or not waiting):
+                raise failure
+            await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        _discard(attempts, keep=winner)
+
+
+async def _open(connection: BrokerConnection, options: dict[str, Any]) -> BrokerConnection:
+    try:
+        await connection.open(options)
     except Exception as error:
-        raise explain(error, endpoint.url) from None
+        raise explain(error, connection.url) from None
     return connection
 
 

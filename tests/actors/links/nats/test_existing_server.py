@@ -1,10 +1,13 @@
 """A server or cluster that someone else set up."""
 
+import asyncio
 import base64
+import contextlib
 import ipaddress
 import json
 import os
 import socket
+import ssl
 import threading
 from datetime import UTC, datetime, timedelta
 
@@ -15,6 +18,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from stead.actors.links.nats.connection import BrokerConnection
+from stead.actors.links.nats.joining import try_login
 from stead.desktopnode.broker.keys import new_certificates, new_login_key
 from stead.messages import subjects
 from stead.messages.errors import BadSettings, BrokerError, InsecureBroker
@@ -140,6 +144,66 @@ def tls_settings(tmp_path):
         key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     )
     return f'{LOGIN}\ntls {{ cert_file: "{tmp_path}/server.pem", key_file: "{tmp_path}/key.pem", timeout: 30 }}\n'
+
+
+@contextlib.contextmanager
+def front_for(broker, *, context=None, delay_s=0):
+    """Passes connections on, and yields its URL. With a context it is silent until TLS has begun."""
+
+    async def pass_on(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(2**16):
+                writer.write(data)
+
+    async def serve(reader, writer):
+        with contextlib.closing(writer):
+            await asyncio.sleep(delay_s)
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", broker.port)
+            await asyncio.gather(pass_on(reader, far_writer), pass_on(far_reader, writer))
+
+    async def run():
+        async with await asyncio.start_server(serve, sock=listener, ssl=context):
+            await asyncio.to_thread(done.wait)
+
+    listener, done = socket.create_server(("127.0.0.1", 0)), threading.Event()
+    url = f"tls://{USER}:{PASSWORD}@127.0.0.1:{listener.getsockname()[1]}"
+    thread = threading.Thread(target=asyncio.run, args=[run()], daemon=True)
+    thread.start()
+    try:
+        yield url
+    finally:
+        done.set()
+
+
+@pytest.fixture(params=["a front", "nats-server"])
+def tls_first_url(request, start_broker, tls_settings, closing, monkeypatch):
+    monkeypatch.setenv("STEAD_NATS_CA", "ca.pem")
+    if request.param == "a front":
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain("server.pem", "key.pem")
+        return closing(front_for(start_broker(), context=context))
+    if "Version:  2.9." in start_broker().log:
+        pytest.skip("handshake_first needs nats-server 2.10")
+    return start_broker(settings=tls_settings.replace("timeout: 30", "timeout: 30, handshake_first: true")).url
+
+
+def test_a_server_that_wants_tls_first_is_used_and_checked_like_any_other(ends, tls_first_url):
+    talk(ends, access_to(tls_first_url))
+    assert "refused the login" in refusal_of_host(ends, access_to(tls_first_url.replace(PASSWORD, "wrong"))).message
+    with open("ca.pem", "wb") as file:
+        file.write(new_certificates().ca)
+    assert "not trusted" in refusal_of_host(ends, access_to(tls_first_url)).message
+
+
+def test_a_server_that_greets_late_is_used_with_tls_and_refused_without(
+    ends, start_broker, tls_settings, closing, monkeypatch
+):
+    monkeypatch.setenv("STEAD_NATS_CA", "ca.pem")
+    try_login(access_to(closing(front_for(start_broker(settings=tls_settings), delay_s=0.5))))
+    plain = start_broker(settings=f"{LOGIN}\ntrace: true")
+    with pytest.raises(InsecureBroker, match="does not offer TLS"):
+        try_login(access_to(closing(front_for(plain, delay_s=0.5))))
+    assert "CONNECT" not in plain.log
 
 
 @pytest.mark.parametrize("saved", AS_SAVED.values(), ids=AS_SAVED)

@@ -51,6 +51,7 @@ def test_every_private_part_that_the_source_names_is_on_a_connected_client(broke
                 "_id": subscription,
                 "_io_writer": client._transport,
                 "_process_msg": client,
+                "_server_info": client,
                 "_transport": client,
             }
             assert private_names_that_are_not_ours() == owners.keys(), "Name the owner of each private part here."
