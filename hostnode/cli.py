@@ -1,6 +1,7 @@
 """The `stead-host` command. It uses argparse, which imports in a small part of typer's time."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -21,13 +22,15 @@ _EXAMPLES = """\
 examples:
   stead-host join < box.token     keep a token from `stead broker invite host box`
   stead-host serve                serve this machine, and that broker
-  stead-host unit                 have systemd do so from now on
+  stead-host unit                 have systemd or launchd do so from now on
 """
 _NAME_HELP = "this host's name on the broker (default: the one it joined as, else this machine's)"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parser().parse_args(arguments)
         options.run(options)
@@ -54,12 +57,8 @@ def _join(options: argparse.Namespace) -> None:
 
 
 def _unit(options: argparse.Namespace) -> None:
-    path = str(service.install_unit(state_home(), options.name))
-    notes = [
-        f"Start it with: systemctl --user daemon-reload && systemctl --user enable --now {service.UNIT_NAME}",
-        "Keep it running while you are logged out with: loginctl enable-linger",
-    ]
-    _report(options, {"path": path}, path, notes)
+    unit = service.install_unit(state_home(), options.name)
+    _report(options, {"path": str(unit.path)}, str(unit.path), unit.notes)
 
 
 def _status(options: argparse.Namespace) -> None:
@@ -110,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, run, summary in (
         ("serve", _serve, "run a host node in the foreground"),
         ("join", _join, "keep a broker's token"),
-        ("unit", _unit, "write a systemd user unit that runs `serve`"),
+        ("unit", _unit, "write a systemd user unit, or on macOS a launchd agent, that runs `serve`"),
         ("status", _status, "say whether a host node is running; exits with 3 if none is"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

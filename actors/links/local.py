@@ -1,5 +1,6 @@
 """The link to this machine's own host: a Unix socket that only its user can open."""
 
+import errno
 import logging
 import os
 import socket
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from stead.actors.links.channel import MAX_FRAME_BYTES, Channel, Pump
 from stead.actors.links.interface import LinkListener, Respond
+from stead.actors.state.network import unfit_home
 from stead.messages.errors import DiskError
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,12 @@ class LocalServerLink:
 
     def serve(self, handle: Callable[[bytes, Respond], None], on_connected: Callable[[], None]) -> None:
         self._path.unlink(missing_ok=True)
-        self._listener.bind(str(self._path))
+        try:
+            self._listener.bind(str(self._path))
+        except OSError as error:
+            if error.errno in (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP):
+                raise unfit_home(self._path.parent, "sockets", error) from error
+            raise
         self._path.chmod(0o600)  # before it listens, so nobody else can have connected
         self._listener.listen(socket.SOMAXCONN)
         self._listener.setblocking(False)

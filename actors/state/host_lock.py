@@ -1,5 +1,6 @@
 """One host node for each state folder. The kernel holds the lock, so a crash cannot leave it behind."""
 
+import errno
 import fcntl
 import os
 import signal
@@ -10,12 +11,14 @@ from pathlib import Path
 
 import msgspec
 
+from stead.actors.state.network import unfit_home
 from stead.messages.errors import HostRunning, TimedOut
 from stead.messages.version import VERSION
 
 _STOP_TIMEOUT_S = 60.0
 _ORPHAN_WAIT_S = 5.0
 _LOCK_FILE_BYTES = 512
+_NO_LOCKS = (errno.EBADF, errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 class Holder(msgspec.Struct, frozen=True):
@@ -72,9 +75,14 @@ def _guarded(home: Path) -> Iterator[Path]:
     try:
         fcntl.flock(guard, fcntl.LOCK_EX)
         yield folder / "lock"
+    except OSError as error:
+        if error.errno in _NO_LOCKS:
+            raise unfit_home(home, "locks", error) from error
+        raise
     finally:
         # Closing alone would leave it locked while another thread's fork holds a copy of the descriptor.
-        fcntl.flock(guard, fcntl.LOCK_UN)
+        with suppress(OSError):
+            fcntl.flock(guard, fcntl.LOCK_UN)
         os.close(guard)
 
 
@@ -88,7 +96,8 @@ def _exists(pid: int) -> bool:
 
 
 def _holder(path: Path) -> Holder | None:
-    with open(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as file:
+    # NFS gives an exclusive lock only on a file that is open for writing.
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -144,6 +144,8 @@ class Store:
         version = self._checked_version(application_id, len(migrations))
         self._enter_wal_mode()
         self._writer.execute("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+        # Only macOS heeds these. They strengthen the syncs that there are, so a write that is not durable pays nothing.
+        self._writer.execute("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON")
         if version < len(migrations):
             with self.write():
                 # Another process may have migrated it while this one waited for the lock.

@@ -1,4 +1,4 @@
-"""A host as a service: running in the foreground, and the systemd user unit that does so."""
+"""A host as a service: running in the foreground, and having the system do so."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import write_atomically
 from stead.actors.state.host_lock import running_host, stop_host
 from stead.hostnode.daemon.stopping import StopSignal
+from stead.hostnode.daemon.units import MARK, LaunchdAgent, SystemdUnit, Unit
 from stead.messages import subjects
 from stead.messages.errors import HostRunning, InvalidInput, PathTaken
+from stead.messages.hints import pasteable
 from stead.messages.version import VERSION
 
 if TYPE_CHECKING:
@@ -24,28 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-UNIT_NAME = "stead-host.service"
-
 _FIRST_CONNECTION_S = 10.0
-_UNIT_MARK = "# Written by `stead-host unit`. Keep your own changes with `systemctl --user edit stead-host`."
-_UNIT = """\
-{mark}
-[Unit]
-Description=Stead host node
-StartLimitIntervalSec=0
-
-[Service]
-ExecStart={python} -P -m stead.hostnode.cli serve{options}
-{environment}
-Restart=on-failure
-RestartSec=2
-# Workspace processes outlive the host, and the end of one of them does not end the host.
-KillMode=process
-OOMPolicy=continue
-
-[Install]
-WantedBy=default.target
-"""
 
 
 def serve(home: Path, name: str | None) -> None:
@@ -66,28 +47,23 @@ def serve(home: Path, name: str | None) -> None:
     log.info("Stopped")
 
 
-def install_unit(home: Path, name: str | None) -> Path:
+def install_unit(home: Path, name: str | None) -> Unit:
     """Only its user can read the unit, since it holds STEAD_NATS_URL if that is set."""
-    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", UNIT_NAME)
-    if path.exists() and not path.read_bytes().startswith(_UNIT_MARK.encode()):
-        raise PathTaken(f"Stead did not write {path}, so it was left alone.", hint="systemctl --user cat stead-host")
+    unit = LaunchdAgent() if sys.platform == "darwin" else SystemdUnit()
+    if unit.path.exists() and MARK.encode() not in unit.path.read_bytes():
+        raise PathTaken(f"Stead did not write {unit.path}, so it was left alone.", hint=pasteable("cat", unit.path))
     access = load_access(home, "host")
     name = _name_on_broker(access, name)
+    arguments = ["-P", "-m", "stead.hostnode.cli", "serve"]
     environment = {"STEAD_HOME": str(home), "PATH": os.environ.get("PATH")}
-    if access and not access.name:
+    if access and name and not access.name:
+        arguments += ["--name", name]
         values = (os.environ["STEAD_NATS_URL"], access.ca_file, access.credentials_file)
         environment |= zip(BROKER_VARIABLES, values, strict=True)
-    text = _UNIT.format(
-        mark=_UNIT_MARK,
-        python=_quoted(sys.executable),
-        options=f" --name {name}" if access and not access.name else "",
-        environment="\n".join(
-            f"Environment={_quoted(f'{key}={value}')}" for key, value in environment.items() if value
-        ),
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, os.fsencode(text))
-    return path
+    content = unit.content(arguments, {key: value for key, value in environment.items() if value})
+    unit.path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(unit.path, content)
+    return unit
 
 
 def _name_on_broker(access: BrokerAccess | None, given: str | None) -> str | None:
@@ -119,9 +95,3 @@ def _open_in_place_of_on_demand_host(home: Path, name: str | None, access: Broke
                     raise
                 log.info("Taking over from the host that a desktop started", extra={"pid": holder.pid})
                 stop_host(home, holder)
-
-
-def _quoted(text: str) -> str:
-    """As systemd.syntax(7) has it, with `%`, which begins a specifier, doubled."""
-    escaped = "".join(f"\\x{ord(each):02x}" if each < " " or each in '"\\' else each for each in text)
-    return f'"{escaped.replace("%", "%%")}"'

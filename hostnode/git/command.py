@@ -1,5 +1,6 @@
 """The one place that starts git: capped, with no prompts, a cleaned environment and no upward search."""
 
+import errno
 import fcntl
 import math
 import os
@@ -8,11 +9,12 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
@@ -213,6 +215,15 @@ def _ends_within(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
             poll.register(handle, select.POLLIN)
             poll.poll(timeout_s * 1000)
             timeout_s = 0
+    elif sys.platform == "darwin" and process.returncode is None:
+        with suppress(OSError), closing(select.kqueue()) as queue:
+            change = select.kevent(process.pid, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_NOTE_EXIT)
+            events = queue.control([change], 1, timeout_s)
+            if not events:
+                return False
+            # ESRCH: it was already exiting. Either news comes a moment before it can be reaped.
+            if not events[0].flags & select.KQ_EV_ERROR or events[0].data == errno.ESRCH:
+                process.wait()
     try:
         process.wait(timeout_s)
     except subprocess.TimeoutExpired:

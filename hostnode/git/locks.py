@@ -55,7 +55,7 @@ def clear_abandoned(common_dir: Path) -> None:
     """Gives a git that outlived its host a moment to finish, and removes what one that died with it left."""
     for name in os.listdir(common_dir):
         if name.startswith(_PREFIX) and not name.startswith(_own_prefix()):
-            with suppress(OSError), open(common_dir / name, "rb") as note:
+            with suppress(OSError), open(common_dir / name, "r+b") as note:  # NFS locks only what is writable
                 began = os.fstat(note.fileno()).st_mtime
                 if _is_released(note.fileno(), began) and os.fstat(note.fileno()).st_nlink:
                     for file in os.fsdecode(note.read()).split("\0"):

@@ -1,12 +1,12 @@
 """The kernel's side of watching. Other systems, and a user who is out of inotify instances, have none."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
+
+from stead.actors.state.network import NETWORK_FILE_SYSTEMS, file_system_of
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ CHANGES = (
 
 WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _USUAL_LIMIT = 8192
-_SHARED_FILE_SYSTEMS = ("9p", "afs", "ceph", "cifs", "fuse.", "gpfs", "lustre", "nfs", "smb", "vboxsf", "virtiofs")
+_SHARED_FILE_SYSTEMS = (*NETWORK_FILE_SYSTEMS, "9p", "fuse.", "vboxsf", "virtiofs")
 
 
 class Inotify(Protocol):
@@ -58,10 +58,4 @@ def default_budget() -> int:
 
 def sees_every_change(folder: Path) -> bool:
     """False on a file system that other machines write to, since that raises no events here."""
-    device = os.stat(folder).st_dev
-    wanted = f"{os.major(device)}:{os.minor(device)}"
-    with suppress(OSError):
-        for mount in os.fsdecode(Path("/proc/self/mountinfo").read_bytes()).split("\n"):
-            if mount.split(" ")[2:3] == [wanted]:
-                return not mount.partition(" - ")[2].startswith(_SHARED_FILE_SYSTEMS)
-    return True
+    return not file_system_of(folder).startswith(_SHARED_FILE_SYSTEMS)

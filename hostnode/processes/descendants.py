@@ -3,6 +3,9 @@
 A process belongs to a command if it descends from that command's keeper, or carries its inherited mark: that is how it
 is found after the keeper was killed. Another keeper that a command happened to start is shared by others, as is what
 has another mark, such as a host node on demand. Those and all below them are left alone.
+
+Only Linux lets a keeper adopt orphans. Elsewhere the mark is in the environment, which macOS hides for Apple's own
+programs, so sessions count as well.
 """
 
 import os
@@ -19,6 +22,7 @@ import psutil
 
 from stead.hostnode.processes.channel import ID_VARIABLE, KEEPER_TITLE
 from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.sessions import session_mates
 from stead.hostnode.processes.tracked import TrackedProcess
 
 _KILL_LIMIT_S = 5.0
@@ -36,6 +40,7 @@ class Descendants:
         self._processes = list(processes)
         self._ids = {process.id for process in self._processes}
         self._marks = {wire.inherited_mark(process_id) for process_id in self._ids}
+        self._known: set[psutil.Process] = set()  # so that one is not lost when its parent ends
 
     def end(self, grace_s: float) -> list[int]:
         """Returns the pids that outlasted KILL: another user's, or stuck in the kernel."""
@@ -64,12 +69,21 @@ class Descendants:
 
     def look(self) -> tuple[list[psutil.Process], list[psutil.Process]]:
         """The members, parents first so that none goes on to its next step, and the keepers."""
+        children = _children_by_parent()
+        if sys.platform != "linux":
+            self._known.update(self._walk(dict(children))[0])
+            everyone = [process for siblings in children.values() for process in siblings]
+            self._known |= session_mates(self._processes, self._known, everyone)
+        return self._walk(children)
+
+    def _walk(self, children: dict[int, list[psutil.Process]]) -> tuple[list[psutil.Process], list[psutil.Process]]:
         members, keepers = [], []
         keeper_pids = {process.state.keeper_pid for process in self._processes}
-        children = _children_by_parent()
         pending = [(process, _Lineage.UNKNOWN) for process in children.pop(0, [])]
         for process, lineage in pending:
-            is_ours = lineage is _Lineage.OURS or (lineage is _Lineage.UNKNOWN and _mark_of(process) in self._marks)
+            is_ours = lineage is _Lineage.OURS or (
+                lineage is _Lineage.UNKNOWN and (process in self._known or _mark_of(process) in self._marks)
+            )
             if process.pid == os.getpid():
                 lineage = _Lineage.SHARED if is_ours else lineage
             elif is_ours or process.pid in keeper_pids:

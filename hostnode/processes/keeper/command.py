@@ -67,7 +67,9 @@ class Command:
         if not self.pid:
             self._become(problem_writer)
         os.close(problem_writer)
-        self.close_far_ends()
+        # macOS drops unread output at the last close of a terminal's far end, and revokes it when the command exits.
+        if self.terminal is None or sys.platform != "darwin":
+            self.close_far_ends()
         with open(problem_reader, "rb") as problem:
             return problem.read().decode(errors="replace")
 

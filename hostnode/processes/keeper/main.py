@@ -4,6 +4,7 @@
 
 import os
 import select
+import sys
 import time
 
 from . import wire
@@ -26,8 +27,6 @@ _LARGEST_PIPE_BYTES = 2**20
 _LAST_WORDS_S = 0.25
 _REDRAW_S = 0.05
 _NEVER_STARTED = 125
-
-_sync_data = getattr(os, "fdatasync", os.fsync)
 
 
 def main(process_id: str) -> None:
@@ -153,6 +152,7 @@ class Keeper:
     def _start(self) -> None:
         if self._followed:
             self._log.hold(0)
+        self._state.began_at = time.time()
         try:
             self._state.problem = self._command.start()
         except OSError as error:
@@ -160,6 +160,7 @@ class Keeper:
             self._end(_NEVER_STARTED)
             return
         self._state.started = self._has_children = True
+        self._state.command_pid = self._command.pid
         if not self._state.problem:
             self._report()
 
@@ -209,6 +210,18 @@ class Keeper:
         except OSError:  # a connected host still learns of it
             pass
         self._host.send(wire.STATE, vars(self._state))
+
+
+def _sync_data(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # `fsync` leaves it in the drive's own cache
+        except OSError:
+            os.fsync(descriptor)
+    else:
+        os.fdatasync(descriptor)
 
 
 def _pipe_for_child_signals() -> int:

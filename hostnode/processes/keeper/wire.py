@@ -39,6 +39,8 @@ class State:
     """Each field has its default here, and an instance holds only those that were set."""
 
     keeper_pid = 0  # set before the command can start, so without it the command never ran
+    command_pid = 0  # also the number of its session
+    began_at = 0.0
     started = False
     stopped = False
     exit_code: int | None = None
