@@ -64,6 +64,10 @@ class HostConnector:
         seen = self._core.mirror.hosts()
         return [self._view(name, seen[name]) for name in sorted(seen, key=lambda name: (name != LOCAL_HOST, name))]
 
+    @property
+    def starts_local_host(self) -> bool:
+        return HAS_LOCAL_HOST and self._local_command is not False
+
     def get(self, name: str) -> Host | None:
         seen = self._core.mirror.hosts()
         return self._view(name, seen[name]) if name in seen else next((h for h in self.list() if h.name == name), None)

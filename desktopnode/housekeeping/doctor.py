@@ -36,9 +36,19 @@ def diagnose(foundation: Foundation, resources: Resources) -> Iterator[Finding]:
     yield _broker(hosts.links)
     hosts.refresh([host.name for host in hosts.list()])
     for host in hosts.list():
-        yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
+        if _is_done_without(foundation, host):
+            yield Finding("host", Severity.OK, "none runs on this machine, and nothing here needs one", host=host.name)
+        else:
+            yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
     yield from _deletes(resources)
     yield from _workspaces(foundation.catalog.workspaces)
+
+
+def _is_done_without(foundation: Foundation, host: Host) -> bool:
+    """A desktop that starts no local host, and has nothing on one, is meant to work with remote hosts alone."""
+    if host.name != LOCAL_HOST or host.presence is not Presence.UNREACHABLE or foundation.hosts.starts_local_host:
+        return False
+    return all(workspace.host != LOCAL_HOST for workspace in foundation.catalog.workspaces.all())
 
 
 def _desktop_file(path: Path) -> Finding:
@@ -52,12 +62,12 @@ def _desktop_file(path: Path) -> Finding:
 def _broker(links: Links) -> Finding:
     try:
         if (access := links.access) is None:
-            return Finding("broker", Severity.OK, "none is set up; the local host needs none")
+            return Finding("broker", Severity.OK, "none is set up; only hosts on other machines need one")
         from stead.actors.links.nats.joining import try_login
 
         try_login(access)
     except SteadError as error:
-        fix = error.hint if error.hint != SteadError.hint else "On its machine: stead broker serve"
+        fix = error.hint if error.hint not in ("", SteadError.hint) else "On its machine: stead broker serve"
         return Finding("broker", Severity.ERROR, error.message, fix)
     return Finding("broker", Severity.OK, f"logged in to {', '.join(access.urls)}")
 
@@ -84,7 +94,9 @@ def _host(hosts: HostConnector, host: Host) -> Iterator[Finding]:
         )
     else:
         yield Finding("host", Severity.OK, f"reachable, Stead {version}")
-    yield from findings
+    for finding in findings:
+        is_remote = finding.fix and host.name != LOCAL_HOST
+        yield msgspec.structs.replace(finding, fix=f"On {host.name}: {finding.fix}") if is_remote else finding
 
 
 def _deletes(resources: Resources) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Resolves a NAME that a user typed. Each kind of thing only lists its ways to match, the strongest first."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
@@ -9,6 +10,8 @@ from stead.messages.errors import Ambiguous
 
 MIN_ID_PREFIX_CHARS = 4
 _MAX_CANDIDATES_SHOWN = 20
+# How a character prints where the output's encoding lacks it. A name that was copied from there is still found.
+_ESCAPE = re.compile(r"\\(x[89a-f][0-9a-f]|u(?!d[89a-f]|00)[0-9a-f]{4}|U00(0[1-9a-f]|10)[0-9a-f]{4})")
 
 
 class _Placed(Protocol):
@@ -36,7 +39,9 @@ Way = Callable[[Reading], Iterable[T]]
 
 def resolve(text: str, *ways: Way[T]) -> list[T]:
     """What the first way that finds anything finds, under the most literal reading for which it does."""
-    return next((found for way in ways for reading in _readings(text) if (found := [*way(reading)])), [])
+    spellings = dict.fromkeys([text, _ESCAPE.sub(lambda match: chr(int(match[0][2:], 16)), text)])
+    found_by = ([*way(reading)] for spelling in spellings for way in ways for reading in _readings(spelling))
+    return next(filter(None, found_by), [])
 
 
 def literally(look_up: Callable[[str], Iterable[T]]) -> Way[T]:

@@ -84,8 +84,11 @@ def host_path(path: str | os.PathLike[str], host: str) -> str:
     if not text or "\0" in text:
         raise InvalidInput(f"{text!r} is not a path.")
     if host == LOCAL_HOST:
+        expanded = os.path.expanduser(text)
+        if expanded.startswith("~") and not os.path.lexists(user := expanded.partition("/")[0]):
+            raise UnknownPath(f"{text!r} is not a path: {user} is no user's home.", hint="")
         try:
-            return os.path.abspath(os.path.expanduser(text))
+            return os.path.abspath(expanded)
         except FileNotFoundError:
             raise UnknownPath("The current folder no longer exists.", hint="cd") from None
     if not text.startswith(("/", "~")):

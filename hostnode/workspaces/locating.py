@@ -14,6 +14,8 @@ from stead.messages.workspace import WorkspaceRecord
 def host_path(text: str) -> Path:
     """A path as a user gave it. The host's own working folder means nothing to them, so it must be absolute."""
     expanded = "" if "\0" in text else expand_home(text)
+    if expanded.startswith("~"):
+        raise UnknownPath(f"{text[:200]!r} is not a path on the host: it begins with no user's home.", hint="")
     if not os.path.isabs(expanded):
         raise InvalidInput(f"{text[:200]!r} is not a path on the host: it must begin with / or ~.")
     return Path(os.path.realpath(expanded))

@@ -1,5 +1,6 @@
 """Registering a path: a repository, one of its worktrees, or a plain folder."""
 
+import os
 import threading
 import uuid
 from pathlib import Path
@@ -41,7 +42,8 @@ class Registrar:
 
     def _register_path(self, path: Path, verb: Register) -> str:
         if not exists(path):
-            raise UnknownPath(f"There is no folder {path} on this host.", hint=pasteable("ls", path.parent))
+            nearest = next(filter(os.path.isdir, path.parents), path)
+            raise UnknownPath(f"There is no folder {path} on this host.", hint=pasteable("ls", nearest))
         folder = path if is_folder(path) else path.parent
         checkout = checkout_around(folder)
         if broken_id := self._broken_worktree_around(folder, checkout):

@@ -17,6 +17,7 @@ from stead.desktopnode.apps.shared import output
 F = TypeVar("F", bound=Callable[..., None])
 Names = Callable[[DesktopNode], Iterable[str]]
 
+_LARGEST_NUMBER = 10**15 - 1
 _JSON = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
 
 
@@ -57,6 +58,7 @@ def _framed(function: Callable[..., None]) -> Callable[..., None]:
 
     def run(**given: Any) -> None:
         output.set_json(given["as_json"])
+        _check_numbers(given)
         with open_desk() if "desk" in own else nullcontext() as given["desk"]:
             function(**{name: given[name] for name in own})
 
@@ -65,6 +67,13 @@ def _framed(function: Callable[..., None]) -> Callable[..., None]:
     run.__dict__["__signature__"] = inspect.Signature(shown)
     run.__annotations__ = {each.name: each.annotation for each in shown}
     return run
+
+
+def _check_numbers(given: dict[str, Any]) -> None:
+    """No option has a use for more. A range that an option states lets NaN through."""
+    for name, value in given.items():
+        if isinstance(value, int | float) and not abs(value) <= _LARGEST_NUMBER:
+            raise typer.BadParameter(f"--{name.replace('_', '-')} takes a number of at most 15 digits.")
 
 
 def _epilog(examples: tuple[str, ...]) -> str | None:

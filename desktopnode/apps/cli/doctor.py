@@ -23,7 +23,7 @@ def doctor() -> None:
         with open_desk() as desk, output.progress("Checking"):
             findings = desk.housekeeping.doctor()
     except (StoreCorrupt, StoreTooNew, DiskError) as error:
-        fix = _FIXES.get(error.code, "Free some space, or set STEAD_HOME to a folder that you can write to.")
+        fix = _FIXES.get(error.code, "Free some space, or set STEAD_HOME to a folder of yours on a local disk.")
         findings = [Finding("desktop file", Severity.ERROR, error.message, fix)]
     output.result(findings, lambda: _print(findings))
     if worst(finding.severity for finding in findings) is Severity.ERROR:

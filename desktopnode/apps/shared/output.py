@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 import os
@@ -19,6 +20,7 @@ from stead.messages.hints import UNPRINTABLE
 if TYPE_CHECKING:
     from stead import SteadError
 
+_BYTES_OR_ESCAPE = "stead-bytes-or-escape"
 _PROGRESS_AFTER_S = 0.5
 
 _json = ContextVar("json", default=False)
@@ -34,10 +36,18 @@ Cell = str | Styled
 
 
 def prepare_streams() -> None:
-    """A path prints as the bytes that it is. Narration never fails on a character."""
-    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+    """A path prints as the bytes that it is, and a character that the output's encoding lacks prints as its escape."""
+    codecs.register_error(_BYTES_OR_ESCAPE, _as_bytes_or_escape)
+    for stream, errors in ((sys.stdout, _BYTES_OR_ESCAPE), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=errors)
+
+
+def _as_bytes_or_escape(error: UnicodeError) -> tuple[str | bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    stands_for_a_byte = "\udc80" <= character <= "\udcff"
+    return character.encode("ascii", "surrogateescape" if stands_for_a_byte else "backslashreplace"), error.start + 1
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
@@ -52,7 +62,11 @@ def say(message: str) -> None:
 
 def print_result(text: str) -> None:
     """For a value that a script reads, such as a path: exact in a pipe, and harmless on a terminal."""
-    print(printable(text) if sys.stdout.isatty() else text, flush=True)
+    if sys.stdout.isatty():
+        text = printable(text)
+    elif _as_shown(text) != text and os.path.lexists(text):  # an escape would name no file
+        text = os.fsencode(text).decode("ascii", "surrogateescape")
+    print(text, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -134,13 +148,20 @@ def _spin(label: Callable[[], str], done: threading.Event) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(label())) as status:
+    console = Console(stderr=True)
+    with console.status(Text(label()), spinner="line" if console.options.ascii_only else "dots") as status:
         while not done.wait(0.1):
             status.update(Text(label()))
 
 
 def _cleaned(cell: Cell) -> Styled:
-    return Styled(printable(cell), "") if isinstance(cell, str) else Styled(printable(cell.text), cell.style)
+    text, style = (cell, "") if isinstance(cell, str) else cell
+    return Styled(_as_shown(printable(text)), style)
+
+
+def _as_shown(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _width(text: str) -> int:
