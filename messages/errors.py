@@ -120,6 +120,7 @@ class Unsupported(SteadError):
     """The host or this system does not offer what was asked."""
 
     code = "unsupported"
+    hint = ""
 
 
 class Busy(SteadError):
@@ -323,6 +324,7 @@ class BrokerError(SteadError):
     """The broker is not set up, refused the login, or cannot be run."""
 
     code = "broker-error"
+    hint = ""
 
 
 class InsecureBroker(BrokerError):

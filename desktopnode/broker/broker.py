@@ -146,7 +146,7 @@ class Broker:
 
     def _pinned_ca(self) -> bytes:
         try:
-            return ssl.PEM_cert_to_DER_cert(read_text(self._ca, "the broker's CA", "stead doctor").strip())
+            return ssl.PEM_cert_to_DER_cert(read_text(self._ca, "the broker's CA", "").strip())
         except ValueError:
             raise BadSettings(f"{self._ca} is damaged. Restore it from a backup.") from None
 

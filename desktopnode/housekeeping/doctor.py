@@ -11,7 +11,7 @@ from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.hosts.links import Links
 from stead.desktopnode.resources.api import Resources
-from stead.messages.errors import SteadError
+from stead.messages.errors import OutcomeClass, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.housekeeping import CheckHealth, Finding
 from stead.messages.protocol import Hello
@@ -19,6 +19,7 @@ from stead.messages.status import PRESENCES, Presence, Severity, WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.version import VERSION
 
+_REFUSED_FIX = "Check the STEAD_NATS_ variables, or run `stead join` with a new token."
 _HOST_FIXES = {
     Presence.CONFLICT: "Stop one of the two, or start it with another --name.",
     Presence.INCOMPATIBLE: "Install the same version of Stead on both machines.",
@@ -67,7 +68,8 @@ def _broker(links: Links) -> Finding:
 
         try_login(access)
     except SteadError as error:
-        fix = error.hint if error.hint not in ("", SteadError.hint) else "On its machine: stead broker serve"
+        is_away = error.class_ is OutcomeClass.TRANSIENT
+        fix = "On its machine: stead broker serve" if is_away else error.hint or _REFUSED_FIX
         return Finding("broker", Severity.ERROR, error.message, fix)
     return Finding("broker", Severity.OK, f"logged in to {', '.join(access.urls)}")
 

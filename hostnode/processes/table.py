@@ -128,7 +128,7 @@ class ProcessTable:
         process.channel.listen()
         process.folder.sync()  # while the keeper loads, so that its own sync has little to do
         if not self._confirm_launch(process):
-            raise ProcessFailed("The program that keeps a command could not start on the host.", hint="stead doctor")
+            raise ProcessFailed("The program that keeps a command could not start on the host.", hint="")
         return process
 
     def _confirm_launch(self, process: TrackedProcess) -> bool:

@@ -23,3 +23,9 @@ def test_a_hint_from_another_machine_works_at_the_desktop(stead, remote_site, tm
     assert [each["host"] for each in stead.json("ls") if each["path"] == str(plain)] == ["box"]
     missing = stead.json("project", "add", tmp_path / "absent", "--host", "box", code=1)
     assert missing["error"]["hint"] == f"On box: ls {tmp_path}"
+
+
+def test_a_refused_login_points_neither_to_doctor_nor_to_starting_the_broker(stead, broker):
+    wrong = {"STEAD_NATS_URL": broker.url.replace("@", "x@"), "STEAD_AUTOSTART": "0"}
+    (fix,) = [each["fix"] for each in stead.json("doctor", env=wrong, code=1) if each["check"] == "broker"]
+    assert "STEAD_NATS_" in fix and "serve" not in fix and "doctor" not in fix

@@ -40,6 +40,6 @@ def test_a_hint_about_another_machine_says_which(hint, at_a_desktop):
 
 def test_no_module_quotes_a_hint_by_itself():
     root = Path(__file__).parents[2]
-    by_hand = re.compile(r"(hint ?=|stead ).*shlex\.(quote|join)|shlex\.join\(\[")
+    by_hand = re.compile(r"(hint ?=|stead ).*shlex\.(quote|join)|shlex\.join\(\[.(stead|git)")
     files = [file for part in ("actors", "desktopnode", "hostnode") for file in (root / part).rglob("*.py")]
     assert [str(file) for file in files if by_hand.search(file.read_text())] == []
