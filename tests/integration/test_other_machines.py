@@ -30,7 +30,7 @@ fcntl.flock = flock
 """
 # Only Stead's own modules see Windows: Python and the libraries would look for parts of it that are not here.
 WINDOWS = """
-import builtins, sys
+import builtins, sys, types
 class Windows:
     platform = "win32"
     def __getattr__(self, name):
@@ -42,6 +42,8 @@ def load(name, globals=None, *rest, load=builtins.__import__, **more):
             raise ModuleNotFoundError(name)
         if name == "sys":
             return Windows()
+        if name == "msvcrt":
+            return types.SimpleNamespace(locking=lambda *_: None, LK_NBLCK=2, LK_UNLCK=0)
     return load(name, globals, *rest, **more)
 builtins.__import__ = load
 """
