@@ -9,7 +9,7 @@ from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING, NoReturn
 
 from stead.actors.state.home import state_home
-from stead.hostnode.daemon.fresh_start import shed_inheritance
+from stead.hostnode.daemon.fresh_start import shed_signals_and_scheduling, shed_umask_and_limits
 from stead.hostnode.daemon.logs import log_to
 from stead.hostnode.daemon.stopping import StopSignal
 from stead.hostnode.processes.keeper.wire import set_inherited_mark
@@ -27,7 +27,8 @@ def serve_on_demand(kinds: Sequence[type[HostHalf]] = ()) -> NoReturn:
     set_inherited_mark(os.urandom(16).hex())  # it serves everyone, so it must outlive a command that started it
     if os.fork():
         os._exit(0)
-    shed_inheritance()
+    shed_umask_and_limits()
+    shed_signals_and_scheduling()
     from stead.actors.links.nats.loading import load_access
     from stead.hostnode.daemon.node import HostNode
     from stead.hostnode.git.readers.in_process import limit_library_memory

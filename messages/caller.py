@@ -35,10 +35,12 @@ class Ceiling(msgspec.Struct, frozen=True):
     groups: frozenset[int]
     may_gain_privileges: bool  # as sudo needs to, and a sandbox forbids
 
-    def reaches(self, other: "Ceiling") -> bool:
+    def should_yield_to(self, other: "Ceiling") -> bool:
+        """Whether a host under the other could give what this one cannot. None moves into a sandbox for that."""
+        if self.may_gain_privileges != other.may_gain_privileges:
+            return other.may_gain_privileges
         return (
-            self.niceness <= other.niceness
-            and all(self.hard_limits.get(name, limit) >= limit for name, limit in other.hard_limits.items())
-            and self.groups >= other.groups
-            and self.may_gain_privileges >= other.may_gain_privileges
+            self.niceness > other.niceness
+            or any(self.hard_limits.get(name, limit) < limit for name, limit in other.hard_limits.items())
+            or not self.groups >= other.groups
         )

@@ -17,9 +17,10 @@ _BELOW_EVERY_NICENESS = 20
 _umask_lock = threading.Lock()
 
 
-def own_caller() -> Caller:
+def own_caller(*, with_share: bool) -> Caller:
+    """The share takes a few milliseconds the first time."""
     environment = {name: value for name, value in os.environ.items() if name and name.isprintable()}
-    return Caller(environment, _own_umask(), share_of(0))
+    return Caller(environment, _own_umask(), share_of(0) if with_share else None)
 
 
 def own_ceiling() -> Ceiling:

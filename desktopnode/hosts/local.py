@@ -23,7 +23,7 @@ from stead.messages.errors import (
     SteadError,
     TimedOut,
 )
-from stead.messages.protocol import Hello
+from stead.messages.protocol import Hello, HostInfo
 from stead.messages.status import Presence
 from stead.messages.version import VERSION
 
@@ -61,12 +61,13 @@ class LocalHost:
     def replace_if_confined(self, connection: HostConnection, *, is_worth_waiting: bool) -> None:
         """A host cannot give a program more than its own ceiling. It is replaced only between others' changes."""
         deadline = time.monotonic() + (_BUSY_WAIT_S if is_worth_waiting else 0)
-        while _is_confined(connection):
+        while connection.is_reachable and _is_confined(connection.session.info):
             with self._lock, suppress(HostUnreachable, OutcomeUnknown):
                 holder = running_host(self._home)
-                if not (holder and holder.on_demand and holder.version == VERSION and _is_confined(connection)):
+                if not (holder and holder.on_demand and holder.version == VERSION):
                     return
-                if not connection.send(Hello()).result().is_busy:
+                # Asked again, since another caller may have replaced it by now.
+                if _is_confined(info := connection.send(Hello()).result()) and not info.is_busy:
                     stop_host(self._home, holder)
                     connection.session.on_disconnected("it is being replaced")
                     deadline = 0
@@ -136,9 +137,8 @@ def _has_answer(connection: HostConnection) -> bool:
     return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
 
 
-def _is_confined(connection: HostConnection) -> bool:
-    info = connection.session.info
-    return bool(connection.is_reachable and info and info.ceiling and not info.ceiling.reaches(own_ceiling()))
+def _is_confined(info: HostInfo | None) -> bool:
+    return bool(info and info.ceiling and info.ceiling.should_yield_to(own_ceiling()))
 
 
 def _not_started() -> HostUnreachable:

@@ -18,7 +18,7 @@ from stead.messages.caller import Caller
 from stead.messages.errors import SteadError
 from stead.messages.hints import from_host
 from stead.messages.kinds import Repeatable, Verb, result_type
-from stead.messages.protocol import Changes, HostPosition, Reply
+from stead.messages.protocol import Changes, HostPosition, Refresh, Reply
 from stead.messages.status import Presence
 
 R = TypeVar("R")
@@ -62,7 +62,8 @@ class HostConnection:
     def send(self, verb: Verb[R], on_stage: Callable[[str], None] | None = None) -> Future[R]:
         """Done callbacks and `on_stage` run on a link's thread, so they must not block."""
         as_type = result_type(type(verb))
-        caller = self._caller() if verb.needs_caller else None
+        # A refresh starts only background work, which takes no share, and every listing sends one.
+        caller = self._caller(with_share=not isinstance(verb, Refresh)) if verb.needs_caller else None
         if caller and not (self.session.info and self.session.info.acts_as_caller):
             unset = [field for field in verb.caller_fields if getattr(verb, field) is None]
             verb = msgspec.structs.replace(verb, **{field: getattr(caller, field) for field in unset})
@@ -78,13 +79,13 @@ class HostConnection:
         if self.is_reachable:
             self.follower.post(self._recall_scopes)
 
-    def _caller(self) -> Caller | None:
+    def _caller(self, *, with_share: bool = True) -> Caller | None:
         """It means nothing on another machine, and its secrets stay on this one."""
         if not isinstance(self.session.link, LocalClientLink):
             return None
         from stead.actors.state.inheritance import own_caller
 
-        return own_caller()
+        return own_caller(with_share=with_share)
 
     def _mirrored(self, answer: Future[Reply], read: Callable[[Reply], R], awaits_mirror: bool) -> Future[R]:
         result: Future[R] = Future()

@@ -12,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.runtime.acting import masked
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -84,7 +85,7 @@ def _descend(root: Path, folder: bytes, modes_from: Path | None = None) -> Itera
             if modes_from:
                 modes_from /= os.fsdecode(name)
                 with suppress(FileExistsError):
-                    os.mkdir(name, modes_from.stat().st_mode & 0o777 | stat.S_IRWXU, dir_fd=descriptor)
+                    os.mkdir(name, masked(modes_from.stat().st_mode) | stat.S_IRWXU, dir_fd=descriptor)
             parent, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
             os.close(parent)
         yield descriptor
@@ -125,7 +126,7 @@ def _clone(source: int, status: os.stat_result, name: bytes, folder: int) -> Non
             with open(source, "rb", closefd=False) as original:
                 shutil.copyfileobj(original, target, 2**20)
             target.flush()
-        os.chmod(target.fileno(), status.st_mode & 0o777)
+        os.chmod(target.fileno(), masked(status.st_mode))
         os.utime(target.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
 
 

@@ -7,28 +7,33 @@ import sys
 from contextlib import suppress
 
 from stead.actors.state.inheritance import io_priority_call, system_call
+from stead.hostnode.runtime.shares import as_rlimit
+from stead.messages.caller import UNLIMITED
 
 _USUAL_UMASK = 0o022
-_ENOUGH_FILES = 1024
+_AT_LEAST = {resource.RLIMIT_NOFILE: 1024, resource.RLIMIT_STACK: 8 * 2**20}
 # A low one of these would end a long-lived process, or fail its work.
 _RAISED = (resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_DATA, resource.RLIMIT_FSIZE, resource.RLIMIT_NPROC)
 # Python ignores the first two itself, and restores them for its children.
 _LEFT_ALONE = {signal.SIGPIPE, signal.SIGXFSZ, signal.SIGKILL, signal.SIGSTOP}
 
 
-def shed_inheritance() -> None:
-    """Call it before any thread starts. What only privileges could raise stays, and a desktop then replaces it."""
+def shed_umask_and_limits() -> None:
+    """Hard limits stay, as niceness does, since only privileges could raise them."""
     os.umask(_USUAL_UMASK)
+    for limit in (*_RAISED, *_AT_LEAST):
+        soft, hard = (UNLIMITED if each < 0 else each for each in resource.getrlimit(limit))
+        wanted = max(soft, min(hard, _AT_LEAST.get(limit, hard)))
+        with suppress(OSError, ValueError):
+            resource.setrlimit(limit, (as_rlimit(wanted), as_rlimit(hard)))
+
+
+def shed_signals_and_scheduling() -> None:
+    """Before any thread starts. Not for a service, which is given these on purpose, by nohup or its unit."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for number in signal.valid_signals() - _LEFT_ALONE:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    for limit in _RAISED:
-        with suppress(OSError, ValueError):
-            resource.setrlimit(limit, (resource.getrlimit(limit)[1],) * 2)
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _ENOUGH_FILES)), hard))
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setaffinity(0, range(os.sysconf("SC_NPROCESSORS_CONF")))

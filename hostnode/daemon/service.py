@@ -14,6 +14,7 @@ from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess
 from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import write_atomically
 from stead.actors.state.host_lock import running_host, stop_host
+from stead.hostnode.daemon.fresh_start import shed_umask_and_limits
 from stead.hostnode.daemon.stopping import StopSignal
 from stead.hostnode.daemon.units import MARK, LaunchdAgent, SystemdUnit, Unit
 from stead.messages import subjects
@@ -31,6 +32,7 @@ _FIRST_CONNECTION_S = 10.0
 
 def serve(home: Path, name: str | None) -> None:
     """Until SIGTERM or SIGINT. A refusal by the broker ends it at the start; a later one is logged and waited out."""
+    shed_umask_and_limits()
     stop = StopSignal()
     access = load_access(home, "host")
     name = _name_on_broker(access, name)

@@ -68,6 +68,11 @@ def callers_umask() -> int:
     return -1 if umask is None else umask & 0o077
 
 
+def masked(mode: int) -> int:
+    """The rights that a copy gets."""
+    return mode & 0o777 & ~max(callers_umask(), 0)
+
+
 def expand_home(path: str) -> str:
     if path.partition("/")[0] == "~" and (home := callers_environment().get("HOME")):
         return home.rstrip("/") + path[1:] or "/"

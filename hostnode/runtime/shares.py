@@ -16,13 +16,16 @@ from stead.messages.caller import UNLIMITED, Share
 _WAIT_THEN_RUN = 'read _ && exec "$@" </dev/fd/{input}'
 
 
+def as_rlimit(limit: int) -> int:
+    return resource.RLIM_INFINITY if limit == UNLIMITED else limit
+
+
 def reachable_limits(share: Share) -> list[tuple[int, tuple[int, int]]]:
     """As `setrlimit` takes them."""
     limits = []
     for name, (_, highest) in share_of(0).limits.items():
         if name in share.limits:
-            reached = (min(limit, highest) for limit in share.limits[name])
-            soft, hard = (resource.RLIM_INFINITY if limit == UNLIMITED else limit for limit in reached)
+            soft, hard = (as_rlimit(min(limit, highest)) for limit in share.limits[name])
             limits.append((getattr(resource, name), (soft, hard)))
     return limits
 
@@ -38,12 +41,12 @@ def start_with(
     )
     assert process.stdin
     with process.stdin, suppress(BrokenPipeError):
-        give(process.pid, share)
+        _give(process.pid, share)
         process.stdin.write(b"\n")
     return process
 
 
-def give(pid: int, share: Share) -> None:
+def _give(pid: int, share: Share) -> None:
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, pid, share.niceness)
     if sys.platform == "linux":

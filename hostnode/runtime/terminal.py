@@ -64,10 +64,8 @@ class Terminal:
     def caller(self) -> Caller:
         with self._lock:
             if self._captured is None or self._captured[0] != _profile_versions():
-                before, caller = _profile_versions(), _capture()
-                # Fish writes its variables as it starts. Any other edit meanwhile counts as a later one.
-                settled = zip(_PROFILES, before, _profile_versions(), strict=True)
-                self._captured = ([new if "fish" in name else old for name, old, new in settled], caller)
+                caller = _capture()
+                self._captured = (_profile_versions(), caller)  # afterwards, since a profile may write one of them
                 self._captured_s = time.monotonic()
             return self._captured[1]
 

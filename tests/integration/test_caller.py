@@ -13,6 +13,7 @@ import pytest
 from stead.actors.state.host_lock import running_host
 from tests.support.fixtures import STEAD
 from tests.support.git import commit, git, write
+from tests.support.host_command import STEAD_HOST
 from tests.support.waiting import until
 
 TRAITS = "echo $(umask) $(nice) $(ulimit -Sn) $(ulimit -Hn) $(ulimit -Sf) $(ionice) $(nproc)"
@@ -121,6 +122,36 @@ def test_settings_in_the_environment_count_and_reach_a_spare(stead, repo, home):
     file = Path(path, "src/app.py")
     assert (file.stat().st_ino, file.read_bytes()[-2:]) == (inode, b"\r\n")
     assert [mode(each) for each in (path, file.parent, file)] == [0o750, 0o750, 0o640]
+
+
+def test_copied_files_are_no_more_open_than_the_callers_umask(stead, repo):
+    commit(repo, {".stead.toml": 'copy = ["local"]\n', ".gitignore": "local\n", "local/env": ""})
+    stead("ls")
+    path = in_shell("umask 077; exec", *STEAD, "new", "t", cwd=repo).strip()
+    assert [mode(f"{path}/{name}") for name in ("local", "local/env")] == [0o700, 0o600]
+
+
+def test_a_caller_whose_git_is_broken_leaves_no_trace_in_the_next_listing(stead, repo):
+    made = stead.json("new", "t", cwd=repo)
+    write(made["path"], {"notes": ""})
+    stead("ls", env={"GIT_CONFIG_COUNT": "bogus"}, code=None)
+    shown = stead.json("show", "t")
+    assert (shown["status"], shown["problem"], shown["git"]["untracked_files"]) == ("ready", "", 1)
+
+
+def test_a_service_gives_a_remote_caller_nothing_of_the_shell_that_started_it(stead, broker, repo, tmp_path):
+    shell = ["sh", "-c", 'umask 0; ulimit -Sn 200; ulimit -Sf 90000; FIRST=1 exec "$@"', "sh"]
+    env = {"STEAD_NATS_URL": broker.url}
+    command = [*shell, *STEAD_HOST, "serve", "--name", "box"]
+    with subprocess.Popen(command, env=os.environ | env | {"STEAD_HOME": str(tmp_path / "box")}) as host:
+        try:
+            stead("host", "add", "box", env=env)
+            until(lambda: stead("project", "add", repo, "--host", "box", env=env, code=None).returncode == 0)
+            script = "echo $(umask) $(ulimit -Sn) $(ulimit -Sf) ${FIRST-none}; ls -ld src | cut -c-10"
+            ran = stead("new", "t", "--host", "box", "--repo", repo, "--", "sh", "-c", script, env=env)
+        finally:
+            host.terminate()
+    assert ran.stdout == "0022 1024 unlimited none\ndrwxr-xr-x\n"
 
 
 def test_what_a_restore_makes_anew_gets_the_callers_umask(stead, repo):

@@ -152,6 +152,12 @@ def test_a_desktop_and_a_host_of_different_releases_work_together(
         assert "runs Stead {host}, and this is {desktop}".format(**versions) in desktop("doctor", code=None)
 
 
+def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(machine, stead, repo):
+    with machine.serving([*machine.installation.command("stead-host"), "serve"]):
+        assert stead("new", "t", "--", "printenv", "MINE", cwd=repo, env={"MINE": "yes"}).stdout == "yes\n"
+        assert "too old to start a command in src" in stead("run", "t", "--", "pwd", cwd=repo / "src", code=125).stderr
+
+
 def test_a_released_desktop_leaves_a_newer_host_running(machine, stead, repo):
     stead("project", "add", repo)
     host = machine.host()
