@@ -34,7 +34,7 @@ def is_alive(pid):
 def end_processes_under(folder):
     """Keepers and commands outlive their host, and each works in a folder of its test."""
     for process in psutil.process_iter():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):  # a folder deeper than PATH_MAX cannot be named
             if process.pid != os.getpid() and process.cwd().startswith(f"{folder}/"):
                 process.kill()
 
