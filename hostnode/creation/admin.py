@@ -15,6 +15,8 @@ from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
     has_stamp,
+    is_same_file,
+    link_to,
     linked_admin_dirs,
     listed_path,
     lock_reason,
@@ -53,7 +55,9 @@ class WorktreeAdmin:
                 *("--", self._path, plan.start or plan.branch),
                 env=self._tracking_environment(),
                 pass_fds=guard,
-                locks=Locks.on(self.repository.common_dir, "config") if plan.track else None,
+                locks=Locks.on(
+                    self.repository.common_dir, BRANCHES + plan.branch, *(("config",) if plan.track else ())
+                ),
             )
         checkout = checkout_at(self._path)
         if checkout is None:
@@ -73,8 +77,8 @@ class WorktreeAdmin:
         path = listed_path(admin_dir) or self._path
         checkout = Checkout(path, admin_dir, self.repository.common_dir)
         if not has_stamp(admin_dir, self.id):
-            if checkout_at(path) != checkout or not read_if_there(admin_dir / "HEAD").startswith(b"ref:"):
-                if read_pointer(path / ".git", b"gitdir: ") == admin_dir:
+            if not checkout.is_in_place() or not _is_on_a_branch(checkout):
+                if is_same_file(read_pointer(path / ".git", b"gitdir: "), admin_dir):
                     (path / ".git").unlink()
                 remove_tree(admin_dir)
                 self.remove_leftovers()
@@ -82,7 +86,7 @@ class WorktreeAdmin:
             self._stamp(checkout)
         elif self.is_locked(checkout) and not os.path.lexists(path / ".git"):
             path.mkdir(parents=True, exist_ok=True)
-            (path / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(admin_dir))
+            (path / ".git").write_bytes(link_to(admin_dir, path))
         return checkout
 
     def is_locked(self, checkout: Checkout) -> bool:
@@ -139,3 +143,8 @@ class WorktreeAdmin:
     def _stamp(self, checkout: Checkout) -> None:
         record = self.record
         write_stamp(checkout.admin_dir, Stamp(self.id, Origin.MADE, record.base, record.spec, record.own_branch))
+
+
+def _is_on_a_branch(checkout: Checkout) -> bool:
+    """Setting HEAD is the last thing that git does to a new entry."""
+    return git(checkout.path, "symbolic-ref", "--quiet", "HEAD", ok_codes=None).code == 0

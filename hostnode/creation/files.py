@@ -5,11 +5,12 @@ from functools import partial
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.locks import Locks
 
 _BLOCK_BYTES = 4096
 
 
-def check_out(checkout: Checkout, guard: Sequence[int], *, workers_configured: bool) -> None:
+def check_out(checkout: Checkout, guard: Sequence[int], locks: Locks, *, workers_configured: bool) -> None:
     """The command that `git worktree add` itself runs, on every core."""
     parallel = () if workers_configured else ("-c", "checkout.workers=0")
     git(
@@ -21,6 +22,7 @@ def check_out(checkout: Checkout, guard: Sequence[int], *, workers_configured: b
         "--no-recurse-submodules",
         lane=Lane.SLOW,
         pass_fds=guard,
+        locks=locks,
     )
 
 

@@ -17,7 +17,7 @@ from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.files import check_out, resume_check_out
 from stead.hostnode.creation.guard import guarded
-from stead.hostnode.creation.hooks import find_hook, run_post_checkout
+from stead.hostnode.creation.hooks import find_hooks, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.refreshing import Refreshes
@@ -25,6 +25,7 @@ from stead.hostnode.creation.starting_point import StartingPoint
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.runtime.definition import Call, Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
@@ -229,24 +230,27 @@ class Creation(WorktreeFlow[CreateWorktree]):
             if submodules := has_submodules(self._repository, checkout):
                 self._stage("submodules")
                 populate_submodules(self._repository, checkout, guard)
-            if hook := find_hook(self._repository, self._reader, "post-checkout"):
+            if hooks := find_hooks(self._repository, self._reader, "post-checkout"):
                 self._stage("hook")
                 commit = self._reader.head(checkout)[1] or admin.plan.commit
-                run_post_checkout(hook, checkout, commit, guard)
-        return fresh and not (submodules or hook)
+                run_post_checkout(hooks, checkout, commit, guard)
+        return fresh and not (submodules or hooks)
 
     def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:
         settings = self._reader.settings()
-        commit = self._reader.head(checkout)[1]
+        branch, commit = self._reader.head(checkout)
+        locks = Locks.on_head(checkout, f"{BRANCHES}{branch}")
         with self._spares.lend(self._repository_id, checkout.path) as spare:
             if spare and commit and handover.prepare(spare, checkout, settings, commit):
                 # Git's own checkout then writes what is left, and calls those who watch the index.
-                watched = find_hook(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
+                watched = (
+                    find_hooks(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
+                )
                 if complete := not (spare.description.uses_filters or watched):
-                    handover.note_reset(checkout, guard)
+                    handover.note_reset(checkout, guard, locks)
                 if handover.move_in(spare, checkout) and complete:
                     return
-            check_out(checkout, guard, workers_configured="checkout.workers" in settings)
+            check_out(checkout, guard, locks, workers_configured="checkout.workers" in settings)
 
     def _observe(self, checkout: Checkout, base: str | None, untouched: bool) -> None:
         observer = self._catalog.observer

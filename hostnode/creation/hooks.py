@@ -1,8 +1,9 @@
 """Git's hooks, run as `git worktree add` runs them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
@@ -12,17 +13,41 @@ from stead.messages.errors import GitFailed
 
 # `git hook run` would set GIT_DIR, and look for a relative core.hooksPath in the new worktree. Adding does neither.
 _RUNNER = "alias.stead-hook=!unset GIT_DIR GIT_WORK_TREE GIT_CONFIG_PARAMETERS GIT_CEILING_DIRECTORIES;"
+_NONE_LISTED = 1
+_NO_SUCH_COMMAND = 129  # before 2.54, git has no such hooks either
 
 
-def find_hook(repository: Checkout, reader: RefReader, name: str) -> Path | None:
+class Hook(NamedTuple):
+    name: str
+    command: tuple[str | Path, ...]
+
+
+def find_hooks(repository: Checkout, reader: RefReader, event: str) -> list[Hook]:
+    """In git's order: those that settings define, and then the file."""
     configured = reader.config("core.hookspath")
     folder = repository.path / expand_home(configured) if configured else repository.common_dir / "hooks"
-    return folder / name if os.access(folder / name, os.X_OK) else None
+    file = [Hook(str(folder / event), (folder / event,))] if os.access(folder / event, os.X_OK) else []
+    return [*_in_settings(repository, reader, event), *file]
 
 
-def run_post_checkout(hook: Path, checkout: Checkout, commit: str, guard: Sequence[int]) -> None:
-    arguments = ("-c", _RUNNER, "stead-hook", hook, "0" * len(commit), commit, "1")
-    result = git(checkout.path, *arguments, lane=Lane.EXTERNAL, ok_codes=None, pass_fds=guard)
-    if result.code != 0:
-        words = (result.stdout + result.stderr).decode(errors="replace").strip()
-        raise GitFailed(f"The hook {hook} failed with exit code {result.code}{': ' if words else '.'}{words}")
+def run_post_checkout(hooks: Sequence[Hook], checkout: Checkout, commit: str, guard: Sequence[int]) -> None:
+    """As in git, one that fails does not stop the others."""
+    failures = []
+    for hook in hooks:
+        arguments = ("-c", _RUNNER, "stead-hook", *hook.command, "0" * len(commit), commit, "1")
+        result = git(checkout.path, *arguments, lane=Lane.EXTERNAL, ok_codes=None, pass_fds=guard)
+        if result.code != 0:
+            words = (result.stdout + result.stderr).decode(errors="replace").strip()
+            failures.append(f"The hook {hook.name} failed with exit code {result.code}{': ' if words else '.'}{words}")
+    if failures:
+        raise GitFailed("\n".join(failures))
+
+
+def _in_settings(repository: Checkout, reader: RefReader, event: str) -> Iterator[Hook]:
+    if not any(key.startswith("hook.") and event in values for key, values in reader.settings().items()):
+        return
+    listing = git(repository.path, "hook", "list", event, ok_codes=(0, _NONE_LISTED, _NO_SUCH_COMMAND))
+    # The line of a disabled hook, or of the file, is no hook's name.
+    for name in listing.text.split("\n"):
+        if script := reader.config(f"hook.{name}.command"):
+            yield Hook(name, ("/bin/sh", "-c", f'{script} "$@"', script))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import Lane, git, settings_environment
@@ -21,7 +22,7 @@ def populate_submodules(model: Checkout, checkout: Checkout, guard: Sequence[int
         target = checkout.path / path
         # No folder means that sparse patterns leave it out, or that the commit no longer has it.
         if source and source.path.is_relative_to(model.path) and target.is_dir() and _is_gitlink(checkout.path, path):
-            _populate(checkout.path, name, path, source, guard)
+            _populate(checkout, name, path, source, guard)
             if populated := checkout_at(target):
                 populate_submodules(source, populated, guard)
 
@@ -39,13 +40,17 @@ def _is_gitlink(root: Path, path: str) -> bool:
     return listing.stdout.startswith(b"160000 ")
 
 
-def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequence[int]) -> None:
-    def update(env: dict[str, str], *options: str, required: bool) -> None:
+def _populate(checkout: Checkout, name: str, path: str, source: Checkout, guard: Sequence[int]) -> None:
+    root = checkout.path
+    # Only `extensions.submodulePathConfig` heeds this. The stored value is right for the main checkout alone.
+    own_place = {f"submodule.{name}.gitdir": str(checkout.admin_dir / "modules" / quote(name, safe=""))}
+
+    def update(settings: dict[str, str], *options: str, required: bool) -> None:
         git(
             root,
             *("submodule", "--quiet", "update", "--checkout", *options, "--", f":(literal){path}"),
             lane=Lane.EXTERNAL,
-            env=env,
+            env=settings_environment(own_place | settings),
             ok_codes=(0,) if required else None,
             timeout_s=_CLONE_TIMEOUT_S,
             pass_fds=guard,
@@ -55,7 +60,7 @@ def _populate(root: Path, name: str, path: str, source: Checkout, guard: Sequenc
     url = git(root, "config", f"submodule.{name}.url").text
     # Git forbids local URLs because a repository could name one. This one is not the repository's choice.
     local = {f"submodule.{name}.url": str(source.common_dir), "protocol.file.allow": "always"}
-    update(settings_environment(local), "--no-fetch", required=False)
+    update(local, "--no-fetch", required=False)
     clone = checkout_at(root / path)
     if clone and git(clone.path, "config", "remote.origin.url", ok_codes=None).text == str(source.common_dir):
         # The clone took the source's local branches for its remote's, which would make unpushed work look pushed.

@@ -1,7 +1,7 @@
 """Takes back a create that failed. What Stead did not write itself goes to the trash."""
 
 from stead.hostnode.creation.admin import WorktreeAdmin
-from stead.hostnode.git.checkout import Checkout, checkout_at, lock_reason
+from stead.hostnode.git.checkout import Checkout, lock_reason
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import remove_tree
 from stead.hostnode.trash.store import TrashStore
@@ -32,7 +32,7 @@ def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
 def _holds_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:
     admin_dir = checkout.admin_dir
     others_lock = lock_reason(admin_dir) is not None and not admin.is_locked(checkout)
-    if others_lock or checkout_at(checkout.path) != checkout or (admin_dir / "modules").exists():
+    if others_lock or not checkout.is_in_place() or (admin_dir / "modules").exists():
         return False
     if not (admin_dir / "index").exists() and git(checkout.path, "read-tree", "HEAD", ok_codes=None).code != 0:
         return False

@@ -14,6 +14,7 @@ from stead.actors.router import Router
 from stead.actors.state.home import state_home
 from stead.actors.state.host_lock import HostLock
 from stead.actors.state.reserve import keep_reserve
+from stead.hostnode.git.readers.in_process import limit_open_packs
 from stead.hostnode.kinds.manifest import HALVES
 from stead.hostnode.runtime.core import HostCore
 from stead.hostnode.runtime.definition import HostHalf
@@ -47,6 +48,7 @@ class HostNode:
         """
         folder = state_home(home)
         keep_reserve(folder)
+        limit_open_packs()
         with ExitStack() as shutdown:
             shutdown.callback(HostLock(folder, on_demand=on_demand).release)
             clock = SystemClock()

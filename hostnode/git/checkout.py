@@ -31,6 +31,11 @@ class Checkout(NamedTuple):
     def is_bare(self) -> bool:
         return self.path == self.admin_dir
 
+    def is_in_place(self) -> bool:
+        """Whether its folder still leads to these admin folders, by whichever spelling."""
+        found = checkout_at(self.path)
+        return found is not None and found.path == self.path and all(map(is_same_file, found[1:], self[1:]))
+
 
 class Stamp(msgspec.Struct, frozen=True):
     """Kept in the admin folder, so that an id survives a move and a lost registry."""
@@ -41,6 +46,18 @@ class Stamp(msgspec.Struct, frozen=True):
     spec: WorktreeSpec | None = None
     own_branch: str | None = None
     place: str | None = None  # the admin folder that it was written in, which tells a copy from its original
+
+
+def is_same_file(one: Path | None, other: Path) -> bool:
+    """A bind mount, or a file system that ignores letter case, gives one file several paths without any link."""
+    try:
+        return one is not None and (one == other or one.samefile(other))
+    except OSError:
+        return False
+
+
+def has_reftable(common_dir: Path) -> bool:
+    return (common_dir / "reftable").is_dir()
 
 
 def read_stamp(admin_dir: Path) -> Stamp | None:
@@ -101,6 +118,12 @@ def listed_path(admin_dir: Path) -> Path | None:
     return dot_git and dot_git.parent
 
 
+def link_to(admin_dir: Path, path: Path) -> bytes:
+    """What the `.git` file of the worktree at `path` must hold. It is relative if the admin folder's link back is."""
+    is_relative = not os.path.isabs((admin_dir / "gitdir").read_bytes())
+    return b"gitdir: %s\n" % os.fsencode(os.path.relpath(admin_dir, path) if is_relative else admin_dir)
+
+
 def linked_admin_dirs(common_dir: Path) -> list[Path]:
     """Raises if the repository cannot be read, so an empty list is proof."""
     folder = common_dir / "worktrees"
@@ -120,7 +143,7 @@ def entry_listing(common_dir: Path, path: Path) -> Path | None:
     ending = os.fsencode(f"{path.name}/.git")
     for name in linked_admin_names(common_dir):
         with suppress(OSError), open(f"{common_dir}/worktrees/{name}/gitdir", "rb", buffering=0) as file:
-            if ending in file.readall() and listed_path(common_dir / "worktrees" / name) == path:
+            if ending in file.readall() and is_same_file(listed_path(common_dir / "worktrees" / name), path):
                 return common_dir / "worktrees" / name
     return None
 

@@ -5,6 +5,7 @@ import fcntl
 import math
 import os
 import re
+import resource
 import select
 import shutil
 import signal
@@ -20,7 +21,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from stead.hostnode.git.locks import Locks, noted
+from stead.hostnode.git import hookless
+from stead.hostnode.git.locks import Locks, clear_after_kill, noted
 from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
 from stead.hostnode.runtime.acting import callers_environment, callers_umask, current_caller
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
@@ -38,7 +40,8 @@ class Lane(Enum):
     BACKGROUND = auto()  # at low priority
 
 
-_CORES = os.cpu_count() or 1
+# A running git costs the host about five descriptors, each core allows four gits, and macOS allows 256 descriptors.
+_CORES = min(os.cpu_count() or 1, max(256, resource.getrlimit(resource.RLIMIT_NOFILE)[0]) // 64)
 _CAPS = {
     Lane.QUICK: threading.Semaphore(max(4, _CORES)),
     Lane.OBSERVE: threading.Semaphore(max(3, min(8, _CORES))),
@@ -107,8 +110,12 @@ def git(
     is ended with its children.
     """
     environment = _with_additions(_clean_environment(), {**_confined_to(root), **profile.environment, **(env or {})})
-    options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *(w for each in profile.settings for w in ("-c", each))]
+    options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *profile.options_in(root)]
     command = [_executable(environment.get("PATH", "")), "-C", root, *options, *args]
+    if not profile.runs_hooks:
+        ask = partial(git, root, profile=profile._replace(runs_hooks=True), env=env, ok_codes=None)
+        command[1:1] = hookless.options(str(command[0]), lambda *words: ask(*words).text)
+        environment |= hookless.ENVIRONMENT
     timeout_s = timeout_s or profile.timeout_s
     uncancelled_for_s = _UNCANCELLED_FOR_S.get(lane, 0.0) if profile.is_cancellable else math.inf
     with (
@@ -137,6 +144,8 @@ def git(
         finally:
             if process.returncode is None:
                 _end(process)
+            if process.returncode == -signal.SIGKILL:
+                clear_after_kill(locks, note)
         result = GitResult(process.returncode, _written_to(stdout), _written_to(stderr))
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)

@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from stead.hostnode.git.checkout import Checkout, has_reftable
 
 _PREFIX = "stead-locks."
 _RUN = os.urandom(4).hex()
@@ -20,6 +23,11 @@ _TAKEN_WITHIN_S = 60.0
 # Git holds these locks for moments, and itself gives up waiting for one after a second.
 _ABANDONED_AFTER_S = 2.0
 _POLL_S = 0.01
+_TABLE_LIST_LOCK = "reftable/tables.list.lock"
+_LOCK_NAME = re.compile(
+    r"(refs/.+|config|packed-refs)\.lock|packed-refs\.new"
+    r"|(worktrees/[^/]+/)?(HEAD|ORIG_HEAD|reftable/tables\.list)\.lock"
+)
 
 
 class Locks(NamedTuple):
@@ -29,8 +37,18 @@ class Locks(NamedTuple):
     @classmethod
     def on(cls, common_dir: Path, *names: str) -> Locks:
         """The names are refs, `config` and `packed-refs`, which deleting any ref locks."""
+        if has_reftable(common_dir):  # it has one lock for all refs
+            files = (f"{name}.lock" if name == "config" else _TABLE_LIST_LOCK for name in names)
+            return cls(common_dir, tuple(dict.fromkeys(files)))
         drafts = ("packed-refs.new",) if "packed-refs" in names else ()
         return cls(common_dir, (*drafts, *(f"{name}.lock" for name in names)))
+
+    @classmethod
+    def on_head(cls, checkout: Checkout, *names: str) -> Locks:
+        """Those of a command that moves the checkout's HEAD, with the named ones. Its branch belongs among them."""
+        own = (_TABLE_LIST_LOCK,) if has_reftable(checkout.common_dir) else ("HEAD.lock", "ORIG_HEAD.lock")
+        folder = f"worktrees/{checkout.admin_dir.name}/" if checkout.is_linked else ""
+        return cls(checkout.common_dir, (*cls.on(checkout.common_dir, *names).files, *(folder + file for file in own)))
 
 
 @contextmanager
@@ -58,10 +76,24 @@ def clear_abandoned(common_dir: Path) -> None:
             with suppress(OSError), open(common_dir / name, "r+b") as note:  # NFS locks only what is writable
                 began = os.fstat(note.fileno()).st_mtime
                 if _is_released(note.fileno(), began) and os.fstat(note.fileno()).st_nlink:
-                    for file in os.fsdecode(note.read()).split("\0"):
-                        if _is_lock_name(file):
-                            _remove_if_abandoned(common_dir / file, began)
+                    _clear(Locks(common_dir, tuple(os.fsdecode(note.read()).split("\0"))), began)
                     (common_dir / name).unlink()
+
+
+def clear_after_kill(locks: Locks | None, note: tuple[int, ...]) -> None:
+    """For a git that was killed while its host lives on. `note` is what `noted` gave."""
+    if locks:
+        with suppress(OSError):
+            _clear(locks, os.fstat(note[0]).st_mtime)
+
+
+def _clear(locks: Locks, began: float) -> None:
+    for file in locks.files:
+        if _LOCK_NAME.fullmatch(file) and ".." not in file:
+            path = locks.common_dir / file
+            # After a write, git may lock single tables to merge them.
+            for lock in path.parent.glob("*.lock") if file.endswith(_TABLE_LIST_LOCK) else (path,):
+                _remove_if_abandoned(lock, began)
 
 
 def _own_prefix() -> str:
@@ -78,11 +110,6 @@ def _is_released(note: int, began: float) -> bool:
         if time.monotonic() >= deadline:
             return False
         time.sleep(_POLL_S)
-
-
-def _is_lock_name(file: str) -> bool:
-    is_ref_lock = file.startswith("refs/") and file.endswith(".lock") and ".." not in file
-    return is_ref_lock or file in ("config.lock", "packed-refs.lock", "packed-refs.new")
 
 
 def _remove_if_abandoned(lock: Path, began: float) -> None:

@@ -2,7 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
+
+# A reftable has one lock for all refs, so that work on different branches collides. Git alone waits for 0.1 s.
+_PATIENCE = "reftable.lockTimeout=5000"
 
 
 class Profile(NamedTuple):
@@ -10,21 +14,29 @@ class Profile(NamedTuple):
     environment: Mapping[str, str] = {}
     timeout_s: float | None = None
     is_cancellable: bool = True
+    runs_hooks: bool = True
+
+    def options_in(self, root: Path) -> list[str]:
+        # `safe.bareRepository` guards against a git that stumbles on a repository. This one is sent there.
+        on_purpose = ("safe.bareRepository=all",) if not os.path.lexists(root / ".git") else ()
+        return [word for setting in (_PATIENCE, *on_purpose, *self.settings) for word in ("-c", setting)]
 
 
 # A partial clone fetches what it lacks. Older versions of git know only the second way to forbid that.
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
-_NO_HOOKS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false")
 
 # As the user's own git would, with hooks, filters and fetches.
 ORDINARY = Profile()
 # For an answer, with nothing fetched.
 ASKING = Profile(environment={**_NO_FETCH, "GIT_LITERAL_PATHSPECS": "1"}, timeout_s=300.0)
+# For refreshing a copy of an index. A split one would write or expire shared indexes in the user's admin folder.
+INDEX_COPYING = ASKING._replace(settings=("core.splitIndex=false",), runs_hooks=False)
 # In an admin folder, on real objects only. No script or network can hang it, so it is left to finish.
 PLUMBING = Profile(
-    (*_NO_HOOKS, "core.warnAmbiguousRefs=false"),
+    ("core.warnAmbiguousRefs=false",),
     {**_NO_FETCH, "GIT_DIR": ".", "GIT_NO_REPLACE_OBJECTS": "1"},
     is_cancellable=False,
+    runs_hooks=False,
 )
 # A checkout that no hook hears of. Like any checkout, it fetches the files that a partial clone lacks.
-SPARE_CHECKOUT = Profile((*_NO_HOOKS, "core.bare=false", "submodule.recurse=false"))
+SPARE_CHECKOUT = Profile(("core.bare=false", "submodule.recurse=false"), runs_hooks=False)

@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.readers.by_command import CommandBackend
+from stead.hostnode.git.checkout import Checkout, has_reftable
+from stead.hostnode.git.readers.by_command import CommandBackend, read_head
 from stead.hostnode.git.readers.config import ConfigCache, Settings, last_value
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.hostnode.git.readers.parsing import OBJECT_ID
@@ -60,10 +59,11 @@ class RefReader:
 
     def head(self, checkout: Checkout, known_refs: Mapping[str, str] | None = None) -> tuple[str | None, str | None]:
         """The branch, None if detached, and the commit, None before the first. `known_refs` saves a look-up."""
-        content = os.fsdecode((checkout.admin_dir / "HEAD").read_bytes()).rstrip()
+        file = checkout.admin_dir / "HEAD"  # a link under `core.preferSymlinkRefs`
+        link = os.readlink(file) if file.is_symlink() else ""
+        content = f"ref: {link}" if link.startswith("refs/") else os.fsdecode(file.read_bytes()).rstrip()
         if content == _REFTABLE_HEAD:
-            symbolic = ask_git(checkout.admin_dir, "symbolic-ref", "--quiet", "HEAD", ok_codes=(0, 1)).text
-            content = f"ref: {symbolic}" if symbolic else ask_git(checkout.admin_dir, "rev-parse", "HEAD").text
+            content = read_head(checkout.admin_dir)
         if OBJECT_ID.fullmatch(content):
             return None, content
         name = content.removeprefix("ref:").lstrip()
@@ -116,7 +116,7 @@ class RefReader:
 def choose_backend(common_dir: Path) -> Backend:
     """libgit2 refuses formats that it does not know, such as SHA-256, but would silently ignore replaced commits."""
     with suppress(GitFailed):
-        if not (common_dir / "reftable").exists() and not _rewrites_history(common_dir):
+        if not has_reftable(common_dir) and not _rewrites_history(common_dir):
             return LibraryBackend(common_dir)
     return CommandBackend(common_dir)
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.reader import file_version
 from stead.hostnode.observation.changes import Totals
 from stead.hostnode.observation.context import Context, identity_of
@@ -172,7 +171,7 @@ class CheckoutJob(Job):
         self._rule_names = rules.names_in_tree
         footing = self._read_footing(rules)
         if footing != self._footing or self._doubts.cover_everything or not self._stands_at(self.position):
-            if checkout_at(checkout.path) != checkout:
+            if not checkout.is_in_place():
                 raise GitFailed(f"{checkout.path} is no longer this checkout.")
             self._head = self.repository.reader.head(checkout)
             footing = footing._replace(commit=self._head[1])

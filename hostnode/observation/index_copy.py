@@ -11,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, ask_git
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.reader import file_version
 from stead.messages.errors import SteadError
 
 _WORTHWHILE_BYTES = 64 << 10
-# Writing an index would otherwise run a hook, and write or expire shared indexes in the user's admin folder.
-_WRITE_NOTHING_ELSE = ("-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}")
 _REFRESH = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
 
 
@@ -62,6 +61,6 @@ class IndexCopy:
             written_ns = os.fstat(original.fileno()).st_mtime_ns
         os.utime(self._file, ns=(written_ns, written_ns))  # this is how git knows which entries not to trust
         copied, environment = file_version(self._file), {"GIT_INDEX_FILE": str(self._file)}
-        ask_git(self._checkout.path, *_WRITE_NOTHING_ELSE, *_REFRESH, env=environment, lane=Lane.OBSERVE)
+        git(self._checkout.path, *_REFRESH, profile=INDEX_COPYING, env=environment, lane=Lane.OBSERVE)
         if file_version(self._file) != copied:
             self.environment = environment

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import git
+from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.readers.config import ConfigCache, Settings
 from stead.hostnode.spares.recipe import decisive, read_recipe
 from stead.hostnode.spares.spare import ATTRIBUTE_FILES, Spare
@@ -55,9 +56,9 @@ def move_in(spare: Spare, checkout: Checkout) -> bool:
     return True
 
 
-def note_reset(checkout: Checkout, guard: Sequence[int]) -> None:
+def note_reset(checkout: Checkout, guard: Sequence[int], locks: Locks) -> None:
     """Writes the reflog entry and ORIG_HEAD of git's own checkout. Before there is an index to read, this is quick."""
-    git(checkout.path, "reset", "--soft", "--quiet", "--no-recurse-submodules", pass_fds=guard)
+    git(checkout.path, "reset", "--soft", "--quiet", "--no-recurse-submodules", pass_fds=guard, locks=locks)
 
 
 def _suits(spare: Spare, checkout: Checkout, settings: Settings) -> bool:

@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.state.home import write_atomically
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.checkout import Checkout, has_reftable
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
@@ -58,6 +58,8 @@ class Spare:
         make_folders(tree)  # its mode tells the recipe which umask the files get
         (admin_dir / "commondir").write_bytes(os.fsencode(repository.common_dir) + b"\n")
         (admin_dir / "HEAD").write_text(f"{commit}\n")
+        if has_reftable(repository.common_dir):
+            (admin_dir / "reftable").mkdir()
         # Conditional settings that reach the spare's place alone must show in its recipe too.
         in_effect = decisive(ConfigCache(admin_dir).read() | settings)
         if (patterns := repository.admin_dir / "info" / "sparse-checkout").is_file() and is_true(
@@ -72,6 +74,8 @@ class Spare:
         return cls(folder, codec.decode((folder / "ready").read_bytes(), Description))
 
     def fill(self) -> None:
+        if (self.admin_dir / "reftable").is_dir():  # git then ignores what the file HEAD says
+            self.git("update-ref", "--no-deref", "HEAD", self.description.commit)
         self.git("read-tree", "--reset", "-u", "HEAD", lane=Lane.BACKGROUND)
         size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * _BLOCK_BYTES
         self.description = msgspec.structs.replace(

@@ -11,6 +11,7 @@ from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
     has_stamp,
+    is_same_file,
     linked_admin_dirs,
     listed_path,
     lock_reason,
@@ -73,9 +74,9 @@ def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:
     here = checkout_at(path)
     stamp = read_stamp(here.admin_dir) if here else None
     if here and stamp and stamp.id == workspace_id:
-        if not here.is_linked or here.admin_dir.parent != Path(os.path.realpath(common_dir / "worktrees")):
+        if not here.is_linked or not is_same_file(here.admin_dir.parent, common_dir / "worktrees"):
             raise _unverified(path, "it is not a linked worktree of its repository", common_dir)
-        admin_dir: Path | None = here.admin_dir
+        admin_dir: Path | None = Path(os.path.realpath(common_dir / "worktrees" / here.admin_dir.name))
     else:
         admin_dir = stamped_admin_dir(common_dir, workspace_id)
     if admin_dir is None:
@@ -95,7 +96,7 @@ def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:
 
 
 def _holds_folder(path: Path, admin_dir: Path) -> bool:
-    return (checkout := checkout_at(path)) is not None and checkout.admin_dir == admin_dir
+    return (checkout := checkout_at(path)) is not None and is_same_file(checkout.admin_dir, admin_dir)
 
 
 def _unverified(path: Path, reason: str, common_dir: Path) -> RemovalRefused:

@@ -3,7 +3,7 @@
 import uuid
 from pathlib import Path
 
-from stead.hostnode.git.checkout import Stamp, has_stamp, read_stamp, write_stamp
+from stead.hostnode.git.checkout import Stamp, has_stamp, is_same_file, read_stamp, write_stamp
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.locating import verified
 from stead.messages.workspace import WORKSPACE, Origin
@@ -16,12 +16,12 @@ def rightful_stamp(registry: Registry, admin_dir: Path) -> Stamp | None:
         return None
     record = registry.of(WORKSPACE).get(stamp.id)
     holder = record and verified(stamp.id, record)
-    if holder and holder.admin_dir != admin_dir:
+    if holder and not is_same_file(holder.admin_dir, admin_dir):
         return None
-    if stamp.place != str(admin_dir):
+    if stamp.place != str(holder.admin_dir if holder else admin_dir):
         if not holder and stamp.place and _is_original(Path(stamp.place), admin_dir, stamp.id):
             return None
-        write_stamp(admin_dir, stamp)
+        write_stamp(holder.admin_dir if holder else admin_dir, stamp)
     return stamp
 
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, listed_path
-from stead.hostnode.git.command import git
+from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, is_same_file, listed_path
+from stead.hostnode.git.command import ask_git, git
 from stead.hostnode.runtime.acting import expand_home
 from stead.messages.errors import InvalidInput, UnknownPath
 from stead.messages.hints import pasteable, quoted
@@ -27,7 +27,7 @@ def checkout_around(folder: Path) -> Checkout | None:
     for candidate in (folder, *folder.parents):
         if candidate.stat().st_dev != device:
             break
-        if checkout := checkout_at(candidate):
+        if (checkout := checkout_at(candidate)) and not _is_committed(checkout):
             _require_listed(checkout)
             return checkout
         if (candidate / ".git").is_file():
@@ -46,7 +46,7 @@ def main_checkout(member: Checkout) -> Checkout:
             return member
         configured = git(common_dir, "config", "core.worktree", ok_codes=(0, 1)).text
         checkout = checkout_at(common_dir / (configured or ".."))
-        if checkout and checkout.admin_dir == common_dir:
+        if checkout and is_same_file(checkout.admin_dir, common_dir):
             return checkout
     return Checkout(common_dir, common_dir, common_dir)
 
@@ -57,8 +57,17 @@ def verified(workspace_id: str, record: WorkspaceRecord) -> Checkout | None:
     return checkout if checkout and has_stamp(checkout.admin_dir, workspace_id) else None
 
 
+def _is_committed(checkout: Checkout) -> bool:
+    """A bare repository among a project's files came with a clone, and its hooks and settings are a stranger's."""
+    if not checkout.is_bare:
+        return False
+    outers = (outer for outer in map(checkout_at, checkout.path.parents) if outer and not outer.is_bare)
+    outer = next(outers, None)
+    return bool(outer and ask_git(outer.path, "ls-files", "--", checkout.path / "HEAD", ok_codes=None).stdout)
+
+
 def _require_listed(checkout: Checkout) -> None:
-    if checkout.is_linked and (listed := listed_path(checkout.admin_dir)) != checkout.path:
+    if checkout.is_linked and not is_same_file(listed := listed_path(checkout.admin_dir), checkout.path):
         raise UnknownPath(
             f"{checkout.path} was moved or copied without git's knowledge: its repository lists it at {listed}.",
             hint=f"git -C {quoted(checkout.path)} worktree repair",

@@ -6,7 +6,16 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.git.checkout import STAMP_FILE, Checkout, Stamp, checkout_at, has_stamp, listed_path, lock_reason
+from stead.hostnode.git.checkout import (
+    STAMP_FILE,
+    Checkout,
+    Stamp,
+    checkout_at,
+    has_stamp,
+    is_same_file,
+    listed_path,
+    lock_reason,
+)
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.workspaces.identity import rightful_stamp, stamp_anew
@@ -94,10 +103,9 @@ def _version(path: str) -> object:
 def _condition(path: Path | None, admin_dir: Path, common_dir: Path) -> Condition:
     if path is None or not is_folder(path):
         return WorkspaceStatus.MISSING, "Its folder is gone."
-    found = checkout_at(path)
-    if found == (path, admin_dir, common_dir):
+    if Checkout(path, admin_dir, common_dir).is_in_place():
         return WorkspaceStatus.READY, ""
-    if found and found.admin_dir != admin_dir:
+    if (found := checkout_at(path)) and not is_same_file(found.admin_dir, admin_dir):
         return WorkspaceStatus.MISSING, "Another checkout is at its path."
     if not os.listdir(path):
         return WorkspaceStatus.MISSING, "Its folder is empty."

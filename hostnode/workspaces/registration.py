@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, write_stamp
+from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, is_same_file, write_stamp
 from stead.hostnode.git.command import git
 from stead.hostnode.machine.disk import exists
 from stead.hostnode.workspaces.catalog import Catalog
@@ -81,7 +81,8 @@ class Registrar:
     def _register_folder(self, path: Path) -> str:
         record = WorkspaceRecord(WorkspaceKind.DIRECTORY, str(path), WorkspaceStatus.READY, Origin.REGISTERED)
         with self._naming:
-            same = (key for key, old in self._records.all().items() if (old.kind, old.path) == (record.kind, str(path)))
+            folders = {key: Path(old.path) for key, old in self._records.all().items() if old.kind is record.kind}
+            same = (key for key, folder in folders.items() if is_same_file(folder, path))
             if (workspace_id := next(same, None)) is None:
                 workspace_id = str(uuid.uuid4())
                 self._records.put(workspace_id, record, scope=workspace_id)

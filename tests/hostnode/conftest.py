@@ -9,9 +9,14 @@ def spares_setting():
 
 
 @pytest.fixture
-def host(home, monkeypatch, spares_setting):
+def host_class():
+    return WorkspaceHost
+
+
+@pytest.fixture
+def host(home, monkeypatch, spares_setting, host_class):
     monkeypatch.setenv("STEAD_SPARES", spares_setting)
-    with WorkspaceHost(home) as host:
+    with host_class(home) as host:
         yield host
 
 

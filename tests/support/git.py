@@ -36,6 +36,10 @@ def uses_reftable():
     return REFTABLE_SWITCH in os.environ
 
 
+def needs_ref_files(reason):
+    return pytest.mark.skipif(uses_reftable(), reason=reason)
+
+
 def sealed_environment(user_home):
     user_home.mkdir(parents=True, exist_ok=True)
     ref_format = "[init]\n    defaultRefFormat = reftable\n" if uses_reftable() else ""

@@ -3,18 +3,21 @@
 from pathlib import Path
 
 from stead.hostnode.kinds.branches import Branches
+from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.kinds.workspaces import Workspaces
-from stead.messages.trash import TRASH
+from stead.messages.trash import TRASH, Restore
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, Register, WorktreeSpec
 from tests.support.direct_host import DirectHost, new_id
 from tests.support.git import git
 
 
 class WorkspaceHost(DirectHost):
+    halves = (Workspaces, Branches)
+
     def __init__(self, home, on_stage=lambda verb, stage: None):
         self.home = home
         self.on_stage = on_stage
-        super().__init__(home, [Workspaces, Branches], lambda verb, stage: self.on_stage(verb, stage))
+        super().__init__(home, self.halves, lambda verb, stage: self.on_stage(verb, stage))
         self.workspaces = self.kind(Workspaces)
         self.records = self.workspaces.records
 
@@ -58,6 +61,14 @@ class WorkspaceHost(DirectHost):
     def branch_ids(self, repository_id):
         self.refresh()
         return {record.name: key for key, record in self.kind(Branches).records.all(repository_id).items()}
+
+
+class RestoringHost(WorkspaceHost):
+    halves = (*WorkspaceHost.halves, Trash)
+
+    def restore_only_entry(self):
+        (entry_id,) = self.registry.of(TRASH).all()
+        return self.call(Restore(entry_id, new_id())).workspace_id
 
 
 def branches(repository):

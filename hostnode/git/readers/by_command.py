@@ -1,9 +1,13 @@
 """Refs read by the git command, which is right for every repository."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.readers.parsing import parse_counts, parse_records, parse_refs
+from stead.hostnode.git.readers.parsing import parse_counts, parse_refs
+from stead.hostnode.machine.disk import read_if_there
+
+_REMEMBERED_ANSWERS = 2048
 
 
 class CommandBackend:
@@ -15,15 +19,36 @@ class CommandBackend:
         return parse_refs(listing.stdout)
 
     def resolve(self, name: str) -> str | None:
-        # Unlike rev-parse, a listing never takes the name for an expression or an abbreviation.
-        return self.refs(name).get(name)
+        return self._look_up(name)[0]
 
     def target(self, name: str) -> str | None:
-        listing = ask_git(self._common_dir, "for-each-ref", "--format=%(refname) %(symref)", "--", name)
-        targets = dict(line.split(" ") for line in parse_records(listing.stdout, "\n"))
-        return targets.get(name) or None
+        return self._look_up(name)[1]
 
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
         counted = ask_git(self._common_dir, "rev-list", "--count", "--left-right", f"{commit}...{base}", "--")
         ahead, behind = parse_counts(counted.stdout, 2)
         return ahead, behind
+
+    def _look_up(self, name: str) -> tuple[str | None, str | None]:
+        # Unlike rev-parse, a listing never takes the name for an expression or an abbreviation.
+        question = ("for-each-ref", "--count=1", "--format=%(refname) %(objectname) %(symref)", "--", name)
+        listed, _, rest = _ask_about_refs(self._common_dir, *question).partition(" ")
+        tip, _, target = rest.partition(" ")
+        return (tip, target or None) if listed == name else (None, None)
+
+
+def read_head(admin_dir: Path) -> str:
+    """What the file HEAD would hold, if the refs were in files."""
+    symbolic = _ask_about_refs(admin_dir, "symbolic-ref", "--quiet", "--no-recurse", "HEAD")
+    return f"ref: {symbolic}" if symbolic else _ask_about_refs(admin_dir, "rev-parse", "HEAD")
+
+
+def _ask_about_refs(admin_dir: Path, *question: str) -> str:
+    """Each write to a reftable lists a table of a new name, so an answer holds for as long as the list does."""
+    tables = read_if_there(admin_dir / "reftable" / "tables.list")
+    return (_answer if tables else _answer.__wrapped__)(admin_dir, question, tables)
+
+
+@lru_cache(_REMEMBERED_ANSWERS)
+def _answer(admin_dir: Path, question: tuple[str, ...], _tables: bytes) -> str:
+    return ask_git(admin_dir, *question, ok_codes=(0, 1)).text

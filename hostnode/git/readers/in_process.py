@@ -14,6 +14,7 @@ from stead.messages.errors import GitFailed
 _OBJECT_CACHE_BYTES = 8 << 20  # libgit2's default is 256 MiB
 _MAPPED_PACK_BYTES = 32 << 20
 _PACK_WINDOW_BYTES = 4 << 20
+_OPEN_PACKS = 32
 
 
 def limit_library_memory() -> None:
@@ -21,6 +22,12 @@ def limit_library_memory() -> None:
     pygit2.settings.cache_max_size(_OBJECT_CACHE_BYTES)
     pygit2.settings.mwindow_mapped_limit = _MAPPED_PACK_BYTES
     pygit2.settings.mwindow_size = _PACK_WINDOW_BYTES
+
+
+def limit_open_packs() -> None:
+    """Libgit2 would keep each pack open that it has read. An app's own limit stays."""
+    if not pygit2.settings.mwindow_file_limit:
+        pygit2.settings.mwindow_file_limit = _OPEN_PACKS
 
 
 class LibraryBackend:

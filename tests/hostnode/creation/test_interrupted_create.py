@@ -129,3 +129,17 @@ def test_a_replay_that_fails_leaves_a_persons_work_where_it_is(host, repo, repo_
         host.create(repo_id, id=made)
     (repo / ".git/hooks/post-checkout").unlink()
     assert_replay_finishes(host, repo, repo_id, made, status="?? notes")
+
+
+@pytest.mark.parametrize("action", [KILL_ALL, "kill -KILL 0"], ids=["with the host", "alone"])
+def test_a_git_that_was_killed_while_it_moved_head_leaves_no_lock(host, repo, repo_id, action):
+    moving_head = f'[ $1 = prepared ] && [ "$PWD" != {repo} ] && grep -q refs/heads/fix-login && {action}'
+    hook = repo / ".git/hooks/reference-transaction"
+    if action == KILL_ALL:
+        in_the_doomed_host(hook, moving_head, then="true")
+        assert_replay_finishes(host, repo, repo_id, interrupted_create(host, repo_id))
+    else:
+        write_script(hook, f"{moving_head}; true")
+        with pytest.raises(GitFailed):
+            host.create(repo_id)
+    assert list(repo.rglob("*.lock")) == []

@@ -141,7 +141,7 @@ def test_a_branch_that_moved_or_is_checked_out_is_kept(host, repo, repo_id):
 def test_one_moved_branch_among_thousands_publishes_one_record(host, repo):
     old = git(repo, "rev-parse", "HEAD")
     new = commit(repo)
-    (repo / ".git/packed-refs").write_text("".join(f"{old} refs/heads/b{number}\n" for number in range(2000)))
+    git(repo, "update-ref", "--stdin", input="".join(f"create refs/heads/b{n} {old}\n" for n in range(2000)).encode())
     ids = host.branch_ids(host.register(repo))
     revision = host.registry.revision
     git(repo, "branch", "--force", "b7", new)

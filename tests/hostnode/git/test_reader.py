@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,11 +12,13 @@ from stead.hostnode.git.reader import RefReader, choose_backend
 from stead.hostnode.git.readers.by_command import CommandBackend
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.messages.errors import GitFailed
-from tests.support.git import commit, git, make_repository, write
+from tests.support.git import commit, git, git_version, make_repository, uses_reftable, write
 
 BACKENDS = {"plain": LibraryBackend, "shallow": LibraryBackend, "sha256": CommandBackend, "grafts": CommandBackend}
-if b"--ref-format" in subprocess.run(["git", "init", "-h"], capture_output=True).stdout:
+if git_version() >= (2, 45):
     BACKENDS["reftable"] = CommandBackend
+if uses_reftable():
+    BACKENDS = dict.fromkeys(BACKENDS, CommandBackend)
 
 
 @pytest.fixture(params=BACKENDS)

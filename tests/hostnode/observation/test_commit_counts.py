@@ -5,7 +5,7 @@ from stead.hostnode.git.default_branch import upstream_of
 from stead.hostnode.observation import history
 from tests.hostnode.observation.bench import add_worktree
 from tests.hostnode.observation.oracle import state_by_git
-from tests.support.git import commit, git
+from tests.support.git import commit, git, needs_ref_files
 
 
 def test_the_base_is_followed_as_it_moves_and_the_default_branch_stands_in_when_it_goes(repo, bench):
@@ -109,6 +109,7 @@ def test_counting_goes_on_after_the_commits_counted_before_are_collected(repo, b
     assert bench.agreed(repo).unpushed == 2
 
 
+@needs_ref_files("only the git command reads a reftable")
 def test_a_fresh_worktree_has_a_state_without_any_process(repo, bench, git_log):
     bench.track(repo)
     bench.agreed(repo)

@@ -9,7 +9,7 @@ import pytest
 from stead.hostnode.observation.untracked import MAX_COUNTED_BYTES
 from stead.messages.workspace import GitState
 from tests.hostnode.observation.bench import add_worktree
-from tests.support.git import commit, git, make_repository, write
+from tests.support.git import commit, git, make_repository, uses_reftable, write
 
 
 def clone(repo, *options):
@@ -185,7 +185,9 @@ def test_a_worktree_without_its_git_file_is_unknown_and_not_the_outer_repository
     assert bench.agreed(inner).branch == "inner"
 
 
-@pytest.mark.parametrize("damaged", ["index", "HEAD", "refs/heads/main", "config"])
+@pytest.mark.parametrize(
+    "damaged", ["index", "HEAD", "reftable/tables.list" if uses_reftable() else "refs/heads/main", "config"]
+)
 def test_a_damaged_repository_is_unknown_until_it_is_mended(repo, bench, damaged):
     bench.track(repo)
     bench.agreed(repo)

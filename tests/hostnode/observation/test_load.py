@@ -10,7 +10,7 @@ import pytest
 from stead.hostnode.machine import inotify
 from stead.hostnode.observation import checkout_job
 from tests.hostnode.observation.bench import add_worktree, is_watched, watched_inodes
-from tests.support.git import commit, git, make_repository, write
+from tests.support.git import commit, git, make_repository, uses_reftable, write
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has inotify")
@@ -30,14 +30,15 @@ def test_200_worktrees_cost_one_look_each_and_then_only_what_changes(repo, start
     git(repo.parent, "clone", "--quiet", repo, origin := repo.parent / "origin")
     git(repo, "remote", "add", "origin", origin)
     git(repo, "fetch", "--quiet")
-    (bench := start_bench(watch_budget=500)).track(*tasks, base="refs/remotes/origin/main")
+    budget = 700 if uses_reftable() else 500  # each worktree's own refs are in one more folder
+    (bench := start_bench(watch_budget=budget)).track(*tasks, base="refs/remotes/origin/main")
     until(lambda: len(bench.states) == 200, timeout_s=120)
     assert git_log.whole_scans() == dict.fromkeys(tasks, 1)
     settled(bench, git_log)
     watched = [task for task in tasks if is_watched(task)]
     assert 100 < len(watched) < 200
     assert bench.observer.unwatched_count() == 200 - len(watched)
-    assert len(watched_inodes()) <= 500
+    assert len(watched_inodes()) <= budget
 
     bench.observer.barrier()
     assert git_log.whole_scans() == {task: 1 for task in tasks if task not in watched}
