@@ -61,6 +61,12 @@ class SteadError(Exception):
         """Gives any exception a code and a class. One that nobody foresaw may pass, so it is transient."""
         if isinstance(error, SteadError):
             return error
+        if isinstance(error, OSError) and error.errno == errno.ENOLCK:
+            return DiskError(
+                f"The file system refuses locks ({error.strerror}), as NFS may. STEAD_HOME and repositories need one "
+                "that has them.",
+                hint="",
+            )
         if isinstance(error, OSError):
             return (DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else DiskError)(str(error))
         return SteadError(f"{type(error).__name__}: {error}", class_=OutcomeClass.TRANSIENT)

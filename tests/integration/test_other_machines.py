@@ -71,6 +71,7 @@ def test_a_file_system_without_locks_is_named_with_the_way_out(stead, repo, imit
     no_locks = imitating(NO_LOCKS)
     for failed in (stead("new", "task", cwd=repo, env=no_locks, code=1), stead_host("serve", env=no_locks, code=1)):
         assert "refuses locks" in failed.stderr and "Try: export STEAD_HOME=" in failed.stderr
+    assert "STEAD_HOME" in stead("broker", "init", env=no_locks, code=1).stderr
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "ascii"])
