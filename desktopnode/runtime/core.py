@@ -21,7 +21,7 @@ from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
 from stead.desktopnode.sync.bindings import Bindings
 from stead.desktopnode.sync.connection import HostConnection
 from stead.desktopnode.sync.mirror import Mirror
-from stead.desktopnode.sync.rows import MirrorRow, MirrorRows
+from stead.desktopnode.sync.rows import MirrorRow, MirrorRows, decoded
 from stead.desktopnode.sync.tombstones import Tombstones
 from stead.messages.errors import Closed, HostUnreachable, InvalidDefinition, UnknownHost
 from stead.messages.kinds import Verb, check_kinds
@@ -51,7 +51,7 @@ class DesktopCore:
         self.executor = executor
         self.store = Store(path, APPLICATION_ID, MIGRATIONS)
         self.journal = Journal(self.store)
-        self.mirror = Mirror(self.store)
+        self.mirror = Mirror(self.store, self._is_unfinished)
         self.rows = MirrorRows(self.store)
         self.bindings = Bindings(self.store)
         self.tombstones = Tombstones(self.store, self.mirror, self.rows)
@@ -143,6 +143,12 @@ class DesktopCore:
 
     def announce_presence(self, host: str) -> None:
         self.journal.announce([JournalEntry("presence", host, host)])
+
+    def _is_unfinished(self, kind: str, body: bytes) -> bool:
+        definition = self.definitions.get(kind)
+        return bool(
+            definition and (record := decoded(body, definition.kind.record)) and definition.is_unfinished(record)
+        )
 
     def _on_commit(self, entries: list[JournalEntry] | None) -> None:
         if entries is None:

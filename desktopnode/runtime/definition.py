@@ -20,6 +20,10 @@ class DesktopHalf:
         verb_type = next(verb for verb in self.kind.verbs if issubclass(verb, Deletion))
         return verb_type(resource_id, **options)
 
+    def is_unfinished(self, record: Any) -> bool:
+        """Whether the create that made this record can be replayed, and would then make what is not there now."""
+        return False
+
     def recall(self, row: MirrorRow) -> Verb[Any] | None:
         """For a record that is its own scope: the verb that makes a host which has lost it list it again."""
         return None

@@ -29,6 +29,9 @@ class WorkspaceOnDesktop(DesktopHalf):
             return DeleteWorktree(resource_id, record.repository_id, **options)
         return Unregister(resource_id)
 
+    def is_unfinished(self, record: WorkspaceRecord) -> bool:
+        return record.plan is not None
+
     def recall(self, row: MirrorRow) -> Register | None:
         record = row.body(WORKSPACE)
         return Register(record.path, known_id=row.id, known_kind=record.kind) if record else None

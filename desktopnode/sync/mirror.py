@@ -6,7 +6,7 @@ really had, it never goes backwards, and any number of processes may sync into o
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -41,8 +41,10 @@ class Cursor(NamedTuple):
 
 
 class Mirror:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, is_unfinished: Callable[[str, bytes], bool]) -> None:
+        """`is_unfinished` tells, from a record's kind and body, whether its create can still be replayed."""
         self._store = store
+        self._is_unfinished = is_unfinished
         self._quota = HostQuota(store)
 
     def cursor(self, host: str) -> Cursor | None:
@@ -161,9 +163,18 @@ class Mirror:
         return [resource_id for resource_id in listed if resource_id not in present]
 
     def _unlist(self, host: str, resource_ids: list[str]) -> list[str]:
-        """Returns their scopes. A row that is only intended stays as it is: its create may still be on its way."""
-        sql = f"UPDATE mirror SET listing = 'unlisted' WHERE host = ?1 AND id IN {_GIVEN} AND listing = 'listed'"
-        return self._column(f"{sql} RETURNING scope", host, json.dumps(resource_ids)) if resource_ids else []
+        """Returns their scopes. No look proves the absence of a row whose create may still be on its way.
+
+        So one that is only intended stays as it is, and one that this desktop may be replaying is intended again.
+        """
+        if not resource_ids:
+            return []
+        listed = f"host = ?1 AND id IN {_GIVEN} AND listing = 'listed'"
+        wanted = f"SELECT id, kind, body FROM mirror WHERE {listed} AND wanted_at AND (attempt NOTNULL OR {IS_BOUND})"
+        rows = self._store.rows(wanted, host, given := json.dumps(resource_ids))
+        if unfinished := [resource_id for resource_id, kind, body in rows if self._is_unfinished(kind, body)]:
+            self._store.change(f"UPDATE mirror SET listing = 'intended' WHERE {listed}", host, json.dumps(unfinished))
+        return self._column(f"UPDATE mirror SET listing = 'unlisted' WHERE {listed} RETURNING scope", host, given)
 
     def _settle_scopes(self, host: str, scopes: list[str]) -> None:
         """What a scope does not list is gone if the host has looked there, and otherwise unknown."""

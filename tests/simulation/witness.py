@@ -48,6 +48,8 @@ class Witness:
         self._excused = False
         self._named = set()
         self._buried = set()
+        self._purged = set()
+        self._creators = {}
         self._terminal_attempts = set()
         self._fenced_attempts = set()
         self._begun = set()
@@ -116,6 +118,8 @@ class Witness:
         self._world.note("worktree made", worktree.stamp[:8])
         if worktree.stamp in self._buried:
             raise Violation("a deleted id stays dead", worktree.stamp)
+        if worktree.stamp in self._purged:
+            raise Violation("nothing appears after its tombstone was purged", worktree.stamp)
 
     def on_trashed(self, worktree):
         self._world.note("worktree trashed", worktree.path, worktree.stamp)
@@ -153,6 +157,8 @@ class Witness:
         for host, epoch, revision in store.rows("SELECT name, epoch, revision FROM hosts"):
             self._check_mirror(desktop, host, epoch, revision, [row for row in rows.values() if row.host == host])
         for key, row in rows.items():
+            if row.listing == "intended" and key not in before:
+                self._creators[row.id] = desktop.desktop
             if row.attempt and row != before.get(key):
                 self._note_tombstone(row)
         for key, row in before.items():
@@ -187,6 +193,8 @@ class Witness:
         run = self._runs[self.cursor(desktop, row.host)[0]]
         if row.id in run.disk.stamps():
             raise Violation("no tombstone is purged while its resource exists", row.id)
+        if self._creators.get(row.id) == desktop.desktop:  # another desktop's create is not this one's to know of
+            self._purged.add(row.id)
 
     def _on_call(self, call, verb, body, attempt):
         world = self._world
