@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
@@ -55,6 +56,7 @@ class HostConnector:
         self._home = home
         self._local_command = local_command
         self._problems: dict[str, str] = {}
+        self._linking = threading.RLock()  # so that no link is opened on a broker connection that is being replaced
 
     def list(self) -> builtins.list[Host]:
         granted = [LOCAL_HOST] if HAS_LOCAL_HOST else []
@@ -120,7 +122,8 @@ class HostConnector:
             self.wake(LOCAL_HOST)
 
     def connect_new(self) -> None:
-        """Follows the hosts that another process has added. It starts no local host."""
+        """Follows the hosts that another process has added, and a token that it has stored. It starts no local host."""
+        self._drop_outdated_links()
         for host in self._names_in_use():
             if host not in self._core.connections:
                 self._try(host, self._connection)
@@ -184,11 +187,24 @@ class HostConnector:
             return None
 
     def _connection(self, host: str) -> HostConnection:
-        if host not in self._core.connections:
-            if host == LOCAL_HOST:
-                self._core.add_host(host)
-            self.require(host)
-        return self._core.connection(host)
+        if host != LOCAL_HOST:
+            self._drop_outdated_links()
+        if connection := self._core.connections.get(host):
+            return connection
+        if host == LOCAL_HOST:
+            self._core.add_host(host)
+        self.require(host)
+        with self._linking:
+            connection = self._core.connection(host)
+        self._note_problem(host, "")
+        return connection
+
+    def _drop_outdated_links(self) -> None:
+        with self._linking:
+            if self.links.is_outdated:
+                for host in self._core.connections.keys() - {LOCAL_HOST}:
+                    self._core.disconnect(host)
+                self.links.close()
 
     def _names_in_use(self) -> builtins.list[str]:
         """Leaves out the local host until it has been used, so that a desktop with only remote hosts starts none."""

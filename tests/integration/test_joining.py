@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from stead import Broker, HostConflict, HostNode, load_access
+from stead import Broker, DesktopNode, HostConflict, HostNode, load_access
 from stead.messages.status import Presence
 from tests.support.broker import free_port, is_listening
 from tests.support.fixtures import STEAD
@@ -39,6 +39,40 @@ def test_set_up_use_and_revoke(stead, home, tmp_path, repo, closing):
         stead("broker", "revoke", "me", env=hub)
         assert "or was revoked.\n" in stead("new", "late", "--host", "box", "--repo", repo, code=3).stderr
         assert stead("broker", "ls", env=hub).stdout.split() == ["NAME", "ROLE", "box", "host", "other", "host"]
+    finally:
+        server.kill()
+
+
+def test_a_desktop_that_is_open_follows_each_join(stead, home, tmp_path, repo, closing):
+    port, hub, box = free_port(), {"STEAD_HOME": str(tmp_path / "hub")}, tmp_path / "box"
+    stead("broker", "init", "--address", f"127.0.0.1:{port}", env=hub)
+    broker = Broker(tmp_path / "hub")
+    stead_host("join", input=broker.invite("host", "box").token, env={"STEAD_HOME": str(box)})
+    server = closing(subprocess.Popen([*STEAD, "broker", "serve"], env=os.environ | hub))
+    try:
+        until(lambda: is_listening(port))
+        closing(Serving(box)).logged("Connected")
+        desk = closing(DesktopNode.open(home, local_host=False))
+
+        def is_connected():
+            host = desk.hosts.get("box")
+            return host and (host.presence, host.problem) == (Presence.REACHABLE, "")
+
+        stead("join", broker.invite("desktop", "first", ["box"]).token)
+        until(is_connected)
+        stead("broker", "revoke", "first", env=hub)
+        until(lambda: not is_connected())
+        stead("join", broker.invite("desktop", "second", ["box"]).token)
+        until(is_connected)
+
+        token = (home / "desktop.token").rename(tmp_path / "token")
+        until(lambda: "joined no broker" in desk.hosts.get("box").problem)
+        stead("host", "forget", "box", "--yes")
+        token.rename(home / "desktop.token")
+        stead("host", "add", "box")
+        until(is_connected)
+        automation = desk.automations.create(desk.projects.add(repo, host="box").id, "nightly", "@daily", ["true"])
+        assert desk.automations.wait_run(desk.automations.run_now(automation.id).id).status == "succeeded"
     finally:
         server.kill()
 

@@ -119,7 +119,9 @@ class DesktopProcess(_Machine):
         self.core = core = DesktopCore(
             path, BUILT_IN_KINDS, process, process, lambda host: ClientLink(fleet.network, process, host)
         )
-        hosts = _HostsThatNeverWait(core, SimpleNamespace(access=None), self._home, local_command=False)
+        hosts = _HostsThatNeverWait(
+            core, SimpleNamespace(access=None, is_outdated=False), self._home, local_command=False
+        )
         self.desk = DesktopNode(self._home, core, hosts, ExitStack())
 
         def on_commit():
