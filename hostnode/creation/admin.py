@@ -25,6 +25,7 @@ from stead.hostnode.git.checkout import (
 )
 from stead.hostnode.git.command import git, settings_environment
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import read_if_there, remove_tree
 from stead.hostnode.trash.branches import holder_of
@@ -53,6 +54,7 @@ class WorktreeAdmin:
                 self.repository.path,
                 *("worktree", "add", "--quiet", "--no-checkout", *lock, *new_branch),
                 *("--", self._path, plan.start or plan.branch),
+                profile=CHANGING_REFS,
                 env=self._tracking_environment(),
                 pass_fds=guard,
                 locks=Locks.on(
@@ -116,7 +118,15 @@ class WorktreeAdmin:
         unmoved = RefReader(common_dir).resolve(BRANCHES + branch) == self.plan.commit
         if self.plan.start and unmoved and not holder_of(self.repository.common_dir, branch):
             locks = Locks.on(common_dir, BRANCHES + branch, "packed-refs", "config")
-            git(self.repository.path, "update-ref", "-d", BRANCHES + branch, self.plan.commit, locks=locks)
+            git(
+                self.repository.path,
+                "update-ref",
+                "-d",
+                BRANCHES + branch,
+                self.plan.commit,
+                profile=CHANGING_REFS,
+                locks=locks,
+            )
             if self.plan.track:
                 git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None, locks=locks)
 

@@ -10,6 +10,7 @@ from stead.hostnode.git.default_branch import remote_names
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
 from stead.messages.hints import pasteable, quoted
 from stead.messages.workspace import ref_part
@@ -62,6 +63,9 @@ class Bases:
             )
         name = BRANCHES + branch if branch else commit
         return Base(name, commit, "HEAD" if self._here == self._repository else name)
+
+    def operation(self) -> Operation | None:
+        return operation_in(self._here)
 
     def find(self, text: str) -> Base | None:
         """Among what the repository has. As in git, a branch of one remote can go by its own name."""

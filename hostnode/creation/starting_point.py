@@ -113,6 +113,9 @@ class StartingPoint:
             here = plan.commit if name == self._branch else (found := self._bases.find(name)) and found.commit
             if here and here != tip:
                 notes.append(f"The host's {name} was at {here[:8]}, and yours at {tip[:8]}{self._gap(here, tip)}.")
+        is_from_detached_head = base and base.name == base.commit and ref_part(self._text or "HEAD") in ("HEAD", "@")
+        if is_from_detached_head and (operation := self._bases.operation()):
+            notes.append(f"HEAD was where an unfinished {operation.name} had stopped, and this started from there.")
         local = base.name if base else None if plan.start else BRANCHES + plan.branch
         return [*notes, *self._lag_of(local.removeprefix(BRANCHES))] if local and local.startswith(BRANCHES) else notes
 

@@ -4,15 +4,19 @@ from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.git.checkout import Checkout, lock_reason
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import remove_tree
+from stead.hostnode.runtime.cancellation import cancelled_after, raise_if_cancelled
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.identity import stamp_anew
+from stead.messages.errors import Closed
 from stead.messages.workspace import Origin
+
+_LONGEST_LOOK_S = 20.0
 
 
 def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
     """A folder that an earlier attempt left may be in use by now, so it goes only if nothing in it has changed."""
     if checkout := admin.recover():
-        if _holds_only_the_commit(admin, checkout):
+        if _is_known_to_hold_only_the_commit(admin, checkout):
             remove_tree(checkout.path)
             remove_tree(checkout.admin_dir)
         elif resumed and checkout.path.exists():
@@ -27,6 +31,16 @@ def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
                     stand_in.id, admin.record, checkout.common_dir, name=name, branch=None, stage=lambda stage: None
                 )
     admin.remove_leftovers()
+
+
+def _is_known_to_hold_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:
+    """The repository's other changes wait for this look, in which a filter or a hook can hang."""
+    try:
+        with cancelled_after(_LONGEST_LOOK_S):
+            return _holds_only_the_commit(admin, checkout)
+    except Closed:
+        raise_if_cancelled()
+        return False
 
 
 def _holds_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:

@@ -140,7 +140,9 @@ def git(
             if lane is Lane.BACKGROUND:
                 _lower_priority(process.pid)
             if not _wait(partial(_ends_within, process), uncancelled_for_s, timeout_s):
-                raise TimedOut(f"git {_subcommand(args)} did not finish in {timeout_s:g} s.")
+                raise TimedOut(
+                    f"git {_subcommand(args)} did not finish in {timeout_s:g} s. {profile.if_timed_out}".strip()
+                )
         finally:
             if process.returncode is None:
                 _end(process)

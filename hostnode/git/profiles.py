@@ -15,6 +15,7 @@ class Profile(NamedTuple):
     timeout_s: float | None = None
     is_cancellable: bool = True
     runs_hooks: bool = True
+    if_timed_out: str = ""  # a sentence on the likely cause
 
     def options_in(self, root: Path) -> list[str]:
         # `safe.bareRepository` guards against a git that stumbles on a repository. This one is sent there.
@@ -27,6 +28,8 @@ _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 # As the user's own git would, with hooks, filters and fetches.
 ORDINARY = Profile()
+# As that, for a change of refs, which the repository's other creates and deletes wait for.
+CHANGING_REFS = Profile(timeout_s=20.0, if_timed_out="A reference-transaction hook may be hanging.")
 # For an answer, with nothing fetched.
 ASKING = Profile(environment={**_NO_FETCH, "GIT_LITERAL_PATHSPECS": "1"}, timeout_s=300.0)
 # For refreshing a copy of an index. A split one would write or expire shared indexes in the user's admin folder.

@@ -1,7 +1,8 @@
 """Lets a wait deep inside some work, such as for git, learn that the work is no longer wanted."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from stead.messages.errors import Closed
@@ -37,3 +38,8 @@ def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
 
     with checked_by(check):
         yield
+
+
+def cancelled_after(limit_s: float) -> AbstractContextManager[None]:
+    deadline = time.monotonic() + limit_s
+    return cancelled_when(lambda: time.monotonic() > deadline)

@@ -7,6 +7,7 @@ from pathlib import Path
 from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
@@ -47,7 +48,17 @@ def delete_branch(common_dir: Path, branch: SavedBranch) -> None:
     """Git itself refuses if the tip is another. The user's hooks run, as for any other change to a branch."""
     ref = HEADS + branch.name
     locks = Locks.on(common_dir, ref, "packed-refs")
-    git(common_dir, "update-ref", "--no-deref", "-d", ref, branch.tip or "", env={"GIT_DIR": "."}, locks=locks)
+    git(
+        common_dir,
+        "update-ref",
+        "--no-deref",
+        "-d",
+        ref,
+        branch.tip or "",
+        profile=CHANGING_REFS,
+        env={"GIT_DIR": "."},
+        locks=locks,
+    )
 
 
 def forget_settings(common_dir: Path, branch: SavedBranch) -> None:

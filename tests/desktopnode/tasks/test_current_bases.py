@@ -103,6 +103,12 @@ def test_a_local_branch_that_is_behind_its_upstream_is_said(stead, repo, clone):
     assert "2 commits behind" in stead("show", "a").stdout
 
 
+def test_a_head_that_is_halfway_through_a_rebase_is_said(desk, repo):
+    commit(repo), commit(repo)
+    git(repo, "rebase", "--exec", "false", "HEAD~2", check=False)
+    assert "an unfinished rebase" in create(desk, repo).start_notes[0]
+
+
 @pytest.mark.parametrize("layout", ["usual", "bare", "renamed on the remote", "named by nothing here"])
 def test_an_automation_starts_from_the_default_branch_as_its_remote_has_it(desk, repo, clone, tmp_path, layout):
     git(clone, "switch", "--create", "experiment")

@@ -7,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stead.hostnode.git import command
+from stead.hostnode.creation import admin, undoing
+from stead.hostnode.git import command, profiles
+from stead.hostnode.trash import branches, store
 from stead.messages.trash import Restore
-from stead.messages.workspace import CreateWorktree, DeleteWorktree, Unregister, WorktreeSpec
+from stead.messages.workspace import CreateWorktree, DeleteWorktree, FrozenBranch, Unregister, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository
 from tests.support.trash_host import TrashHost
@@ -97,6 +99,14 @@ def stuck_create(host, repo, repo_id, hang):
         return verb.id, replies
 
     return start
+
+
+@pytest.fixture
+def short_limits(monkeypatch):
+    for module in (admin, branches):
+        monkeypatch.setattr(module, "CHANGING_REFS", profiles.CHANGING_REFS._replace(timeout_s=1.5))
+    monkeypatch.setattr(store, "_RECOVERY_LIMIT_S", 1)
+    monkeypatch.setattr(undoing, "_LONGEST_LOOK_S", 1)
 
 
 def outcome(replies):
@@ -194,3 +204,79 @@ def test_the_command_stops_a_host_whose_hook_hangs(stead, repo, hang):
         assert time.monotonic() - began < PROMPT_S
         until(hang.has_ended)
     assert created.result()["error"]["code"] == "closed"
+
+
+def test_a_hook_that_hangs_in_one_add_does_not_keep_another_worktree(host, repo_id, hang, stuck_create, short_limits):
+    other = host.create(repo_id, "other")
+    _, create = stuck_create(in_reference_transaction)
+    assert outcome(host.send(host.request(DeleteWorktree(other, repo_id)))) is None
+    assert "reference-transaction hook" in create.get(timeout=PROMPT_S).failure.message
+    until(hang.has_ended)
+
+
+def test_nor_does_one_that_hangs_while_a_failed_create_is_taken_back(
+    host, repo, repo_id, hang, stuck_create, short_limits
+):
+    def in_undoing(repo, script):
+        commit(repo, {".gitattributes": "*.py filter=broken\n"})
+        git(repo, "config", "filter.broken.smudge", "false")
+        git(repo, "config", "filter.broken.required", "true")
+        write_script(repo / ".git/hooks/post-index-change", f"exec {script}")
+
+    other = host.create(repo_id, "other")
+    _, create = stuck_create(in_undoing)
+    assert outcome(host.send(host.request(DeleteWorktree(other, repo_id)))) is None
+    assert outcome(create) == "git-failed"
+    until(hang.has_ended)
+
+
+def test_a_hook_that_hangs_inside_a_delete_costs_only_the_branch(host, repo, repo_id, hang, short_limits):
+    made, tip = host.create(repo_id, "work"), git(repo, "rev-parse", "HEAD")
+    in_reference_transaction(repo, hang.script)
+    assert outcome(host.send(host.request(DeleteWorktree(made, repo_id, FrozenBranch("work", tip))))) is None
+    until(hang.has_ended)
+    (entry_id,) = host.entries()
+    assert "The branch work was kept" in host.record(entry_id).note
+    assert (git(repo, "rev-parse", "work"), list((repo / ".git").rglob("*.lock"))) == (tip, [])
+
+
+def test_a_stop_ends_a_hook_that_hangs_inside_a_delete(host, repo, repo_id, hang):
+    made, tip = host.create(repo_id, "work"), git(repo, "rev-parse", "HEAD")
+    in_reference_transaction(repo, hang.script)
+    host.send(host.request(DeleteWorktree(made, repo_id, FrozenBranch("work", tip))))
+    until(hang.pids)
+    began = time.monotonic()
+    host.restart()
+    assert time.monotonic() - began < PROMPT_S
+    until(hang.has_ended)
+    assert worktrees(repo) == [repo]
+
+
+def test_a_restore_that_hangs_holds_up_neither_the_next_start_nor_a_delete(host, repo, repo_id, hang, short_limits):
+    commit(repo, {".gitattributes": "*.py filter=slow\n"})
+    other, work = host.create(repo_id, "other"), host.worktree(repo)
+    shutil.rmtree(work)
+    entry_id = host.trash(work)
+    git(repo, "config", "filter.slow.smudge", hang.script)
+    host.send(host.request(Restore(entry_id, new_id())))
+    until(hang.pids)
+    began = time.monotonic()
+    host.restart()
+    assert time.monotonic() - began < PROMPT_S
+    assert outcome(host.send(host.request(DeleteWorktree(other, repo_id)))) is None
+    until(hang.has_ended)
+    git(repo, "config", "--unset", "filter.slow.smudge")
+    assert git(host.restore(entry_id).path, "status", "--porcelain") == ""
+
+
+def test_a_stop_ends_the_git_that_lists_the_files_to_copy(stead, repo, hang):
+    commit(repo, {".stead.toml": 'copy = [".env"]\n'})
+    stead("new", "task", "--no-setup", cwd=repo)
+    git(repo, "config", "core.fsmonitor", hang.script)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(stead, "activate", "task", code=None)
+        until(hang.pids)
+        began = time.monotonic()
+        stead("host", "stop")
+        assert time.monotonic() - began < PROMPT_S
+        until(hang.has_ended)
