@@ -158,6 +158,11 @@ def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(mach
         assert "too old to start a command in src" in stead("run", "t", "--", "pwd", cwd=repo / "src", code=125).stderr
 
 
+def test_a_create_on_an_older_host_says_what_that_host_leaves_out(machine, stead, repo):
+    with machine.serving([*machine.installation.command("stead-host"), "serve"]):
+        assert "runs an older Stead. It does not fetch" in stead("new", "task", "--repo", repo).stderr
+
+
 def test_a_released_desktop_leaves_a_newer_host_running(machine, stead, repo):
     stead("project", "add", repo)
     host = machine.host()
