@@ -10,6 +10,7 @@ from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
 from stead.hostnode.trash.entry import GONE
 from stead.hostnode.trash.handlers import TrashHandlers
+from stead.hostnode.trash.recounting import Recounter
 from stead.hostnode.trash.upkeep import Policy
 from stead.hostnode.trash.upkeep_scheduler import UpkeepScheduler
 from stead.messages.trash import TRASH
@@ -25,7 +26,8 @@ class Trash(HostHalf):
         self._inventory = self._store.inventory
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
         self._handlers = TrashHandlers(catalog, self._store, self._upkeep)
-        catalog.branch_listeners.append(self._upkeep.notice_lost_branches)
+        self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
+        catalog.branch_listeners.append(self._recounter.notice_branches)
 
     def routes(self) -> Sequence[Route[Any]]:
         return routes_of(self._handlers)
@@ -35,6 +37,7 @@ class Trash(HostHalf):
 
     def observe(self) -> None:
         self._inventory.look()
+        self._recounter.recount()
         for entry_id in self._inventory.ids(GONE):
             if not self._inventory.records.get(entry_id):  # what could not be removed waits for a retry
                 self.host.executor.submit((RESOURCE(entry_id),), partial(self._purge, entry_id))

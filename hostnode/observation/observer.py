@@ -85,6 +85,10 @@ class Observer:
         """How many checkouts are polled because they could not be watched."""
         return sum(job.is_polled for job in list(self._checkouts.values()))
 
+    def refs_of(self, repository_id: str) -> dict[str, str]:
+        """As of the last look, and none if it is not tracked."""
+        return repository.positions.refs if (repository := self._repositories.get(repository_id)) else {}
+
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):

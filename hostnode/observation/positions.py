@@ -49,6 +49,10 @@ class Positions:
         self._remote_tips: frozenset[str] = frozenset()
         self._holders: dict[str, str] = {}  # a tip to one of its refs
 
+    @property
+    def refs(self) -> dict[str, str]:
+        return self._refs
+
     def read_refs(self) -> dict[str, str]:
         """Takes the view of the refs that `locate` uses, and returns the local branches."""
         with self._lock:

@@ -74,6 +74,7 @@ class TrashHandlers:
         if not entry.is_unsettled:
             with self._upkeep.holding(verb.id):
                 measure(entry, self._inventory.reach(entry))
+            self._inventory.unheld.pop(verb.id, None)
             self._inventory.publish(verb.id)
 
     @handles(EmptyTrashEntry, keys=lambda verb: (RESOURCE(verb.id),))

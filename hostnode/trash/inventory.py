@@ -15,7 +15,7 @@ from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
 from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_trash
-from stead.hostnode.trash.measuring import last_measurement
+from stead.hostnode.trash.measuring import last_measurement, unsaved_now
 from stead.hostnode.trash.migration import has_pins
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
 from stead.messages import codec
@@ -31,6 +31,7 @@ class TrashInventory:
         self.folder = folder
         self.records = registry.of(TRASH)
         self.unsettled: set[str] = set()  # interrupted or outdated, and waiting for their repository or disk
+        self.unheld: dict[str, int | None] = {}  # counts of commits that are newer than the measurements
         self.on_new: Callable[[str], None] = lambda entry_id: None
         self._registry = registry
         self._workspaces = registry.of(WORKSPACE)
@@ -112,6 +113,12 @@ class TrashInventory:
         if before is None or before.problem:
             self.on_new(entry_id)
 
+    def note_unheld(self, entry_id: str, count: int | None) -> None:
+        with self._lock, suppress(Deleted):
+            before, self.unheld[entry_id] = self.unheld.get(entry_id), count
+            if count != before:
+                self.publish(entry_id)
+
     def look(self) -> None:
         for common_dir in self.repositories().values():
             for found in list_folder(repository_trash(common_dir)):
@@ -162,7 +169,7 @@ class TrashInventory:
         folder = self.folder / entry_id
         try:
             entry = self.load(entry_id)
-            record = _record(entry)
+            record = _record(entry, self.unheld.get(entry_id))
         except (SteadError, OSError) as error:
             return TrashRecord(Held.UNKNOWN, entry_id, folder.stat().st_mtime, str(folder), problem=str(error))
         if entry.is_unsettled or entry.is_outdated:
@@ -175,7 +182,7 @@ class TrashInventory:
         return msgspec.structs.replace(record, repository_path=_repository_path(common_dir), location=location)
 
 
-def _record(entry: TrashEntry) -> TrashRecord:
+def _record(entry: TrashEntry, unheld: int | None = None) -> TrashRecord:
     manifest, worktree, measurement = entry.manifest, entry.manifest.worktree, last_measurement(entry)
     branch = (worktree.branch if worktree else None) or manifest.deleted_branch
     return TrashRecord(
@@ -190,7 +197,7 @@ def _record(entry: TrashEntry) -> TrashRecord:
         branch=branch.name if branch else None,
         deleted_branch=manifest.deleted_branch.name if manifest.deleted_branch else None,
         note=manifest.note,
-        unsaved=measurement.unsaved,
+        unsaved=unsaved_now(measurement, unheld),
         bytes=measurement.bytes,
         compacted=entry.has(Mark.COMPACTED),
     )

@@ -1,30 +1,22 @@
 """What is in an entry, exactly. This walks its tree, so it belongs in the background."""
 
 import os
-import re
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from stead.hostnode.git.command import GitResult, Lane
-from stead.hostnode.machine.disk import disk_bytes, read_if_there, walk
+from stead.hostnode.machine.disk import disk_bytes, walk
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
 from stead.hostnode.trash.foreign_worktrees import foreign_worktree_at
-from stead.hostnode.trash.links import attach, submodule_dirs
+from stead.hostnode.trash.links import attach
+from stead.hostnode.trash.unsaved import NAMES_ONLY, WorkFiles, count_inner_commits, count_unheld
 from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
-
-_EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules")
-_AUTOSTASH_FILES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
-# Git looks at a file marked assume-unchanged or skip-worktree only in an index that lacks the mark.
-_OVERLOOKED = re.compile(r"^[a-zS] (.*)", re.MULTILINE)
-_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
 
 
 class Measurement(msgspec.Struct, frozen=True):
@@ -32,6 +24,7 @@ class Measurement(msgspec.Struct, frozen=True):
     bytes: int | None = None
     caches: list[str] = []  # relative to the worktree
     foreign_admins: list[str] = msgspec.field(default=[], name="guests")
+    inner_commits: int | None = None  # the part of its commits that is in submodules and clones
 
 
 class Extent(NamedTuple):
@@ -46,6 +39,14 @@ def last_measurement(entry: TrashEntry) -> Measurement:
         if measurement := entry.read(Mark.MEASUREMENT, Measurement):
             return measurement
     return Measurement(entry.manifest.unsaved)
+
+
+def unsaved_now(measurement: Measurement, unheld: int | None) -> Unsaved:
+    """With a newer count of the commits that none of the repository's refs holds."""
+    known, inner = measurement.unsaved.commits, measurement.inner_commits
+    if unheld is None or (inner is None and unheld <= (known or 0)):
+        return measurement.unsaved
+    return msgspec.structs.replace(measurement.unsaved, commits=unheld + (inner or 0))
 
 
 def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
@@ -71,30 +72,17 @@ def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
 
 def count_work(entry: TrashEntry, common_dir: Path, measurement: Measurement, clones: list[Path]) -> Measurement:
     """Files can only be counted while git would find them all. What git fails to count stays as it was known."""
-    unsaved, caches = measurement.unsaved, measurement.caches
+    unsaved, caches, inner = measurement.unsaved, measurement.caches, measurement.inner_commits
     with suppress(GitFailed):
-        unsaved = msgspec.structs.replace(unsaved, commits=_count_commits(entry, common_dir, clones))
+        inner = count_inner_commits(entry.admin(common_dir), common_dir, clones)
+        unheld = count_unheld(common_dir, entry.tips, env=entry.objects(common_dir).environment)
+        unsaved = msgspec.structs.replace(unsaved, commits=unheld + inner)
         if not entry.files:
             unsaved = Unsaved(_count_staged(entry, common_dir), 0, 0, unsaved.commits)
         elif not entry.has(Mark.FREED) and not entry.has(Mark.EXPIRED):
             counts, caches = _count_files(entry, entry.files, common_dir)
             unsaved = msgspec.structs.replace(unsaved, **counts)
-    return msgspec.structs.replace(measurement, unsaved=unsaved, caches=caches)
-
-
-def _count_commits(entry: TrashEntry, common_dir: Path, clones: list[Path]) -> int:
-    unheld = ("rev-list", "--count", *entry.tips, "--not", "--branches", "--tags", "--remotes")
-    count = int(plumb(common_dir, *unheld, env=entry.objects(common_dir).environment).text)
-    count += sum(map(_count_unpushed, submodule_dirs(entry.admin(common_dir))))
-    for clone in clones:
-        with suppress(GitFailed):  # not every folder of that name is a repository
-            count += _count_unpushed(clone)
-    return count
-
-
-def _count_unpushed(git_dir: Path) -> int:
-    unpushed = ("rev-list", "--count", "--all", "--not", "--remotes", "--tags")
-    return int(plumb(git_dir, *unpushed, env={"GIT_WORK_TREE": str(git_dir)}).text)
+    return msgspec.structs.replace(measurement, unsaved=unsaved, caches=caches, inner_commits=inner)
 
 
 def _count_staged(entry: TrashEntry, common_dir: Path) -> int:
@@ -102,18 +90,8 @@ def _count_staged(entry: TrashEntry, common_dir: Path) -> int:
     if not worktree or not worktree.head or not (admin / "index").exists():
         return 0
     attach(admin, common_dir)
-    return len(
-        plumb(
-            admin,
-            "diff-index",
-            "--cached",
-            "--name-only",
-            "-z",
-            worktree.head,
-            "--",
-            env=entry.objects(common_dir).environment,
-        ).fields
-    )
+    staged = ("diff-index", "--cached", "--name-only", "-z", worktree.head, "--")
+    return len(plumb(admin, *staged, env=entry.objects(common_dir).environment).fields)
 
 
 def _count_files(entry: TrashEntry, files: Path, common_dir: Path) -> tuple[Counter[str], list[str]]:
@@ -125,40 +103,16 @@ def _count_files(entry: TrashEntry, files: Path, common_dir: Path) -> tuple[Coun
     for link in worktree.links:
         checkout = files / link.folder
         head = worktree.head if checkout == files else "HEAD"
-        changed, untracked, ignored = _list_files(
-            checkout, admin / link.admin, head, entry.folder / "scratch-index", entry.objects(common_dir).environment
-        )
+        work_files = WorkFiles(checkout, admin / link.admin, entry.objects(common_dir).environment)
+        changed, untracked, ignored = _list_files(work_files, head)
         counts.update(changed_files=len(changed), untracked_files=len(untracked), ignored_files=len(ignored))
         caches += [os.path.relpath(cache, files) for cache in find_caches(checkout, ignored)]
     return counts, caches
 
 
-def _list_files(
-    checkout: Path, admin: Path, head: str | None, scratch: Path, objects: dict[str, str]
-) -> tuple[set[str], set[str], set[str]]:
+def _list_files(files: WorkFiles, head: str | None) -> tuple[set[str], set[str], set[str]]:
     """Not `git status`, which would compare with the branch: that may be deleted, or have moved on."""
-    places = {"GIT_DIR": str(admin), "GIT_WORK_TREE": str(checkout), **objects}
-    ask = partial(plumb, checkout, env=places, lane=Lane.OBSERVE)
-
-    def names(command: str, *args: str) -> set[str]:
-        return set(ask(command, "-z", *args).fields)
-
-    comparing = ("--name-only", "--no-renames", "--ignore-submodules")
-    changed = names("diff-index", "--cached", *comparing, head, "--") if head else names("ls-files")
-    changed |= _edited(ask(*_EDITS))
-    for file in _AUTOSTASH_FILES:
-        if stash := read_if_there(admin / file).decode(errors="replace").strip():
-            changed |= names("diff-tree", "-r", *comparing, "--end-of-options", f"{stash}^", stash)
-    if overlooked := _OVERLOOKED.findall(os.fsdecode(ask("ls-files", "--stage", "-v").stdout)):
-        on_scratch = partial(ask, *_PLAIN_INDEX, env=places | {"GIT_INDEX_FILE": str(scratch)})
-        for leftover in (scratch, scratch.with_suffix(".lock")):
-            leftover.unlink(missing_ok=True)
-        on_scratch("update-index", "--index-info", lines=overlooked)
-        changed |= _edited(on_scratch(*_EDITS, "--diff-filter=d"))
-        scratch.unlink(missing_ok=True)
+    staged = files.names("diff-index", "--cached", *NAMES_ONLY, head, "--") if head else files.names("ls-files")
+    changed = staged | files.edited() | files.autostashed() | files.overlooked_edits()
     others = ("ls-files", "--others", "--exclude-standard")
-    return changed, names(*others), names(*others, "--ignored")
-
-
-def _edited(numstat: GitResult) -> set[str]:
-    return {line.split("\t", 2)[2] for line in numstat.fields}
+    return changed, files.names(*others), files.names(*others, "--ignored")

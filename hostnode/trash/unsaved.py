@@ -3,17 +3,23 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.command import GitResult, Lane
+from stead.hostnode.git.reader import BRANCHES, REMOTES
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.links import submodule_dirs
 from stead.messages.errors import GitFailed
 
+HOLDERS = {
+    "--branches": BRANCHES,
+    "--tags": "refs/tags/",
+    "--remotes": REMOTES,
+}  # the refs that are a home for a commit
 NAMES_ONLY = ("--name-only", "--no-renames", "--ignore-submodules")
 _EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules")
 _AUTOSTASH_FILES = ("rebase-merge/autostash", "rebase-apply/autostash")
@@ -22,11 +28,13 @@ _OVERLOOKED = re.compile(rb"\n[a-zS] (.*)")
 _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
 
 
-def count_unheld(common_dir: Path, tips: Iterable[str], doomed_branches: Iterable[str] = ()) -> int:
+def count_unheld(
+    common_dir: Path, tips: Iterable[str], doomed_branches: Iterable[str] = (), env: Mapping[str, str] | None = None
+) -> int:
     """The commits that no branch, tag or remote holds once those branches are gone."""
     # The exclusions are patterns, but no branch's name has a character that is special in one.
-    holders = (*(f"--exclude={name}" for name in doomed_branches), "--branches", "--tags", "--remotes")
-    return int(plumb(common_dir, "rev-list", "--count", *tips, "--not", *holders, "--").text)
+    holders = (*(f"--exclude={name}" for name in doomed_branches), *HOLDERS)
+    return int(plumb(common_dir, "rev-list", "--count", *tips, "--not", *holders, "--", env=env).text)
 
 
 def count_inner_commits(admin_dir: Path, common_dir: Path, clones: Iterable[Path]) -> int:
@@ -45,9 +53,9 @@ def count_inner_commits(admin_dir: Path, common_dir: Path, clones: Iterable[Path
 class WorkFiles:
     """The files of a checkout, wherever they and its admin folder lie now."""
 
-    def __init__(self, checkout: Path, admin_dir: Path) -> None:
+    def __init__(self, checkout: Path, admin_dir: Path, env: Mapping[str, str] | None = None) -> None:
         self._admin_dir = admin_dir
-        self._places = {"GIT_DIR": str(admin_dir), "GIT_WORK_TREE": str(checkout)}
+        self._places = {"GIT_DIR": str(admin_dir), "GIT_WORK_TREE": str(checkout), **(env or {})}
         self._ask = partial(plumb, checkout, env=self._places, lane=Lane.OBSERVE)
 
     def names(self, command: str, *args: str) -> set[str]:

@@ -14,6 +14,7 @@ from stead.hostnode.git.command import helper_environment
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.trash import upkeep
 from stead.hostnode.trash.inventory import TrashInventory
+from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.upkeep import Policy
 from stead.messages.errors import SteadError
 
@@ -34,7 +35,6 @@ class UpkeepScheduler:
         self._due: dict[str, tuple[float, float]] = {}  # when, and after what delay
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._held: set[str] = set()
-        self._recounted: set[str] = set()
         self._stopped = False
         self._periodic = host.periodic(_KEY, self._tend_next, self._rest_s)
         host.on_stopping.append(self.stop)
@@ -43,21 +43,15 @@ class UpkeepScheduler:
         self._inventory.on_new = self.schedule
         for entry_id in self._inventory.records.all():
             self.schedule(entry_id)
+            with suppress(SteadError, OSError):
+                if last_measurement(self._inventory.load(entry_id)).inner_commits is None:  # 0.1.0 stored only a sum
+                    self._tend_in(entry_id, _FIRST_DELAY_S)
 
     def schedule(self, entry_id: str, delay_s: float = _FIRST_DELAY_S) -> None:
         """No sooner than the delay, and only if the entry has work left."""
         with suppress(SteadError, OSError):
             if (due_s := upkeep.due_in(self._inventory.load(entry_id), self._policy)) is not None:
                 self._tend_in(entry_id, max(due_s, delay_s))
-
-    def notice_lost_branches(self, repository_id: str, tips: dict[str, str]) -> None:
-        """Once the branch that a delete kept is gone too, the entry may be the last to hold its commits."""
-        for entry_id, record in self._inventory.records.all().items():
-            was_kept = record.repository_id == repository_id and record.branch not in (None, record.deleted_branch)
-            is_lost = was_kept and record.branch not in tips
-            if is_lost and not record.unsaved.commits and entry_id not in self._recounted:
-                self._recounted.add(entry_id)
-                self._tend_in(entry_id, _FIRST_DELAY_S)
 
     def tend(self, entry_id: str, policy: Policy) -> Future[None]:
         return self._host.executor.submit((_KEY,), lambda: self._run(entry_id, policy))
