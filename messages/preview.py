@@ -46,7 +46,7 @@ class DeletePreview(msgspec.Struct, frozen=True):
 
 
 class PreviewDelete(Query[DeletePreview], frozen=True):
-    """All that one delete does on this host, since its parts bear on each other."""
+    """All that one delete does on this host, since its parts bear on each other. A refresh comes first."""
 
     verb = "workspace.preview-delete"
     worktrees: list[str] = []
@@ -54,3 +54,4 @@ class PreviewDelete(Query[DeletePreview], frozen=True):
     unregistered: list[str] = []
     processes: list[str] = []  # removed from workspaces that stay
     asker: Asker | None = None
+    refs_only: bool = False  # no files and no processes are looked at

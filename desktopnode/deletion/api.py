@@ -60,14 +60,16 @@ class Deletions(Feature):
         delete_branch: bool = False,
         keep_worktree: bool = False,
         cached: bool = False,
+        refs_only: bool = False,
     ) -> DeletePlan:
         """Returns what `delete` would take, unregister, keep and stop, and changes nothing.
 
-        It asks each host that can be reached. With `cached` it asks none, and has only what the mirror shows.
+        It asks each host that can be reached: with `refs_only` about branches and commits alone, which is quicker.
+        With `cached` it asks none, and has only what the mirror shows.
         """
         request = _Request(projects, tasks, workspaces, delete_branch, keep_worktree)
         plan = self._plan(request, {})
-        return plan if cached else self._plan(request, self._ask_hosts(plan, delete_branch))
+        return plan if cached else self._plan(request, self._ask_hosts(plan, delete_branch, refs_only))
 
     def carry_out(self, plan: DeletePlan) -> None:
         """Deletes what a preview showed and no more, as `delete` does. Raises `Busy` if that is no longer possible."""
@@ -130,8 +132,7 @@ class Deletions(Feature):
             tuple(f"{doubt}, so this may stop more" for doubt in sorted(doubts) if doubt),
         )
 
-    def _ask_hosts(self, plan: DeletePlan, with_branches: bool) -> dict[str, _Answer]:
-        """The mirror is refreshed while they work."""
+    def _ask_hosts(self, plan: DeletePlan, with_branches: bool, refs_only: bool) -> dict[str, _Answer]:
         doomed_tasks = {task.id for task in plan.tasks}
         carriers = [
             (kept.workspace.host, process.id)
@@ -139,6 +140,7 @@ class Deletions(Feature):
             for process in self._carriers_in(kept.workspace, doomed_tasks)
         ]
         hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in carriers})
+        self._hosts.refresh(hosts)
         asked: dict[str, Future[DeletePreview]] = {}
         for connection in self._hosts.reachable(hosts):
             host = connection.session.host
@@ -148,9 +150,9 @@ class Deletions(Feature):
                 [workspace.id for workspace in plan.unregistered if workspace.host == host],
                 [process_id for process_host, process_id in carriers if process_host == host],
                 Asker(socket.gethostname(), os.getpid()),
+                refs_only,
             )
             asked[host] = connection.send(question)
-        self._hosts.refresh(asked)
         return {host: _answer_from(host, asked.get(host)) for host in hosts}
 
     def _removal(self, workspace: Workspace, delete_branch: bool, answer: _Answer) -> Removal:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from stead.actors.keys import KeyType
 from stead.hostnode.deletion.own_branch import OwnBranch
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.observation.operations import operation_in
@@ -42,16 +42,22 @@ class DeletePreviews:
         return self.preview(verb)
 
     def preview(self, verb: PreviewDelete) -> DeletePreview:
+        losses: dict[str, Loss] = {}
+        for repository_id, worktrees in self._by_repository(verb.worktrees).items():
+            losses |= self._losses(repository_id, worktrees, verb)
+        return DeletePreview(losses) if verb.refs_only else self._with_programs(losses, verb)
+
+    def _with_programs(self, losses: dict[str, Loss], verb: PreviewDelete) -> DeletePreview:
         from stead.hostnode.deletion.programs import Programs  # psutil is slow to import
 
-        programs, stopped, losses = Programs(verb.asker), {}, {}
+        programs, stopped = Programs(verb.asker), {}
         for workspace_id, record, commands in self._ended(verb):
             running = [command.record.name for command in commands if command.record.is_live]
             if (left_running := programs.left_running_by(commands)) or running:
                 stopped[workspace_id] = Stopped(record.path, record.repository_id, running, left_running)
-        for repository_id, worktrees in self._by_repository(verb.worktrees).items():
-            for workspace_id, loss in self._losses(repository_id, worktrees, verb.with_branches).items():
-                losses[workspace_id] = replace(loss, programs=programs.working_in(Path(worktrees[workspace_id].path)))
+        for workspace_id, loss in losses.items():
+            if worktree := self._catalog.records.get(workspace_id):
+                losses[workspace_id] = replace(loss, programs=programs.working_in(Path(worktree.path)))
         return DeletePreview(losses, stopped)
 
     def _ended(self, verb: PreviewDelete) -> Iterator[tuple[str, WorkspaceRecord, list[TrackedProcess]]]:
@@ -77,7 +83,7 @@ class DeletePreviews:
         return found
 
     def _losses(
-        self, repository_id: str, worktrees: Mapping[str, WorkspaceRecord], with_branches: bool
+        self, repository_id: str, worktrees: Mapping[str, WorkspaceRecord], verb: PreviewDelete
     ) -> dict[str, Loss]:
         """Every branch that goes is known before any commit is counted, since one may hold another's."""
         losses = dict.fromkeys(worktrees, Loss())
@@ -86,7 +92,7 @@ class DeletePreviews:
             try:
                 common_dir = self._catalog.repository(repository_id).common_dir
                 checkout = _checkout(workspace_id, record, common_dir)
-                if with_branches:
+                if verb.with_branches:
                     own = OwnBranch(record, checkout and checkout.admin_dir, self._catalog.reader(common_dir))
                     branch, why_not = own.to_delete()
                     losses[workspace_id] = Loss(branch.name, branch.tip) if branch else Loss(why_no_branch=why_not)
@@ -97,9 +103,8 @@ class DeletePreviews:
         for workspace_id, checkout in checkouts.items():
             try:
                 losses[workspace_id] = self._with_commits(losses[workspace_id], checkout, common_dir, doomed)
-                if checkout:
-                    has_folder = verified(workspace_id, worktrees[workspace_id]) is not None
-                    losses[workspace_id] = _with_hidden_work(losses[workspace_id], checkout, has_folder)
+                if checkout and not verb.refs_only:
+                    losses[workspace_id] = self._with_hidden_work(losses[workspace_id], workspace_id, checkout)
             except (SteadError, OSError) as error:
                 losses[workspace_id] = replace(losses[workspace_id], problem=str(error))
         return losses
@@ -117,6 +122,17 @@ class DeletePreviews:
                 loss = replace(loss, operation_commits=own)
         return replace(loss, commits=count_unheld(common_dir, filter(None, tips), doomed)) if any(tips) else loss
 
+    def _with_hidden_work(self, loss: Loss, workspace_id: str, checkout: Checkout) -> Loss:
+        has_folder = checkout_at(checkout.path) == checkout
+        files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
+        clones = _clones_in([checkout.path / name for name in self._catalog.observer.closed_folders(workspace_id)])
+        return replace(
+            loss,
+            inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones),
+            hidden_edits=len(files.overlooked_edits()) if has_folder else 0,
+            autostashed=len(files.autostashed()),
+        )
+
 
 def _checkout(workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> Checkout | None:
     """Also of one whose folder is missing: its admin folder may be the last to hold some commits."""
@@ -124,18 +140,6 @@ def _checkout(workspace_id: str, record: WorkspaceRecord, common_dir: Path) -> C
         return checkout
     admin_dir = stamped_admin_dir(common_dir, workspace_id)
     return Checkout(Path(record.path), admin_dir, common_dir) if admin_dir else None
-
-
-def _with_hidden_work(loss: Loss, checkout: Checkout, has_folder: bool) -> Loss:
-    files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
-    untracked = files.names("ls-files", "--others", "--directory") if has_folder else ()
-    clones = _clones_in([checkout.path / name for name in untracked if name.endswith("/")])
-    return replace(
-        loss,
-        inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones),
-        hidden_edits=len(files.overlooked_edits()) if has_folder else 0,
-        autostashed=len(files.autostashed()),
-    )
 
 
 def _clones_in(folders: list[Path]) -> Iterator[Path]:

@@ -63,6 +63,10 @@ class CheckoutJob(Job):
         self._reported: tuple[GitState | None, str] | None = None
 
     @property
+    def closed_folders(self) -> frozenset[str]:
+        return self._tree.closed_folders
+
+    @property
     def is_heavy(self) -> bool:
         return self.is_tracked and (self._expects_whole_scan or self._doubts.cover_everything)
 

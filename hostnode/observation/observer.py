@@ -89,6 +89,10 @@ class Observer:
         """As of the last look, and none if it is not tracked."""
         return repository.positions.refs if (repository := self._repositories.get(repository_id)) else {}
 
+    def closed_folders(self, workspace_id: str) -> frozenset[str]:
+        """Its ignored folders and nested repositories, as of the last look."""
+        return job.closed_folders if (job := self._checkouts.get(workspace_id)) else frozenset()
+
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):

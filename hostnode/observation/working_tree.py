@@ -88,6 +88,10 @@ class WorkingTree:
         return held is not None and held.is_live
 
     @property
+    def closed_folders(self) -> frozenset[str]:
+        return frozenset().union(*self._changes.closed)
+
+    @property
     def could_be_watched(self) -> bool:
         return not self._is_unwatchable and self._watches_needed <= self._watches.reach(self._watcher)
 

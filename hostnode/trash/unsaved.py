@@ -72,12 +72,14 @@ class WorkFiles:
         return {name for stash in stashes if stash for name in self.names(*comparing, f"{stash}^", stash)}
 
     def overlooked_edits(self) -> set[str]:
-        overlooked = _OVERLOOKED.findall(b"\n" + self._ask("ls-files", "--stage", "-v").stdout)
-        if not overlooked:
+        def listed(*options: str) -> list[bytes]:
+            return _OVERLOOKED.findall(b"\n" + self._ask("ls-files", "-v", *options).stdout)
+
+        if not listed():  # the usual case, for which a listing without ids is quicker
             return set()
         with tempfile.TemporaryDirectory(prefix="stead-index-") as scratch:
             on_scratch = partial(self._ask, *_PLAIN_INDEX, env=self._places | {"GIT_INDEX_FILE": f"{scratch}/index"})
-            on_scratch("update-index", "--index-info", lines=map(os.fsdecode, overlooked))
+            on_scratch("update-index", "--index-info", lines=map(os.fsdecode, listed("--stage")))
             return _paths(on_scratch(*_EDITS, "--diff-filter=d"))
 
 

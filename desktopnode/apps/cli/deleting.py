@@ -64,7 +64,7 @@ def delete(desk: DesktopNode, *, yes: bool, **what: Any) -> None:
         plan = desk.deletions.delete(**what)
     else:
         with output.progress("Asking the hosts"):
-            plan = desk.deletions.preview(**what)
+            plan = desk.deletions.preview(**what, refs_only=yes)
         if plan.needs_confirmation or (plan.projects and plan.tasks):
             confirm(_described(plan), "Delete? It can be undone with `stead restore`.", yes=yes)
         desk.deletions.carry_out(plan)
