@@ -9,6 +9,7 @@ from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, routes_of
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
 from stead.hostnode.trash.entry import GONE
+from stead.hostnode.trash.forced_pushes import ForcedPushes
 from stead.hostnode.trash.handlers import TrashHandlers
 from stead.hostnode.trash.recounting import Recounter
 from stead.hostnode.trash.upkeep import Policy
@@ -25,6 +26,7 @@ class Trash(HostHalf):
         catalog, self._store = host.kind(Workspaces).catalog, host.kind(Workspaces).store
         self._inventory = self._store.inventory
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
+        self._forced_pushes = ForcedPushes(self._inventory)
         self._handlers = TrashHandlers(catalog, self._store, self._upkeep)
         self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
         catalog.branch_listeners.append(self._recounter.notice_branches)
@@ -41,6 +43,8 @@ class Trash(HostHalf):
         for entry_id in self._inventory.ids(GONE):
             if not self._inventory.records.get(entry_id):  # what could not be removed waits for a retry
                 self.host.executor.submit((RESOURCE(entry_id),), partial(self._purge, entry_id))
+        for entry_id in self._forced_pushes.affected_entries():
+            self._upkeep.tend(entry_id, self.policy)
         for entry_id in list(self._inventory.unsettled):
             if (record := self._inventory.records.get(entry_id)) and record.repository_id and not record.problem:
                 keys = (REPOSITORY_KEY(record.repository_id), RESOURCE(entry_id))

@@ -8,6 +8,7 @@ them goes, and a listed file that is present is left as it is, so both direction
 import os
 import stat
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -105,6 +106,19 @@ def expand(entry: TrashEntry, common_dir: Path, stage: Stage) -> list[str]:
         with suppress(PermissionError):  # another user's folder, which was never removed
             _set_attributes(os.path.join(root, node.path), node)
     return [os.fsdecode(node.path) for node in lost]
+
+
+def salvage(entry: TrashEntry) -> None:
+    """Like `expand`, with no repository: from the entry's own objects, and from whichever is at the old path."""
+    if not (oid := next((node.oid for node in _freed(entry) if node.oid), None)):
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        plumb(
+            Path(scratch), "init", "--bare", "--template=", f"--object-format={'sha1' if len(oid) == 40 else 'sha256'}"
+        )
+        # An id names the same bytes in any repository.
+        Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(f"{entry.manifest.common_dir}/objects\n"))
+        expand(entry, Path(scratch), lambda name: None)
 
 
 def _fetch_promised(common_dir: Path, files: list[Node], env: Mapping[str, str]) -> tuple[list[Node], list[Node]]:

@@ -1,18 +1,21 @@
 """The handlers of the trash's verbs."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from stead.actors.keys import RESOURCE
 from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.machine.disk import exists
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.trash.compaction import salvage
+from stead.hostnode.trash.entry import TrashEntry
 from stead.hostnode.trash.restoring import Plan, prepare
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.trash.upkeep import measure
 from stead.hostnode.trash.upkeep_scheduler import UpkeepScheduler
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.errors import InvalidInput, SteadError
+from stead.messages.errors import InvalidInput, NotReady, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.trash import EmptyTrashEntry, MeasureTrashEntry, Restore, Restored
 
@@ -32,12 +35,22 @@ class TrashHandlers:
         if receipt := self._store.receipt(verb.id):
             return self._show(receipt)
         entry = self._inventory.load(verb.id)
-        repository_id = stamp_id(self._inventory.reach(entry)) or entry.manifest.repository_id
+        repository_id = stamp_id(self._reach_or_salvage(entry)) or entry.manifest.repository_id
         if not entry.is_unsettled and not entry.is_outdated:
             with self._upkeep.holding(verb.id):
                 prepare(entry, self._inventory.reach(entry), call.stage)
         keys = (REPOSITORY_KEY(repository_id), RESOURCE(verb.id), WORKSPACE_KEY(verb.workspace_id))
         return Then(keys, lambda: self._move_out(verb, repository_id, call))
+
+    def _reach_or_salvage(self, entry: TrashEntry) -> Path:
+        """A refusal names the entry's folder, so that is first given every file that can be had."""
+        try:
+            return self._inventory.reach(entry)
+        except NotReady:
+            if entry.files and exists(entry.files) and not entry.is_unsettled:
+                with self._upkeep.holding(entry.id):
+                    salvage(entry)
+            raise
 
     def _move_out(self, verb: Restore, repository_id: str, call: Call) -> Restored:
         self.settle(verb.id, call)

@@ -93,6 +93,22 @@ def test_repository_with_no_remote_may_lose_all_its_history(host, repo, work):
     assert_sound(repo)
 
 
+@pytest.mark.parametrize("is_cloned_again", [False, True])
+def test_freed_files_can_be_had_with_no_repository_to_restore_into(host, repo, work, is_cloned_again):
+    remote = publish(repo) if is_cloned_again else None
+    files, entry_id = files_of(work), host.trash(work)
+    host.compact(entry_id)
+    if remote:
+        git(repo, "commit", "--amend", "--message", "Rewritten")
+        git(repo, "push", "--force", "origin", "main")
+        clone_afresh(host, repo, remote)
+    else:
+        shutil.rmtree(repo)
+    with pytest.raises(NotReady, match=str(host.files(entry_id))):
+        host.restore(entry_id)
+    assert files_of(host.files(entry_id)) == files
+
+
 @pytest.fixture
 def orphaned(host, repo):
     """A compacted entry, after a rewrite of all refs has purged a file from the history that it borrows."""

@@ -2,8 +2,10 @@
 
 import pytest
 
+from stead.hostnode.kinds.trash import Trash
 from tests.support.git import commit, git, write
-from tests.support.trash_host import assert_sound, collect_garbage, pins, publish, state_of
+from tests.support.trash_host import TrashHost, assert_sound, collect_garbage, pins, publish, state_of
+from tests.support.waiting import until
 
 
 def mirrored(repo, tmp_path):
@@ -69,18 +71,23 @@ def test_branch_that_was_pushed_and_taken_back_is_not_sent_again(host, repo, wor
     assert state_of(work) == before
 
 
-def test_entry_takes_over_what_is_purged_from_the_remotes_default_branch(host, repo, tmp_path):
+class TendingHost(TrashHost):
+    trash_kind = Trash
+
+
+def test_entry_takes_over_what_is_purged_from_the_remotes_default_branch(home, repo, tmp_path):
     commit(repo, {"key": "secret"})
     publish(repo)
-    work = host.worktree(repo)
-    before, entry_id = state_of(work), host.trash(work, with_branch=True)
-    host.compact(entry_id)
-    purge_last_commit(repo)
-    git(repo, "push", "--force", "origin", "main")
-    host.compact(entry_id)
-    assert [git(repo, "rev-parse", ref) for ref in pins(repo)] == [git(repo, "rev-parse", "main")]
-    assert "secret" not in mirrored(repo, tmp_path)
-    git(repo, "reflog", "expire", "--expire=now", "--all")
-    collect_garbage(repo)
-    host.restore(entry_id)
+    with TendingHost(home) as host:
+        work = host.worktree(repo)
+        before, entry_id = state_of(work), host.trash(work, with_branch=True)
+        host.kind(Trash).compact(entry_id)
+        purge_last_commit(repo)
+        git(repo, "push", "--force", "origin", "main")
+        host.refresh()
+        until(lambda: [ref[-40:] for ref in pins(repo)] == [git(repo, "rev-parse", "main")], 120)
+        assert "secret" not in mirrored(repo, tmp_path)
+        git(repo, "reflog", "expire", "--expire=now", "--all")
+        collect_garbage(repo)
+        host.restore(entry_id)
     assert state_of(work) == before
