@@ -14,7 +14,7 @@ from stead.hostnode.machine.disk import exists, list_folder
 from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
-from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_trash
+from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_path, repository_trash
 from stead.hostnode.trash.measuring import last_measurement, unsaved_now
 from stead.hostnode.trash.migration import has_pins
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
@@ -73,7 +73,7 @@ class TrashInventory:
         if (common_dir := self.locate(entry) or self._another_clone(entry)) is None:
             files = f" The files that only the worktree had are in {entry.files}." if entry.files else ""
             raise NotReady(
-                f"The repository {_repository_path(Path(entry.manifest.common_dir))} is gone. "
+                f"The repository {repository_path(Path(entry.manifest.common_dir))} is gone. "
                 f"If it was moved or cloned afresh, add it again.{files}",
                 hint=pasteable("ls -A", entry.files) if entry.files else "stead project add PATH",
             )
@@ -179,7 +179,7 @@ class TrashInventory:
         except (SteadError, OSError) as error:
             return msgspec.structs.replace(record, problem=str(error))
         location = str(entry.files or entry.admin_holder(common_dir))
-        return msgspec.structs.replace(record, repository_path=_repository_path(common_dir), location=location)
+        return msgspec.structs.replace(record, repository_path=repository_path(common_dir), location=location)
 
 
 def _record(entry: TrashEntry, unheld: int | None = None) -> TrashRecord:
@@ -191,7 +191,7 @@ def _record(entry: TrashEntry, unheld: int | None = None) -> TrashRecord:
         manifest.deleted_at,
         str(entry.files or entry.folder),
         manifest.repository_id,
-        _repository_path(Path(manifest.common_dir)),
+        repository_path(Path(manifest.common_dir)),
         workspace_id=worktree.stamp.id if worktree and worktree.stamp else None,
         path=worktree.path if worktree else None,
         branch=branch.name if branch else None,
@@ -232,10 +232,6 @@ def _common_dir_at(path: Path) -> Path | None:
         return checkout.common_dir if (checkout := checkout_at(path)) else None
     except OSError:
         return None
-
-
-def _repository_path(common_dir: Path) -> str:
-    return str(common_dir.parent if common_dir.name == ".git" else common_dir)
 
 
 def _is_id(name: str, suffix: str) -> bool:

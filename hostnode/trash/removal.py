@@ -4,7 +4,6 @@ The first rename, or for a lone branch its deletion, is the point of no return f
 rolled back, and one after it is finished.
 """
 
-import os
 from pathlib import Path
 
 import msgspec
@@ -18,8 +17,8 @@ from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, 
 from stead.hostnode.trash.gate import Target, confirm
 from stead.hostnode.trash.holdings import names_of
 from stead.hostnode.trash.lfs import keep_large_files
+from stead.hostnode.trash.lost_admin import replace_lost_admin
 from stead.hostnode.trash.other_volumes import trash_on_volume_of
-from stead.hostnode.trash.ref_formats import start_refs
 from stead.hostnode.trash.reflogs import oids_in, saved_reflog
 from stead.messages.errors import SteadError
 
@@ -145,19 +144,6 @@ def _keep_again(entry: TrashEntry, common_dir: Path) -> None:
     if held.head and (not visited or held.head in visited):
         branch = saved.branch if held.branch and not held.branch.tip else held.branch
         entry.save(common_dir, worktree=msgspec.structs.replace(saved, head=held.head, branch=branch))
-
-
-def replace_lost_admin(entry: TrashEntry, common_dir: Path) -> None:
-    """Git may have pruned the admin folder between a crash and its recovery. The files and objects are all there."""
-    worktree, admin = entry.manifest.worktree, entry.admin(common_dir)
-    if not worktree or exists(admin):
-        return
-    draft = admin.with_suffix(".new")
-    draft.mkdir(parents=True, exist_ok=True)
-    (draft / "commondir").write_bytes(os.fsencode(f"{common_dir}\n"))
-    start_refs(draft, common_dir, branches.HEADS + worktree.branch.name if worktree.branch else worktree.head or "")
-    plumb(draft, "read-tree", worktree.head or "--empty", env=entry.objects(common_dir).environment)
-    draft.rename(admin)
 
 
 def _follow_folder(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, write_stamp
+from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, stamp_id, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
 from stead.hostnode.objects import anchors
@@ -20,12 +20,20 @@ from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.runtime.acting import make_folders
 from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
 from stead.hostnode.trash.compaction import expand
-from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
+from stead.hostnode.trash.entry import (
+    Mark,
+    SavedBranch,
+    SavedWorktree,
+    Stage,
+    TrashEntry,
+    repository_path,
+    repository_trash,
+)
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
+from stead.hostnode.trash.lost_admin import replace_lost_admin
 from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.ref_formats import follow_ref_format
-from stead.hostnode.trash.removal import replace_lost_admin
 from stead.messages.errors import Deleted, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.trash import Restored
@@ -102,7 +110,12 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
             _bring_to_life(entry, worktree, admin_dir, plan)
         except Deleted:  # only a checkout was left, and the delete would hang in it too if it had to finish this
             is_whole = not plan.from_index
-    return _result(entry, plan, own or deleted, names, is_whole)
+    restored = _result(entry, plan, own or deleted, names, is_whole)
+    if not anchors.is_enrolled(common_dir, entry.id):
+        clone = repository_path(common_dir)
+        adding = "" if stamp_id(common_dir) else f" To list it: {pasteable('stead project add', clone)}"
+        restored.notes.append(f"Its repository is gone, so it came back in the clone at {clone}.{adding}")
+    return restored
 
 
 def _has_returned(worktree: SavedWorktree, common_dir: Path) -> bool:

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import msgspec
 
 from stead.actors.state.paths import is_within
-from stead.hostnode.machine.disk import Mounts
+from stead.hostnode.machine.disk import Mounts, exists
 from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
 from stead.hostnode.trash.compaction import compact
 from stead.hostnode.trash.entry import Mark, Stage, TrashEntry
+from stead.hostnode.trash.lost_admin import back_up_admin
 from stead.hostnode.trash.measuring import Extent, count_work, last_measurement, measure_extent
 from stead.messages.errors import GitFailed
 
@@ -51,7 +52,9 @@ def due_in(entry: TrashEntry, policy: Policy) -> float | None:
 
 def measure(entry: TrashEntry, common_dir: Path) -> Extent:
     extent = measure_extent(entry, common_dir)
-    measurement = count_work(entry, common_dir, last_measurement(entry), extent.clones)
+    measurement = last_measurement(entry)
+    if not entry.manifest.worktree or exists(entry.admin(common_dir)):  # it may have gone with an earlier clone
+        measurement = count_work(entry, common_dir, measurement, extent.clones)
     entry.write(
         Mark.MEASUREMENT,
         msgspec.structs.replace(measurement, bytes=extent.bytes, foreign_admins=extent.foreign_admins),
@@ -66,6 +69,7 @@ def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lam
     may_change = not entry.is_outdated and is_enrolled(common_dir, entry.id)
     if may_change:
         stage("tidy objects")
+        back_up_admin(entry, common_dir)
         with suppress(GitFailed):  # history that it borrowed is gone, and what it owns stays as it is
             entry.objects(common_dir).tidy()
     stage("measure")

@@ -48,6 +48,18 @@ def test_task_on_another_tasks_branch_restores_into_a_fresh_clone(host, repo, tm
     assert_sound(clone)
 
 
+def test_index_outlives_a_repository_on_another_file_system(host, other_disk):
+    remote, work = publish(repo := make_repository(other_disk / "code")), host.worktree(repo)
+    commit(work, {"a": "mine"})
+    stage_a_file(work)
+    before, entry_id = state_of(work), host.trash(work)
+    host.compact(entry_id)
+    clone_afresh(host, repo, remote)
+    host.compact(entry_id)
+    assert host.restore(entry_id).notes == [f"Its repository is gone, so it came back in the clone at {repo}."]
+    assert state_of(work) == before
+
+
 @needs_git(2, 52)
 @pytest.mark.parametrize("formats", [("files", "reftable"), ("reftable", "files")])
 @pytest.mark.parametrize("is_detached", [False, True])
