@@ -9,6 +9,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path
 
+from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.git.default_branch import DefaultBranch, default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import RefReader
@@ -66,7 +67,7 @@ def release(common_dir: Path, name: str) -> None:
 
 def refs_under(common_dir: Path, prefix: str) -> dict[str, str]:
     """Starts no process where the files show that there are none."""
-    is_loose = list_folder(common_dir / prefix) or (common_dir / "reftable").is_dir()
+    is_loose = list_folder(common_dir / prefix) or has_reftable(common_dir)
     if not is_loose and prefix.encode() not in read_if_there(common_dir / "packed-refs"):
         return {}
     listing = plumb(common_dir, "for-each-ref", "--format=%(refname) %(objectname)", prefix).text.split()

@@ -7,11 +7,12 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.git.command import failure
 from stead.hostnode.machine.disk import list_folder, read_if_there, stat_if_there, walk
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
-from stead.hostnode.trash.reflogs import has_reftable, oids_in, saved_reflog
+from stead.hostnode.trash.reflogs import oids_in, saved_reflog
 from stead.messages.errors import RemovalRefused
 from stead.messages.hints import pasteable
 

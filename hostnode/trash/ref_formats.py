@@ -4,10 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.machine.disk import exists, remove_tree
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.holdings import OWN_REF_FOLDERS, ROOT_REFS
-from stead.hostnode.trash.reflogs import has_reftable, saved_reflog, write_reflog
+from stead.hostnode.trash.reflogs import saved_reflog, write_reflog
 
 _REF_PARTS = ("HEAD", "refs", "logs", "reftable", *ROOT_REFS)
 

@@ -4,16 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.objects.plumbing import plumb
 
 _OIDS = re.compile(rb"^([0-9a-f]+) ([0-9a-f]+) ", re.MULTILINE)
 _LINE = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) (.*?) ?<(.*?)> ([0-9]+ [-+][0-9]+)\t?(.*)", re.MULTILINE)
-
-
-def has_reftable(git_dir: Path) -> bool:
-    return (git_dir / "reftable").is_dir()
 
 
 def saved_reflog(git_dir: Path, ref: str) -> bytes:
