@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 # The desktop's actors only get messages that its own bounded work sets off, and none may be dropped.
 _MAILBOX_LIMIT = 1_000_000
 _DISCOVERY_S = 2.0
+_SCRUB_S = 2.0
 
 
 class DesktopNode:
@@ -95,9 +96,10 @@ class DesktopNode:
             links = Links(folder, nats_url)
             router = Router(clock, mailbox_limit=_MAILBOX_LIMIT)
             core = DesktopCore(folder / "desktop.db", (*BUILT_IN_KINDS, *kinds), clock, router, links.open)
-            for close in (core.store.close, router.close, links.close, core.stop):
+            for close in (core.store.close, core.scrubber.try_to_scrub, router.close, links.close, core.stop):
                 shutdown.callback(close)
             desk = cls(folder, core, HostConnector(core, links, folder, local_host), shutdown)
+            core.every(_SCRUB_S, "scrub", core.scrubber.try_to_scrub)
             if connect:
                 desk._connector.connect_all()
                 core.every(_DISCOVERY_S, "discovery", desk._connector.connect_new)
@@ -148,8 +150,10 @@ class DesktopNode:
     @cached_property
     def trash(self) -> Trash:
         from stead.desktopnode.trash.api import Trash
+        from stead.desktopnode.trash.entities import DeletedEntities
 
-        return Trash(self._foundation, self.resources, self._new_restorer)
+        entities = DeletedEntities(self._foundation, self.resources, self._conversation_processes)
+        return Trash(self._foundation, self.resources, entities, self._new_restorer)
 
     @cached_property
     def processes(self) -> Processes:

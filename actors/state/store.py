@@ -109,6 +109,10 @@ class Store:
         """Whether this thread is inside `write`."""
         return self._writing_thread == threading.get_ident()
 
+    def merge_index(self, table: str) -> None:
+        """FTS5 only marks a deleted row, and keeps its words until it merges the segment that has them."""
+        self.change(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+
     def rewrite(self) -> None:
         """Builds the file anew from its rows. What was deleted is gone from it once `empty_log` has followed.
 

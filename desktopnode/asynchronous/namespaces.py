@@ -157,6 +157,7 @@ class AsyncTasks(Facade[Tasks]):
 
 class AsyncTrash(Facade[Trash]):
     list = awaitable(Trash.list)
+    entry_of = awaitable(Trash.entry_of)
     total_bytes = awaitable(Trash.total_bytes)
     measure = awaitable(Trash.measure)
     find = awaitable(Trash.find)

@@ -118,8 +118,8 @@ class Conversations(Feature):
         return self._processes.start(conversation_id, resume, env or {}, **options)
 
     def delete(self, conversation_id: str) -> None:
-        """Erases its messages for good and tombstones its processes, in one transaction that waits for no host."""
+        """Erases it for good, leaving no trace in the desktop file, and tombstones its processes. It needs no host."""
         with self._core.store.write():
-            self._processes.suspend(self.require(conversation_id).id)
-            self._core.bindings.release(conversation_id)
+            self._processes.remove(self.require(conversation_id).id)
             self._table.erase(conversation_id)
+        self._core.scrubber.scrub()

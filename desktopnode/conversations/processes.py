@@ -1,4 +1,4 @@
-"""The processes that carry conversations: at most one at a time for each, and none after its delete."""
+"""The processes that carry conversations: at most one at a time for each, and none running after its delete."""
 
 import uuid
 from collections.abc import Mapping
@@ -8,7 +8,9 @@ from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.table import Conversation, ConversationTable
 from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.sync.rows import ListingState
 from stead.messages.errors import InvalidInput, NotReady
+from stead.messages.process import RemoveProcess, StopProcess
 
 _ID_ARGUMENT = "{id}"
 
@@ -34,11 +36,27 @@ class ConversationProcesses(Feature):
         process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
         return self._start(conversation, str(process_id), _command(conversation, resume), options)
 
-    def suspend(self, conversation_id: str) -> None:
-        """Tombstones its processes, and keeps the way back to them."""
+    def remove(self, conversation_id: str) -> None:
+        """Tombstones its processes, whose logs go with them."""
+        for host, process_id in self._core.bindings.of(conversation_id):
+            if (row := self._core.rows.get(host, process_id)) and row.delete_verb != RemoveProcess.verb:
+                self._resources.delete(process_id, host=host)
+        self._core.bindings.release(conversation_id)
+
+    def remove_with(self, task_id: str) -> None:
+        """For a deleted task that is being erased."""
+        for task in self._catalog.tasks.deleted(id=task_id):
+            for conversation_id in self.table.ids_of(task.id, task.deleted_at):
+                self.remove(conversation_id)
+
+    def _suspend(self, conversation_id: str) -> None:
+        """Has its processes stopped, now or when their host is back, and keeps their logs and the way back to them."""
         for host, process_id in self._core.bindings.of(conversation_id):
             if (row := self._core.rows.get(host, process_id)) and not row.is_tombstone:
-                self._resources.delete(process_id, host=host)
+                # Only a removal also holds off a start that is still on its way.
+                verb = StopProcess if row.listing == ListingState.LISTED else RemoveProcess
+                self._core.tombstones.write(host, verb(process_id))
+                self._hosts.wake(host)
         self._core.bindings.set_active(conversation_id, False)
 
     def owner_of(self, entity_id: str) -> str | None:
@@ -48,7 +66,7 @@ class ConversationProcesses(Feature):
         """Only hides them, so that it costs the same however many messages they have, and a restore finds them."""
         for conversation_id in self.table.ids_of(owner_id, None):
             self.table.set(conversation_id, deleted_at=deleted_at)
-            self.suspend(conversation_id)
+            self._suspend(conversation_id)
 
     def revive_with(self, owner_id: str, deleted_at: float) -> None:
         for conversation_id in self.table.ids_of(owner_id, deleted_at):
@@ -76,7 +94,7 @@ class ConversationProcesses(Feature):
             # A delete that came just before the binding was made could not see this process.
             if was_deleted := self.table.get(conversation.id) is None:
                 with self._core.store.write():
-                    self.suspend(conversation.id)
+                    (self._suspend if self.table.has_row(conversation.id) else self.remove)(conversation.id)
         if was_deleted:
             raise self.table.not_found(conversation.id)
         return process

@@ -18,13 +18,14 @@ from stead.actors.sweep import Tombstone
 from stead.desktopnode.runtime.definition import DesktopHalf
 from stead.desktopnode.storage.journal import Journal, JournalEntry
 from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
+from stead.desktopnode.storage.scrubbing import Scrubber
 from stead.desktopnode.sync.bindings import Bindings
 from stead.desktopnode.sync.connection import HostConnection
 from stead.desktopnode.sync.mirror import Mirror
 from stead.desktopnode.sync.rows import MirrorRow, MirrorRows, decoded
 from stead.desktopnode.sync.tombstones import Tombstones
 from stead.messages.errors import Closed, HostUnreachable, InvalidDefinition, UnknownHost
-from stead.messages.kinds import Verb, check_kinds
+from stead.messages.kinds import Deletion, Verb, check_kinds
 from stead.messages.protocol import HostPosition
 
 # SQLite cannot wake another process, so this is how late another's commit may be noticed.
@@ -51,10 +52,13 @@ class DesktopCore:
         self.executor = executor
         self.store = Store(path, APPLICATION_ID, MIGRATIONS)
         self.journal = Journal(self.store)
+        self.scrubber = Scrubber(self.store)
         self.mirror = Mirror(self.store, self._is_unfinished)
         self.rows = MirrorRows(self.store)
         self.bindings = Bindings(self.store)
-        self.tombstones = Tombstones(self.store, self.mirror, self.rows)
+        verbs = (verb for definition in definitions for verb in definition.kind.verbs)
+        sparing = {verb.verb for verb in verbs if not issubclass(verb, Deletion)}
+        self.tombstones = Tombstones(self.store, self.mirror, self.rows, sparing)
         self.reconciler = ReconcileActor(self.tombstones, self._send_deletion, clock, executor)
         self.connections: dict[str, HostConnection] = {}  # replaced and never changed, so readers need no lock
         self._open_link = open_link

@@ -2,6 +2,8 @@
 
 import time
 import uuid
+from collections.abc import Container
+from typing import Any
 
 import msgspec
 
@@ -12,7 +14,7 @@ from stead.desktopnode.sync.mirror import Mirror
 from stead.desktopnode.sync.rows import ListingState, MirrorRow, MirrorRows
 from stead.messages import codec
 from stead.messages.errors import Failure, OutcomeClass
-from stead.messages.kinds import Deletion
+from stead.messages.kinds import Mutation
 from stead.messages.protocol import HostPosition, Outcome
 
 _THAT_TOMBSTONE = "host = ? AND id = ? AND attempt IS NOT NULL"
@@ -20,14 +22,18 @@ _CLEARED = "delete_verb = NULL, delete_body = NULL, attempt = NULL, reply_outcom
 
 
 class Tombstones:
-    """Each change returns whether there was a row to make it on, and joins the caller's transaction."""
+    """Each change returns whether there was a row to make it on, and joins the caller's transaction.
 
-    def __init__(self, store: Store, mirror: Mirror, rows: MirrorRows) -> None:
+    A tombstone with one of the `sparing_verbs`, such as a stop, is done once it is answered, and its resource stays.
+    """
+
+    def __init__(self, store: Store, mirror: Mirror, rows: MirrorRows, sparing_verbs: Container[str]) -> None:
+        self._sparing_verbs = sparing_verbs
         self._store = store
         self._mirror = mirror
         self._rows = rows
 
-    def write(self, host: str, deletion: Deletion) -> bool:
+    def write(self, host: str, deletion: Mutation[Any]) -> bool:
         make_room(self._store.path.parent)
         return bool(
             self._store.change(
@@ -81,6 +87,10 @@ class Tombstones:
                 self._store.change(sql, outcome, row.host, row.id)
 
     def purge_if_confirmed(self, tombstone: Tombstone, answered_at: HostPosition) -> None:
+        if tombstone.verb in self._sparing_verbs:
+            sql = f"UPDATE mirror SET {_CLEARED} WHERE {_THAT_TOMBSTONE} AND attempt = ?"
+            self._store.change(sql, tombstone.host, tombstone.id, tombstone.attempt)
+            return
         if not self._confirmed(tombstone, answered_at):
             return  # the usual case, in which sync has purged it already, takes no write lock
         with self._store.write(durable=False):

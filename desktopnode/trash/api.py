@@ -1,4 +1,4 @@
-"""`desk.trash`: what hosts hold of deleted worktrees and branches, and the deletes that are still pending."""
+"""`desk.trash`: deleted worktrees, branches, tasks and projects, and the deletes that are still pending."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import msgspec
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.resources.api import PendingDelete, Resource, Resources
 from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.trash.entities import DeletedEntities
 from stead.desktopnode.trash.item import TrashItem
 from stead.messages.branch import BRANCH
 from stead.messages.errors import NotFound, SteadError
@@ -23,16 +24,33 @@ if TYPE_CHECKING:
 
 
 class Trash(Feature):
-    def __init__(self, foundation: Foundation, resources: Resources, new_restorer: Callable[[], Restorer]) -> None:
+    def __init__(
+        self,
+        foundation: Foundation,
+        resources: Resources,
+        entities: DeletedEntities,
+        new_restorer: Callable[[], Restorer],
+    ) -> None:
         super().__init__(foundation)
         self._resources = resources
+        self._entities = entities
         self._new_restorer = new_restorer
 
     def list(self, *, host: str | None = None) -> builtins.list[TrashItem]:
         """Lists what was deleted, newest first, from the mirror."""
         held = map(self._held, self._resources.list(TRASH, host=host))
         pending = filter(None, map(self._pending, self._resources.pending(host)))
-        return sorted((*held, *pending), key=lambda item: item.deleted_at, reverse=True)
+        on_hosts = [*held, *pending]
+        here = (item for item in self._entities.items(on_hosts) if host in (None, item.host))
+        return sorted((*on_hosts, *here), key=lambda item: item.deleted_at, reverse=True)
+
+    def entry_of(self, workspace_id: str, *, host: str) -> TrashItem | None:
+        """Returns the entry that holds this deleted worktree, or None. It reads no other."""
+        for row in self._core.rows.mentioning(TRASH.name, host, workspace_id):
+            entry = self._resources.get(TRASH, row.id, host=host)
+            if entry and entry.record and entry.record.workspace_id == workspace_id:
+                return self._held(entry)
+        return None
 
     def total_bytes(self) -> int:
         """Returns the size of all that the hosts have measured in their trash."""
@@ -41,7 +59,7 @@ class Trash(Feature):
     def measure(self, items: Iterable[TrashItem]) -> None:
         """Has their hosts count size and unsaved work now. Where that fails, what was known stays."""
         for item in items:
-            if not item.pending and not item.problem:
+            if item.is_on_host and not item.pending and not item.problem:
                 with suppress(SteadError):
                     self._hosts.call(item.host, MeasureTrashEntry(item.id))
 
@@ -61,19 +79,24 @@ class Trash(Feature):
         return self._new_restorer().restore(name, on_stage)
 
     def empty(self, items: Iterable[TrashItem] | None = None) -> builtins.list[TrashItem]:
-        """Empties these items, by default all, and returns those that got a tombstone. Pending deletes stay.
+        """Empties these items, by default all, and returns those that it took. Pending deletes stay.
 
-        It never waits for a host; `desk.resources.wait_deleted` follows each tombstone.
+        It never waits for a host; `desk.resources.wait_deleted` follows each tombstone. A task or a project is erased
+        at once with its conversations, and the tasks of a worktree are once its host has emptied it.
         """
         with self._core.store.write():
-            chosen = [
-                item
-                for item in (self.list() if items is None else items)
-                if self._resources.get(TRASH, item.id, host=item.host)
-            ]
-            for item in chosen:
-                self._resources.delete(item.id, host=item.host)
+            chosen = [item for item in (self.list() if items is None else items) if self._empty(item)]
+        self._core.scrubber.try_to_scrub()
         return chosen
+
+    def _empty(self, item: TrashItem) -> bool:
+        if not item.is_on_host:
+            return not item.pending and self._entities.erase(item)
+        if self._resources.get(TRASH, item.id, host=item.host) is None:
+            return False
+        self._resources.delete(item.id, host=item.host)
+        self._entities.erase_with(item)
+        return True
 
     def _held(self, entry: Resource[TrashRecord]) -> TrashItem:
         record = entry.record or TrashRecord(Held.UNKNOWN, entry.id, 0, "", problem="Its record is unreadable.")

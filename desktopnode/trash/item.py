@@ -9,7 +9,7 @@ from stead.messages.trash import Held, Unsaved
 
 
 class TrashItem(msgspec.Struct, frozen=True, kw_only=True):
-    id: str  # of the trash entry; while the delete is pending, of the worktree or branch itself
+    id: str  # of the trash entry, task or project; while the delete is pending, of the worktree or branch itself
     name: str
     holds: Held
     host: str
@@ -31,3 +31,8 @@ class TrashItem(msgspec.Struct, frozen=True, kw_only=True):
     problem: str = ""  # why it cannot be restored now
     partly_emptied: bool = False  # only what could not be removed is left, and `problem` names it
     outcome: Outcome | None = None
+
+    @property
+    def is_on_host(self) -> bool:
+        """False for a task or a project, which the desktop file holds."""
+        return self.holds not in (Held.TASK, Held.PROJECT)

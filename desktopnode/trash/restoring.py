@@ -72,15 +72,14 @@ class Restorer(Feature):
 
     def _candidates(self) -> list[_Candidate]:
         items = self._list_trash()
-        held: list[_Candidate] = [Aliases.of(item, partial(self._item, item)) for item in items]
-        return [*held, *self._deleted_tasks(items), *self._deleted_projects(), *self._parted_tasks()]
+        held: list[_Candidate] = [Aliases.of(item, partial(self._item, item)) for item in items if item.is_on_host]
+        return [*held, *self._deleted_tasks(), *self._deleted_projects(), *self._parted_tasks()]
 
-    def _deleted_tasks(self, items: list[TrashItem]) -> Iterator[_Candidate]:
-        by_workspace = {(item.host, item.workspace_id): item for item in items}
+    def _deleted_tasks(self) -> Iterator[_Candidate]:
+        """Also one whose worktree is gone for good, since its conversations are not."""
         for task in self._catalog.tasks.deleted():
-            if self._can_return(task, by_workspace.get((task.host, task.workspace_id))):
-                ids = (task.id, task.workspace_id)
-                yield Aliases(partial(self._task, task), task.host, task.project, task.deleted_at, ids, (task.name,))
+            ids = (task.id, task.workspace_id)
+            yield Aliases(partial(self._task, task), task.host, task.project, task.deleted_at, ids, (task.name,))
 
     def _deleted_projects(self) -> Iterator[_Candidate]:
         """While its repository's tombstone is pending, a project also goes by what that is called."""
@@ -106,6 +105,8 @@ class Restorer(Feature):
     def _item(self, item: TrashItem, task_id: str | None = None) -> Restoration:
         if item.pending:
             return self._withdraw_delete(item, task_id)
+        if item.partly_emptied:
+            raise NotFound(f"{item.name} cannot be restored. {item.problem}", hint="stead trash")
         if item.emptying:
             self._withdraw(item.host, item.id)
             self._notes.append("Emptying it was called off.")
@@ -125,7 +126,7 @@ class Restorer(Feature):
             self._notes.append(f"Host {item.host} is away. If it had already begun the delete, restore this again.")
         elif not self._is_listed(item.host, item.id):
             for held in self._list_trash(host=item.host):
-                if _subject(held) == _subject(item):
+                if held.is_on_host and _subject(held) == _subject(item):
                     return self._take_out(held, task_id)
             self._notes.append("Its host no longer has it, and it is not in the trash.")
         self._register_roots(item.host)
@@ -152,7 +153,8 @@ class Restorer(Feature):
 
     def _task(self, task: DeletedTask) -> Restoration:
         items = self._list_trash(host=task.host)
-        if item := next((item for item in items if item.workspace_id == task.workspace_id), None):
+        whole = (item for item in items if not item.partly_emptied)
+        if item := next((item for item in whole if item.workspace_id == task.workspace_id), None):
             return self._item(item, task.id)
         return self._reunite(task.host, task.workspace_id, task.id)
 

@@ -12,6 +12,7 @@ from stead.desktopnode.storage.schema import MIGRATIONS
 PACKAGE = Path(__file__).parents[2] / "desktopnode"
 OWNERS = {
     "storage/journal.py": {"journal"},
+    "storage/scrubbing.py": {"traces"},
     "sync/": {"hosts", "looked", "mirror", "bindings"},
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/tasks.py": {"tasks"},

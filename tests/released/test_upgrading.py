@@ -163,9 +163,11 @@ def test_a_create_on_an_older_host_says_what_that_host_leaves_out(machine, stead
         assert "runs an older Stead. It does not fetch" in stead("new", "task", "--repo", repo).stderr
 
 
-def test_a_released_desktop_leaves_a_newer_host_running(machine, stead, repo):
+def test_a_released_desktop_leaves_a_newer_host_running(machine, stead, repo, home):
     stead("project", "add", repo)
     host = machine.host()
     assert (host["version"], host["on_demand"]) == (__version__, True)
+    assert json.loads(machine("ls", "--json", code=1))["error"]["code"] == "store-too-new"
+    (home / "desktop.db").unlink()
     assert_does_the_main_job(machine, "--repo", repo)
     assert machine.host() == host

@@ -133,15 +133,17 @@ def _with_branch(name: str | None) -> str:
 
 
 def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str]]) -> None:
-    items = {item.workspace_id: item for item in desk.trash.list()} if plan.removals else {}
     removed = {(removal.workspace.host, removal.workspace.id) for removal in plan.removals}
     for removal in plan.removals:
-        workspace, item = removal.workspace, items.get(removal.workspace.id)
+        workspace = removal.workspace
         if (workspace.host, workspace.id) not in unfinished:
+            item = desk.trash.entry_of(workspace.id, host=workspace.host)
             branch = _with_branch(item.deleted_branch if item else None)
             output.say(f"Deleted {workspace.name}{branch}. To undo: {pasteable('stead restore', workspace.name)}")
             for note in filter(None, (removal.note, item.note if item else "")):
                 output.say(note)
+            if item is None and workspace.port:  # only one that was activated has a port
+                output.say("Its worktree was already gone, so no teardown script ran.")
     for task in plan.tasks:
         if (task.host, task.workspace_id) not in removed:
             output.say(f"Deleted the task {task.name}. To undo: {pasteable('stead restore', task.name)}")

@@ -23,7 +23,7 @@ from stead.desktopnode.apps.shared import output, wording
 app = Commands(position=30)
 trash = app.group(
     "trash",
-    "List or empty what hosts keep of deleted worktrees and branches.",
+    "List or empty what is kept of deleted worktrees, branches, tasks and projects.",
     "stead trash",
     "stead trash empty --older-than 30",
 )
@@ -92,8 +92,11 @@ def empty(
         items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
     if items and not yes:
         confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
+    earlier = {(each.host, each.id) for each in desk.resources.pending()}
     items = desk.trash.empty(items)
-    pending, errors = follow(desk, [(item.host, item.id) for item in items])
+    # The logs of an erased task's conversations have tombstones of their own.
+    logs = [(each.host, each.id) for each in desk.resources.pending() if (each.host, each.id) not in earlier]
+    pending, errors = follow(desk, dict.fromkeys([*((item.host, item.id) for item in items), *logs]))
     left = {each.id for each in desk.resources.pending()}
     if emptied := [item for item in items if item.id not in left]:
         output.say(f"Emptied {wording.counted(len(emptied), 'item')}.")
@@ -149,7 +152,7 @@ def _row(item: TrashItem) -> tuple[str, ...]:
         item.host,
         item.branch or "",
         "pending" if item.pending else wording.age(item.deleted_at),
-        "" if item.pending else _size([item]),
+        _size([item]) if item.is_on_host and not item.pending else "",
         _unsaved(item),
         item.id[:8],
         wording.short_path(item.location or "", item.host),
@@ -159,7 +162,8 @@ def _row(item: TrashItem) -> tuple[str, ...]:
 
 def _note(item: TrashItem) -> str:
     failure = item.outcome.message.partition("\n")[0] if item.outcome else ""
-    states = ("a branch" if item.holds is Held.BRANCH else "", "to be emptied" if item.emptying else "")
+    kind = "" if item.holds in (Held.WORKTREE, Held.UNKNOWN) else f"a {item.holds}"
+    states = (kind, "to be emptied" if item.emptying and not item.partly_emptied else "")
     return "; ".join(filter(None, (*states, item.problem or failure or item.note)))
 
 
@@ -187,8 +191,12 @@ def _unsaved(item: TrashItem) -> str:
 
 
 def _described(items: list[TrashItem]) -> str:
-    lines = ["These will be gone for good:"]
+    lines = ["These will be gone for good, with their tasks, conversations and logs:"]
     for item in items:
+        if not item.is_on_host:
+            what = f"{item.name} ({item.holds}, deleted {wording.age(item.deleted_at)}). {item.note}"
+            lines.append(output.printable(what.rstrip()))
+            continue
         what = f"{item.name} ({item.holds} on {item.host}, deleted {wording.age(item.deleted_at)}, {_size([item])})"
         lines += [output.printable(what), f"  - unsaved work: {_unsaved(item)}"]
     return "\n".join(lines)

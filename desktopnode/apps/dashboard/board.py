@@ -17,10 +17,12 @@ from stead import (
     Overview,
     PendingDeleteChanged,
     ProcessChanged,
+    ProjectChanged,
     ResourceChanged,
     Severity,
     Snapshot,
     SteadError,
+    TaskChanged,
     TrashItem,
     WorkspaceChanged,
     worst,
@@ -143,7 +145,9 @@ class Board(Screen[None]):
     def _on_change(self, event: Event) -> None:
         """A burst of events is drawn once, and rows are sorted again only if one may have moved."""
         self._is_order_stale |= self._may_move_rows(event)
-        self._is_trash_stale |= isinstance(event, Snapshot | ResourceChanged | PendingDeleteChanged)
+        self._is_trash_stale |= isinstance(
+            event, Snapshot | ResourceChanged | PendingDeleteChanged | TaskChanged | ProjectChanged
+        )
         self._is_loaded = True
         self.overview.apply(event)
         if not self._is_frame_due:

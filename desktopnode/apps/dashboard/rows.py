@@ -177,7 +177,7 @@ class TrashRow(Row, frozen=True):
 
     def draw(self, overview: Overview) -> Cells:
         item = self.item
-        measured = "" if item.bytes is None else wording.size(item.bytes)
+        measured = "" if item.bytes is None or not item.is_on_host else wording.size(item.bytes)
         return {
             "NAME": line(mark(self.severity(overview)), item.name),
             "KIND": line(item.holds),
