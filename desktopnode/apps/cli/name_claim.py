@@ -69,16 +69,28 @@ class NameClaim:
         return task
 
     def fulfil(self) -> None:
-        """The command has started."""
+        """The host has taken the command."""
         self._write("")
         self.__exit__()
+
+    def renew(self, task: Task) -> None:
+        """For a command that the host took and may never have started, as when setup then failed."""
+        if self._file.closed:
+            with suppress(NameTaken), self:
+                self._owe(task.id)
 
     def _is_owed(self, task: Task, command: list[str] | None) -> bool:
         """A run that was killed may have noted no id yet, or may have started the command after all."""
         if not (self._request and task.host and self._read() in (f"{self._request} {task.id}", f"{self._request} ")):
             return False
+        from stead.desktopnode.apps.cli.processes.running import never_started
+
         self._desk.hosts.catch_up(task.host)
-        return all(list(process.command) != command for process in self._desk.processes.list(task.workspace_id))
+        return all(
+            never_started(each)
+            for each in self._desk.processes.list(task.workspace_id)
+            if list(each.command) == command
+        )
 
     def _task(self) -> Task | None:
         matches = self._desk.tasks.list(self._project.id, archived=True)

@@ -12,6 +12,7 @@ from stead import (
     DesktopNode,
     NotFound,
     NotReady,
+    ProcessFailed,
     Project,
     SetupState,
     UnknownPath,
@@ -99,7 +100,11 @@ def new(
 
             output.say(workspace.path)
             output.result(workspace)
-            raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup, on_started=claim.fulfil))
+            try:
+                raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup, on_started=claim.fulfil))
+            except ProcessFailed:
+                claim.renew(task)
+                raise
         output.result_text(workspace, workspace.path)
 
 

@@ -74,9 +74,13 @@ def run_command(
         return _INTERRUPTED
 
 
+def never_started(process: Process) -> bool:
+    return process.exit_code == _NEVER_STARTED and bool(process.problem)
+
+
 def exit_code_of(process: Process) -> int:
     """The code to pass on. An end that was not the command's own doing is raised."""
-    if process.exit_code is None or (process.exit_code == _NEVER_STARTED and process.problem):
+    if process.exit_code is None or never_started(process):
         cause = "was lost" if process.exit_code is None else "did not start"
         raise ProcessFailed(f"{process.name} {cause}. {process.problem}", hint=f"stead ps {process.workspace_id[:8]}")
     if process.problem:

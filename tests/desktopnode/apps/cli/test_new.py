@@ -40,6 +40,18 @@ def test_a_command_that_lacked_approval_runs_when_it_is_repeated(stead, repo, ho
     assert not list(home.glob("claims/*"))
 
 
+def test_so_does_one_whose_setup_failed_while_it_waited(stead, repo, tmp_path, closing):
+    commit(repo, {".stead.toml": f'[scripts]\nsetup = "until test -e {tmp_path}/go; do sleep 0.02; done; false"\n'})
+    stead("trust", "--yes", cwd=repo)
+    first = closing(subprocess.Popen([*STEAD, "new", "t", *AGENT], cwd=repo, stdin=subprocess.DEVNULL))
+    try:
+        until(lambda: "echo" in stead("ps", code=None).stdout)
+    finally:
+        (tmp_path / "go").touch()
+    assert first.wait() != 0
+    assert stead("new", "t", "--no-setup", *AGENT, cwd=repo).stdout == "working\n"
+
+
 def test_a_command_that_was_run_by_hand_meanwhile_is_not_run_again(stead, repo):
     commit(repo, {".stead.toml": '[scripts]\nsetup = "true"\n'})
     stead("new", "t", *AGENT, cwd=repo, code=1)
