@@ -113,6 +113,7 @@ class HostInfo(msgspec.Struct, frozen=True):
     version: str
     kinds: list[str] = []
     ceiling: Ceiling | None = None
+    is_uninstalled: bool = False  # its Python is gone, so it can keep no command
     is_busy: bool = False  # stopping it now would cut off a change
 
     @property

@@ -158,7 +158,7 @@ class HostConnector:
     def _reach_for(self, host: str, verb: Verb[Any]) -> HostConnection:
         connection = self.reach(host)
         if host == LOCAL_HOST and self._local and verb.needs_caller and not isinstance(verb, Repeatable):
-            self._local.replace_if_confined(connection, is_worth_waiting=True)
+            self._local.replace_if_short(connection, is_worth_waiting=True)
         return connection
 
     def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:

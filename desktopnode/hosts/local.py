@@ -1,4 +1,4 @@
-"""Starts this machine's host when it is needed, and replaces one that is older or more confined than its caller."""
+"""Starts this machine's host when it is needed, and replaces one that is older or cannot act as its caller."""
 
 import os
 import sys
@@ -56,18 +56,18 @@ class LocalHost:
                 self._version_checked = True
             self._await_answer(connection)
             if is_first:
-                self.replace_if_confined(connection, is_worth_waiting=False)
+                self.replace_if_short(connection, is_worth_waiting=False)
 
-    def replace_if_confined(self, connection: HostConnection, *, is_worth_waiting: bool) -> None:
-        """A host cannot give a program more than its own ceiling. It is replaced only between others' changes."""
+    def replace_if_short(self, connection: HostConnection, *, is_worth_waiting: bool) -> None:
+        """A host cannot give a program more than it has itself. It is replaced only between others' changes."""
         deadline = time.monotonic() + (_BUSY_WAIT_S if is_worth_waiting else 0)
-        while connection.is_reachable and _is_confined(connection.session.info):
+        while connection.is_reachable and _falls_short(connection.session.info):
             with self._lock, suppress(HostUnreachable, OutcomeUnknown):
                 holder = running_host(self._home)
                 if not (holder and holder.on_demand and holder.version == VERSION):
                     return
                 # Asked again, since another caller may have replaced it by now.
-                if _is_confined(info := connection.send(Hello()).result()) and not info.is_busy:
+                if _falls_short(info := connection.send(Hello()).result()) and not info.is_busy:
                     stop_host(self._home, holder)
                     connection.session.on_disconnected("it is being replaced")
                     deadline = 0
@@ -137,8 +137,8 @@ def _has_answer(connection: HostConnection) -> bool:
     return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
 
 
-def _is_confined(info: HostInfo | None) -> bool:
-    return bool(info and info.ceiling and info.ceiling.should_yield_to(own_ceiling()))
+def _falls_short(info: HostInfo | None) -> bool:
+    return bool(info and info.ceiling and (info.is_uninstalled or info.ceiling.should_yield_to(own_ceiling())))
 
 
 def _not_started() -> HostUnreachable:

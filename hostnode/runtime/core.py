@@ -1,6 +1,8 @@
 """A host's logic, whole, with no thread of its own: it runs on the clock, executor and links that it is given."""
 
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -121,7 +123,7 @@ class HostCore:
     @handles(Hello, keys=lambda verb: ())
     def _hello(self, verb: Hello, call: Call) -> HostInfo:
         kinds = [each.kind.name for each in self.context.halves]
-        return HostInfo(VERSION, kinds, own_ceiling(), self._dispatcher.is_busy())
+        return HostInfo(VERSION, kinds, own_ceiling(), not os.path.exists(sys.executable), self._dispatcher.is_busy())
 
     @handles(Refresh, keys=lambda verb: ())
     def _refresh(self, verb: Refresh, call: Call) -> Future[None]:

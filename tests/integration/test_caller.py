@@ -74,6 +74,14 @@ def test_a_confined_host_is_replaced_only_once_its_work_is_done(stead, repo, hom
     assert running_host(home) != confined
 
 
+def test_a_host_whose_python_was_removed_is_replaced(stead, repo, tmp_path):
+    (tmp_path / "first").symlink_to(sys.prefix)
+    python = tmp_path / "first" / Path(sys.executable).relative_to(sys.prefix)
+    in_shell("exec", python, *STEAD[1:], "project", "add", repo)
+    (tmp_path / "first").unlink()
+    assert stead("run", repo, "--", "echo", "ran").stdout == "ran\n"
+
+
 def test_a_signal_that_the_first_shell_ignored_reaches_hooks(stead, repo, tmp_path):
     in_shell("trap '' HUP; exec", *STEAD, "project", "add", repo)
     program(repo / ".git/hooks/post-checkout", f"sh -c 'kill -HUP $$'; echo $? > {tmp_path}/seen")
@@ -112,9 +120,10 @@ def test_listings_spares_and_hooks_follow_the_callers_settings(odd, stead, repo,
     assert (tmp_path / "seen").read_text() == "Test\n"
 
 
-def test_settings_in_the_environment_count_and_reach_a_spare(stead, repo, home):
+def test_settings_in_the_environment_count_and_reach_a_spare(stead, repo, home, tmp_path):
     env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.autocrlf", "GIT_CONFIG_VALUE_0": "true"}
-    in_shell("umask 0; exec", *STEAD, "ls")
+    (tmp_path / "plain").mkdir()
+    in_shell("umask 0; exec", *STEAD, "project", "add", tmp_path / "plain")
     in_shell("umask 027; exec env", *map("=".join, env.items()), *STEAD, "project", "add", repo)
     (ready,) = until(lambda: list(home.glob("spares/*/*/ready")))
     inode = (ready.parent / "work/tree/src/app.py").stat().st_ino
@@ -126,7 +135,7 @@ def test_settings_in_the_environment_count_and_reach_a_spare(stead, repo, home):
 
 def test_copied_files_are_no_more_open_than_the_callers_umask(stead, repo):
     commit(repo, {".stead.toml": 'copy = ["local"]\n', ".gitignore": "local\n", "local/env": ""})
-    stead("ls")
+    stead("project", "add", repo)
     path = in_shell("umask 077; exec", *STEAD, "new", "t", cwd=repo).strip()
     assert [mode(f"{path}/{name}") for name in ("local", "local/env")] == [0o700, 0o600]
 
