@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 
+from stead.hostnode.callers.acting import masked
 from stead.hostnode.git.command import Lane, git
-from stead.hostnode.runtime.acting import masked
 
 INCLUDE_FILE = ".worktreeinclude"
 

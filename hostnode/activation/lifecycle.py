@@ -15,13 +15,13 @@ from stead.hostnode.activation.copying import copy_ignored
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.ports import Ports
 from stead.hostnode.activation.stand_in import fill, stand_in_for
+from stead.hostnode.callers.acting import current_caller
+from stead.hostnode.callers.terminal import Terminal
 from stead.hostnode.processes.environment import compose
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.other_checkouts import turned_to
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
-from stead.hostnode.runtime.acting import current_caller
-from stead.hostnode.runtime.terminal import Terminal
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError

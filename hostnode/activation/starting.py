@@ -8,8 +8,8 @@ from pathlib import Path
 from stead.hostnode.activation.lifecycle import SHELL, Lifecycle
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.settings import SETTINGS_FILE
+from stead.hostnode.callers.acting import current_caller
 from stead.hostnode.processes.table import ProcessTable
-from stead.hostnode.runtime.acting import current_caller
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge

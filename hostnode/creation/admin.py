@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.creation.guard import guarded, was_cut_off
 from stead.hostnode.git.checkout import (
     Checkout,
@@ -87,7 +88,7 @@ class WorktreeAdmin:
                 return None
             self._stamp(checkout)
         elif self.is_locked(checkout) and not os.path.lexists(path / ".git"):
-            path.mkdir(parents=True, exist_ok=True)
+            make_folders(path)
             (path / ".git").write_bytes(link_to(admin_dir, path))
         return checkout
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.hostnode.callers.acting import expand_home
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.reader import RefReader
-from stead.hostnode.runtime.acting import expand_home
 from stead.messages.errors import GitFailed
 
 # `git hook run` would set GIT_DIR, and look for a relative core.hooksPath in the new worktree. Adding does neither.

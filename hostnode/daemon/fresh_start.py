@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from stead.actors.state.inheritance import io_priority_call, system_call
-from stead.hostnode.runtime.shares import as_rlimit
+from stead.hostnode.callers.shares import as_rlimit
 from stead.messages.caller import UNLIMITED
 
 _USUAL_UMASK = 0o022

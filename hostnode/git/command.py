@@ -21,12 +21,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from stead.hostnode.callers.acting import callers_environment, callers_umask, current_caller
+from stead.hostnode.callers.shares import start_with
 from stead.hostnode.git import hookless
 from stead.hostnode.git.locks import Locks, clear_after_kill, noted
 from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
-from stead.hostnode.runtime.acting import callers_environment, callers_umask, current_caller
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
-from stead.hostnode.runtime.shares import start_with
 from stead.messages.errors import DiskFull, GitFailed, SteadError, TimedOut, Unsupported
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.hostnode.callers.acting import expand_home
 from stead.hostnode.git.readers.config import Settings, content_of, is_true, last_value, user_file
-from stead.hostnode.runtime.acting import expand_home
 
 # Not `branch` or `remote`: a push must not cause a look at every worktree.
 _SECTIONS = ("attr.", "core.", "diff.", "extensions.", "filter.", "lfs.", "sparse.", "status.", "submodule.")

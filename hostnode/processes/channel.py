@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.actors.state.inheritance import io_priority_call
+from stead.hostnode.callers.acting import current_caller
+from stead.hostnode.callers.shares import reachable_limits
 from stead.hostnode.processes.folder import ProcessFolder
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.runtime.acting import current_caller
-from stead.hostnode.runtime.shares import reachable_limits
 
 log = logging.getLogger(__name__)
 

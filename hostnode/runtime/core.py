@@ -13,8 +13,9 @@ from stead.actors.clock import Clock
 from stead.actors.links.interface import ServerLink
 from stead.actors.router import KeyedExecutor
 from stead.actors.state.inheritance import own_ceiling
-from stead.hostnode.runtime.acting import Callers, acting_for, caller_source
-from stead.hostnode.runtime.cancellation import cancelled_when
+from stead.hostnode.callers.acting import Callers, acting_for, caller_source
+from stead.hostnode.callers.terminal import Terminal
+from stead.hostnode.runtime.cancellation import cancelled_when, raise_if_cancelled
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Keys, Route, handles, routes_of
 from stead.hostnode.runtime.dispatcher import Dispatcher, StageListener
 from stead.hostnode.runtime.keys import REFRESH_KEY
@@ -60,7 +61,7 @@ class HostCore:
         _check_halves(halves)
         (home / "host").mkdir(mode=0o700, parents=True, exist_ok=True)
         self.registry = Registry(home / "host" / "registry.db", [each.kind for each in halves])
-        callers = Callers()
+        callers = Callers(Terminal(raise_if_cancelled))
         self._executor = _StoppableExecutor(executor, callers)
         self.context = HostContext(home, self.registry, clock, self._executor, callers)
         self._publisher = Publisher(self.registry, clock)

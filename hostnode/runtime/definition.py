@@ -11,7 +11,7 @@ from stead.actors.clock import Clock
 from stead.actors.keys import Key
 from stead.actors.periodic import Periodic
 from stead.actors.router import KeyedExecutor
-from stead.hostnode.runtime.acting import Callers
+from stead.hostnode.callers.acting import Callers
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.errors import SteadError
 from stead.messages.kinds import Kind, Verb

@@ -15,7 +15,7 @@ import msgspec
 from stead.actors.keys import RESOURCE, ranks_of
 from stead.actors.links.interface import Respond
 from stead.actors.state.reserve import make_room
-from stead.hostnode.runtime.acting import CallerSource, acting_for
+from stead.hostnode.callers.acting import CallerSource, acting_for
 from stead.hostnode.runtime.cancellation import checked_by
 from stead.hostnode.runtime.definition import Call, HostContext, Keys, Route, Then, handles, routes_of
 from stead.messages import codec

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.actors.keys import KeyType
+from stead.hostnode.callers.acting import acting_for, current_caller
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.disk import list_folder, read_if_there, remove_tree
 from stead.hostnode.machine.settings import read_host_settings
-from stead.hostnode.runtime.acting import acting_for, current_caller
 from stead.hostnode.runtime.cancellation import cancelled_when
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.spares.spare import Spare

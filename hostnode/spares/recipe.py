@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.callers.acting import expand_home
 from stead.hostnode.git.readers.config import Settings, content_of, user_file
-from stead.hostnode.runtime.acting import expand_home
 
 _DECISIVE = re.compile(
     r"(attr|feature|filter|index|sparse)\..*"

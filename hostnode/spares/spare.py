@@ -18,12 +18,12 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.state.home import write_atomically
+from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.git.checkout import Checkout, has_reftable
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
 from stead.hostnode.machine.disk import walk
-from stead.hostnode.runtime.acting import make_folders
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
 from stead.messages import codec

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, stamp_id, write_stamp
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.plumbing import look_up
-from stead.hostnode.runtime.acting import make_folders
 from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
 from stead.hostnode.trash.compaction import expand
 from stead.hostnode.trash.entry import (

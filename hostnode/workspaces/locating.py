@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
+from stead.hostnode.callers.acting import expand_home
 from stead.hostnode.git.checkout import Checkout, checkout_at, has_stamp, is_same_file, listed_path
 from stead.hostnode.git.command import ask_git, git
-from stead.hostnode.runtime.acting import expand_home
 from stead.messages.errors import InvalidInput, UnknownPath
 from stead.messages.hints import pasteable, quoted
 from stead.messages.workspace import WorkspaceRecord

@@ -4,9 +4,9 @@ import os
 import threading
 from pathlib import Path
 
+from stead.hostnode.callers.acting import callers_environment, expand_home
 from stead.hostnode.git.command import ask_git, settings_variables
 from stead.hostnode.git.readers.parsing import ConfigEntry, parse_config
-from stead.hostnode.runtime.acting import callers_environment, expand_home
 
 Settings = dict[str, list[str]]
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from stead.hostnode.runtime import terminal
-from stead.hostnode.runtime.terminal import Terminal
+from stead.hostnode.callers import terminal
+from stead.hostnode.callers.terminal import Terminal
 from tests.support.git import write
 
 GUARD = "case $- in *i*) ;; *) return;; esac\n"

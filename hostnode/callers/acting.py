@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.runtime.terminal import Terminal
+from stead.hostnode.callers.terminal import Terminal
 from stead.messages.caller import Caller
 
 CallerSource = Callable[[], Caller]  # asked only when needed, because opening a terminal takes a while
@@ -22,8 +22,8 @@ _source: ContextVar[CallerSource | None] = ContextVar("caller", default=None)
 class Callers:
     """One host's. Work that nobody waits for follows the latest, so what it finds agrees with their git."""
 
-    def __init__(self) -> None:
-        self.terminal = Terminal()
+    def __init__(self, terminal: Terminal) -> None:
+        self.terminal = terminal
         self._latest: CallerSource = lambda: _HOST_ITSELF
 
     def admit(self, caller: Caller, *, is_remote: bool) -> CallerSource:

@@ -3,6 +3,7 @@
 import logging
 import os
 import pwd
+import re
 import select
 import shlex
 import signal
@@ -11,11 +12,11 @@ import tempfile
 import termios
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from stead.actors.state.inheritance import share_of
-from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
 from stead.messages.caller import Caller
 
 log = logging.getLogger(__name__)
@@ -46,9 +47,11 @@ _INSIDE_A_MULTIPLEXER = {"TERM": "screen", "TMUX": f"{os.devnull}/none,0,0", "ST
 _OF_THAT_TERMINAL = (*_INSIDE_A_MULTIPLEXER, "COLUMNS", "GPG_TTY", "LINES", "SHLVL", "_")
 # Every shell reads this alike. The last program stays, so that its limits can be read.
 _REPORT = "/usr/bin/env -0 > {pipe}; /bin/sh -c 'echo $$ $(umask) end; read _' > {pipe} < {hold}"
+_LAST_LINE = re.compile(rb"\d+ [0-7]+ end\n")
 _LIMIT_S = 10.0
 _STUCK_S = 4.0
 _ANSWER_GAP_S = 0.25
+_POLL_S = 0.05
 _FRESH_S = 2.0
 _END_OF_INPUT = b"\x04"
 
@@ -56,7 +59,9 @@ _END_OF_INPUT = b"\x04"
 class Terminal:
     """Opened when first needed, and again after a profile was edited."""
 
-    def __init__(self) -> None:
+    def __init__(self, check: Callable[[], None] = lambda: None) -> None:
+        """`check` ends a wait for the shell by raising."""
+        self._check = check
         self._lock = threading.Lock()
         self._captured: tuple[list[int | None], Caller] | None = None
         self._captured_s = 0.0
@@ -64,7 +69,7 @@ class Terminal:
     def caller(self) -> Caller:
         with self._lock:
             if self._captured is None or self._captured[0] != _profile_versions():
-                caller = _capture()
+                caller = _capture(self._check)
                 self._captured = (_profile_versions(), caller)  # afterwards, since a profile may write one of them
                 self._captured_s = time.monotonic()
             return self._captured[1]
@@ -96,11 +101,11 @@ def _before_login() -> dict[str, str]:
     return environment | {name: os.environ[name] for name in _GIVEN_TO_A_LOGIN if os.environ.get(name)}
 
 
-def _capture() -> Caller:
+def _capture(check: Callable[[], None]) -> Caller:
     environment = _before_login()
     for is_interactive in (True, False):
         try:
-            if caller := _ask_shell(environment, is_interactive):
+            if caller := _ask_shell(environment, is_interactive, check):
                 return caller
         except OSError as error:
             log.warning("The shell %s cannot start: %s", environment["SHELL"], error.strerror)
@@ -109,7 +114,7 @@ def _capture() -> Caller:
     return Caller(environment, _USUAL_UMASK)
 
 
-def _ask_shell(environment: dict[str, str], is_interactive: bool) -> Caller | None:
+def _ask_shell(environment: dict[str, str], is_interactive: bool, check: Callable[[], None]) -> Caller | None:
     shell = environment["SHELL"]
     with ExitStack() as stack:
         # Named pipes: a profile may print anything and close any descriptor, and a file would store secrets.
@@ -135,7 +140,7 @@ def _ask_shell(environment: dict[str, str], is_interactive: bool) -> Caller | No
             start_new_session=True,
         )
         stack.callback(_end, login)
-        reported = _await_report(login, pipe, keyboard, report)
+        reported = _await_report(login, pipe, keyboard, report, check)
         return _parse(reported) if reported else None
 
 
@@ -153,11 +158,13 @@ def _profile_reads_bashrc() -> bool:
     return False
 
 
-def _await_report(login: subprocess.Popen[bytes], pipe: int, keyboard: int, report: str) -> bytes | None:
+def _await_report(
+    login: subprocess.Popen[bytes], pipe: int, keyboard: int, report: str, check: Callable[[], None]
+) -> bytes | None:
     reported = b""
     began = answered = time.monotonic()
-    while not reported.rpartition(b"\0")[2].endswith(b" end\n") or not _is_last_line(reported):
-        raise_if_cancelled()
+    while not _LAST_LINE.fullmatch(reported.rpartition(b"\0")[2]):
+        check()
         if login.poll() is not None or (now := time.monotonic()) - began > _LIMIT_S:
             return None
         for descriptor in (pipe, keyboard):
@@ -173,16 +180,11 @@ def _await_report(login: subprocess.Popen[bytes], pipe: int, keyboard: int, repo
     return reported
 
 
-def _is_last_line(reported: bytes) -> bool:
-    """Not a variable that has arrived in part."""
-    return b"=" not in reported.rpartition(b"\0")[2]
-
-
 def _pause_for(pipe: int, keyboard: int) -> None:
     poll = select.poll()
     for descriptor in (pipe, keyboard):
         poll.register(descriptor, select.POLLIN)
-    poll.poll(POLL_S * 1000)
+    poll.poll(_POLL_S * 1000)
 
 
 def _answer(keyboard: int, report: str) -> None:
