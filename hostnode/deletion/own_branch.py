@@ -13,7 +13,7 @@ from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.reflog import ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import stat_if_there
-from stead.hostnode.trash.branches import branch_of
+from stead.hostnode.trash.branches import branch_of, holder_of
 from stead.messages.branch import USUAL_DEFAULT_BRANCHES
 from stead.messages.workspace import FrozenBranch, WorkspaceRecord
 
@@ -48,7 +48,7 @@ class OwnBranch:
 
     def confirm(self, asked: FrozenBranch, seen_head: str | None) -> tuple[FrozenBranch | None, str]:
         """What a delete that was asked for earlier may take now, or why it may take nothing."""
-        if self._name and self._name != asked.name and self._was_called(asked.name):
+        if self._name and self._name != asked.name and self._was_called(asked.name) and not self.may_delete(asked.name):
             tip = self._tip(self._name)
             asked = FrozenBranch(self._name, tip if tip and tip == seen_head else asked.tip)
         if not self._tip(asked.name):
@@ -69,6 +69,8 @@ class OwnBranch:
             reason = "it is the base"
         elif name != self._name and not self._was_begun_here(name):
             reason = "git's reflogs do not show it to be this worktree's own"
+        elif name != self._checked_out and (holder := holder_of(self._reader.common_dir, name)):
+            reason = f"{holder} uses it"
         else:
             return ""
         return f"The branch {name} stays, because {reason}."

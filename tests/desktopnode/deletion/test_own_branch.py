@@ -68,6 +68,15 @@ def test_the_host_decides_again_when_it_carries_a_tombstone_out(local_site, desk
     assert not path.exists() and branches(repo) == ["feature", "main"]
 
 
+def test_a_branch_that_another_checkout_uses_is_not_said_to_go(desk, repo, new):
+    task, path = new()
+    commit(path)
+    git(path, "switch", "--detach")
+    git(repo, "switch", "feature")
+    (removal,) = desk.tasks.preview_delete(task, delete_branch=True).removals
+    assert (removal.branch, removal.risks) == (None, ()) and f"{repo} uses it" in removal.note
+
+
 @pytest.mark.parametrize("made_by", ["stead", "hand"])
 def test_the_default_branch_never_goes(desk, repo, new, tmp_path, made_by):
     git(repo, "switch", "--create", "elsewhere")

@@ -88,6 +88,21 @@ async def test_a_delete_is_previewed_can_be_called_off_and_is_undone(home, desk,
 
 
 @on_a_loop
+async def test_a_delete_that_would_stop_more_than_was_shown_asks_again(home, desk, project):
+    workspace = make(desk, project, "spike")
+    git(workspace.path, "update-index", "--skip-worktree", "README.md")
+    write(workspace.path, {"README.md": "mine\n"})
+    async with dashboard(home) as user:
+        await user.select("spike")
+        await user.press("d")
+        await user.sees("told to overlook")
+        await asyncio.to_thread(desk.processes.start, workspace.id, ["cat"], name="agent", open_input=True)
+        await user.press("y")
+        await user.sees("will be stopped: agent")
+        assert desk.tasks.matching("spike")
+
+
+@on_a_loop
 async def test_the_trash_page_follows_deletes_and_restores(home, desk, project):
     task = desk.tasks.create(project.id, "spike")
     async with dashboard(home) as user:
