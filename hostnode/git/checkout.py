@@ -56,8 +56,17 @@ def is_same_file(one: Path | None, other: Path) -> bool:
         return False
 
 
-def has_reftable(common_dir: Path) -> bool:
-    return (common_dir / "reftable").is_dir()
+def has_reftable(git_dir: Path) -> bool:
+    return (git_dir / "reftable").is_dir()
+
+
+def keeps_refs_elsewhere(common_dir: Path) -> bool:
+    """From git 2.54 on, `extensions.refStorage` can name any folder."""
+    return not has_reftable(common_dir) and (common_dir / "refs" / "heads").is_file()
+
+
+def is_linked_admin_dir(folder: Path) -> bool:
+    return (folder / "commondir").is_file() and not os.path.lexists(folder / ".git")
 
 
 def read_stamp(admin_dir: Path) -> Stamp | None:

@@ -24,6 +24,7 @@ from typing import IO, NamedTuple
 from stead.hostnode.callers.acting import callers_environment, callers_umask, current_caller
 from stead.hostnode.callers.shares import start_with
 from stead.hostnode.git import hookless
+from stead.hostnode.git.checkout import is_linked_admin_dir
 from stead.hostnode.git.locks import Locks, clear_after_kill, noted
 from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
@@ -110,6 +111,8 @@ def git(
     is ended with its children.
     """
     environment = _with_additions(_clean_environment(), {**_confined_to(root), **profile.environment, **(env or {})})
+    if environment.get("GIT_DIR", ".") == "." and is_linked_admin_dir(root):
+        environment["GIT_DIR"] = str(root)  # where refs are stored elsewhere, git finds a worktree's by this name
     options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *profile.options_in(root)]
     command = [_executable(environment.get("PATH", "")), "-C", root, *options, *args]
     if not profile.runs_hooks:

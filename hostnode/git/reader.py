@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from stead.hostnode.git.checkout import Checkout, has_reftable
-from stead.hostnode.git.readers.by_command import CommandBackend, read_head
+from stead.hostnode.git.readers.by_command import CommandBackend, detached_head, head_target
 from stead.hostnode.git.readers.config import ConfigCache, Settings, last_value
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.hostnode.git.readers.parsing import OBJECT_ID
@@ -17,7 +17,6 @@ from stead.messages.errors import GitFailed
 
 BRANCHES = "refs/heads/"
 REMOTES = "refs/remotes/"
-_REFTABLE_HEAD = "ref: refs/heads/.invalid"
 _LAYOUT_FILES = ("packed-refs", "config", "shallow", "info/grafts", "refs/replace")
 
 T = TypeVar("T")
@@ -59,15 +58,11 @@ class RefReader:
 
     def head(self, checkout: Checkout, known_refs: Mapping[str, str] | None = None) -> tuple[str | None, str | None]:
         """The branch, None if detached, and the commit, None before the first. `known_refs` saves a look-up."""
-        file = checkout.admin_dir / "HEAD"  # a link under `core.preferSymlinkRefs`
-        link = os.readlink(file) if file.is_symlink() else ""
-        content = f"ref: {link}" if link.startswith("refs/") else os.fsdecode(file.read_bytes()).rstrip()
-        if content == _REFTABLE_HEAD:
-            content = read_head(checkout.admin_dir)
-        if OBJECT_ID.fullmatch(content):
-            return None, content
-        name = content.removeprefix("ref:").lstrip()
-        if not content.startswith("ref:") or not name.startswith("refs/"):
+        name = head_target(checkout.admin_dir)
+        if not name and OBJECT_ID.fullmatch(detached := detached_head(checkout.admin_dir)):
+            return None, detached
+        name = name or head_target(checkout.admin_dir)  # a switch may have come between the two
+        if not name.startswith("refs/"):
             raise GitFailed(f"{checkout.admin_dir / 'HEAD'} is damaged.")
         commit = (known_refs or {}).get(name) or self.resolve(name)
         if commit is None and (self.common_dir / name).is_file() and (commit := self.resolve(name)) is None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from stead.hostnode.git.checkout import STAMP_FILE
+from stead.hostnode.git.checkout import STAMP_FILE, keeps_refs_elsewhere
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.machine.inotify import sees_every_change
@@ -202,7 +202,7 @@ class RepositoryJob(Job):
 
     def _is_local(self) -> bool:
         try:
-            return sees_every_change(self.common_dir)
+            return sees_every_change(self.common_dir) and not keeps_refs_elsewhere(self.common_dir)
         except OSError:
             return False
 

@@ -19,7 +19,7 @@ import msgspec
 
 from stead.actors.state.home import write_atomically
 from stead.hostnode.callers.acting import make_folders
-from stead.hostnode.git.checkout import Checkout, has_reftable
+from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
@@ -57,9 +57,7 @@ class Spare:
         (admin_dir / "info").mkdir(parents=True)
         make_folders(tree)  # its mode tells the recipe which umask the files get
         (admin_dir / "commondir").write_bytes(os.fsencode(repository.common_dir) + b"\n")
-        (admin_dir / "HEAD").write_text(f"{commit}\n")
-        if has_reftable(repository.common_dir):
-            (admin_dir / "reftable").mkdir()
+        (admin_dir / "HEAD").write_text(f"{commit}\n")  # git requires one, but under a reftable does not read it
         # Conditional settings that reach the spare's place alone must show in its recipe too.
         in_effect = decisive(ConfigCache(admin_dir).read() | settings)
         if (patterns := repository.admin_dir / "info" / "sparse-checkout").is_file() and is_true(
@@ -74,9 +72,7 @@ class Spare:
         return cls(folder, codec.decode((folder / "ready").read_bytes(), Description))
 
     def fill(self) -> None:
-        if (self.admin_dir / "reftable").is_dir():  # git then ignores what the file HEAD says
-            self.git("update-ref", "--no-deref", "HEAD", self.description.commit)
-        self.git("read-tree", "--reset", "-u", "HEAD", lane=Lane.BACKGROUND)
+        self.git("read-tree", "--reset", "-u", self.description.commit, lane=Lane.BACKGROUND)
         size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * _BLOCK_BYTES
         self.description = msgspec.structs.replace(
             self.description, size_bytes=size_bytes, uses_filters=self._mentions_filters()
@@ -85,8 +81,7 @@ class Spare:
     def verify(self, watches_in_use: int) -> None:
         """Seals it first and checks it then, so that no change can fall between the two."""
         self.seal = Seal(self.folder / "work", watches_in_use)
-        status = ("--no-optional-locks", "status", "--porcelain", "--ignored", "--untracked-files=normal")
-        if changes := self.git(*status, lane=Lane.BACKGROUND).text:
+        if changes := self.git("ls-files", "--modified", "--others", "--directory", lane=Lane.BACKGROUND).text:
             raise GitFailed(f"A fresh checkout is not clean: {changes[:200]}")
 
     def announce(self) -> None:
@@ -122,7 +117,7 @@ class Spare:
             return False
         if any(b"filter" in (content or b"") for content in recipe.attributes):
             return True
-        search = ("grep", "--quiet", "--fixed-strings", "filter", "HEAD", "--", ATTRIBUTE_FILES)
+        search = ("grep", "--quiet", "--fixed-strings", "filter", self.description.commit, "--", ATTRIBUTE_FILES)
         return self.git(*search, lane=Lane.BACKGROUND, ok_codes=(0, 1)).code == 0
 
 

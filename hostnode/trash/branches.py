@@ -8,6 +8,7 @@ from stead.hostnode.git.checkout import linked_admin_dirs, listed_path
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
+from stead.hostnode.git.readers.by_command import head_target
 from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
@@ -86,7 +87,7 @@ def switch_name(admin_dir: Path, new: str) -> None:
     """Puts a checkout, and any rebase or bisection in it, on another branch with the same tip."""
     if (old := branch_of(admin_dir)) is None or old == new:
         return
-    if _head_ref(admin_dir) == HEADS + old:
+    if head_target(admin_dir) == HEADS + old:
         plumb(admin_dir, "symbolic-ref", "HEAD", HEADS + new)
     for file, prefix in (*((file, HEADS) for file in _REBASED_BRANCH_FILES), ("BISECT_START", "")):
         if _text(admin_dir / file) == prefix + old:
@@ -102,18 +103,11 @@ def _create(common_dir: Path, name: str, branch: SavedBranch) -> None:
 
 
 def _own_branches(admin_dir: Path) -> list[str]:
-    refs = [_head_ref(admin_dir), *(_text(admin_dir / file) for file in _REBASED_BRANCH_FILES)]
+    refs = [head_target(admin_dir), *(_text(admin_dir / file) for file in _REBASED_BRANCH_FILES)]
     names = [ref.removeprefix(HEADS) for ref in refs if ref.startswith(HEADS)]
     start = _text(admin_dir / "BISECT_START")
     began_detached = len(start) in (40, 64) and not start.strip("0123456789abcdef")
     return [*names, start] if start and not began_detached else names
-
-
-def _head_ref(admin_dir: Path) -> str:
-    ref = _text(admin_dir / "HEAD").removeprefix("ref: ")
-    if ref == f"{HEADS}.invalid":  # the refs are in a reftable
-        return plumb(admin_dir, "symbolic-ref", "--quiet", "HEAD", ok_codes=(0, 1)).text
-    return ref
 
 
 def _tips(common_dir: Path, pattern: str) -> dict[str, str]:

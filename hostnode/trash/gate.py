@@ -12,6 +12,7 @@ from stead.hostnode.git.checkout import (
     checkout_at,
     has_stamp,
     is_same_file,
+    keeps_refs_elsewhere,
     linked_admin_dirs,
     listed_path,
     lock_reason,
@@ -40,6 +41,7 @@ def admit(workspace_id: str, record: WorkspaceRecord, common_dir: Path, others: 
         raise RemovalRefused(f"{record.path} is a {record.kind}, and Stead only ever removes linked worktrees.")
     target = _find(workspace_id, Path(record.path), common_dir)
     if target:
+        _refuse_outside_refs(target, common_dir)
         _refuse_locked(target, common_dir)
         _refuse_dependents(target, common_dir, others)
     return target
@@ -53,6 +55,7 @@ def admit_stale(common_dir: Path, admin_dir: Path) -> Target | None:
     if path is None or _holds_folder(path, admin_dir):
         raise RemovalRefused(f"{admin_dir} belongs to a worktree that may still be in use.", hint="git worktree list")
     target = Target(path, admin_dir, read_stamp(admin_dir), has_folder=False)
+    _refuse_outside_refs(target, common_dir)
     _refuse_locked(target, common_dir)
     _refuse_dependents(target, common_dir, ())
     return target
@@ -104,6 +107,14 @@ def _unverified(path: Path, reason: str, common_dir: Path) -> RemovalRefused:
         f"{path} was left alone, because {reason}. Repair it, or move it away, and retry.",
         hint=pasteable("git -C", common_dir, "worktree", "repair", path),
     )
+
+
+def _refuse_outside_refs(target: Target, common_dir: Path) -> None:
+    if keeps_refs_elsewhere(common_dir):
+        raise RemovalRefused(
+            f"{target.path} was left alone: extensions.refStorage keeps its HEAD where the trash cannot take it along.",
+            hint=pasteable("git -C", common_dir, "worktree", "remove", target.path),
+        )
 
 
 def _refuse_locked(target: Target, common_dir: Path) -> None:

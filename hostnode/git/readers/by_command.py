@@ -1,5 +1,6 @@
 """Refs read by the git command, which is right for every repository."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from stead.hostnode.git.readers.parsing import parse_counts, parse_refs
 from stead.hostnode.machine.disk import read_if_there
 
 _REMEMBERED_ANSWERS = 2048
+_STAND_IN = "ref: refs/heads/.invalid"  # what the file HEAD holds where refs are not files beside it
 
 
 class CommandBackend:
@@ -37,10 +39,20 @@ class CommandBackend:
         return (tip, target or None) if listed == name else (None, None)
 
 
-def read_head(admin_dir: Path) -> str:
-    """What the file HEAD would hold, if the refs were in files."""
-    symbolic = _ask_about_refs(admin_dir, "symbolic-ref", "--quiet", "--no-recurse", "HEAD")
-    return f"ref: {symbolic}" if symbolic else _ask_about_refs(admin_dir, "rev-parse", "HEAD")
+def head_target(admin_dir: Path) -> str:
+    """The ref that HEAD names. Empty if it is detached or absent."""
+    file = admin_dir / "HEAD"  # a link under `core.preferSymlinkRefs`
+    if file.is_symlink() and (link := os.readlink(file)).startswith("refs/"):
+        return link
+    content = os.fsdecode(read_if_there(file)).rstrip()
+    if content == _STAND_IN:
+        return _ask_about_refs(admin_dir, "symbolic-ref", "--quiet", "--no-recurse", "HEAD")
+    return content.removeprefix("ref:").lstrip() if content.startswith("ref:") else ""
+
+
+def detached_head(admin_dir: Path) -> str:
+    content = os.fsdecode((admin_dir / "HEAD").read_bytes()).rstrip()
+    return _ask_about_refs(admin_dir, "rev-parse", "HEAD") if content == _STAND_IN else content
 
 
 def _ask_about_refs(admin_dir: Path, *question: str) -> str:

@@ -5,6 +5,9 @@ import threading
 
 import pytest
 
+from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.trash.branches import holder_of
+from stead.messages.errors import RemovalRefused
 from tests.support.git import commit, git, make_repository, needs_git, write
 from tests.support.waiting import until
 from tests.support.workspace_host import RestoringHost, worktrees, write_script
@@ -56,6 +59,7 @@ def test_a_worktree_is_made_observed_deleted_and_restored(host, tmp_path, settin
     assert (host.status(made), host[made].problem, host[source_id].problem) == ("ready", "", "")
     state = host[made].git
     assert (state.branch, state.head, state.ahead, state.dirty) == ("fix-login", tip, 1, True)
+    assert holder_of(checkout_at(source).common_dir, "fix-login") == path
 
     host.delete(made)
     restored = host.restore_only_entry()
@@ -101,3 +105,20 @@ def test_a_create_waits_for_a_reftable_that_another_git_has_locked(host, tmp_pat
     other_git = threading.Timer(0.5, lock.unlink)
     host.on_stage = lambda verb, stage: stage == "add" and other_git.start()
     assert host.status(host.create(source_id)) == "ready"
+
+
+@needs_git(2, 54)
+@pytest.mark.parametrize("ref_format", ["files", "reftable"])
+def test_refs_outside_the_repository_are_followed_and_never_left_behind(host, tmp_path, monkeypatch, ref_format):
+    (tmp_path / "refs").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_REFERENCE_BACKEND", f"{ref_format}://{tmp_path}/refs")
+        source = make_repository(tmp_path / "app")
+    path = host.path(made := host.create(host.register(source)))
+    host.refresh()
+    git(path, "switch", "--detach")
+    tip = commit(path)
+    assert (host.status(made), host[made].git.head, host[made].git.branch) == ("ready", tip, None)
+    with pytest.raises(RemovalRefused, match="refStorage"):
+        host.delete(made)
+    assert (host.status(made), git(path, "rev-parse", "HEAD")) == ("ready", tip)
