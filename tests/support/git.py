@@ -1,4 +1,6 @@
 import os
+import shlex
+import shutil
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -44,6 +46,9 @@ def sealed_environment(user_home):
     user_home.mkdir(parents=True, exist_ok=True)
     ref_format = "[init]\n    defaultRefFormat = reftable\n" if uses_reftable() else ""
     (user_home / ".gitconfig").write_text(GIT_CONFIG + ref_format)
+    # A remote host finds git as a login shell does, and the system's profile may put another first.
+    if (tested := shutil.which("git")) != shutil.which("git", path="/usr/local/bin:/usr/bin:/bin"):
+        (user_home / ".profile").write_text(f'PATH={shlex.quote(os.path.dirname(tested))}:"$PATH"\n')
     return {"HOME": str(user_home), "STEAD_HOME": str(user_home / ".stead"), "GIT_CONFIG_NOSYSTEM": "1"}
 
 

@@ -49,7 +49,7 @@ def test_200_worktrees_cost_one_look_each_and_then_only_what_changes(repo, start
     git(repo, "fetch", "--quiet")
     until(lambda: all(state.behind == 1 for state in bench.states.values()))
     assert git_log.scans() == []
-    assert len(git_log) <= 6
+    assert len(git_log) <= 6 + (21 if uses_reftable() else 0)  # without libgit2, one counts for each commit
 
     git_log.clear()
     git(watched[-1], "commit", "--quiet", "--allow-empty", "--message", "One more")

@@ -68,12 +68,14 @@ def test_a_worktree_without_its_git_file_is_broken_even_inside_another_repositor
 def test_a_failed_listing_changes_nothing_but_no_longer_shows_clean(host, repo, repo_id, tmp_path):
     git(repo, "worktree", "add", tmp_path / "side")
     adopted, entries = host.id_at(tmp_path / "side"), repo / ".git" / "worktrees"
-    entries.rename(tmp_path / "entries")
-    entries.symlink_to(entries)
+    with host.workspaces.catalog.surveys_paused(repo_id):  # between the two, the listing would be empty
+        entries.rename(tmp_path / "entries")
+        entries.symlink_to(entries)
     host.workspaces.catalog.survey(repo_id)
     assert (host.status(adopted), host[adopted].git) == ("ready", None)
-    entries.unlink()
-    (tmp_path / "entries").rename(entries)
+    with host.workspaces.catalog.surveys_paused(repo_id):
+        entries.unlink()
+        (tmp_path / "entries").rename(entries)
     assert (host.status(adopted), host[adopted].git.branch, host[adopted].problem) == ("ready", "side", "")
 
 
