@@ -52,7 +52,7 @@ def contents(checkout):
         "index": git(checkout, "ls-files", "--stage", "-t", "--sparse"),
         "status": git(checkout, "--no-optional-locks", "status", "--porcelain", "--ignored"),
         "reflogs": git(checkout, "log", "-g", "--format=%H %gs", "HEAD", git(checkout, "branch", "--show-current")),
-        "admin": {re.sub(r"\.[0-9a-f]{40}|^0x.*(?=\.ref)", "", path.name) for path in admin_dir.rglob("*")}
+        "admin": {re.sub(r"\.[0-9a-f]{40}|^0x.*(?=\.ref)", "", path.name) for path in admin_dir.rglob("[!.]*")}
         - {"stead-stamp"},
     }
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import msgspec
 import pytest
 
 from stead.messages.errors import InvalidInput, UnknownPath
@@ -60,6 +61,7 @@ def test_stamps_bring_every_id_back_after_a_lost_registry(host, repo, repo_id, t
     made = host.create(repo_id)
     git(repo, "worktree", "add", tmp_path / "side")
     adopted, branch_ids, before = host.id_at(tmp_path / "side"), host.branch_ids(repo_id), host[made]
+    before = msgspec.structs.replace(before, start_notes=None)  # only the registry has these
     host.restart(lose_registry=True)
     assert not host.registry.has_looked(repo_id)
     assert host.register(repo, known_id=repo_id) == repo_id
