@@ -18,7 +18,7 @@ from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.trash.gate import stamped_admin_dir
-from stead.hostnode.trash.unsaved import WorkFiles, count_inner_commits, count_unheld
+from stead.hostnode.trash.unsaved import WorkFiles, count_inner_commits, count_unheld, may_overlook_files
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.messages.errors import SteadError
@@ -125,11 +125,13 @@ class DeletePreviews:
     def _with_hidden_work(self, loss: Loss, workspace_id: str, checkout: Checkout) -> Loss:
         has_folder = checkout_at(checkout.path) == checkout
         files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
+        is_sha256 = self._catalog.reader(checkout.common_dir).config("extensions.objectFormat") == "sha256"
+        may_overlook = has_folder and may_overlook_files(checkout.admin_dir, 32 if is_sha256 else 20)
         clones = _clones_in([checkout.path / name for name in self._catalog.observer.closed_folders(workspace_id)])
         return replace(
             loss,
             inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones),
-            hidden_edits=len(files.overlooked_edits()) if has_folder else 0,
+            hidden_edits=len(files.overlooked_edits()) if may_overlook else 0,
             autostashed=len(files.autostashed()),
         )
 

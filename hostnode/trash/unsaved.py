@@ -25,6 +25,7 @@ _EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules"
 _AUTOSTASH_FILES = ("rebase-merge/autostash", "rebase-apply/autostash")
 # Git looks at a file marked assume-unchanged or skip-worktree only in an index that lacks the mark.
 _OVERLOOKED = re.compile(rb"\n[a-zS] (.*)")
+_MODE_ENDINGS = (rb"\x81[\xa4\xed]", rb"\xa0\0")  # a search that began at their two zero bytes would be slow
 _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
 
 
@@ -50,6 +51,14 @@ def count_inner_commits(admin_dir: Path, common_dir: Path, clones: Iterable[Path
     return count
 
 
+def may_overlook_files(admin_dir: Path, id_bytes: int) -> bool:
+    """Far quicker than a listing of the index, which is all that a chance match costs."""
+    # An entry has its mode, 12 bytes, its id and then its flags. The top two are assume-valid and extended.
+    rest = rb"(?<=\0\0..).{%d}[\x40-\xff]" % (12 + id_bytes)
+    indexes = map(read_if_there, (admin_dir / "index", *admin_dir.glob("sharedindex.*")))
+    return any(re.search(mode + rest, index, re.DOTALL) for index in indexes for mode in _MODE_ENDINGS)
+
+
 class WorkFiles:
     """The files of a checkout, wherever they and its admin folder lie now."""
 
@@ -72,14 +81,12 @@ class WorkFiles:
         return {name for stash in stashes if stash for name in self.names(*comparing, f"{stash}^", stash)}
 
     def overlooked_edits(self) -> set[str]:
-        def listed(*options: str) -> list[bytes]:
-            return _OVERLOOKED.findall(b"\n" + self._ask("ls-files", "-v", *options).stdout)
-
-        if not listed():  # the usual case, for which a listing without ids is quicker
+        overlooked = _OVERLOOKED.findall(b"\n" + self._ask("ls-files", "--stage", "-v").stdout)
+        if not overlooked:
             return set()
         with tempfile.TemporaryDirectory(prefix="stead-index-") as scratch:
             on_scratch = partial(self._ask, *_PLAIN_INDEX, env=self._places | {"GIT_INDEX_FILE": f"{scratch}/index"})
-            on_scratch("update-index", "--index-info", lines=map(os.fsdecode, listed("--stage")))
+            on_scratch("update-index", "--index-info", lines=map(os.fsdecode, overlooked))
             return _paths(on_scratch(*_EDITS, "--diff-filter=d"))
 
 

@@ -85,6 +85,19 @@ def test_edits_that_git_overlooks_and_commits_of_an_ignored_clone(desk, new):
     ]
 
 
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+@pytest.mark.parametrize("layout", ["sha256", "--index-version=4", "--split-index"])
+def test_an_overlooked_edit_is_found_in_every_kind_of_index(desk, tmp_path, layout, mark):
+    repository = make_repository(tmp_path / "other", init_args=["--object-format=sha256"] * (layout == "sha256"))
+    task = desk.tasks.create(desk.projects.add(repository).id, "feature")
+    path = desk.workspaces.get(task.workspace_id).path
+    git(path, "update-index", mark, "src/app.py")
+    if layout != "sha256":
+        git(path, "update-index", layout)
+    write(path, {"src/app.py": "mine\n"})
+    assert risks(desk, task.id) == [("1 changed file that git was told to overlook",)]
+
+
 def test_a_submodule_counts_only_commits_that_were_made_in_this_worktree(desk, repo, new, tmp_path):
     git(repo, "submodule", "add", make_repository(tmp_path / "library"), "library")
     commit(repo / "library")
