@@ -4,6 +4,7 @@ import msgspec
 
 from stead.messages.kinds import Mutation, Query, Verb
 
+PREPARE = "prepare"  # not reserved: without a [prepare], an ordinary script may have this name
 SETUP = "setup"
 TEARDOWN = "teardown"
 LIFECYCLE_SCRIPTS = (SETUP, TEARDOWN)

@@ -54,3 +54,33 @@ def test_a_pipe_in_place_of_the_file_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / ".stead.toml")
     with pytest.raises(BadSettings, match="not a regular file"):
         read_settings(tmp_path)
+
+
+def test_prepare_is_a_script_with_inputs_and_base_is_text(tmp_path):
+    (tmp_path / ".stead.toml").write_text('base = "origin/main"\n[prepare]\nrun = "npm ci"\ninputs = ["./a.json"]\n')
+    settings = read_settings(tmp_path)
+    assert (settings.base, settings.prepare) == ("origin/main", ("npm ci", ["a.json"]))
+    assert settings.scripts == {"prepare": "npm ci"}
+
+
+def test_an_ordinary_script_may_still_be_called_prepare(tmp_path):
+    (tmp_path / ".stead.toml").write_text('[scripts]\nprepare = "make"\n')
+    assert read_settings(tmp_path).prepare is None
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("base = 1", "base must name a branch"),
+        ('prepare = "npm ci"', "must be a table"),
+        ("[prepare]\ninputs = []", "prepare.run must be"),
+        ('[prepare]\nrun = "x"\ninput = []', "'input' is not a setting"),
+        ('[prepare]\nrun = "x"\ncopy = []', "copy must come before"),
+        ('[prepare]\nrun = "x"\ninputs = ["../a"]', "not a path inside"),
+        ('[prepare]\nrun = "x"\n[scripts]\nprepare = "y"', "needs another name"),
+    ],
+)
+def test_a_mistake_in_prepare_or_base_is_named(tmp_path, text, words):
+    (tmp_path / ".stead.toml").write_text(text)
+    with pytest.raises(BadSettings, match=words):
+        read_settings(tmp_path)
