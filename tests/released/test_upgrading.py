@@ -59,6 +59,8 @@ class Work:
         machine("run", "live", "--detach", "--name", "echo", "--", "sh", "-c", f"stty -echo; {ECHO}")
         self.log = until(lambda: machine("logs", "echo")).split()
         self.process = psutil.Process(int(self.log[1]))
+        # The entry's first upkeep would fail if its modules were replaced while it imports them.
+        until(lambda: list(home.glob("trash/*/figures")))
 
     def type(self, word):
         with DesktopNode.open(self.home, local_host=False) as desk:

@@ -195,7 +195,7 @@ def test_emptying_removes_files_and_pins_and_follows_no_link(host, repo, work):
 
 def test_pins_of_an_emptied_entry_go_when_its_repository_returns(host, repo, work, tmp_path):
     publish(repo)
-    entry_id = host.trash(work)
+    host.compact(entry_id := host.trash(work))
     repo.rename(tmp_path / "away")
     host.empty(entry_id)
     assert pins(tmp_path / "away")
