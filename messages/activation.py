@@ -15,6 +15,7 @@ class Script(msgspec.Struct, frozen=True):
     text: str
     digest: str  # of the name and the text; approving names this, so it covers only what was shown
     trusted: bool
+    is_outside_code: bool = False  # then it is no script, but stands for one workspace's code, and approves that
 
 
 class Activate(Mutation[None], frozen=True):

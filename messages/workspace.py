@@ -62,6 +62,7 @@ class CreatePlan(msgspec.Struct, frozen=True):
     commit: str
     start: str | None = None  # what git makes the branch from; None if it was there before
     track: bool = False
+    outside: str | None = None  # the source of its code, if that is not one of the project's own branches
 
 
 class Activation(msgspec.Struct, frozen=True):

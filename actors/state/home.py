@@ -9,6 +9,8 @@ from pathlib import Path
 from stead.actors.state.network import claim_for_this_machine
 from stead.messages.errors import DiskError, InvalidInput
 
+DEFAULT_HOME = "~/.stead"
+
 _HINT = "export STEAD_HOME=~/.stead"
 # How the names of Stead's own entries in a state folder begin, up to a dot.
 _OWN_NAMES = {"broker", "desktop", "host", "machine", "reserve", "spares", "trash", "worktrees"}
@@ -16,7 +18,7 @@ _OWN_NAMES = {"broker", "desktop", "host", "machine", "reserve", "spares", "tras
 
 def state_home(home: str | os.PathLike[str] | None = None) -> Path:
     """Creates the folder if need be, for its user alone."""
-    given = os.fspath(home or os.environ.get("STEAD_HOME") or "~/.stead")
+    given = os.fspath(home or os.environ.get("STEAD_HOME") or DEFAULT_HOME)
     if (expanded := os.path.expanduser(given)).startswith("~") or "\0" in given:
         cause = "it holds a NUL" if "\0" in given else f"{given.partition('/')[0]} is no user's home"
         raise InvalidInput(f"{given!r} cannot be Stead's state folder, STEAD_HOME: {cause}.", hint=_HINT)
@@ -29,6 +31,12 @@ def state_home(home: str | os.PathLike[str] | None = None) -> Path:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else str(error.strerror)
         raise DiskError(f"{expanded} cannot be Stead's state folder, STEAD_HOME: {cause}.", hint=_HINT) from error
     return path
+
+
+def variable_for(home: Path) -> dict[str, str]:
+    """For a host to find this state folder. Left unset where the user did, since that decides where worktrees go."""
+    is_default = not os.environ.get("STEAD_HOME") and str(home) == os.path.realpath(os.path.expanduser(DEFAULT_HOME))
+    return {} if is_default else {"STEAD_HOME": str(home)}
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.actors.links.local import LocalClientLink
+from stead.actors.state.home import variable_for
 from stead.actors.state.host_lock import running_host, stop_host
 from stead.actors.state.inheritance import own_ceiling
 from stead.desktopnode.storage.journal import Journal
@@ -103,7 +104,7 @@ class LocalHost:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
-                env=environment | {"STEAD_HOME": str(self._home)},
+                env=environment | variable_for(self._home),
                 start_new_session=True,
             )
         except OSError as error:

@@ -32,7 +32,11 @@ class Activations(Feature):
         return self._workspace(workspace_id)
 
     def scripts(self, workspace_id: str) -> list[Script]:
-        """Lists the scripts as the host has them now. Show those not `trusted`, and pass the same ones to `trust`."""
+        """Lists the scripts as the host has them now. Show those not `trusted`, and pass the same ones to `trust`.
+
+        Code from outside the project's own branches that awaits approval comes first, with `is_outside_code` set and
+        its source as `text`. Passing that to `trust` approves it for this workspace alone.
+        """
         return self._hosts.call(self._workspace(workspace_id).host, ListScripts(workspace_id))
 
     def trust(self, workspace_id: str, scripts: Iterable[Script]) -> None:

@@ -1,148 +1,118 @@
-"""Copies ignored files from the main checkout into a worktree: never over anything, and never through a link."""
+"""Chooses the ignored files that a worktree gets from the user's own checkout, and says what it left out."""
 
-import errno
-import fcntl
+import codecs
 import os
-import shutil
-import stat
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import Path
 
-from stead.hostnode.callers.acting import masked
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.activation.originals import Unfit, originals_of, tied_folders
+from stead.hostnode.creation.ignored import (
+    copy_keeping_ignored,
+    dependency_folder_of,
+    ignored_among,
+    list_ignored,
+    list_untracked,
+)
+from stead.hostnode.machine.copies import Original
 
 INCLUDE_FILE = ".worktreeinclude"
 
-_FICLONE = 0x40049409
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored")
+_WILDCARD = re.compile(r"[*?\[\\]")
+_NAMES_SHOWN = 3
+_NOT_IGNORED = "git does not ignore it"
+_NOT_THERE = "it is not in {}"
+_TIED = "it would run the code in {}"
+_TIED_ADVICE = " Let [prepare] in .stead.toml make it afresh; `stead init` suggests how."
 
 
 def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> list[str]:
     """`patterns` are globs from the root. The include file, in the form of a .gitignore, names more.
 
-    Returns the files that it left out because the target's branch does not ignore them: they would get committed.
+    Returns a note for each reason why something was left out.
     """
-    copied = list(_copy_all(source, target, {*_matching(source, patterns), *_included(source, target)}))
-    # Asked afterwards, because a folder such as a virtual environment brings its own .gitignore.
-    exposed = sorted(map(os.fsdecode, set(copied) - set(_ignored_among(target, copied))))
-    for path in exposed:
-        (target / path).unlink(missing_ok=True)
-    return exposed
+    left_out: dict[str, list[str]] = {_NOT_IGNORED: [], _NOT_THERE: []}
+    paths = _matching(source, patterns, left_out) | _included(source, target, left_out)
+    left_out[_TIED] = tied = tied_folders(source, paths)
+    below_tied = tuple(f"{folder}/" for folder in tied)
+    originals: dict[str, Original] = {}
+    for path in paths:
+        try:
+            originals |= {} if f"{path}/".startswith(below_tied) else originals_of(path, source, target, paths)
+        except Unfit as reason:
+            left_out.setdefault(str(reason), []).append(path)
+    left_out["this branch does not ignore it"] = copy_keeping_ignored(originals, source, target)
+    return [_note(reason, sorted(set(names)), source) for reason, names in left_out.items() if names]
 
 
-def _copy_all(source: Path, target: Path, paths: set[bytes]) -> Iterator[bytes]:
-    """Yields each path that it has made."""
-    # Git lists a repository inside as its folder alone, with a slash at the end.
-    files = sorted(path.rpartition(b"/")[::2] for path in paths if path and not path.endswith(b"/"))
-    for folder, group in groupby(files, key=lambda file: file[0]):
-        with ExitStack() as stack:
-            try:
-                source_folder = stack.enter_context(_descend(source, folder))
-                target_folder = stack.enter_context(_descend(target, folder, modes_from=source))
-            except OSError as error:
-                if error.errno in (errno.ELOOP, errno.ENOTDIR, errno.ENOENT):
-                    continue
-                raise
-            for _, name in group:
-                with suppress(FileExistsError, FileNotFoundError):
-                    if _copy(name, source_folder, target_folder):
-                        yield os.path.join(folder, name)
+def _matching(source: Path, patterns: Sequence[str], left_out: dict[str, list[str]]) -> set[str]:
+    def ignored(some: Sequence[str]) -> list[str]:
+        return list_ignored(source, *_pathspecs(some))
 
-
-def _matching(source: Path, patterns: Sequence[str]) -> list[bytes]:
     if not patterns:
-        return []
-    pathspecs = [f":(glob){pattern}{below}" for pattern in patterns for below in ("", "/**")]
-    return git(source, *_LIST_IGNORED, "--exclude-standard", "--", *pathspecs, lane=Lane.SLOW).stdout.split(b"\0")
+        return set()
+    found = _entering_only_named(source, patterns, ignored)
+    unignored = list_untracked(source, "--exclude-standard", "--", *_pathspecs(patterns))
+    left_out[_NOT_IGNORED] += unignored
+    for name in (pattern for pattern in patterns if not _WILDCARD.search(pattern) and pattern not in found):
+        if not os.path.lexists(source / name):
+            left_out[_NOT_THERE].append(name)
+        elif not (source / name).is_dir() and not ignored_among(source, [name]):
+            left_out[_NOT_IGNORED].append(name)
+    return found
 
 
-def _included(source: Path, target: Path) -> list[bytes]:
-    include_file = next((root / INCLUDE_FILE for root in (target, source) if (root / INCLUDE_FILE).is_file()), None)
-    if include_file is None:
-        return []
-    named = git(source, *_LIST_IGNORED, f"--exclude-from={include_file}", lane=Lane.SLOW).stdout.split(b"\0")[:-1]
-    return _ignored_among(source, named)
+def _pathspecs(patterns: Sequence[str]) -> list[str]:
+    return [f":(glob){pattern}{below}" for pattern in patterns for below in ("", "/**")]
 
 
-def _ignored_among(root: Path, named: Sequence[bytes]) -> list[bytes]:
-    if not named:
-        return []
-    paths = b"".join(b"./%b\0" % path for path in named)  # a leading colon would be read as pathspec magic
-    ignored = git(root, "check-ignore", "-z", "--stdin", "--no-index", stdin=paths, ok_codes=(0, 1), lane=Lane.SLOW)
-    return [path.removeprefix(b"./") for path in ignored.stdout.split(b"\0")]
+def _included(source: Path, target: Path, left_out: dict[str, list[str]]) -> set[str]:
+    def matching(lines: Sequence[str]) -> list[str]:
+        return list_untracked(source, "--ignored", "--exclude-from=/dev/stdin", stdin=os.fsencode("\n".join(lines)))
+
+    file = next((root / INCLUDE_FILE for root in (target, source) if (root / INCLUDE_FILE).is_file()), None)
+    content = file.read_bytes().removeprefix(codecs.BOM_UTF8) if file else b""
+    if b"\0" in content:
+        left_out["the list is not saved as UTF-8"] = [f"what {INCLUDE_FILE} names"]
+        return set()
+    if not (lines := [line for line in map(os.fsdecode, content.splitlines()) if line.strip() and line[0] != "#"]):
+        return set()
+    named = _entering_only_named(source, lines, matching)
+    found = ignored_among(source, named)
+    left_out[_NOT_IGNORED] += named - found
+    for line in lines:
+        if not (_WILDCARD.search(name := line.rstrip(" ").strip("/")) or line[0] == "!"):
+            is_there = os.path.lexists(source / name) or any(f"/{name}/" in f"/{path}/" for path in named)
+            left_out[_NOT_THERE] += [] if is_there else [name]
+    return found
 
 
-@contextmanager
-def _descend(root: Path, folder: bytes, modes_from: Path | None = None) -> Iterator[int]:
-    """Opens the folder one step at a time. With `modes_from` it makes those that are missing, as private as there."""
-    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for name in filter(None, folder.split(b"/")):
-            if modes_from:
-                modes_from /= os.fsdecode(name)
-                with suppress(FileExistsError):
-                    os.mkdir(name, masked(modes_from.stat().st_mode) | stat.S_IRWXU, dir_fd=descriptor)
-            parent, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
-            os.close(parent)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _entering_only_named(
+    source: Path, patterns: Sequence[str], find: Callable[[Sequence[str]], Iterable[str]]
+) -> set[str]:
+    """A stray match would leave a stub of a dependency folder, which passes for an install."""
+    folder_of = cache(partial(dependency_folder_of, root=source))
+
+    found_by = cache(lambda some: set(find(some)) if some else set())
+
+    @cache
+    def named_in(folder: str) -> set[str]:
+        return found_by(tuple(pattern for pattern in patterns if pattern[0] == "!" or _names(pattern, folder)))
+
+    placed = ((path, folder_of(f"{os.path.dirname(path)}/")) for path in found_by(tuple(patterns)))
+    return {path for path, folder in placed if folder is None or path in named_in(folder)}
 
 
-def _copy(name: bytes, source_folder: int, target_folder: int) -> bool:
-    """Whether it made the file."""
-    status = os.stat(name, dir_fd=source_folder, follow_symlinks=False)
-    if stat.S_ISLNK(status.st_mode):
-        os.symlink(os.readlink(name, dir_fd=source_folder), name, dir_fd=target_folder)
-        return True
-    if stat.S_ISREG(status.st_mode) and not _exists(name, target_folder):
-        # Under another name until it is whole: a part would never be replaced.
-        draft = b".stead-copy-" + os.urandom(6).hex().encode()
-        source = os.open(name, os.O_RDONLY | os.O_NOFOLLOW, dir_fd=source_folder)
-        try:
-            _clone(source, status, draft, target_folder)
-            return _give_name(draft, name, target_folder)
-        finally:
-            os.close(source)
-            with suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=target_folder)
-    return False
+def _names(pattern: str, folder: str) -> bool:
+    """Itself, or a folder that holds all of it."""
+    parts = (pattern := pattern.rstrip(" ").strip("/")).split("/")
+    is_above = folder.startswith(f"{pattern}/")
+    return is_above or any(part.strip("*") and fnmatchcase(os.path.basename(folder), part) for part in parts)
 
 
-def _clone(source: int, status: os.stat_result, name: bytes, folder: int) -> None:
-    if sys.platform == "darwin":
-        import ctypes
-
-        if ctypes.CDLL(None).fclonefileat(source, folder, name, 0) == 0:
-            return
-    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as target:
-        try:
-            fcntl.ioctl(target, _FICLONE, source)
-        except OSError:
-            with open(source, "rb", closefd=False) as original:
-                shutil.copyfileobj(original, target, 2**20)
-            target.flush()
-        os.chmod(target.fileno(), masked(status.st_mode))
-        os.utime(target.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
-def _give_name(draft: bytes, name: bytes, folder: int) -> bool:
-    try:
-        os.link(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    except OSError:  # the name is taken, or the file system has no hard links
-        if _exists(name, folder):
-            return False
-        os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    return True
-
-
-def _exists(name: bytes, folder: int) -> bool:
-    try:
-        os.stat(name, dir_fd=folder, follow_symlinks=False)
-    except FileNotFoundError:
-        return False
-    return True
+def _note(reason: str, names: Sequence[str], source: Path) -> str:
+    others = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
+    advice = _TIED_ADVICE if reason == _TIED else ""
+    return f"Not copied, because {reason.format(source)}: {', '.join(names[:_NAMES_SHOWN])}{others}.{advice}"

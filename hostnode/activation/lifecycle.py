@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from stead.hostnode.activation.approvals import Approvals
 from stead.hostnode.activation.backups import ActivationBackups
-from stead.hostnode.activation.copying import copy_ignored
+from stead.hostnode.activation.furnishing import furnish, reason_to_wait
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.ports import Ports
 from stead.hostnode.activation.stand_in import fill, stand_in_for
 from stead.hostnode.callers.acting import current_caller
 from stead.hostnode.callers.terminal import Terminal
+from stead.hostnode.machine.scripts import script_command
 from stead.hostnode.processes.environment import compose
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.other_checkouts import turned_to
@@ -32,7 +33,6 @@ from stead.messages.workspace import Activation, WorkspaceKind
 log = logging.getLogger(__name__)
 
 Environment = Mapping[str, str]
-SHELL = ("/bin/sh", "-c")
 
 
 class Lifecycle:
@@ -50,7 +50,10 @@ class Lifecycle:
         return (record and record.activation) or Activation()
 
     def scripts(self, workspace: LocatedWorkspace) -> dict[str, Script]:
-        return self.approvals.review(workspace.repository_id, workspace.settings().scripts)
+        return self.approvals.review_in(workspace, workspace.settings().scripts)
+
+    def give_ports(self, workspace_id: str) -> None:
+        self._save(workspace_id, port=self.state(workspace_id).port or self._ports.assign(workspace_id), durable=False)
 
     def to_recall(self) -> list[str]:
         """The workspaces that have come back without their activation. `settle` returns it to them."""
@@ -81,23 +84,26 @@ class Lifecycle:
         if (state := self.settle(workspace.id)).setup in (SetupState.RUNNING, SetupState.DONE):
             return
         try:
-            self._save(workspace.id, port=state.port or self._ports.assign(workspace.id), durable=False)
+            self.give_ports(workspace.id)
             settings = workspace.settings()
-            left_out = "" if state.activated else _copy_files(workspace, settings.copy)
+            if held_back := reason_to_wait(self._catalog, self.approvals, workspace, settings):
+                self._save(workspace.id, setup=SetupState.NEEDS_TRUST, problem=held_back, durable=durable)
+                return
+            if not state.activated:
+                furnish(self._catalog, workspace, settings.copy)
             scripts = self.approvals.review(workspace.repository_id, settings.scripts)
             setup, notice = scripts.get(SETUP), _teardown_notice(workspace, scripts)
-            problem = f"{left_out} {notice}".strip()
             save = partial(
                 self._save, workspace.id, activated=True, teardown_needs_trust=bool(notice), teardown_problem=""
             )
             if setup and not setup.trusted:
-                save(setup=SetupState.NEEDS_TRUST, problem=left_out, durable=durable)
+                save(setup=SetupState.NEEDS_TRUST, problem="", durable=durable)
             elif setup and start_setup:
                 self._table.discard(self.runs_of(workspace.id, SETUP))  # first, or after a crash it passes for this one
-                save(setup=SetupState.RUNNING, problem=problem)
+                save(setup=SetupState.RUNNING, problem=notice)
                 self._launch(workspace, setup)
             else:
-                save(setup=SetupState.NONE, problem=problem, durable=durable)
+                save(setup=SetupState.NONE, problem=notice, durable=durable)
         except (SteadError, OSError) as error:
             self._save(workspace.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
@@ -161,7 +167,7 @@ class Lifecycle:
 
     def _run_teardown(self, workspace: LocatedWorkspace) -> str:
         workspace_id, settings = workspace.id, workspace.settings()
-        teardown = self.approvals.review(workspace.repository_id, settings.scripts).get(TEARDOWN)
+        teardown = self.approvals.review_in(workspace, settings.scripts).get(TEARDOWN)
         if not (teardown and teardown.trusted):
             return "teardown was skipped, because its text is not approved." if teardown else ""
         if workspace.stands_in_for:
@@ -175,7 +181,8 @@ class Lifecycle:
     def _launch(self, workspace: LocatedWorkspace, script: Script) -> TrackedProcess:
         spec = ProcessSpec(workspace.id, script=script.name, name=script.name)
         variables = self.environment(workspace, {})
-        return self._table.launch(str(uuid.uuid4()), spec, [*SHELL, script.text], workspace.path, variables)
+        command = script_command(script.text, self._catalog.home)
+        return self._table.launch(str(uuid.uuid4()), spec, command, workspace.path, variables)
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
         new = replace(old := self.state(workspace_id), **fields)
@@ -195,16 +202,6 @@ def _teardown_notice(workspace: LocatedWorkspace, scripts: Mapping[str, Script])
     """No command waits for teardown, so nothing else would bring up its approval before the delete."""
     waits = TEARDOWN in scripts and not scripts[TEARDOWN].trusted
     return f"Its teardown script is skipped until you approve it: stead trust {workspace.id[:8]}" if waits else ""
-
-
-def _copy_files(workspace: LocatedWorkspace, patterns: list[str]) -> str:
-    """Says which were left out. A bare repository has none to give."""
-    if not (workspace.checkout and workspace.checkout.is_linked and (workspace.repository_path / ".git").exists()):
-        return ""
-    if not (left_out := copy_ignored(workspace.repository_path, workspace.path, patterns)):
-        return ""
-    others = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
-    return f"Not copied, because this branch does not ignore it: {left_out[0]}{others}."
 
 
 def _trouble(script: ProcessRecord) -> str:

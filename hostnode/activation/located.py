@@ -1,15 +1,18 @@
 """A workspace as a place to run things, verified just now."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.activation.settings import Settings, read_settings
-from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import RefReader
+from stead.hostnode.creation.ignored import model_checkout
+from stead.hostnode.git.checkout import Checkout, read_stamp
+from stead.hostnode.git.outside import OutsideCode
+from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import NotReady
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import WorkspaceKind
+from stead.messages.workspace import Origin, WorkspaceKind
 
 _NOT_USABLE = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED, WorkspaceStatus.DELETING)
 
@@ -21,10 +24,39 @@ class LocatedWorkspace(NamedTuple):
     repository_path: Path
     checkout: Checkout | None
     stands_in_for: str | None = None  # the path of a worktree whose folder is gone
+    was_activated: bool = False
+    open_reader: Callable[[Path], RefReader] = RefReader  # a new one starts git to read the settings
+
+    def repository(self) -> Checkout | None:
+        return self.checkout and Checkout(self.repository_path, self.checkout.common_dir, self.checkout.common_dir)
+
+    def model(self) -> Path | None:
+        """The user's own checkout, whose ignored files and settings the others get."""
+        repository = self.repository()
+        return model_checkout(repository, self.open_reader(repository.common_dir)) if repository else self.path
+
+    def is_users_own(self) -> bool:
+        """Not a worktree that Stead made, even if that is on the default branch of a bare repository."""
+        if not (self.checkout and self.checkout.is_linked):
+            return True
+        stamp = self.model() == self.path and read_stamp(self.checkout.admin_dir)
+        return bool(stamp and stamp.origin is not Origin.MADE)
+
+    def outside_source(self) -> str | None:
+        """Where its code is from, if not from the project's own branches."""
+        if not (self.checkout and self.checkout.is_linked and (stamp := read_stamp(self.checkout.admin_dir))):
+            return None
+        reader = self.open_reader(self.checkout.common_dir)
+        branch, commit = reader.head(self.checkout)
+        is_made = stamp.origin is Origin.MADE
+        # Its own branch was judged by its create. A HEAD that was detached after it was set up holds its user's work.
+        if commit is None or (branch == stamp.own_branch if branch else is_made or self.was_activated):
+            return stamp.outside
+        return OutsideCode(reader).source_of(BRANCHES + branch if branch else commit, commit) or stamp.outside
 
     def settings(self) -> Settings:
         """A worktree without the file uses the main checkout's, which need not be committed."""
-        return read_settings(self.path, self.repository_path)
+        return read_settings(self.path, self.model() or self.repository_path)
 
     def variables(self, port: int | None) -> dict[str, str]:
         branch = self.checkout and RefReader(self.checkout.common_dir).head(self.checkout)[0]
@@ -49,4 +81,7 @@ def locate(catalog: Catalog, workspace_id: str, *, usable: bool = False) -> Loca
         return LocatedWorkspace(workspace_id, path, workspace_id, path, None)
     repository_id = record.repository_id or workspace_id
     repository = catalog.records.get(repository_id) or record
-    return LocatedWorkspace(workspace_id, path, repository_id, Path(repository.path), catalog.checkout(workspace_id))
+    checkout, activated = catalog.checkout(workspace_id), bool(record.activation and record.activation.activated)
+    return LocatedWorkspace(
+        workspace_id, path, repository_id, Path(repository.path), checkout, None, activated, catalog.reader
+    )

@@ -5,10 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.activation.lifecycle import SHELL, Lifecycle
+from stead.hostnode.activation.lifecycle import Lifecycle
 from stead.hostnode.activation.located import LocatedWorkspace, locate
 from stead.hostnode.activation.settings import SETTINGS_FILE
 from stead.hostnode.callers.acting import current_caller
+from stead.hostnode.machine.scripts import script_command
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
@@ -36,10 +37,12 @@ class Starter:
         _check(spec)
         folder = _folder(workspace.path, verb.subfolder if isinstance(verb, StartProcessBelow) else "")
         command = spec.command if spec.script is None else self._script_command(workspace, spec.script)
-        if verb.skip_setup and not self._lifecycle.state(workspace.id).activated:
+        if is_left_alone := self._is_left_alone(workspace):
+            self._lifecycle.give_ports(workspace.id)
+        elif verb.skip_setup and not self._lifecycle.state(workspace.id).activated:
             with suppress(SteadError, OSError):  # it is recorded on the workspace
                 self._lifecycle.activate(workspace, start_setup=False)
-        waits = not verb.skip_setup and self._prepare(verb, workspace)
+        waits = not (verb.skip_setup or is_left_alone) and self._prepare(verb, workspace)
         caller = current_caller()
         if "/" not in command[0] and not shutil.which(command[0], path=(caller.environment or {}).get("PATH")):
             self._lifecycle.terminal.doubt(caller)  # it may have been installed since
@@ -56,8 +59,8 @@ class Starter:
             hint = pasteable("${EDITOR:-vi}", workspace.path / SETTINGS_FILE)
             raise NotFound(f"{SETTINGS_FILE} has no script {name[:80]!r}. It has: {others}.", hint=hint)
         if not scripts[name].trusted:
-            raise _needs_trust(workspace, name)
-        return [*SHELL, scripts[name].text]
+            raise self._needs_trust(workspace, name)
+        return script_command(scripts[name].text, self._catalog.home)
 
     def _prepare(self, verb: StartProcess, workspace: LocatedWorkspace) -> bool:
         """Returns whether setup is still running."""
@@ -69,8 +72,22 @@ class Starter:
         self._lifecycle.activate(workspace)
         setup = self._lifecycle.state(workspace.id).setup
         if setup is SetupState.NEEDS_TRUST:
-            raise _needs_trust(workspace, SETUP)
+            raise self._needs_trust(workspace, SETUP)
         return setup is SetupState.RUNNING
+
+    def _is_left_alone(self, workspace: LocatedWorkspace) -> bool:
+        """Only `activate` sets up the user's own checkout. A command waits for that, and fails with it."""
+        if not workspace.is_users_own():
+            return False
+        setup = self._lifecycle.settle(workspace.id).setup
+        has_failed = setup is SetupState.FAILED and self._lifecycle.runs_of(workspace.id, SETUP)
+        return not (setup is SetupState.RUNNING or has_failed)
+
+    def _needs_trust(self, workspace: LocatedWorkspace, name: str) -> NeedsTrust:
+        hint = f"stead trust {workspace.id[:8]}"
+        if outside := self._lifecycle.approvals.outside_code(workspace):
+            return NeedsTrust(f"The code in {workspace.path} is from {outside.text}, and awaits approval.", hint=hint)
+        return NeedsTrust(f"The script {name!r} of {workspace.repository_path} awaits approval.", hint=hint)
 
 
 def _folder(root: Path, subfolder: str) -> Path:
@@ -94,9 +111,3 @@ def _check(spec: ProcessSpec) -> None:
         raise InvalidInput("A command needs a program's name, and cannot hold a NUL.", hint="stead run --help")
     if (size := sum(len(os.fsencode(argument)) + 8 for argument in spec.command)) > _MAX_COMMAND_BYTES:
         raise TooLarge(f"The command takes {size:,} bytes, and the limit is {_MAX_COMMAND_BYTES:,}.")
-
-
-def _needs_trust(workspace: LocatedWorkspace, name: str) -> NeedsTrust:
-    return NeedsTrust(
-        f"The script {name!r} of {workspace.repository_path} awaits approval.", hint=f"stead trust {workspace.id[:8]}"
-    )

@@ -10,7 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stead.hostnode.callers.acting import make_folders
+from stead.hostnode.creation.git_crypt import share_git_crypt_keys
 from stead.hostnode.creation.guard import guarded, was_cut_off
+from stead.hostnode.creation.hooks import put_off_post_checkout
 from stead.hostnode.git.checkout import (
     Checkout,
     Stamp,
@@ -26,6 +28,7 @@ from stead.hostnode.git.checkout import (
 )
 from stead.hostnode.git.command import git, settings_environment
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.git.outside import branch_mark
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import read_if_there, remove_tree
@@ -128,7 +131,7 @@ class WorktreeAdmin:
                 profile=CHANGING_REFS,
                 locks=locks,
             )
-            if self.plan.track:
+            if self.plan.track or self.plan.outside:
                 git(self.repository.path, "config", "--remove-section", f"branch.{branch}", ok_codes=None, locks=locks)
 
     def _tracking_environment(self) -> dict[str, str]:
@@ -153,7 +156,14 @@ class WorktreeAdmin:
 
     def _stamp(self, checkout: Checkout) -> None:
         record = self.record
-        write_stamp(checkout.admin_dir, Stamp(self.id, Origin.MADE, record.base, record.spec, record.own_branch))
+        share_git_crypt_keys(self.repository, checkout)
+        if outside := self.plan.outside:
+            put_off_post_checkout(checkout)
+        if outside and self.plan.start:
+            mark = ("config", "--", branch_mark(self.plan.branch), outside)
+            git(self.repository.path, *mark, locks=Locks.on(self.repository.common_dir, "config"))
+        stamp = Stamp(self.id, Origin.MADE, record.base, record.spec, record.own_branch, outside=outside)
+        write_stamp(checkout.admin_dir, stamp)
 
 
 def _is_on_a_branch(checkout: Checkout) -> bool:

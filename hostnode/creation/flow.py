@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, NoReturn, TypeVar
 
 from stead.actors.keys import KeyType
@@ -17,13 +17,14 @@ from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.files import check_out, resume_check_out
 from stead.hostnode.creation.guard import guarded
-from stead.hostnode.creation.hooks import find_hooks, run_post_checkout
+from stead.hostnode.creation.hooks import copy_ignored_hooks, find_hooks, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.refreshing import Refreshes
 from stead.hostnode.creation.starting_point import StartingPoint
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
+from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES
@@ -170,7 +171,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
     def _plan(self) -> WorkspaceRecord:
         others = [old for key, old in self._records.all(self._repository_id).items() if key != self._id]
         planner = Planner(self._repository, self._reader, self._bases, others)
-        place = planner.place(self._spec, default_folder(self._catalog, self._repository_id, self._repository.path))
+        place = planner.place(
+            self._spec, partial(default_folder, self._catalog, self._repository_id, self._repository.path)
+        )
         base = self._start.base
         if self._branch is None:
             base = base or self._bases.head()
@@ -192,7 +195,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             spec=self._spec,
             own_branch=plan.branch,
             stage="add",
-            plan=plan,
+            plan=planner.with_source(plan, base, self._spec.base),
             start_notes=notes,
         )
         self._records.put(self._id, record, scope=self._repository_id)
@@ -211,7 +214,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
             self._observe(checkout, record.base, untouched)
             self._stage("activate")
             self._finish()
-            self._spares.note_create(self._repository_id, checkout.path, record.base)
+            if not (record.plan and record.plan.outside):  # no spare is built from outside code
+                self._spares.note_create(self._repository_id, checkout.path, record.base)
             self._become_ready(checkout)
         except Exception as error:
             failure = error
@@ -220,7 +224,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
 
     def _populate(self, admin: WorktreeAdmin, checkout: Checkout) -> bool:
         """Returns whether git alone wrote there, so that the worktree is known to be clean."""
-        with guarded(self._catalog.home, self._id) as guard:
+        with guarded(self._catalog.home, self._id) as guard, hookless.throughout(bool(admin.plan.outside)):
             if fresh := admin.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
                 self._check_out(checkout, guard)
@@ -230,10 +234,13 @@ class Creation(WorktreeFlow[CreateWorktree]):
             if submodules := has_submodules(self._repository, checkout):
                 self._stage("submodules")
                 populate_submodules(self._repository, checkout, guard)
+            if admin.plan.outside:
+                return fresh and not submodules
+            copy_ignored_hooks(self._repository, self._reader, checkout)
             if hooks := find_hooks(self._repository, self._reader, "post-checkout"):
                 self._stage("hook")
                 commit = self._reader.head(checkout)[1] or admin.plan.commit
-                run_post_checkout(hooks, checkout, commit, guard)
+                self._catalog.add_start_notes(self._id, run_post_checkout(hooks, checkout, commit, guard))
         return fresh and not (submodules or hooks)
 
     def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:

@@ -6,6 +6,7 @@ import threading
 import unicodedata
 from pathlib import Path
 
+from stead.hostnode.creation.root import worktrees_root
 from stead.hostnode.machine.disk import numbered
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
@@ -54,7 +55,7 @@ def default_folder(catalog: Catalog, repository_id: str, repository_path: Path) 
                 name for name in numbered(_folder_name(repository_path)) if name.lower() not in taken
             )
             catalog.registry.save_setting(_FOLDERS_SETTING, names)
-    return Path(os.path.realpath(catalog.home / "worktrees" / names[repository_id]))
+    return Path(os.path.realpath(worktrees_root(catalog.home) / names[repository_id]))
 
 
 def _folder_name(repository_path: Path) -> str:

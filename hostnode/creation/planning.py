@@ -1,13 +1,16 @@
 """Decides the branch and the folder of a new worktree, or refuses. Changes nothing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.naming import slug
 from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
+from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.trash.branches import holder_of
@@ -33,8 +36,8 @@ class Planner:
         self._others = others
         self._unfinished = [record for record in others if record.plan]
 
-    def place(self, spec: WorktreeSpec, default_parent: Path) -> Place:
-        parent = host_path(spec.parent_folder) if spec.parent_folder else default_parent
+    def place(self, spec: WorktreeSpec, default_parent: Callable[[], Path]) -> Place:
+        parent = host_path(spec.parent_folder) if spec.parent_folder else default_parent()
         nearest = next(folder for folder in (parent, *parent.parents) if os.path.lexists(folder))
         if not nearest.is_dir() or parent.is_relative_to(self._repository.common_dir / "worktrees"):
             raise PathTaken(
@@ -84,6 +87,13 @@ class Planner:
                 hint=pasteable("stead new NAME", branch=branch),
             )
         return plan
+
+    def with_source(self, plan: CreatePlan, base: Base | None, asked_for: str | None) -> CreatePlan:
+        """Notes code that is not the project's own. It must come before the new branch, which would hold that code."""
+        name = base.name if base and plan.start and not plan.track else plan.start or BRANCHES + plan.branch
+        source = OutsideCode(self._reader).source_of(name, plan.commit)
+        is_fetched_ref = source and asked_for and "/" in asked_for and name == plan.commit  # which has no name here
+        return replace(plan, outside=asked_for if is_fetched_ref else source)
 
     def _require_not_away(self, absent_parent: Path) -> None:
         """A worktree made under an empty mount point is hidden once the disk is back, and may take another's entry."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess
 from stead.actors.links.nats.loading import load_access
-from stead.actors.state.home import write_atomically
+from stead.actors.state.home import variable_for, write_atomically
 from stead.actors.state.host_lock import running_host, stop_host
 from stead.hostnode.daemon.fresh_start import shed_umask_and_limits
 from stead.hostnode.daemon.stopping import StopSignal
@@ -57,7 +57,7 @@ def install_unit(home: Path, name: str | None) -> Unit:
     access = load_access(home, "host")
     name = _name_on_broker(access, name)
     arguments = ["-P", "-m", "stead.hostnode.cli", "serve"]
-    environment = {"STEAD_HOME": str(home), "PATH": os.environ.get("PATH")}
+    environment = {**variable_for(home), "PATH": os.environ.get("PATH")}
     if access and name and not access.name:
         arguments += ["--name", name]
         values = (os.environ["STEAD_NATS_URL"], access.ca_file, access.credentials_file)

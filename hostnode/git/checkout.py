@@ -46,6 +46,7 @@ class Stamp(msgspec.Struct, frozen=True):
     spec: WorktreeSpec | None = None
     own_branch: str | None = None
     place: str | None = None  # the admin folder that it was written in, which tells a copy from its original
+    outside: str | None = None  # the source of its code, if that is not one of the project's own branches
 
 
 def is_same_file(one: Path | None, other: Path) -> bool:

@@ -115,7 +115,7 @@ def git(
         environment["GIT_DIR"] = str(root)  # where refs are stored elsewhere, git finds a worktree's by this name
     options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *profile.options_in(root)]
     command = [_executable(environment.get("PATH", "")), "-C", root, *options, *args]
-    if not profile.runs_hooks:
+    if not profile.runs_hooks or hookless.is_imposed_on(_subcommand(args)):
         ask = partial(git, root, profile=profile._replace(runs_hooks=True), env=env, ok_codes=None)
         command[1:1] = hookless.options(str(command[0]), lambda *words: ask(*words).text)
         environment |= hookless.ENVIRONMENT

@@ -1,7 +1,9 @@
 """Keeps hooks from running: those in files, and those that settings define from git 2.54 on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from stead.hostnode.machine.disk import stat_if_there
 
@@ -14,6 +16,22 @@ _FALSE = "STEAD_FALSE"
 ENVIRONMENT = {_FALSE: "false"}
 
 _versions: dict[tuple[str, float | None], str] = {}
+_throughout = ContextVar("hookless throughout", default=False)
+
+
+@contextmanager
+def throughout(wanted: bool) -> Iterator[None]:
+    """For every git that this thread starts meanwhile, whatever its profile."""
+    token = _throughout.set(wanted)
+    try:
+        yield
+    finally:
+        _throughout.reset(token)
+
+
+def is_imposed_on(subcommand: str) -> bool:
+    """Those that tell which hooks there are run none, and must go on telling the truth."""
+    return _throughout.get() and subcommand not in ("config", "hook", "version")
 
 
 def options(executable: str, ask: Callable[..., str]) -> list[str]:

@@ -111,7 +111,7 @@ class Processes(HostHalf):
 
     @handles(activation.ListScripts, lambda verb: [_SCRIPTS_KEY(verb.workspace_id)])
     def _list_scripts(self, verb: activation.ListScripts, call: Call) -> list[activation.Script]:
-        return list(self._lifecycle.scripts(locate(self._catalog, verb.workspace_id)).values())
+        return self._lifecycle.approvals.listing(locate(self._catalog, verb.workspace_id))
 
     @handles(activation.Trust, lambda verb: [_TRUST_KEY])
     def _trust(self, verb: activation.Trust, call: Call) -> None:

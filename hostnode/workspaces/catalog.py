@@ -1,7 +1,7 @@
 """The workspace records, and the surveys and observations that keep them true."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
@@ -53,6 +53,12 @@ class Catalog:
             return checkout
         self.survey(repository_id)
         return self.checkout(repository_id)
+
+    def add_start_notes(self, workspace_id: str, notes: Sequence[str]) -> None:
+        if notes:
+            with self.registry.batch():
+                earlier = self.record(workspace_id).start_notes or []
+                self.records.update(workspace_id, durable=False, start_notes=list(dict.fromkeys([*earlier, *notes])))
 
     def surveyor(self, repository_id: str) -> Surveyor:
         with self._surveyors_lock:

@@ -8,7 +8,7 @@ from stead.hostnode.kinds.workspaces import Workspaces
 from stead.messages.trash import TRASH, Restore
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, Register, WorktreeSpec
 from tests.support.direct_host import DirectHost, new_id
-from tests.support.git import git
+from tests.support.git import commit, git
 
 
 class WorkspaceHost(DirectHost):
@@ -78,6 +78,15 @@ def branches(repository):
 def worktrees(repository):
     lines = git(repository, "worktree", "list", "--porcelain").splitlines()
     return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
+
+def filter_checkouts(repository, script):
+    """Commits a rule that sends each Python file of a checkout through the script, whose failure fails the create."""
+    commit(repository, {".gitattributes": "*.py filter=strict\n"})
+    program = write_script(repository / ".git/smudge", script)
+    for key, value in {"smudge": program, "clean": "cat", "required": "true"}.items():
+        git(repository, "config", f"filter.strict.{key}", value)
+    return program
 
 
 def write_script(path, body):

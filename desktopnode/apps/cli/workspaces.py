@@ -144,6 +144,9 @@ def _branch_in_words(workspace: Workspace) -> str:
 
 
 def _mention_setup(workspace: Workspace) -> None:
+    if workspace.setup is SetupState.NEEDS_TRUST and workspace.problem:
+        output.say(f"{workspace.problem} Review it, then: {pasteable('stead trust', workspace.name)}")
+        return
     if workspace.setup is SetupState.NEEDS_TRUST:
         output.say(f"Its setup script awaits your approval: {pasteable('stead trust', workspace.name)}")
     elif workspace.setup is SetupState.RUNNING:

@@ -8,6 +8,7 @@ import pytest
 import stead
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
+from tests.support.workspace_host import filter_checkouts, write_script
 
 
 def test_a_task_gets_a_ready_worktree_whose_changes_reach_the_mirror(site, repo):
@@ -41,9 +42,7 @@ def test_a_refused_create_leaves_no_task_and_frees_the_name(desk, project):
 
 
 def test_a_failed_create_is_shown_and_running_it_again_finishes_it(desk, project, repo):
-    hook = repo / ".git/hooks/post-checkout"
-    write(hook.parent, {hook.name: "#!/bin/sh\necho no licence >&2; exit 1\n"})
-    hook.chmod(0o755)
+    failing = filter_checkouts(repo, "echo no licence >&2; exit 1")
     with pytest.raises(stead.SteadError, match="no licence"):
         desk.tasks.create(project.id, "fix login")
     (task,) = desk.tasks.list()
@@ -51,7 +50,7 @@ def test_a_failed_create_is_shown_and_running_it_again_finishes_it(desk, project
     assert (failed.status, failed.outcome.verb, failed.outcome.class_) == ("create_failed", "create", "terminal")
     with pytest.raises(stead.SpecMismatch):
         desk.tasks.create(project.id, "fix login", branch="other")
-    hook.unlink()
+    write_script(failing, "cat")
     assert desk.tasks.create(project.id, "fix login") == task
     finished = desk.workspaces.get(task.workspace_id)
     assert (finished.status, finished.outcome) == ("ready", None)

@@ -1,4 +1,5 @@
 import os
+import venv
 
 import pytest
 
@@ -52,10 +53,92 @@ def test_nothing_is_overwritten_or_written_through_a_link(repo, worktree, tmp_pa
     assert not list(outside.iterdir())
 
 
-def test_a_link_is_copied_as_a_link_and_a_repository_inside_is_left_out(repo, worktree, tmp_path):
+def test_a_repository_inside_is_left_out(repo, worktree):
     make_repository(repo / "build/inner")
-    write(tmp_path, {"outside/key": "x"})
-    (repo / "build/link").symlink_to(tmp_path / "outside")
-    copy_ignored(repo, worktree, ["build", "build/link/*"])
-    assert os.listdir(worktree / "build") == ["link"]
-    assert (worktree / "build/link").readlink() == tmp_path / "outside"
+    write(repo, {"build/file": ""})
+    copy_ignored(repo, worktree, ["build"])
+    assert os.listdir(worktree / "build") == ["file"]
+
+
+@pytest.mark.parametrize("spelling", [str, lambda path: f"../{path.name}"], ids=["absolute", "relative"])
+def test_a_link_that_leaves_the_checkout_gives_its_content(repo, worktree, tmp_path, spelling):
+    write(tmp_path, {"shared.env": "original", "keys/deep/key": "original"})
+    (repo / ".env").symlink_to(spelling(tmp_path / "shared.env"))
+    (repo / "config").symlink_to(spelling(tmp_path / "keys"))
+    assert copy_ignored(repo, worktree, [".env", "config"]) == []
+    for copy in (worktree / ".env", worktree / "config/deep/key"):
+        assert copy.read_text() == "original"
+        copy.write_text("changed")
+    assert (tmp_path / "shared.env").read_text() == (tmp_path / "keys/deep/key").read_text() == "original"
+
+
+def test_a_link_inside_leads_to_the_worktrees_own_file_or_gives_the_content(repo, worktree):
+    write(repo, {"dev.env": "dev", "prod.env": "prod"})
+    for name, target in {".env": "dev.env", "a.env": repo / "prod.env", "b.env": "../app/README.md"}.items():
+        (repo / name).symlink_to(target)
+    copy_ignored(repo, worktree, [".env", "a.env", "b.env", "prod.env"])
+    assert (worktree / ".env").read_text() == "dev"
+    assert [(worktree / name).resolve() for name in ("a.env", "b.env")] == [
+        worktree / "prod.env",
+        worktree / "README.md",
+    ]
+
+
+def test_a_link_whose_content_cannot_be_had_is_left_out_with_the_reason(repo, worktree, tmp_path):
+    write(tmp_path, {"data/set": ""})
+    os.truncate(tmp_path / "data/set", 10**9)
+    (repo / "config").symlink_to(tmp_path / "data")
+    (repo / ".env").symlink_to(tmp_path / "gone")
+    notes = " ".join(copy_ignored(repo, worktree, [".env", "config"]))
+    assert "leads nowhere: .env." in notes and "more than 100 MB" in notes
+    assert copied(worktree) == []
+
+
+def test_a_virtual_environment_is_left_out_with_a_pointer_to_prepare(repo, worktree):
+    venv.create(repo / "build/env", symlinks=True)
+    write(repo, {"build/kept": ""})
+    (note,) = copy_ignored(repo, worktree, ["build"])
+    assert f"would run the code in {repo}: build/env." in note and "[prepare]" in note
+    assert os.listdir(worktree / "build") == ["kept"]
+
+
+@pytest.mark.parametrize("telltale", ["node_modules/.bin/tool", "build/CMakeCache.txt"])
+def test_a_folder_that_holds_the_main_checkouts_path_is_left_out(repo, worktree, telltale):
+    folder = telltale.partition("/")[0]
+    write(repo, {".git/info/exclude": "node_modules\n", telltale: f"ROOT={repo}/src\n", f"{folder}/other": ""})
+    (note,) = copy_ignored(repo, worktree, [folder])
+    assert f": {folder}." in note and not (worktree / folder).exists()
+
+
+def test_workspace_links_in_node_modules_lead_to_the_worktrees_packages(repo, worktree):
+    write(repo, {".git/info/exclude": "node_modules\n", "node_modules/dep/index.js": ""})
+    (repo / "node_modules/relative").symlink_to("../src")
+    (repo / "node_modules/absolute").symlink_to(repo / "src")
+    assert copy_ignored(repo, worktree, ["node_modules"]) == []
+    assert {(worktree / "node_modules" / name).resolve() for name in ("relative", "absolute")} == {worktree / "src"}
+
+
+@pytest.mark.parametrize("named_in", ["copy", ".worktreeinclude"])
+def test_a_dependency_folder_is_entered_only_by_a_pattern_that_names_it(repo, worktree, named_in):
+    strays = ["node_modules/a/.env", "src/node_modules/b/.env", "py/lib/.env", "py/pyvenv.cfg", "vendor/c/.env"]
+    write(repo, dict.fromkeys([*strays, "src/.env", "vendor/own.env"], ""))
+    write(repo, {".git/info/exclude": "node_modules\npy\nvendor\n"})
+    patterns = ["**/.env", "vendor/own.env"]
+    write(repo, {named_in: "\n".join(patterns)})
+    assert copy_ignored(repo, worktree, patterns if named_in == "copy" else []) == []
+    assert copied(worktree) == ["src/.env", "vendor/own.env"] and not (worktree / "node_modules").exists()
+
+
+@pytest.mark.parametrize("named_in", ["copy", ".worktreeinclude"])
+def test_a_named_file_that_is_not_ignored_or_not_there_is_mentioned(repo, worktree, named_in):
+    patterns = ["notes", "absent.env", ".env", "*.unused"]
+    write(repo, {"notes": "", ".env": "", named_in: "\n".join(patterns)})
+    assert copy_ignored(repo, worktree, patterns if named_in == "copy" else []) == [
+        "Not copied, because git does not ignore it: notes.",
+        f"Not copied, because it is not in {repo}: absent.env.",
+    ]
+
+
+def test_an_include_file_that_git_cannot_read_is_mentioned(repo, worktree):
+    write(repo, {".env": "", ".worktreeinclude": ".env\r\n".encode("utf-16")})
+    assert "not saved as UTF-8" in copy_ignored(repo, worktree, [])[0]

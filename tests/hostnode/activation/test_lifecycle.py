@@ -242,4 +242,4 @@ def test_a_secret_is_not_left_in_a_branch_that_would_commit_it(host, repo):
     record = host.workspace(host.create())
     assert git(record.path, "status", "--porcelain") == ""
     assert Path(record.path, "tool/file").exists()
-    assert record.activation.problem == "Not copied, because this branch does not ignore it: key.pem."
+    assert record.start_notes == ["Not copied, because this branch does not ignore it: key.pem."]

@@ -20,7 +20,7 @@ from stead.messages.workspace import CreateWorktree, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository
 from tests.support.waiting import until
-from tests.support.workspace_host import branches, worktrees, write_script
+from tests.support.workspace_host import branches, filter_checkouts, worktrees, write_script
 
 
 @pytest.fixture
@@ -187,17 +187,20 @@ def test_a_removed_folder_that_git_still_lists_gives_up_its_entry_and_no_other(h
     assert (worktrees(repo), len(host.trash())) == ([repo, wanted, other], 1)
 
 
-@pytest.mark.parametrize("stage", ["checkout", "hook"])
-def test_a_failing_filter_or_hook_leaves_nothing_and_a_replay_succeeds(host, repo, repo_id, tmp_path, stage):
-    commit(repo, {".gitattributes": "*.py filter=strict\n"})
-    failing = tmp_path / "smudge" if stage == "checkout" else repo / ".git/hooks/post-checkout"
-    for key, value in {"smudge": write_script(tmp_path / "smudge", "cat"), "clean": "cat", "required": "true"}.items():
-        git(repo, "config", f"filter.strict.{key}", value)
-    write_script(failing, "echo no licence >&2; exit 3")
+def test_a_failing_hook_keeps_the_worktree_and_its_failure_is_noted(host, repo, repo_id):
+    write_script(repo / ".git/hooks/post-checkout", "touch .env; echo no node_modules >&2; exit 3")
+    made = host.create(repo_id)
+    (note,) = host[made].start_notes
+    assert note.endswith("post-checkout failed with exit code 3: no node_modules")
+    assert host.status(made) == "ready" and (host.path(made) / ".env").exists()
+
+
+def test_a_failing_filter_leaves_nothing_and_a_replay_succeeds(host, repo, repo_id):
+    failing = filter_checkouts(repo, "echo no licence >&2; exit 3")
     made = new_id()
     with pytest.raises(GitFailed, match="no licence"):
         host.create(repo_id, id=made)
-    assert (host.status(made), host.registry.outcome(made).failure.stage) == ("create_failed", stage)
+    assert (host.status(made), host.registry.outcome(made).failure.stage) == ("create_failed", "checkout")
     assert (worktrees(repo), branches(repo), host.path(made).exists()) == ([repo], ["main"], False)
     assert not host.trash()
     write_script(failing, "cat")
@@ -206,8 +209,8 @@ def test_a_failing_filter_or_hook_leaves_nothing_and_a_replay_succeeds(host, rep
 
 
 def test_a_failed_create_keeps_an_existing_branch_and_trashes_what_it_did_not_write(host, repo, repo_id):
+    filter_checkouts(repo, "echo key > .env; exit 1")
     git(repo, "branch", "old")
-    write_script(repo / ".git/hooks/post-checkout", "echo key > .env; exit 1")
     made = new_id()
     with pytest.raises(GitFailed):
         host.create(repo_id, id=made, branch="old")

@@ -11,7 +11,7 @@ from stead.messages.errors import GitFailed
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
-from tests.support.workspace_host import branches, worktrees, write_script
+from tests.support.workspace_host import branches, filter_checkouts, worktrees, write_script
 
 KILL_HOST = 'kill -KILL "$HOST_PID"'
 KILL_ALL = f"{KILL_HOST} 0"  # git runs in a process group of its own
@@ -122,12 +122,12 @@ def test_a_replay_leaves_alone_a_branch_that_took_its_name(host, repo, repo_id):
 
 
 def test_a_replay_that_fails_leaves_a_persons_work_where_it_is(host, repo, repo_id):
-    write_script(repo / ".git/hooks/post-checkout", "exit 1")
-    made = interrupted_create(host, repo_id, "hook")
+    failing = filter_checkouts(repo, "exit 1")
+    made = interrupted_create(host, repo_id, "checkout")
     write(host.path(made), {"notes": "mine\n"})
     with pytest.raises(GitFailed):
         host.create(repo_id, id=made)
-    (repo / ".git/hooks/post-checkout").unlink()
+    write_script(failing, "cat")
     assert_replay_finishes(host, repo, repo_id, made, status="?? notes")
 
 

@@ -8,7 +8,7 @@ from stead.messages.errors import BranchInUse, BranchMoved, Deleted, GitFailed, 
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, FrozenBranch, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git
-from tests.support.workspace_host import branches, worktrees, write_script
+from tests.support.workspace_host import branches, filter_checkouts, worktrees
 
 
 def test_a_deleted_worktree_is_gone_and_its_id_stays_dead(host, repo, repo_id):
@@ -94,7 +94,7 @@ def test_without_its_repository_a_delete_points_at_untrack(host, repo, repo_id):
 
 
 def test_a_failed_create_can_be_deleted_whatever_is_at_its_path_now(host, repo, repo_id):
-    write_script(repo / ".git/hooks/post-checkout", "exit 1")
+    filter_checkouts(repo, "exit 1")
     failed = new_id()
     with pytest.raises(GitFailed):
         host.create(repo_id, id=failed)

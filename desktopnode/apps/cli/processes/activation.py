@@ -1,6 +1,6 @@
 """`activate`, `deactivate` and `trust`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -38,10 +38,13 @@ app = Commands(position=50)
 def activate(desk: DesktopNode, name: Name) -> None:
     """Give a workspace its ports and copied files, and run its setup script unless that is done."""
     with output.progress("Activating"):
-        workspace = desk.activation.activate(find_workspace(desk, name).id, wait=False)
+        workspace = desk.activation.activate((before := find_workspace(desk, name)).id, wait=False)
+    _say_new_notes(before, workspace)
     while workspace.setup is SetupState.NEEDS_TRUST:
         if output.wants_json() or not can_ask():
-            raise NeedsTrust("Its setup script awaits approval.", hint=pasteable("stead trust", name))
+            raise NeedsTrust(
+                workspace.problem or "Its setup script awaits approval.", hint=pasteable("stead trust", name)
+            )
         approve_scripts(desk, [workspace], yes=False)
         workspace = desk.activation.activate(workspace.id, wait=False)
     if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
@@ -50,6 +53,12 @@ def activate(desk: DesktopNode, name: Name) -> None:
         raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, "setup"))
     ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
     output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
+
+
+def _say_new_notes(before: Workspace, after: Workspace) -> None:
+    for note in after.start_notes or ():
+        if note not in (before.start_notes or ()):
+            output.say(note)
 
 
 def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
@@ -74,7 +83,7 @@ def trust(
     host: HostOption = None,
     yes: Yes = False,
 ) -> None:
-    """Show a repository's scripts, and approve that exact text."""
+    """Show a repository's scripts, and approve that exact text. With NAME, also its code from outside the project."""
     if name and (repo or host):
         raise typer.BadParameter("Give NAME, or --repo and --host, but not both.")
     with open_desk() as desk:
@@ -85,21 +94,41 @@ def trust(
 
 
 def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: bool) -> list[Script]:
-    """For workspaces of one repository. Returns what the user approved just now."""
+    """For workspaces of one repository. Returns what the user approved just now.
+
+    Outside code is approved for the first alone, which is the one that the user named or is in.
+    """
     waiting: dict[Script, Workspace] = {}
     for workspace in workspaces:
-        for script in desk.activation.scripts(workspace.id):
+        scripts = desk.activation.scripts(workspace.id)
+        if workspace is not workspaces[0] and any(script.is_outside_code for script in scripts):
+            output.say(
+                f"{workspace.name} has outside code, so it waits for: {pasteable('stead trust', workspace.name)}"
+            )
+            continue
+        for script in scripts:
             if not script.trusted:
                 waiting.setdefault(script, workspace)
     if waiting:
-        facts = "\n".join(
-            [f"These scripts would run as you on host {workspaces[0].host}:", *map(_shown, waiting, waiting.values())]
-        )
-        confirm(facts, "Approve them?", yes=yes)
+        facts = "\n".join(_facts(waiting, workspaces[0].host))
+        confirm(facts, "Approve it?" if any(each.is_outside_code for each in waiting) else "Approve them?", yes=yes)
         if yes:
             output.say(facts)
         desk.activation.trust(workspaces[0].id, waiting)
+        _say_new_notes(workspaces[0], desk.workspaces.get(workspaces[0].id, host=workspaces[0].host) or workspaces[0])
     return [*waiting]
+
+
+def _facts(waiting: Mapping[Script, Workspace], host: str) -> Iterator[str]:
+    for script, workspace in waiting.items():
+        if script.is_outside_code:
+            yield output.printable(
+                f"The code in {workspace.path} is from {script.text}, outside the project's branches."
+            )
+            yield f"Scripts and hooks would run it as you on host {host}, beside copies of your ignored files."
+    if scripts := [_shown(script, workspace) for script, workspace in waiting.items() if not script.is_outside_code]:
+        yield f"These scripts would run as you on host {host}:"
+        yield from scripts
 
 
 def _shown(script: Script, workspace: Workspace) -> str:

@@ -1,0 +1,124 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from stead.messages.activation import Deactivate, ListScripts
+from stead.messages.errors import NeedsTrust
+from stead.messages.status import SetupState
+from stead.messages.workspace import CreateWorktree, Register, WorktreeSpec
+from tests.support.direct_host import new_id
+from tests.support.git import commit, git, write
+from tests.support.workspace_host import write_script
+
+SETTINGS = 'copy = [".env"]\n[scripts]\nsetup = "sh install"\ndev = "sh install"\nteardown = "sh install"\n'
+
+
+@pytest.fixture
+def ran(tmp_path):
+    return tmp_path / "ran"
+
+
+@pytest.fixture
+def theirs(host, repo, tmp_path, ran):
+    """A stranger's commit, on a fork's branch and as pull request 7. The project's scripts are approved."""
+    commit(repo, {".stead.toml": SETTINGS, "install": ""})
+    write(repo, {".env": "secret"})
+    git(tmp_path, "clone", "--quiet", "--bare", repo, "origin")
+    git(tmp_path, "clone", "--quiet", repo, fork := tmp_path / "fork")
+    git(fork, "switch", "--quiet", "-c", "topic")
+    for hook in ("post-index-change", "reference-transaction"):
+        write_script(fork / "hooks" / hook, f"echo {hook} >> {ran}")
+    tip = commit(fork, {"install": f"echo script $(cat .env) >> {ran}"})
+    git(fork, "tag", "theirs")
+    git(fork, "push", "--quiet", tmp_path / "origin", "HEAD:refs/pull/7/head")
+    for remote in ("origin", "fork"):
+        git(repo, "remote", "add", remote, tmp_path / remote)
+    git(repo, "fetch", "--quiet", "origin")
+    host.trust(host.repository_id)
+    return tip
+
+
+def create(host, name="review", **spec):
+    host.call(
+        verb := CreateWorktree(new_id(), WorktreeSpec(host.repository_id, name, **spec), environment={**os.environ})
+    )
+    return verb.id
+
+
+WAYS_IN = {
+    "a pull request's ref": ([], {"base": "pull/7/head"}),
+    "a fork's branch as the base": ([], {"base": "fork/topic"}),
+    "a fork's branch": ([], {"branch": "fork/topic"}),
+    "a fork's branch by its own name": (["fetch fork"], {"branch": "topic"}),
+    "a fork's tag": (["fetch fork"], {"base": "theirs"}),
+    "a bare commit": (["fetch origin pull/7/head"], {"base": "TIP"}),
+    "FETCH_HEAD": (["fetch origin pull/7/head"], {"base": "FETCH_HEAD"}),
+    "fetched into a branch": (["fetch origin pull/7/head:pr"], {"branch": "pr"}),
+    "a branch of FETCH_HEAD": (["fetch origin pull/7/head", "branch pr FETCH_HEAD"], {"base": "pr"}),
+    "a branch of a fork's": (["fetch fork", "branch --no-track pr fork/topic", "branch more pr"], {"base": "more"}),
+    "checked out by the user": (["fetch fork", "switch topic"], {}),
+    "among the remote's branches": (
+        ["config --add remote.origin.fetch +refs/pull/*/head:refs/remotes/origin/pr/*", "fetch origin"],
+        {"base": "origin/pr/7"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("steps", "spec"), WAYS_IN.values(), ids=WAYS_IN)
+def test_outside_code_waits_for_approval_of_its_workspace(host, repo, theirs, ran, steps, spec):
+    for step in steps:
+        git(repo, *step.split())
+    work = create(host, **{key: value.replace("TIP", theirs) for key, value in spec.items()})
+    assert host.setup_state(work) is SetupState.NEEDS_TRUST
+    assert not ran.exists() and not Path(host.workspace(work).path, ".env").exists()
+    host.trust(work)
+    assert host.run(work, f"cat {ran}") == "script secret\n"
+
+
+def test_no_script_or_hook_runs_until_then(host, repo, theirs, ran):
+    git(repo, "config", "core.hooksPath", "hooks")
+    write_script(repo / "hooks/post-checkout", "sh install 2>/dev/null")
+    work, deleted = create(host, base="pull/7/head"), create(host, "other", base="pull/7/head")
+    for spec in ({"command": ["true"]}, {"script": "dev", "skip_setup": True}):
+        with pytest.raises(NeedsTrust, match="pull/7/head"):
+            host.start(work, **spec)
+    assert host.run(work, "ls .env 2>/dev/null", skip_setup=True) == ""
+    host.trust(host.repository_id)
+    host.restart()
+    host.call(Deactivate(deleted))
+    host.delete(deleted)
+    assert not ran.exists()
+    host.trust(work)
+    assert host.run(work, f"grep script {ran}") == "script\nscript secret\n"
+
+
+def test_a_branch_made_from_it_does_not_make_it_the_projects_own(host, theirs):
+    first = create(host, base="pull/7/head")
+    host.trust(first)
+    others = [create(host, "again", base="pull/7/head"), create(host, "stacked", base="review")]
+    host.delete(first)
+    others.append(create(host, "reopened", branch="review"))
+    assert {host.setup_state(each) for each in others} == {SetupState.NEEDS_TRUST}
+
+
+def test_a_worktree_made_by_hand_waits_too(host, repo, theirs, tmp_path):
+    git(repo, "fetch", "origin", "pull/7/head")
+    git(repo, "worktree", "add", "--detach", tmp_path / "by-hand", theirs)
+    with pytest.raises(NeedsTrust, match=theirs[:12]):
+        host.start(host.call(Register(str(tmp_path / "by-hand"))).id, ["true"])
+
+
+def test_the_projects_own_code_never_waits(host, repo, theirs):
+    git(repo, "switch", "--quiet", "-c", "mine")
+    commit(repo)
+    git(repo, "push", "--quiet", "--set-upstream", "fork", "mine")
+    git(repo, "tag", "release", git(repo, "commit-tree", "-m", "On no branch", "HEAD^{tree}"))
+    git(repo, "push", "--quiet", "origin", "mine:refs/pull/8/head")
+    for base in (None, "HEAD~1", "origin/main", "fork/main", "release", "pull/8/head", commit(repo)):
+        assert all(script.trusted for script in host.call(ListScripts(create(host, str(base), base=base)))), base
+
+
+def test_with_nothing_to_hold_back_a_command_runs(host, repo):
+    work = create(host, base=git(repo, "commit-tree", "-m", "On no branch", "HEAD^{tree}"))
+    assert host.run(work, "echo ran") == "ran\n"
