@@ -83,7 +83,8 @@ class Housekeeping:
     @handles(CheckHealth, keys=lambda verb: (_HEALTH(),))
     def _check_health(self, verb: CheckHealth, call: Call) -> list[Finding]:
         paths = [Path(record.path) for record in self._catalog.records.all().values()]
-        return check_health(self._catalog.home, paths, self._catalog.observer.unwatched_count())
+        observer = self._catalog.observer
+        return check_health(self._catalog.home, paths, observer.source, observer.unwatched_count())
 
 
 def _one_of_a_few(key_type: KeyType, workspace_id: str) -> Key:

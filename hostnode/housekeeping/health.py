@@ -20,10 +20,10 @@ _LOW_DISK_BYTES = 2 * 10**9
 _FULL_DISK_BYTES = 100 * 10**6
 
 
-def check_health(home: Path, workspace_paths: Iterable[Path], unwatched: int) -> list[Finding]:
+def check_health(home: Path, workspace_paths: Iterable[Path], watcher: str, unwatched: int) -> list[Finding]:
     return [
         _guarded("git", lambda: _git_version(home), "Install git with the system's package manager."),
-        _watching(unwatched),
+        _watching(watcher, unwatched),
         *_disks([home, *workspace_paths]),
         _guarded("registry", lambda: _registry(home), "Run `stead host stop` there and move the file aside."),
         _guarded("settings", lambda: _settings(home)),
@@ -45,17 +45,21 @@ def _git_version(home: Path) -> Finding:
     return Finding("git", Severity.OK, reported)
 
 
-def _watching(unwatched: int) -> Finding:
-    if not WATCH_LIMIT_FILE.exists():
-        return Finding("watching", Severity.OK, "this system has no inotify, so worktrees are polled")
-    limit = watch_limit()
+def _watching(source: str, unwatched: int) -> Finding:
+    if not source:
+        fix = "The host's log says why. Mend that, then run `stead host stop` there."
+        return Finding("watching", Severity.WARNING, "No watcher could start, so changes show late.", fix)
     if not unwatched:
-        return Finding("watching", Severity.OK, f"every worktree is watched; the limit is {limit:,} folders")
+        return Finding("watching", Severity.OK, f"every worktree is watched, through {source}")
+    late = f"{counted(unwatched, 'worktree')} cannot be watched through {source}, and changes there show late."
+    if not WATCH_LIMIT_FILE.exists():
+        cause = "The system allows only so many streams, and network file systems raise no events."
+        return Finding("watching", Severity.WARNING, f"{late} {cause}", "stead clean")
+    limit = watch_limit()
     return Finding(
         "watching",
         Severity.WARNING,
-        f"{counted(unwatched, 'worktree')} cannot be watched, and changes there show late. Stead uses half of the "
-        f"limit of {limit:,} folders, and network file systems raise no events.",
+        f"{late} Stead uses half of the limit of {limit:,} folders, and network file systems raise no events.",
         f"sudo sysctl fs.inotify.max_user_watches={4 * limit} && stead host stop",
     )
 

@@ -1,8 +1,9 @@
 """This host's own settings, from `host.toml` in the state folder."""
 
 import os
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -12,6 +13,8 @@ from stead.messages.errors import BadSettings
 _SWITCH = {"0": False, "false": False, "no": False, "off": False, "1": True, "true": True, "yes": True, "on": True}
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1_000_000)]
+WatcherName = Literal["inotify", "watchdog"]
+_WANTED = {"spares": "true or false, without quotes", "watcher": '"inotify" or "watchdog"'}
 
 
 class HostSettings(msgspec.Struct, frozen=True):
@@ -19,10 +22,16 @@ class HostSettings(msgspec.Struct, frozen=True):
     spare_budget_gb: Amount = 10
     spare_expiry_days: Amount = 7
     spare_reserve_gb: Amount = 2  # free space that spares never cut into
+    watcher: WatcherName = "inotify" if sys.platform == "linux" else "watchdog"
 
 
 def read_host_settings(home: Path) -> HostSettings:
     settings = read_settings_file(home / "host.toml", _interpret) or HostSettings()
+    if watcher := os.environ.get("STEAD_WATCHER", "").strip().lower():
+        if watcher not in get_args(WatcherName):
+            message = f"STEAD_WATCHER is {watcher[:80]!r}, and must be inotify or watchdog."
+            raise BadSettings(message, hint="unset STEAD_WATCHER")
+        settings = msgspec.structs.replace(settings, watcher=watcher)
     if not (switch := os.environ.get("STEAD_SPARES", "").strip().lower()):
         return settings
     if switch not in _SWITCH:
@@ -38,6 +47,6 @@ def _interpret(document: dict[str, Any]) -> HostSettings:
         try:
             msgspec.convert({key: value}, HostSettings)
         except msgspec.ValidationError:
-            wanted = "true or false" if key == "spares" else "a number from 0 to 1000000"
-            raise Mistake(key, f"{key} must be {wanted}, without quotes") from None
+            wanted = _WANTED.get(key, "a number from 0 to 1000000, without quotes")
+            raise Mistake(key, f"{key} must be {wanted}") from None
     return msgspec.convert(document, HostSettings)

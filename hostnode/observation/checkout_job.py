@@ -1,19 +1,19 @@
 """Observing one checkout. Only this job reports its state, so reports come in order."""
 
-from __future__ import annotations
-
 import math
 import os
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Protocol
 
 from msgspec.structs import replace
 
-from stead.hostnode.git.reader import file_version
+from stead.hostnode.git.reader import RefReader, file_version
 from stead.hostnode.observation.changes import Totals
-from stead.hostnode.observation.context import Context, identity_of
+from stead.hostnode.observation.context import Context
 from stead.hostnode.observation.folders import DOT_GIT
+from stead.hostnode.observation.identity import identity_of
 from stead.hostnode.observation.positions import Subject
 from stead.hostnode.observation.rules import Rules, read_own_rules
 from stead.hostnode.observation.scheduler import Job
@@ -21,9 +21,6 @@ from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.observation.working_tree import Doubts, Footing, WorkingTree
 from stead.messages.errors import GitFailed, SteadError, TimedOut
 from stead.messages.workspace import GitState
-
-if TYPE_CHECKING:
-    from stead.hostnode.observation.repository_job import RepositoryJob
 
 _SAVE_QUIET_S = 0.001  # the events of one save come closer together than this
 _STORM_QUIET_S = 0.05
@@ -35,9 +32,24 @@ _SAFE_FROM_ACTIVITY_S = 60.0  # so that busy worktrees do not take each other's 
 _ATTEMPTS = 2  # git fails if a file vanishes while it is being read
 
 
+class Repository(Protocol):
+    """What a checkout needs of its repository's job."""
+
+    id: str
+    reader: RefReader
+    runs_ended: int
+
+    @property
+    def is_watched(self) -> bool: ...
+    def rules(self) -> Rules: ...
+    def doubt_layout(self) -> None: ...
+    def locate_unless(self, is_current: Callable[[], bool]) -> None: ...
+    def dismiss(self, workspace_id: str) -> None: ...
+
+
 class CheckoutJob(Job):
     def __init__(
-        self, context: Context, workspace_id: str, repository: RepositoryJob, subject: Subject, *, rest_s: float
+        self, context: Context, workspace_id: str, repository: Repository, subject: Subject, *, rest_s: float
     ) -> None:
         super().__init__(rest_s=rest_s)
         self.id = workspace_id

@@ -1,6 +1,5 @@
 """What the observer's jobs share."""
 
-import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,11 +31,3 @@ class Context:
     copies_dir: Path
     # Keeps the last report of a replaced job from overtaking its successor's first. Tracking never takes it.
     reporting: threading.Lock = field(default_factory=threading.Lock)
-
-
-def identity_of(path: str) -> tuple[int, int, int] | None:
-    try:
-        stat = os.lstat(path)
-    except OSError:
-        return None
-    return stat.st_dev, stat.st_ino, stat.st_mode

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stead.actors.keys import KeyType
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.machine.settings import WatcherName
 from stead.hostnode.observation.checkout_job import CheckoutJob
 from stead.hostnode.observation.context import Context, ObserverListener
 from stead.hostnode.observation.poller import Poller
@@ -26,9 +27,11 @@ _POLL = KeyType("poll")
 class Observer:
     """Tracking and untracking never wait for a look or for the listener."""
 
-    def __init__(self, state_dir: Path, listener: ObserverListener, *, watch_budget: int | None = None) -> None:
+    def __init__(
+        self, state_dir: Path, listener: ObserverListener, watcher: WatcherName, *, watch_budget: int | None = None
+    ) -> None:
         self._scheduler = Scheduler()
-        self._watches = Watches(watch_budget)
+        self._watches = Watches(watcher, watch_budget, state_dir / "markers")
         self._context = Context(listener, self._scheduler, self._watches, state_dir / "index-copies")
         self._lock = threading.RLock()
         self._repositories: dict[str, RepositoryJob] = {}
@@ -73,13 +76,18 @@ class Observer:
         """A report that is already on its way to the listener may still arrive."""
         with self._lock:
             if job := self._checkouts.pop(workspace_id, None):
-                del job.repository.members[workspace_id]
+                job.repository.dismiss(workspace_id)
                 job.untrack()
 
     def touch(self, workspace_id: str) -> None:
         """It was used, so it is preferred for watching."""
         if job := self._checkouts.get(workspace_id):
             job.touch()
+
+    @property
+    def source(self) -> str:
+        """What tells it of changes. Empty if nothing does."""
+        return self._watches.source
 
     def unwatched_count(self) -> int:
         """How many checkouts are polled because they could not be watched."""
@@ -96,8 +104,9 @@ class Observer:
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):
-            self._doubt_the_unseen([job.repository], [job])
-            self._scheduler.settle([job.repository])
+            repositories = list(filter(None, [self._repositories.get(job.repository.id)]))
+            self._doubt_the_unseen(repositories, [job])
+            self._scheduler.settle(repositories)
             self._scheduler.settle([self._checkouts.get(workspace_id, job)])
 
     def barrier(self) -> None:
@@ -132,7 +141,7 @@ class Observer:
             self._scheduler.request(job)
 
     def _doubt_the_unseen(self, repositories: list[RepositoryJob], checkouts: list[CheckoutJob]) -> None:
-        self._watches.drain()
+        self._watches.catch_up([*repositories, *checkouts])
         for repository in repositories:
             repository.check()
         for job in checkouts:

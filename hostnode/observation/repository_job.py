@@ -10,8 +10,9 @@ from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.checkout_job import CheckoutJob
-from stead.hostnode.observation.context import Context, identity_of
+from stead.hostnode.observation.context import Context
 from stead.hostnode.observation.folders import matters_in_repository, repository_folders
+from stead.hostnode.observation.identity import identity_of
 from stead.hostnode.observation.operations import OPERATION_FILES
 from stead.hostnode.observation.positions import Positions
 from stead.hostnode.observation.rules import Rules, read_rules
@@ -108,6 +109,9 @@ class RepositoryJob(Job):
     def untrack(self) -> None:
         self.is_tracked = False
         self._context.scheduler.request(self, _QUIET_S)
+
+    def dismiss(self, workspace_id: str) -> None:
+        del self.members[workspace_id]
 
     def rules(self) -> Rules:
         if self._ruling is None:

@@ -24,8 +24,8 @@ class Rules(NamedTuple):
         return is_true(self.settings, "core.bare")
 
     @property
-    def ignores_case(self) -> bool:
-        return is_true(self.settings, "core.ignoreCase")
+    def respells_names(self) -> bool:
+        return is_true(self.settings, "core.ignoreCase") or is_true(self.settings, "core.precomposeUnicode")
 
 
 def read_rules(common_dir: Path, settings: Settings) -> Rules:

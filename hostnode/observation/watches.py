@@ -1,4 +1,4 @@
-"""One inotify instance and one budget of watches, shared by everything that is observed."""
+"""One source of events and one budget of watches, shared by everything that is observed."""
 
 import errno
 import os
@@ -6,14 +6,18 @@ import selectors
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 from stead.hostnode.machine import inotify
+from stead.hostnode.machine.settings import WatcherName
 from stead.hostnode.observation.scope import within
+from stead.hostnode.observation.streams.watcher import open_stream_watcher
 
 _EXHAUSTED_FOR_S = 600.0
+_STREAM_BUDGET = 500_000  # in a stream, a folder costs only memory
 
 Folder = tuple[str, str]  # the label that its events carry, and its place on disk
 
@@ -47,8 +51,14 @@ class WatchSet:
 
 
 class Watches:
-    def __init__(self, budget: int | None) -> None:
-        self._budget = inotify.default_budget() if budget is None else budget
+    def __init__(self, kind: WatcherName, budget: int | None, markers_dir: Path) -> None:
+        self.source = ""  # its name, if there is one
+        self._kind = kind
+        self._markers_dir = markers_dir
+        usual_budget = inotify.default_budget() if kind == "inotify" else _STREAM_BUDGET
+        self._budget = usual_budget if budget is None else budget
+        # Inotify queues an event before the call that caused it returns, so it is never behind.
+        self._catch_up: Callable[[], set[int]] = set
         self._exhausted = (0, 0.0)  # how many the kernel allowed, and until when that is believed
         self._kernel: inotify.Inotify | None = None
         self._lock = threading.RLock()
@@ -58,7 +68,7 @@ class Watches:
         self._reader: tuple[threading.Thread, int] | None = None
 
     def start(self) -> None:
-        if self._budget and (kernel := inotify.open_inotify()):
+        if self._budget and (kernel := self._open()):
             self._kernel = kernel
             stop_signal, stop_switch = os.pipe()
             thread = threading.Thread(target=self._read, args=(kernel, stop_signal), name="watcher", daemon=True)
@@ -76,11 +86,14 @@ class Watches:
                 self._kernel.close()
             self._kernel = None
 
-    def drain(self) -> None:
-        """The kernel queues an event before the call that caused it returns, so afterwards none is outstanding."""
+    def catch_up(self, watchers: Collection[Watcher]) -> None:
+        """Afterwards these have heard of every earlier change, or that events were lost."""
+        behind = self._catch_up()
         with self._lock:
-            for descriptor, mask, _, name in self._kernel.read(0) if self._kernel else ():
-                self._deliver(descriptor, mask, name)
+            self._drain()
+            in_doubt = {held.watcher for descriptor in behind for held in self._holders.get(descriptor, ())}
+            for watcher in in_doubt.intersection(watchers):
+                watcher.on_events_lost()
 
     def reach(self, watcher: Watcher) -> int:
         """How many more watches it could get."""
@@ -115,18 +128,32 @@ class Watches:
                 self._remove(held, descriptor)
             held.labels.clear()  # frees the table, which removing entries does not
 
+    def _open(self) -> inotify.Inotify | None:
+        if self._kind == "inotify":
+            kernel = inotify.open_inotify()
+            self.source = "inotify" if kernel else ""
+            return kernel
+        if streams := open_stream_watcher(self._markers_dir):
+            self.source, self._catch_up = streams.name, streams.catch_up
+        return streams
+
+    def _drain(self) -> None:
+        with self._lock:
+            for descriptor, mask, _, name in self._kernel.read(0) if self._kernel else ():
+                self._deliver(descriptor, mask, name)
+
     def _read(self, kernel: inotify.Inotify, stop_signal: int) -> None:
         with selectors.DefaultSelector() as selector:
             selector.register(kernel.fileno(), selectors.EVENT_READ)
             selector.register(stop_signal, selectors.EVENT_READ)
             while all(key.fd != stop_signal for key, _ in selector.select()):
-                self.drain()
+                self._drain()
                 time.sleep(0.001)  # in a storm, read in batches and leave the lock to others
         os.close(stop_signal)
 
     def _deliver(self, descriptor: int, mask: int, name: str) -> None:
         if mask & inotify.OVERFLOW:
-            for held in self._sets:
+            for held in self._sets if descriptor < 0 else self._holders.get(descriptor, ()):
                 held.watcher.on_events_lost()
         elif name or mask & inotify.FOLDER_LEFT:
             for held in self._holders.get(descriptor, ()):

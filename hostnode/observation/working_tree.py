@@ -161,7 +161,7 @@ class WorkingTree:
     def _scan(self, paths: set[str], footing: Footing) -> None:
         tree = footing.commit or ask_git(self._root, "hash-object", "-t", "tree", "--stdin").text
         # An event spells a name as the disk does, which need not be how the index does.
-        self._changes.scan(EVERYTHING if footing.rules.ignores_case else paths, tree, self._index_copy.environment)
+        self._changes.scan(EVERYTHING if footing.rules.respells_names else paths, tree, self._index_copy.environment)
 
     def _rewatch(self, folders: set[str]) -> set[str]:
         """Returns the folders in which a change could have passed unseen."""

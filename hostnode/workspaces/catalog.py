@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
+from stead.hostnode.machine.settings import read_host_settings
 from stead.hostnode.observation.observer import Observer
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.locating import verified
@@ -26,7 +27,7 @@ class Catalog:
         self.home = host.home
         self.registry = host.registry
         self.records = host.registry.of(WORKSPACE)
-        self.observer = Observer(host.home / "host", self)
+        self.observer = Observer(host.home / "host", self, read_host_settings(host.home).watcher)
         self.branch_listeners: list[Callable[[str, dict[str, str]], None]] = []
         self.reader = lru_cache(_OPEN_READERS)(RefReader)
         self._surveyors: dict[str, Surveyor] = {}

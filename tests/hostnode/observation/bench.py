@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+import sys
 import threading
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+
+import pytest
 
 from stead.actors.clock import SystemClock
 from stead.actors.periodic import Periodic
@@ -15,15 +18,17 @@ from stead.hostnode.observation.observer import Observer
 from tests.hostnode.observation.oracle import state_by_git
 from tests.support.git import git
 
+with_each_watcher = pytest.mark.parametrize("watcher", ["inotify"] * (sys.platform == "linux") + ["watchdog"])
+
 
 class Bench:
     """A workspace's id is its path, and a repository's is its common folder."""
 
-    def __init__(self, state_dir, *, polling=False, **options):
+    def __init__(self, state_dir, watcher, *, polling=False, **options):
         self.states, self.problems, self.branches, self.bases = {}, {}, {}, {}
         self.reports = []
         self.on_layout = lambda: None
-        self.observer = Observer(state_dir, self, **options)
+        self.observer = Observer(state_dir, self, watcher, **options)
         self.observer.start()
         self.clock = SystemClock()
         self.router = Router(self.clock)
@@ -63,8 +68,11 @@ class Bench:
         assert observed == expected, f"{root.name} {self.problems[root]}\n{observed} but git says\n{expected}"
         return observed
 
+    @contextmanager
     def holding_events(self):
-        return self.observer._watches._lock
+        watches = self.observer._watches
+        with watches._lock, watches._kernel._system.reader._lock if "watchdog" in watches.source else nullcontext():
+            yield
 
     @contextmanager
     def losing_events(self, watched_folder):

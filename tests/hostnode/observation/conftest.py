@@ -1,15 +1,21 @@
 import pytest
 
+from stead.hostnode.machine.settings import HostSettings
 from tests.hostnode.observation.bench import Bench, GitLog
 
 
 @pytest.fixture
-def start_bench(tmp_path):
+def watcher():
+    return HostSettings().watcher
+
+
+@pytest.fixture
+def start_bench(tmp_path, watcher):
     """Without polling unless asked for, so that a poll can neither hide a missed event nor add to a count."""
     benches = []
 
     def start(**options):
-        benches.append(Bench(tmp_path / "state", **options))
+        benches.append(Bench(tmp_path / "state", watcher, **options))
         return benches[-1]
 
     yield start

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from stead.hostnode.observation import untracked
-from tests.hostnode.observation.bench import add_worktree
+from tests.hostnode.observation.bench import add_worktree, with_each_watcher
 from tests.support.git import commit, git, make_repository, write
 
 QUICK_SEEDS = 6
@@ -193,6 +193,7 @@ def make_roots(tmp_path, seed):
     return repo, task
 
 
+@with_each_watcher
 @pytest.mark.timeout(600)
 def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench, monkeypatch):
     monkeypatch.setattr(untracked, "_COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused

@@ -2,23 +2,24 @@
 
 import os
 import shutil
-import sys
 import threading
 
 import pytest
 
 from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.machine import inotify
-from tests.hostnode.observation.bench import add_worktree
+from stead.hostnode.observation import watches
+from tests.hostnode.observation.bench import add_worktree, with_each_watcher
 from tests.support.git import commit, git, write
 from tests.support.waiting import until
 
+pytestmark = with_each_watcher
 with_and_without_watches = pytest.mark.parametrize("watch_budget", [None, 0])
 
 
 @with_and_without_watches
 def test_changes_arrive_without_being_asked_for(repo, start_bench, watch_budget):
-    bench = start_bench(watch_budget=watch_budget, polling=watch_budget == 0 or sys.platform != "linux")
+    bench = start_bench(watch_budget=watch_budget, polling=watch_budget == 0)
     bench.track(repo)
     until(lambda: bench.states.get(repo))
     write(repo, {"new/deep/file": "1\n"})
@@ -28,8 +29,9 @@ def test_changes_arrive_without_being_asked_for(repo, start_bench, watch_budget)
     until(lambda: bench.branches[repo / ".git"] == {"main": tip})
 
 
-def test_a_system_without_inotify_is_exact_at_a_barrier(repo, start_bench, monkeypatch):
+def test_a_system_without_a_watcher_is_exact_at_a_barrier(repo, start_bench, monkeypatch):
     monkeypatch.setattr(inotify, "open_inotify", lambda: None)
+    monkeypatch.setattr(watches, "open_stream_watcher", lambda markers_dir: None)
     (bench := start_bench()).track(repo)
     bench.agreed(repo)
     write(repo, {"README.md": "edited\n"})
