@@ -42,6 +42,7 @@ class DeletePreviews:
         return self.preview(verb)
 
     def preview(self, verb: PreviewDelete) -> DeletePreview:
+        self._catalog.observer.scan_now([] if verb.refs_only else verb.worktrees)
         losses: dict[str, Loss] = {}
         for repository_id, worktrees in self._by_repository(verb.worktrees).items():
             losses |= self._losses(repository_id, worktrees, verb)

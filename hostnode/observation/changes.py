@@ -10,12 +10,14 @@ from typing import NamedTuple, TypeVar
 
 from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
+from stead.hostnode.observation.large_files import LARGE_BYTES, large_among
 from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
 from stead.hostnode.observation.untracked import Counted, count_lines
 from stead.messages.errors import GitFailed
 
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-_DIFF = ("diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
+# Git then takes a large blob for binary without loading it. A large file on disk it would still hash.
+_DIFF = ("-c", f"core.bigFileThreshold={LARGE_BYTES}", "diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
 _UNMERGED = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
 _UNREADABLE = re.compile(
     rb"^warning: could not open directory (?!.*: (No such file or directory|Not a directory)$).*"
@@ -72,6 +74,7 @@ class Changes:
         self._untracked: dict[str, Counted] = {}
         self._renames: list[LineCount] = []
         self._unreadable = ""
+        self.large: set[str] = set()  # among the changed files that are tracked
         self.ignored: set[str] = set()  # a folder ends with a slash
         self.closed = closed_in((), ())
 
@@ -90,6 +93,13 @@ class Changes:
             self._find_renames(tree)
         self.closed = closed_in(self.ignored, self._untracked)
 
+    def is_untracked(self, path: str) -> bool:
+        return path in self._untracked
+
+    def is_modified(self, path: str) -> bool:
+        """Whether it differs from the index."""
+        return path in self._tracked and self._tracked[path].code[1] != " "
+
     def totals(self) -> Totals:
         if self._unreadable and not self._tracked and not self._untracked:
             raise GitFailed(f"git could not read all of {self._root}: {self._unreadable}")
@@ -106,7 +116,9 @@ class Changes:
 
     def _count_tracked(self, status: Status, inside: Callable[[str], bool], tree: str) -> dict[str, Changed]:
         tracked = {path: Changed(code) for path, code in status.tracked.items() if inside(path)}
-        for count in self._diff(tree, tracked, "--no-renames") if tracked else ():
+        self.large = {path for path in self.large if not inside(path)} | large_among(self._root, tracked)
+        counted = tracked.keys() - self.large
+        for count in self._diff(tree, counted, self.large, "--no-renames") if counted else ():
             if count.path in tracked:
                 tracked[count.path] = Changed(tracked[count.path].code, count.added, count.removed)
         return tracked
@@ -129,14 +141,19 @@ class Changes:
 
     def _find_renames(self, tree: str) -> None:
         candidates = self._rename_candidates()
-        counts = self._diff(tree, candidates, "--find-renames") if candidates else []
+        # Of a large file that is as it was staged, git knows the object without reading it.
+        unread = {path for path in self.large if self.is_modified(path)}
+        counts = self._diff(tree, candidates - unread, unread, "--find-renames") if candidates - unread else []
         self._renames = [count for count in counts if count.renamed_from]
 
-    def _diff(self, tree: str, paths: Iterable[str], renames: str) -> list[LineCount]:
-        return parse_numstat(self._git(*_DIFF, renames, tree, *pathspec(few(paths))).stdout)
+    def _diff(self, tree: str, paths: set[str], left_out: set[str], renames: str) -> list[LineCount]:
+        wanted = [f":(literal){path}" for path in few(paths) - EVERYTHING]
+        unwanted = [f":(literal,exclude){path}" for path in left_out]
+        result = self._git(*_DIFF, renames, tree, "--", *wanted, *unwanted, env={"GIT_LITERAL_PATHSPECS": "0"})
+        return parse_numstat(result.stdout)
 
-    def _git(self, *args: str, stdin: bytes = b"") -> GitResult:
-        return ask_git(self._root, *args, stdin=stdin, env=self._environment, lane=Lane.OBSERVE)
+    def _git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> GitResult:
+        return ask_git(self._root, *args, stdin=stdin, env={**self._environment, **env}, lane=Lane.OBSERVE)
 
 
 def _without(entries: dict[str, T], inside: Callable[[str], bool]) -> dict[str, T]:

@@ -126,6 +126,12 @@ class CheckoutJob(Job):
             (self._doubts.folders if self._tree.is_watched else self._doubts.paths).add(ROOT)
         self._context.scheduler.request(self)
 
+    def doubt_contents(self) -> None:
+        """A write through a hard link or a memory map raises no event."""
+        with self._lock:
+            self._doubts.paths.add(ROOT)
+        self._context.scheduler.request(self)
+
     def doubt_footing(self) -> None:
         """Its index, HEAD or rules may have changed. If they have not, this starts no process."""
         self._expects_whole_scan = True
@@ -202,7 +208,7 @@ class CheckoutJob(Job):
         if self._is_bare:
             self._report_totals(Totals())
         else:
-            self._tree.update(doubts, footing, self._report_totals)
+            self._tree.update(doubts, footing, self._report_totals, self._report_delay)
         self._footing = footing
 
     def _read_footing(self, rules: Rules) -> Footing:
@@ -225,6 +231,10 @@ class CheckoutJob(Job):
             self._note_use(state)
             self._report(state, "")
 
+    def _report_delay(self, large_file: str) -> None:
+        self._report(None, f"git is still reading a large file, such as {large_file!r}.")
+        self.is_excused = True
+
     def _note_use(self, state: GitState) -> None:
         before = self._reported and self._reported[0]
         if before and any(getattr(before, name) != getattr(state, name) for name in ("head", *Totals._fields)):
@@ -232,6 +242,7 @@ class CheckoutJob(Job):
             self.displaces_before = max(self.displaces_before, self.used_at - _SAFE_FROM_ACTIVITY_S)
 
     def _report(self, state: GitState | None, problem: str) -> None:
+        self.is_excused = False
         if (state, problem) != self._reported:
             with self._context.reporting:
                 if self.is_tracked and self._context.scheduler.is_open:

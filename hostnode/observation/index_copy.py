@@ -37,11 +37,14 @@ class IndexCopy:
             self._was_tried = True
             if original.st_size < _WORTHWHILE_BYTES and not any(self._checkout.admin_dir.glob("sharedindex.*")):
                 return
-            try:
-                self._make()
-            finally:
-                if not self.environment:
-                    self._file.unlink(missing_ok=True)
+            self._make()
+
+    def renew(self) -> None:
+        """After git has read a large file only to find it unchanged, which it need then not do again."""
+        self.discard()
+        self._was_tried = True
+        with suppress(OSError, SteadError):
+            self._make()
 
     def discard(self) -> None:
         if self.environment:
@@ -55,6 +58,13 @@ class IndexCopy:
             self.discard()
 
     def _make(self) -> None:
+        try:
+            self._copy_and_refresh()
+        finally:
+            if not self.environment:
+                self._file.unlink(missing_ok=True)
+
+    def _copy_and_refresh(self) -> None:
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(self._checkout.admin_dir / "index", "rb") as original, open(self._file, "wb") as copy:
             shutil.copyfileobj(original, copy)

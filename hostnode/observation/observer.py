@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from stead.actors.keys import KeyType
@@ -108,6 +109,13 @@ class Observer:
             self._doubt_the_unseen(repositories, [job])
             self._scheduler.settle(repositories)
             self._scheduler.settle([self._checkouts.get(workspace_id, job)])
+
+    def scan_now(self, workspace_ids: Iterable[str]) -> None:
+        """For after a barrier, when even a write that raised no event must be known."""
+        jobs = [job for job in map(self._checkouts.get, workspace_ids) if job and job.is_watched]
+        for job in jobs:
+            job.doubt_contents()
+        self._scheduler.settle(jobs)
 
     def barrier(self) -> None:
         """On return, the listener has been told of every change that was made before the call."""

@@ -22,7 +22,7 @@ _LONGEST_REST_S = 2.0
 
 
 class Job:
-    """Its fields belong to the scheduler, under its lock."""
+    """Unless they say otherwise, its fields belong to the scheduler, under its lock."""
 
     def __init__(self, *, rest_s: float = 0.0) -> None:
         self.runs_started = 0
@@ -32,6 +32,7 @@ class Job:
         self.debt_s = 0.0
         self.ended_at = time.monotonic()
         self.is_awaited = False
+        self.is_excused = False  # its owner sets this while there is no use in waiting for it
         self.is_tracked = True  # once its owner clears this, a run is cancelled
 
     @property
@@ -96,7 +97,7 @@ class Scheduler:
                     job.is_awaited = True
                     self._work.notify()
             for job, goal in goals:
-                while job.runs_ended < goal and self.is_open:
+                while job.runs_ended < goal and self.is_open and not job.is_excused:
                     raise_if_cancelled()
                     self._ended.wait(POLL_S)
 

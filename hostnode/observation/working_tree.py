@@ -1,6 +1,7 @@
 """One working tree: its changes, and the watches that say which of its paths to ask git about again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os.path import lexists
 from pathlib import Path
@@ -13,8 +14,9 @@ from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.changes import Changes, Totals
 from stead.hostnode.observation.folders import DOT_GIT, committed_folders, working_folders
 from stead.hostnode.observation.index_copy import IndexCopy
+from stead.hostnode.observation.large_files import are_slow_to_read, if_it_lasts, large_among
 from stead.hostnode.observation.rules import OwnRules, Rules
-from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of, outermost, parent_of, reachable
+from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of, outermost, parent_of, reachable, within
 from stead.hostnode.observation.watches import OutOfWatches, Watcher, Watches, WatchSet
 
 _MAX_NOTED_PATHS = 2000
@@ -79,6 +81,7 @@ class WorkingTree:
         self._watches_needed = 1
         self._is_unwatchable = False
         self._changes = Changes(checkout.path)
+        self._large: set[str] = set()  # of the files that have had an event or been changed
         self._index_copy = IndexCopy(copies_dir, checkout)
         self._footing: Footing | None = None
 
@@ -115,8 +118,14 @@ class WorkingTree:
         self._held = held
         return True
 
-    def update(self, doubts: Doubts, footing: Footing, report: Callable[[Totals], None]) -> None:
-        """Reports as soon as it knows, and again after looking into folders that were not yet watched."""
+    def update(
+        self, doubts: Doubts, footing: Footing, report: Callable[[Totals], None], report_delay: Callable[[str], None]
+    ) -> None:
+        """Reports as soon as it knows, and again after looking into folders that were not yet watched.
+
+        Before that, `report_delay` may be given a large file that is likely to keep git busy.
+        """
+        self._large = large_among(self._root, self._large | self._changes.large | doubts.paths)
         if not self.is_watched:
             self._stop_watching()
         before = self._footing
@@ -125,17 +134,19 @@ class WorkingTree:
         paths, folders = self._worth_asking(doubts, footing), set(doubts.folders)
         if doubts.attributes:
             self._index_copy.discard()
-        self._prepare_index(footing, is_whole=ROOT in paths)
-        self._footing = None  # until a scan has succeeded, the next must be whole
+        closed = self._changes.closed
+        with self._minding_large_files(paths, footing, report_delay):
+            self._prepare_index(footing, is_whole=ROOT in paths)
+            self._footing = None  # until a scan has succeeded, the next must be whole
+            self._scan(paths, footing)
         while True:
-            closed = self._changes.closed
-            if paths:
-                self._scan(paths, footing)
             report(self._changes.totals())
             folders |= closed.differences(self._changes.closed)
             paths, folders = self._rewatch(folders), set()
             if not paths:
                 break
+            closed = self._changes.closed
+            self._scan(paths, footing)
         self._footing = footing
 
     def release(self) -> None:
@@ -149,6 +160,25 @@ class WorkingTree:
         paths = {path for path in doubts.paths if not (path in ignored and lexists(f"{self._root}/{path}"))}
         return {path for path in paths if parent_of(path) not in nested} | doubts.folders
 
+    @contextmanager
+    def _minding_large_files(
+        self, paths: set[str], footing: Footing, report_delay: Callable[[str], None]
+    ) -> Iterator[None]:
+        """Git reads all of a file whose size does not give it away: one that was touched, just staged, or empty."""
+        asked = within(EVERYTHING if paths and footing.rules.respells_names else outermost(paths))
+        untracked = set(filter(self._changes.is_untracked, self._large)) if footing == self._footing else set()
+        suspects = set(filter(asked, self._large)) - untracked - self._changes.ignored
+        if not are_slow_to_read(self._root, suspects):
+            yield
+            return
+        with if_it_lasts(lambda: report_delay(min(suspects))) as has_lasted:
+            yield
+            unchanged = {p for p in suspects if not self._changes.is_modified(p) and not self._changes.is_untracked(p)}
+            if not has_lasted.is_set():
+                self._large -= unchanged
+            elif unchanged and footing.own_rules.sparse_patterns is None:
+                self._index_copy.renew()
+
     def _prepare_index(self, footing: Footing, *, is_whole: bool) -> None:
         is_same_index = self._footing is not None and footing.index_version == self._footing.index_version
         if not is_same_index:
@@ -159,6 +189,8 @@ class WorkingTree:
             self._index_copy.prepare()
 
     def _scan(self, paths: set[str], footing: Footing) -> None:
+        if not paths:
+            return
         tree = footing.commit or ask_git(self._root, "hash-object", "-t", "tree", "--stdin").text
         # An event spells a name as the disk does, which need not be how the index does.
         self._changes.scan(EVERYTHING if footing.rules.respells_names else paths, tree, self._index_copy.environment)

@@ -18,6 +18,7 @@ PER_REPOSITORY = {
     "compaction": worktrees.compaction,
     "observe": observing.save_and_refresh,
     "ls": observing.list_as_a_process,
+    "large": observing.list_beside_a_large_file,
     "storm": scale.storm,
     "idle": scale.many_worktrees,
 }
@@ -30,7 +31,7 @@ GENERAL = {
     "conversations": work.conversations,
     "commands": commands.every_command,
 }
-BY_NAME_ONLY = ("compaction", "storm", "idle", "commands")
+BY_NAME_ONLY = ("compaction", "large", "storm", "idle", "commands")
 
 
 def main():
@@ -41,6 +42,7 @@ def main():
     parser.add_argument("--link", action="append", choices=["local", "nats"], help="default: both")
     parser.add_argument("--rounds", type=int, default=7, help="for work that checks out a tree")
     parser.add_argument("--worktrees", type=int, help="for ls (50), idle (200) and commands (5000)")
+    parser.add_argument("--watcher", choices=["inotify", "watchdog"], help="for observe (default: this system's)")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(suites):
         parser.error(f"unknown suites: {', '.join(unknown)}")
@@ -64,6 +66,7 @@ def run(suite, source, link, scratch, options):
         del os.environ[name]
     os.environ.update(sealed_environment(scratch / "user"))
     bench = Bench(scratch, Path(source).name if source else "", link, options.rounds, options.worktrees)
+    bench.watcher = options.watcher
     if source:
         PER_REPOSITORY[suite](bench, repositories.prepare(source, scratch / "repo"))
     else:

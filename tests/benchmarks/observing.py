@@ -1,6 +1,7 @@
 """How soon the mirror knows, beside asking git."""
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -51,16 +52,19 @@ def refresh_and_list(desk):
 
 
 def save_and_refresh(bench, repo):
-    ours, theirs = [], []
+    ours, theirs, through = [], [], f", through {bench.watcher}" if bench.watcher else ""
+    os.environ["STEAD_WATCHER"] = bench.watcher or ""
     with Rig(bench, spares=False) as rig:
         made = populate(rig, rig.add(repo), 5)
         paths = [workspace.path for workspace in made]
+        (watching,) = (each for each in rig.desk.housekeeping.doctor() if each.check == "watching")
+        assert f"is watched, through {bench.watcher or ''}" in watching.message
         for name in text_files(repo, 21):
             rig.rest(for_s=0.2)
             ours.append(save_until_mirrored(rig, made[0], name))
             rig.rest(for_s=0.2)
             theirs.append(seconds(ask_git, paths[:1]))
-        bench.compare("One file saved, until mirrored", ours, ASKING, theirs)
+        bench.compare(f"One file saved, until mirrored{through}", ours, ASKING, theirs)
         ours, theirs = [], []
         for _ in range(15):
             their_s, expected = timed(ask_git, paths)
@@ -69,7 +73,7 @@ def save_and_refresh(bench, repo):
             assert found == expected
             ours.append(our_s)
             theirs.append(their_s)
-        bench.compare("`refresh()` and list, 5 worktrees", ours, "those in each", theirs)
+        bench.compare(f"`refresh()` and list, 5 worktrees{through}", ours, "those in each", theirs)
 
 
 def list_as_a_process(bench, repo):
@@ -85,3 +89,19 @@ def list_as_a_process(bench, repo):
             theirs.append(their_s)
         assert sum(each["git"]["lines_added"] for each in json.loads(rig.command("ls", "--json"))) == count
     bench.compare(f"`stead ls`, {count} worktrees", ours, f"{ASKING} in each", theirs)
+
+
+def list_beside_a_large_file(bench, repo):
+    samples, megabyte = [], b"a line of text.\n" * (1 << 16)
+    with Rig(bench, spares=False) as rig:
+        workspace = rig.make(rig.add(repo), "task")
+        (name,) = text_files(Path(workspace.path), 1)
+        for megabytes in (2048, *[1] * (bench.rounds - 1)):
+            with Path(workspace.path, name).open("ab") as file:
+                file.writelines([megabyte] * megabytes)
+            our_s, table = timed(rig.command, "ls")
+            assert b"changed" in table
+            assert rig.desk.workspaces.get(workspace.id).git.changed_files == 1
+            samples.append(our_s)
+    bench.time("`stead ls` after a tracked file grew to 2 GB", samples)
+    bench.time("The slowest of those", [max(samples)])

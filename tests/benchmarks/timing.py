@@ -28,6 +28,7 @@ class Bench:
     link: str
     rounds: int
     worktrees: int | None
+    watcher: str | None = None
 
     def compare(self, work, ours, beside, theirs):
         """The ratio is their median over ours, so more is better."""
