@@ -11,7 +11,6 @@ from pathlib import Path
 
 from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.creation.git_crypt import share_git_crypt_keys
-from stead.hostnode.creation.guard import guarded, was_cut_off
 from stead.hostnode.creation.hooks import put_off_post_checkout
 from stead.hostnode.git.checkout import (
     Checkout,
@@ -27,6 +26,7 @@ from stead.hostnode.git.checkout import (
     write_stamp,
 )
 from stead.hostnode.git.command import git, settings_environment
+from stead.hostnode.git.guard import guarded, was_cut_off
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.outside import branch_mark
 from stead.hostnode.git.profiles import CHANGING_REFS

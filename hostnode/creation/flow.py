@@ -15,8 +15,6 @@ from typing import Generic, NoReturn, TypeVar
 from stead.actors.keys import KeyType
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Bases
-from stead.hostnode.creation.files import check_out, resume_check_out
-from stead.hostnode.creation.guard import guarded
 from stead.hostnode.creation.hooks import copy_ignored_hooks, find_hooks, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
@@ -26,6 +24,8 @@ from stead.hostnode.creation.submodules import has_submodules, populate_submodul
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.filling import check_out, resume_check_out
+from stead.hostnode.git.guard import guarded
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.runtime.definition import Call, Then

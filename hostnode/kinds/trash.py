@@ -9,6 +9,7 @@ from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, routes_of
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
 from stead.hostnode.trash.entry import GONE
+from stead.hostnode.trash.filling import Filler
 from stead.hostnode.trash.forced_pushes import ForcedPushes
 from stead.hostnode.trash.handlers import TrashHandlers
 from stead.hostnode.trash.recounting import Recounter
@@ -27,7 +28,8 @@ class Trash(HostHalf):
         self._inventory = self._store.inventory
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
         self._forced_pushes = ForcedPushes(self._inventory)
-        self._handlers = TrashHandlers(catalog, self._store, self._upkeep)
+        self._filler = Filler(host)
+        self._handlers = TrashHandlers(catalog, self._store, self._upkeep, self._filler)
         self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
         catalog.branch_listeners.append(self._recounter.notice_branches)
 
@@ -40,6 +42,8 @@ class Trash(HostHalf):
     def observe(self) -> None:
         self._inventory.look()
         self._recounter.recount()
+        for common_dir in self._inventory.repositories().values():
+            self._filler.resume(common_dir)
         for entry_id in self._inventory.ids(GONE):
             if not self._inventory.records.get(entry_id):  # what could not be removed waits for a retry
                 self.host.executor.submit((RESOURCE(entry_id),), partial(self._purge, entry_id))

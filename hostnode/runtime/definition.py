@@ -96,6 +96,7 @@ class HostContext:
         self.executor = executor
         self.halves: list[HostHalf] = []
         self.on_stopping: list[Callable[[], None]] = []  # called before the host waits for the work that is running
+        self.on_deleting: list[Callable[[str], None]] = []  # called with the id as a delete arrives; must not block
 
     def kind(self, half_type: type[H]) -> H:
         """Another kind's `HostHalf`. While they are being built, only those earlier in the manifest exist."""

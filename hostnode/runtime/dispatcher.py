@@ -182,6 +182,8 @@ class Dispatcher:
         if isinstance(verb, Deletion):
             make_room(self._host.home)
             self.cancel(Deleted(f"This was stopped, because {verb.id} is being deleted."), verb.id)
+            for callback in self._host.on_deleting:
+                callback(verb.id)
         if verb.needs_caller:
             given = {field: value for field in verb.caller_fields if (value := getattr(verb, field)) is not None}
             caller = msgspec.structs.replace(running.request.caller or Caller(), **given)

@@ -3,6 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from stead.actors.keys import RESOURCE
 from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.machine.disk import exists
@@ -10,6 +12,7 @@ from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.trash.compaction import salvage
 from stead.hostnode.trash.entry import TrashEntry
+from stead.hostnode.trash.filling import Filler
 from stead.hostnode.trash.restoring import Plan, prepare
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.trash.upkeep import measure
@@ -21,19 +24,20 @@ from stead.messages.trash import EmptyTrashEntry, MeasureTrashEntry, Restore, Re
 
 
 class TrashHandlers:
-    def __init__(self, catalog: Catalog, store: TrashStore, upkeep: UpkeepScheduler) -> None:
+    def __init__(self, catalog: Catalog, store: TrashStore, upkeep: UpkeepScheduler, filler: Filler) -> None:
         self._catalog = catalog
         self._store = store
         self._inventory = store.inventory
         self._records = store.inventory.records
         self._upkeep = upkeep
+        self._filler = filler
 
     @handles(Restore, keys=lambda verb: (RESOURCE(verb.id),))
-    def _restore(self, verb: Restore, call: Call) -> Restored | Then[Restored]:
+    def _restore(self, verb: Restore, call: Call) -> Then[Restored]:
         """Holds the entry's key alone, because writing freed files and objects back is slow."""
         check_id(verb.workspace_id)
         if receipt := self._store.receipt(verb.id):
-            return self._show(receipt)
+            return self._fill(receipt)
         entry = self._inventory.load(verb.id)
         repository_id = stamp_id(self._reach_or_salvage(entry)) or entry.manifest.repository_id
         if not entry.is_unsettled and not entry.is_outdated:
@@ -52,7 +56,7 @@ class TrashHandlers:
                     salvage(entry)
             raise
 
-    def _move_out(self, verb: Restore, repository_id: str, call: Call) -> Restored:
+    def _move_out(self, verb: Restore, repository_id: str, call: Call) -> Then[Restored]:
         self.settle(verb.id, call)
         if self._store.receipt(verb.id) is None:
             if self._catalog.registry.is_dead(verb.workspace_id) or self._catalog.records.get(verb.workspace_id):
@@ -65,15 +69,23 @@ class TrashHandlers:
                     self._store.restore(entry, common_dir, Plan(repository_id, verb.workspace_id), call.stage)
         receipt = self._store.receipt(verb.id)
         assert receipt
-        return self._show(receipt)
+        return self._fill(receipt)
 
-    def _show(self, restored: Restored) -> Restored:
+    def _fill(self, restored: Restored) -> Then[Restored]:
         """The reply's revision must hold what came back."""
         self._catalog.survey(restored.repository_id)
-        if restored.workspace_id and self._catalog.records.get(restored.workspace_id):
-            with suppress(SteadError):
-                self._catalog.observer.look_now(restored.workspace_id)
-        return restored
+        if not (workspace_id := restored.workspace_id):
+            return Then((), lambda: restored)
+        fill = self._filler.expect(workspace_id)
+
+        def fill_and_look() -> Restored:
+            notes = fill()
+            if self._catalog.records.get(workspace_id):
+                with suppress(SteadError):
+                    self._catalog.observer.look_now(workspace_id)
+            return msgspec.structs.replace(restored, notes=[*restored.notes, *notes])
+
+        return Then((WORKSPACE_KEY(workspace_id),), fill_and_look)
 
     def settle(self, entry_id: str, call: Call) -> None:
         if entry_id in self._inventory.unsettled and (record := self._records.get(entry_id)) and record.repository_id:

@@ -14,7 +14,6 @@ import msgspec
 
 from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, stamp_id, write_stamp
-from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.plumbing import look_up
@@ -29,12 +28,13 @@ from stead.hostnode.trash.entry import (
     repository_path,
     repository_trash,
 )
+from stead.hostnode.trash.filling import Owed, owe
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
 from stead.hostnode.trash.lost_admin import replace_lost_admin
 from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.ref_formats import follow_ref_format
-from stead.messages.errors import Deleted, NotReady
+from stead.messages.errors import NotReady
 from stead.messages.hints import pasteable
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
@@ -98,7 +98,7 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
     stage("branch")
     return_large_files(common_dir, entry.admin_holder(common_dir))
     own, deleted = worktree.branch if worktree else None, entry.manifest.deleted_branch
-    names, is_whole = {}, True
+    names = {}
     if deleted and deleted.name != (own and own.name):
         names[deleted.name] = branches.revive_branch(common_dir, deleted, to_check_out=False)
     if worktree:
@@ -106,11 +106,8 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
         if own:
             names[own.name] = branches.branch_of(admin_dir) or own.name
         stage("link")
-        try:
-            _bring_to_life(entry, worktree, admin_dir, plan)
-        except Deleted:  # only a checkout was left, and the delete would hang in it too if it had to finish this
-            is_whole = not plan.from_index
-    restored = _result(entry, plan, own or deleted, names, is_whole)
+        _bring_to_life(entry, worktree, admin_dir, plan)
+    restored = _result(entry, plan, own or deleted, names)
     if not anchors.is_enrolled(common_dir, entry.id):
         clone = repository_path(common_dir)
         adding = "" if stamp_id(common_dir) else f" To list it: {pasteable('stead project add', clone)}"
@@ -166,6 +163,9 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
     if plan.from_index:
         make_folders(Path(plan.path))
         (Path(plan.path) / ".git").touch()
+        owe(admin, Owed.FILES)
+    elif entry.has(Mark.FREED) and not (admin / "info/sparse-checkout").exists():
+        owe(admin, Owed.REFRESH)  # git 2.39 can damage an index in the writing, if it is both sparse and split
     stage("move admin folder")
     make_folders(common_dir / "worktrees")
     places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, ""))
@@ -190,21 +190,13 @@ def _bring_to_life(entry: TrashEntry, worktree: SavedWorktree, admin_dir: Path, 
     if plan.path != worktree.path:
         foreign_worktrees.follow(path, Path(worktree.path))
     foreign_worktrees.release(last_measurement(entry).foreign_admins, entry.id)
-    if plan.from_index:
-        git(path, "checkout-index", "--all", "--quiet", "--index", lane=Lane.SLOW, ok_codes=None)
-    elif entry.has(Mark.FREED) and not (admin_dir / "info/sparse-checkout").exists():
-        # The index remembers inodes, and without this every status would read the rewritten files again.
-        # A sparse one is left alone: git 2.39 can damage it in the writing, if it is also split.
-        git(path, "update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", lane=Lane.SLOW, ok_codes=None)
 
 
 def _some(names: Sequence[str]) -> str:
     return f"{', '.join(names[:5])}{', ...' if names[5:] else '.'}"
 
 
-def _result(
-    entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str], is_whole: bool
-) -> Restored:
+def _result(entry: TrashEntry, plan: Plan, branch: SavedBranch | None, names: dict[str, str]) -> Restored:
     worktree = entry.manifest.worktree
     renamed = {old: new for old, new in names.items() if old != new}
     notes = [f"The branch {old} has moved or is in use, so it came back as {new}." for old, new in renamed.items()]
@@ -212,8 +204,6 @@ def _result(
         notes.insert(0, f"Its path was not free, so it came back at {plan.path}.")
     if plan.from_index:
         notes.append("Its folder was already missing when it was deleted, so its files were checked out from git.")
-    if not is_whole:
-        notes.append("A delete stopped that checkout. `git status` lists the files that it did not write.")
     if expired := entry.read(Mark.EXPIRED, list[str]):
         notes.append(f"These dependency caches had expired: {_some(expired)}")
     return Restored(

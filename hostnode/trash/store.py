@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 
 from stead.hostnode.machine.disk import Mounts, exists, remove_tree
-from stead.hostnode.runtime.cancellation import cancelled_after
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.trash import branches, emptying, foreign_worktrees, gate, migration, removal, restoring
 from stead.hostnode.trash.entry import MANIFEST, Manifest, Mark, Stage, TrashEntry
@@ -24,8 +23,6 @@ from stead.messages.trash import Restored, Unsaved
 from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 
 log = logging.getLogger(__name__)
-
-_RECOVERY_LIMIT_S = 5.0
 
 _LOGS = "logs"
 
@@ -177,10 +174,8 @@ class TrashStore:
             self._registry.remove(worktree.workspace_id)
 
     def _try_to_recover(self, entry_id: str) -> None:
-        """The host's start or another's delete waits for this. What a filter holds up is left to the next restore."""
         try:
-            with cancelled_after(_RECOVERY_LIMIT_S):
-                self.settle(entry_id)
+            self.settle(entry_id)
             self._bury(self.inventory.load(entry_id))
         except (SteadError, OSError) as error:
             if exists(self.inventory.folder / entry_id):

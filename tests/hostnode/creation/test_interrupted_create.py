@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from stead.hostnode.creation import guard
+from stead.hostnode.git import guard
 from stead.messages.errors import GitFailed
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, make_repository, write

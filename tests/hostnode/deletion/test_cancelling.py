@@ -9,7 +9,7 @@ import pytest
 
 from stead.hostnode.creation import admin, undoing
 from stead.hostnode.git import command, profiles
-from stead.hostnode.trash import branches, store
+from stead.hostnode.trash import branches
 from stead.messages.trash import Restore
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, FrozenBranch, Unregister, WorktreeSpec
 from tests.support.direct_host import new_id
@@ -105,7 +105,6 @@ def stuck_create(host, repo, repo_id, hang):
 def short_limits(monkeypatch):
     for module in (admin, branches):
         monkeypatch.setattr(module, "CHANGING_REFS", profiles.CHANGING_REFS._replace(timeout_s=1.5))
-    monkeypatch.setattr(store, "_RECOVERY_LIMIT_S", 1)
     monkeypatch.setattr(undoing, "_LONGEST_LOOK_S", 1)
 
 
@@ -250,23 +249,6 @@ def test_a_stop_ends_a_hook_that_hangs_inside_a_delete(host, repo, repo_id, hang
     assert time.monotonic() - began < PROMPT_S
     until(hang.has_ended)
     assert worktrees(repo) == [repo]
-
-
-def test_a_restore_that_hangs_holds_up_neither_the_next_start_nor_a_delete(host, repo, repo_id, hang, short_limits):
-    commit(repo, {".gitattributes": "*.py filter=slow\n"})
-    other, work = host.create(repo_id, "other"), host.worktree(repo)
-    shutil.rmtree(work)
-    entry_id = host.trash(work)
-    git(repo, "config", "filter.slow.smudge", hang.script)
-    host.send(host.request(Restore(entry_id, new_id())))
-    until(hang.pids)
-    began = time.monotonic()
-    host.restart()
-    assert time.monotonic() - began < PROMPT_S
-    assert outcome(host.send(host.request(DeleteWorktree(other, repo_id)))) is None
-    until(hang.has_ended)
-    git(repo, "config", "--unset", "filter.slow.smudge")
-    assert git(host.restore(entry_id).path, "status", "--porcelain") == ""
 
 
 def test_a_stop_ends_the_git_that_lists_the_files_to_copy(stead, repo, hang):

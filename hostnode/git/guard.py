@@ -17,7 +17,7 @@ _POLL_S = 0.02
 
 @contextmanager
 def guarded(home: Path, workspace_id: str) -> Iterator[tuple[int]]:
-    """Waits for whatever holds this create's lock, then yields it for `pass_fds`. Git's children inherit it too."""
+    """Waits for whatever holds this workspace's lock, then yields it for `pass_fds`. Git's children inherit it too."""
     path = _lock_file(home, workspace_id)
     path.parent.mkdir(exist_ok=True)
     deadline = time.monotonic() + _LONGEST_WAIT_S

@@ -1,5 +1,6 @@
-"""Checking out a new worktree's files."""
+"""Checking out a worktree's files."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -33,12 +34,13 @@ def resume_check_out(checkout: Checkout, guard: Sequence[int]) -> None:
     (checkout.admin_dir / "index.lock").unlink(missing_ok=True)  # the guard shows that its git is dead
     if not (checkout.admin_dir / "index").exists():
         run("reset", "--mixed", "--quiet")
-    run("update-index", "-q", "--refresh")
+    run("update-index", "-q", "--unmerged", "--refresh")
     for name in run("diff-files", "--name-only", "-z", "--diff-filter=M").fields:
         file = checkout.path / name
         # A write that was cut off leaves whole blocks, most often none.
         cut_off = file.is_file() and not file.is_symlink() and file.stat().st_size % _BLOCK_BYTES == 0
         if cut_off and run("cat-file", "--filters", f":0:{name}").stdout.startswith(file.read_bytes()):
             file.unlink()
-    if absent := run("ls-files", "-z", "--deleted").stdout:
-        run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=absent)
+    absent, in_conflict = run("ls-files", "-z", "--deleted").fields, run("ls-files", "-z", "--unmerged").fields
+    if names := set(absent).difference(entry.partition("\t")[2] for entry in in_conflict):
+        run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=os.fsencode("\0".join(sorted(names))))
