@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.settings.api import Settings
     from stead.desktopnode.trash.api import Trash
     from stead.desktopnode.trash.restoring import Restorer
 
@@ -166,6 +167,12 @@ class DesktopNode:
         from stead.desktopnode.processes.activation import Activations
 
         return Activations(self._foundation)
+
+    @cached_property
+    def settings(self) -> Settings:
+        from stead.desktopnode.settings.api import Settings
+
+        return Settings(self._foundation)
 
     @cached_property
     def conversations(self) -> Conversations:

@@ -15,6 +15,7 @@ from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.settings.api import Settings
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash.api import Trash
 from stead.desktopnode.workspaces.api import Workspaces
@@ -139,6 +140,10 @@ class AsyncResources(Facade[Resources]):
     sweep = awaitable(Resources.sweep)
 
 
+class AsyncSettings(Facade[Settings]):
+    init = awaitable(Settings.init)
+
+
 class AsyncTasks(Facade[Tasks]):
     list = awaitable(Tasks.list)
     get = awaitable(Tasks.get)
@@ -191,6 +196,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
         self.resources = AsyncResources(blocking.resources, workers)
+        self.settings = AsyncSettings(blocking.settings, workers)
         self.tasks = AsyncTasks(blocking.tasks, workers)
         self.trash = AsyncTrash(blocking.trash, workers)
         self.workspaces = AsyncWorkspaces(blocking.workspaces, workers)

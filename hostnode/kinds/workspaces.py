@@ -13,6 +13,7 @@ from stead.hostnode.deletion.flow import WorktreeDeletion
 from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
+from stead.hostnode.init.handlers import Init
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
 from stead.hostnode.spares.pool import SparePool
@@ -54,7 +55,9 @@ class Workspaces(HostHalf):
         self.spares = SparePool(host, self.catalog.repository)
 
     def routes(self) -> Sequence[Route[Any]]:
-        return routes_of(self, self.previews, Housekeeping(self.catalog, self.spares, self.previews))
+        return routes_of(
+            self, self.previews, Init(self.catalog), Housekeeping(self.catalog, self.spares, self.previews)
+        )
 
     def start(self) -> None:
         for workspace_id, record in self.records.all().items():

@@ -32,6 +32,7 @@ def _show_help_alone(context: typer.Context) -> None:
 
 # The rest is generated from the code by `./dev generate`.
 COMMANDS = {
+    "init": ("init",),
     "workspaces": ("new", "ls", "show", "path"),
     "deleting": ("rm", "retry", "untrack", "sync"),
     "trash": ("restore", "trash"),

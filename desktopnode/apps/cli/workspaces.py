@@ -31,6 +31,7 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands, completes
+from stead.desktopnode.apps.cli.place import RepoOption
 from stead.desktopnode.apps.cli.trash import mention_size
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
@@ -50,7 +51,7 @@ _MAX_EXPLAINED = 5
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the task. Any text will do.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this there.")] = None,
-    repo: Annotated[str | None, typer.Option(metavar="PATH", help="The repository. Default: the one here.")] = None,
+    repo: RepoOption = None,
     project: ProjectOption = None,
     host: HostOption = None,
     branch: Annotated[str | None, typer.Option(metavar="B", help="This branch, existing or new.")] = None,

@@ -8,11 +8,9 @@ import typer
 from stead import (
     DesktopNode,
     NeedsTrust,
-    NotFound,
     ProcessFailed,
     Script,
     SetupState,
-    UnknownPath,
     Workspace,
     WorkspaceStatus,
 )
@@ -28,6 +26,7 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.place import RepoOption, place_named
 from stead.desktopnode.apps.shared import output, relay
 from stead.messages.hints import pasteable
 
@@ -79,7 +78,7 @@ def deactivate(desk: DesktopNode, name: Name) -> None:
 @app.command("stead trust", "stead trust fix-login", "stead trust --host buildbox --yes")
 def trust(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=f"Only this workspace's. {NAME_HELP}")] = None,
-    repo: Annotated[str | None, typer.Option(metavar="PATH", help="The repository. Default: the one here.")] = None,
+    repo: RepoOption = None,
     host: HostOption = None,
     yes: Yes = False,
 ) -> None:
@@ -87,7 +86,11 @@ def trust(
     if name and (repo or host):
         raise typer.BadParameter("Give NAME, or --repo and --host, but not both.")
     with open_desk() as desk:
-        workspaces = [find_workspace(desk, name)] if name else _with_those_waiting(desk, _place(desk, repo, host))
+        workspaces = (
+            [find_workspace(desk, name)]
+            if name
+            else _with_those_waiting(desk, place_named(desk, repo, host, "stead trust"))
+        )
         approved = approve_scripts(desk, workspaces, yes=yes)
         output.result([{"name": each.name, "text": each.text, "digest": each.digest} for each in approved])
         output.say("Approved." if approved else "No script awaits approval.")
@@ -140,26 +143,6 @@ def _shown(script: Script, workspace: Workspace) -> str:
 def _visible(line: str) -> str:
     """To the shell a no-break space is part of a word, so a `#` after one begins no comment."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
-
-
-def _place(desk: DesktopNode, repo: str | None, host: str | None) -> Workspace:
-    if repo:
-        return desk.workspaces.register(repo, host=host or "local")
-    try:
-        here = desk.workspaces.register(".", require_git=True)
-    except UnknownPath as error:
-        error.hint = pasteable("stead trust", host=host, repo="PATH")
-        raise
-    if host in (None, here.host):
-        return here
-    project = desk.projects.get(here.project_id or "")
-    repository = project.repository_on(host or "") if project else None
-    if workspace := desk.workspaces.get(repository.workspace_id if repository else None, host=host):
-        return workspace
-    raise NotFound(
-        f"This project has no repository on host {host}.",
-        hint=pasteable("stead trust", host=host, repo="PATH"),
-    )
 
 
 def _with_those_waiting(desk: DesktopNode, place: Workspace) -> list[Workspace]:

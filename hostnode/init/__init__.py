@@ -1,0 +1,1 @@
+"""Drafts a first `.stead.toml` from what a repository holds."""
