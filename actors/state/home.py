@@ -52,6 +52,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+    if durable:
+        _flush_folder(path.parent)
 
 
 def flush_to_disk(descriptor: int) -> None:
@@ -63,6 +65,16 @@ def flush_to_disk(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
             return
     os.fsync(descriptor)
+
+
+def _flush_folder(folder: Path) -> None:
+    """A rename is a change to the folder. Windows opens none, and some file systems cannot flush one."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            flush_to_disk(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _make_private(home: Path) -> None:

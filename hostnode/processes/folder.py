@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
+from stead.actors.state.home import flush_to_disk, write_atomically
 from stead.hostnode.processes.keeper.wire import STATE_BYTES, STATE_FILE, State
 from stead.messages import codec
 from stead.messages.errors import BadMessage
@@ -50,7 +50,7 @@ class ProcessFolder:
 
     def sync(self) -> None:
         with suppress(OSError), open(self.path / STATE_FILE, "rb", buffering=0) as file:
-            os.fsync(file)
+            flush_to_disk(file.fileno())
 
     def read(self) -> tuple[Description, State] | None:
         """None if it was never written in full, and then no command ran."""

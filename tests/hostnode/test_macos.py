@@ -93,7 +93,7 @@ def test_a_durable_file_is_flushed_from_the_drives_cache_where_that_is_offered(t
     monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("plain"))
     state.write_atomically(tmp_path / "cache", b"", durable=False)
     state.write_atomically(tmp_path / "token", b"")
-    assert calls == ["full" if is_offered else "plain"]
+    assert calls == ["full" if is_offered else "plain"] * 2  # the file, and then its folder
 
 
 def test_a_store_asks_for_full_syncs(tmp_path):
