@@ -36,6 +36,7 @@ from stead.messages.workspace import (
 
 _UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
 _PENDING_DELETE_WAIT_S = 5.0
+_STEM_CHARS = 10
 _SETTLING = KeyType("creations")
 
 
@@ -50,7 +51,9 @@ class Creation(Feature):
     def run(self, *, wait: bool, activate: bool, fetch: bool, on_stage: Callable[[str], None] | None) -> Task:
         self._unfinished_task()
         connection = self._hosts.reach(self._host)
-        reserved, tips = self._reserved_branches(), self._tips_on_this_machine()
+        own = self._branches_on_this_machine()
+        reserved = [*self._reserved_branches(), *filter(self._could_be_named_after_task, own)]
+        tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
         task = self._save()
         assert task.workspace_id
         verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips)
@@ -103,18 +106,26 @@ class Creation(Feature):
         self._spec = saved
         return task
 
-    def _tips_on_this_machine(self) -> dict[str, str]:
-        """Another host resolves the names in its own repository, where they may mean other work or none."""
+    def _branches_on_this_machine(self) -> dict[str, str]:
+        """With their tips. Another host resolves names in its own repository, where they mean other work or none."""
         here, spec = self._project.repository_on(LOCAL_HOST), self._spec
         if here is None or self._host == LOCAL_HOST or (spec.from_default_branch and not (spec.branch or spec.base)):
             return {}
-        names = {ref_part(name).removeprefix("refs/heads/") for name in (spec.branch, spec.base) if name}
-        if names:
-            self._hosts.refresh([LOCAL_HOST])
-        elif (root := self._catalog.workspaces.get(spec.repository_id, host=self._host)) and root.git:
-            names = {root.git.branch or ""}
+        self._hosts.refresh([LOCAL_HOST])
         branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, LOCAL_HOST, here.workspace_id))
-        return {branch.name: branch.tip for branch in branches if branch and branch.name in names}
+        return {branch.name: branch.tip for branch in branches if branch}
+
+    def _branches_meant(self) -> set[str]:
+        spec = self._spec
+        names = {ref_part(name).removeprefix("refs/heads/") for name in (spec.branch, spec.base) if name}
+        root = self._catalog.workspaces.get(spec.repository_id, host=self._host)
+        if not (names - {"HEAD", "@"}) and root and root.git:
+            return {root.git.branch or ""}
+        return names
+
+    def _could_be_named_after_task(self, branch: str) -> bool:
+        """Errs towards yes, since the host makes that name."""
+        return not self._spec.branch and _letters(branch).startswith(_letters(self._spec.name)[:_STEM_CHARS])
 
     def _reserved_branches(self) -> list[str]:
         """Refuses what a tombstone is waiting for, after giving a delete that is under way a moment to end."""
@@ -167,6 +178,10 @@ class Creation(Feature):
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
             error.hint = pasteable("stead new", task.name, project=task.project, host=self._host)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _branches_of(workspace: Workspace) -> set[str]:

@@ -164,6 +164,15 @@ class TestOnAnotherHost:
         made = there(**options)
         assert (made.git.head, made.start_notes) == (git(clone, "rev-parse", "wip"), ())
 
+    def test_a_task_is_not_given_the_name_of_a_branch_that_only_this_machine_has(self, there):
+        assert there("WIP").git.branch == "wip-2"
+
+    @pytest.mark.parametrize("options", [{}, {"base": "HEAD"}])
+    def test_a_head_that_differs_between_the_two_is_said(self, there, clone, options):
+        git(clone, "branch", "--force", "main", "wip")
+        (note,) = there(**options).start_notes
+        assert note.startswith("The host's main was at ")
+
     @pytest.mark.parametrize("options", [{"branch": "wip"}, {"base": "wip"}])
     def test_a_branch_that_differs_between_the_two_is_said(self, there, clone, options):
         git(clone, "push", "origin", "wip")
