@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 _MAILBOX_LIMIT = 1_000_000
 _DISCOVERY_S = 2.0
 _SCRUB_S = 2.0
+_STAY_S = 4.0
 
 
 class DesktopNode:
@@ -104,6 +105,7 @@ class DesktopNode:
             if connect:
                 desk._connector.connect_all()
                 core.every(_DISCOVERY_S, "discovery", desk._connector.connect_new)
+                core.every(_STAY_S, "stay", desk._connector.stay)
             if run_automations:
                 desk.automations.start()
             desk._shutdown = shutdown.pop_all()
@@ -153,7 +155,7 @@ class DesktopNode:
         from stead.desktopnode.trash.api import Trash
         from stead.desktopnode.trash.entities import DeletedEntities
 
-        entities = DeletedEntities(self._foundation, self.resources, self._conversation_processes)
+        entities = DeletedEntities(self._foundation, self.resources, lambda: self._conversation_processes)
         return Trash(self._foundation, self.resources, entities, self._new_restorer)
 
     @cached_property

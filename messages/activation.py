@@ -22,6 +22,7 @@ class Activate(Mutation[None], frozen=True):
     """Gives a workspace its ports and copied files, and starts setup unless that is done or under way."""
 
     verb = "workspace.activate"
+    leads_background = False
     caller_fields = ("environment",)
     environment: dict[str, str] | None = None
 
@@ -30,6 +31,7 @@ class Deactivate(Mutation[None], frozen=True):
     """Stops all that the workspace started, and runs teardown."""
 
     verb = "workspace.deactivate"
+    leads_background = False
     caller_fields = ("environment",)
     environment: dict[str, str] | None = None
 
@@ -38,6 +40,7 @@ class ListScripts(Query[list[Script]], frozen=True):
     """The scripts in a workspace's settings file."""
 
     verb = "script.list"
+    leads_background = False
     workspace_id: str
 
 
@@ -45,6 +48,7 @@ class Trust(Verb[None], frozen=True):
     """Approves scripts for the workspace's whole repository, and starts each setup that waited for them."""
 
     verb = "script.trust"
+    leads_background = False
     caller_fields = ("environment",)
     workspace_id: str
     digests: list[str]

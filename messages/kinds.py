@@ -30,6 +30,7 @@ class Verb(msgspec.Struct, Generic[R], frozen=True):
 
     verb: ClassVar[str]
     needs_caller: ClassVar[bool] = True  # false for a frequent verb that starts no program, to keep it small
+    leads_background: ClassVar[bool] = True  # whether work that nobody waits for then acts as its caller
     # Its fields that stand in for those of the request's caller. They are all that 0.1 sends or reads.
     caller_fields: ClassVar[tuple[str, ...]] = ()
 

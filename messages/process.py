@@ -57,6 +57,7 @@ class StartProcess(Mutation[None], frozen=True):
     """
 
     verb = "process.start"
+    leads_background = False
     caller_fields = ("environment",)
     spec: ProcessSpec
     environment: dict[str, str] | None = None

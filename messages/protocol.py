@@ -123,7 +123,10 @@ class HostInfo(msgspec.Struct, frozen=True):
 
 
 class Hello(Query[HostInfo], frozen=True):
-    """The one verb that needs no epoch or deadline: its reply gives both."""
+    """The one verb that needs no epoch or deadline: its reply gives both.
+
+    With a caller, it tells that this desktop stays open.
+    """
 
     verb = "hello"
     needs_caller = False

@@ -128,6 +128,11 @@ class HostConnector:
             if host not in self._core.connections:
                 self._try(host, self._connection)
 
+    def stay(self) -> None:
+        """So that what the local host finds by itself agrees with this process's git again, after another's call."""
+        if (connection := self._core.connections.get(LOCAL_HOST)) and connection.is_reachable:
+            connection.say_still_here()
+
     def reachable(self, hosts: Iterable[str] | None = None) -> builtins.list[HostConnection]:
         """Tries them all at once, so that the wait is the slowest host's and not the sum."""
         names = self._names_in_use() if hosts is None else [*hosts]
@@ -158,7 +163,7 @@ class HostConnector:
     def _reach_for(self, host: str, verb: Verb[Any]) -> HostConnection:
         connection = self.reach(host)
         if host == LOCAL_HOST and self._local and verb.needs_caller and not isinstance(verb, Repeatable):
-            self._local.replace_if_short(connection, is_worth_waiting=True)
+            self._local.replace_if_short(connection, for_a_change=True)
         return connection
 
     def _await(self, calls: dict[HostConnection, Future[Any]]) -> None:

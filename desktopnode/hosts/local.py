@@ -28,7 +28,7 @@ from stead.messages.protocol import Hello, HostInfo
 from stead.messages.status import Presence
 from stead.messages.version import VERSION
 
-DEFAULT_COMMAND = (sys.executable, "-P", "-m", "stead.hostnode.on_demand")
+DEFAULT_COMMAND = (sys.executable, "-X", "utf8", "-P", "-m", "stead.hostnode.on_demand")
 
 # The broker's login, and the mark by which stopping the command that started this host would stop the host too.
 # A shell's own temporary folder may go when that shell does.
@@ -57,18 +57,18 @@ class LocalHost:
                 self._version_checked = True
             self._await_answer(connection)
             if is_first:
-                self.replace_if_short(connection, is_worth_waiting=False)
+                self.replace_if_short(connection, for_a_change=False)
 
-    def replace_if_short(self, connection: HostConnection, *, is_worth_waiting: bool) -> None:
+    def replace_if_short(self, connection: HostConnection, *, for_a_change: bool) -> None:
         """A host cannot give a program more than it has itself. It is replaced only between others' changes."""
-        deadline = time.monotonic() + (_BUSY_WAIT_S if is_worth_waiting else 0)
-        while connection.is_reachable and _falls_short(connection.session.info):
+        deadline = time.monotonic() + (_BUSY_WAIT_S if for_a_change else 0)
+        while connection.is_reachable and _falls_short(connection.session.info, for_a_change):
             with self._lock, suppress(HostUnreachable, OutcomeUnknown):
                 holder = running_host(self._home)
                 if not (holder and holder.on_demand and holder.version == VERSION):
                     return
                 # Asked again, since another caller may have replaced it by now.
-                if _falls_short(info := connection.send(Hello()).result()) and not info.is_busy:
+                if _falls_short(info := connection.send(Hello()).result(), for_a_change) and not info.is_busy:
                     stop_host(self._home, holder)
                     connection.session.on_disconnected("it is being replaced")
                     deadline = 0
@@ -138,8 +138,13 @@ def _has_answer(connection: HostConnection) -> bool:
     return connection.session.presence in (Presence.REACHABLE, Presence.INCOMPATIBLE)
 
 
-def _falls_short(info: HostInfo | None) -> bool:
-    return bool(info and info.ceiling and (info.is_uninstalled or info.ceiling.should_yield_to(own_ceiling())))
+def _falls_short(info: HostInfo | None, for_a_change: bool) -> bool:
+    """Two callers may each have something that the other lacks. Their listings must not restart the host in turn."""
+    if not (info and info.ceiling):
+        return False
+    own = own_ceiling()
+    would_gain = info.ceiling.should_yield_to(own)
+    return info.is_uninstalled or (would_gain and (for_a_change or not own.should_yield_to(info.ceiling)))
 
 
 def _not_started() -> HostUnreachable:

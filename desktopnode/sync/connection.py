@@ -18,7 +18,7 @@ from stead.messages.caller import Caller
 from stead.messages.errors import SteadError
 from stead.messages.hints import from_host
 from stead.messages.kinds import Repeatable, Verb, result_type
-from stead.messages.protocol import Changes, HostPosition, Refresh, Reply
+from stead.messages.protocol import Changes, Hello, HostPosition, Refresh, Reply
 from stead.messages.status import Presence
 
 R = TypeVar("R")
@@ -74,6 +74,9 @@ class HostConnection:
         """A tombstone stores no caller, so its delete acts for the process that sends it."""
         answer = self.session.call(verb, body, attempt=attempt, caller=self._caller() if attempt else None)
         return self._mirrored(answer, lambda reply: reply.position, True)
+
+    def say_still_here(self) -> None:
+        self.session.call(Hello.verb, codec.encode(Hello()), caller=self._caller(with_share=False))
 
     def recall_again(self) -> None:
         if self.is_reachable:

@@ -1,10 +1,12 @@
 """Deleted tasks and projects. The desktop file holds them, whether or not a host's trash has anything of theirs."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.tasks import DeletedTask
-from stead.desktopnode.conversations.processes import ConversationProcesses
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.trash.item import TrashItem
@@ -13,11 +15,16 @@ from stead.messages.quantities import counted
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.trash import Held, Unsaved
 
+if TYPE_CHECKING:
+    from stead.desktopnode.conversations.processes import ConversationProcesses
+
 _NO_FILES = Unsaved(0, 0, 0, 0)
 
 
 class DeletedEntities(Feature):
-    def __init__(self, foundation: Foundation, resources: Resources, conversations: ConversationProcesses) -> None:
+    def __init__(
+        self, foundation: Foundation, resources: Resources, conversations: Callable[[], ConversationProcesses]
+    ) -> None:
         super().__init__(foundation)
         self._resources = resources
         self._conversations = conversations
@@ -55,14 +62,14 @@ class DeletedEntities(Feature):
         """Returns whether it was still deleted. The schema's triggers take all that belongs to it."""
         if item.holds is Held.TASK:
             if tasks := self._catalog.tasks.deleted(id=item.id):
-                self._conversations.remove_with(item.id)
+                self._conversations().remove_with(item.id)
                 self._catalog.tasks.erase(item.id)
             return bool(tasks)
         if item.id not in self._catalog.projects.deleted():
             return False
         tasks = self._catalog.tasks.deleted(project_id=item.id)
         for task in tasks:
-            self._conversations.remove_with(task.id)
+            self._conversations().remove_with(task.id)
         self._remove_strays({*self._core.bindings.of(item.id), *((task.host, task.workspace_id) for task in tasks)})
         self._catalog.projects.erase(item.id)
         return True
@@ -89,7 +96,7 @@ class DeletedEntities(Feature):
         )
 
     def _contents(self, tasks: Sequence[DeletedTask], *, with_tasks: bool) -> str:
-        conversations = sum(len(self._conversations.table.ids_of(task.id, task.deleted_at)) for task in tasks)
+        conversations = sum(len(self._conversations().table.ids_of(task.id, task.deleted_at)) for task in tasks)
         counts = {"task": len(tasks) if with_tasks else 0, "conversation": conversations}
         contents = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
         return contents and f"It has {contents}."

@@ -16,28 +16,39 @@ from stead.messages.caller import Caller
 CallerSource = Callable[[], Caller]  # asked only when needed, because opening a terminal takes a while
 
 _HOST_ITSELF = Caller()
+_LEAD_S = 10.0  # an open desktop calls more often than this
 _source: ContextVar[CallerSource | None] = ContextVar("caller", default=None)
 
 
 class Callers:
-    """One host's. Work that nobody waits for follows the latest, so what it finds agrees with their git."""
+    """One host's. Work that nobody waits for follows one of them, so that what it finds agrees with their git.
 
-    def __init__(self, terminal: Terminal) -> None:
+    That is the latest who looked at or changed a repository, and a little later a desktop that has stayed open.
+    """
+
+    def __init__(self, terminal: Terminal, now: Callable[[], float]) -> None:
         self.terminal = terminal
-        self._latest: CallerSource = lambda: _HOST_ITSELF
+        self._now = now
+        self._leader: CallerSource = lambda: _HOST_ITSELF
+        self._leads_until_s = float("-inf")
+        self._staying: Caller | None = None
 
-    def admit(self, caller: Caller, *, is_remote: bool) -> CallerSource:
-        if caller.environment is not None:
-            self._latest = lambda: caller
-            return self._latest
-        if is_remote:
-            self._latest = self.terminal.caller
-            return self._latest
-        return lambda: caller
+    def admit(self, caller: Caller, *, is_remote: bool, leads: bool) -> CallerSource:
+        is_described = caller.environment is not None
+        source = self.terminal.caller if is_remote and not is_described else lambda: caller
+        if leads and (is_described or is_remote):
+            self._leader, self._leads_until_s, self._staying = source, self._now() + _LEAD_S, None
+        return source
+
+    def note_staying(self, caller: Caller) -> None:
+        """Of several, one keeps the lead, since each change of git's rules costs a look at every worktree."""
+        if caller == self._staying or self._now() > self._leads_until_s:
+            self.admit(caller, is_remote=False, leads=True)
+            self._staying = caller
 
     def in_background(self) -> Caller:
         """Without their limits, which were set for their own work."""
-        return msgspec.structs.replace(self._latest(), share=None)
+        return msgspec.structs.replace(self._leader(), share=None)
 
 
 @contextmanager

@@ -61,7 +61,7 @@ class HostCore:
         _check_halves(halves)
         (home / "host").mkdir(mode=0o700, parents=True, exist_ok=True)
         self.registry = Registry(home / "host" / "registry.db", [each.kind for each in halves])
-        callers = Callers(Terminal(raise_if_cancelled))
+        callers = Callers(Terminal(raise_if_cancelled), clock.now)
         self._executor = _StoppableExecutor(executor, callers)
         self.context = HostContext(home, self.registry, clock, self._executor, callers)
         self._publisher = Publisher(self.registry, clock)

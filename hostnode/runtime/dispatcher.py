@@ -187,9 +187,16 @@ class Dispatcher:
         if verb.needs_caller:
             given = {field: value for field in verb.caller_fields if (value := getattr(verb, field)) is not None}
             caller = msgspec.structs.replace(running.request.caller or Caller(), **given)
-            running.caller = self._host.callers.admit(caller, is_remote=running.is_remote)
+            running.caller = self._host.callers.admit(caller, is_remote=running.is_remote, leads=verb.leads_background)
+        elif isinstance(verb, Hello) and running.request.caller and not self._serves_a_leader():
+            self._host.callers.note_staying(running.request.caller)
         running.verb = verb
         return Then(route.keys(verb), lambda: route.handle(verb, running.call))
+
+    def _serves_a_leader(self) -> bool:
+        with self._lock:
+            verbs = [each.verb for each in self._running.values()]
+        return any(verb and verb.needs_caller and verb.leads_background for verb in verbs)
 
     def _step(self, running: _Running, keys: Keys, step: Callable[[], object]) -> None:
         running.keys, step = keys, acting_for(running.caller)(checked_by(running.call.raise_if_cancelled)(step))

@@ -148,6 +148,30 @@ def test_a_caller_whose_git_is_broken_leaves_no_trace_in_the_next_listing(stead,
     assert (shown["status"], shown["problem"], shown["git"]["untracked_files"]) == ("ready", "", 1)
 
 
+def test_an_open_desktop_shows_what_its_own_git_finds_after_an_odd_caller(stead, repo, monkeypatch, request):
+    monkeypatch.setattr("stead.hostnode.callers.acting._LEAD_S", 1.0)
+    monkeypatch.setattr("stead.desktopnode.node._STAY_S", 0.1)
+    desk = request.getfixturevalue("desk")
+    root = desk.workspaces.register(repo)
+    assert stead.json("show", repo, env={"GIT_CONFIG_COUNT": "bogus"})["problem"]
+    until(lambda: not desk.workspaces.get(root.id).problem)
+
+
+def test_an_odd_callers_command_leaves_background_work_alone(stead, local_site, repo):
+    stead("new", "t", cwd=repo)
+    stead("run", "t", "--", "true", env={"GIT_CONFIG_GLOBAL": os.devnull})
+    assert "GIT_CONFIG_GLOBAL" not in local_site.node.core.context.callers.in_background().environment
+
+
+def test_callers_who_each_lack_something_do_not_restart_the_host_for_a_listing(stead, repo, home):
+    in_shell("exec nice", *STEAD, "project", "add", repo)
+    first = running_host(home)
+    in_shell("ulimit -n 500; exec", *STEAD, "ls")
+    assert running_host(home) == first
+    stead("ls")
+    assert running_host(home) != first
+
+
 def test_a_service_gives_a_remote_caller_nothing_of_the_shell_that_started_it(stead, broker, repo, tmp_path):
     shell = ["sh", "-c", 'umask 0; ulimit -Sn 200; ulimit -Sf 90000; FIRST=1 exec "$@"', "sh"]
     env = {"STEAD_NATS_URL": broker.url}
