@@ -10,7 +10,8 @@ def modules_for(command: str) -> list[str]:
     return [module for module, names in COMMANDS.items() if command in names]
 
 
-def build_app(modules: Iterable[str] | None = None) -> typer.Typer:
+def build_app(modules: Iterable[str] | None = None, only: str | None = None) -> typer.Typer:
+    """With `only`, it leaves out those modules' other commands, since typer reads the options of each."""
     app = typer.Typer(
         help="A git worktree for every task, on this machine or another.",
         epilog='Start with: stead new "fix login". Every command takes --help and --json.',
@@ -21,7 +22,8 @@ def build_app(modules: Iterable[str] | None = None) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_show_help_alone)
     for module in COMMANDS if modules is None else modules:
-        app.add_typer(importlib.import_module(f"stead.desktopnode.apps.cli.{module}").app.typer)
+        commands = importlib.import_module(f"stead.desktopnode.apps.cli.{module}").app
+        app.add_typer(commands.narrowed_to(only) if only else commands.typer)
     return app
 
 

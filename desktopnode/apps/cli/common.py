@@ -19,6 +19,8 @@ ProjectOption = Annotated[str | None, typer.Option("--project", "-p", metavar="P
 NAME_HELP = "A task, branch, path or id. Narrow it as host:project/name."
 Name = Annotated[str, typer.Argument(metavar="NAME", help=NAME_HELP)]
 
+_LARGE_TRASH_BYTES = 2 * 10**9
+
 
 def open_desk(*, stays: bool = False) -> DesktopNode:
     """A short command contacts only the hosts that it needs. One that stays follows them all and runs automations."""
@@ -34,6 +36,12 @@ def mention_absent_hosts(desk: DesktopNode, only: str | None = None) -> None:
     for host in desk.hosts.list():
         if only in (None, host.name) and (sentence := wording.absence(host)):
             say(sentence)
+
+
+def mention_trash_size(desk: DesktopNode) -> None:
+    """Says nothing until the trash has grown large."""
+    if (total := desk.trash.total_bytes()) >= _LARGE_TRASH_BYTES:
+        say(f"The trash holds {wording.size(total)}. To see what: stead trash")
 
 
 def find_workspace(desk: DesktopNode, name: str) -> Workspace:

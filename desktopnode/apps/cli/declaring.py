@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterable
@@ -37,10 +38,17 @@ class Commands:
         """Gives it `--json`, and opens the desktop around it if it has a parameter `desk`."""
 
         def add(function: F) -> F:
-            self.typer.command(name, epilog=_epilog(examples), hidden=hidden)(_framed(function))
+            called = name or function.__name__.replace("_", "-")
+            self.typer.command(called, epilog=_epilog(examples), hidden=hidden)(_framed(function))
             return function
 
         return add
+
+    def narrowed_to(self, name: str) -> typer.Typer:
+        narrow = copy.copy(self.typer)
+        narrow.registered_commands = [each for each in self.typer.registered_commands if each.name == name]
+        narrow.registered_groups = [each for each in self.typer.registered_groups if each.name == name]
+        return narrow
 
 
 def completes(names: Names) -> Callable[[F], F]:

@@ -3,10 +3,10 @@
 The claim is a lock on a file, which ends with its process. So a rival is told from a run that was interrupted.
 """
 
-import hashlib
 import json
 import os
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import BinaryIO, Self
@@ -109,7 +109,8 @@ class NameClaim:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+    """It only tells a user's few claims apart, and hashlib is slow to import."""
+    return f"{zlib.crc32(json.dumps(value).encode()):08x}"
 
 
 def _try_lock(file: BinaryIO) -> bool:

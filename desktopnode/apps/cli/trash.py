@@ -29,7 +29,6 @@ trash = app.group(
 )
 
 _completes_items = completes(lambda desk: (item.name for item in desk.trash.list()))
-_LARGE_BYTES = 2 * 10**9
 _DAY_S = 24 * 3600
 _NAME_HELP = "What it was called, or its old path, branch or id. Narrow it as host:project/name."
 
@@ -119,12 +118,6 @@ def restore(desk: DesktopNode, name: Annotated[str, typer.Argument(metavar="NAME
         output.print_json(done.workspace or done)
     elif done.workspace:
         output.print_result(done.workspace.path)
-
-
-def mention_size(desk: DesktopNode) -> None:
-    """Says nothing until the trash has grown large."""
-    if (total := desk.trash.total_bytes()) >= _LARGE_BYTES:
-        output.say(f"The trash holds {wording.size(total)}. To see what: stead trash")
 
 
 def _listed(desk: DesktopNode, host: str | None, project: str | None, *, cached: bool) -> list[TrashItem]:

@@ -27,12 +27,12 @@ from stead.desktopnode.apps.cli.common import (
     ProjectOption,
     find_workspace,
     mention_absent_hosts,
+    mention_trash_size,
     open_desk,
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.cli.place import RepoOption
-from stead.desktopnode.apps.cli.trash import mention_size
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 from stead.messages.hints import pasteable
@@ -175,7 +175,7 @@ def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None,
     mention_absent_hosts(desk, host)
     if not output.wants_json():
         _explain_trouble(workspaces)
-        mention_size(desk)
+        mention_trash_size(desk)
 
 
 def _print_workspaces(workspaces: Sequence[Workspace]) -> None:

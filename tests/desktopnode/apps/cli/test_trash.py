@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from stead.desktopnode.apps.cli import trash
+from stead.desktopnode.apps.cli import common
 from tests.support.git import write
 from tests.support.waiting import until
 
@@ -45,8 +45,8 @@ def test_empty_says_what_will_be_gone_and_takes_only_what_is_chosen(stead, desk,
 def test_size_is_mentioned_only_once_it_is_large(desk, project, capsys, monkeypatch):
     deleted(desk, project, "big", {"data": "x" * 100_000})
     until(desk.trash.total_bytes, 120)
-    trash.mention_size(desk)
+    common.mention_trash_size(desk)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(trash, "_LARGE_BYTES", 100_000)
-    trash.mention_size(desk)
+    monkeypatch.setattr(common, "_LARGE_TRASH_BYTES", 100_000)
+    common.mention_trash_size(desk)
     assert "The trash holds" in capsys.readouterr().err
