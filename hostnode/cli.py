@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
+from stead._utf8 import restart_in_utf8
 from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import state_home
 from stead.actors.state.host_lock import running_host
@@ -42,6 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _serve(options: argparse.Namespace) -> None:
+    restart_in_utf8()
     log_to(logging.StreamHandler(sys.stdout if options.json else sys.stderr), as_json=options.json)
     service.serve(state_home(), options.name)
 

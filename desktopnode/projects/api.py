@@ -16,7 +16,7 @@ from stead.messages.errors import NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.workspace import WORKSPACE
+from stead.messages.workspace import WORKSPACE, Register
 
 
 class Projects(Feature):
@@ -59,6 +59,8 @@ class Projects(Feature):
         if name is not None:
             checked_name(name, "project")
         folder = None if worktree_folder is None else host_path(worktree_folder, host)
+        if folder and folder.startswith("~"):  # only that host knows its users
+            self._hosts.call(host, Register(host_path(path, host), worktree_folder=folder))
         project = self.adopt(self._workspaces.register(path, host=host), name=name)
         if folder:
             self._catalog.projects.set_worktree_folder(project.id, host, folder)

@@ -169,7 +169,7 @@ def settings_variables() -> dict[str, str]:
 def helper_environment() -> dict[str, str]:
     """For a process of the host's own Python that runs git."""
     own = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", *_FINDS_SETTINGS))}
-    return own | settings_variables()
+    return own | settings_variables() | {"PYTHONUTF8": str(sys.flags.utf8_mode)}
 
 
 def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:

@@ -29,6 +29,8 @@ class Registrar:
 
     def register(self, verb: Register) -> Registered:
         path = host_path(verb.path)
+        if verb.worktree_folder:
+            host_path(verb.worktree_folder)
         if verb.known_id is None:
             workspace_id = self._register_path(path, verb)
         else:

@@ -10,6 +10,7 @@ import pytest
 
 from stead import DesktopNode
 from tests.support.fixtures import STEAD
+from tests.support.git import git, make_repository
 from tests.support.host_command import stead_host
 
 NFS_LOCKS = """
@@ -94,6 +95,28 @@ def test_a_name_that_the_outputs_encoding_lacks_is_printed(stead, local_site, tm
     assert "U0001f680" in stead_host("unit", env=narrow | {"XDG_CONFIG_HOME": str(tmp_path / "🚀")}).stdout
 
 
+@pytest.fixture
+def latin1(tmp_path):
+    made = subprocess.run(["sh", "-c", "localedef -i en_US -f ISO-8859-1 ./latin1"], capture_output=True)
+    if made.returncode:
+        pytest.skip("it needs localedef and the sources of the locales")
+    return {"LOCPATH": str(tmp_path), "LC_ALL": "latin1"}
+
+
+def test_names_and_paths_are_the_same_under_a_latin_1_locale(stead, latin1, tmp_path):
+    def printed(*arguments, cwd):
+        done = subprocess.run([*STEAD, *arguments], env=os.environ | latin1, capture_output=True, cwd=cwd, input=b"")
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    repo = make_repository(tmp_path / "café")
+    path = printed("new", "naïve".encode("latin-1"), cwd=repo).decode().rstrip("\n")  # this starts the host
+    assert git(path, "branch", "--show-current") == "naïve"
+    assert [printed("ls", cwd=repo).count(name.encode("latin-1")) for name in ("café", "naïve")] == [4, 3]
+    assert printed("run", ".", "--", "printf", b"%s", b"\xe9\xc3\xa9", cwd=path) == b"\xe9\xc3\xa9"
+    assert stead("run", "naïve", "--", "sh", "-c", "echo 🚀 $PWD").stdout == f"🚀 {path}\n"
+
+
 def test_doctor_passes_on_a_desktop_without_a_local_host(stead, remote_site, home):
     assert "nothing here needs one" in stead("doctor", env={"STEAD_AUTOSTART": "0"}).stdout
     with DesktopNode.open(home, local_host=False) as desk:
@@ -134,7 +157,5 @@ def test_the_home_of_an_unknown_user_is_refused_in_any_path(stead, site, repo):
     nowhere = "~nosuchuser/x"
     assert "no user's home" in stead("project", "add", nowhere, "--host", site.host, code=1).stderr
     assert "no user's home" in stead("ls", env={"STEAD_HOME": nowhere}, code=1).stderr
-    added = stead("project", "add", repo, "--worktrees", nowhere, "--host", site.host, code=None)
-    # A path on another machine is only expanded there, when it is first used.
-    failed = added if site.host == "local" else stead("new", "task", "--project", "app", "--host", "box", code=1)
-    assert "no user's home" in failed.stderr
+    added = stead("project", "add", repo, "--worktrees", nowhere, "--host", site.host, code=1)
+    assert "no user's home" in added.stderr and stead.json("project", "ls") == []

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 import stead
+from stead._utf8 import restart_in_utf8
 from stead.desktopnode.apps.cli.catalog import build_app, modules_for
 from stead.desktopnode.apps.shared import output
 
@@ -18,11 +19,13 @@ _PASS_ON_EXIT_CODES = ("run", "wait")
 
 def main() -> None:
     gc.disable()  # start-up makes many objects and no garbage
+    restart_in_utf8()
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         print(f"stead {stead.__version__}")
         return
-    app = build_app((arguments and modules_for(arguments[0])) or None)
+    modules = modules_for(arguments[0]) if arguments else []
+    app = build_app(modules, only=arguments[0]) if modules else build_app()
     gc.freeze()
     gc.enable()
     sys.exit(run(app, arguments))

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from stead._utf8 import terminal_encoding
 from stead.messages.hints import UNPRINTABLE
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def prepare_streams() -> None:
     codecs.register_error(_BYTES_OR_ESCAPE, _as_bytes_or_escape)
     for stream, errors in ((sys.stdout, _BYTES_OR_ESCAPE), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=errors)
+            stream.reconfigure(encoding=terminal_encoding(), errors=errors)
 
 
 def _as_bytes_or_escape(error: UnicodeError) -> tuple[str | bytes, int]:
@@ -64,7 +65,7 @@ def print_result(text: str) -> None:
     """For a value that a script reads, such as a path: exact in a pipe, and harmless on a terminal."""
     if sys.stdout.isatty():
         text = printable(text)
-    elif _as_shown(text) != text and os.path.lexists(text):  # an escape would name no file
+    elif not text.isascii() and os.path.lexists(text):  # in another encoding it would name no file
         text = os.fsencode(text).decode("ascii", "surrogateescape")
     print(text, flush=True)
 
