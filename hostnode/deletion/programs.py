@@ -3,6 +3,7 @@
 import os
 import socket
 import stat
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,11 +11,13 @@ from pathlib import Path
 import psutil
 
 from stead.actors.state.paths import is_within
+from stead.hostnode.machine.working_folders import working_folders
 from stead.hostnode.processes.descendants import Descendants
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.preview import Asker
 
 _NAMED_AT_MOST = 12
+_PIPELINE_START_S = 0.25
 _READS, _WRITES = (0,), (1, 2)
 
 
@@ -24,7 +27,7 @@ class Programs:
     def __init__(self, asker: Asker | None) -> None:
         self._asker = asker.pid if asker and asker.machine == socket.gethostname() else None
         self._stopped: set[int] = set()
-        self._folders: dict[psutil.Process, str] | None = None
+        self._folders: dict[int, str] | None = None
 
     def left_running_by(self, commands: Sequence[TrackedProcess]) -> list[str]:
         """All that a stop of these commands ends, but for what the name of a running one stands for."""
@@ -47,40 +50,45 @@ class Programs:
 
     def working_in(self, folder: Path) -> list[str]:
         if self._folders is None:
-            self._folders = _working_folders()
-        inside = [each for each, cwd in self._folders.items() if is_within(cwd, folder)]
-        return _names(each for each in inside if each.pid not in self._stopped and not self._is_no_news(each))
-
-    def _is_no_news(self, process: psutil.Process) -> bool:
-        try:
-            if _is_the_hosts_git(process):
-                return True
-            if self._asker is None:
-                return False
-            asker = psutil.Process(self._asker)
-            return process in (asker, *asker.parents()) or _is_piped_to(process, asker)
-        except psutil.Error:
-            return not process.is_running()
-
-
-def _working_folders() -> dict[psutil.Process, str]:
-    folders = {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if pid != os.getpid() and (folder := process.cwd()):
-                folders[process] = folder
-    return folders
+            self._folders = working_folders()
+        inside = []
+        for pid, cwd in self._folders.items():
+            if cwd.startswith(str(folder)) and is_within(cwd, folder):
+                with suppress(psutil.Error):
+                    inside.append(psutil.Process(pid))
+        strangers = {each for each in inside if each.pid not in self._stopped and not _is_the_hosts_git(each)}
+        if strangers and self._asker is not None:
+            with suppress(psutil.Error):
+                asker = psutil.Process(self._asker)
+                strangers -= {*asker.parents(), *_pipeline_of(asker, strangers)}
+        return _names(each for each in inside if each in strangers)
 
 
 def _is_the_hosts_git(process: psutil.Process) -> bool:
     """Or something that it started, such as a filter."""
-    return any((each.name(), each.ppid()) == ("git", os.getpid()) for each in (process, *process.parents()))
+    try:
+        return any((each.name(), each.ppid()) == ("git", os.getpid()) for each in (process, *process.parents()))
+    except psutil.Error:
+        return not process.is_running()
 
 
-def _is_piped_to(process: psutil.Process, asker: psutil.Process) -> bool:
-    """The other parts of the asker's pipeline. Only Linux shows this."""
-    return bool(_pipes(process, _READS) & _pipes(asker, _WRITES) or _pipes(process, _WRITES) & _pipes(asker, _READS))
+def _pipeline_of(asker: psutil.Process, others: set[psutil.Process]) -> list[psutil.Process]:
+    pipeline = [asker]
+    for member in pipeline:
+        pipeline += [each for each in others.difference(pipeline) if _are_piped(each, member)]
+    return pipeline
+
+
+def _are_piped(one: psutil.Process, other: psutil.Process) -> bool:
+    """Only Linux shows pipes. Elsewhere this goes by how a shell starts a pipeline: as its children, in one group."""
+    if sys.platform == "linux":
+        return bool(_pipes(one, _READS) & _pipes(other, _WRITES) or _pipes(one, _WRITES) & _pipes(other, _READS))
+    try:
+        is_same_job = (one.ppid(), os.getpgid(one.pid)) == (other.ppid(), os.getpgid(other.pid))
+        # A script's background jobs are in its group too, but were started earlier.
+        return is_same_job and abs(one.create_time() - other.create_time()) < _PIPELINE_START_S
+    except (psutil.Error, OSError):
+        return False
 
 
 def _pipes(process: psutil.Process, descriptors: Collection[int]) -> set[int]:

@@ -93,11 +93,15 @@ def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lam
 def _is_unused(files: Path) -> bool:
     import psutil
 
-    for process in psutil.process_iter(["cwd", "exe", "open_files"]):
-        opened = (file.path for file in process.info["open_files"] or ())
-        if any(path and is_within(path, files) for path in (process.info["cwd"], process.info["exe"], *opened)):
-            return False
-    return True
+    from stead.hostnode.machine.working_folders import working_folders
+
+    used = [*working_folders().values()]
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # psutil lets it through when a path is too long
+            used.append(process.exe())
+        with suppress(psutil.Error, OSError):
+            used += (file.path for file in process.open_files())
+    return not any(path and is_within(path, files) for path in used)
 
 
 def _exit_with_the_host() -> None:
