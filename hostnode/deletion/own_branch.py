@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +100,18 @@ class OwnBranch:
         was_own = [step for step in life if step.name == self._record.own_branch]
         if self._made_at_s is None:
             return bool(was_own)
-        return any(step.entry.time_s <= self._made_at_s <= step.until_s for step in was_own)
+        is_old_enough = any(step.entry.time_s <= self._made_at_s <= step.until_s for step in was_own)
+        return is_old_enough and not self._may_be_a_replacement(life)
+
+    def _may_be_a_replacement(self, life: list[_Step]) -> bool:
+        """Git lets a branch be deleted only once the worktree has left it, and its times are in whole seconds.
+
+        So one that began in the second of the leaving must show that it is where the worktree left it.
+        """
+        for before, entry in pairwise(self._head_log):
+            if entry.message.startswith(_SWITCHED):
+                return life[0].entry.time_s >= entry.time_s and life[-1].entry.new != before.new
+        return False
 
     def _was_called(self, name: str) -> bool:
         return name == self._record.own_branch or any(step.name == name for step in self._life(self._name or ""))
