@@ -1,11 +1,12 @@
 """What the keys do to the selected row. Each only calls the API; the screen changes when the events arrive."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from textual.app import App
 
-from stead import AsyncDesktopNode, Overview, Process, SteadError, Workspace
+from stead import AsyncDesktopNode, DeletePlan, Overview, Process, SteadError, Workspace
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.deleting import DeleteDialog
 from stead.desktopnode.apps.dashboard.dialogs import Choice, Question
@@ -15,6 +16,8 @@ from stead.desktopnode.apps.dashboard.rows import HostHeading, Row, TrashRow
 from stead.desktopnode.apps.dashboard.text import line
 from stead.desktopnode.apps.shared import terminal, wording
 from stead.desktopnode.apps.shared.output import printable
+
+_NOTE_S = 15
 
 
 class Actions:
@@ -53,9 +56,19 @@ class Actions:
         target = row.task(self._overview) or row.workspace(self._overview) or row.project(self._overview)
         if target is None or row.pending(self._overview):
             self._tell("Select a task, a worktree or a project to delete.")
-        elif await self._app.push_screen_wait(DeleteDialog(self._desk, target)):
+        elif plan := await self._app.push_screen_wait(DeleteDialog(self._desk, target)):
             self._deleted.append(target.id)
             self._tell(f"Deleting {target.name}. Press u to undo.")
+            self._app.run_worker(self._announce_notes(plan), group="delete notes")
+
+    async def _announce_notes(self, plan: DeletePlan) -> None:
+        """What only the delete itself found out, such as a failed teardown. The row shows one that fails or waits."""
+        for workspace in (removal.workspace for removal in plan.removals):
+            with suppress(SteadError):
+                await self._desk.resources.wait_deleted(workspace.id, host=workspace.host)
+                if (item := await self._desk.trash.entry_of(workspace.id, host=workspace.host)) and item.note:
+                    note = printable(f"Deleted {workspace.name}. {item.note}")
+                    self._app.notify(note, markup=False, severity="warning", timeout=_NOTE_S)
 
     async def restore(self, row: Row) -> None:
         selected = row.item if isinstance(row, TrashRow) else row.pending(self._overview)

@@ -14,7 +14,7 @@ from stead.desktopnode.apps.dashboard.dialogs import Dialog
 from stead.desktopnode.apps.dashboard.text import explained, keys, line, stacked
 
 
-class DeleteDialog(Dialog[bool]):
+class DeleteDialog(Dialog[DeletePlan]):
     BINDINGS = [
         Binding("y", "delete"),
         Binding("n", "answer(None)"),
@@ -46,17 +46,17 @@ class DeleteDialog(Dialog[bool]):
     async def action_delete(self) -> None:
         if not self.is_active:
             return
-        if self._plan is None:
+        if (plan := self._plan) is None:
             self._is_agreed = True
             return
         try:
-            await self._desk.deletions.carry_out(self._plan)
+            await self._desk.deletions.carry_out(plan)
         except Busy:
             self._show_plan()
         except SteadError as error:
             self._preview.update(explained(error))
         else:
-            self.action_answer(True)
+            self.action_answer(plan)
 
     def _request(self) -> dict[str, Any]:
         options = {self._option: True} if self._option else {}

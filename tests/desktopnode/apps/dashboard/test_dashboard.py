@@ -103,6 +103,18 @@ async def test_a_delete_that_would_stop_more_than_was_shown_asks_again(home, des
 
 
 @on_a_loop
+async def test_a_delete_announces_that_teardown_was_skipped(home, desk, project, repo):
+    commit(repo, {".stead.toml": '[scripts]\nteardown = "true"\n'})
+    make(desk, project, "spike")
+    async with dashboard(home, size=(120, 30), notifications=True) as user:
+        await user.select("spike")
+        await user.press("d")
+        await user.sees("y delete")
+        await user.press("y")
+        await user.sees("Deleted spike. Its teardown was skipped")
+
+
+@on_a_loop
 async def test_the_trash_page_follows_deletes_and_restores(home, desk, project):
     task = desk.tasks.create(project.id, "spike")
     async with dashboard(home) as user:
