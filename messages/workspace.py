@@ -39,6 +39,10 @@ class GitState(msgspec.Struct, frozen=True):
     operation: str | None = None  # under way: rebase, merge, cherry-pick, revert, am or bisect
     unmerged_files: int = 0
 
+    def commits_lost(self, deleted: "FrozenBranch | None") -> int:
+        """If its worktree goes, together with that branch."""
+        return self.unique_commits if self.branch in (None, deleted and deleted.name) else 0
+
 
 class WorktreeSpec(msgspec.Struct, frozen=True):
     repository_id: str

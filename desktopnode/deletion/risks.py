@@ -11,9 +11,7 @@ def loss_in_mirror(workspace: Workspace, branch: FrozenBranch | None) -> Loss:
     """The mirror knows each HEAD alone, and nothing that `git status` does not show."""
     if (git := workspace.git) is None:
         return Loss()
-    branch_stays = git.branch is not None and git.branch != (branch and branch.name)
-    commits = 0 if branch_stays else git.unique_commits
-    return Loss(commits=commits, operation=git.operation, operation_branch=git.branch)
+    return Loss(commits=git.commits_lost(branch), operation=git.operation, operation_branch=git.branch)
 
 
 def running_in(workspace: Workspace) -> list[str]:

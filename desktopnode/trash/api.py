@@ -12,12 +12,13 @@ import msgspec
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.resources.api import PendingDelete, Resource, Resources
 from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.sync.rows import decoded
 from stead.desktopnode.trash.entities import DeletedEntities
 from stead.desktopnode.trash.item import TrashItem
 from stead.messages.branch import BRANCH
 from stead.messages.errors import NotFound, SteadError
 from stead.messages.trash import TRASH, Held, MeasureTrashEntry, TrashRecord, Unsaved
-from stead.messages.workspace import WorkspaceKind
+from stead.messages.workspace import DeleteWorktree, WorkspaceKind
 
 if TYPE_CHECKING:
     from stead.desktopnode.trash.restoring import Restoration, Restorer
@@ -130,7 +131,9 @@ class Trash(Feature):
         workspace = self._catalog.workspaces.get(delete.id, host=delete.host)
         if workspace is None or workspace.kind is not WorkspaceKind.WORKTREE:
             return None
-        git = workspace.git
+        git, row = workspace.git, self._core.rows.get(delete.host, delete.id)
+        asked = decoded(row.delete_body, DeleteWorktree) if row and row.delete_body else None
+        commits = git.commits_lost(asked.branch if asked else None) if git else None
         return msgspec.structs.replace(
             item,
             holds=Held.WORKTREE,
@@ -140,5 +143,5 @@ class Trash(Feature):
             path=workspace.path,
             location=workspace.path,
             branch=git.branch if git else workspace.own_branch,
-            unsaved=Unsaved(git.changed_files, git.untracked_files, None, git.unique_commits) if git else Unsaved(),
+            unsaved=Unsaved(git.changed_files, git.untracked_files, None, commits) if git else Unsaved(),
         )

@@ -44,15 +44,24 @@ def test_it_falls_when_they_find_a_home_and_a_clones_commits_stay_counted(stead,
 
 def test_entries_that_share_their_commits_are_no_home_for_each_other(stead, desk, repo, new):
     first, path = new("a")
-    commit(path)
-    second, path = new("b", base="a")
+    second, path = new("b", base=commit(path))
     commit(path)
     delete(desk, first, delete_branch=True)
     delete(desk, second, delete_branch=True)
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--quiet", "--prune=now")
-    commit(repo)
+    commit(repo, message="Other")  # the same message in the same second would make the very commit of `a`
     desk.refresh()
     assert counts(desk) == {"a": 1, "b": 2}
     asked = stead("trash", "empty", code=1).stderr
     assert "unsaved work: 1 commit\n" in asked and "unsaved work: 2 commits\n" in asked
+
+
+@pytest.mark.parametrize(("delete_branch", "lost"), [(False, 0), (True, 1)])
+def test_a_pending_delete_counts_commits_only_if_their_branch_goes(local_site, desk, new, delete_branch, lost):
+    task, path = new()
+    commit(path)
+    desk.refresh()
+    local_site.stop_host()
+    desk.tasks.delete(task, delete_branch=delete_branch)
+    assert counts(desk) == {"feature": lost}
