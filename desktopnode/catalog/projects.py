@@ -79,7 +79,13 @@ class ProjectTable(EntityTable[Project]):
         self._store.change("INSERT OR REPLACE INTO worktree_folders VALUES (?, ?, ?)", project_id, host, folder)
 
     def note_unregistered(self, host: str, root_id: str, path: str) -> None:
-        self._store.change("INSERT OR REPLACE INTO unregistered VALUES (?, ?, ?)", host, root_id, codec.encode(path))
+        members = [row.id for row in self._core.rows.of_kind(WORKSPACE.name, host, root_id)]
+        noted = (host, root_id, codec.encode(path), codec.encode(members))
+        self._store.change("INSERT OR REPLACE INTO unregistered VALUES (?, ?, ?, ?)", *noted)
+
+    def unregistered_members(self, host: str, root_id: str) -> list[str]:
+        members = self._store.value("SELECT members FROM unregistered WHERE host = ? AND id = ?", host, root_id)
+        return codec.decode(members, list[str]) if members else []
 
     def unregistered_path(self, host: str, root_id: str) -> str | None:
         path = self._store.value("SELECT path FROM unregistered WHERE host = ? AND id = ?", host, root_id)

@@ -70,7 +70,12 @@ class DeletedEntities(Feature):
         tasks = self._catalog.tasks.deleted(project_id=item.id)
         for task in tasks:
             self._conversations().remove_with(task.id)
-        self._remove_strays({*self._core.bindings.of(item.id), *((task.host, task.workspace_id) for task in tasks)})
+        workspaces = {(task.host, task.workspace_id) for task in tasks}
+        for host, root_id in self._core.bindings.of(item.id):
+            workspaces |= {
+                (host, each) for each in (root_id, *self._catalog.projects.unregistered_members(host, root_id))
+            }
+        self._remove_strays(workspaces)
         self._catalog.projects.erase(item.id)
         return True
 

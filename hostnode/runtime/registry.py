@@ -153,6 +153,9 @@ class Registry:
         value = self._store.value("SELECT value FROM settings WHERE key = ?", key)
         return None if value is None else codec.decode(value, as_type)
 
+    def setting_keys(self, prefix: str) -> list[str]:
+        return [key for (key,) in self._store.rows("SELECT key FROM settings WHERE instr(key, ?) = 1", prefix)]
+
     def save_setting(self, key: str, value: object | None) -> None:
         if value is None:
             self._store.change("DELETE FROM settings WHERE key = ?", key)

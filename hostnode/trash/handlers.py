@@ -111,4 +111,5 @@ class TrashHandlers:
         with self._inventory.changing(verb.id):
             self._store.purge(verb.id, call.stage)
             self._records.remove(verb.id)
+        self._store.blank_old_receipts()
         self._catalog.registry.scrub()

@@ -24,6 +24,7 @@ from stead.messages.workspace import WORKSPACE, FrozenBranch, WorkspaceRecord
 
 log = logging.getLogger(__name__)
 
+_RECEIPT = "restored "
 _LOGS = "logs"
 
 
@@ -88,7 +89,7 @@ class TrashStore:
             try:
                 self.remove_branch(repository_id, common_dir, branch.name, branch.tip, stage)
             except (BranchMoved, BranchInUse) as kept:
-                log.info("%s", kept)
+                log.info("The branch of the workspace %s was kept: %s", workspace_id, kept.code)
 
     def remove_stale_entry(self, repository_id: str, common_dir: Path, admin_dir: Path) -> None:
         self._settle_those_of(repository_id)
@@ -130,7 +131,14 @@ class TrashStore:
         return next((self.inventory.folder / key / _LOGS for key in held), None)
 
     def receipt(self, entry_id: str) -> Restored | None:
-        return self._registry.setting(f"restored {entry_id}", Restored)
+        return self._registry.setting(_RECEIPT + entry_id, Restored)
+
+    def blank_old_receipts(self) -> None:
+        """A repeated restore must still find its receipt, but not the names of a worktree that is deleted again."""
+        for key in self._registry.setting_keys(_RECEIPT):
+            receipt = self._registry.setting(key, Restored)
+            if receipt and receipt.path and self._registry.is_dead(receipt.workspace_id or ""):
+                self._registry.save_setting(key, Restored(receipt.repository_id, receipt.workspace_id))
 
     def end(self, entry_id: str) -> None:
         """From now on the entry cannot be restored. One that a newer Stead wrote is refused."""
@@ -163,7 +171,7 @@ class TrashStore:
             stage("finish")
             if restored.workspace_id:
                 self.return_logs(entry.folder / _LOGS, restored.workspace_id)
-            self._registry.save_setting(f"restored {entry.id}", restored)
+            self._registry.save_setting(_RECEIPT + entry.id, restored)
             if entry.manifest.worktree and entry.manifest.worktree.stamp:
                 self._registry.remove(entry.manifest.worktree.stamp.id)
             emptying.discard(entry, common_dir)
@@ -229,5 +237,4 @@ def _teardown_note(record: WorkspaceRecord) -> str:
 def _last_seen(record: WorkspaceRecord, deleted: FrozenBranch | None) -> Unsaved:
     if (seen := record.git) is None:
         return Unsaved()
-    branch_stays = seen.branch is not None and seen.branch != (deleted and deleted.name)
-    return Unsaved(seen.changed_files, seen.untracked_files, None, 0 if branch_stays else seen.unique_commits)
+    return Unsaved(seen.changed_files, seen.untracked_files, None, seen.commits_lost(deleted))

@@ -5,6 +5,9 @@ VERSION_2 = """
     ALTER TABLE tasks ADD COLUMN erased_with TEXT;
     CREATE INDEX tasks_to_erase ON tasks (erased_with) WHERE erased_with IS NOT NULL;
 
+    -- The ids of the workspaces that were let go with a repository. Their logs wait on the host for a restore.
+    ALTER TABLE unregistered ADD COLUMN members BLOB;
+
     -- Written with each erasure, so that a crash before the scrub only delays it.
     CREATE TABLE traces (number INTEGER PRIMARY KEY AUTOINCREMENT, place TEXT NOT NULL) STRICT;
     INSERT INTO traces (place) SELECT 'index' FROM journal LIMIT 1;  -- of what was deleted in version 1

@@ -1,12 +1,21 @@
 """A delete asks about all that it takes and ends, about nothing else, and takes no more than it showed."""
 
+import os
 import shlex
 import shutil
+import signal
+import socket
 import subprocess
+import sys
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from stead import Busy
+from stead.hostnode.deletion import programs
+from stead.hostnode.trash import upkeep
+from stead.messages.preview import Asker
 from tests.support.fixtures import STEAD
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
@@ -117,9 +126,47 @@ def test_a_program_in_the_folder_is_named_and_left_running(stead, new):
         assert cat.poll() is None
 
 
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_pipeline_is_told_from_the_other_programs_of_its_script(tmp_path, monkeypatch, platform):
+    script = "sleep 600 & echo $!; sleep 0.5; sh -c 'echo $$ >&2; exec cat' | cat | cat"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(["sh", "-c", script], cwd=tmp_path, **pipes) as shell:
+        stranger, asker = int(shell.stdout.readline()), int(shell.stdout.readline())
+        try:
+            until(lambda: len(psutil.Process(shell.pid).children()) == 4)
+            monkeypatch.setattr(programs, "sys", SimpleNamespace(platform=platform))
+            asked_by = Asker(socket.gethostname(), asker)
+            until(lambda: programs.Programs(asked_by).working_in(tmp_path) == [f"sleep (pid {stranger})"])
+        finally:
+            os.kill(stranger, signal.SIGKILL)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a path be followed upward")
+def test_a_program_deeper_than_any_path_is_named(desk, new):
+    task, path = new()
+    descend = "import os\nos.makedirs('build'); os.chdir('build')\n"
+    descend += "for _ in range(25): os.mkdir('d' * 200); os.chdir('d' * 200)\nprint(flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", descend], cwd=path, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as deep:
+        deep.stdout.readline()
+        found = risks(desk, task)
+        assert upkeep._is_unused(path.parent / "elsewhere") and not upkeep._is_unused(path)
+        deep.communicate(b"\n")
+    assert f"(pid {deep.pid})" in str(found)
+
+
+def test_the_ended_processes_of_a_deleted_project_are_listed_again_once_it_is_restored(stead, project):
+    stead("run", project.name, "--", "true")
+    stead("project", "rm", project.name, "--yes")
+    assert stead.json("ps") == []
+    stead("restore", project.name)
+    assert len(stead.json("ps")) == 1
+
+
 def test_the_callers_own_shell_and_pipeline_are_no_news(stead, new):
     _, path = new()
-    subprocess.run(["sh", "-c", f"{shlex.join(STEAD)} rm feature 2>&1 | cat"], cwd=path, check=True)
+    subprocess.run(["sh", "-c", f"{shlex.join(STEAD)} rm feature 2>&1 | cat | cat"], cwd=path, check=True)
     assert not path.exists()
 
 

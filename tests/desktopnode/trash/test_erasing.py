@@ -14,7 +14,7 @@ from stead import Busy, DesktopNode, Held
 from stead.actors.state.store import Store
 from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
 from tests.support import fixtures
-from tests.support.git import write
+from tests.support.git import git, write
 
 WORD = "zyxsecret"
 # The index stores a word without the letters that it shares with the one before it.
@@ -159,3 +159,19 @@ def test_what_cannot_be_removed_is_named_stays_listed_and_can_be_retried(unprivi
         subprocess.run([*unlock, *home.glob("trash/*/files/db")], check=True)
     stead("retry", "t")
     assert stead.json("trash", "ls") == os.listdir(home / "trash") == []
+
+
+def test_emptying_leaves_no_name_in_the_receipts_of_earlier_restores(stead, project, home):
+    stead("new", WORD, "--project", project.name, "--branch", "plain")
+    for command in ("rm", "restore", "rm"):
+        stead(command, WORD)
+    stead("trash", "empty", "--yes")
+    assert files_with_traces(home) == []
+
+
+def test_emptying_a_project_takes_the_logs_of_its_hand_made_worktrees(stead, project, repo, home, tmp_path):
+    git(repo, "worktree", "add", "--quiet", tmp_path / "by-hand")
+    stead("run", "by-hand", "--", "echo", WORD)
+    stead("project", "rm", project.name, "--yes")
+    stead("trash", "empty", "--yes")
+    assert files_with_traces(home) == []

@@ -92,19 +92,20 @@ def ps(
     if not cached:
         refresh(desk, [host] if host else None)
     processes = desk.processes.list(workspace.id if workspace else None, host=host)
+    workspaces = desk.workspaces.get_many({(process.host, process.workspace_id) for process in processes})
+    names = {workspace.id: workspace.name for workspace in workspaces}
+    # Those of a deleted project are kept only for its restore.
+    processes = [process for process in processes if process.is_live or process.workspace_id in names]
     if output.wants_json():
         output.print_json(processes)
     elif processes:
-        _print_processes(desk, processes)
+        _print_processes(processes, names)
     else:
         output.say("No processes. Start one with: stead run NAME -- COMMAND")
     mention_absent_hosts(desk, host)
 
 
-def _print_processes(desk: DesktopNode, processes: Sequence[Process]) -> None:
-    workspaces = desk.workspaces.get_many({(process.host, process.workspace_id) for process in processes})
-    names = {workspace.id: workspace.name for workspace in workspaces}
-
+def _print_processes(processes: Sequence[Process], names: dict[str, str]) -> None:
     def row(process: Process) -> tuple[Cell, ...]:
         command = f"script {process.script}" if process.script else shlex.join(process.command)
         return (
