@@ -5,6 +5,8 @@ import msgspec
 from stead.messages.kinds import Query
 from stead.messages.status import Severity
 
+NO_OWN_COMMITS = "it has no commits of its own"
+
 
 class DiskUse(msgspec.Struct, frozen=True):
     total_bytes: int
@@ -16,6 +18,13 @@ class MeasureWorkspace(Query[DiskUse], frozen=True):
 
     verb = "workspace.measure"
     id: str
+
+
+class MeasureWorkspaces(Query[dict[str, DiskUse]], frozen=True):
+    """As `MeasureWorkspace` does each, by id. One that cannot be measured is left out."""
+
+    verb = "workspace.measure-many"
+    ids: list[str]
 
 
 class MeasureSpares(Query[DiskUse], frozen=True):
@@ -36,6 +45,14 @@ class CheckLanded(Query[Landing], frozen=True):
 
     verb = "workspace.landed"
     id: str
+
+
+class FindUnworked(Query[list[str]], frozen=True):
+    """Those of one repository's worktrees in which no commit was made, so that nothing of theirs can have landed."""
+
+    verb = "workspace.unworked"
+    repository_id: str
+    ids: list[str]
 
 
 class Finding(msgspec.Struct, frozen=True):

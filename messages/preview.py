@@ -55,3 +55,4 @@ class PreviewDelete(Query[DeletePreview], frozen=True):
     processes: list[str] = []  # removed from workspaces that stay
     asker: Asker | None = None
     refs_only: bool = False  # no files and no processes are looked at
+    staying_branches: dict[str, list[str]] = {}  # by repository: those that the desktop will not ask to have deleted

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import ProcessSummary, Workspace
+from stead.desktopnode.deletion.bases import BasesInUse
 from stead.desktopnode.deletion.plan import DeletePlan, Kept, Removal, Stop
 from stead.desktopnode.deletion.risks import loss_in_mirror, risks, running_in
 from stead.messages.branch import BRANCH, USUAL_DEFAULT_BRANCHES
@@ -108,7 +109,7 @@ class Deletions(Feature):
         reached = [(task.host, task.workspace_id) for task in doomed_tasks.values() if task.host and task.workspace_id]
         keys = dict.fromkeys([*named, *reached, *sorted(roots)])
 
-        removals, unregistered, kept = [], [], []
+        going, unregistered, kept = [], [], []
         for workspace in self._catalog.workspaces.get_many(keys):
             key = (workspace.host, workspace.id)
             staying = set(self._core.bindings.owners(*key)) - doomed_tasks.keys() - doomed_projects.keys()
@@ -117,9 +118,11 @@ class Deletions(Feature):
             if reason := _reason_to_keep(workspace, bool(staying), key in named or key in roots, keep_worktree):
                 kept.append(Kept(workspace, reason, self._stopped_in(workspace, doomed_tasks, answers)))
             elif workspace.kind is WorkspaceKind.WORKTREE:
-                removals.append(self._removal(workspace, delete_branch, _answer_for(workspace, answers)))
+                going.append(workspace)
             else:
                 unregistered.append(workspace)
+        bases = BasesInUse(self._core.rows, going)
+        removals = [self._removal(each, delete_branch, _answer_for(each, answers), bases) for each in going]
         stops = self._stops(unregistered, {removal.workspace.id for removal in removals}, answers)
         doubts = {_answer_for(workspace, answers).doubt for workspace in unregistered}
         return DeletePlan(
@@ -142,20 +145,23 @@ class Deletions(Feature):
         hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in carriers})
         self._hosts.refresh(hosts)
         asked: dict[str, Future[DeletePreview]] = {}
+        bases = BasesInUse(self._core.rows, (removal.workspace for removal in plan.removals))
         for connection in self._hosts.reachable(hosts):
             host = connection.session.host
+            going = [removal.workspace for removal in plan.removals if removal.workspace.host == host]
             question = PreviewDelete(
-                [removal.workspace.id for removal in plan.removals if removal.workspace.host == host],
+                [workspace.id for workspace in going],
                 with_branches,
                 [workspace.id for workspace in plan.unregistered if workspace.host == host],
                 [process_id for process_host, process_id in carriers if process_host == host],
                 Asker(socket.gethostname(), os.getpid()),
                 refs_only,
+                {each.repository_id or "": [*bases.beside(each)] for each in going if with_branches},
             )
             asked[host] = connection.send(question)
         return {host: _answer_from(host, asked.get(host)) for host in hosts}
 
-    def _removal(self, workspace: Workspace, delete_branch: bool, answer: _Answer) -> Removal:
+    def _removal(self, workspace: Workspace, delete_branch: bool, answer: _Answer, bases: BasesInUse) -> Removal:
         branch: FrozenBranch | None = None
         note = ""
         if loss := answer.preview.losses.get(workspace.id):
@@ -164,6 +170,8 @@ class Deletions(Feature):
             branch = self._branch_in_mirror(workspace)
             if answer.is_outdated and branch and not is_plainly_own(workspace, branch.name):
                 note, branch = f"The branch {branch.name} stays, because its host cannot tell whose it is.", None
+        if branch and (dependent := bases.beside(workspace).get(branch.name)):
+            note, branch = f"The branch {branch.name} stays, because it is the base of {dependent}.", None
         stopped = answer.preview.stopped.get(workspace.id)
         found = risks(workspace, loss or loss_in_mirror(workspace, branch), stopped, answer.doubt)
         return Removal(workspace, branch, found, note)

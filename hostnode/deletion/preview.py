@@ -101,6 +101,7 @@ class DeletePreviews:
             except (SteadError, OSError) as error:
                 losses[workspace_id] = Loss(problem=str(error))
         doomed = {loss.branch for loss in losses.values() if loss.branch}
+        doomed.difference_update(verb.staying_branches.get(repository_id, ()))
         for workspace_id, checkout in checkouts.items():
             try:
                 losses[workspace_id] = self._with_commits(losses[workspace_id], checkout, common_dir, doomed)

@@ -1,9 +1,9 @@
 """How much disk a folder takes, as `du -x` counts it."""
 
+import os
 import stat
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
@@ -13,12 +13,15 @@ from stead.messages.housekeeping import DiskUse
 _BLOCK_BYTES = 512
 
 
-def measure(root: Path, *, skipped: Container[str] = (), ignored: Container[str] = ()) -> DiskUse:
-    """Follows no link, stays on one file system, and counts a file with several names once."""
-    top = root.lstat()
+def measure(root: str, *, skipped: Container[str] = (), ignored: Iterable[str] = ()) -> DiskUse:
+    """Follows no link, stays on one file system, and counts a file with several names once.
+
+    `ignored` is as git lists it: relative to the root, with a folder standing for all that is in it.
+    """
+    top, ignored = os.lstat(root), {f"{root}/{name.rstrip('/')}" for name in ignored}
     used = {False: top.st_blocks * _BLOCK_BYTES, True: 0}
     shared: set[int] = set()
-    pending = [(str(root), False)]
+    pending = [(root, False)]
     while pending:
         folder, folder_is_ignored = pending.pop()
         for entry in list_folder(folder):
@@ -35,9 +38,6 @@ def measure(root: Path, *, skipped: Container[str] = (), ignored: Container[str]
     return DiskUse(sum(used.values()), used[True])
 
 
-def ignored_paths(checkout: Checkout) -> set[str]:
-    """A folder stands for all that is in it."""
-    if checkout.is_bare:
-        return set()
+def ignored_paths(checkout: Checkout) -> list[str]:
     arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return {f"{checkout.path}/{name.rstrip('/')}" for name in git(checkout.path, *arguments, lane=Lane.OBSERVE).fields}
+    return [] if checkout.is_bare else git(checkout.path, *arguments, lane=Lane.OBSERVE).fields

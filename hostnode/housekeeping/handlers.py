@@ -1,5 +1,7 @@
 """The handlers of the housekeeping verbs. They hold no workspace's key, so a long walk delays no delete."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,21 +11,26 @@ from stead.actors.keys import Key, KeyType
 from stead.hostnode.deletion.own_branch import OwnBranch
 from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.checkout import lock_reason
+from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
 from stead.hostnode.housekeeping.health import check_health
 from stead.hostnode.housekeeping.landing import LandingCheck
 from stead.hostnode.observation.operations import operation_in
+from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.errors import SteadError
 from stead.messages.housekeeping import (
     CheckHealth,
     CheckLanded,
     DiskUse,
     Finding,
+    FindUnworked,
     Landing,
     MeasureSpares,
     MeasureWorkspace,
+    MeasureWorkspaces,
 )
 from stead.messages.preview import Loss, PreviewDelete
 from stead.messages.workspace import WorkspaceKind
@@ -41,11 +48,26 @@ class Housekeeping:
 
     @handles(MeasureWorkspace, keys=lambda verb: (_one_of_a_few(_MEASURE, verb.id),))
     def _measure(self, verb: MeasureWorkspace, call: Call) -> DiskUse:
-        counted_apart = self._counted_apart(self._catalog.registry.revision)
-        if (record := self._catalog.records.get(verb.id)) and record.kind is WorkspaceKind.DIRECTORY:
-            return measure(Path(record.path), skipped=counted_apart)
-        checkout = self._catalog.checkout(verb.id)
-        return measure(checkout.path, skipped=counted_apart, ignored=ignored_paths(checkout))
+        return self._use_of(verb.id)
+
+    @handles(MeasureWorkspaces, keys=lambda verb: (_one_of_a_few(_MEASURE, "".join(verb.ids)),))
+    def _measure_many(self, verb: MeasureWorkspaces, call: Call) -> dict[str, DiskUse]:
+        uses = {}
+        for workspace_id in verb.ids:
+            raise_if_cancelled()
+            with suppress(SteadError, OSError):
+                uses[workspace_id] = self._use_of(workspace_id)
+        return uses
+
+    def _use_of(self, workspace_id: str) -> DiskUse:
+        record = self._catalog.record(workspace_id)
+        if record.kind is WorkspaceKind.DIRECTORY:
+            ignored: Iterable[str] = ()
+        elif record.git and (seen := self._catalog.observer.ignored_paths(workspace_id)) is not None:
+            ignored = seen
+        else:
+            ignored = ignored_paths(self._catalog.checkout(workspace_id))
+        return measure(record.path, skipped=self._counted_apart(self._catalog.registry.revision), ignored=ignored)
 
     def _paths_as_of(self, revision: int) -> set[str]:
         return {record.path for record in self._catalog.records.all().values()} | {str(self._catalog.home)}
@@ -53,6 +75,19 @@ class Housekeeping:
     @handles(MeasureSpares, keys=lambda verb: (_MEASURE(),))
     def _measure_spares(self, verb: MeasureSpares, call: Call) -> DiskUse:
         return DiskUse(sum(spare.size_bytes for spare in self._spares.listing()))
+
+    @handles(FindUnworked, keys=lambda verb: (_one_of_a_few(_LANDED, "".join(verb.ids)),))
+    def _find_unworked(self, verb: FindUnworked, call: Call) -> list[str]:
+        """It goes by the last look for where each is and which branch it is on. A wrong answer only keeps one."""
+        common_dir = self._catalog.repository(verb.repository_id).common_dir
+        surveyor = self._catalog.surveyor(verb.repository_id)
+        admin_dirs, branches = {}, {}
+        for workspace_id in verb.ids:
+            record, checkout = self._catalog.records.get(workspace_id), surveyor.tracked(workspace_id)
+            if checkout and record and record.git:
+                admin_dirs[workspace_id], branches[checkout.admin_dir] = checkout.admin_dir, record.git.branch
+        made = commits_made(common_dir, branches)
+        return [workspace_id for workspace_id, admin_dir in admin_dirs.items() if not made[admin_dir]]
 
     @handles(CheckLanded, keys=lambda verb: (_one_of_a_few(_LANDED, verb.id),))
     def _check_landed(self, verb: CheckLanded, call: Call) -> Landing:
@@ -87,6 +122,6 @@ class Housekeeping:
         return check_health(self._catalog.home, paths, observer.source, observer.unwatched_count())
 
 
-def _one_of_a_few(key_type: KeyType, workspace_id: str) -> Key:
+def _one_of_a_few(key_type: KeyType, subject: str) -> Key:
     """A key that lets several run at once, without a thread for each workspace."""
-    return key_type(hash(workspace_id) % _AT_ONCE)
+    return key_type(hash(subject) % _AT_ONCE)

@@ -1,7 +1,6 @@
 """Decides whether a worktree's commits have reached a main line, by merge, rebase or squash, and are still in it."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,13 +11,10 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
-from stead.hostnode.git.reflog import read_reflog
+from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.reverts import was_reverted
-from stead.messages.housekeeping import Landing
+from stead.messages.housekeeping import NO_OWN_COMMITS, Landing
 
-# The reflog messages of commands that make a commit. A fast-forward or a reset only moves to somebody's.
-_MAKES_A_COMMIT = re.compile(r"commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):")
-_NEWEST_REFLOG_COMMITS = 200
 _LANDING_CANDIDATES = 100
 _FILTER_PATHS = 200
 _REVERTED = "reverted"
@@ -36,10 +32,11 @@ class LandingCheck:
         main_lines = self._main_lines(base)
         if f"{BRANCHES}{self._branch}" in main_lines:
             return Landing(False, "it is on a main line")
-        made = self._commits_made() if self._head else []
+        admin_dir = self._checkout.admin_dir
+        made = commits_made(self._checkout.common_dir, {admin_dir: self._branch})[admin_dir] if self._head else []
         if not (own := self._ancestors_among(made)):
             is_untouched = bool(self._head) and not made and self._is_in_any([base or "", *main_lines.values()])
-            return self._landing(False, "it has no commits of its own", is_untouched=is_untouched)
+            return self._landing(False, NO_OWN_COMMITS, is_untouched=is_untouched)
         landings = {}
         for name, tip in main_lines.items():
             if tip not in landings:
@@ -66,14 +63,6 @@ class LandingCheck:
 
     def _is_own(self, ref: str) -> bool:
         return ref.split("/", 3 if ref.startswith(REMOTES) else 2)[-1] == self._branch
-
-    def _commits_made(self) -> list[str]:
-        """History cannot tell a branch that was merged from one that never began, so this asks the reflogs."""
-        made = []
-        for ref in (*([BRANCHES + self._branch] if self._branch else ()), "HEAD"):
-            entries = read_reflog(self._checkout.admin_dir, ref)
-            made += [entry.new for entry in entries if _MAKES_A_COMMIT.match(entry.message)][-_NEWEST_REFLOG_COMMITS:]
-        return list(dict.fromkeys(made))
 
     def _ancestors_among(self, commits: list[str]) -> list[str]:
         if commits in ([], [self._head]):

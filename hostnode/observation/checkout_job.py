@@ -79,6 +79,10 @@ class CheckoutJob(Job):
         return self._tree.closed_folders
 
     @property
+    def ignored_paths(self) -> frozenset[str] | None:
+        return self._tree.ignored_paths if self._footing else None
+
+    @property
     def is_heavy(self) -> bool:
         return self.is_tracked and (self._expects_whole_scan or self._doubts.cover_everything)
 

@@ -102,6 +102,10 @@ class Observer:
         """Its ignored folders and nested repositories, as of the last look."""
         return job.closed_folders if (job := self._checkouts.get(workspace_id)) else frozenset()
 
+    def ignored_paths(self, workspace_id: str) -> frozenset[str] | None:
+        """As of the last look, and None if none has succeeded."""
+        return job.ignored_paths if (job := self._checkouts.get(workspace_id)) else None
+
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):

@@ -95,6 +95,10 @@ class WorkingTree:
         return frozenset().union(*self._changes.closed)
 
     @property
+    def ignored_paths(self) -> frozenset[str]:
+        return frozenset(self._changes.ignored)
+
+    @property
     def could_be_watched(self) -> bool:
         return not self._is_unwatchable and self._watches_needed <= self._watches.reach(self._watcher)
 

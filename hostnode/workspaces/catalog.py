@@ -103,7 +103,7 @@ class Catalog:
         with self.registry.batch():
             record = self.records.get(workspace_id)
             # A report can arrive after its checkout was untracked, and would then never be corrected.
-            current = record and record.repository_id and self.surveyor(record.repository_id).is_tracked(workspace_id)
+            current = record and record.repository_id and self.surveyor(record.repository_id).tracked(workspace_id)
             if record and current and record.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.BROKEN):
                 self.records.update(workspace_id, durable=False, git=state, problem=problem)
 

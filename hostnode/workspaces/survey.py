@@ -78,8 +78,8 @@ class Surveyor:
             if not self._settled or replaced or any(signature(path) != old for path, old in self._signatures.items()):
                 self.survey()
 
-    def is_tracked(self, workspace_id: str) -> bool:
-        return workspace_id in self._tracked
+    def tracked(self, workspace_id: str) -> Checkout | None:
+        return self._tracked.get(workspace_id)
 
     def note_tracked(self, workspace_id: str, checkout: Checkout) -> None:
         with self.lock:

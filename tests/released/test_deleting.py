@@ -19,5 +19,6 @@ def test_with_a_released_host_the_mirror_is_shown_and_no_doubtful_branch_goes(re
         asked = stead("rm", "renamed", "--delete-branch", code=1, env=held_back).stderr
         assert "has an older Stead" in asked and "there may be more" in asked
         stead("rm", "renamed", "--delete-branch", "--yes", env=held_back)
+        assert all(each["bytes"] for each in stead.json("du", env=held_back)["workspaces"])
         stead("clean", "--delete-branch", "--yes", env=held_back)
     assert branches(repo) == ["better", "main", "renamed"]

@@ -91,3 +91,37 @@ def test_the_default_branch_never_goes(desk, repo, new, tmp_path, made_by):
     desk.deletions.delete(**what, delete_branch=True)
     desk.sync()
     assert branches(repo) == ["elsewhere", "main"] and desk.trash.list()[0].note == removal.note
+
+
+def test_a_branch_made_again_within_the_second_of_the_create_is_someone_elses(stead, repo, new, monkeypatch):
+    _, path = new()
+    made_at_s = int((repo / ".git/worktrees/feature/commondir").stat().st_mtime)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{made_at_s} +0000")
+    git(path, "switch", "--detach")
+    git(repo, "branch", "--delete", "--force", "feature")
+    git(repo, "branch", "feature", commit(repo))
+    assert "The branch feature stays" in stead("rm", "feature", "--delete-branch", "--yes").stderr
+    assert branches(repo) == ["feature", "main"]
+
+
+@pytest.mark.parametrize("way", ["rm", "library", "clean"])
+def test_a_branch_that_a_staying_task_is_based_on_stays(stead, desk, repo, new, way):
+    task, path = new("a")
+    commit(path, {"a.txt": "a\n"})
+    new("b", base="a")
+    if way == "rm":  # with no question, since the commit stays too
+        assert "The branch a stays, because it is the base of" in stead("rm", "a", "--delete-branch").stderr
+    elif way == "library":
+        desk.tasks.delete(task, delete_branch=True)
+        desk.sync()
+    else:
+        git(repo, "merge", "a")
+        assert "Deleted a." in stead("clean", "--delete-branch", "--yes").stderr
+    assert not path.exists() and branches(repo) == ["a", "b", "main"]
+
+
+def test_a_base_goes_together_with_all_that_is_based_on_it(stead, repo, new):
+    commit(new("a")[1])
+    new("b", base="a")
+    stead("rm", "a", "b", "--delete-branch", "--yes")
+    assert branches(repo) == ["main"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from stead.hostnode.housekeeping import commits_made, disk_use
 from tests.support.git import branches, commit, git, make_repository, write
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -134,3 +135,20 @@ def test_what_changed_while_the_question_was_open_is_kept(desk, project, repo, w
     else:
         git(repo, "revert", "--no-edit", "--mainline", "1", "HEAD")
     assert desk.housekeeping.clean([offer], delete_branch=True).removals == ()
+
+
+def test_du_and_clean_start_no_git_for_each_worktree(local_site, desk, repo, worked, tmp_path, monkeypatch):
+    for number in range(48):
+        git(repo, "worktree", "add", "--quiet", tmp_path / f"idle-{number}")
+    write(tmp_path / "idle-0", {".env": "x" * 50_000, "build/out": "x" * 50_000})
+    merge(repo)
+    desk.refresh()
+    asked = []
+    for module in (disk_use, commits_made):
+        name = "git" if module is disk_use else "ask_git"
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *args, real=real, **more: asked.append(args) or real(*args, **more))
+    assert reasons(desk) == (["merged into main"], ["it has no commits of its own"] * 48)
+    largest = next(use for use in desk.housekeeping.disk_use().workspaces if use.workspace.path.endswith("idle-0"))
+    assert 100_000 <= largest.ignored_bytes < largest.bytes
+    assert 0 < len(asked) < 12

@@ -1,0 +1,28 @@
+"""A branch that another worktree is based on outlives its own worktree, since the other's work is measured from it."""
+
+from collections.abc import Iterable
+
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.sync.rows import ListingState, MirrorRows
+from stead.messages.workspace import WORKSPACE
+
+_BRANCHES = "refs/heads/"
+
+
+class BasesInUse:
+    def __init__(self, rows: MirrorRows, going: Iterable[Workspace]) -> None:
+        self._rows = rows
+        self._going = {(workspace.host, workspace.id) for workspace in going}
+        self._by_repository: dict[tuple[str, str | None], dict[str, str]] = {}
+
+    def beside(self, workspace: Workspace) -> dict[str, str]:
+        """The bases of the worktrees that stay in its repository, each with the path of one of them."""
+        repository = workspace.host, workspace.repository_id
+        if repository not in self._by_repository:
+            self._by_repository[repository] = {
+                record.base.removeprefix(_BRANCHES): record.path
+                for row in self._rows.of_kind(WORKSPACE.name, *repository)
+                if row.listing == ListingState.LISTED and not row.is_tombstone and (row.host, row.id) not in self._going
+                if (record := row.body(WORKSPACE)) and record.base and record.base.startswith(_BRANCHES)
+            }
+        return self._by_repository[repository]
