@@ -106,7 +106,11 @@ class Housekeeping:
         return replace(landing, is_own_branch=bool(landing.branch and own.may_delete(landing.branch)))
 
     def _obstacle(self, workspace_id: str) -> str:
-        """What a delete would ask about, but for the commits that were judged."""
+        """What a delete would refuse or ask about, but for the commits that were judged."""
+        inside = f"{self._catalog.record(workspace_id).path}/"
+        paths = self._counted_apart(self._catalog.registry.revision)
+        if inner := min((path for path in paths if path.startswith(inside)), default=""):
+            return f"{inner} lies inside it"
         preview = self._previews.preview(PreviewDelete([workspace_id]))
         loss, stopped = preview.losses.get(workspace_id, Loss()), preview.stopped.get(workspace_id)
         if programs := [*(stopped.running + stopped.left_running if stopped else ()), *loss.programs]:

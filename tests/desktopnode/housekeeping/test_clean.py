@@ -152,3 +152,10 @@ def test_du_and_clean_start_no_git_for_each_worktree(local_site, desk, repo, wor
     largest = next(use for use in desk.housekeeping.disk_use().workspaces if use.workspace.path.endswith("idle-0"))
     assert 100_000 <= largest.ignored_bytes < largest.bytes
     assert 0 < len(asked) < 12
+
+
+def test_one_with_another_worktree_inside_is_kept(desk, repo, worked):
+    merge(repo)
+    git(repo, "worktree", "add", "--quiet", worked / "build/inner")
+    offers, spared = reasons(desk)
+    assert not offers and f"{worked}/build/inner lies inside it" in spared
