@@ -1,5 +1,6 @@
 """Today's code opens what each release stored. Only public names are used, so any migration may lie in between."""
 
+import copy
 import shutil
 import subprocess
 import sys
@@ -63,7 +64,11 @@ def forget_all_that_git_may(repository):
 def test_a_desktop_file_shows_all_that_it_did_with_no_host(sample):
     for home, released in ((sample.home, sample.solo), (sample.root / "laptop", sample.broker)):
         with DesktopNode.open(home, local_host=False, connect=False) as desk:
-            assert_holds(contents.of_desktop(desk), released["desktop"])
+            expected = copy.deepcopy(released["desktop"])
+            for item in expected["trash"]:
+                if item["pending"] and item["name"] == "waiting":
+                    item["unsaved"]["commits"] = 0  # the release counted a commit whose branch stays
+            assert_holds(contents.of_desktop(desk), expected)
 
 
 def test_a_host_lists_all_that_it_did_and_a_pending_delete_can_be_withdrawn(sample):
