@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
 from stead.hostnode.observation.large_files import LARGE_BYTES, large_among
 from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
+from stead.hostnode.observation.spelling import has_one_spelling
 from stead.hostnode.observation.untracked import Counted, count_lines
 from stead.messages.errors import GitFailed
 
@@ -78,10 +80,13 @@ class Changes:
         self.ignored: set[str] = set()  # a folder ends with a slash
         self.closed = closed_in((), ())
 
-    def scan(self, paths: Iterable[str], tree: str, environment: Mapping[str, str]) -> None:
+    def scan(self, paths: Iterable[str], tree: str, environment: Mapping[str, str], *, respelled: bool) -> None:
         """Brings the paths, and all below them, up to date against `tree`."""
         self._environment = environment
         scope = EVERYTHING if self._unreadable else few(reachable(self._root, p, self.ignored) for p in few(paths))
+        known = chain(self._tracked, self._untracked, self.ignored)
+        if respelled and scope != EVERYTHING and not has_one_spelling(self._root, scope, known, environment):
+            scope = EVERYTHING
         status, self._unreadable = read_status(self._root, scope, environment)
         inside = within(scope)
         candidates = self._rename_candidates()

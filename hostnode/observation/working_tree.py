@@ -52,9 +52,9 @@ class Doubts:
             # Merely reading a split index touches its shared part.
             if not name.endswith(".lock") and not name.startswith("sharedindex."):
                 self.folders.add(repository)
-        elif name == ".gitignore":
+        elif name.lower() == ".gitignore":
             self.folders.add(label)
-        elif name == ".gitattributes":
+        elif name.lower() == ".gitattributes":
             self.paths.add(label)
             self.attributes = True
         elif is_folder or not name:
@@ -169,7 +169,7 @@ class WorkingTree:
         self, paths: set[str], footing: Footing, report_delay: Callable[[str], None]
     ) -> Iterator[None]:
         """Git reads all of a file whose size does not give it away: one that was touched, just staged, or empty."""
-        asked = within(EVERYTHING if paths and footing.rules.respells_names else outermost(paths))
+        asked = within(outermost(paths))
         untracked = set(filter(self._changes.is_untracked, self._large)) if footing == self._footing else set()
         suspects = set(filter(asked, self._large)) - untracked - self._changes.ignored
         if not are_slow_to_read(self._root, suspects):
@@ -196,8 +196,7 @@ class WorkingTree:
         if not paths:
             return
         tree = footing.commit or ask_git(self._root, "hash-object", "-t", "tree", "--stdin").text
-        # An event spells a name as the disk does, which need not be how the index does.
-        self._changes.scan(EVERYTHING if footing.rules.respells_names else paths, tree, self._index_copy.environment)
+        self._changes.scan(paths, tree, self._index_copy.environment, respelled=footing.rules.respells_names)
 
     def _rewatch(self, folders: set[str]) -> set[str]:
         """Returns the folders in which a change could have passed unseen."""

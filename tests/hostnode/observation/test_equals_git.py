@@ -15,8 +15,8 @@ from tests.support.git import commit, git, make_repository, write
 
 QUICK_SEEDS = 6
 ROUNDS = 25
-FOLDERS = ["", "", "src", "src/deep", "docs", "build", "build/kept", "sub", "sub/lib", "a", "a/b"]
-NAMES = ["a", "b", "app.py", "x.log", "data.bin", "*", ":(top)x", "-n", "two\nlines", "é"]
+FOLDERS = ["", "", "src", "src/deep", "docs", "build", "build/kept", "sub", "sub/lib", "a", "a/b", "SRC"]
+NAMES = ["a", "A", "b", "app.py", "x.log", "data.bin", "*", ":(top)x", "-n", "two\nlines", "é"]
 NAMES += ["caf\udce9"] * (sys.platform == "linux")
 PATTERNS = ["build/", "*.log", "!x.log", "a", "/docs", "deep/", "*", "!*/", "b/", "!build/", "lib", "src/*"]
 ATTRIBUTES = ["*.py -diff", "*.bin diff", "a binary", "* diff", "*.log -diff"]
@@ -185,6 +185,8 @@ def make_roots(tmp_path, seed):
     files = {"a/b/a": text, "src/app.py": text * 2, "src/deep/b": "b\n", "docs/a": "a\n", "build/kept/a": "kept\n"}
     repo = make_repository(tmp_path / "app", files, init_args)
     commit(repo, {".gitignore": "build/\n*.log\n"})
+    if seed % 3 == 1:
+        git(repo, "config", "core.ignoreCase", "true")
     git(tmp_path, "init", "--quiet", "--bare", *init_args, "origin")
     git(repo, "remote", "add", "origin", tmp_path / "origin")
     task = add_worktree(repo, "task")

@@ -66,7 +66,9 @@ def test_a_barrier_over_watched_worktrees_starts_no_process(repo, bench, git_log
     assert git_log == own == []
 
 
-def test_a_save_asks_git_about_that_file_alone(repo, bench, git_log):
+@pytest.mark.parametrize("ignores_case", ["false", "true"])
+def test_a_save_asks_git_about_that_file_alone(repo, bench, git_log, ignores_case):
+    git(repo, "config", "core.ignoreCase", ignores_case)
     settled(bench, git_log, repo, add_worktree(repo, "task"))
     write(repo, {"src/app.py": "saved\n"})
     assert bench.agreed(repo).dirty

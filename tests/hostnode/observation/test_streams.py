@@ -224,6 +224,17 @@ def test_a_name_that_git_composes_is_not_missed(repo, fsevents, bench):
 
 
 @on_linux
+@pytest.mark.parametrize("name", ["README.md", "untracked"])
+def test_a_name_in_another_case_is_not_missed(repo, fsevents, bench, name):
+    git(repo, "config", "core.ignoreCase", "true")
+    write(repo, {"untracked": ""})
+    follow(bench, repo)
+    write(repo, {name: "1\n2\n3\n"})
+    fsevents(repo / name.swapcase())
+    assert bench.agreed(repo).lines_added == 3
+
+
+@on_linux
 def test_when_fsevents_refuses_a_stream_the_worktree_is_polled(repo, fsevents, bench, monkeypatch):
     monkeypatch.setattr(ScriptedStream, "refuses", True)
     follow(bench, repo)
