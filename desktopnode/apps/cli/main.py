@@ -1,10 +1,12 @@
 """The entry point. It loads only the module of the command that was asked for, and reports every failure one way."""
 
+import atexit
 import gc
 import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import typer
 
@@ -24,11 +26,23 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"stead {stead.__version__}")
         return
+    code: list[int] = []
+    atexit.register(_exit_at_once, code)  # before the imports that follow, so that their handlers run first
     modules = modules_for(arguments[0]) if arguments else []
     app = build_app(modules, only=arguments[0]) if modules else build_app()
     gc.freeze()
     gc.enable()
-    sys.exit(run(app, arguments))
+    code.append(run(app, arguments))
+    sys.exit(*code)
+
+
+def _exit_at_once(code: list[int]) -> None:
+    """Python would go on to take every module apart, which is a twentieth of a short command's time."""
+    if code:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError, AttributeError):  # it may be closed, or there may be none
+                stream.flush()
+        os._exit(*code)
 
 
 def run(app: typer.Typer, arguments: Sequence[str]) -> int:
