@@ -13,7 +13,8 @@ def restart_in_utf8() -> None:
     words = sys.argv[1:]
     program = sys.orig_argv[1 : len(sys.orig_argv) - len(words)]
     own = words.index("--") if "--" in words else len(words)
-    options = ["-X", "utf8", "-X", f"{_TERMINAL_OPTION}={sys.stderr.encoding}"]
+    encoding = sys.stderr.encoding if sys.stderr else sys.getfilesystemencoding()
+    options = ["-X", "utf8", "-X", f"{_TERMINAL_OPTION}={encoding}"]
     command = map(os.fsencode, (sys.executable, *options, *program))
     os.execv(sys.executable, [*command, *map(_as_utf8, words[:own]), *map(os.fsencode, words[own:])])
 

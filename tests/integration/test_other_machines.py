@@ -4,13 +4,14 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from stead import DesktopNode
 from tests.support.fixtures import STEAD
-from tests.support.git import git, make_repository
+from tests.support.git import commit, git, make_repository
 from tests.support.host_command import stead_host
 
 NFS_LOCKS = """
@@ -93,6 +94,22 @@ def test_a_name_that_the_outputs_encoding_lacks_is_printed(stead, local_site, tm
     printed(*shlex.split(undo))
     assert [task["name"] for task in stead.json("task", "ls")] == ["go 🚀"]
     assert "U0001f680" in stead_host("unit", env=narrow | {"XDG_CONFIG_HOME": str(tmp_path / "🚀")}).stdout
+
+
+def test_marks_stay_distinct_in_an_encoding_that_lacks_them(stead, local_site, repo):
+    narrow = {"PYTHONIOENCODING": "ascii"}
+    commit(stead.json("new", "t", cwd=repo)["path"], {"new": ""})
+    assert " ^1 " in stead("ls", env=narrow).stdout
+    draw = "from stead.desktopnode.apps.shared.output import *; prepare_screen(); sys.stderr.write('●▲✖🚀│')"
+    assert (
+        subprocess.run([sys.executable, "-c", draw], env=os.environ | narrow, capture_output=True).stderr == b"*!x??|"
+    )
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-"])
+def test_a_closed_stream_is_no_error(stead, local_site, repo, closed):
+    stead("new", "t", cwd=repo)
+    assert subprocess.run(["sh", "-c", f"{shlex.join(STEAD)} ls {closed}"], capture_output=True).returncode == 0
 
 
 @pytest.fixture

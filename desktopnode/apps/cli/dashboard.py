@@ -1,6 +1,5 @@
 """`stead ui`."""
 
-import io
 import os
 import signal
 import sys
@@ -35,8 +34,7 @@ async def _show(blocking: DesktopNode) -> int:
     from stead import AsyncDesktopNode
     from stead.desktopnode.apps.dashboard.app import Dashboard
 
-    if isinstance(sys.stderr, io.TextIOWrapper):
-        sys.stderr.reconfigure(errors="replace")  # Textual draws there, and an escape would be wider than its cell
+    output.prepare_screen()
     async with AsyncDesktopNode(blocking) as desk:
         dashboard = Dashboard(desk)
         await dashboard.run_async()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from stead import SteadError
 
 _BYTES_OR_ESCAPE = "stead-bytes-or-escape"
+_SAME_WIDTH = "stead-same-width"
+_PLAIN_MARKS = dict(zip("●○▲✖↑↓←→·…▌│─", "*o!x^v<>..>|-", strict=True))
 _PROGRESS_AFTER_S = 0.5
 
 _json = ContextVar("json", default=False)
@@ -39,9 +41,25 @@ Cell = str | Styled
 def prepare_streams() -> None:
     """A path prints as the bytes that it is, and a character that the output's encoding lacks prints as its escape."""
     codecs.register_error(_BYTES_OR_ESCAPE, _as_bytes_or_escape)
+    # Python has none for a descriptor that was closed.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream, errors in ((sys.stdout, _BYTES_OR_ESCAPE), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=terminal_encoding(), errors=errors)
+
+
+def prepare_screen() -> None:
+    """Textual draws on standard error, where an escape would be wider than its cell."""
+    codecs.register_error(_SAME_WIDTH, _as_wide_as_it_is)
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors=_SAME_WIDTH)
+
+
+def _as_wide_as_it_is(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    is_of_a_border = "\u2500" <= character <= "\u259f"
+    return _PLAIN_MARKS.get(character, "-" if is_of_a_border else "?" * _width(character)), error.start + 1
 
 
 def _as_bytes_or_escape(error: UnicodeError) -> tuple[str | bytes, int]:
@@ -162,7 +180,10 @@ def _cleaned(cell: Cell) -> Styled:
 
 def _as_shown(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
+    if text.isascii():
+        return text
+    lacking = {ord(mark): plain for mark, plain in _PLAIN_MARKS.items() if not mark.encode(encoding, "ignore")}
+    return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _width(text: str) -> int:
