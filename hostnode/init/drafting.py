@@ -60,7 +60,7 @@ def _notes(survey: Survey, installs: Sequence[Install], for_production: Sequence
         yield "No install for npm, pnpm, yarn, uv, pip, Poetry, Cargo or Go was found. Fill in [prepare] yourself."
     programs = _once("python3" if install.tool == "pip" else install.tool for install in installs)
     inputs = _once(path for install in installs for path in install.inputs)
-    packages = (each.folder / "node_modules" for each in installs if each.tool in ("npm", "pnpm", "yarn"))
+    packages = (each.folder / "node_modules" for each in installs if each.tool in ("npm", "pnpm"))
     covered = [install.folder for install in installs if any("**" in path for path in install.inputs)]
     samples = (each for each in survey.passed_over if not any(map(each.is_relative_to, covered)))
     remarks = {
