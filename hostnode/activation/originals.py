@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from stead.actors.state.paths import is_within
-from stead.hostnode.creation.ignored import dependency_folder_of, is_environment
+from stead.hostnode.creation.ignored import dependency_folder_of, ignored_among, is_environment
 from stead.hostnode.machine.copies import Link, Original
 
 # Where installers and build systems write down the path of the code that they serve.
@@ -44,17 +44,21 @@ def originals_of(path: str, source: Path, target: Path, copied: Collection[str])
     if not os.path.islink(file):
         return {path: file}
     real = os.path.realpath(file)
-    if is_within(real, source):
-        inside = os.path.relpath(real, source)
-        if inside in copied or os.path.lexists(target / inside) or not os.path.isfile(real):
-            return {path: Link(os.path.relpath(real, os.path.dirname(file)))}
-    elif not os.path.exists(real):
+    if is_within(real, source) and not _is_lacking(os.path.relpath(real, source), path, source, target, copied):
+        return {path: Link(os.path.relpath(real, os.path.dirname(file)))}
+    if not os.path.exists(real):
         raise Unfit("it is a link that leads nowhere")
-    elif os.path.isdir(real):
+    if os.path.isdir(real):
         return _files_behind(path, real)
-    elif not os.path.isfile(real) or _is_installed_program(real):
-        return {path: Link(real)}
-    return {path: real}
+    return {path: real if os.path.isfile(real) and not _is_installed_program(real) else Link(real)}
+
+
+def _is_lacking(inside: str, link: str, source: Path, target: Path, copied: Collection[str]) -> bool:
+    """Whether the link leads to something ignored that the worktree does not get. An installer's links all stay."""
+    if inside in copied or os.path.lexists(target / inside) or dependency_folder_of(link, source):
+        return False
+    is_unreached = os.path.exists(source / inside) and not any(is_within(path, inside) for path in copied)
+    return is_unreached and bool(ignored_among(source, [inside]))
 
 
 def _is_installed_program(file: str) -> bool:

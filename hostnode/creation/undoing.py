@@ -1,6 +1,7 @@
 """Takes back a create that failed. What Stead did not write itself goes to the trash."""
 
 from stead.hostnode.creation.admin import WorktreeAdmin
+from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout, lock_reason
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import remove_tree
@@ -36,7 +37,7 @@ def undo(admin: WorktreeAdmin, store: TrashStore, *, resumed: bool) -> None:
 def _is_known_to_hold_only_the_commit(admin: WorktreeAdmin, checkout: Checkout) -> bool:
     """The repository's other changes wait for this look, in which a filter or a hook can hang."""
     try:
-        with cancelled_after(_LONGEST_LOOK_S):
+        with cancelled_after(_LONGEST_LOOK_S), hookless.throughout(bool(admin.plan.outside)):
             return _holds_only_the_commit(admin, checkout)
     except Closed:
         raise_if_cancelled()

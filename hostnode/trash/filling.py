@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from stead.actors.state.home import write_atomically
+from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout, has_stamp, stamp_id
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.filling import resume_check_out
@@ -73,7 +74,8 @@ class Filler:
                 return []
             if not (_owed(checkout.admin_dir) and has_stamp(checkout.admin_dir, workspace_id)):
                 return []
-            with checked_by(check), guarded(self._host.home, workspace_id) as guard:
+            # Its hooks may be checked in, and its code from outside the project.
+            with checked_by(check), guarded(self._host.home, workspace_id) as guard, hookless.throughout(True):
                 return _pay(checkout, guard)
         except Deleted:
             return ["A delete stopped the writing of its files."]

@@ -73,10 +73,12 @@ def test_a_link_that_leaves_the_checkout_gives_its_content(repo, worktree, tmp_p
 
 
 def test_a_link_inside_leads_to_the_worktrees_own_file_or_gives_the_content(repo, worktree):
-    write(repo, {"dev.env": "dev", "prod.env": "prod"})
+    write(repo, {"dev.env": "dev", "prod.env": "prod", "build/key": "key"})
+    (repo / "config").symlink_to("build")
     for name, target in {".env": "dev.env", "a.env": repo / "prod.env", "b.env": "../app/README.md"}.items():
         (repo / name).symlink_to(target)
-    copy_ignored(repo, worktree, [".env", "a.env", "b.env", "prod.env"])
+    copy_ignored(repo, worktree, [".env", "a.env", "b.env", "prod.env", "config"])
+    assert (worktree / "config/key").read_text() == "key"
     assert (worktree / ".env").read_text() == "dev"
     assert [(worktree / name).resolve() for name in ("a.env", "b.env")] == [
         worktree / "prod.env",

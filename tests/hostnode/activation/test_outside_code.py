@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from stead.messages.activation import Deactivate, ListScripts
-from stead.messages.errors import NeedsTrust
+from stead.messages.errors import GitFailed, NeedsTrust
 from stead.messages.status import SetupState
 from stead.messages.workspace import CreateWorktree, Register, WorktreeSpec
 from tests.support.direct_host import new_id
@@ -91,6 +91,16 @@ def test_no_script_or_hook_runs_until_then(host, repo, theirs, ran):
     assert not ran.exists()
     host.trust(work)
     assert host.run(work, f"grep script {ran}") == "script\nscript secret\n"
+
+
+def test_a_create_that_fails_runs_none_of_its_hooks_either(host, repo, theirs, ran):
+    git(repo, "config", "core.hooksPath", "hooks")
+    write(repo, {".git/info/attributes": "*.py filter=strict\n"})
+    for key, value in {"smudge": "false", "clean": "cat", "required": "true"}.items():
+        git(repo, "config", f"filter.strict.{key}", value)
+    with pytest.raises(GitFailed):
+        create(host, base="pull/7/head")
+    assert not ran.exists() and "steadoutside" not in git(repo, "config", "--list")
 
 
 def test_a_branch_made_from_it_does_not_make_it_the_projects_own(host, theirs):
