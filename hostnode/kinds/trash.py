@@ -8,6 +8,7 @@ from stead.actors.keys import RESOURCE
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, routes_of
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
+from stead.hostnode.spares.verbatim import take_files
 from stead.hostnode.trash.entry import GONE
 from stead.hostnode.trash.filling import Filler
 from stead.hostnode.trash.forced_pushes import ForcedPushes
@@ -29,7 +30,8 @@ class Trash(HostHalf):
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
         self._forced_pushes = ForcedPushes(self._inventory)
         self._filler = Filler(host)
-        self._handlers = TrashHandlers(catalog, self._store, self._upkeep, self._filler)
+        take_spare = partial(take_files, host.kind(Workspaces).spares)
+        self._handlers = TrashHandlers(catalog, self._store, self._upkeep, self._filler, take_spare)
         self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
         catalog.branch_listeners.append(self._recounter.notice_branches)
 

@@ -14,7 +14,7 @@ from stead.actors.state.paths import is_within
 from stead.messages.errors import RemovalRefused
 
 _MOUNT_TABLE = Path("/proc/self/mounts")
-_BLOCK_BYTES = 512
+BLOCK_BYTES = 512
 _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
@@ -82,6 +82,15 @@ def writable(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def opened_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
 def move_folder(source: Path, target: Path) -> None:
     with writable(source):
         source.rename(target)
@@ -114,7 +123,7 @@ def disk_bytes(folder: Path) -> int:
     size = 0
     for place in _bottom_up(folder, unlock=False):
         with suppress(OSError):
-            size += os.stat(place.name, dir_fd=place.parent, follow_symlinks=False).st_blocks * _BLOCK_BYTES
+            size += os.stat(place.name, dir_fd=place.parent, follow_symlinks=False).st_blocks * BLOCK_BYTES
     return size
 
 

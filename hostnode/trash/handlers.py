@@ -7,13 +7,15 @@ import msgspec
 
 from stead.actors.keys import RESOURCE
 from stead.hostnode.git.checkout import stamp_id
+from stead.hostnode.git.reader import FileVersion
 from stead.hostnode.machine.disk import exists
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.trash.compaction import salvage
 from stead.hostnode.trash.entry import TrashEntry
+from stead.hostnode.trash.expansion import TakeSpare, salvage
 from stead.hostnode.trash.filling import Filler
-from stead.hostnode.trash.restoring import Plan, prepare
+from stead.hostnode.trash.freed import freed_version
+from stead.hostnode.trash.restoring import Plan, bring_objects_back, prepare
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.trash.upkeep import measure
 from stead.hostnode.trash.upkeep_scheduler import UpkeepScheduler
@@ -24,13 +26,16 @@ from stead.messages.trash import EmptyTrashEntry, MeasureTrashEntry, Restore, Re
 
 
 class TrashHandlers:
-    def __init__(self, catalog: Catalog, store: TrashStore, upkeep: UpkeepScheduler, filler: Filler) -> None:
+    def __init__(
+        self, catalog: Catalog, store: TrashStore, upkeep: UpkeepScheduler, filler: Filler, take_spare: TakeSpare
+    ) -> None:
         self._catalog = catalog
         self._store = store
         self._inventory = store.inventory
         self._records = store.inventory.records
         self._upkeep = upkeep
         self._filler = filler
+        self._take_spare = take_spare
 
     @handles(Restore, keys=lambda verb: (RESOURCE(verb.id),))
     def _restore(self, verb: Restore, call: Call) -> Then[Restored]:
@@ -40,11 +45,13 @@ class TrashHandlers:
             return self._fill(receipt)
         entry = self._inventory.load(verb.id)
         repository_id = stamp_id(self._reach_or_salvage(entry)) or entry.manifest.repository_id
+        expanded = None
         if not entry.is_unsettled and not entry.is_outdated:
             with self._upkeep.holding(verb.id):
-                prepare(entry, self._inventory.reach(entry), call.stage)
+                prepare(entry, self._inventory.reach(entry), call.stage, self._take_spare)
+                expanded = freed_version(entry)
         keys = (REPOSITORY_KEY(repository_id), RESOURCE(verb.id), WORKSPACE_KEY(verb.workspace_id))
-        return Then(keys, lambda: self._move_out(verb, repository_id, call))
+        return Then(keys, lambda: self._move_out(verb, repository_id, expanded, call))
 
     def _reach_or_salvage(self, entry: TrashEntry) -> Path:
         """A refusal names the entry's folder, so that is first given every file that can be had."""
@@ -56,7 +63,7 @@ class TrashHandlers:
                     salvage(entry)
             raise
 
-    def _move_out(self, verb: Restore, repository_id: str, call: Call) -> Then[Restored]:
+    def _move_out(self, verb: Restore, repository_id: str, expanded: FileVersion, call: Call) -> Then[Restored]:
         self.settle(verb.id, call)
         if self._store.receipt(verb.id) is None:
             if self._catalog.registry.is_dead(verb.workspace_id) or self._catalog.records.get(verb.workspace_id):
@@ -64,7 +71,10 @@ class TrashHandlers:
             entry = self._inventory.load(verb.id)
             common_dir = self._inventory.reach(entry)
             with self._upkeep.holding(verb.id):
-                prepare(entry, common_dir, lambda name: None)  # upkeep may have run between the two keys
+                if freed_version(entry) == expanded:
+                    bring_objects_back(entry, common_dir)
+                else:  # upkeep has run between the two keys
+                    prepare(entry, common_dir, lambda name: None)
                 with self._catalog.surveys_paused(repository_id):
                     self._store.restore(entry, common_dir, Plan(repository_id, verb.workspace_id), call.stage)
         receipt = self._store.receipt(verb.id)

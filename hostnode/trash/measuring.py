@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.hostnode.machine.disk import disk_bytes, walk
+from stead.hostnode.machine.disk import BLOCK_BYTES, disk_bytes, stat_if_there, walk
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.caches import find_caches
 from stead.hostnode.trash.entry import Mark, TrashEntry
@@ -18,6 +18,8 @@ from stead.hostnode.trash.unsaved import NAMES_ONLY, WorkFiles, count_inner_comm
 from stead.messages.errors import GitFailed, StoreCorrupt
 from stead.messages.trash import Unsaved
 
+_SURELY_WALKED_LENGTH = 900  # a walk passes over paths that are too long, which on macOS is 1,024 bytes
+
 
 class Measurement(msgspec.Struct, frozen=True):
     unsaved: Unsaved
@@ -25,6 +27,7 @@ class Measurement(msgspec.Struct, frozen=True):
     caches: list[str] = []  # relative to the worktree
     foreign_admins: list[str] = msgspec.field(default=[], name="guests")
     inner_commits: int | None = None  # the part of its commits that is in submodules and clones
+    files_changed_at: float | None = None  # as of when its files were counted
 
 
 class Extent(NamedTuple):
@@ -50,16 +53,18 @@ def unsaved_now(measurement: Measurement, unheld: int | None) -> Unsaved:
 
 
 def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
-    size = sum(map(disk_bytes, entry.holders(common_dir))) - entry.objects(common_dir).shared_bytes()
     changed_at, foreign_admins, clones = entry.manifest.deleted_at, [], []
-    files, worktree = entry.files, entry.manifest.worktree
-    files_prefix = f"{files}/"
-    for found in (found for holder in entry.holders(common_dir) for found in walk(holder)):
+    files, worktree, holders = entry.files, entry.manifest.worktree, entry.holders(common_dir)
+    files_prefix, is_deep = f"{files}/", False
+    blocks = sum(status.st_blocks for status in map(stat_if_there, holders) if status)
+    for found in (found for holder in holders for found in walk(holder)):
+        is_deep |= len(found.path) > _SURELY_WALKED_LENGTH
         try:
             status = found.stat(follow_symlinks=False)
         except OSError:
             continue
-        if files and worktree and found.path.startswith(files_prefix):
+        blocks += status.st_blocks
+        if files and worktree and f"{found.path}/".startswith(files_prefix):
             changed_at = max(changed_at, status.st_ctime)
             if found.name == ".git" and found.is_dir(follow_symlinks=False):
                 clones.append(Path(found))
@@ -67,22 +72,26 @@ def measure_extent(entry: TrashEntry, common_dir: Path) -> Extent:
                 admin_dir := foreign_worktree_at(Path(found).parent, files, Path(worktree.path))
             ):
                 foreign_admins.append(admin_dir)
-    return Extent(size, changed_at, foreign_admins, clones)
+    size = sum(map(disk_bytes, holders)) if is_deep else blocks * BLOCK_BYTES
+    return Extent(size - entry.objects(common_dir).shared_bytes(), changed_at, foreign_admins, clones)
 
 
-def count_work(entry: TrashEntry, common_dir: Path, measurement: Measurement, clones: list[Path]) -> Measurement:
+def count_work(entry: TrashEntry, common_dir: Path, measurement: Measurement, extent: Extent) -> Measurement:
     """Files can only be counted while git would find them all. What git fails to count stays as it was known."""
     unsaved, caches, inner = measurement.unsaved, measurement.caches, measurement.inner_commits
+    counted = measurement.files_changed_at
     with suppress(GitFailed):
-        inner = count_inner_commits(entry.admin(common_dir), common_dir, clones)
+        inner = count_inner_commits(entry.admin(common_dir), common_dir, extent.clones)
         unheld = count_unheld(common_dir, entry.tips, env=entry.objects(common_dir).environment)
         unsaved = msgspec.structs.replace(unsaved, commits=unheld + inner)
         if not entry.files:
             unsaved = Unsaved(_count_staged(entry, common_dir), 0, 0, unsaved.commits)
-        elif not entry.has(Mark.FREED) and not entry.has(Mark.EXPIRED):
+        elif counted != extent.changed_at and not entry.has(Mark.FREED) and not entry.has(Mark.EXPIRED):
             counts, caches = _count_files(entry, entry.files, common_dir)
-            unsaved = msgspec.structs.replace(unsaved, **counts)
-    return msgspec.structs.replace(measurement, unsaved=unsaved, caches=caches, inner_commits=inner)
+            unsaved, counted = msgspec.structs.replace(unsaved, **counts), extent.changed_at
+    return msgspec.structs.replace(
+        measurement, unsaved=unsaved, caches=caches, inner_commits=inner, files_changed_at=counted
+    )
 
 
 def _count_staged(entry: TrashEntry, common_dir: Path) -> int:

@@ -18,7 +18,6 @@ from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, r
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
-from stead.hostnode.trash.compaction import expand
 from stead.hostnode.trash.entry import (
     Mark,
     SavedBranch,
@@ -28,6 +27,7 @@ from stead.hostnode.trash.entry import (
     repository_path,
     repository_trash,
 )
+from stead.hostnode.trash.expansion import TakeSpare, expand
 from stead.hostnode.trash.filling import Owed, owe
 from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
@@ -49,9 +49,9 @@ class Plan(msgspec.Struct, frozen=True):
     from_index: bool = False  # the folder was already missing, so its files are checked out
 
 
-def prepare(entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
+def prepare(entry: TrashEntry, common_dir: Path, stage: Stage, take_spare: TakeSpare | None = None) -> None:
     """Moves nothing. Whether or not it raises, the entry's folder then has every file that can be had."""
-    lost = expand(entry, common_dir, stage)
+    lost = expand(entry, common_dir, stage, take_spare)
     stage("write objects")
     bring_objects_back(entry, common_dir, lost)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from stead.actors.state.paths import is_within
-from stead.hostnode.machine.disk import Mounts, exists
+from stead.hostnode.machine.disk import Mounts, exists, opened_folder
 from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.trash import foreign_worktrees
 from stead.hostnode.trash.caches import expire
@@ -32,12 +32,9 @@ class Policy(NamedTuple):
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Keeps out the upkeep of an earlier run of the host, too."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with opened_folder(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(descriptor)
 
 
 def due_in(entry: TrashEntry, policy: Policy) -> float | None:
@@ -50,11 +47,14 @@ def due_in(entry: TrashEntry, policy: Policy) -> float | None:
     return max(0.0, policy.cache_lifetime_s - age_s) if measurement.caches else None
 
 
-def measure(entry: TrashEntry, common_dir: Path) -> Extent:
+def measure(entry: TrashEntry, common_dir: Path, *, afresh: bool = True) -> Extent:
+    """Unless `afresh`, files are not counted again if none has changed."""
     extent = measure_extent(entry, common_dir)
     measurement = last_measurement(entry)
+    if afresh:
+        measurement = msgspec.structs.replace(measurement, files_changed_at=None)
     if not entry.manifest.worktree or exists(entry.admin(common_dir)):  # it may have gone with an earlier clone
-        measurement = count_work(entry, common_dir, measurement, extent.clones)
+        measurement = count_work(entry, common_dir, measurement, extent)
     entry.write(
         Mark.MEASUREMENT,
         msgspec.structs.replace(measurement, bytes=extent.bytes, foreign_admins=extent.foreign_admins),
@@ -73,7 +73,7 @@ def tend(entry: TrashEntry, common_dir: Path, policy: Policy, stage: Stage = lam
         with suppress(GitFailed):  # history that it borrowed is gone, and what it owns stays as it is
             entry.objects(common_dir).tidy()
     stage("measure")
-    extent, measurement = measure(entry, common_dir), last_measurement(entry)
+    extent, measurement = measure(entry, common_dir, afresh=False), last_measurement(entry)
     if not may_change:
         return
     if not (files := entry.files) or time.time() - extent.changed_at < policy.quiet_s or not _is_unused(files):

@@ -2,16 +2,20 @@
 
 import json
 import os
+import resource
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from tests.benchmarks import hasty_host
 from tests.benchmarks.repositories import commit_changes, text_files
 from tests.benchmarks.rig import Rig
-from tests.benchmarks.timing import duration, seconds, timed
+from tests.benchmarks.timing import seconds, timed
 from tests.support.git import git
+from tests.support.trash_host import each_file_of
 from tests.support.waiting import until
 
 ADD = "`git worktree add`"
@@ -123,18 +127,78 @@ def delete_until_confirmed(rig, workspace):
 
 
 def compaction(bench, repo):
-    """Waits the default quiet period out, as a user's host would."""
-    with Rig(bench, spares=False) as rig:
+    """With a shorter quiet period. A user's host does the same work, and only waits longer between its parts."""
+    samples = {name: [] for name in ("git", "parallel", "git CPU", "CPU", "spare", "cold")}
+    with Rig(bench, host_command=[sys.executable, "-m", hasty_host.__name__]) as rig:
         project = rig.add(repo)
-        made = rig.make(project, "compacted")
-        full_bytes = disk_bytes(made.path)
-        rig.rest()
-        cpu_s = rig.cpu_s()
-        delete_until_confirmed(rig, made)
-        (item,) = until(lambda: [each for each in rig.desk.trash.list() if each.compacted], 900)
-        rig.rest()
-        bench.note("CPU of a delete and its compaction", duration(rig.cpu_s() - cpu_s))
-        bench.note("Held after compaction", f"{item.bytes / 1e6:.1f} MB, {item.bytes / full_bytes:.2%}")
-        took_s, restored = timed(rig.desk.trash.restore, item.id)
-        assert git(restored.workspace.path, "status", "--porcelain") == ""
-        bench.time("Restore after compaction", [took_s])
+        rig.wait_for_spare()
+        for number in range(bench.rounds):
+            add_s, cpu_s = add_and_remove_by_git(repo, f"git-{number}")
+            samples["git"].append(add_s)
+            samples["git CPU"].append(cpu_s)
+            rig.rest()
+            cpu_s = rig.cpu_s() + time.process_time()
+            made = rig.make(project, f"compacted {number}")
+            rig.wait_for_spare()
+            checking_s = time.process_time()
+            before, full_bytes = fingerprint(made.path), disk_bytes(made.path)
+            cpu_s += time.process_time() - checking_s
+            item = delete_until_compacted(rig, made)
+            samples["CPU"].append(rig.cpu_s() + time.process_time() - cpu_s)
+            samples["spare"].append(restore_and_check(rig, repo, item, before))
+            rig.wait_for_spare()
+        rig.stop_host()
+        os.environ["STEAD_SPARES"] = "0"
+        rig.start_host()
+        until(lambda: not any(rig.host_home.glob("spares/*")), 600)
+        for number in range(bench.rounds):
+            os.sync()
+            samples["parallel"].append(
+                seconds(git, repo, "-c", "checkout.workers=0", "worktree", "add", "-qd", repo.parent / "by-git/all")
+            )
+            git_remove(repo, "all")
+            made = rig.make(project, f"cold {number}")
+            before = fingerprint(made.path)
+            samples["cold"].append(restore_and_check(rig, repo, delete_until_compacted(rig, made), before))
+    both = f"{ADD} and `remove`"
+    bench.compare("CPU of a create, a delete and their background work", samples["CPU"], both, samples["git CPU"])
+    bench.compare("Restore after compaction", samples["spare"], ADD, samples["git"])
+    bench.compare("The same, without a spare", samples["cold"], f"{ADD} on every core", samples["parallel"])
+    bench.note("Held after compaction", f"{item.bytes / 1e6:.1f} MB, {item.bytes / full_bytes:.2%}")
+
+
+def add_and_remove_by_git(repo, name):
+    """The time of the add, and the CPU of both. The status between them is not counted, and speeds the remove up."""
+    began_s = children_cpu_s()
+    add_s = git_add(repo, name)
+    cpu_s = children_cpu_s() - began_s
+    time.sleep(1)
+    git(repo.parent / "by-git" / name, "status")
+    began_s = children_cpu_s()
+    git_remove(repo, name)
+    return add_s, cpu_s + children_cpu_s() - began_s
+
+
+def children_cpu_s():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def delete_until_compacted(rig, workspace):
+    delete_until_confirmed(rig, workspace)
+    (item,) = rig.wait_for(lambda: [each for each in rig.desk.trash.list() if each.compacted])
+    rig.rest()
+    return item
+
+
+def restore_and_check(rig, repo, item, before):
+    took_s, restored = timed(rig.desk.trash.restore, item.id)
+    back = restored.workspace
+    assert git(back.path, "diff-files") == "", "git would read the files again"
+    assert fingerprint(back.path) == before
+    check_and_discard(repo, back.path, back.status)
+    return took_s
+
+
+def fingerprint(folder):
+    """Of every name, mode, time and byte."""
+    return {name: hash(details) for name, details in each_file_of(folder)}

@@ -86,13 +86,15 @@ def collect_garbage(repository):
 
 def files_of(folder):
     """Type, mode, time and content of all but the `.git` files."""
-    found = {}
+    return dict(each_file_of(folder))
+
+
+def each_file_of(folder):
     for parent, folders, files in os.walk(folder):
         for path in (Path(parent, name) for name in (*folders, *files, ".") if name != ".git"):
             status = path.lstat()
             content = path.readlink() if path.is_symlink() else path.read_bytes() if path.is_file() else None
-            found[str(path.relative_to(folder))] = (stat.filemode(status.st_mode), status.st_mtime_ns, content)
-    return found
+            yield str(path.relative_to(folder)), (stat.filemode(status.st_mode), status.st_mtime_ns, content)
 
 
 def state_of(worktree):

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -8,7 +9,7 @@ from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.trash.upkeep import Policy
 from stead.messages.trash import Unsaved
 from tests.support.git import commit, git, write
-from tests.support.trash_host import TrashHost, collect_garbage, state_of
+from tests.support.trash_host import TrashHost, collect_garbage, publish, state_of
 from tests.support.waiting import until
 
 
@@ -30,6 +31,55 @@ def test_only_files_that_equal_a_shared_blob_are_freed(host, repo):
     host.compact(entry_id := host.trash(work))
     assert held(host, entry_id) == [".env", "linked", "own", "run.bat", "same-size", "twin"]
     assert not (host.files(entry_id) / "src").exists()
+
+
+def test_file_that_the_index_calls_clean_stays_unless_it_has_the_blobs_bytes(host, repo):
+    commit(repo, {"filtered": "aaaa", "assumed": "aaaa", "plain": "aaaa"})
+    git(repo, "config", "filter.upper.smudge", "tr a-z A-Z")
+    git(repo, "config", "filter.upper.clean", "tr A-Z a-z")
+    write(repo, {".git/info/attributes": "filtered filter=upper\n"})
+    work = host.worktree(repo)
+    (repo / ".git/info/attributes").unlink()
+    git(work, "update-index", "--assume-unchanged", "assumed")
+    write(work, {"assumed": "bbbb"})
+    host.compact(entry_id := host.trash(work))
+    assert held(host, entry_id) == ["assumed", "filtered"]
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="only Linux tells of extended attributes")
+def test_file_or_folder_with_an_extended_attribute_stays(host, work):
+    for name in ("README.md", "src"):
+        os.setxattr(work / name, "user.note", b"kept")
+    host.compact(entry_id := host.trash(work))
+    assert held(host, entry_id) == ["README.md"]
+    host.restore(entry_id)
+    assert [os.getxattr(work / name, "user.note") for name in ("README.md", "src")] == [b"kept"] * 2
+
+
+def test_file_whose_blob_the_repository_has_lost_stays(host, repo, work):
+    publish(repo)
+    entry_id, oid = host.trash(work), git(repo, "rev-parse", "HEAD:README.md")
+    (repo / ".git/objects" / oid[:2] / oid[2:]).unlink()
+    host.compact(entry_id)
+    assert held(host, entry_id) == ["README.md"]
+
+
+def test_another_process_in_a_very_deep_folder_is_no_obstacle(host, work, tmp_path):
+    descend = "import os\nfor _ in range(25): os.mkdir('d' * 200); os.chdir('d' * 200)\nprint(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", descend], cwd=tmp_path, **pipes) as deep:
+        deep.stdout.readline()
+        host.compact(entry_id := host.trash(work))
+        deep.communicate(b"\n")
+    assert held(host, entry_id) == []
+
+
+def test_files_are_counted_again_if_one_was_removed_since_the_first_count(host, work):
+    entry_id = host.trash(work)
+    host.compact(entry_id, Policy(quiet_s=3600))
+    (host.files(entry_id) / "README.md").unlink()
+    host.compact(entry_id)
+    assert host.record(entry_id).unsaved.changed_files == 1
 
 
 def test_nothing_is_freed_through_a_link_that_replaced_a_folder(host, repo, work):

@@ -67,7 +67,17 @@ def test_crash_in_a_compaction(host, repo, work, before, stage):
 
 @pytest.mark.parametrize(
     "stage",
-    ["write files", "set times", "write objects", "move folder", "branch", "move admin folder", "link", "finish"],
+    [
+        "write files",
+        "set times",
+        "note in index",
+        "write objects",
+        "move folder",
+        "branch",
+        "move admin folder",
+        "link",
+        "finish",
+    ],
 )
 def test_crash_in_a_restore(host, repo, work, before, stage):
     host.compact(entry_id := host.trash(work, with_branch=True))

@@ -171,7 +171,7 @@ def test_entry_whose_restore_cannot_finish_can_be_emptied(host, repo, work):
 
 
 def test_freed_file_comes_back_though_its_group_cannot(host, work, monkeypatch):
-    def refuse(*arguments):
+    def refuse(*arguments, **options):
         raise PermissionError
 
     if not (group := next((each for each in (*os.getgroups(), *[1] * (os.getuid() == 0)) if each != os.getgid()), 0)):
