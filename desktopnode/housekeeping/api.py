@@ -163,7 +163,7 @@ class Housekeeping(Feature):
         """None of those of a host that cannot tell, which is then asked about each."""
         questions = (
             (batch[0], FindUnworked(batch[0].repository_id or "", [each.id for each in batch]))
-            for batch in _batches(worktrees)
+            for batch in _batches(worktrees, _LARGEST_BATCH)
         )
         for first, found in self._ask_each(questions):
             if not isinstance(found, SteadError):
@@ -180,7 +180,8 @@ class Housekeeping(Feature):
 
     def _measure(self, workspaces: Sequence[Workspace]) -> dict[_Key, DiskUse]:
         """Without those that cannot be measured."""
-        batches = {_key(batch[0]): batch for batch in _batches(workspaces)}
+        size = min(_LARGEST_BATCH, 1 + len(workspaces) // _ASKED_AT_ONCE)  # so that a few large ones are walked at once
+        batches = {_key(batch[0]): batch for batch in _batches(workspaces, size)}
         questions = ((batch[0], MeasureWorkspaces([each.id for each in batch])) for batch in batches.values())
         measured: dict[_Key, DiskUse] = {}
         on_older_hosts = []
@@ -225,12 +226,11 @@ def _key(workspace: Workspace) -> _Key:
     return workspace.host, workspace.id
 
 
-def _batches(workspaces: Iterable[Workspace]) -> Iterator[list[Workspace]]:
-    """Each is of one repository. A few large workspaces are spread over several, for the host to take at once."""
+def _batches(workspaces: Iterable[Workspace], size: int) -> Iterator[list[Workspace]]:
+    """Each is of one repository."""
     by_repository = defaultdict(list)
     for workspace in workspaces:
         by_repository[workspace.host, workspace.repository_id].append(workspace)
-    size = min(_LARGEST_BATCH, 1 + sum(map(len, by_repository.values())) // _ASKED_AT_ONCE)
     for members in by_repository.values():
         yield from (members[start : start + size] for start in range(0, len(members), size))
 

@@ -115,6 +115,8 @@ class Housekeeping:
         loss, stopped = preview.losses.get(workspace_id, Loss()), preview.stopped.get(workspace_id)
         if programs := [*(stopped.running + stopped.left_running if stopped else ()), *loss.programs]:
             return f"it is in use by {', '.join(programs)}"
+        if (git := self._catalog.record(workspace_id).git) is None or git.dirty:  # the preview has just scanned it
+            return "it has uncommitted changes" if git else "its state is unknown"
         if loss.hidden_edits:
             return "it has edits that git was told to overlook"
         return "a submodule or clone in it has commits of its own" if loss.inner_commits else loss.problem

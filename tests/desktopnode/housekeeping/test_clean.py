@@ -159,3 +159,11 @@ def test_one_with_another_worktree_inside_is_kept(desk, repo, worked):
     git(repo, "worktree", "add", "--quiet", worked / "build/inner")
     offers, spared = reasons(desk)
     assert not offers and f"{worked}/build/inner lies inside it" in spared
+
+
+def test_an_edit_that_raised_no_event_keeps_it(desk, repo, worked, tmp_path):
+    merge(repo)
+    (tmp_path / "other name").hardlink_to(worked / "long.txt")
+    offers = desk.housekeeping.offers()
+    (tmp_path / "other name").write_text("edited\n")
+    assert offers and not desk.housekeeping.clean(offers).removals
