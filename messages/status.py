@@ -72,7 +72,7 @@ WORKSPACE_STATUSES = StatusSet(
 
 
 class SetupState(StrEnum):
-    NONE = "none"  # there is no setup script
+    NONE = "none"  # there is neither a prepare nor a setup script
     NEEDS_TRUST = "needs_trust"
     RUNNING = "running"
     DONE = "done"
@@ -83,11 +83,11 @@ _S = SetupState
 SETUP_STATES = StatusSet(
     "setup",
     {
-        _S.NONE: (Severity.OK, {_S.NEEDS_TRUST, _S.RUNNING, _S.FAILED}),
-        _S.NEEDS_TRUST: (Severity.WARNING, {_S.NONE, _S.RUNNING, _S.FAILED}),
+        _S.NONE: (Severity.OK, {_S.NEEDS_TRUST, _S.RUNNING, _S.DONE, _S.FAILED}),
+        _S.NEEDS_TRUST: (Severity.WARNING, {_S.NONE, _S.RUNNING, _S.DONE, _S.FAILED}),
         _S.RUNNING: (Severity.OK, {_S.NONE, _S.DONE, _S.FAILED}),
         _S.DONE: (Severity.OK, {_S.NONE}),
-        _S.FAILED: (Severity.ERROR, {_S.NONE, _S.NEEDS_TRUST, _S.RUNNING}),
+        _S.FAILED: (Severity.ERROR, {_S.NONE, _S.NEEDS_TRUST, _S.RUNNING, _S.DONE}),
     },
 )
 

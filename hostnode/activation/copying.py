@@ -33,18 +33,27 @@ def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> list[st
 
     Returns a note for each reason why something was left out.
     """
-    left_out: dict[str, list[str]] = {_NOT_IGNORED: [], _NOT_THERE: []}
-    paths = _matching(source, patterns, left_out) | _included(source, target, left_out)
-    left_out[_TIED] = tied = tied_folders(source, paths)
-    below_tied = tuple(f"{folder}/" for folder in tied)
+    paths, left_out = _choose(source, target, patterns)
     originals: dict[str, Original] = {}
     for path in paths:
         try:
-            originals |= {} if f"{path}/".startswith(below_tied) else originals_of(path, source, target, paths)
+            originals |= originals_of(path, source, target, paths)
         except Unfit as reason:
             left_out.setdefault(str(reason), []).append(path)
     left_out["this branch does not ignore it"] = copy_keeping_ignored(originals, source, target)
     return [_note(reason, sorted(set(names)), source) for reason, names in left_out.items() if names]
+
+
+def files_to_copy(source: Path, target: Path, patterns: Sequence[str]) -> list[str]:
+    return sorted(_choose(source, target, patterns)[0])
+
+
+def _choose(source: Path, target: Path, patterns: Sequence[str]) -> tuple[set[str], dict[str, list[str]]]:
+    left_out: dict[str, list[str]] = {_NOT_IGNORED: [], _NOT_THERE: []}
+    paths = _matching(source, patterns, left_out) | _included(source, target, left_out)
+    left_out[_TIED] = tied = tied_folders(source, paths)
+    below_tied = tuple(f"{folder}/" for folder in tied)
+    return {path for path in paths if not f"{path}/".startswith(below_tied)}, left_out
 
 
 def _matching(source: Path, patterns: Sequence[str], left_out: dict[str, list[str]]) -> set[str]:

@@ -1,9 +1,13 @@
-"""Activating and deactivating a workspace. The caller holds that workspace's key; a running setup holds none."""
+"""Activating and deactivating a workspace. The caller holds that workspace's key; a running script holds none.
+
+The setup state covers both prepare and the setup that follows it.
+"""
 
 import logging
 import os
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +28,8 @@ from stead.hostnode.processes.other_checkouts import turned_to
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.activation import SETUP, TEARDOWN, Script
+from stead.hostnode.workspaces.prepared import mark_prepared, prepared_by
+from stead.messages.activation import PREPARE, SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
 from stead.messages.status import SETUP_STATES, ProcessStatus, SetupState
@@ -33,6 +38,7 @@ from stead.messages.workspace import Activation, WorkspaceKind
 log = logging.getLogger(__name__)
 
 Environment = Mapping[str, str]
+_KNOWN_TO_PREPARE = ("STEAD_HOME", "STEAD_REPO_PATH", "STEAD_WORKSPACE_PATH")
 
 
 class Lifecycle:
@@ -79,6 +85,11 @@ class Lifecycle:
         own = workspace.variables(self.state(workspace.id).port)
         return compose(turned_to(workspace.path, checkouts, inherited), own, added)
 
+    def prepare_environment(self, workspace: LocatedWorkspace) -> dict[str, str]:
+        """Without what belongs to one task, which a spare cannot know."""
+        variables = self.environment(workspace, {}).items()
+        return {name: value for name, value in variables if name in _KNOWN_TO_PREPARE or not name.startswith("STEAD_")}
+
     def activate(self, workspace: LocatedWorkspace, *, start_setup: bool = True, durable: bool = True) -> None:
         """Does what is still to do. A failure is recorded on the workspace, and raised."""
         if (state := self.settle(workspace.id)).setup in (SetupState.RUNNING, SetupState.DONE):
@@ -92,18 +103,27 @@ class Lifecycle:
             if not state.activated:
                 furnish(self._catalog, workspace, settings.copy)
             scripts = self.approvals.review(workspace.repository_id, settings.scripts)
-            setup, notice = scripts.get(SETUP), _teardown_notice(workspace, scripts)
+            steps = [scripts[name] for name in (PREPARE, SETUP) if name in scripts]
+            steps = [step for step in steps if settings.prepare or step.name != PREPARE]
+            due = [step for step in steps if step.digest != _prepared_by(workspace)]
+            notice = _teardown_notice(workspace, scripts)
             save = partial(
                 self._save, workspace.id, activated=True, teardown_needs_trust=bool(notice), teardown_problem=""
             )
-            if setup and not setup.trusted:
+            if not all(step.trusted for step in due):
                 save(setup=SetupState.NEEDS_TRUST, problem="", durable=durable)
-            elif setup and start_setup:
-                self._table.discard(self.runs_of(workspace.id, SETUP))  # first, or after a crash it passes for this one
+            elif due and start_setup:
+                kept = {step.name for step in steps if step not in due}
+                earlier = [
+                    run for run in self.setup_runs(workspace.id) if run.spec.script not in kept or _trouble(run.record)
+                ]
+                self._table.discard(earlier)  # first, or after a crash they pass for these
                 save(setup=SetupState.RUNNING, problem=notice)
-                self._launch(workspace, setup)
+                # Setup is held by its keeper, and so has this caller's environment however long prepare takes.
+                for step in reversed(due):
+                    self._launch(workspace, step, is_held=step is not due[0])
             else:
-                save(setup=SetupState.NONE, problem=notice, durable=durable)
+                save(setup=SetupState.DONE if steps and not due else SetupState.NONE, problem=notice, durable=durable)
         except (SteadError, OSError) as error:
             self._save(workspace.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
@@ -112,10 +132,9 @@ class Lifecycle:
         """Records how setup ended, if it has, and lets go or fails the commands that waited for it."""
         self._recall(workspace_id)
         if self.state(workspace_id).setup is SetupState.RUNNING:
-            setup = next(iter(self.runs_of(workspace_id, SETUP)), None)
-            if setup and setup.record.is_live:
+            if (problem := self._advance(workspace_id)) is None:
                 return self.state(workspace_id)
-            if problem := _trouble(setup.record) if setup else "The host stopped before setup could start.":
+            if problem:
                 self._save(workspace_id, setup=SetupState.FAILED, problem=problem)
             else:
                 self._save(workspace_id, setup=SetupState.DONE)
@@ -147,8 +166,36 @@ class Lifecycle:
         self._backups.write(workspace_id, Activation())
 
     def runs_of(self, workspace_id: str, script: str) -> list[TrackedProcess]:
-        """At most one for setup or teardown, since each run replaces the last."""
-        return [process for process in self._table.of(workspace_id) if process.spec.script == script]
+        """At most one, since each run replaces the last. One that a user starts gets its name from the table."""
+        return [run for run in self._table.of(workspace_id) if run.spec.script == run.spec.name == script]
+
+    def setup_runs(self, workspace_id: str) -> list[TrackedProcess]:
+        return [*self.runs_of(workspace_id, PREPARE), *self.runs_of(workspace_id, SETUP)]
+
+    def _advance(self, workspace_id: str) -> str | None:
+        """Lets setup follow prepare. None while either runs, and then what went wrong."""
+        prepare, setup = (next(iter(self.runs_of(workspace_id, name)), None) for name in (PREPARE, SETUP))
+        is_held = setup and setup.record.status is ProcessStatus.STARTING
+        if prepare is None and (setup is None or is_held):
+            return "The host stopped before setup could start."
+        if prepare and prepare.record.is_live:
+            return None
+        if prepare and (problem := _trouble(prepare.record)):
+            self._table.discard([setup] if setup else [])
+            return problem
+        if prepare and (is_held or setup is None):
+            self._note_prepared(workspace_id, prepare)
+        if setup and is_held:
+            setup.channel.send(wire.GO)
+        return None if setup and setup.record.is_live else _trouble(setup.record) if setup else ""
+
+    def _note_prepared(self, workspace_id: str, run: TrackedProcess) -> None:
+        with suppress(SteadError, OSError):  # without the mark, prepare only runs once more
+            workspace = locate(self._catalog, workspace_id)
+            script = self.scripts(workspace).get(PREPARE)
+            is_current = script and script_command(script.text, self._catalog.home) == run.record.command
+            if script and is_current and workspace.checkout and workspace.checkout.is_linked:
+                mark_prepared(workspace.checkout.admin_dir, script.digest)
 
     def _recall(self, workspace_id: str) -> None:
         if workspace_id in self._unrecorded and self._catalog.records.get(workspace_id):
@@ -178,11 +225,11 @@ class Lifecycle:
         self._table.stop([process])
         return _trouble(process.record) if in_time else f"teardown was stopped after {settings.teardown_timeout_s:g} s."
 
-    def _launch(self, workspace: LocatedWorkspace, script: Script) -> TrackedProcess:
+    def _launch(self, workspace: LocatedWorkspace, script: Script, *, is_held: bool = False) -> TrackedProcess:
         spec = ProcessSpec(workspace.id, script=script.name, name=script.name)
-        variables = self.environment(workspace, {})
+        variables = self.prepare_environment(workspace) if script.name == PREPARE else self.environment(workspace, {})
         command = script_command(script.text, self._catalog.home)
-        return self._table.launch(str(uuid.uuid4()), spec, command, workspace.path, variables)
+        return self._table.launch(str(uuid.uuid4()), spec, command, workspace.path, variables, wait_for_go=is_held)
 
     def _save(self, workspace_id: str, *, durable: bool = True, **fields: object) -> None:
         new = replace(old := self.state(workspace_id), **fields)
@@ -196,6 +243,10 @@ class Lifecycle:
             if new.activated or old.activated:
                 self._backups.write(workspace_id, new)
             self._catalog.records.update(workspace_id, durable=durable, activation=new)
+
+
+def _prepared_by(workspace: LocatedWorkspace) -> str:
+    return prepared_by(workspace.checkout.admin_dir) if workspace.checkout else ""
 
 
 def _teardown_notice(workspace: LocatedWorkspace, scripts: Mapping[str, Script]) -> str:

@@ -13,7 +13,7 @@ from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.activation import SETUP, Trust
+from stead.messages.activation import PREPARE, SETUP, Trust
 from stead.messages.errors import SteadError
 from stead.messages.status import ProcessStatus, SetupState
 from stead.messages.workspace import WorkspaceKind
@@ -65,9 +65,19 @@ class LifecycleScheduler:
         waiting = filter(self._lifecycle.awaits_approval, self._catalog.records.all(repository_id))
         wait([self._later(workspace_id, resume) for workspace_id in waiting])
 
+    def prepare_again(self, workspace_id: str) -> None:
+        """For a worktree that is being restored without its dependencies. It begins when the restore has ended."""
+
+        def activate(workspace_id: str) -> None:
+            workspace = locate(self._catalog, workspace_id, usable=True)
+            if workspace.settings().prepare and not workspace.is_users_own():
+                self._lifecycle.activate(workspace)
+
+        self._later(workspace_id, activate)
+
     def _on_change(self, process: TrackedProcess) -> None:
         workspace_id, record = process.spec.workspace_id, process.record
-        if record.script == SETUP and not record.is_live:
+        if record.script in (PREPARE, SETUP) and not record.is_live:
             self._later(workspace_id, self._lifecycle.settle)
         elif not record.is_live and self._table.is_crowded(workspace_id):
             self._later(workspace_id, self._table.prune)

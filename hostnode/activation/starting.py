@@ -12,7 +12,7 @@ from stead.hostnode.callers.acting import current_caller
 from stead.hostnode.machine.scripts import script_command
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.activation import LIFECYCLE_SCRIPTS, SETUP
+from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge
 from stead.messages.hints import pasteable
 from stead.messages.process import ProcessSpec, StartProcess, StartProcessBelow
@@ -65,14 +65,15 @@ class Starter:
     def _prepare(self, verb: StartProcess, workspace: LocatedWorkspace) -> bool:
         """Returns whether setup is still running."""
         state = self._lifecycle.settle(workspace.id)
-        if state.setup is SetupState.FAILED and state.activated and self._lifecycle.runs_of(workspace.id, SETUP):
+        if state.setup is SetupState.FAILED and state.activated and self._lifecycle.setup_runs(workspace.id):
             raise ProcessFailed(
                 f"{state.problem} Run it again, or go ahead with --no-setup.", hint=f"stead activate {workspace.id[:8]}"
             )
         self._lifecycle.activate(workspace)
         setup = self._lifecycle.state(workspace.id).setup
         if setup is SetupState.NEEDS_TRUST:
-            raise self._needs_trust(workspace, SETUP)
+            waiting = [name for name, script in self._lifecycle.scripts(workspace).items() if not script.trusted]
+            raise self._needs_trust(workspace, PREPARE if PREPARE in waiting and SETUP not in waiting else SETUP)
         return setup is SetupState.RUNNING
 
     def _is_left_alone(self, workspace: LocatedWorkspace) -> bool:
@@ -80,7 +81,7 @@ class Starter:
         if not workspace.is_users_own():
             return False
         setup = self._lifecycle.settle(workspace.id).setup
-        has_failed = setup is SetupState.FAILED and self._lifecycle.runs_of(workspace.id, SETUP)
+        has_failed = setup is SetupState.FAILED and self._lifecycle.setup_runs(workspace.id)
         return not (setup is SetupState.RUNNING or has_failed)
 
     def _needs_trust(self, workspace: LocatedWorkspace, name: str) -> NeedsTrust:

@@ -24,6 +24,7 @@ from stead.hostnode.creation.submodules import has_submodules, populate_submodul
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.filling import check_out, resume_check_out
 from stead.hostnode.git.guard import guarded
 from stead.hostnode.git.locks import Locks
@@ -34,6 +35,7 @@ from stead.hostnode.spares import handover
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
+from stead.hostnode.workspaces.prepared import prepared_by, unmark_prepared
 from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
 from stead.messages.kinds import Mutation
 from stead.messages.status import WorkspaceStatus
@@ -75,6 +77,7 @@ class WorktreeFlow(Generic[V]):
 class Creation(WorktreeFlow[CreateWorktree]):
     _spares: SparePool
     _refreshes: Refreshes
+    _usual_base: Callable[[str], str | None]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -102,6 +105,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
             self._records.update(self._id, status=WorkspaceStatus.CREATING, path=str(checkout.path))
             self._resumed = True
             return self._fill()
+        self._start = StartingPoint(self._verb, self._repository, self._reader, self._bases)
+        if self._branch is None:
+            self._start.fall_back_on(self._usual_base(self._repository_id))
         return self._refresh_start()
 
     def _is_done(self) -> bool:
@@ -126,7 +132,6 @@ class Creation(WorktreeFlow[CreateWorktree]):
         return Bases(self._repository, self._reader, here)
 
     def _refresh_start(self) -> Step:
-        self._start = StartingPoint(self._verb, self._repository, self._reader, self._bases)
         if not self._start.needs_refresh:
             return self._find_start()
         self._stage("fetch")
@@ -142,6 +147,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
         if self._start.needs_asking:
             self._stage("fetch")
             self._start.ask()
+        if self._branch and self._start.fall_back_on(self._usual_base(self._repository_id)):
+            return self._refresh_start()
 
         def fetch() -> Step:
             self._stage("fetch")
@@ -227,7 +234,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         with guarded(self._catalog.home, self._id) as guard, hookless.throughout(bool(admin.plan.outside)):
             if fresh := admin.is_locked(checkout) and os.listdir(checkout.path) == [".git"]:
                 (checkout.admin_dir / "index.lock").unlink(missing_ok=True)
-                self._check_out(checkout, guard)
+                fresh = self._check_out(checkout, guard, may_be_prepared=self._verb.activate and not admin.plan.outside)
             elif admin.is_locked(checkout):
                 resume_check_out(checkout, guard)
             admin.unlock(checkout)
@@ -241,23 +248,35 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 self._stage("hook")
                 commit = self._reader.head(checkout)[1] or admin.plan.commit
                 self._catalog.add_start_notes(self._id, run_post_checkout(hooks, checkout, commit, guard))
+                if prepared_by(checkout.admin_dir) and _has_edits(checkout):  # which prepare ran too early to see
+                    unmark_prepared(checkout.admin_dir)
         return fresh and not (submodules or hooks)
 
-    def _check_out(self, checkout: Checkout, guard: tuple[int]) -> None:
+    def _check_out(self, checkout: Checkout, guard: tuple[int], *, may_be_prepared: bool) -> bool:
+        """Returns whether it is known to be clean."""
         settings = self._reader.settings()
         branch, commit = self._reader.head(checkout)
         locks = Locks.on_head(checkout, f"{BRANCHES}{branch}")
-        with self._spares.lend(self._repository_id, checkout.path) as spare:
-            if spare and commit and handover.prepare(spare, checkout, settings, commit):
+        is_clean = True
+        with self._spares.lend(self._repository_id, checkout.path, may_be_prepared=may_be_prepared) as spare:
+            if (
+                spare
+                and commit
+                and handover.bring_to(spare, checkout, settings, commit)
+                and self._spares.ahead.serves(self._repository_id, spare, commit)
+            ):
                 # Git's own checkout then writes what is left, and calls those who watch the index.
                 watched = (
                     find_hooks(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
                 )
                 if complete := not (spare.description.uses_filters or watched):
                     handover.note_reset(checkout, guard, locks)
-                if handover.move_in(spare, checkout) and complete:
-                    return
+                if preparation := spare.description.preparation:
+                    is_clean = preparation.commit == commit and not preparation.leaves_untracked
+                if handover.move_in(spare, self._id, checkout, self._spares.links) and complete:
+                    return is_clean
             check_out(checkout, guard, locks, workers_configured="checkout.workers" in settings)
+        return is_clean
 
     def _observe(self, checkout: Checkout, base: str | None, untouched: bool) -> None:
         observer = self._catalog.observer
@@ -293,3 +312,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 failed = {"status": WorkspaceStatus.CREATE_FAILED, "stage": "", "git": None}
                 self._records.update(self._id, durable=False, **failed)  # saved with the outcome, if the disk has room
         raise error
+
+
+def _has_edits(checkout: Checkout) -> bool:
+    return bool(git(checkout.path, "ls-files", "--modified", lane=Lane.SLOW).stdout)

@@ -9,7 +9,7 @@ from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import is_true
-from stead.hostnode.machine.copies import Original, copy_all
+from stead.hostnode.machine.copies import Original, backdate, copy_all
 from stead.hostnode.trash.branches import holder_of
 
 _DEPENDENCY_FOLDERS = {"node_modules", "bower_components", "site-packages", "vendor", "Pods", ".terraform"}
@@ -50,6 +50,8 @@ def copy_keeping_ignored(originals: Mapping[str, Original], source: Path, target
     exposed = sorted(copied - ignored_among(target, copied))
     for path in exposed:
         (target / path).unlink(missing_ok=True)
+    # No tracked file is older than `.git`. Build output that looked newer would pass for this checkout's own.
+    backdate([target / path for path in copied.difference(exposed)], (target / ".git").stat().st_mtime_ns)
     return exposed
 
 

@@ -85,6 +85,16 @@ class StartingPoint:
                 f"so this is a new one. {_first_line(failure)}"
             )
 
+    def fall_back_on(self, usual_base: str | None) -> bool:
+        """Whether the project's usual base applies, as it does to a new branch. The steps then begin again."""
+        if usual_base is None or self._text is not None or self._pushed:
+            return False
+        if self._branch and (self._reader.resolve(BRANCHES + self._branch) or self._followed):
+            return False
+        self._text, self._wants_default = usual_base, False
+        self._followed = [each for each in [self._bases.copy_for_base(usual_base)] if each]
+        return True
+
     @property
     def needs_fetch(self) -> bool:
         return bool(self._pushed or (self._text and not self.base))

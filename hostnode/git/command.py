@@ -141,8 +141,8 @@ def git(
         )
         try:
             if lane is Lane.BACKGROUND:
-                _lower_priority(process.pid)
-            if not _wait(partial(_ends_within, process), uncancelled_for_s, timeout_s):
+                lower_priority(process.pid)
+            if not _wait(partial(ends_within, process), uncancelled_for_s, timeout_s):
                 raise TimedOut(
                     f"git {_subcommand(args)} did not finish in {timeout_s:g} s. {profile.if_timed_out}".strip()
                 )
@@ -221,7 +221,7 @@ def _wait(happens_within: Callable[[float], bool], uncancelled_for_s: float, tim
     return True
 
 
-def _ends_within(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
+def ends_within(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
     if hasattr(os, "pidfd_open"):
         # Given a time limit, `Popen.wait` sleeps between looks, which would double the time of a quick command.
         with suppress(OSError), open(os.pidfd_open(process.pid), "rb", buffering=0) as handle:
@@ -245,18 +245,18 @@ def _ends_within(process: subprocess.Popen[bytes], timeout_s: float) -> bool:
     return True
 
 
-def _lower_priority(pid: int) -> None:
+def lower_priority(pid: int, niceness: int = _LOWEST_PRIORITY) -> None:
     with suppress(OSError):
-        os.setpriority(os.PRIO_PGRP, pid, _LOWEST_PRIORITY)
+        os.setpriority(os.PRIO_PGRP, pid, niceness)
         # Linux shares time between sessions first, and a nice value counts only within one.
-        Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
+        Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     """TERM comes first, so that git removes its lock files."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
-        if _ends_within(process, _GRACE_S):
+        if ends_within(process, _GRACE_S):
             deadline = time.monotonic() + _CHILDREN_GRACE_S
             while time.monotonic() < deadline:
                 os.killpg(process.pid, 0)  # raises once the last child has gone

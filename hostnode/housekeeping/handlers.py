@@ -125,7 +125,8 @@ class Housekeeping:
     def _check_health(self, verb: CheckHealth, call: Call) -> list[Finding]:
         paths = [Path(record.path) for record in self._catalog.records.all().values()]
         observer = self._catalog.observer
-        return check_health(self._catalog.home, paths, observer.source, observer.unwatched_count())
+        general = check_health(self._catalog.home, paths, observer.source, observer.unwatched_count())
+        return [*general, *self._spares.ahead.findings()]
 
 
 def _one_of_a_few(key_type: KeyType, subject: str) -> Key:

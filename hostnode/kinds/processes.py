@@ -6,6 +6,7 @@ from contextlib import suppress
 from stead.actors.keys import KeyType
 from stead.hostnode.activation.lifecycle import Lifecycle
 from stead.hostnode.activation.located import locate
+from stead.hostnode.activation.repository_settings import RepositorySettings
 from stead.hostnode.activation.scheduling import LifecycleScheduler
 from stead.hostnode.activation.starting import Starter
 from stead.hostnode.kinds.workspaces import Workspaces
@@ -13,6 +14,7 @@ from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import OUTPUT_KEY
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Then, handles
+from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages import activation, process
 from stead.messages.errors import SteadError
 from stead.messages.workspace import CreateWorktree
@@ -42,6 +44,10 @@ class Processes(HostHalf):
         workspaces.before_release.append(self._before_release)
         workspaces.after_removal.append(self._after_removal)
         self._trash.return_logs = self._table.bring_back
+        self._trash.on_caches_missed = self._scheduler.prepare_again
+        self._spares = workspaces.spares
+        self._spares.ahead.preparer = settings = RepositorySettings(self._catalog, self._lifecycle)
+        workspaces.usual_base = settings.usual_base
 
     def start(self) -> None:
         self._table.load()
@@ -106,6 +112,8 @@ class Processes(HostHalf):
             self._catalog.record(verb.id)  # refuses an unknown id
             call.stage("teardown")
             self._lifecycle.deactivate(verb.id)
+            with suppress(SteadError):  # unlike a delete, this asks for the next activation to start over
+                unmark_prepared(self._catalog.checkout(verb.id).admin_dir)
 
         return Then([self._scheduler.key(verb.id)], deactivate)
 
@@ -116,6 +124,8 @@ class Processes(HostHalf):
     @handles(activation.Trust, lambda verb: [_TRUST_KEY])
     def _trust(self, verb: activation.Trust, call: Call) -> None:
         self._scheduler.trust(verb)
+        if repository_id := self._catalog.record(verb.workspace_id).repository_id:
+            self._spares.note_use(repository_id, sets_caller=True)
 
     def _after_create(self, verb: CreateWorktree, call: Call) -> None:
         if verb.activate:

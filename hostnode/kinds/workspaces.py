@@ -16,6 +16,7 @@ from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.init.handlers import Init
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
+from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
@@ -52,7 +53,11 @@ class Workspaces(HostHalf):
         self._refreshes: dict[str, Refreshes] = {}
         self.previews = DeletePreviews(self.catalog)
         self._registrar = Registrar(self.catalog)
-        self.spares = SparePool(host, self.catalog.repository)
+        links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
+        self.catalog.on_found, self.store.after_purge = links.follow, links.sweep
+        self.after_removal.append(lambda workspace_id: links.sweep())
+        self.spares = SparePool(host, self.catalog.repository, links)
+        self.usual_base: Callable[[str], str | None] = lambda repository_id: None
 
     def routes(self) -> Sequence[Route[Any]]:
         return routes_of(
@@ -93,7 +98,7 @@ class Workspaces(HostHalf):
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
         refreshes = self._refreshes.setdefault(verb.spec.repository_id, Refreshes())
-        return Creation(self.catalog, self.store, verb, call, finish, self.spares, refreshes).begin()
+        return Creation(self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base).begin()
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:

@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
@@ -39,6 +39,15 @@ def copy_all(originals: Mapping[str, Original], source: Path, target: Path) -> I
                 with suppress(FileExistsError, FileNotFoundError):
                     if _copy(originals[path], os.fsencode(os.path.basename(path)), descriptor):
                         yield path
+
+
+def backdate(files: Iterable[Path], before_ns: int) -> None:
+    """Makes each older than that moment, even to a tool that counts whole seconds. They keep their order."""
+    latest_ns = before_ns - 2 * 10**9
+    recent = {file: found for file in files if (found := file.lstat()).st_mtime_ns > latest_ns}
+    ranks = {time_ns: rank for rank, time_ns in enumerate(sorted({found.st_mtime_ns for found in recent.values()}), 1)}
+    for file, found in recent.items():
+        os.utime(file, ns=(found.st_atime_ns, latest_ns + ranks[found.st_mtime_ns] * 1000), follow_symlinks=False)
 
 
 @contextmanager

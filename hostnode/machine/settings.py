@@ -22,6 +22,8 @@ class HostSettings(msgspec.Struct, frozen=True):
     spare_budget_gb: Amount = 10
     spare_expiry_days: Amount = 7
     spare_reserve_gb: Amount = 2  # free space that spares never cut into
+    spare_idle_minutes: Amount = 120  # without a create, before a repository goes back to one spare
+    spare_prepare_minutes: Amount = 30  # before a prepare script in a spare counts as hung
     watcher: WatcherName = "inotify" if sys.platform == "linux" else "watchdog"
 
 

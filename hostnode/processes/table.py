@@ -24,7 +24,7 @@ from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.hostnode.runtime.registry import Registry
-from stead.messages.activation import LIFECYCLE_SCRIPTS
+from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE
 from stead.messages.errors import Deleted, NameTaken, NotFound, ProcessFailed, SpecMismatch, Unsupported
 from stead.messages.process import PROCESS, ProcessSpec
 
@@ -195,7 +195,7 @@ class ProcessTable:
         finished = [
             process
             for process in self.of(workspace_id)
-            if not process.record.is_live and process.spec.script not in LIFECYCLE_SCRIPTS
+            if not process.record.is_live and not _is_of_activation(process.spec)
         ]
         finished.sort(key=lambda process: process.last_used_at, reverse=True)
         recent = sum(process.last_used_at > time.time() - _RECENT_S for process in finished)
@@ -248,6 +248,10 @@ class ProcessTable:
         taken = {process.record.name for process in self._processes.values()}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)
+
+
+def _is_of_activation(spec: ProcessSpec) -> bool:
+    return spec.script == spec.name and spec.name in (PREPARE, *LIFECYCLE_SCRIPTS)
 
 
 def _dismiss_keepers(stopped: Sequence[TrackedProcess]) -> None:

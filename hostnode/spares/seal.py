@@ -1,5 +1,7 @@
 """Tells whether anything has touched a spare since it was built."""
 
+import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -49,4 +51,9 @@ class Seal:
 def changed_since(folder: Path, moment_ns: int) -> bool:
     if folder.stat().st_ctime_ns > moment_ns:
         return True
-    return any(found.stat(follow_symlinks=False).st_ctime_ns > moment_ns for found in walk(folder))
+    return any(_changed_at_ns(found.stat(follow_symlinks=False)) > moment_ns for found in walk(folder))
+
+
+def _changed_at_ns(status: os.stat_result) -> int:
+    """pnpm and uv link files from a store, and each further link moves a file's change time."""
+    return status.st_mtime_ns if stat.S_ISREG(status.st_mode) and status.st_nlink > 1 else status.st_ctime_ns

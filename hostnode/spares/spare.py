@@ -24,12 +24,15 @@ from stead.hostnode.git.command import GitResult, Lane, git, settings_environmen
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
 from stead.hostnode.machine.disk import walk
+from stead.hostnode.spares.preparation import Preparation
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
 from stead.messages import codec
 from stead.messages.errors import GitFailed
 
+TREE = "work/tree"
 ATTRIBUTE_FILES = ":(glob)**/.gitattributes"
+_FILTERED = ":(exclude,attr:!filter)"
 _BLOCK_BYTES = 512
 
 
@@ -39,12 +42,13 @@ class Description(msgspec.Struct, frozen=True):
     boot_time: float
     size_bytes: int = 0
     uses_filters: bool = False
+    preparation: Preparation | None = None
 
 
 class Spare:
     def __init__(self, folder: Path, description: Description) -> None:
         self.folder = folder
-        self.tree = folder / "work" / "tree"
+        self.tree = folder / TREE
         self.admin_dir = folder / "work" / "admin"
         self.description = description
         self.seal: Seal | None = None
@@ -53,7 +57,7 @@ class Spare:
     @classmethod
     def begin(cls, folder: Path, repository: Checkout, settings: Settings, commit: str) -> Spare:
         """An empty one, set up as `git worktree add` would in the repository's own checkout."""
-        tree, admin_dir = folder / "work" / "tree", folder / "work" / "admin"
+        tree, admin_dir = folder / TREE, folder / "work" / "admin"
         (admin_dir / "info").mkdir(parents=True)
         make_folders(tree)  # its mode tells the recipe which umask the files get
         (admin_dir / "commondir").write_bytes(os.fsencode(repository.common_dir) + b"\n")
@@ -73,15 +77,32 @@ class Spare:
 
     def fill(self) -> None:
         self.git("read-tree", "--reset", "-u", self.description.commit, lane=Lane.BACKGROUND)
+        self.description = msgspec.structs.replace(self.description, uses_filters=self._mentions_filters())
+
+    @property
+    def is_prepared(self) -> bool:
+        return self.description.preparation is not None
+
+    @property
+    def begun_ns(self) -> int:
+        """None of its files is older."""
+        return (self.admin_dir / "commondir").stat().st_mtime_ns
+
+    def measure(self) -> int:
         size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * _BLOCK_BYTES
-        self.description = msgspec.structs.replace(
-            self.description, size_bytes=size_bytes, uses_filters=self._mentions_filters()
-        )
+        self.description = msgspec.structs.replace(self.description, size_bytes=size_bytes)
+        return size_bytes
+
+    def filtered_files(self) -> list[str]:
+        """A filter applies to neither a link nor a submodule."""
+        entries = self.git("ls-files", "--stage", "-z", "--", _FILTERED).fields
+        return [entry.partition("\t")[2] for entry in entries if entry.startswith("100")]
 
     def verify(self, watches_in_use: int) -> None:
         """Seals it first and checks it then, so that no change can fall between the two."""
         self.seal = Seal(self.folder / "work", watches_in_use)
-        if changes := self.git("ls-files", "--modified", "--others", "--directory", lane=Lane.BACKGROUND).text:
+        others = () if self.is_prepared else ("--others", "--directory")
+        if changes := self.git("ls-files", "--modified", *others, lane=Lane.BACKGROUND).text:
             raise GitFailed(f"A fresh checkout is not clean: {changes[:200]}")
 
     def announce(self) -> None:

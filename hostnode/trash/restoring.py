@@ -34,6 +34,7 @@ from stead.hostnode.trash.lfs import return_large_files
 from stead.hostnode.trash.lost_admin import replace_lost_admin
 from stead.hostnode.trash.measuring import last_measurement
 from stead.hostnode.trash.ref_formats import follow_ref_format
+from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages.errors import NotReady
 from stead.messages.hints import pasteable
 from stead.messages.trash import Restored
@@ -105,6 +106,8 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
         admin_dir = stamped_admin_dir(common_dir, plan.workspace_id) or _move_admin(entry, common_dir, plan, stage)
         if own:
             names[own.name] = branches.branch_of(admin_dir) or own.name
+        if plan.from_index or entry.has(Mark.EXPIRED):
+            unmark_prepared(admin_dir)
         stage("link")
         _bring_to_life(entry, worktree, admin_dir, plan)
     restored = _result(entry, plan, own or deleted, names)

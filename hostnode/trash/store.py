@@ -5,6 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class TrashStore:
         self._registry = host.registry
         # Takes the processes out of that folder, for the workspace of that id. It is repeated after a crash.
         self.return_logs: Callable[[Path, str], None] = lambda folder, workspace_id: None
+        self.after_purge: Callable[[], None] = lambda: None
+        self.on_caches_missed: Callable[[str], None] = lambda workspace_id: None  # it came back without them
 
     def recover(self) -> None:
         """Leaves the removal of emptied entries' files, which is slow, to `purge`."""
@@ -126,9 +129,19 @@ class TrashStore:
 
     def logs_folder(self, workspace_id: str) -> Path | None:
         """Where the processes of a deleted worktree belong, if the trash has it."""
+        entry_id = self._entry_holding(workspace_id)
+        return self.inventory.folder / entry_id / _LOGS if entry_id else None
+
+    def files_of(self, workspace_id: str) -> Path | None:
+        """Where the folder of a deleted worktree lies, if the trash has it."""
+        with suppress(FileNotFoundError, SteadError):
+            if entry_id := self._entry_holding(workspace_id):
+                return self.inventory.load(entry_id).files
+        return None
+
+    def _entry_holding(self, workspace_id: str) -> str | None:
         entries = self.inventory.records.all() if self._registry.is_dead(workspace_id) else {}
-        held = (key for key, record in entries.items() if record.workspace_id == workspace_id)
-        return next((self.inventory.folder / key / _LOGS for key in held), None)
+        return next((key for key, record in entries.items() if record.workspace_id == workspace_id), None)
 
     def receipt(self, entry_id: str) -> Restored | None:
         return self._registry.setting(_RECEIPT + entry_id, Restored)
@@ -165,12 +178,15 @@ class TrashStore:
             emptying.purge_folder(folder)
         else:
             emptying.purge(ended, self.inventory.locate(ended), stage)
+        self.after_purge()
 
     def _finish_restore(self, entry: TrashEntry, common_dir: Path, stage: Stage) -> None:
         if restored := restoring.resume(entry, common_dir, stage):
             stage("finish")
             if restored.workspace_id:
                 self.return_logs(entry.folder / _LOGS, restored.workspace_id)
+                if entry.has(Mark.EXPIRED):
+                    self.on_caches_missed(restored.workspace_id)
             self._registry.save_setting(_RECEIPT + entry.id, restored)
             if entry.manifest.worktree and entry.manifest.worktree.stamp:
                 self._registry.remove(entry.manifest.worktree.stamp.id)

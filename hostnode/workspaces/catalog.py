@@ -29,6 +29,8 @@ class Catalog:
         self.records = host.registry.of(WORKSPACE)
         self.observer = Observer(host.home / "host", self, read_host_settings(host.home).watcher)
         self.branch_listeners: list[Callable[[str, dict[str, str]], None]] = []
+        # Told of a worktree that is new to this run, or has moved, before its record is.
+        self.on_found: Callable[[str, Checkout], None] = lambda workspace_id, checkout: None
         self.reader = lru_cache(_OPEN_READERS)(RefReader)
         self._surveyors: dict[str, Surveyor] = {}
         self._surveyors_lock = threading.Lock()
@@ -64,7 +66,9 @@ class Catalog:
     def surveyor(self, repository_id: str) -> Surveyor:
         with self._surveyors_lock:
             if repository_id not in self._surveyors:
-                self._surveyors[repository_id] = Surveyor(repository_id, self.registry, self.observer, self.on_branches)
+                self._surveyors[repository_id] = Surveyor(
+                    repository_id, self.registry, self.observer, self.on_branches, self.on_found
+                )
             return self._surveyors[repository_id]
 
     def surveys_paused(self, repository_id: str) -> AbstractContextManager[object]:

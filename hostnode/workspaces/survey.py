@@ -36,6 +36,7 @@ class Surveyor:
         registry: Registry,
         observer: Observer,
         on_branches: Callable[[str, dict[str, str]], None],
+        on_found: Callable[[str, Checkout], None],
     ) -> None:
         self.lock = threading.RLock()
         self._id = repository_id
@@ -43,6 +44,7 @@ class Surveyor:
         self._records = registry.of(WORKSPACE)
         self._observer = observer
         self._on_branches = on_branches
+        self._on_found = on_found
         self._tracked: dict[str, Checkout] = {}
         self._common_dir: Path | None = None  # as the observer has it
         self._scan: WorktreeScan | None = None
@@ -107,6 +109,9 @@ class Surveyor:
         scan = self._scan = WorktreeScan(self._registry, main.common_dir, self._scan)
         self._signatures |= scan.signatures
         self._settled &= scan.settled and self._has_branches
+        for key, probe in scan.found.items():
+            if probe.status is WorkspaceStatus.READY and self._tracked.get(key) != probe.checkout:
+                self._on_found(key, probe.checkout)
         absent = known.keys() - scan.found.keys() - {self._id}
         unlisted = {key: self._explain_absence(key, known[key].path, scan) for key in absent}
         with self._registry.batch():

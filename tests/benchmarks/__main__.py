@@ -7,13 +7,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, observing, protocol, repositories, scale, work, worktrees
+from tests.benchmarks import commands, observing, protocol, ready, repositories, scale, work, worktrees
 from tests.benchmarks.timing import Bench
 from tests.support.git import sealed_environment
 
 PER_REPOSITORY = {
     "create": worktrees.create,
     "cold": worktrees.create_cold,
+    "ready": ready.time_to_ready,
     "delete": worktrees.delete,
     "compaction": worktrees.compaction,
     "observe": observing.save_and_refresh,
@@ -31,7 +32,7 @@ GENERAL = {
     "conversations": work.conversations,
     "commands": commands.every_command,
 }
-BY_NAME_ONLY = ("compaction", "large", "storm", "idle", "commands")
+BY_NAME_ONLY = ("ready", "compaction", "large", "storm", "idle", "commands")
 
 
 def main():

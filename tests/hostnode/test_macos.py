@@ -120,8 +120,8 @@ def test_waiting_for_git_sleeps_in_kqueue(monkeypatch):
     with subprocess.Popen(["sleep", "0.3"]) as running, subprocess.Popen(["true"]) as ended:
         until(lambda: not is_alive(ended.pid))
         monkeypatch.setattr(subprocess, "time", SimpleNamespace(sleep=lambda _: pytest.fail("it polled")))
-        assert not command._ends_within(running, 0.01)
-        assert command._ends_within(running, 30) and command._ends_within(ended, 30)
+        assert not command.ends_within(running, 0.01)
+        assert command.ends_within(running, 30) and command.ends_within(ended, 30)
 
 
 def test_the_launchd_agent_is_private_serves_and_lets_workspace_processes_live(stead, repo, home, monkeypatch):

@@ -149,9 +149,9 @@ def _mention_setup(workspace: Workspace) -> None:
         output.say(f"{workspace.problem} Review it, then: {pasteable('stead trust', workspace.name)}")
         return
     if workspace.setup is SetupState.NEEDS_TRUST:
-        output.say(f"Its setup script awaits your approval: {pasteable('stead trust', workspace.name)}")
+        output.say(f"Its setup awaits your approval: {pasteable('stead trust', workspace.name)}")
     elif workspace.setup is SetupState.RUNNING:
-        output.say("Its setup script is running; commands will wait for it.")
+        output.say("It is being set up; commands will wait for that.")
     if workspace.problem:
         output.say(workspace.problem)
 

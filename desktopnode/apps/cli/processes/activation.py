@@ -1,6 +1,7 @@
 """`activate`, `deactivate` and `trust`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from stead import (
     DesktopNode,
     NeedsTrust,
+    NotFound,
     ProcessFailed,
     Script,
     SetupState,
@@ -27,6 +29,7 @@ from stead.desktopnode.apps.cli.common import (
 )
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.place import RepoOption, place_named
+from stead.desktopnode.apps.cli.processes.names import setup_steps
 from stead.desktopnode.apps.shared import output, relay
 from stead.messages.hints import pasteable
 
@@ -41,15 +44,14 @@ def activate(desk: DesktopNode, name: Name) -> None:
     _say_new_notes(before, workspace)
     while workspace.setup is SetupState.NEEDS_TRUST:
         if output.wants_json() or not can_ask():
-            raise NeedsTrust(
-                workspace.problem or "Its setup script awaits approval.", hint=pasteable("stead trust", name)
-            )
+            raise NeedsTrust(workspace.problem or "Its scripts await approval.", hint=pasteable("stead trust", name))
         approve_scripts(desk, [workspace], yes=False)
         workspace = desk.activation.activate(workspace.id, wait=False)
     if workspace.setup in (SetupState.RUNNING, SetupState.FAILED):
         workspace = _show_setup(desk, workspace)
     if workspace.setup is SetupState.FAILED:
-        raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, "setup"))
+        failed = "prepare" if workspace.problem.startswith("prepare") else "setup"
+        raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, failed))
     ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
     output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
 
@@ -61,8 +63,9 @@ def _say_new_notes(before: Workspace, after: Workspace) -> None:
 
 
 def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
-    setup = desk.processes.find("setup", workspace_id=workspace.id)
-    relay.show_output(desk, setup, lambda stretch: relay.write_all(relay.STDERR, stretch.data), 0, pace=False)
+    for step in setup_steps(desk, workspace.id):
+        with suppress(NotFound):  # setup is withdrawn when prepare fails
+            relay.show_output(desk, step, lambda stretch: relay.write_all(relay.STDERR, stretch.data), 0, pace=False)
     return desk.activation.wait(workspace.id)
 
 

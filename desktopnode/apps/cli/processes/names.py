@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from stead import Ambiguous, DesktopNode, NotFound, Process, Workspace
+from stead import Ambiguous, DesktopNode, NotFound, Process, ProcessStatus, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
 from stead.messages.hints import pasteable
 
@@ -38,7 +38,19 @@ def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Proce
         raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
     live = [process for process in processes if process.is_live]
     telling = [process for process in processes if process.script != "teardown" or process.exit_code != 0]
-    return [process for process in live if process.script != "setup"] or live or (telling or processes)[-1:]
+    own = [process for process in live if not _is_setup_step(process)]
+    begun = [process for process in live if process.status is not ProcessStatus.STARTING]
+    return own or begun or live or (telling or processes)[-1:]
+
+
+def setup_steps(desk: DesktopNode, workspace_id: str) -> list[Process]:
+    """The runs of prepare and setup, in that order."""
+    steps = [each for each in desk.processes.list(workspace_id) if _is_setup_step(each)]
+    return sorted(steps, key=lambda step: step.script == "setup")
+
+
+def _is_setup_step(process: Process) -> bool:
+    return process.script == process.name and process.name in ("prepare", "setup")
 
 
 def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:

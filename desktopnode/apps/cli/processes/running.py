@@ -12,7 +12,7 @@ import typer
 from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, ProcessStatus, SteadError, Workspace
 from stead.desktopnode.apps.cli.common import can_ask, refresh
 from stead.desktopnode.apps.cli.processes.activation import approve_scripts
-from stead.desktopnode.apps.cli.processes.names import handle
+from stead.desktopnode.apps.cli.processes.names import handle, setup_steps
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
@@ -138,7 +138,8 @@ def _report_detached(process: Process) -> int:
 
 def _stay_with(desk: DesktopNode, process: Process, takes_input: bool) -> int:
     if process.status is ProcessStatus.STARTING:
-        with output.progress(f"Waiting for setup (stead logs -f {process.workspace_id[:8]} setup)"):
+        step = next((step.name for step in setup_steps(desk, process.workspace_id) if step.is_live), "setup")
+        with output.progress(f"Waiting for {step} (stead logs -f {process.workspace_id[:8]} {step})"):
             desk.activation.wait(process.workspace_id)
     if process.terminal:
         return _attach_here(desk, process, from_start=True)
