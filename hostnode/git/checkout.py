@@ -14,6 +14,9 @@ from stead.messages.kinds import check_id
 from stead.messages.workspace import Origin, WorktreeSpec
 
 STAMP_FILE = "stead-stamp"
+FIRST_INDEX_FILE = "stead-first-index"  # of a checkout that only its own attributes files can have converted
+# Besides a filter, these attributes can change a file and keep its size. A change of line endings cannot.
+CONVERSIONS = ("ident", "working-tree-encoding")
 
 
 class Checkout(NamedTuple):

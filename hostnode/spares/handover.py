@@ -12,6 +12,7 @@ from stead.hostnode.git.readers.config import ConfigCache, Settings
 from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.recipe import decisive, read_recipe
 from stead.hostnode.spares.spare import ATTRIBUTE_FILES, Spare
+from stead.hostnode.spares.verbatim import keep_first_index
 from stead.hostnode.workspaces.prepared import mark_prepared
 from stead.messages.errors import SteadError
 
@@ -55,6 +56,7 @@ def move_in(spare: Spare, workspace_id: str, checkout: Checkout, links: Links) -
     if preparation:
         links.lead_to(workspace_id, checkout)
         mark_prepared(checkout.admin_dir, preparation.script_digest)
+    keep_first_index(spare, checkout.admin_dir)
     for shared in spare.admin_dir.glob("sharedindex.*"):
         shutil.move(shared, checkout.admin_dir / shared.name)
     # In two steps, because the repository may be on another file system, where a move is a copy.

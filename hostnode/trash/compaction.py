@@ -3,8 +3,7 @@
 Only content that the default branch has is freed, which the entry's objects either own or borrow from a remote. All
 other work stays as plain files, which outlive the repository.
 
-The proof is the hash of the bytes on disk. The index is none: it also calls a file clean that a filter had changed,
-and does not remember which filters there were.
+The proof is that nothing has touched a file since it was written from its blob, or else the hash of its bytes.
 """
 
 import hashlib
@@ -14,10 +13,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from stead.hostnode.git.checkout import FIRST_INDEX_FILE
 from stead.hostnode.machine.disk import list_folder, opened_folder
 from stead.hostnode.objects.anchors import main_tips
 from stead.hostnode.objects.linking import borrows_from_another
-from stead.hostnode.objects.plumbing import look_up, plumb
+from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.hostnode.objects.store import is_partial
 from stead.hostnode.trash.branches import HEADS
 from stead.hostnode.trash.entry import SavedWorktree, Stage, TrashEntry
@@ -30,26 +30,28 @@ from stead.hostnode.trash.freed import (
     read_freed,
     write_freed,
 )
+from stead.hostnode.trash.untouched import FirstCheckout
 
 _MAX_FREED_FILE_BYTES = 128 * 2**20  # a blob may pass through memory whole
-_CHUNK_BYTES = 2**18
+_CHUNK_BYTES = 2**16
 # Noting the access would cost a write for each file.
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | getattr(os, "O_NOATIME", 0)
 
 
 def compact(entry: TrashEntry, common_dir: Path, is_unused: Callable[[], bool], stage: Stage) -> bool:
     """False if someone came in meanwhile."""
-    assert entry.files and entry.manifest.worktree
+    assert entry.files
     root = os.fsencode(entry.files)
     clear_drafts(entry)
     stage("compare")
     with opened_folder(entry.files) as top:
-        equal = list(_find_equal(entry.files, top, _shared_blobs(entry, entry.manifest.worktree, common_dir)))
+        equal = list(_find_equal(entry, common_dir, top))
         files = [node for node, _ in equal]
         above = folders_above(node.path for node in files) if files else set()
         folders = [node_of(folder, os.lstat(os.path.join(root, folder))) for folder in above]
         if not is_unused():
             return False
+        (entry.admin(common_dir) / FIRST_INDEX_FILE).unlink(missing_ok=True)
         if not (nodes := [*folders, *read_freed(entry), *files]):
             return True
         stage("list freed files")
@@ -65,12 +67,12 @@ def compact(entry: TrashEntry, common_dir: Path, is_unused: Callable[[], bool], 
     for node in reversed(nodes):
         if not node.oid and node.path:
             with suppress(OSError):  # most often because it still holds something
-                if _is_own(os.lstat(path := os.path.join(root, node.path))) and not _has_attributes(path):
+                if _is_plain(path := os.path.join(root, node.path), os.lstat(path)):
                     os.rmdir(path)
     return True
 
 
-def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) -> dict[bytes, str]:
+def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) -> dict[bytes, GitObject]:
     """By path, of the newest commit that the worktree shares with the default branch."""
     # A ref cannot stop another repository from dropping the objects that this one borrows.
     if not worktree.head or borrows_from_another(common_dir):
@@ -93,52 +95,49 @@ def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) 
             plumb(common_dir, "rev-list", "--objects", "--no-object-names", "--missing=print", tree.oid).text.split()
         )
     present = look_up(common_dir, oids)
-    return {path: oid for path, oid in blobs.items() if oid in present}
+    return {path: present[oid] for path, oid in blobs.items() if oid in present}
 
 
-def _find_equal(root: Path, top: int, blobs: dict[bytes, str]) -> Iterator[tuple[Node, int]]:
+def _find_equal(entry: TrashEntry, common_dir: Path, top: int) -> Iterator[tuple[Node, int]]:
     """The files that equal their blobs, each with when it last changed. Follows no link."""
-    folders, pending, start = folders_above(blobs), [str(root)], len(os.fsencode(root)) + 1
+    assert entry.files and entry.manifest.worktree
+    if not (blobs := _shared_blobs(entry, entry.manifest.worktree, common_dir)):
+        return
+    first = FirstCheckout(entry.admin(common_dir), common_dir, len(next(iter(blobs.values())).oid) // 2)
+    folders, pending = folders_above(blobs), [b""]
     while pending:
-        for found in list_folder(pending.pop()):
-            if (path := os.fsencode(found.path)[start:]) in folders and found.is_dir(follow_symlinks=False):
-                pending.append(found.path)
-            elif (
-                (oid := blobs.get(path))
-                and found.is_file(follow_symlinks=False)
-                and (status := _status_if_blob(top, path, oid))
-            ):
-                yield node_of(path, status, oid), status.st_ctime_ns
+        prefix = pending.pop()
+        for found in list_folder(entry.files / os.fsdecode(prefix)):
+            if (path := prefix + os.fsencode(found.name)) in folders and found.is_dir(follow_symlinks=False):
+                pending.append(path + b"/")
+            elif (blob := blobs.get(path)) and found.is_file(follow_symlinks=False):
+                try:
+                    status = os.lstat(path, dir_fd=top)
+                    fits = status.st_size == blob.size <= _MAX_FREED_FILE_BYTES and status.st_nlink == 1
+                    is_plain = fits and _is_plain(found.path, status)
+                    if is_plain and (first.wrote(path, status, blob) or _hashes_to(path, top, blob)):
+                        yield node_of(path, status, blob.oid), status.st_ctime_ns
+                except OSError:
+                    continue
 
 
-def _status_if_blob(top: int, path: bytes, oid: str) -> os.stat_result | None:
-    """From before it was read. None unless a Node says all there is to say about the file."""
+def _hashes_to(path: bytes, top: int, blob: GitObject) -> bool:
+    digest = hashlib.new(object_format(blob.oid), b"blob %d\0" % blob.size, usedforsecurity=False)
+    file = os.open(path, _TO_READ, dir_fd=top)
     try:
-        file = os.open(path, _TO_READ, dir_fd=top)
-        try:
-            status = os.fstat(file)
-            if status.st_size > _MAX_FREED_FILE_BYTES or status.st_nlink != 1:
-                return None
-            if not _is_own(status) or _has_attributes(file):
-                return None
-            digest = hashlib.new(object_format(oid), b"blob %d\0" % status.st_size, usedforsecurity=False)
-            while chunk := os.read(file, _CHUNK_BYTES):
-                digest.update(chunk)
-            return status if digest.hexdigest() == oid else None
-        finally:
-            os.close(file)
-    except OSError:
-        return None
+        while chunk := os.read(file, _CHUNK_BYTES):
+            digest.update(chunk)
+    finally:
+        os.close(file)
+    return digest.hexdigest() == blob.oid
 
 
-def _is_own(status: os.stat_result) -> bool:
-    """Whether this user could give a new file that owner and group."""
+def _is_plain(path: str | bytes, status: os.stat_result) -> bool:
+    """Whether a Node says all there is to say about it."""
     user = os.geteuid()
-    return status.st_uid == user and (user == 0 or status.st_gid == os.getegid() or status.st_gid in os.getgroups())
-
-
-def _has_attributes(file: int | bytes) -> bool:
-    try:
-        return sys.platform == "linux" and not set(os.listxattr(file)) <= {"security.selinux"}
-    except OSError:  # a file system without extended attributes
+    if status.st_uid != user or (user != 0 and status.st_gid != os.getegid() and status.st_gid not in os.getgroups()):
         return False
+    try:
+        return sys.platform != "linux" or set(os.listxattr(path, follow_symlinks=False)) <= {"security.selinux"}
+    except OSError:  # a file system without extended attributes
+        return True

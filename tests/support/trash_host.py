@@ -84,6 +84,12 @@ def collect_garbage(repository):
     git(repository, "gc", "--quiet", "--prune=now")
 
 
+def rewrite_keeping_time(file, content):
+    before = file.stat()
+    file.write_text(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 def files_of(folder):
     """Type, mode, time and content of all but the `.git` files."""
     return dict(each_file_of(folder))

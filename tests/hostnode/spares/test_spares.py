@@ -53,7 +53,7 @@ def contents(checkout):
         "status": git(checkout, "--no-optional-locks", "status", "--porcelain", "--ignored"),
         "reflogs": git(checkout, "log", "-g", "--format=%H %gs", "HEAD", git(checkout, "branch", "--show-current")),
         "admin": {re.sub(r"\.[0-9a-f]{40}|^0x.*(?=\.ref)", "", path.name) for path in admin_dir.rglob("[!.]*")}
-        - {"stead-stamp"},
+        - {"stead-stamp", "stead-first-index"},
     }
 
 

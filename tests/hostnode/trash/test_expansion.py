@@ -11,7 +11,7 @@ from stead.hostnode.trash import drafting, expansion
 from stead.hostnode.trash.handlers import TrashHandlers
 from stead.messages.errors import NotReady
 from tests.support.git import commit, git, make_repository, write
-from tests.support.trash_host import state_of
+from tests.support.trash_host import rewrite_keeping_time, state_of
 from tests.support.waiting import until
 
 FILES = {"docs/a.txt": "a\n", "docs/deep/b.txt": "b\n", "docs/deep/c.txt": "c\n", "long/" + "n" * 200: "x", "z": "z\n"}
@@ -22,12 +22,6 @@ def repo(repo):
     (repo / "src/link").symlink_to("app.py")
     commit(repo, FILES)
     return repo
-
-
-def rewrite_keeping_time(file, content):
-    before = file.stat()
-    file.write_text(content)
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def backdate(work):
