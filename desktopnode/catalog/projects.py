@@ -65,6 +65,11 @@ class ProjectTable(EntityTable[Project]):
         name: str | None = self._store.value(sql, host, root_id)
         return name
 
+    def name_at(self, host: str, path: str) -> str | None:
+        """That of the project whose repository is there now."""
+        held = ((project.name, project.repository_on(host)) for project in self.all())
+        return next((name for name, repository in held if repository and repository.path == path), None)
+
     def deleted(self) -> dict[str, DeletedProject]:
         """By id, newest first."""
         sql = "SELECT id, name, deleted_at FROM projects WHERE deleted_at IS NOT NULL ORDER BY deleted_at DESC"

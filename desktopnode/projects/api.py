@@ -83,7 +83,8 @@ class Projects(Feature):
             project_id = self._project_for(name, root)
             self._core.tombstones.withdraw(host, root_id)
             self._core.bindings.bind(project_id, host, root_id)
-            return self.require(project_id)
+        self._unregister_replaced(root)
+        return self.require(project_id)
 
     def rename(self, project_id: str, name: str) -> Project:
         """Gives the project a name that no other has."""
@@ -119,6 +120,16 @@ class Projects(Feature):
                     f"The project {name!r} already has {held.path} on host {held.host}.", hint="stead project ls"
                 )
         return self._catalog.projects.insert(candidate)
+
+    def _unregister_replaced(self, root: Workspace) -> None:
+        """The missing repository whose path a fresh clone has taken, unless it has worktrees or anything uses it."""
+        for row in self._core.rows.of_kind(WORKSPACE.name, root.host):
+            record = row.body(WORKSPACE)
+            if row.id != root.id and record and (record.path, record.status) == (root.path, WorkspaceStatus.MISSING):
+                members = self._core.rows.of_kind(WORKSPACE.name, root.host, row.id)
+                is_alone = record.repository_id == row.id and all(member.id == row.id for member in members)
+                if is_alone and not self._core.bindings.owners(root.host, row.id):
+                    self._deletions.delete(workspaces=[row.id])
 
     def _is_gone(self, repository: ProjectRepository) -> bool:
         row = self._core.rows.get(repository.host, repository.workspace_id)

@@ -107,7 +107,8 @@ class Trash(Feature):
             **fields,
             id=entry.id,
             host=entry.host,
-            project=self._catalog.projects.last_name_for(entry.host, record.repository_id),
+            project=self._catalog.projects.last_name_for(entry.host, record.repository_id)
+            or self._catalog.projects.name_at(entry.host, record.repository_path),
             emptying=entry.delete_pending,
             outcome=entry.outcome,
         )

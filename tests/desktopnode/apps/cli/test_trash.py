@@ -1,7 +1,9 @@
+import shutil
 from pathlib import Path
 
 from stead.desktopnode.apps.cli import common
-from tests.support.git import write
+from tests.support.git import git, write
+from tests.support.trash_host import publish
 from tests.support.waiting import until
 
 
@@ -50,3 +52,15 @@ def test_size_is_mentioned_only_once_it_is_large(desk, project, capsys, monkeypa
     monkeypatch.setattr(common, "_LARGE_TRASH_BYTES", 100_000)
     common.mention_trash_size(desk)
     assert "The trash holds" in capsys.readouterr().err
+
+
+def test_fresh_clone_takes_the_old_repositorys_place(stead, repo):
+    remote = publish(repo)
+    stead("new", "fix", cwd=repo)
+    stead("rm", "fix", "--yes")
+    shutil.rmtree(repo)
+    git(repo.parent, "clone", remote, repo)
+    stead("project", "add", repo)
+    until(lambda: [row["status"] for row in stead.json("ls")] == ["ready"])
+    assert [item["project"] for item in stead.json("trash")] == [repo.name]
+    assert stead.json("restore", "fix")["tasks"][0]["name"] == "fix"
