@@ -16,7 +16,7 @@ from stead.hostnode.trash.reflogs import oids_in, saved_reflog
 from stead.messages.errors import RemovalRefused
 from stead.messages.hints import pasteable
 
-OWN_REF_FOLDERS = ("refs/bisect", "refs/worktree", "refs/rewritten")
+_OWN_REF_FOLDERS = ("refs/bisect", "refs/worktree", "refs/rewritten")
 ROOT_REFS = (
     "ORIG_HEAD",
     "CHERRY_PICK_HEAD",
@@ -84,6 +84,11 @@ def rewrite_cached_trees(admin_dir: Path) -> None:
         on_copy("write-tree", "--missing-ok")
 
 
+def own_refs(admin_dir: Path) -> list[str]:
+    listing = plumb(admin_dir, "for-each-ref", "--format=%(refname)", *_OWN_REF_FOLDERS).text
+    return list(filter(None, listing.split("\n")))
+
+
 def _state_files(admin_dir: Path) -> list[Path]:
     found: list[os.DirEntry[str]] = []
     for child in list_folder(admin_dir):
@@ -98,11 +103,9 @@ def _held_in_reftable(admin_dir: Path) -> list[str]:
     # Git tells no reflog of a HEAD before its branch's first commit, except among all the others.
     every_reflog = ("rev-list", "--no-walk", "--single-worktree", "--reflog")
     visited = oids_in(saved_reflog(admin_dir, "HEAD")) or plumb(admin_dir, *every_reflog).text.split()
-    return [
-        *ROOT_REFS,
-        *plumb(admin_dir, "for-each-ref", "--format=%(objectname)", *OWN_REF_FOLDERS).text.split(),
-        *visited,
-    ]
+    refs = [*ROOT_REFS, *own_refs(admin_dir)]
+    logged = plumb(admin_dir, "rev-list", "--walk-reflogs", "--ignore-missing", *refs, "--").text.split()
+    return [*refs, *visited, *logged]
 
 
 def _staged(admin_dir: Path) -> list[str]:

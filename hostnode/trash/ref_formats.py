@@ -7,7 +7,7 @@ from pathlib import Path
 from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.machine.disk import exists, remove_tree
 from stead.hostnode.objects.plumbing import plumb
-from stead.hostnode.trash.holdings import OWN_REF_FOLDERS, ROOT_REFS
+from stead.hostnode.trash.holdings import ROOT_REFS, own_refs
 from stead.hostnode.trash.reflogs import saved_reflog, write_reflog
 
 _REF_PARTS = ("HEAD", "refs", "logs", "reftable", *ROOT_REFS)
@@ -21,8 +21,8 @@ def follow_ref_format(admin: Path, common_dir: Path, head: str | None) -> None:
             return
         _set_aside(admin, common_dir, old)
     branch = plumb(old, "symbolic-ref", "--quiet", "HEAD", ok_codes=(0, 1)).text
-    listed = plumb(old, "for-each-ref", "--format=%(refname)", *OWN_REF_FOLDERS).text.split("\n")
-    names = [*filter(None, listed), *ROOT_REFS, *(() if branch else ("HEAD",))]
+    listed = own_refs(old)
+    names = [*listed, *ROOT_REFS, *(() if branch else ("HEAD",))]
     tips = {name: plumb(old, "rev-parse", "--verify", "--quiet", name, ok_codes=None).text for name in names}
     for part in _REF_PARTS:
         remove_tree(admin / part)
@@ -31,7 +31,9 @@ def follow_ref_format(admin: Path, common_dir: Path, head: str | None) -> None:
     plumb(admin, "update-ref", "--stdin", lines=updates)
     if branch and head and has_reftable(old):  # git tells no reflog of a HEAD that leads nowhere
         plumb(old, "update-ref", "-m", "stead: restored", branch, head)
-    write_reflog(admin, "HEAD", saved_reflog(old, "HEAD"))
+    for name in ("HEAD", *listed):
+        if (reflog := saved_reflog(old, name)) or name == "HEAD":
+            write_reflog(admin, name, reflog)
 
 
 def start_refs(admin: Path, common_dir: Path, head: str) -> None:

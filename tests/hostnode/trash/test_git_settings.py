@@ -91,3 +91,13 @@ def test_git_that_takes_no_folder_for_a_bare_repository_unasked(host, repo, work
     collect_garbage(repo)
     host.restore(*host.entries())
     assert (git(work, "rev-parse", "HEAD"), git(work, "status", "--porcelain")) == (tip, "A  b")
+
+
+@needs_git(2, 45)
+def test_reflog_of_a_worktrees_own_ref_in_a_reftable(host, in_reftable):
+    repo, work = in_reftable
+    dropped = git(repo, "commit-tree", "-m", "Only in that reflog", "HEAD^{tree}")
+    git(work, "update-ref", "--create-reflog", "refs/worktree/mark", dropped)
+    git(work, "update-ref", "refs/worktree/mark", "HEAD")
+    host.round_trip(work, repo)
+    assert git(work, "log", "-1", "--format=%H", "refs/worktree/mark@{1}") == dropped
