@@ -28,12 +28,12 @@ class Trash(HostHalf):
         catalog, self._store = host.kind(Workspaces).catalog, host.kind(Workspaces).store
         self._inventory = self._store.inventory
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
-        self._forced_pushes = ForcedPushes(self._inventory)
+        self._forced_pushes = ForcedPushes(host, self._inventory, self._upkeep, self.policy)
         self._filler = Filler(host)
         take_spare = partial(take_files, host.kind(Workspaces).spares)
         self._handlers = TrashHandlers(catalog, self._store, self._upkeep, self._filler, take_spare)
         self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
-        catalog.branch_listeners.append(self._recounter.notice_branches)
+        catalog.branch_listeners += [self._recounter.notice_branches, self._forced_pushes.notice_refs]
 
     def routes(self) -> Sequence[Route[Any]]:
         return routes_of(self._handlers)
@@ -49,8 +49,7 @@ class Trash(HostHalf):
         for entry_id in self._inventory.ids(GONE):
             if not self._inventory.records.get(entry_id):  # what could not be removed waits for a retry
                 self.host.executor.submit((RESOURCE(entry_id),), partial(self._purge, entry_id))
-        for entry_id in self._forced_pushes.affected_entries():
-            self._upkeep.tend(entry_id, self.policy)
+        self._forced_pushes.look()
         for entry_id in list(self._inventory.unsettled):
             if (record := self._inventory.records.get(entry_id)) and record.repository_id and not record.problem:
                 keys = (REPOSITORY_KEY(record.repository_id), RESOURCE(entry_id))

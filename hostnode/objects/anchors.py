@@ -1,4 +1,5 @@
-"""All that a store leaves in a repository: refs at the commits that it borrows, and a note that names it.
+"""All that a store leaves in a repository: refs at the commits that it borrows, a note that names it, and
+for a moment links to its objects.
 
 A mirror push sends these refs. So they point only into a remote's default branch. A local one will not do: it may yet
 be rewritten to purge a secret, before anything was published.
@@ -13,7 +14,7 @@ from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.git.default_branch import DefaultBranch, default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import RefReader
-from stead.hostnode.machine.disk import exists, list_folder, read_if_there
+from stead.hostnode.machine.disk import exists, list_folder, read_if_there, remove_tree
 from stead.hostnode.objects.plumbing import plumb
 
 NAMESPACE = "refs/stead/borrowed"
@@ -56,12 +57,23 @@ def anchor(common_dir: Path, name: str, commits: Collection[str]) -> None:
         plumb(common_dir, "update-ref", "--stdin", lines=updates, locks=Locks.on(common_dir, *refs))
 
 
+def anchored(common_dir: Path, name: str) -> set[str]:
+    """Where its refs point now. A rewrite of all refs moves them too."""
+    return set(refs_under(common_dir, f"{NAMESPACE}/{name}/").values())
+
+
+def waiting_room(common_dir: Path, name: str) -> Path:
+    """For links to objects that the store has yet to copy."""
+    return common_dir / "stead" / "linked" / name
+
+
 def drop_anchors(common_dir: Path, name: str, *, but: Collection[str] = ()) -> None:
     drop_refs(common_dir, f"{NAMESPACE}/{name}/", but=but)
 
 
 def release(common_dir: Path, name: str) -> None:
     drop_anchors(common_dir, name)
+    remove_tree(waiting_room(common_dir, name))
     _note(common_dir, name).unlink(missing_ok=True)
 
 

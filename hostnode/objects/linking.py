@@ -17,11 +17,10 @@ def borrows_from_another(common_dir: Path) -> bool:
 
 
 def link_objects(common_dir: Path, folder: Path) -> bool:
-    """False where links cannot have them all: across file systems, with alternates, or during a repack."""
-    if borrows_from_another(common_dir):
-        return False
+    """Its own, not those of its alternates. False where links cannot have them: across file systems, or in a repack."""
     source = common_dir / "objects"
     try:
+        (folder / "pack").mkdir(mode=0o700, parents=True, exist_ok=True)
         # Loose ones come first, because a repack moves objects from there into a pack.
         for name in filter(_LOOSE_FOLDER.fullmatch, os.listdir(source)):
             (folder / name).mkdir(exist_ok=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.state.home import write_atomically
-from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import anchors, shallow
-from stead.hostnode.objects.linking import link_objects, linked_files, shared_bytes
+from stead.hostnode.objects.linking import borrows_from_another, link_objects, linked_files, shared_bytes
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.messages import codec
@@ -39,11 +39,12 @@ class ObjectStore:
         self.folder = folder
         self._common_dir = common_dir
         self._name = name
+        self._waiting = anchors.waiting_room(common_dir, name)
 
     @property
     def environment(self) -> dict[str, str]:
         """With this, a git in the repository also reads the store."""
-        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.folder)} if self.folder.is_dir() else {}
+        return _reading(self.folder, self._waiting)
 
     def contents(self) -> Contents:
         try:
@@ -62,7 +63,7 @@ class ObjectStore:
         (self.folder / "pack").mkdir(mode=0o700, parents=True, exist_ok=True)
         published = anchors.published_tip(self._common_dir)
         borrowed = self._pack_quickly(tips, published, _commits(before.tips)) if published else None
-        if borrowed is None and link_objects(self._common_dir, self.folder):
+        if borrowed is None and self._link(may_wait=not published):
             borrowed = set()
         if borrowed is None:
             borrowed, _ = self._pack(tips, published, _commits(before.tips))
@@ -75,7 +76,8 @@ class ObjectStore:
         linked = linked_files(self.folder)
         is_small = sum(file.stat().st_size for file in linked) < _SMALL_HISTORY_BYTES
         # With nothing to borrow, a pack would be one more copy of the whole history, and links are shared.
-        if not before.tips or not (self.has_stale_anchors() or (linked and (published or is_small))):
+        is_due = self._waiting.exists() or (linked and (published or is_small))
+        if not before.tips or not (is_due or self.has_stale_anchors()):
             return
         borrowed, packs = self._pack(before.tips, published, ())
         anchors.anchor(self._common_dir, self._name, borrowed)
@@ -90,13 +92,22 @@ class ObjectStore:
         for folder in list_folder(self.folder):
             if len(folder.name) == 2:
                 os.rmdir(folder)
+        remove_tree(self._waiting)
+
+    def stop_borrowing(self) -> None:
+        """Drops its refs as soon as it can do without them. `tidy` then borrows what is left to borrow."""
+        if self._link(may_wait=True):
+            anchors.drop_anchors(self._common_dir, self._name)
+            self._record(self.contents(), (), set())
 
     def has_stale_anchors(self) -> bool:
-        """Whether it borrows commits that the remote's default branch has lost, as by a forced push."""
-        borrowed, published = self.contents().borrowed, anchors.published_tip(self._common_dir)
-        if not borrowed or not published or borrowed == [published]:
+        """Whether its refs hold what the remote's default branch does not: after a forced push, or with no remote."""
+        if not (borrowed := self.contents().borrowed):
             return False
-        beyond = ("rev-list", "--max-count=1", "--ignore-missing", *borrowed, f"^{published}")
+        if not (published := anchors.published_tip(self._common_dir)):
+            return True
+        held = anchors.anchored(self._common_dir, self._name).union(borrowed)
+        beyond = ("rev-list", "--max-count=1", "--ignore-missing", *held, f"^{published}")
         return bool(plumb(self._common_dir, *beyond).text)
 
     def is_related(self) -> bool:
@@ -133,9 +144,14 @@ class ObjectStore:
 
     def _held_commits(self, contents: Contents) -> set[str]:
         """Where a walk may stop. Only a ref vouches that a commit has all its history."""
-        prefix = f"{anchors.NAMESPACE}/{self._name}/"
-        anchored = set(anchors.refs_under(self._common_dir, prefix).values()).intersection(contents.borrowed)
+        anchored = anchors.anchored(self._common_dir, self._name).intersection(contents.borrowed)
         return anchored.union(anchors.main_tips(self._common_dir))
+
+    def _link(self, *, may_wait: bool) -> bool:
+        """Links that reach no further than the repository's own folder, or its own objects, wait there for `tidy`."""
+        if not borrows_from_another(self._common_dir) and link_objects(self._common_dir, self.folder):
+            return True
+        return may_wait and link_objects(self._common_dir, self._waiting)
 
     def _with_tagged(self, objects: set[GitObject]) -> set[GitObject]:
         peeled = (f"{each.oid}^{{}}" for each in objects if each.type == "tag")
@@ -168,10 +184,8 @@ class ObjectStore:
 
     def _writer(self) -> Packer:
         """Git drafts a pack in its first object folder, which must be on the file system that the pack is for."""
-        lender = _quoted(self._common_dir / "objects")
-        return Packer(
-            self._common_dir, {"GIT_OBJECT_DIRECTORY": str(self.folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": lender}
-        )
+        lenders = _reading(self._common_dir / "objects", self._waiting)
+        return Packer(self._common_dir, {"GIT_OBJECT_DIRECTORY": str(self.folder), **lenders})
 
     def _record(self, before: Contents, tips: Iterable[GitObject], borrowed: set[str]) -> None:
         contents = Contents(
@@ -190,6 +204,11 @@ def is_partial(common_dir: Path) -> bool:
 
 def _commits(objects: Iterable[GitObject]) -> set[str]:
     return {each.oid for each in objects if each.type == "commit"}
+
+
+def _reading(*folders: Path) -> dict[str, str]:
+    listed = os.pathsep.join(_quoted(folder) for folder in folders if folder.is_dir())
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": listed} if listed else {}
 
 
 def _quoted(folder: Path) -> str:

@@ -48,7 +48,7 @@ class RepositoryJob(Job):
         self._locating = threading.RLock()
         self._ruling: tuple[Settings, Rules] | None = None
         self._branches: dict[str, str] | None = None
-        self._reported_branches: dict[str, str] | None = None
+        self._reported: tuple[dict[str, str], dict[str, str]] | None = None
         self._has_failed = False
 
     @property
@@ -183,10 +183,11 @@ class RepositoryJob(Job):
                     member.move_to(found[member.subject])
 
     def _report_branches(self) -> None:
-        branches = self._branches
-        if branches is not None and branches != self._reported_branches and self.is_tracked:
+        """Also when only other refs have moved, as in a push."""
+        refs, branches = self.positions.refs, self._branches
+        if branches is not None and (refs, branches) != self._reported and self.is_tracked:
             self._context.listener.on_branches(self.id, dict(branches))
-            self._reported_branches = branches
+            self._reported = refs, branches
 
     def _read_rules(self) -> tuple[Settings, Rules]:
         settings = self.reader.settings()

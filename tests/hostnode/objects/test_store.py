@@ -83,13 +83,18 @@ def test_what_takes_long_to_pack_is_linked_and_packed_later(published, store, re
     assert_gives_back(store, repo, tip)
 
 
-def test_history_that_no_remote_has_is_copied_where_links_cannot_reach_it(repo, tmp_path):
+@pytest.mark.parametrize("is_tidied", [False, True])
+def test_history_that_no_remote_has_is_copied_later_where_links_cannot_reach_it(repo, tmp_path, is_tidied):
     git(tmp_path, "clone", "--shared", repo, clone := tmp_path / "clone")
     git(clone, "remote", "remove", "origin")
     git(clone, "checkout", "--detach")
     store = ObjectStore(tmp_path / "store", clone / ".git", "name")
     keep(store, clone, tip := commit(clone, {"a": "1"}))
-    assert packed(store) == [len(git(clone, "rev-list", "--objects", tip).splitlines())]
+    assert packed(store) == []
+    if is_tidied:
+        store.tidy()
+        assert packed(store) == [len(git(clone, "rev-list", "--objects", tip).splitlines())]
+        assert not list(clone.glob(".git/stead/linked/*"))
     assert_gives_back(store, clone, tip)
 
 

@@ -112,7 +112,7 @@ def test_freed_files_can_be_had_with_no_repository_to_restore_into(host, repo, w
     host.compact(entry_id)
     if remote:
         git(repo, "commit", "--amend", "--message", "Rewritten")
-        git(repo, "push", "--force", "origin", "main")
+        git(repo, "push", "--force", remote, "main")  # by its path, so that no ref here tells the host of it
         clone_afresh(host, repo, remote)
     else:
         shutil.rmtree(repo)
@@ -130,11 +130,15 @@ def orphaned(host, repo):
     commit(work, {"a": "mine"})
     files = files_of(work)
     host.compact(entry_id := host.trash(work, with_branch=True))
-    git(repo, "reset", "--hard", "HEAD~")
-    for ref in (*pins(repo), "refs/remotes/origin/main"):
-        git(repo, "update-ref", ref, "main")
-    git(repo, "reflog", "expire", "--expire=now", "--all")
-    collect_garbage(repo)
+
+    def rewrite():
+        git(repo, "reset", "--hard", "HEAD~")
+        for ref in (*pins(repo), "refs/remotes/origin/main"):
+            git(repo, "update-ref", ref, "main")
+        git(repo, "reflog", "expire", "--expire=now", "--all")
+        collect_garbage(repo)
+
+    host.restart(meanwhile=rewrite)  # a host that runs would take the history over in time
     return entry_id, work, files
 
 

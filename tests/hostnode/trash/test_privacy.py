@@ -91,3 +91,28 @@ def test_entry_takes_over_what_is_purged_from_the_remotes_default_branch(home, r
         collect_garbage(repo)
         host.restore(entry_id)
     assert state_of(work) == before
+
+
+@pytest.mark.parametrize("is_remote_removed", [False, True])
+def test_refs_let_go_of_a_purged_commit_with_no_refresh_and_no_upkeep(host, repo, tmp_path, is_remote_removed):
+    commit(repo, {"key": "secret"})
+    publish(repo)
+    work = host.worktree(repo)
+    before, entry_id = state_of(work), host.trash(work, with_branch=True)
+    purge_last_commit(repo)
+    host.refresh()
+    git(repo, *(("remote", "remove", "origin") if is_remote_removed else ("push", "--force", "origin", "main")))
+    until(lambda: not pins(repo))
+    assert "secret" not in mirrored(repo, tmp_path)
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    collect_garbage(repo)
+    host.restore(entry_id)
+    assert state_of(work) == before
+
+
+def test_ref_that_a_rewrite_has_moved_holds_nothing_that_is_purged_later(host, repo, work):
+    publish(repo)
+    commit(repo, {"key": "secret"})
+    host.trash(work, with_branch=True)
+    host.restart(meanwhile=lambda: git(repo, "update-ref", *pins(repo), "main"))
+    until(lambda: not pins(repo))
