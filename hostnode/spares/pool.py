@@ -113,14 +113,16 @@ class SparePool:
                 self._schedule()
 
     @contextmanager
-    def lend(self, repository_id: str, destination: Path, *, may_be_prepared: bool) -> Iterator[Spare | None]:
+    def lend(
+        self, repository_id: str, destination: Path, *, may_be_prepared: bool, is_create: bool = True
+    ) -> Iterator[Spare | None]:
         """Spans a checkout, with or without a spare. What is left of the spare afterwards is cleared away."""
         with self._lock:
             ready = self._ready[repository_id] if self._can_reach(destination) else []
             if spare := next((each for each in ready if may_be_prepared or not each.is_prepared), None):
                 ready.remove(spare)
                 self._in_use.add(spare)
-            if demand := self._demands.get(repository_id):
+            if is_create and (demand := self._demands.get(repository_id)):
                 demand.note_create(found_none=not (spare or ready))
             self._creates += 1
         try:

@@ -15,7 +15,7 @@ def take_files(
     pool: SparePool, repository_id: str, destination: Path
 ) -> Iterator[tuple[Path, dict[bytes, str]] | None]:
     """A tree to use up, and blobs by path. Each file there that has its blob's size has its bytes."""
-    with pool.lend(repository_id, destination, may_be_prepared=False) as spare:
+    with pool.lend(repository_id, destination, may_be_prepared=False, is_create=False) as spare:
         if spare:
             pool.note_use(repository_id)
         yield (spare.tree, _unconverted(spare)) if spare and spare.is_intact() else None
