@@ -145,6 +145,9 @@ def compaction(bench, repo):
             samples["CPU"].append(rig.cpu_s() - cpu_s)
             samples["spare"].append(restore_and_check(rig, repo, item, before))
             rig.wait_for_spare()
+        both = f"{ADD} and `remove`"
+        bench.compare("CPU of a create, a delete and their background work", samples["CPU"], both, samples["git CPU"])
+        bench.compare("Restore after compaction", samples["spare"], ADD, samples["git"])
         rig.stop_host()
         os.environ["STEAD_SPARES"] = "0"
         rig.start_host()
@@ -158,9 +161,6 @@ def compaction(bench, repo):
             made = rig.make(project, f"cold {number}")
             before = fingerprint(made.path)
             samples["cold"].append(restore_and_check(rig, repo, delete_until_compacted(rig, made), before))
-    both = f"{ADD} and `remove`"
-    bench.compare("CPU of a create, a delete and their background work", samples["CPU"], both, samples["git CPU"])
-    bench.compare("Restore after compaction", samples["spare"], ADD, samples["git"])
     bench.compare("The same, without a spare", samples["cold"], f"{ADD} on every core", samples["parallel"])
     bench.note("Held after compaction", f"{item.bytes / 1e6:.1f} MB, {item.bytes / full_bytes:.2%}")
 
