@@ -2,25 +2,59 @@
 
 import hashlib
 import os
+import re
 import textwrap
 from pathlib import Path
 
 from stead.actors.state.home import write_atomically
 
 _SHELLS = {"ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"}
+_NOT_SYNTAX = re.compile(
+    r"(?P<blank>\\\n|(?<![^\s;])#[^\n]*)"
+    r"""|(?P<document>(?<!<)<<(?!<)-?\s*\\?['"]?(?P<end>\w*).*?(?:\n\t*(?P=end)\n(?<=\S\n)|\Z))"""
+    r"""|\\.|\$'(?:\\.|[^'\\])*'|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`""",
+    re.DOTALL,
+)
+_WHOLE_LINE = re.compile(r"(?:(?:&&|\|)\s*|.)+")
+_QUESTION = re.compile(
+    r"(^|[;&|({]|\b(then|do|else)\b)\s*(\[\[?|!|\(\(|test|command -v|type|which|hash|grep)\s.*&&", re.S
+)
+_GOES_ON = re.compile(r"([;&]|(^|[\s;])(then|do|else|in))$")
+# A plain command, since macOS's shell goes on after a subshell that fails. It leaves `$?` as it was.
+_SAME_STATUS = '; /bin/sh -c "exit $?"'
 
 
 def script_command(text: str, home: Path) -> list[str]:
     """A shell stops at the first line that fails. A `#!` line names another program than `/bin/sh`."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if not text.lstrip().startswith("#!"):
-        return ["/bin/sh", "-ec" if "\n" in text.strip() else "-c", text]
+        return ["/bin/sh", "-ec" if "\n" in text.strip() else "-c", _stopping_at_chains(text)]
     first_line, _, rest = text.lstrip().partition("\n")
-    is_indented = text.lstrip("\n")[0] in " \t"
+    if text.lstrip("\n")[0] in " \t":
+        rest = textwrap.dedent(rest)
     program = first_line.removeprefix("#!").split() or ["/bin/sh"]
     if any(os.path.basename(word) in _SHELLS for word in program):
-        first_line = "set -e"  # in its place, so that the lines keep their numbers
-    return [*program, str(_saved(f"{first_line}\n{textwrap.dedent(rest) if is_indented else rest}\n", home))]
+        first_line, rest = "set -e", _stopping_at_chains(rest)  # in its place, so that the lines keep their numbers
+    return [*program, str(_saved(f"{first_line}\n{rest}\n", home))]
+
+
+def _stopping_at_chains(text: str) -> str:
+    """`set -e` overlooks a failing `a` in `a && b`. That is right only where `a` is a question, as `[ -f x ]` is."""
+    syntax = _NOT_SYNTAX.sub(_masked, text).rstrip()
+    for found in reversed([*_WHOLE_LINE.finditer(syntax)][:-1]):
+        line = found[0].rstrip()
+        is_closed = all(line.count(opening) == line.count(closing) for opening, closing in ("()", "[]", "{}"))
+        if "&&" in line and is_closed and not (_QUESTION.search(line) or _GOES_ON.search(line)):
+            end = found.start() + len(line)
+            text = text[:end] + _SAME_STATUS + text[end:]
+    return text
+
+
+def _masked(found: re.Match[str]) -> str:
+    """As long as the original. Nothing may be added to the last line of a here-document."""
+    if found["document"]:
+        return ";" * (len(found[0]) - 1) + "\n"
+    return (" " if found["blank"] else "_") * len(found[0])
 
 
 def _saved(text: str, home: Path) -> Path:

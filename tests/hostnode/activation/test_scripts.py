@@ -1,7 +1,9 @@
+import subprocess
 import sys
 
 import pytest
 
+from stead.hostnode.machine.scripts import script_command
 from stead.messages.activation import Activate
 from stead.messages.errors import ProcessFailed
 from stead.messages.status import SetupState
@@ -59,3 +61,24 @@ def test_a_bare_repository_gives_the_files_and_settings_of_its_default_branchs_w
     host.trust(own)
     assert host.run(host.create(), "cat seen") == "key\n"
     assert host.run(own, "ls seen 2>/dev/null") == ""
+
+
+CHAINS = {
+    "(exit 3) && echo no": (3, ""),
+    "true && \\\n  (exit 3) &&\n  echo no  # it's && so": (3, ""),
+    "for n in 1 2; do\n  echo $n && false && echo no\ndone": (1, "1\n"),
+    "cat <<'END' && true\na && b\n\nit's\nEND\nfalse && echo no": (1, "a && b\n\nit's\n"),
+    "echo 'a && b\nc' \"d && e\nf\"": (0, "a && b\nc d && e\nf\nlast\n"),
+    "[ -f absent ] && echo no\ncommand -v absent && echo no": (0, "last\n"),
+    "false && echo no || true\ntrue && true &": (0, "last\n"),
+    "if false && true\nthen echo no\nelif true && true; then\necho yes\nfi": (0, "yes\nlast\n"),
+    "true && {\necho yes\n}\ncase a in\na) true && true ;;\nesac": (0, "yes\nlast\n"),
+    "set +e\n(exit 3) && true\necho $?": (0, "3\nlast\n"),
+}
+
+
+@pytest.mark.parametrize("first_line", ["", "#!/bin/bash\n"])
+@pytest.mark.parametrize(("lines", "expected"), CHAINS.items())
+def test_a_chain_that_fails_stops_a_script_and_nothing_else_changes(tmp_path, first_line, lines, expected):
+    result = subprocess.run(script_command(f"{first_line}{lines}\necho last", tmp_path), capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (*expected, "")
