@@ -2,10 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import copy_context
 from pathlib import Path
+
+from stead.hostnode.git.command import Lane, ask_git
 
 LARGE_BYTES = 16 << 20
 _PATIENCE_S = 0.3
@@ -14,6 +16,12 @@ _READ_IN_TIME_BYTES = 96 << 20
 
 def large_among(root: Path, paths: Iterable[str]) -> set[str]:
     return {path for path in paths if _size_of(f"{root}/{path}") > LARGE_BYTES}
+
+
+def large_and_touched(root: Path, environment: Mapping[str, str]) -> set[str]:
+    """The tracked ones whose times or size differ from the index, which git tells without reading them."""
+    asked = ("diff-files", "--name-only", "-z", "--ignore-submodules")
+    return large_among(root, ask_git(root, *asked, env=environment, lane=Lane.OBSERVE, ok_codes=None).fields)
 
 
 def are_slow_to_read(root: Path, paths: Iterable[str]) -> bool:

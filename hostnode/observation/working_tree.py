@@ -1,7 +1,7 @@
 """One working tree: its changes, and the watches that say which of its paths to ask git about again."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os.path import lexists
 from pathlib import Path
@@ -14,10 +14,11 @@ from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.changes import Changes, Totals
 from stead.hostnode.observation.folders import DOT_GIT, committed_folders, working_folders
 from stead.hostnode.observation.index_copy import IndexCopy
-from stead.hostnode.observation.large_files import are_slow_to_read, if_it_lasts, large_among
+from stead.hostnode.observation.large_files import are_slow_to_read, if_it_lasts, large_among, large_and_touched
 from stead.hostnode.observation.rules import OwnRules, Rules
 from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of, outermost, parent_of, reachable, within
 from stead.hostnode.observation.watches import OutOfWatches, Watcher, Watches, WatchSet
+from stead.messages.errors import SteadError
 
 _MAX_NOTED_PATHS = 2000
 
@@ -172,12 +173,22 @@ class WorkingTree:
         asked = within(outermost(paths))
         untracked = set(filter(self._changes.is_untracked, self._large)) if footing == self._footing else set()
         suspects = set(filter(asked, self._large)) - untracked - self._changes.ignored
-        if not are_slow_to_read(self._root, suspects):
+        had_no_events = self._footing is None or not self.is_watched
+        if not (had_no_events or are_slow_to_read(self._root, suspects)):
             yield
             return
-        with if_it_lasts(lambda: report_delay(min(suspects))) as has_lasted:
+
+        def explain() -> None:
+            if not are_slow_to_read(self._root, suspects):
+                with suppress(SteadError, OSError):  # the scan has the same trouble, and reports it
+                    suspects.update(large_and_touched(self._root, self._index_copy.environment))
+            if are_slow_to_read(self._root, suspects):
+                report_delay(min(suspects))
+
+        with if_it_lasts(explain) as has_lasted:
             yield
-            unchanged = {p for p in suspects if not self._changes.is_modified(p) and not self._changes.is_untracked(p)}
+            found = suspects.copy()  # `explain` may still be adding to them
+            unchanged = {p for p in found if not self._changes.is_modified(p) and not self._changes.is_untracked(p)}
             if not has_lasted.is_set():
                 self._large -= unchanged
             elif unchanged and footing.own_rules.sparse_patterns is None:

@@ -64,3 +64,17 @@ def test_a_touched_one_is_unknown_while_git_reads_it_and_is_not_read_again(repo,
     go.unlink()
     bench.observer.scan_now([str(repo)])
     assert not bench.states[repo].dirty
+
+
+def test_so_is_one_that_was_touched_while_nothing_watched(repo, bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(large_files, "_READ_IN_TIME_BYTES", LARGE_BYTES)
+    commit(repo, {"data": LINES, ".gitattributes": "data filter=slow\n"})
+    git(repo, "config", "filter.slow.clean", f"until test -e '{tmp_path}/go'; do sleep 0.05; done; cat")
+    os.utime(repo / "data", (2, 2))
+    try:
+        bench.track(repo)
+        assert bench.state(repo) is None
+        assert "still reading a large file, such as 'data'" in bench.problems[repo]
+    finally:
+        (tmp_path / "go").touch()
+    assert not until(lambda: bench.state(repo)).dirty
