@@ -17,6 +17,7 @@ from stead.hostnode.creation.ignored import (
     list_untracked,
 )
 from stead.hostnode.machine.copies import Original
+from stead.messages.hints import NOT_COPIED
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -124,4 +125,4 @@ def _names(pattern: str, folder: str) -> bool:
 def _note(reason: str, names: Sequence[str], source: Path) -> str:
     others = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
     advice = _TIED_ADVICE if reason == _TIED else ""
-    return f"Not copied, because {reason.format(source)}: {', '.join(names[:_NAMES_SHOWN])}{others}.{advice}"
+    return f"{NOT_COPIED}, because {reason.format(source)}: {', '.join(names[:_NAMES_SHOWN])}{others}.{advice}"

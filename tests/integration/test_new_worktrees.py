@@ -53,6 +53,10 @@ def test_new_says_once_what_was_not_copied_and_which_hook_failed(stead, repo):
     said = stead("new", "task", cwd=repo).stderr
     assert said.count("git does not ignore it: notes") == said.count("no node_modules") == 1
     assert "notes" not in stead("ls").stderr + stead("run", "task", "--", "true").stderr
+    write(repo, {".stead.toml": 'copy = ["notes", "absent"]'})
+    said = stead("new", "next", cwd=repo).stderr
+    assert "notes" not in said and "absent" in said and "no node_modules" in said
+    assert "git does not ignore it: notes" in stead("show", "next").stdout
 
 
 def test_outside_code_is_approved_only_by_its_name(site, stead, repo):

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import takewhile
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from stead import (
     ProcessFailed,
     Project,
     SetupState,
+    Task,
     UnknownPath,
     Workspace,
     WorkspaceKind,
@@ -35,7 +37,7 @@ from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.cli.place import RepoOption
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
-from stead.messages.hints import pasteable
+from stead.messages.hints import NOT_COPIED, pasteable
 
 app = Commands(position=10)
 
@@ -93,7 +95,7 @@ def new(
         if not (in_place or on):
             if not output.wants_json():
                 output.say(_branch_in_words(workspace))
-            for note in wording.start_notes(workspace):
+            for note in _news_among_start_notes(desk, task, workspace):
                 output.say(note)
         _mention_setup(workspace)
         if command:
@@ -107,6 +109,17 @@ def new(
                 claim.renew(task)
                 raise
         output.result_text(workspace, workspace.path)
+
+
+def _news_among_start_notes(desk: DesktopNode, task: Task, workspace: Workspace) -> list[str]:
+    """What was not copied is mostly the same for each task of a project, and is said when it changes."""
+    notes = wording.start_notes(workspace)
+    if not any(note.startswith(NOT_COPIED) for note in notes):
+        return [*notes]
+    older = takewhile(lambda each: each.id != task.id, desk.tasks.list(task.project_id))
+    worktrees = (desk.workspaces.get(each.workspace_id, host=each.host) for each in reversed([*older]))
+    said = next((each.start_notes for each in worktrees if each and each.start_notes is not None), ())
+    return [note for note in notes if not (note.startswith(NOT_COPIED) and note in said)]
 
 
 def _follows_dashes(command: list[str]) -> bool:
