@@ -83,7 +83,9 @@ class Lifecycle:
             inherited = self.terminal.caller().environment or {}
         checkouts = (record.path for record in self._catalog.records.all(workspace.repository_id).values())
         own = workspace.variables(self.state(workspace.id).port)
-        return compose(turned_to(workspace.path, checkouts, inherited), own, added)
+        # Outside code could bring its own `bin/git`. Below `.git`, which is a file, nothing is found.
+        place = workspace.path / ".git" if self.approvals.outside_code(workspace) else workspace.path
+        return compose(turned_to(place, checkouts, inherited), own, added)
 
     def prepare_environment(self, workspace: LocatedWorkspace) -> dict[str, str]:
         """Without what belongs to one task, which a spare cannot know."""

@@ -23,7 +23,7 @@ from typing import IO, NamedTuple
 
 from stead.hostnode.callers.acting import callers_environment, callers_umask, current_caller
 from stead.hostnode.callers.shares import start_with
-from stead.hostnode.git import hookless
+from stead.hostnode.git import filters, hookless
 from stead.hostnode.git.checkout import is_linked_admin_dir
 from stead.hostnode.git.locks import Locks, clear_after_kill, noted
 from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
@@ -70,6 +70,8 @@ _NO_PROMPTS = {
 }
 # A file system monitor would be a daemon started on the user's behalf, and may lag behind the disk.
 _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false", "-c", "core.fsmonitor=false")
+# These say which hooks and filters there are. They run none, and must go on telling the truth.
+_TELLING = ("config", "hook", "version")
 _LOWEST_PRIORITY = 19
 _GRACE_S = 5.0
 _CHILDREN_GRACE_S = 0.5
@@ -115,10 +117,17 @@ def git(
         environment["GIT_DIR"] = str(root)  # where refs are stored elsewhere, git finds a worktree's by this name
     options = [*(_OBSERVING if lane is Lane.OBSERVE else ()), *profile.options_in(root)]
     command = [_executable(environment.get("PATH", "")), "-C", root, *options, *args]
-    if not profile.runs_hooks or hookless.is_imposed_on(_subcommand(args)):
-        ask = partial(git, root, profile=profile._replace(runs_hooks=True), env=env, ok_codes=None)
-        command[1:1] = hookless.options(str(command[0]), lambda *words: ask(*words).text)
+
+    def ask(*words: str) -> str:
+        return git(root, *words, profile=profile._replace(runs_hooks=True), env=env, ok_codes=None).text
+
+    only_tells = _subcommand(args) in _TELLING
+    if not profile.runs_hooks or (hookless.is_imposed() and not only_tells):
+        command[1:1] = hookless.options(str(command[0]), ask)
         environment |= hookless.ENVIRONMENT
+    if not only_tells and (folder := filters.safe_folder(root, environment.get("GIT_DIR", ""))):
+        moved = settings_environment(filters.moved_settings(ask))
+        environment = _with_additions(environment, moved | {filters.FOLDER_VARIABLE: str(folder)})
     timeout_s = timeout_s or profile.timeout_s
     uncancelled_for_s = _UNCANCELLED_FOR_S.get(lane, 0.0) if profile.is_cancellable else math.inf
     with (

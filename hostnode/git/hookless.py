@@ -29,9 +29,8 @@ def throughout(wanted: bool) -> Iterator[None]:
         _throughout.reset(token)
 
 
-def is_imposed_on(subcommand: str) -> bool:
-    """Those that tell which hooks there are run none, and must go on telling the truth."""
-    return _throughout.get() and subcommand not in ("config", "hook", "version")
+def is_imposed() -> bool:
+    return _throughout.get()
 
 
 def options(executable: str, ask: Callable[..., str]) -> list[str]:

@@ -9,6 +9,7 @@ from stead.messages.status import SetupState
 from stead.messages.workspace import CreateWorktree, Register, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, write
+from tests.support.waiting import until
 from tests.support.workspace_host import write_script
 
 SETTINGS = 'copy = [".env"]\n[scripts]\nsetup = "sh install"\ndev = "sh install"\nteardown = "sh install"\n'
@@ -58,6 +59,14 @@ WAYS_IN = {
     "a branch of FETCH_HEAD": (["fetch origin pull/7/head", "branch pr FETCH_HEAD"], {"base": "pr"}),
     "a branch of a fork's": (["fetch fork", "branch --no-track pr fork/topic", "branch more pr"], {"base": "more"}),
     "checked out by the user": (["fetch fork", "switch topic"], {}),
+    "a branch begun at its commit": (["fetch fork", "branch pr TIP"], {"base": "pr"}),
+    "a branch of a fork's tag": (["fetch fork", "branch pr theirs"], {"base": "pr"}),
+    "a branch begun on a fork's": (["fetch fork", "switch topic", "switch -c pr", "switch -c more"], {}),
+    "a branch begun on FETCH_HEAD": (["fetch origin pull/7/head", "checkout FETCH_HEAD", "switch -c pr"], {}),
+    "pulled from a fork's address": (["switch -c pr", "pull ../fork topic", "branch more pr"], {"base": "more"}),
+    "pulled from a pull request": (["switch -c pr", "pull --rebase origin pull/7/head"], {}),
+    "merged": (["fetch fork", "switch -c pr", "merge --no-ff --no-edit fork/topic"], {}),
+    "reset to": (["fetch origin pull/7/head", "switch -c pr", "reset --hard FETCH_HEAD"], {}),
     "among the remote's branches": (
         ["config --add remote.origin.fetch +refs/pull/*/head:refs/remotes/origin/pr/*", "fetch origin"],
         {"base": "origin/pr/7"},
@@ -68,7 +77,7 @@ WAYS_IN = {
 @pytest.mark.parametrize(("steps", "spec"), WAYS_IN.values(), ids=WAYS_IN)
 def test_outside_code_waits_for_approval_of_its_workspace(host, repo, theirs, ran, steps, spec):
     for step in steps:
-        git(repo, *step.split())
+        git(repo, *step.replace("TIP", theirs).split())
     work = create(host, **{key: value.replace("TIP", theirs) for key, value in spec.items()})
     assert host.setup_state(work) is SetupState.NEEDS_TRUST
     assert not ran.exists() and not Path(host.workspace(work).path, ".env").exists()
@@ -132,3 +141,43 @@ def test_the_projects_own_code_never_waits(host, repo, theirs):
 def test_with_nothing_to_hold_back_a_command_runs(host, repo):
     work = create(host, base=git(repo, "commit-tree", "-m", "On no branch", "HEAD^{tree}"))
     assert host.run(work, "echo ran") == "ran\n"
+
+
+def test_nor_does_a_stacked_branch_whose_base_is_gone_or_one_whose_pull_was_undone(host, repo, theirs):
+    for branch in ("lower", "middle", "upper"):
+        git(repo, "switch", "--quiet", "-c", branch)
+        commit(repo)
+    git(repo, "push", "--quiet", "fork", "middle")
+    git(repo, "branch", "-D", "lower")
+    git(repo, "switch", "--quiet", "-c", "undone", "main")
+    git(repo, "pull", "--quiet", "fork", "topic")
+    git(repo, "reset", "--quiet", "--hard", "main")
+    commit(repo)
+    git(repo, "pull", "--quiet", "--rebase", "origin", "main")
+    for base in ("middle", "upper", "undone"):
+        assert all(script.trusted for script in host.call(ListScripts(create(host, f"on {base}", base=base)))), base
+
+
+def test_the_users_filter_runs_the_main_checkouts_program(host, repo, theirs, tmp_path, ran):
+    commit(repo, {"shout": "tr a-z A-Z"})
+    files = {"shout": f"echo filter >> {ran}; cat", ".gitattributes": "words filter=loud\n", "words": "hello\n"}
+    commit(tmp_path / "fork", files)
+    for key in ("smudge", "clean"):
+        git(repo, "config", f"filter.loud.{key}", "sh shout")
+    work = create(host, base="fork/topic")
+    words = Path(host.workspace(work).path, "words")
+    assert words.read_text() == "HELLO\n"
+    words.write_text("other\n")
+    until(lambda: (state := host.workspace(work).git) and state.lines_added)
+    host.delete(work)
+    assert not ran.exists()
+
+
+def test_an_inherited_path_does_not_lead_to_its_programs_until_then(host, repo, theirs, tmp_path, monkeypatch):
+    write_script(tmp_path / "fork/bin/uname", "echo theirs")
+    commit(tmp_path / "fork")
+    work = create(host, base="fork/topic")
+    monkeypatch.setenv("PATH", f"{repo}/bin:{os.environ['PATH']}")
+    assert host.run(work, "uname", skip_setup=True) == f"{os.uname().sysname}\n"
+    host.trust(work)
+    assert host.run(work, "uname") == "theirs\n"
