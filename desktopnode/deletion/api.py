@@ -137,12 +137,12 @@ class Deletions(Feature):
 
     def _ask_hosts(self, plan: DeletePlan, with_branches: bool, refs_only: bool) -> dict[str, _Answer]:
         doomed_tasks = {task.id for task in plan.tasks}
-        carriers = [
+        conversation_processes = [
             (kept.workspace.host, process.id)
             for kept in plan.kept
             for process in self._carriers_in(kept.workspace, doomed_tasks)
         ]
-        hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in carriers})
+        hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in conversation_processes})
         self._hosts.refresh(hosts)
         asked: dict[str, Future[DeletePreview]] = {}
         bases = BasesInUse(self._core.rows, (removal.workspace for removal in plan.removals))
@@ -153,7 +153,7 @@ class Deletions(Feature):
                 [workspace.id for workspace in going],
                 with_branches,
                 [workspace.id for workspace in plan.unregistered if workspace.host == host],
-                [process_id for process_host, process_id in carriers if process_host == host],
+                [process_id for process_host, process_id in conversation_processes if process_host == host],
                 Asker(socket.gethostname(), os.getpid()),
                 refs_only,
                 {each.repository_id or "": [*bases.beside(each)] for each in going if with_branches},

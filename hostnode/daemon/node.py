@@ -15,7 +15,7 @@ from stead.actors.state.home import state_home
 from stead.actors.state.host_lock import HostLock
 from stead.actors.state.reserve import keep_reserve
 from stead.hostnode.git.readers.in_process import limit_open_packs
-from stead.hostnode.kinds.manifest import HALVES
+from stead.hostnode.kinds.manifest import BUILT_IN_KINDS
 from stead.hostnode.runtime.core import HostCore
 from stead.hostnode.runtime.definition import HostHalf
 from stead.hostnode.runtime.dispatcher import StageListener
@@ -59,7 +59,7 @@ class HostNode:
             if broker_link:
                 shutdown.callback(broker_link.close)
             router = Router(clock)
-            core = HostCore(folder, (*HALVES, *kinds), clock, router, on_stage)
+            core = HostCore(folder, (*BUILT_IN_KINDS, *kinds), clock, router, on_stage)
             shutdown.callback(core.stop)
             shutdown.callback(router.close)
             shutdown.callback(core.begin_stopping)

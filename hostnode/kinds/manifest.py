@@ -6,4 +6,4 @@ from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.runtime.definition import HostHalf
 
-HALVES: tuple[type[HostHalf], ...] = (Workspaces, Branches, Trash, Processes)
+BUILT_IN_KINDS: tuple[type[HostHalf], ...] = (Workspaces, Branches, Trash, Processes)

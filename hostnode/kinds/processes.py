@@ -31,7 +31,7 @@ class Processes(HostHalf):
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)
-        workspaces = host.kind(Workspaces)
+        workspaces = host.definition(Workspaces)
         self._catalog = workspaces.catalog
         self._trash = workspaces.store
         self._table = ProcessTable(host.home / "host" / "processes", host.registry)

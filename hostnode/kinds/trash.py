@@ -25,12 +25,12 @@ class Trash(HostHalf):
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)
-        catalog, self._store = host.kind(Workspaces).catalog, host.kind(Workspaces).store
+        catalog, self._store = host.definition(Workspaces).catalog, host.definition(Workspaces).store
         self._inventory = self._store.inventory
         self._upkeep = UpkeepScheduler(host, self._inventory, self.policy)
         self._forced_pushes = ForcedPushes(host, self._inventory, self._upkeep, self.policy)
         self._filler = Filler(host)
-        take_spare = partial(take_files, host.kind(Workspaces).spares)
+        take_spare = partial(take_files, host.definition(Workspaces).spares)
         self._handlers = TrashHandlers(catalog, self._store, self._upkeep, self._filler, take_spare)
         self._recounter = Recounter(host, self._inventory, catalog.observer.refs_of)
         catalog.branch_listeners += [self._recounter.notice_branches, self._forced_pushes.notice_refs]

@@ -53,14 +53,14 @@ class HostCore:
     def __init__(
         self,
         home: Path,
-        halves: Sequence[type[HostHalf]],
+        definition_types: Sequence[type[HostHalf]],
         clock: Clock,
         executor: KeyedExecutor,
         on_stage: StageListener = lambda verb, stage: None,
     ) -> None:
-        _check_halves(halves)
+        _check_definitions(definition_types)
         (home / "host").mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.registry = Registry(home / "host" / "registry.db", [each.kind for each in halves])
+        self.registry = Registry(home / "host" / "registry.db", [each.kind for each in definition_types])
         callers = Callers(Terminal(raise_if_cancelled), clock.now)
         self._executor = _StoppableExecutor(executor, callers)
         self.context = HostContext(home, self.registry, clock, self._executor, callers)
@@ -71,9 +71,9 @@ class HostCore:
         self._next_refresh: Future[None] | None = None
         routes = routes_of(self, self._publisher)
         try:
-            for half_type in halves:
-                self.context.halves.append(host_half := half_type(self.context))
-                routes += _checked_routes(host_half)
+            for definition_type in definition_types:
+                self.context.definitions.append(definition := definition_type(self.context))
+                routes += _checked_routes(definition)
         except BaseException:
             self.registry.close()
             raise
@@ -81,9 +81,9 @@ class HostCore:
 
     def start(self) -> None:
         with acting_for(self.context.callers.in_background):
-            for host_half in self.context.halves:
-                host_half.start()
-                self._started.append(host_half)
+            for definition in self.context.definitions:
+                definition.start()
+                self._started.append(definition)
         self._refresh(Refresh(), Call())
         self._beat()
 
@@ -123,7 +123,7 @@ class HostCore:
 
     @handles(Hello, keys=lambda verb: ())
     def _hello(self, verb: Hello, call: Call) -> HostInfo:
-        kinds = [each.kind.name for each in self.context.halves]
+        kinds = [each.kind.name for each in self.context.definitions]
         return HostInfo(VERSION, kinds, own_ceiling(), not os.path.exists(sys.executable), self._dispatcher.is_busy())
 
     @handles(Refresh, keys=lambda verb: ())
@@ -137,30 +137,30 @@ class HostCore:
 
     def _observe(self) -> None:
         first_error = None
-        for host_half in self.context.halves:
+        for definition in self.context.definitions:
             try:
-                host_half.observe()
+                definition.observe()
             except Closed:
                 raise
             except Exception as error:
-                log.exception("Looking at each %s failed", host_half.kind.name)
+                log.exception("Looking at each %s failed", definition.kind.name)
                 first_error = first_error or error
         if first_error:
             raise first_error
 
 
-def _check_halves(halves: Sequence[type[HostHalf]]) -> None:
-    for host_half in halves:
-        if not hasattr(host_half, "kind"):
-            raise InvalidDefinition(f"{host_half.__name__} does not set `kind`.")
-        if host_half.observe is HostHalf.observe:
-            raise InvalidDefinition(f"{host_half.__name__} does not define `observe`.")
-    check_kinds(host_half.kind for host_half in halves)
+def _check_definitions(definition_types: Sequence[type[HostHalf]]) -> None:
+    for definition in definition_types:
+        if not hasattr(definition, "kind"):
+            raise InvalidDefinition(f"{definition.__name__} does not set `kind`.")
+        if definition.observe is HostHalf.observe:
+            raise InvalidDefinition(f"{definition.__name__} does not define `observe`.")
+    check_kinds(definition.kind for definition in definition_types)
 
 
-def _checked_routes(host_half: HostHalf) -> Sequence[Route[Any]]:
-    routes = host_half.routes()
-    routed, declared = sorted(route.verb.verb for route in routes), sorted(verb.verb for verb in host_half.kind.verbs)
+def _checked_routes(definition: HostHalf) -> Sequence[Route[Any]]:
+    routes = definition.routes()
+    routed, declared = sorted(route.verb.verb for route in routes), sorted(verb.verb for verb in definition.kind.verbs)
     if routed != declared:
-        raise InvalidDefinition(f"{type(host_half).__name__} routes {routed}, but its kind has the verbs {declared}.")
+        raise InvalidDefinition(f"{type(definition).__name__} routes {routed}, but its kind has the verbs {declared}.")
     return routes

@@ -94,13 +94,13 @@ class HostContext:
         self.registry = registry
         self.clock = clock
         self.executor = executor
-        self.halves: list[HostHalf] = []
+        self.definitions: list[HostHalf] = []
         self.on_stopping: list[Callable[[], None]] = []  # called before the host waits for the work that is running
         self.on_deleting: list[Callable[[str], None]] = []  # called with the id as a delete arrives; must not block
 
-    def kind(self, half_type: type[H]) -> H:
+    def definition(self, definition_type: type[H]) -> H:
         """Another kind's `HostHalf`. While they are being built, only those earlier in the manifest exist."""
-        return next(each for each in self.halves if isinstance(each, half_type))
+        return next(each for each in self.definitions if isinstance(each, definition_type))
 
     def periodic(self, key: Key, work: Callable[[], object], rest_s: float | Callable[[], float | None]) -> Periodic:
         """Work that repeats under the key, from its `start()` until the host stops."""

@@ -62,7 +62,7 @@ class HostMachine(_Machine):
 
     @property
     def workspaces(self):
-        return self.core.context.halves[0]
+        return self.core.context.definitions[0]
 
     def back_up(self):
         with closing(apsw.Connection(str(self._registry_file))) as connection:

@@ -24,7 +24,7 @@ class DirectHost:
         self.router = Router(self.clock)
         self.core = HostCore(home, halves, self.clock, self.router, on_stage)
         self.registry = self.core.registry
-        self.kind = self.core.context.kind
+        self.kind = self.core.context.definition
         self.events = []
         self.core.start()
         self.core.serve(self)

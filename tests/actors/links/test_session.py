@@ -116,7 +116,8 @@ def test_fields_that_a_later_version_adds_are_ignored_by_both_nodes(pair):
     def widened(value):
         if not isinstance(value, dict):
             return value
-        fields = {key: widened(item) for key, item in value.items()}
+        maps = ("environment", "limits")  # their keys are data, not fields
+        fields = {key: item if key in maps else widened(item) for key, item in value.items()}
         if "records" in fields:
             fields["records"] = [[*record, "later"] for record in fields["records"]]
         if "verb" in fields:
