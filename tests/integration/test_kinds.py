@@ -133,8 +133,6 @@ def remote_thing(request, remote_site, repo):
 def test_every_kind_in_either_manifest_has_a_case():
     on_host = (*host_manifest.BUILT_IN_KINDS, scratch.ScratchOnHost)
     assert set(CASES) == set(KINDS) == {each.kind.name for each in on_host}
-        set(CASES) == set(KINDS) == {half.kind.name for half in (*host_manifest.BUILT_IN_KINDS, scratch.ScratchOnHost)}
-    )
 
 
 def test_another_desktop_sees_it_keep_its_id_through_a_restart_and_then_go(remote_thing, tmp_path, closing):
