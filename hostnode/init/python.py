@@ -55,6 +55,7 @@ def python_installs(survey: Survey) -> Iterator[Install]:
 
 def _uv(survey: Survey, folder: PurePosixPath, *, is_workspace: bool) -> Install:
     command = "uv sync" + " --locked" * survey.has(folder / "uv.lock") + " --all-packages" * is_workspace
+    command += " --compile-bytecode"  # or each task's first import would compile what it loads
     inputs = [
         *(survey.everywhere(folder, *_MANIFESTS) if is_workspace else survey.inputs(folder, _MANIFESTS)),
         *survey.inputs(folder, ["uv.lock"], (*_INHERITED, "uv.toml")),

@@ -64,7 +64,7 @@ PROJECTS = {
             **empty("uv.lock", ".python-version", "libs/a/pyproject.toml"),
         },
         empty("requirements.txt", "libs/a/requirements.txt"),
-        ["uv sync --locked --all-packages"],
+        ["uv sync --locked --all-packages --compile-bytecode"],
     ),
     "a Poetry package": (
         {"pyproject.toml": '[tool.poetry]\nname = "My-App"', "poetry.lock": ""},
@@ -95,7 +95,7 @@ PROJECTS = {
     "several in subfolders": (
         {"web/package.json": "{}", **empty("web/yarn.lock", "api/pyproject.toml", "api/uv.lock", ".tool-versions")},
         {"examples/a/package.json": NEEDY},
-        ["(cd ./web && yarn install --frozen-lockfile)", "(cd ./api && uv sync --locked)"],
+        ["(cd ./web && yarn install --frozen-lockfile)", "(cd ./api && uv sync --locked --compile-bytecode)"],
     ),
 }
 
