@@ -12,7 +12,7 @@ from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.machine.scripts import script_command
 from stead.hostnode.spares.preparation import Job
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.activation import PREPARE
+from stead.messages.activation import PREPARE, SETUP
 from stead.messages.errors import BadSettings
 
 
@@ -51,6 +51,12 @@ class RepositorySettings:
             self._lifecycle.prepare_environment(repository._replace(path=place or tree)),
             lambda: files_to_copy(model, tree, settings.copy) if model else [],
         )
+
+    def setup_script(self, repository_id: str, tree: Path) -> str:
+        with suppress(BadSettings):
+            repository = locate(self._catalog, repository_id)
+            return read_settings(tree, repository.model() or repository.path).scripts.get(SETUP, "")
+        return ""
 
     def is_own(self, repository_id: str, base: str, commit: str) -> bool:
         reader = self._catalog.reader(self._catalog.repository(repository_id).common_dir)

@@ -6,7 +6,7 @@ id may run, so each step reads the record again.
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,7 +24,6 @@ from stead.hostnode.creation.submodules import has_submodules, populate_submodul
 from stead.hostnode.creation.undoing import undo
 from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.filling import check_out, resume_check_out
 from stead.hostnode.git.guard import guarded
 from stead.hostnode.git.locks import Locks
@@ -32,10 +31,14 @@ from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.runtime.definition import Call, Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.spares import handover
+from stead.hostnode.spares.dating import date_anew, may_keep_times
 from stead.hostnode.spares.pool import SparePool
+from stead.hostnode.spares.preparation import Preparation, has_edited_input
+from stead.hostnode.spares.spare import Spare
+from stead.hostnode.spares.surroundings import text_of_script
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.hostnode.workspaces.prepared import prepared_by, unmark_prepared
+from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
 from stead.messages.kinds import Mutation
 from stead.messages.status import WorkspaceStatus
@@ -85,6 +88,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         self._branch = self._spec.branch and self._spec.branch.removeprefix(BRANCHES)
         self._repository_id = self._spec.repository_id
         self._resumed = False
+        self._preparation: Preparation | None = None
         self._earlier: WorkspaceRecord | None = None
 
     def begin(self) -> Step:
@@ -248,8 +252,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 self._stage("hook")
                 commit = self._reader.head(checkout)[1] or admin.plan.commit
                 self._catalog.add_start_notes(self._id, run_post_checkout(hooks, checkout, commit, guard))
-                if prepared_by(checkout.admin_dir) and _has_edits(checkout):  # which prepare ran too early to see
-                    unmark_prepared(checkout.admin_dir)
+                if self._preparation and has_edited_input(self._preparation, checkout.path):
+                    unmark_prepared(checkout.admin_dir)  # prepare ran too early to see that
         return fresh and not (submodules or hooks)
 
     def _check_out(self, checkout: Checkout, guard: tuple[int], *, may_be_prepared: bool) -> bool:
@@ -265,6 +269,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 and handover.bring_to(spare, checkout, settings, commit)
                 and self._spares.ahead.serves(self._repository_id, spare, commit)
             ):
+                if may_keep_times(self._scripts_to_come(spare), spare.tree):
+                    date_anew(spare)
                 # Git's own checkout then writes what is left, and calls those who watch the index.
                 watched = (
                     find_hooks(self._repository, self._reader, "post-index-change") or "core.fsmonitor" in settings
@@ -272,11 +278,18 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 if complete := not (spare.description.uses_filters or watched):
                     handover.note_reset(checkout, guard, locks)
                 if preparation := spare.description.preparation:
+                    self._preparation = preparation
                     is_clean = preparation.commit == commit and not preparation.leaves_untracked
                 if handover.move_in(spare, self._id, checkout, self._spares.links) and complete:
                     return is_clean
             check_out(checkout, guard, locks, workers_configured="checkout.workers" in settings)
         return is_clean
+
+    def _scripts_to_come(self, spare: Spare) -> Iterator[str]:
+        yield self._spares.ahead.setup_script(self._repository_id, spare)
+        for hook in find_hooks(self._repository, self._reader, "post-checkout"):
+            yield hook.command[-1] if isinstance(hook.command[-1], str) else text_of_script(hook.command[-1])
+            yield text_of_script(spare.tree / ".husky" / "post-checkout")  # which husky's hook runs without naming it
 
     def _observe(self, checkout: Checkout, base: str | None, untouched: bool) -> None:
         observer = self._catalog.observer
@@ -312,7 +325,3 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 failed = {"status": WorkspaceStatus.CREATE_FAILED, "stage": "", "git": None}
                 self._records.update(self._id, durable=False, **failed)  # saved with the outcome, if the disk has room
         raise error
-
-
-def _has_edits(checkout: Checkout) -> bool:
-    return bool(git(checkout.path, "ls-files", "--modified", lane=Lane.SLOW).stdout)

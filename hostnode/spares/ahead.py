@@ -85,6 +85,9 @@ class Ahead:
             log.info("The spare %s cannot serve: %s", spare.folder, error)
             return False
 
+    def setup_script(self, repository_id: str, spare: Spare) -> str:
+        return self.preparer.setup_script(repository_id, spare.tree) if self.preparer else ""
+
     def is_outdated(self, repository_id: str, spare: Spare, demand: Demand, commit: str) -> bool:
         """Whether a spare built now, at that commit, would spare the next create more than this one does."""
         if self.preparer is None or not self.is_own(repository_id, demand.base, commit):

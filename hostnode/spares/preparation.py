@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from posixpath import dirname
 from typing import NamedTuple, Protocol
 
 import msgspec
 
-from stead.hostnode.git.command import git
+from stead.hostnode.git.command import Lane, git
 from stead.hostnode.spares.surroundings import digest_of_surroundings, digest_of_variables
 
 # Installers and version managers look for these unasked, so each is an input wherever it lies.
@@ -36,6 +37,9 @@ class Preparer(Protocol):
     def job(self, repository_id: str, tree: Path, place: Path | None = None) -> Job | None:
         """By the tree's settings. With `place`, as it would run there."""
 
+    def setup_script(self, repository_id: str, tree: Path) -> str:
+        """Its text by the tree's settings, approved or not, or nothing."""
+
     def is_own(self, repository_id: str, base: str, commit: str) -> bool:
         """Whether that is the project's own code, which approved scripts may run unasked."""
 
@@ -50,6 +54,7 @@ class Preparation(msgspec.Struct, frozen=True):
     variables: list[str] = []
     variables_digest: str = ""
     read: list[str] = []  # the tracked files that it read, though they are not among the inputs
+    listed: list[str] = []  # the tracked folders that it listed
     asked_git: bool = False  # so it may have seen which commit this is
     outputs: list[str] = []  # the topmost of what it made
     leaves_untracked: bool = False
@@ -77,6 +82,7 @@ class Preparation(msgspec.Struct, frozen=True):
         return not (
             changed.keys() & set(self.read)
             or self._would_read_any(added)
+            or self._would_list_otherwise(commit, common_dir)
             or overlap(added, self.outputs)
             or self._strands_output(deleted, commit, common_dir)
         )
@@ -90,11 +96,29 @@ class Preparation(msgspec.Struct, frozen=True):
             for folder in path.parents[:-1] or path.parents
         )
 
+    def _would_list_otherwise(self, commit: str, common_dir: Path) -> bool:
+        """As when an editable install looks for the packages that there are."""
+        if not (listed := set(self.listed)):
+            return False
+        changed = changes(common_dir, self.commit, commit, with_folders=True)
+        return any(status != "M" and (dirname(path) or ".") in listed for path, status in changed.items())
+
     def _strands_output(self, deleted: Iterable[str], commit: str, common_dir: Path) -> bool:
         """Whether an output lies in a folder that the commit no longer has."""
         holders = {PurePosixPath(output).parent for output in self.outputs}
         doubted = holders & {folder for path in deleted for folder in PurePosixPath(path).parents[:-1]}
         return any(git(common_dir, "cat-file", "-e", f"{commit}:{folder}", ok_codes=None).code for folder in doubted)
+
+
+def has_edited_input(preparation: Preparation, worktree: Path) -> bool:
+    """Whether something has since changed a tracked file, or put an input there that the script did not make."""
+    if git(worktree, "ls-files", "--modified", lane=Lane.SLOW).stdout:
+        return True
+    others = git(worktree, "ls-files", "-z", "--others", "--directory", lane=Lane.SLOW).fields
+    if not (new := {path.rstrip("/") for path in others} - set(preparation.outputs)):
+        return False
+    files = git(worktree, "ls-files", "-z", "--others", "--", *(f":(literal){path}" for path in new), lane=Lane.SLOW)
+    return any(preparation.inputs is None or _is_input(path, preparation.inputs) for path in files.fields)
 
 
 def copied_input(job: Job, outputs: Sequence[str] = ()) -> str | None:
@@ -112,9 +136,12 @@ def pathspecs(inputs: Sequence[str] | None) -> list[str]:
     return [f":(glob){pattern}{below}" for pattern in _with_usual(inputs) for below in ("", "/**")]
 
 
-def changes(common_dir: Path, old: str, new: str, within: Sequence[str] = ()) -> dict[str, str]:
+def changes(
+    common_dir: Path, old: str, new: str, within: Sequence[str] = (), *, with_folders: bool = False
+) -> dict[str, str]:
     """Git's status letter for each path."""
-    fields = git(common_dir, "diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new, "--", *within).fields
+    depth = "-t" if with_folders else "-r"
+    fields = git(common_dir, "diff-tree", depth, "-z", "--no-renames", "--name-status", old, new, "--", *within).fields
     return dict(zip(fields[1::2], fields[::2], strict=True))
 
 

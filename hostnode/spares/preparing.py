@@ -1,7 +1,4 @@
-"""Runs the prepare script in a spare, and finds out what it read and made.
-
-A file's access time tells whether it was read: even under `relatime`, the first read after a write moves it.
-"""
+"""Runs the prepare script in a spare, and finds out what it read and made."""
 
 import os
 import signal
@@ -14,16 +11,15 @@ from msgspec.structs import replace
 
 from stead.hostnode.callers.acting import callers_umask
 from stead.hostnode.git.command import Lane, ends_within, lower_priority
-from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
 from stead.hostnode.spares.preparation import Job, Preparation, copied_input, pathspecs
+from stead.hostnode.spares.reads import Reads
 from stead.hostnode.spares.spare import Spare
 from stead.hostnode.spares.surroundings import digest_of_surroundings, digest_of_variables, variables_named
 
 # Waits for its priority to be lowered. The host holds the other end of its input, so it does not outlive the host.
 _TETHERED = 'read _ || exit; exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) & exec "$@" 3<&-'
 _NICENESS = 10  # at the lowest, an install would all but stand still beside working agents
-_LONGEST_CLOCK_TICK_S = 0.05
 _MAX_LOG_BYTES = 50 * 10**6
 
 
@@ -44,10 +40,10 @@ def run_in(spare: Spare, job: Job, log_file: Path, limit_s: float, settings_file
     tracked = spare.git("ls-files", "-z").fields
     (spare.tree / ".git").write_bytes(b"gitdir: " + os.fsencode(spare.admin_dir) + b"\n")
     (head := spare.admin_dir / "HEAD").write_bytes(head.read_bytes())
-    _await_next_tick(spare.folder / "clock")
+    reads = Reads(spare.tree, tracked, spare.folder / "probe")
     trouble = _run(job, spare.tree, log_file, limit_s)
-    asked_git = _was_read(head)
-    read = {path for path in tracked if _was_read(spare.tree / path)} - {settings_file}
+    asked_git = reads.includes(head)
+    read, listed = reads.files() - {settings_file}, reads.folders()
     declared = set(spare.git("ls-files", "-z", "--", *pathspecs(job.inputs)).fields)
     variables = variables_named(job.text, (spare.tree / path for path in read))
     outputs = [path.rstrip("/") for path in _list(spare, "--others", "--directory")]
@@ -56,7 +52,8 @@ def run_in(spare: Spare, job: Job, log_file: Path, limit_s: float, settings_file
         surroundings=digest_of_surroundings(job.text, job.environment, spare.tree),
         variables=variables,
         variables_digest=digest_of_variables(variables, job.environment, spare.tree),
-        read=sorted(read - declared),
+        read=[] if asked_git else sorted(read - declared),
+        listed=[] if asked_git else listed,
         asked_git=asked_git,
         outputs=outputs,
         leaves_untracked=bool(_list(spare, "--others", "--exclude-standard", "--directory", "--no-empty-directory")),
@@ -73,8 +70,7 @@ def _flaw(spare: Spare, job: Job, preparation: Preparation, inputs: set[str]) ->
         return f"needs {min(filtered)}, which passes through a filter that does not run in a spare"
     if copied := copied_input(job, preparation.outputs):
         return f"writes where the copied file {copied} goes"
-    if spare.description.recipe.sparse_patterns is None:  # git 2.39 can damage an index that is sparse and split
-        spare.git("update-index", "-q", "--refresh", lane=Lane.BACKGROUND, ok_codes=(0, 1))
+    spare.refresh_index(Lane.BACKGROUND)
     (spare.tree / ".git").unlink(missing_ok=True)
     return ""
 
@@ -112,17 +108,15 @@ def _run(job: Job, tree: Path, log_file: Path, limit_s: float) -> str:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
+            _end_daemons(tree)
     return f"failed with exit code {process.returncode}" if process.returncode else ""
 
 
-def _await_next_tick(probe: Path) -> None:
-    """File times move in ticks, and a read within the tick of the write would not show."""
-    probe.write_bytes(b".")
-    deadline = time.monotonic() + _LONGEST_CLOCK_TICK_S
-    while probe.read_bytes() and not _was_read(probe) and time.monotonic() < deadline:
-        time.sleep(_LONGEST_CLOCK_TICK_S / 20)
-    probe.unlink()
+def _end_daemons(tree: Path) -> None:
+    """One that left the script's session would write on in the spare, and no delete of its worktree would end it."""
+    import psutil
 
-
-def _was_read(file: Path) -> bool:
-    return bool((found := stat_if_there(file)) and found.st_atime_ns > found.st_mtime_ns)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get("STEAD_WORKSPACE_PATH") == str(tree):
+                process.kill()

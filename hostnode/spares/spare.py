@@ -98,6 +98,10 @@ class Spare:
         entries = self.git("ls-files", "--stage", "-z", "--", _FILTERED).fields
         return [entry.partition("\t")[2] for entry in entries if entry.startswith("100")]
 
+    def refresh_index(self, lane: Lane) -> None:
+        if self.description.recipe.sparse_patterns is None:  # git 2.39 can damage an index that is sparse and split
+            self.git("update-index", "-q", "--refresh", lane=lane, ok_codes=(0, 1))
+
     def verify(self, watches_in_use: int) -> None:
         """Seals it first and checks it then, so that no change can fall between the two."""
         self.seal = Seal(self.folder / "work", watches_in_use)

@@ -23,7 +23,9 @@ _INSTALLERS_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 # These differ between two terminals of one user, and an install does not.
-_PASSING_VARIABLE = re.compile(r"PATH|PWD|SHLVL|TERM|SSH_.*|STEAD_.*|MISE_SESSION|.*(TOKEN|SECRET|PASSWORD).*")
+_PASSING_VARIABLE = re.compile(r"PATH|PWD|SHLVL|TERM|SSH_.*|STEAD_.*|MISE_SESSION")
+_SECRET_VARIABLE = re.compile(r".*(TOKEN|SECRET|PASSWORD).*", re.IGNORECASE)
+_KEY_FOR_SECRETS = os.urandom(16)  # never stored, so that no guess at a secret can be checked against a stored digest
 _IN_HOME = (
     *(".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".pip/pip.conf", ".cargo/config.toml", ".bundle/config"),
     *(".tool-versions", ".pyenv/version", ".nodenv/version", ".rbenv/version", ".rustup/settings.toml"),
@@ -53,28 +55,35 @@ def digest_of_surroundings(script: str, environment: Mapping[str, str], tree: Pa
     home = environment.get("HOME", "")
     config = environment.get("XDG_CONFIG_HOME") or f"{home}/.config"
     files = [*(f"{home}/{name}" for name in _IN_HOME), *(f"{config}/{name}" for name in _IN_CONFIG), *_OF_THE_SYSTEM]
-    variables = digest_of_variables(filter(_INSTALLERS_VARIABLE.fullmatch, environment), environment, tree)
+    settings = (name for name in filter(_INSTALLERS_VARIABLE.fullmatch, environment) if not _is_secret(name))
+    variables = digest_of_variables(settings, environment, tree)
     return _digest(tree, [variables, *map(_version, (*programs, *files))])
 
 
 def digest_of_variables(names: Iterable[str], environment: Mapping[str, str], tree: Path) -> str:
-    return _digest(tree, [(name, environment.get(name)) for name in sorted(names) if not _is_passing(name)])
+    values = [(name, environment.get(name)) for name in sorted(names) if not _PASSING_VARIABLE.fullmatch(name)]
+    has_secret = any(value and _is_secret(name) for name, value in values)
+    return _digest(tree, [_KEY_FOR_SECRETS, *values] if has_secret else values)
 
 
 def variables_named(script: str, files: Iterable[Path]) -> list[str]:
     """By the script, or by the files that it read, which may be scripts too."""
     names = set(re.findall(r"\$\{?([A-Za-z_]\w*)", script))
-    texts = [script]
-    for file in sorted(files, key=lambda file: len(file.parts))[:_MOST_SCRIPTS]:
-        with suppress(OSError):
-            if file.is_file() and file.stat().st_size <= _LARGEST_SCRIPT_BYTES:
-                texts.append(file.read_text(errors="replace"))
+    texts = [script, *map(text_of_script, sorted(files, key=lambda file: len(file.parts))[:_MOST_SCRIPTS])]
     use = re.compile(r"""(?:\$[{(]?|\b(?:env|environ|getenv|ENV)(?:\.get)?[.\[( ]\\?["']?)([A-Z][A-Z0-9_]+)\b""")
     return sorted(names.union(*map(use.findall, texts)))
 
 
-def _is_passing(name: str) -> bool:
-    return bool(_PASSING_VARIABLE.fullmatch(name))
+def text_of_script(file: Path) -> str:
+    """Nothing for what cannot be one."""
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= _LARGEST_SCRIPT_BYTES:
+            return "" if "\0" in (text := file.read_text(errors="replace")) else text
+    return ""
+
+
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_VARIABLE.fullmatch(name))
 
 
 def _is_program(path: str) -> bool:

@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -146,6 +148,10 @@ def hook_that_edits(repo, monkeypatch):
     write_script(repo / ".git/hooks/post-checkout", "echo 2 > lock")
 
 
+def hook_that_adds(repo, monkeypatch):
+    write_script(repo / ".git/hooks/post-checkout", "echo omit=dev > .npmrc")
+
+
 CHANGES = {
     "an input": ("cat lock > out", lambda repo, _: commit(repo, {"lock": "2"})),
     "an installer's settings": ("true", lambda repo, _: commit(repo, {"src/.nvmrc": "22"})),
@@ -155,6 +161,9 @@ CHANGES = {
     "a variable that it names": ("echo $flavor > out", lambda _, patch: patch.setenv("flavor", "mint")),
     "a file that it read": ("cat src/*.c > out", lambda repo, _: commit(repo, {"src/a.c": "b"})),
     "a file that it would read": ("cat src/*.c > out", lambda repo, _: commit(repo, {"src/b.c": "b"})),
+    "a folder that it listed": ("ls src > out", lambda repo, _: commit(repo, {"src/package/new.py": ""})),
+    "a secret that it names": ("echo $MY_TOKEN > out", lambda _, patch: patch.setenv("MY_TOKEN", "new")),
+    "an ignored input, by a hook": ("true", hook_that_adds),
     "the commit that it asked for": ("git rev-parse HEAD > out", lambda repo, _: commit(repo, {"other": ""})),
     "a file where it writes": ("touch made", lambda repo, _: commit(repo, {"made": "tracked"})),
     "the folder that it wrote in": ("test ! -d src || touch src/out", drop_folder),
@@ -162,16 +171,8 @@ CHANGES = {
 }
 
 
-def sees_reads(folder):
-    (probe := folder / "probe").write_text("x")
-    os.utime(probe, (0, 1))
-    return probe.read_text() and probe.stat().st_atime > 0
-
-
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_spare_does_not_serve_after_a_change_of(host, repo, monkeypatch, tmp_path, change):
-    if change.endswith(("read", "asked for")) and not sees_reads(tmp_path):
-        pytest.skip("this file system keeps no access times")
+def test_a_spare_does_not_serve_after_a_change_of(host, repo, monkeypatch, change):
     configure(repo, CHANGES[change][0])
     host.approve(repo)
     until(host.prepared)
@@ -183,7 +184,38 @@ def test_a_spare_does_not_serve_after_a_change_of(host, repo, monkeypatch, tmp_p
         assert host.ran(host.new("next")) == []
 
 
-def test_a_spare_serves_a_base_that_moved_and_a_caller_in_another_terminal(host, repo, monkeypatch):
+def test_where_reads_leave_no_trace_a_spare_serves_only_its_own_commit(host, repo):
+    (spares := host.home / "spares").mkdir(exist_ok=True)
+    if not shutil.which("chattr") or subprocess.run(["chattr", "+A", spares]).returncode:
+        pytest.skip("access times cannot be turned off here")
+    configure(repo, "cat src/a.c > out")
+    host.approve(repo)
+    until(host.prepared)
+    commit(repo, {"src/a.c": "b"})
+    work = host.new()
+    assert (host.settled(work), (host.path(work) / "out").read_text()) == ("done", "b")
+    until(host.prepared)
+    assert host.ran(host.new("next")) == []
+
+
+def test_a_daemon_that_prepare_leaves_in_a_spare_is_ended(host, repo, tmp_path):
+    daemon = "import subprocess as s; print(s.Popen(['sleep', '100'], start_new_session=True).pid)"
+    configure(repo, f'{sys.executable} -c "{daemon}" > {tmp_path}/pid')
+    host.approve(repo)
+    until(host.prepared)
+    until(lambda: not is_alive(int((tmp_path / "pid").read_text())), 10)
+
+
+def sees_reads(folder):
+    (probe := folder / "probe").write_text("x")
+    os.utime(probe, (0, 1))
+    os.utime(folder, (0, 1))
+    return probe.read_text() and os.listdir(folder) and probe.stat().st_atime and folder.stat().st_atime
+
+
+def test_a_spare_serves_a_base_that_moved_and_a_caller_in_another_terminal(host, repo, monkeypatch, tmp_path):
+    if not sees_reads(tmp_path):
+        pytest.skip("this file system keeps no access times")
     configure(repo)
     host.approve(repo)
     until(host.prepared)
@@ -369,6 +401,24 @@ def test_copied_build_output_does_not_pass_for_a_spares_own(host, repo):
     assert (path / "build/out").read_text() == "uncommitted"
     subprocess.run(["make"], cwd=path, check=True)
     assert (path / "build/out").read_text() == "committed"
+
+
+@pytest.mark.parametrize("copier", ["setup", "a script that setup calls", "a hook"])
+def test_build_output_that_a_script_copies_does_not_pass_for_a_spares_own(host, repo, copier):
+    copy = f"cp -Rp {repo}/build . && make"
+    setup = {"setup": copy, "a script that setup calls": "sh ./copy.sh", "a hook": "true"}[copier]
+    if copier == "a hook":
+        write_script(repo / ".git/hooks/post-checkout", copy)
+    files = {"Makefile": "build/out: in\n\tmkdir -p build; cp in build/out\n", "in": "committed", "copy.sh": copy}
+    commit(repo, {".stead.toml": f'[scripts]\nsetup = "{setup}"', ".gitignore": "build\n", **files})
+    host.approve(repo)
+    (spare,) = until(host.workspaces.spares.listing)
+    inode = (spare.path / "work/tree/in").stat().st_ino
+    write(repo, {"in": "uncommitted"})
+    subprocess.run(["make"], cwd=repo, check=True)
+    path = host.path(work := host.new())
+    assert (host.settled(work), (path / "build/out").read_text()) == ("done", "committed")
+    assert ((path / "in").stat().st_ino, git(path, "status", "--porcelain")) == (inode, "")
 
 
 def test_new_branches_start_from_the_base_in_the_settings_which_is_fetched_first(host, repo, tmp_path):
