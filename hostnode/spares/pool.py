@@ -11,7 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -68,6 +68,7 @@ class SparePool:
         self._preparing: dict[str, Spare] = {}  # taking one out of here stops its script
         self._in_use: set[Spare] = set()  # by a create or a script
         self._spent: list[Spare] = []
+        self._left_over = {Path(folder).name: threading.Lock() for folder in list_folder(self._root)}
         self._creates = 0
         self._due_s = 0.0
         self._upkeep = host.periodic(_KEY, self._keep_up, self._rest_s)
@@ -117,6 +118,7 @@ class SparePool:
         self, repository_id: str, destination: Path, *, may_be_prepared: bool, is_create: bool = True
     ) -> Iterator[Spare | None]:
         """Spans a checkout, with or without a spare. What is left of the spare afterwards is cleared away."""
+        self._take_over(repository_id)
         with self._lock:
             ready = self._ready[repository_id] if self._can_reach(destination) else []
             if spare := next((each for each in ready if may_be_prepared or not each.is_prepared), None):
@@ -160,13 +162,26 @@ class SparePool:
             _attempt(step)
 
     def _load(self) -> None:
-        for folder in map(Path, list_folder(self._root)):
-            markers = sorted(folder.glob("*/ready"))[:MOST_SPARES] if self._settings.spares else []
-            with suppress(OSError), self._lock:
-                self._demands.setdefault(folder.name, Demand.load(folder)).count = max(1, len(markers))
-            for marker in markers:
-                with suppress(SteadError, OSError):
-                    self._keep_if(folder.name, Spare.load(marker.parent), lambda s: s.reseal(self._watches_in_use()))
+        for repository_id in list(self._left_over):
+            self._take_over(repository_id)
+
+    def _take_over(self, repository_id: str) -> None:
+        """Checks what an earlier run left, once. That is quicker than what a create would do without a spare."""
+        with self._left_over.get(repository_id) or nullcontext():
+            if repository_id not in self._left_over:
+                return
+            try:
+                self._load_spares(self._root / repository_id)
+            finally:
+                del self._left_over[repository_id]
+
+    def _load_spares(self, folder: Path) -> None:
+        markers = sorted(folder.glob("*/ready"))[:MOST_SPARES] if self._settings.spares else []
+        with suppress(OSError), self._lock:
+            self._demands.setdefault(folder.name, Demand.load(folder)).count = max(1, len(markers))
+        for marker in markers:
+            with suppress(SteadError, OSError):
+                self._keep_if(folder.name, Spare.load(marker.parent), lambda s: s.reseal(self._watches_in_use()))
 
     def _reread_settings(self) -> None:
         self._settings = read_host_settings(self._home)

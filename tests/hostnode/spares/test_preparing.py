@@ -11,6 +11,7 @@ import pytest
 
 from stead.hostnode.kinds.processes import Processes
 from stead.hostnode.spares.demand import Demand, share_out
+from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.entry import Mark
 from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
 from stead.messages.housekeeping import CheckHealth
@@ -225,6 +226,18 @@ def test_a_spare_serves_a_base_that_moved_and_a_caller_in_another_terminal(host,
     work = host.new()
     assert (host.settled(work), host.ran(work), git(host.path(work), "status", "--porcelain")) == ("done", [], "")
     assert [(host.path(work) / name).read_text() for name in ("out", "src/a.c")] == ["1", "changed"]
+
+
+def test_the_create_that_starts_the_host_takes_the_spare_that_was_left(host, repo, monkeypatch):
+    configure(repo)
+    host.approve(repo)
+    until(host.prepared)
+    created, load = threading.Event(), SparePool._load
+    monkeypatch.setattr(SparePool, "_load", lambda pool: created.wait(30) and load(pool))
+    host.restart()
+    work = host.new()
+    created.set()
+    assert (host.settled(work), host.ran(work)) == ("done", [])
 
 
 def test_without_inputs_every_file_is_one_and_the_spare_follows_its_base(host, repo):
