@@ -31,6 +31,7 @@ def main() -> None:
     modules = modules_for(arguments[0]) if arguments else []
     app = build_app(modules, only=arguments[0]) if modules else build_app()
     gc.freeze()
+    gc.set_threshold(20_000)  # most commands end before that, and the default costs each several milliseconds
     gc.enable()
     code.append(run(app, arguments))
     sys.exit(*code)
