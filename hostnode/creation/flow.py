@@ -252,8 +252,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 self._stage("hook")
                 commit = self._reader.head(checkout)[1] or admin.plan.commit
                 self._catalog.add_start_notes(self._id, run_post_checkout(hooks, checkout, commit, guard))
-                if self._preparation and has_edited_input(self._preparation, checkout.path):
-                    unmark_prepared(checkout.admin_dir)  # prepare ran too early to see that
+                # Prepare ran too early to see the hooks' work. A resumed create no longer knows its inputs.
+                if self._preparation is None or has_edited_input(self._preparation, checkout.path):
+                    unmark_prepared(checkout.admin_dir)
         return fresh and not (submodules or hooks)
 
     def _check_out(self, checkout: Checkout, guard: tuple[int], *, may_be_prepared: bool) -> bool:

@@ -185,6 +185,14 @@ def test_a_spare_does_not_serve_after_a_change_of(host, repo, monkeypatch, chang
         assert host.ran(host.new("next")) == []
 
 
+def test_a_hook_that_leaves_the_inputs_alone_costs_no_prepare(host, repo):
+    configure(repo)
+    write_script(repo / ".git/hooks/post-checkout", "echo local > .env")
+    host.approve(repo)
+    until(host.prepared)
+    assert host.ran(host.new()) == []
+
+
 def test_where_reads_leave_no_trace_a_spare_serves_only_its_own_commit(host, repo):
     (spares := host.home / "spares").mkdir(exist_ok=True)
     if not shutil.which("chattr") or subprocess.run(["chattr", "+A", spares]).returncode:
