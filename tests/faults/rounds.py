@@ -147,4 +147,4 @@ class Life:
 
 
 def _compact(host, entry_id):
-    host.node.core.context.kind(Trash).compact(entry_id)
+    host.node.core.context.definition(Trash).compact(entry_id)

@@ -76,7 +76,7 @@ class Pair(Fleet):
 
     @property
     def notes(self):
-        return self.host.core.context.kind(Notes)
+        return self.host.core.context.definition(Notes)
 
     @property
     def session(self):

@@ -92,7 +92,7 @@ def test_a_request_too_large_for_the_link_is_refused_unsent(make_pair):
 
 def test_two_hosts_on_one_name_are_reported_and_no_request_runs_on_both(pair, runs):
     rival = pair.add_host("rival", answers_to="box", kinds=(Notes,))
-    rival.core.context.kind(Notes).handler = (rival_runs := []).append
+    rival.core.context.definition(Notes).handler = (rival_runs := []).append
     pair.send(Run())
     pair.expect(lambda: pair.session.presence is Presence.CONFLICT, within_s=2)
     pair.run_for(30)
@@ -116,7 +116,7 @@ def test_fields_that_a_later_version_adds_are_ignored_by_both_nodes(pair):
     def widened(value):
         if not isinstance(value, dict):
             return value
-        maps = ("environment", "limits")  # their keys are data, not fields
+        maps = ("callers_tips", "environment", "limits")  # their keys are data, not fields
         fields = {key: item if key in maps else widened(item) for key, item in value.items()}
         if "records" in fields:
             fields["records"] = [[*record, "later"] for record in fields["records"]]

@@ -106,7 +106,7 @@ def test_delete_that_another_process_has_under_way_is_undone_once_it_ends(local_
         is_under_way.set()
         until(lambda: desk.tasks.get(task.id))
 
-    local_site.node.core.context.kind(Workspaces).before_removal.append(wait_for_withdrawal)
+    local_site.node.core.context.definition(Workspaces).before_removal.append(wait_for_withdrawal)
     other = closing(local_site.open_desk())
     desk.tasks.delete(task.id)
     assert is_under_way.wait(30)
