@@ -2,7 +2,7 @@
 
 import msgspec
 
-from stead.messages.kinds import Query
+from stead.messages.kinds import Verb
 
 
 class Asker(msgspec.Struct, frozen=True):
@@ -45,8 +45,11 @@ class DeletePreview(msgspec.Struct, frozen=True):
     stopped: dict[str, Stopped] = {}
 
 
-class PreviewDelete(Query[DeletePreview], frozen=True):
-    """All that one delete does on this host, since its parts bear on each other. A refresh comes first."""
+class PreviewDelete(Verb[DeletePreview], frozen=True):
+    """All that one delete does on this host, since its parts bear on each other. A refresh comes first.
+
+    It is no query: it may find changes that raised no event, and the mirror must show them when it returns.
+    """
 
     verb = "workspace.preview-delete"
     worktrees: list[str] = []

@@ -14,6 +14,7 @@ from stead.hostnode.observation.changes import Totals
 from stead.hostnode.observation.context import Context
 from stead.hostnode.observation.folders import DOT_GIT
 from stead.hostnode.observation.identity import identity_of
+from stead.hostnode.observation.index_copy import touched_paths
 from stead.hostnode.observation.positions import Subject
 from stead.hostnode.observation.rules import Rules, read_own_rules
 from stead.hostnode.observation.scheduler import Job
@@ -132,8 +133,9 @@ class CheckoutJob(Job):
 
     def doubt_contents(self) -> None:
         """A write through a hard link or a memory map raises no event."""
+        touched = touched_paths(self._context.copies_dir, self.subject.checkout)
         with self._lock:
-            self._doubts.paths.add(ROOT)
+            self._doubts.paths |= {ROOT} if touched is None else touched
         self._context.scheduler.request(self)
 
     def doubt_footing(self) -> None:

@@ -6,18 +6,37 @@ them, and observing may not rewrite the user's.
 
 import os
 import shutil
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, ask_git, git
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.reader import file_version
 from stead.messages.errors import SteadError
 
 _WORTHWHILE_BYTES = 64 << 10
 _REFRESH = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+
+
+def touched_paths(folder: Path, checkout: Checkout) -> set[str] | None:
+    """The tracked paths whose size, times or inode are not the index's, found without reading any file.
+
+    None where a whole scan costs no more, or where git cannot tell.
+    """
+    index = checkout.admin_dir / "index"
+    with suppress(OSError, SteadError):
+        if index.stat().st_size >= _WORTHWHILE_BYTES:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=folder) as copy:
+                shutil.copyfile(index, copy.name)
+                os.utime(copy.name, (later := time.time() + 2, later))  # so that git rereads no file for its age
+                environment = {"GIT_INDEX_FILE": copy.name}
+                listed = ask_git(checkout.path, "diff-files", "--name-only", "-z", env=environment, lane=Lane.OBSERVE)
+            return set(listed.text.split("\0")[:-1])
+    return None
 
 
 class IndexCopy:
