@@ -39,6 +39,8 @@ def run_in(spare: Spare, job: Job, log_file: Path, limit_s: float, settings_file
     assert begun
     tracked = spare.git("ls-files", "-z").fields
     (spare.tree / ".git").write_bytes(b"gitdir: " + os.fsencode(spare.admin_dir) + b"\n")
+    (spare.admin_dir / "reftable").mkdir(exist_ok=True)  # where git keeps HEAD in a repository of that format
+    spare.git("update-ref", "--no-deref", "HEAD", spare.description.commit)
     (head := spare.admin_dir / "HEAD").write_bytes(head.read_bytes())
     reads = Reads(spare.tree, tracked, spare.folder / "probe")
     trouble = _run(job, spare.tree, log_file, limit_s)
