@@ -9,6 +9,7 @@ import msgspec
 
 from stead.messages import housekeeping, preview, settings
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
+from stead.messages.review import Conflict, Total
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
 
 
@@ -38,6 +39,7 @@ class GitState(msgspec.Struct, frozen=True):
     unique_commits: int = 0  # reachable from HEAD and from no ref but its own branch
     operation: str | None = None  # under way: rebase, merge, cherry-pick, revert, am or bisect
     unmerged_files: int = 0
+    total: Total | None = None  # None when unknown
 
     def commits_lost(self, deleted: "FrozenBranch | None") -> int:
         """If its worktree goes, together with that branch."""
@@ -101,6 +103,8 @@ class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     activation: Activation | None = None
     plan: CreatePlan | None = None  # only while its create is unfinished
     start_notes: list[str] | None = None  # how its start may not be what was meant; None where nobody looked
+    conflicts: tuple[Conflict, ...] | None = None  # None when unknown; they mean nothing while `git` is
+    review_problem: str = ""  # why `conflicts` or `git.total` is unknown, or the total is short
 
 
 class Registered(msgspec.Struct, frozen=True):

@@ -10,6 +10,7 @@ from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import OutcomeClass
 from stead.messages.hints import from_host
 from stead.messages.protocol import Outcome as RecordedOutcome
+from stead.messages.review import Conflict
 from stead.messages.status import ProcessStatus, SetupState, Severity, WorkspaceStatus
 from stead.messages.workspace import GitState, Origin, WorkspaceKind
 
@@ -84,3 +85,5 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True):
     processes: tuple[ProcessSummary, ...]
     delete_pending: bool  # this desktop holds a tombstone for it
     start_notes: tuple[str, ...] | None = None  # how its start may not be what was meant; None where nobody looked
+    conflicts: tuple[Conflict, ...] | None = None  # with its base and with other tasks; None when unknown
+    review_problem: str = ""  # why `conflicts` or `git.total` is unknown, or the total is short

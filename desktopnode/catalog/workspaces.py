@@ -155,6 +155,8 @@ def _workspace(
         processes=processes,
         delete_pending=row.is_tombstone,
         start_notes=None if record.start_notes is None else tuple(record.start_notes),
+        conflicts=record.conflicts if git else None,
+        review_problem=record.review_problem if git else "",
     )
 
 

@@ -68,6 +68,7 @@ _NAMES_BY_MODULE = {
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
+    "messages.review": "Conflict Total",
     "messages.settings": "SettingsDraft",
     "messages.status": (
         "PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus WorkspaceStatus worst"

@@ -83,6 +83,8 @@ from stead.messages.kinds import Verb as Verb
 from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
 from stead.messages.process import TerminalSize as TerminalSize
+from stead.messages.review import Conflict as Conflict
+from stead.messages.review import Total as Total
 from stead.messages.settings import SettingsDraft as SettingsDraft
 from stead.messages.status import PRESENCES as PRESENCES
 from stead.messages.status import Presence as Presence

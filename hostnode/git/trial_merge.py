@@ -1,0 +1,55 @@
+"""What merging two commits would give, tried off to the side: no ref, index or file of the user's changes."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.git.command import Lane, failure, git
+from stead.hostnode.git.profiles import ORDINARY, Profile
+from stead.hostnode.git.readers.parsing import OBJECT_ID
+
+_MERGE = ("merge-tree", "--write-tree", "--name-only", "-z")
+# Where a file and a folder want one path, git moves the file aside under the name of its side.
+_MOVED_ASIDE = re.compile(rf"~({OBJECT_ID.pattern})(_[0-9]+)?\Z")
+
+
+class Trial(NamedTuple):
+    tree: str  # with conflict markers, unless it is clean
+    conflicts: tuple[str, ...]  # sorted paths
+
+    @property
+    def is_clean(self) -> bool:
+        return not self.conflicts
+
+
+def trial_merge(
+    root: Path,
+    ours: str,
+    theirs: str,
+    env: Mapping[str, str] | None = None,
+    *,
+    profile: Profile = ORDINARY,
+    lane: Lane = Lane.QUICK,
+) -> Trial:
+    """Both are full commit ids. The merge attributes are those of the checkout at `root`, as in a merge made there.
+
+    New objects go where `env` sends them. A merge that cannot be tried raises, as for unrelated histories.
+    """
+    result = git(root, *_MERGE, ours, theirs, env=env, profile=profile, lane=lane, ok_codes=(0, 1))
+    fields = iter(result.fields)
+    if not OBJECT_ID.fullmatch(tree := next(fields, "")):
+        raise failure(_MERGE, result)
+    return Trial(tree, _conflicts(fields) if result.code else ())
+
+
+def _conflicts(fields: Iterator[str]) -> tuple[str, ...]:
+    unmerged = set(takewhile(bool, fields))
+    # Some conflicts leave no file unmerged, such as that of a folder which was renamed to several places.
+    complained_of: set[str] = set()
+    for count in takewhile(str.isdecimal, fields):
+        *paths, kind, _message = islice(fields, int(count) + 2)
+        if kind.startswith("CONFLICT"):
+            complained_of.update(paths)
+    return tuple(sorted({_MOVED_ASIDE.sub("", path) for path in unmerged or complained_of or {"."}}))
