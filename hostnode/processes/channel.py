@@ -32,7 +32,7 @@ class Listener(NamedTuple):
     """All are called on the channel's thread."""
 
     on_message: Callable[[wire.Message], None]
-    on_quiet: Callable[[], None]  # after each batch of messages, and each tick without one
+    on_quiet: Callable[[], float]  # after each batch of messages; returns by when to call it again, in seconds
     on_interrupted: Callable[[], None]  # what was sent may not have arrived
     on_gone: Callable[[], None]
 
@@ -112,14 +112,15 @@ class Channel:
         received = bytearray()
         with selectors.PollSelector() as selector, suppress(ConnectionError):
             selector.register(self._socket, selectors.EVENT_READ)
+            wait_s = TICK_S
             while not self._closed.is_set():
-                if selector.select(TICK_S):
+                if selector.select(wait_s):
                     if not (data := self._socket.recv(2**16)):
                         return
                     received += data
                     for message in wire.take_messages(received):
                         self._listener.on_message(message)
-                self._listener.on_quiet()
+                wait_s = self._listener.on_quiet()
 
     def _hang_up(self) -> None:
         if connection := self._socket:

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.processes.activity import Activity
 from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
@@ -48,6 +49,7 @@ class ProcessTable:
         self._registry = registry
         self._records = registry.of(PROCESS)
         self.on_change: Callable[[TrackedProcess], None] = lambda process: None
+        self.on_activity: Callable[[TrackedProcess, Activity], None] = lambda process, activity: None
         self._lock = threading.RLock()
         self._processes: dict[str, TrackedProcess] = {}
         self._by_workspace: defaultdict[str, dict[str, TrackedProcess]] = defaultdict(dict)
@@ -108,7 +110,7 @@ class ProcessTable:
         marked = {**environment, ID_VARIABLE: process_id}
         with self._lock:
             description = Description(spec, self._name_for(spec), command, time.time())
-            process = TrackedProcess(ProcessFolder(self._root / process_id), description, self._publish)
+            process = TrackedProcess(ProcessFolder(self._root / process_id), description, self._publish, self._hear)
             self._add(process)
         try:
             process.folder.create(description)
@@ -208,7 +210,7 @@ class ProcessTable:
 
     def _recover(self, folder: ProcessFolder) -> None:
         if (saved := folder.read()) and not self._registry.is_dead(folder.path.name):
-            process = TrackedProcess(folder, saved[0], self._publish)
+            process = TrackedProcess(folder, saved[0], self._publish, self._hear)
             process.recover(saved[1])
             if not process.never_ran:
                 self._add(process)
@@ -237,6 +239,9 @@ class ProcessTable:
             if self._records.get(process.id):
                 self._records.put(process.id, process.record, durable=False)
         self.on_change(process)
+
+    def _hear(self, process: TrackedProcess, activity: Activity) -> None:
+        self.on_activity(process, activity)
 
     def _name_for(self, spec: ProcessSpec) -> str:
         """A derived name is unique on the host, so that it alone says which process is meant."""

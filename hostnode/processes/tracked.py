@@ -13,6 +13,7 @@ from contextlib import suppress
 import msgspec
 
 from stead.actors.keys import KeyType
+from stead.hostnode.processes.activity import Activity, ActivityReader
 from stead.hostnode.processes.channel import TICK_S, Channel, Listener
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
@@ -26,14 +27,22 @@ OUTPUT_KEY = KeyType("output")
 
 _LEAST_READ_BYTES = 256
 _MAX_WAITING_SENDS = 64
+_FLOOD_PAUSE_S = 0.002
 _LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
 
 
 class TrackedProcess:
-    """`on_change` is called with the record changed, before anyone who waits is woken."""
+    """`on_change` is called with the record changed, before anyone who waits is woken.
+
+    `on_activity` is called on the thread that follows the keeper, or for input on the sender's, and must not wait.
+    """
 
     def __init__(
-        self, folder: ProcessFolder, description: Description, on_change: Callable[[TrackedProcess], None]
+        self,
+        folder: ProcessFolder,
+        description: Description,
+        on_change: Callable[[TrackedProcess], None],
+        on_activity: Callable[[TrackedProcess, Activity], None],
     ) -> None:
         self.id = folder.path.name
         self.folder = folder
@@ -51,12 +60,17 @@ class TrackedProcess:
         self._readers: dict[Callable[[], None], float] = {}  # what wakes each that waits for news, and by when
         self._input_lock = threading.Lock()
         self._sends: deque[Future[None]] = deque()
+        self._activity = ActivityReader(folder.path, self.record.terminal, lambda news: on_activity(self, news))
+        self._is_watching = False  # the keeper will say when the log grows
+        self._next_watch_s = 0.0
 
     def recover(self, state: wire.State) -> None:
         """Takes over from an earlier run of the host. Call `channel.listen` afterwards if it has a keeper."""
         if state.left_nothing or not self.channel.connect():
             self.has_keeper = False
             state = self._saved_state()
+        else:
+            self._activity.resume()
         self.state = state
         self._last_output_at = last_written_at(self.folder.path)
         self.record = self._describe()
@@ -86,7 +100,7 @@ class TrackedProcess:
             if not self.record.is_live:
                 return read_again
             self._readers[lambda: answer.set_result(read_again)] = time.monotonic() + verb.wait_s
-        self.channel.send(wire.WATCH, output.end)
+        self.channel.send(wire.WATCH, min(output.end, self._activity.offset))  # the keeper holds one watch for both
         return answer
 
     def _read_now(self, offset: int, max_bytes: int) -> Output:
@@ -104,6 +118,7 @@ class TrackedProcess:
     def send_input(self, send: SendInput) -> Future[None]:
         """Done once the keeper has it. Input for a process that has ended goes nowhere, as with a closed pipe."""
         accepted: Future[None] = Future()
+        self._activity.hear_input(send.data)  # first, so that it cannot end a wait that it brought about
         with self._input_lock:
             if len(self._sends) >= _MAX_WAITING_SENDS:
                 raise Busy(f"{self.record.name} is not reading its input.", hint="stead ps")
@@ -114,19 +129,42 @@ class TrackedProcess:
 
     def _on_message(self, message: wire.Message) -> None:
         if message[0] == wire.STATE:
-            self._update(wire.State(message[1]), self.has_keeper)
+            state = wire.State(message[1])
+            while state.exit_code is not None and self._activity.offset < state.end_offset and self._read_activity():
+                pass
+            self._update(state, self.has_keeper)
         elif message[0] == wire.GREW:
+            self._is_watching = False
             self._wake_readers()
         elif message[0] == wire.ACCEPTED:
             self._sends.popleft().set_result(None)
 
-    def _on_quiet(self) -> None:
+    def _on_quiet(self) -> float:
         self._wake_readers(due_by_s=time.monotonic())
         if time.monotonic() >= self._next_look_s:
             self._next_look_s = time.monotonic() + TICK_S
+            self._activity.save()
             self._update(self.state, self.has_keeper)
+        return TICK_S if self._is_watching else self._follow_log()
+
+    def _follow_log(self) -> float:
+        """Returns when to go on. The pause lets a flood be read in large pieces, and holds up no reader."""
+        if (pause_s := self._next_watch_s - time.monotonic()) > 0:
+            return pause_s
+        if self._read_activity():
+            return 0.0
+        self._next_watch_s = time.monotonic() + _FLOOD_PAUSE_S
+        self._is_watching = self.channel.send(wire.WATCH, self._activity.offset)
+        return TICK_S
+
+    def _read_activity(self) -> bool:
+        try:
+            return self._activity.read_slice()
+        except FileNotFoundError:  # its folder was removed
+            return False
 
     def _on_interrupted(self) -> None:
+        self._is_watching = False
         with self._input_lock:
             while self._sends:
                 self._answer_unsent(self._sends.popleft())
