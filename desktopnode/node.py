@@ -15,6 +15,7 @@ from stead.actors.state.home import state_home
 from stead.actors.state.reserve import keep_reserve
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
+from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.deletion.api import Deletions, Dependents
@@ -64,8 +65,8 @@ class DesktopNode:
         self.core = core
         self._connector = connector
         self._shutdown = shutdown
-        tasks = TaskTable(core)
-        self._catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks))
+        tasks, seen = TaskTable(core), SeenTable(core)
+        self._catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks, seen), seen)
         self._foundation = foundation = Foundation(core, connector, self._catalog)
         self.hosts = Hosts(core, connector, home)
         self.deletions = Deletions(foundation, self._dependents)

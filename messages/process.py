@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from stead.messages import activation
+from stead.messages.attention import AttentionRecord
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
@@ -27,6 +28,8 @@ class ProcessRecord(msgspec.Struct, frozen=True):
     last_output_at: float | None = None
     terminal: bool = False
     problem: str = ""  # why it could not start, or was lost
+    agent_of: str | None = None
+    attention: AttentionRecord | None = None
 
     @property
     def is_live(self) -> bool:
@@ -39,7 +42,7 @@ class TerminalSize(msgspec.Struct, frozen=True):
 
 
 class ProcessSpec(msgspec.Struct, frozen=True):
-    """Either a command or the name of a script."""
+    """A command, or the name of a script. With both, the command is the script's arguments."""
 
     workspace_id: str
     command: list[str] = []
@@ -48,6 +51,7 @@ class ProcessSpec(msgspec.Struct, frozen=True):
     terminal: TerminalSize | None = None  # without one it gets three pipes
     open_input: bool = False  # whether its input pipe stays open for SendInput
     followed: bool = False  # a reader is about to pace it, so no output may be dropped before that reader begins
+    agent_of: str | None = None  # the id of the task whose agent it is, which the host only compares
 
 
 class StartProcess(Mutation[None], frozen=True):

@@ -115,6 +115,27 @@ PROCESS_STATUSES = StatusSet(
 )
 
 
+class AttentionState(StrEnum):
+    WORKING = "working"  # it wrote lately, or reported so
+    QUIET = "quiet"  # no output for a while, and nothing more is known
+    WAITING = "waiting"  # it rang the bell, sent a notification, or reported so
+    FINISHED = "finished"  # it exited with code 0, or reported so
+    FAILED = "failed"  # it exited with another code, could not start, or was lost
+
+
+_A = AttentionState
+ATTENTION_STATES = StatusSet(
+    "process's attention",
+    {
+        _A.WORKING: (Severity.OK, {_A.QUIET, _A.WAITING, _A.FINISHED, _A.FAILED}),
+        _A.QUIET: (Severity.OK, {_A.WORKING, _A.WAITING, _A.FINISHED, _A.FAILED}),
+        _A.WAITING: (Severity.WARNING, {_A.WORKING, _A.QUIET, _A.FINISHED, _A.FAILED}),
+        _A.FINISHED: (Severity.OK, {_A.WORKING, _A.QUIET, _A.WAITING, _A.FAILED}),
+        _A.FAILED: (Severity.WARNING, set()),
+    },
+)
+
+
 class TaskStatus(StrEnum):
     TODO = "todo"
     IN_PROGRESS = "in_progress"

@@ -3,6 +3,7 @@
 import msgspec
 
 from stead.desktopnode.catalog.projects import ProjectTable
+from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import HostConnector
@@ -13,6 +14,7 @@ class Catalog(msgspec.Struct, frozen=True):
     projects: ProjectTable
     tasks: TaskTable
     workspaces: WorkspaceViews
+    seen: SeenTable
 
 
 class Foundation(msgspec.Struct, frozen=True):

@@ -7,11 +7,12 @@ from datetime import datetime
 import msgspec
 
 from stead.desktopnode.storage.moments import moment
+from stead.messages.attention import NEEDS_A_PERSON
 from stead.messages.errors import OutcomeClass
 from stead.messages.hints import from_host
 from stead.messages.protocol import Outcome as RecordedOutcome
 from stead.messages.review import Conflict
-from stead.messages.status import ProcessStatus, SetupState, Severity, WorkspaceStatus
+from stead.messages.status import AttentionState, ProcessStatus, SetupState, Severity, WorkspaceStatus
 from stead.messages.workspace import GitState, Origin, WorkspaceKind
 
 
@@ -45,12 +46,27 @@ class TaskRef(msgspec.Struct, frozen=True):
     name: str
 
 
+class Attention(msgspec.Struct, frozen=True):
+    """While its host is unreachable, this is only the last that was known."""
+
+    state: AttentionState
+    since: datetime
+    message: str
+    process_id: str
+
+    @property
+    def needs_person(self) -> bool:
+        return self.state in NEEDS_A_PERSON
+
+
 class ProcessSummary(msgspec.Struct, frozen=True):
     id: str
     name: str
     status: ProcessStatus
     exit_code: int | None
     last_output_at: datetime | None
+    agent_of: str | None = None  # a task's id
+    attention: Attention | None = None
 
     @property
     def is_live(self) -> bool:
@@ -83,6 +99,7 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True):
     port: int | None
     setup: SetupState
     processes: tuple[ProcessSummary, ...]
+    attention: Attention | None = None
     delete_pending: bool  # this desktop holds a tombstone for it
     start_notes: tuple[str, ...] | None = None  # how its start may not be what was meant; None where nobody looked
     conflicts: tuple[Conflict, ...] | None = None  # with its base and with other tasks; None when unknown

@@ -1,7 +1,9 @@
 """Joins mirror rows with what the desktop knows, in a fixed number of queries however many rows there are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
+from stead.desktopnode.catalog.attention import most_pressing, severity_of, unseen
+from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.tasks import TaskTable, WorkspaceOwner
 from stead.desktopnode.catalog.views import Outcome, ProcessSummary, TaskRef, Workspace
 from stead.desktopnode.hosts.connector import Host, HostConnector
@@ -12,7 +14,6 @@ from stead.messages.errors import NotFound
 from stead.messages.process import PROCESS
 from stead.messages.protocol import SILENCE_LIMIT_S
 from stead.messages.status import (
-    PROCESS_STATUSES,
     SETUP_STATES,
     WORKSPACE_STATUSES,
     Presence,
@@ -39,10 +40,11 @@ _LISTING_PROBLEMS: dict[str, str] = {
 
 
 class WorkspaceViews:
-    def __init__(self, core: DesktopCore, hosts: HostConnector, tasks: TaskTable) -> None:
+    def __init__(self, core: DesktopCore, hosts: HostConnector, tasks: TaskTable, seen: SeenTable) -> None:
         self._core = core
         self._hosts = hosts
         self._tasks = tasks
+        self._seen = seen
 
     def all(self, host: str | None = None, project_id: str | None = None) -> list[Workspace]:
         found = self._assemble(self._core.rows.of_kind(WORKSPACE.name, host))
@@ -68,7 +70,7 @@ class WorkspaceViews:
         owners = self._tasks.owners({row.id for row in rows} | {row.scope for row in rows})
         names = {row.host for row in rows}
         hosts = {name: self._hosts.get(name) or Host(name, Presence.UNKNOWN, False, None) for name in names}
-        processes = _processes(self._core, rows)
+        processes, seen = _processes(self._core, self._seen, rows)
         return [
             _workspace(
                 self._core,
@@ -77,6 +79,7 @@ class WorkspaceViews:
                 [owner for owner in owners[row.host, row.id] if owner.active or row.is_tombstone],
                 [owner for owner in owners[row.host, row.scope] if owner.task_id is None and owner.active],
                 tuple(processes.get((row.host, row.id), ())),
+                seen,
             )
             for row in rows
         ]
@@ -94,18 +97,30 @@ def _listing_order(workspace: Workspace) -> tuple[object, ...]:
     )
 
 
-def _processes(core: DesktopCore, workspaces: Sequence[MirrorRow]) -> dict[tuple[str, str], list[ProcessSummary]]:
+def _processes(
+    core: DesktopCore, table: SeenTable, workspaces: Sequence[MirrorRow]
+) -> tuple[dict[tuple[str, str], list[ProcessSummary]], Container[str]]:
+    """By host and workspace, and the ids of those whose end was seen."""
     if len(workspaces) <= _FEW:  # SQLite finds theirs faster than all can be decoded
         rows = {row for each in workspaces for row in core.rows.mentioning(PROCESS.name, each.host, each.id)}
     else:
         rows = set(core.rows.of_kind(PROCESS.name))
     listed = [(row, record) for row in rows if row.listing == ListingState.LISTED and (record := row.body(PROCESS))]
+    seen = table.among(row.id for row, record in listed if record.attention)
     found: dict[tuple[str, str], list[ProcessSummary]] = {}
     for row, record in sorted(listed, key=lambda each: (each[1].started_at, each[0].id)):
         found.setdefault((row.host, record.workspace_id), []).append(
-            ProcessSummary(row.id, record.name, record.status, record.exit_code, moment(record.last_output_at))
+            ProcessSummary(
+                row.id,
+                record.name,
+                record.status,
+                record.exit_code,
+                moment(record.last_output_at),
+                record.agent_of,
+                None if row.is_tombstone else unseen(row.id, record, seen.get(row.id)),
+            )
         )
-    return found
+    return found, seen
 
 
 def _workspace(
@@ -115,6 +130,7 @@ def _workspace(
     owners: list[WorkspaceOwner],
     scope_owners: list[WorkspaceOwner],
     processes: tuple[ProcessSummary, ...],
+    seen: Container[str],
 ) -> Workspace:
     record = row.body(WORKSPACE) or _UNREADABLE
     activation = record.activation or _NO_ACTIVATION
@@ -122,8 +138,10 @@ def _workspace(
     project = next(iter(owners or scope_owners), None)
     task_name = next((owner.task_name for owner in owners if owner.task_name), None)
     severities = [WORKSPACE_STATUSES.severity(status), SETUP_STATES.severity(activation.setup)]
-    if processes:
-        severities.append(PROCESS_STATUSES.severity(processes[-1].status))
+    attention = None
+    if processes and not row.is_tombstone:
+        attention = most_pressing(processes)
+        severities.append(severity_of(processes, attention, processes[-1].id in seen))
     git = record.git if row.listing == ListingState.LISTED else None
     if git and (git.operation or git.unmerged_files):
         severities.append(Severity.WARNING if git.unmerged_files else Severity.BUSY)
@@ -153,6 +171,7 @@ def _workspace(
         port=activation.port,
         setup=activation.setup,
         processes=processes,
+        attention=attention,
         delete_pending=row.is_tombstone,
         start_notes=None if record.start_notes is None else tuple(record.start_notes),
         conflicts=record.conflicts if git else None,

@@ -222,6 +222,9 @@ class Deletions(Feature):
                 yield from (f"{name} has started" for name in stopped if name not in kept.stopped)
 
     def _write(self, plan: DeletePlan) -> None:
+        for task in plan.tasks:
+            if task.host and task.workspace_id:
+                self._catalog.seen.mark_workspace(task.host, task.workspace_id, task.id)
         for removal in plan.removals:
             workspace = removal.workspace
             head = workspace.git.head if workspace.git and removal.branch else None
@@ -264,6 +267,7 @@ class Deletions(Feature):
     def _write_tombstone(self, workspace: Workspace, **options: object) -> None:
         if row := self._core.rows.get(workspace.host, workspace.id):
             self._core.write_tombstone(row, **options)
+            self._catalog.seen.mark_workspace(row.host, row.id)
 
     def _branch_in_mirror(self, workspace: Workspace) -> FrozenBranch | None:
         """A guess from names alone, which the host checks before it deletes anything."""

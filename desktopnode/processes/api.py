@@ -10,8 +10,9 @@ from datetime import datetime
 
 import msgspec
 
+from stead.desktopnode.catalog.attention import unseen
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.views import Attention, Workspace
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
 from stead.desktopnode.processes.streams import PATIENCE_S, OnOutage, Patience, ProcessInput, follow_output
@@ -51,6 +52,8 @@ class Process(msgspec.Struct, frozen=True, kw_only=True):
     terminal: bool
     problem: str
     delete_pending: bool
+    agent_of: str | None = None  # a task's id
+    attention: Attention | None = None
 
     @property
     def is_live(self) -> bool:
@@ -71,13 +74,13 @@ class Processes(Feature):
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
         rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == ListingState.LISTED]
-        found = [each for each in map(_view, rows) if each and workspace_id in (None, each.workspace_id)]
+        found = [each for each in self._views(rows) if workspace_id in (None, each.workspace_id)]
         return sorted(found, key=lambda each: (each.started_at, each.id))
 
     def get(self, process_id: str) -> Process | None:
         """Returns the process with this id, or None."""
         row = self._core.rows.find(process_id)
-        return _view(row) if row and row.kind == PROCESS.name else None
+        return next(self._views([row]), None) if row and row.kind == PROCESS.name else None
 
     def find(self, name: str, *, workspace_id: str | None = None) -> Process:
         """Finds one by id, name, script, id prefix or `host:name`. In one workspace, the running or newest wins."""
@@ -109,26 +112,32 @@ class Processes(Feature):
         process_id: str | None = None,
         owner_id: str | None = None,
         subfolder: str = "",
+        agent_of: str | None = None,
     ) -> Process:
         """Starts a command or a script, and returns at once. While setup runs, the process is `starting`.
 
         The same `process_id` again starts nothing. Without a terminal its input is empty unless `open_input`. Pass
         `followed` before a `follow` with `pace`. The entity `owner_id` is bound to it before anything is sent.
-        It starts in `subfolder` of the workspace, or at the root if that is not there.
+        It starts in `subfolder` of the workspace, or at the root if that is not there. With a `script`, `command` is
+        that script's arguments. With `agent_of` it becomes that task's agent, as with `desk.agents.start`.
         """
         if isinstance(command, str):
             raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
         workspace = require_workspace(self._catalog.workspaces, workspace_id)
         if workspace.delete_pending:
             raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
-        spec = ProcessSpec(workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed)
+        spec = ProcessSpec(
+            workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed, agent_of
+        )
         fields = (check_id(process_id or str(uuid.uuid4())), spec, None, dict(env or {}), skip_setup)
         verb = StartProcessBelow(*fields, subfolder) if subfolder else StartProcess(*fields)
-        if subfolder and not ((info := self._hosts.reach(workspace.host).session.info) and info.acts_as_caller):
+        if subfolder and self._is_outdated(workspace.host):
             raise Unsupported(
                 f"The Stead on host {workspace.host} is too old to start a command in {subfolder}. Upgrade it, or run "
                 "this from the root of the checkout."
             )
+        if script and command and self._is_outdated(workspace.host):
+            raise Unsupported(f"The Stead on host {workspace.host} is too old to give a script arguments. Upgrade it.")
         if owner_id is None:
             self._hosts.call(workspace.host, verb)
         else:
@@ -190,16 +199,24 @@ class Processes(Feature):
         """Has the host stop the process and drop its log, now or when it is back."""
         self._resources.delete(self._require(process_id).id)
 
+    def _is_outdated(self, host: str) -> bool:
+        return not ((info := self._hosts.reach(host).session.info) and info.acts_as_caller)
+
+    def _views(self, rows: Sequence[MirrorRow]) -> Iterator[Process]:
+        seen = self._catalog.seen.among(row.id for row in rows)
+        return filter(None, (_view(row, seen.get(row.id)) for row in rows))
+
     def _require(self, process_id: str) -> Process:
         if process := self.get(process_id):
             return process
         raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
 
 
-def _view(row: MirrorRow) -> Process | None:
+def _view(row: MirrorRow, seen_since: float | None) -> Process | None:
     if (record := row.body(PROCESS)) is None:
         return None
     vanished = record.is_live and row.listing == ListingState.ABSENT
+    is_current = row.listing == ListingState.LISTED and not row.is_tombstone
     return Process(
         id=row.id,
         name=record.name,
@@ -215,4 +232,6 @@ def _view(row: MirrorRow) -> Process | None:
         terminal=record.terminal,
         problem="The host no longer has it." if vanished else record.problem,
         delete_pending=row.is_tombstone,
+        agent_of=record.agent_of,
+        attention=unseen(row.id, record, seen_since) if is_current else None,
     )

@@ -35,7 +35,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.broker.roster": "Member",
     "desktopnode.catalog.projects": "Project ProjectRepository",
     "desktopnode.catalog.tasks": "Task",
-    "desktopnode.catalog.views": "Outcome ProcessSummary TaskRef Workspace",
+    "desktopnode.catalog.views": "Attention Outcome ProcessSummary TaskRef Workspace",
     "desktopnode.conversations.search": "SearchHit",
     "desktopnode.conversations.table": "Conversation",
     "desktopnode.conversations.transcript": "MAX_MESSAGE_CHARS Message NewMessage",
@@ -71,7 +71,8 @@ _NAMES_BY_MODULE = {
     "messages.review": "Conflict Total",
     "messages.settings": "SettingsDraft",
     "messages.status": (
-        "PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus WorkspaceStatus worst"
+        "AttentionState PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus "
+        "WorkspaceStatus worst"
     ),
     "messages.trash": "Held Unsaved",
     "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",

@@ -22,6 +22,7 @@ from stead.desktopnode.broker.roster import Member as Member
 from stead.desktopnode.catalog.projects import Project as Project
 from stead.desktopnode.catalog.projects import ProjectRepository as ProjectRepository
 from stead.desktopnode.catalog.tasks import Task as Task
+from stead.desktopnode.catalog.views import Attention as Attention
 from stead.desktopnode.catalog.views import Outcome as Outcome
 from stead.desktopnode.catalog.views import ProcessSummary as ProcessSummary
 from stead.desktopnode.catalog.views import TaskRef as TaskRef
@@ -87,6 +88,7 @@ from stead.messages.review import Conflict as Conflict
 from stead.messages.review import Total as Total
 from stead.messages.settings import SettingsDraft as SettingsDraft
 from stead.messages.status import PRESENCES as PRESENCES
+from stead.messages.status import AttentionState as AttentionState
 from stead.messages.status import Presence as Presence
 from stead.messages.status import ProcessStatus as ProcessStatus
 from stead.messages.status import RunStatus as RunStatus

@@ -15,6 +15,7 @@ OWNERS = {
     "storage/scrubbing.py": {"traces"},
     "sync/": {"hosts", "looked", "mirror", "bindings"},
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
+    "catalog/seen.py": {"seen"},
     "catalog/tasks.py": {"tasks"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},

@@ -1,6 +1,6 @@
 """The desktop file's format. Once a version is released its migration never changes; add another."""
 
-from stead.desktopnode.storage.schema import automations, conversations, core, erasure
+from stead.desktopnode.storage.schema import automations, conversations, core, erasure, seen
 
 APPLICATION_ID = 0x53746444
-MIGRATIONS = (core.VERSION_1 + conversations.VERSION_1 + automations.VERSION_1, erasure.VERSION_2)
+MIGRATIONS = (core.VERSION_1 + conversations.VERSION_1 + automations.VERSION_1, erasure.VERSION_2, seen.VERSION_3)
