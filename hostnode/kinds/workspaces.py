@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ParamSpec
 
 from stead.actors.keys import KeyType
+from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.flow import Creation
 from stead.hostnode.creation.refreshing import Refreshes
 from stead.hostnode.deletion.flow import WorktreeDeletion
@@ -50,6 +51,7 @@ class Workspaces(HostHalf):
         self.records = self.catalog.records
         self.observer = self.catalog.observer
         self.store = TrashStore(host)
+        self.checkpoints = Checkpoints(host, self.catalog)
         self._refreshes: dict[str, Refreshes] = {}
         self.previews = DeletePreviews(self.catalog)
         self._registrar = Registrar(self.catalog)

@@ -42,9 +42,13 @@ class ObjectStore:
         self._waiting = anchors.waiting_room(common_dir, name)
 
     @property
+    def folders(self) -> list[Path]:
+        return [self.folder, self._waiting]
+
+    @property
     def environment(self) -> dict[str, str]:
         """With this, a git in the repository also reads the store."""
-        return _reading(self.folder, self._waiting)
+        return reading(*self.folders)
 
     def contents(self) -> Contents:
         try:
@@ -184,7 +188,7 @@ class ObjectStore:
 
     def _writer(self) -> Packer:
         """Git drafts a pack in its first object folder, which must be on the file system that the pack is for."""
-        lenders = _reading(self._common_dir / "objects", self._waiting)
+        lenders = reading(self._common_dir / "objects", self._waiting)
         return Packer(self._common_dir, {"GIT_OBJECT_DIRECTORY": str(self.folder), **lenders})
 
     def _record(self, before: Contents, tips: Iterable[GitObject], borrowed: set[str]) -> None:
@@ -206,7 +210,7 @@ def _commits(objects: Iterable[GitObject]) -> set[str]:
     return {each.oid for each in objects if each.type == "commit"}
 
 
-def _reading(*folders: Path) -> dict[str, str]:
+def reading(*folders: Path) -> dict[str, str]:
     listed = os.pathsep.join(_quoted(folder) for folder in folders if folder.is_dir())
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": listed} if listed else {}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -97,6 +97,10 @@ class Changes:
         if any(map(inside, candidates | self._rename_candidates())):
             self._find_renames(tree)
         self.closed = closed_in(self.ignored, self._untracked)
+
+    def paths(self) -> tuple[Collection[str], Collection[str], Collection[str]]:
+        """Those that differ from the index, the untracked and the ignored. A later scan leaves these as they are."""
+        return set(filter(self.is_modified, self._tracked)), self._untracked.keys(), self.ignored
 
     def is_untracked(self, path: str) -> bool:
         return path in self._untracked

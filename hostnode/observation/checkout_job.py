@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from stead.hostnode.git.reader import RefReader, file_version
 from stead.hostnode.observation.changes import Totals
 from stead.hostnode.observation.context import Context
+from stead.hostnode.observation.findings import Findings
 from stead.hostnode.observation.folders import DOT_GIT
 from stead.hostnode.observation.identity import identity_of
 from stead.hostnode.observation.index_copy import touched_paths
@@ -214,7 +215,9 @@ class CheckoutJob(Job):
         if self._is_bare:
             self._report_totals(Totals())
         else:
-            self._tree.update(doubts, footing, self._report_totals, self._report_delay)
+            touched = self._tree.update(doubts, footing, self._report_totals, self._report_delay)
+            if (feed := self._context.feeds.get(self.id)) and self.is_tracked:
+                feed.publish(Findings(checkout, self._head[0], footing, *self._tree.paths()), touched)
         self._footing = footing
 
     def _read_footing(self, rules: Rules) -> Footing:
@@ -249,6 +252,8 @@ class CheckoutJob(Job):
 
     def _report(self, state: GitState | None, problem: str) -> None:
         self.is_excused = False
+        if problem and (feed := self._context.feeds.get(self.id)) and self.is_tracked:
+            feed.fail(problem)
         if (state, problem) != self._reported:
             with self._context.reporting:
                 if self.is_tracked and self._context.scheduler.is_open:

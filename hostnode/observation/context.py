@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from stead.hostnode.observation.findings import Feed
 from stead.hostnode.observation.scheduler import Scheduler
 from stead.hostnode.observation.watches import Watches
 from stead.messages.workspace import GitState
@@ -29,5 +30,6 @@ class Context:
     scheduler: Scheduler
     watches: Watches
     copies_dir: Path
+    feeds: dict[str, Feed] = field(default_factory=dict)  # of the checkouts that someone follows
     # Keeps the last report of a replaced job from overtaking its successor's first. Tracking never takes it.
     reporting: threading.Lock = field(default_factory=threading.Lock)

@@ -11,6 +11,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.machine.settings import WatcherName
 from stead.hostnode.observation.checkout_job import CheckoutJob
 from stead.hostnode.observation.context import Context, ObserverListener
+from stead.hostnode.observation.findings import Feed
 from stead.hostnode.observation.poller import Poller
 from stead.hostnode.observation.positions import Subject
 from stead.hostnode.observation.repository_job import RepositoryJob
@@ -105,6 +106,16 @@ class Observer:
     def ignored_paths(self, workspace_id: str) -> frozenset[str] | None:
         """As of the last look, and None if none has succeeded."""
         return job.ignored_paths if (job := self._checkouts.get(workspace_id)) else None
+
+    def feed(self, workspace_id: str) -> Feed:
+        """From now on its looks are told there, beginning with one that may find nothing new."""
+        feed = self._context.feeds.setdefault(workspace_id, Feed())
+        if job := self._checkouts.get(workspace_id):
+            self._scheduler.request(job)
+        return feed
+
+    def end_feed(self, workspace_id: str) -> None:
+        self._context.feeds.pop(workspace_id, None)
 
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""

@@ -1,6 +1,6 @@
 """One working tree: its changes, and the watches that say which of its paths to ask git about again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os.path import lexists
@@ -125,10 +125,11 @@ class WorkingTree:
 
     def update(
         self, doubts: Doubts, footing: Footing, report: Callable[[Totals], None], report_delay: Callable[[str], None]
-    ) -> None:
+    ) -> set[str]:
         """Reports as soon as it knows, and again after looking into folders that were not yet watched.
 
         Before that, `report_delay` may be given a large file that is likely to keep git busy.
+        Returns the paths at or below which anything may have been written.
         """
         self._large = large_among(self._root, self._large | self._changes.large | doubts.paths)
         if not self.is_watched:
@@ -137,6 +138,7 @@ class WorkingTree:
         if before is None or footing.rules != before.rules or footing.own_rules != before.own_rules:
             doubts.note_everything()
         paths, folders = self._worth_asking(doubts, footing), set(doubts.folders)
+        touched = doubts.paths | doubts.folders
         if doubts.attributes:
             self._index_copy.discard()
         closed = self._changes.closed
@@ -151,8 +153,13 @@ class WorkingTree:
             if not paths:
                 break
             closed = self._changes.closed
+            touched |= paths
             self._scan(paths, footing)
         self._footing = footing
+        return touched if self.is_watched else {ROOT}
+
+    def paths(self) -> tuple[Collection[str], Collection[str], Collection[str]]:
+        return self._changes.paths()
 
     def release(self) -> None:
         self._stop_watching()

@@ -1,0 +1,124 @@
+"""Reading and writing git objects in this process. The format is that of gitformat-loose(5)."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stead.actors.state.home import flush_to_disk
+from stead.hostnode.objects.plumbing import plumb
+from stead.messages.errors import StoreCorrupt
+
+if TYPE_CHECKING:
+    import pygit2
+
+_FASTEST = 1
+_STORED = 0
+
+
+class LooseObjects:
+    """Writes to one folder, and reads from wherever a git with `environment` would. For one thread at a time."""
+
+    def __init__(self, folder: Path, common_dir: Path, algorithm: str, environment: Mapping[str, str]) -> None:
+        self.folder = folder
+        self.written_bytes = 0
+        self._common_dir = common_dir
+        self._algorithm = algorithm
+        self._environment = environment
+        self._unflushed: set[str] = set()
+        self._library: pygit2.Odb | None = None
+
+    def id_of(self, kind: str, content: bytes) -> str:
+        digest = hashlib.new(self._algorithm, _header(kind, content), usedforsecurity=False)
+        digest.update(content)
+        return digest.hexdigest()
+
+    def write(self, kind: str, content: bytes, oid: str = "") -> str:
+        """Also what the repository has, since nothing may hold it there."""
+        file = self._file(oid := oid or self.id_of(kind, content))
+        if not os.path.exists(file):
+            # A tree is mostly ids, which do not shrink. Packing it later as a delta is what saves space.
+            packed = zlib.compress(_header(kind, content) + content, _STORED if kind == "tree" else _FASTEST)
+            with suppress(FileExistsError):
+                os.mkdir(os.path.dirname(file), 0o700)
+            draft = f"{self.folder}/tmp_object"
+            try:
+                with open(draft, "wb") as opened:
+                    opened.write(packed)
+                os.rename(draft, file)
+            except OSError:
+                Path(draft).unlink(missing_ok=True)
+                raise
+            self.written_bytes += len(packed)
+            self._unflushed.add(file)
+        return oid
+
+    def own(self, blobs: set[str]) -> None:
+        """Copies those that are only elsewhere, and answers for those that git wrote here."""
+        here = {oid for oid in blobs if os.path.exists(self._file(oid))}
+        self._unflushed.update(map(self._file, here))
+        for oid, content in self.read_many(blobs - here).items():
+            self.write("blob", content, oid)
+
+    def read(self, oid: str) -> bytes:
+        if (content := self.read_many({oid}).get(oid)) is None:
+            raise StoreCorrupt(f"The git object {oid} is missing from {self._common_dir} and from {self.folder}.")
+        return content
+
+    def read_many(self, oids: set[str]) -> dict[str, bytes]:
+        """Without those that this machine lacks."""
+        found = {oid: content for oid in oids if (content := self._read_in_process(oid)) is not None}
+        if rest := oids - found.keys():
+            result = plumb(self._common_dir, "cat-file", "--batch", lines=rest, env=self._environment, ok_codes=None)
+            output, start = result.stdout, 0
+            while (end := output.find(b"\n", start)) > 0:
+                words, start = output[start:end].split(), end + 1
+                if len(words) == 3:
+                    found[words[0].decode()] = output[start : start + int(words[2])]
+                    start += int(words[2]) + 1
+        return found
+
+    def flush(self) -> None:
+        """Makes all that was written durable."""
+        folders = {os.path.dirname(file) for file in self._unflushed}
+        for path in (*self._unflushed, *folders, *([str(self.folder)] if folders else [])):
+            with suppress(FileNotFoundError), _opened(path) as descriptor:  # it has been packed since
+                flush_to_disk(descriptor)
+        self._unflushed.clear()
+
+    def close(self) -> None:
+        """Lets go of the repository's packs."""
+        self._library = None
+
+    def _read_in_process(self, oid: str) -> bytes | None:
+        with suppress(FileNotFoundError), open(self._file(oid), "rb") as file:
+            return zlib.decompress(file.read()).partition(b"\0")[2]
+        if self._algorithm != "sha1":  # which is all that libgit2 knows
+            return None
+        import pygit2
+
+        with suppress(KeyError, ValueError, OSError, pygit2.GitError):
+            if self._library is None:
+                self._library = pygit2.Odb(str(self._common_dir / "objects"))
+                self._library.add_disk_alternate(str(self.folder))
+            return bytes(self._library.read(oid)[1])
+        return None
+
+    def _file(self, oid: str) -> str:
+        return f"{self.folder}/{oid[:2]}/{oid[2:]}"
+
+
+def _header(kind: str, content: bytes) -> bytes:
+    return f"{kind} {len(content)}\0".encode()
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

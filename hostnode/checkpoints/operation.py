@@ -1,0 +1,59 @@
+"""What git has noted about a rebase, merge, cherry-pick, revert, am or bisection that is under way."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.checkpoints.loose import LooseObjects
+from stead.hostnode.checkpoints.trees import FILE, Entry, Trees
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.machine.disk import read_if_there, walk
+from stead.hostnode.objects.plumbing import look_up, plumb
+
+# In the admin folder. Git keeps all of these as files, also beside a reftable.
+STATE_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
+STATE_FILES = (
+    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG", "BISECT_LOG", "BISECT_START", "BISECT_TERMS"),
+    *("BISECT_NAMES", "BISECT_ANCESTORS_OK", "BISECT_FIRST_PARENT"),
+)
+STATE_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH", "BISECT_HEAD", "BISECT_EXPECTED_REV")
+STATE_REF_FOLDERS = ("refs/bisect", "refs/rewritten")
+
+_SIGNS = {*STATE_FOLDERS, *STATE_FILES, "CHERRY_PICK_HEAD", "REVERT_HEAD"}
+_OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
+_STEP_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
+
+
+class OperationState(NamedTuple):
+    tree: str | None = None
+    refs: dict[str, str] = {}
+    commits: list[str] = []
+
+
+def state_files(admin_dir: Path) -> dict[str, bytes] | None:
+    """None if nothing is under way."""
+    if not (present := _SIGNS.intersection(os.listdir(admin_dir))):
+        return None
+    files = [admin_dir / name for name in present.intersection(STATE_FILES)]
+    for name in present.intersection(STATE_FOLDERS):
+        files += (Path(found) for found in walk(admin_dir / name) if found.is_file(follow_symlinks=False))
+    return {str(file.relative_to(admin_dir)): read_if_there(file) for file in files if file.suffix != ".lock"}
+
+
+def read_operation(checkout: Checkout, files: dict[str, bytes], trees: Trees, objects: LooseObjects) -> OperationState:
+    listing = plumb(checkout.admin_dir, "for-each-ref", "--format=%(refname)", *STATE_REF_FOLDERS).text
+    ref_names = [*STATE_REFS, *filter(None, listing.split("\n"))]
+    named = {oid.decode() for name, content in files.items() for oid in _named_in(name, content)}
+    found = look_up(checkout.admin_dir, [*ref_names, *named])
+    entries = {name: Entry(FILE, objects.write("blob", content)) for name, content in files.items()}
+    return OperationState(
+        trees.edit(trees.empty, entries),
+        {name: found[name].oid for name in ref_names if name in found},
+        sorted({each.oid for each in found.values() if each.type == "commit"}),
+    )
+
+
+def _named_in(name: str, content: bytes) -> list[bytes]:
+    has_steps = "todo" in name or name.endswith("/done")
+    return [*_OID.findall(content), *(_STEP_OID.findall(content) if has_steps else ())]
