@@ -7,7 +7,7 @@ network, any thread may call them, and callbacks arrive on the link's own thread
 from collections.abc import Callable
 from typing import Protocol
 
-Respond = Callable[[bytes], None]
+Respond = Callable[[bytes], None]  # may be called any number of times
 
 
 class LinkListener(Protocol):
@@ -35,7 +35,7 @@ class ClientLink(Protocol):
         """Starts connecting. Called once."""
 
     def request(self, token: str, frame: bytes) -> bool:
-        """False if it was certainly not sent. The token is letters, digits and hyphens, and differs for each send."""
+        """False if it was certainly not sent. The token is letters, digits and hyphens, for `on_undelivered`."""
 
     def close(self) -> None: ...
 

@@ -1,6 +1,7 @@
 """A desktop's standing with one host: whether it is there, which run it is, and the calls that it owes an answer."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -10,10 +11,13 @@ from typing import Protocol, TypeVar
 from stead.actors.clock import Clock
 from stead.actors.links.calls import ASK_AGAIN_S, PendingCall, new_request_id
 from stead.actors.links.interface import ClientLink
+from stead.actors.links.streams.frames import is_stream_frame, unpack_frame
+from stead.actors.links.streams.stream import LANE_ID_BYTES, Lane, Stream
 from stead.messages import codec
 from stead.messages.caller import Caller
 from stead.messages.errors import (
     BadMessage,
+    Closed,
     HostConflict,
     HostUnreachable,
     OutcomeUnknown,
@@ -82,6 +86,8 @@ class HostSession:
         self._fresh_greetings: set[str] = set()  # those sent since the current run was settled
         self._greeted_s = self._conflict_s = float("-inf")
         self._watching = self._connected = self._closed = self._warned = False
+        self._lane_id = os.urandom(LANE_ID_BYTES)
+        self._lane = Lane(clock, lambda frame: link.request("stream", frame), link.max_payload)
 
     def start(self) -> None:
         self._watch_for_silence()
@@ -93,6 +99,7 @@ class HostSession:
             self._become(Presence.UNREACHABLE, "this desktop is closing")
             for call in list(self._calls.values()):
                 self._abandon(call, self.reason)
+            self._lane.abort(Closed("This desktop node was closed."))
         self.link.close()
 
     def refusal(self) -> HostUnreachable:
@@ -118,6 +125,16 @@ class HostSession:
             self._calls[call.id] = call
             self._ask(call)
             return call.future
+
+    def new_stream(self, *, outlasts_cuts: bool) -> Stream:
+        """A verb must then tell the host of it. Unless it `outlasts_cuts`, it fails as soon as the host is away."""
+        with self._lock:
+            if self.presence is not Presence.REACHABLE:
+                raise self.refusal()
+            self._lane.max_payload = self.link.max_payload
+            stream = self._lane.open(self._lane_id + os.urandom(LANE_ID_BYTES))
+            stream.is_opening, stream.outlasts_cuts = True, outlasts_cuts
+            return stream
 
     def on_connected(self) -> None:
         with self._lock:
@@ -152,7 +169,9 @@ class HostSession:
                     self._hear(event.position, event.changes)
 
     def on_reply(self, frame: bytes) -> None:
-        if reply := self._unpacked(frame, Reply):
+        if is_stream_frame(frame):
+            self._lane.hear(unpack_frame(frame))
+        elif reply := self._unpacked(frame, Reply):
             with self._lock:
                 if reply.request_id in self._greetings:
                     with suppress(BadMessage):
@@ -266,6 +285,10 @@ class HostSession:
         self.reason, self.is_silent, self.presence = reason, silent, PRESENCES.move(self.presence, presence)
         if presence is not Presence.UNREACHABLE:
             self._watch_for_silence()
+        if presence is Presence.REACHABLE:
+            self._lane.resume()
+        else:
+            self._lane.abort(self.refusal(), lambda stream: not stream.outlasts_cuts)
         if changed:
             self._listener.after_presence()
 

@@ -6,7 +6,7 @@ import builtins
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
@@ -18,6 +18,7 @@ import msgspec
 
 from stead.actors.keys import KeyType
 from stead.desktopnode.hosts.links import HAS_LOCAL_HOST, Links
+from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage, Patience
 from stead.desktopnode.runtime.core import SAVE_SEEN_S, DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.connection import HostConnection
@@ -35,6 +36,8 @@ from stead.messages.subjects import LOCAL_HOST
 
 if TYPE_CHECKING:
     from stead.desktopnode.hosts.local import LocalHost
+    from stead.desktopnode.hosts.streams import OnProgress
+    from stead.messages.stream import Offer, Upload
 
 R = TypeVar("R")
 
@@ -95,6 +98,31 @@ class HostConnector:
     def send(self, host: str, verb: Verb[R]) -> Future[R]:
         """Returns once it is sent. Done callbacks run on a link's thread and must not block."""
         return self._reach_for(host, verb).send(verb)
+
+    def patience(self, host: str, limit_s: float = PATIENCE_S, on_outage: OnOutage | None = None) -> Patience:
+        return Patience(self._core, lambda: self.reach(host), limit_s, on_outage)
+
+    def read_stream(
+        self, host: str, offer: Offer, *, start: int = 0, on_progress: OnProgress | None = None
+    ) -> Iterator[bytes]:
+        """Yields exactly the offer's bytes from `start` on, through cuts and restarts, or raises."""
+        from stead.desktopnode.hosts.streams import read_offer
+
+        return read_offer(self.patience(host), offer, start, on_progress)
+
+    def upload(self, host: str, source: bytes | Path, purpose: str, *, on_progress: OnProgress | None = None) -> Upload:
+        """Returns what a verb passes to `host.streams.claim`. The same bytes and `purpose` go on where they stopped."""
+        from stead.desktopnode.hosts.streams import upload
+
+        return upload(self.patience(host), source, purpose, on_progress)
+
+    def relay(
+        self, source: str, offer: Offer, target: str, purpose: str, *, on_progress: OnProgress | None = None
+    ) -> Upload:
+        """Uploads one host's offer to another, keeping none of it here."""
+        from stead.desktopnode.hosts.streams import relay
+
+        return relay(self.patience(source), offer, self.patience(target), purpose, on_progress)
 
     def catch_up(self, host: str) -> None:
         self.reach(host).send_encoded(Hello.verb, codec.encode(Hello()), attempt="").result()

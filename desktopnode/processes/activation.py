@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.processes.api import require_workspace
-from stead.desktopnode.processes.streams import PATIENCE_S, Patience
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
 from stead.messages.status import SetupState
 
@@ -21,7 +20,7 @@ class Activations(Feature):
 
     def wait(self, workspace_id: str, timeout_s: float | None = None) -> Workspace:
         """Waits until setup is not running, and returns the workspace."""
-        patience = Patience(self._foundation, self._workspace(workspace_id).host, PATIENCE_S)
+        patience = self._hosts.patience(self._workspace(workspace_id).host)
         patience.wait_until(lambda: self._workspace(workspace_id).setup is not SetupState.RUNNING, timeout_s)
         return self._workspace(workspace_id)
 

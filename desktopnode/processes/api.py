@@ -14,8 +14,9 @@ from stead.desktopnode.catalog.attention import unseen
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Attention, Workspace
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
-from stead.desktopnode.processes.streams import PATIENCE_S, OnOutage, Patience, ProcessInput, follow_output
+from stead.desktopnode.processes.streams import ProcessInput, follow_output
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
@@ -164,20 +165,20 @@ class Processes(Feature):
         With `pace`, the process is held back to this reader's speed, so that nothing is dropped. A host that goes away
         is waited for, up to `patience_s`.
         """
-        patience = Patience(self._foundation, self._require(process_id).host, patience_s, on_outage)
+        patience = self._hosts.patience(self._require(process_id).host, patience_s, on_outage)
         return follow_output(patience, process_id, offset, pace)
 
     def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
         """Waits until the process has ended, and returns it."""
         process = self._require(process_id)
         if process.is_live:
-            patience = Patience(self._foundation, process.host, patience_s)
+            patience = self._hosts.patience(process.host, patience_s)
             patience.wait_until(lambda: not self._require(process_id).is_live, timeout_s)
         return self._require(process_id)
 
     def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> ProcessInput:
         """Returns a writer for the process's input."""
-        return ProcessInput(Patience(self._foundation, self._require(process_id).host, patience_s), process_id)
+        return ProcessInput(self._hosts.patience(self._require(process_id).host, patience_s), process_id)
 
     def resize(self, process_id: str, size: TerminalSize) -> None:
         """Sets the size of the process's terminal."""

@@ -1,69 +1,17 @@
 """A process's output and input as streams that last through a lost connection or a restart of the host."""
 
 import threading
-import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
-from functools import partial
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import nullcontext
 
 from stead.actors.keys import KeyType
-from stead.desktopnode.catalog.feature import Foundation
-from stead.messages.errors import Busy, Closed, HostUnreachable, OutcomeUnknown, SteadError, TimedOut
-from stead.messages.kinds import Repeatable
+from stead.desktopnode.hosts.patience import Patience
 from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
 from stead.messages.protocol import ENVELOPE_BYTES
 
-R = TypeVar("R")
-OnOutage = Callable[[SteadError], object]
-
-PATIENCE_S = 60.0
-
 _POLL_S = 5.0
-_RETRY_S = 0.1
 _HOLD = KeyType("hold")
-
-
-class Patience:
-    """Repeats what is harmless to repeat while a host is away. One that was never reached fails at once."""
-
-    def __init__(self, foundation: Foundation, host: str, limit_s: float, on_outage: OnOutage | None = None) -> None:
-        self.core = foundation.core
-        self._reach = partial(foundation.hosts.reach, host)
-        self.connection = self._reach()
-        self._limit_s = limit_s
-        self._on_outage = on_outage
-
-    def call(self, verb: Repeatable[R]) -> R:
-        return self._repeat(lambda: self._reach().send(verb).result())
-
-    def wait_until(self, condition: Callable[[], bool], timeout_s: float | None) -> None:
-        """For a condition on the mirror."""
-        deadline = None if timeout_s is None else time.monotonic() + timeout_s
-        while not condition():
-            self._repeat(self._reach, deadline)
-            try:
-                self.core.journal.wait_until(
-                    lambda: condition() or not self.connection.is_reachable, deadline and deadline - time.monotonic()
-                )
-            except TimedOut:
-                raise TimedOut("It is still running, and the time to wait is over.", hint="stead ps") from None
-
-    def _repeat(self, attempt: Callable[[], R], deadline: float | None = None) -> R:
-        give_up_at = None
-        while True:
-            try:
-                return attempt()
-            except (HostUnreachable, OutcomeUnknown, Busy, Closed) as error:
-                if give_up_at is None:
-                    give_up_at = min(time.monotonic() + self._limit_s, deadline or float("inf"))
-                    if self._on_outage:
-                        self._on_outage(error)
-                if time.monotonic() >= give_up_at:
-                    raise
-            with suppress(TimedOut):  # a pause that closing the node cuts short
-                self.core.journal.wait_until(lambda: False, _RETRY_S)
 
 
 def follow_output(patience: Patience, process_id: str, offset: int, pace: bool) -> Iterator[Output]:

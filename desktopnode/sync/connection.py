@@ -10,6 +10,7 @@ from stead.actors.clock import Clock
 from stead.actors.links.interface import ClientLink
 from stead.actors.links.local import LocalClientLink
 from stead.actors.links.session import HostSession
+from stead.actors.links.streams.stream import Stream
 from stead.actors.router import KeyedExecutor
 from stead.desktopnode.sync.follower import Follower
 from stead.desktopnode.sync.mirror import Mirror
@@ -20,6 +21,7 @@ from stead.messages.hints import from_host
 from stead.messages.kinds import Repeatable, Verb, result_type
 from stead.messages.protocol import Changes, Hello, HostPosition, Refresh, Reply
 from stead.messages.status import Presence
+from stead.messages.stream import OpenStream
 
 R = TypeVar("R")
 
@@ -69,6 +71,18 @@ class HostConnection:
             verb = msgspec.structs.replace(verb, **{field: getattr(caller, field) for field in unset})
         answer = self.session.call(verb.verb, codec.encode(verb), caller=caller, on_stage=on_stage)
         return self._mirrored(answer, lambda reply: codec.decode(reply.body, as_type), not isinstance(verb, Repeatable))
+
+    def open_stream(self, verb: Callable[[bytes], OpenStream[Any]], *, outlasts_cuts: bool = False) -> Stream:
+        """`verb` is given the stream's id. Nothing waits for its answer: if it fails, so does the stream."""
+        stream = self.session.new_stream(outlasts_cuts=outlasts_cuts)
+
+        def on_answer(answer: Future[Any]) -> None:
+            stream.is_opening = False
+            if error := answer.exception():
+                stream.abort(SteadError.wrap(error))
+
+        self.send(verb(stream.id)).add_done_callback(on_answer)
+        return stream
 
     def send_encoded(self, verb: str, body: bytes, attempt: str) -> Future[HostPosition]:
         """A tombstone stores no caller, so its delete acts for the process that sends it."""

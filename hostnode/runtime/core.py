@@ -21,6 +21,7 @@ from stead.hostnode.runtime.dispatcher import Dispatcher, StageListener
 from stead.hostnode.runtime.keys import REFRESH_KEY
 from stead.hostnode.runtime.publisher import Publisher
 from stead.hostnode.runtime.registry import Registry
+from stead.hostnode.runtime.stream_verbs import StreamVerbs
 from stead.messages.errors import Closed, InvalidDefinition
 from stead.messages.kinds import check_kinds
 from stead.messages.protocol import HEARTBEAT_S, Hello, HostInfo, Refresh
@@ -69,7 +70,8 @@ class HostCore:
         self._stopping = False
         self._refresh_lock = threading.Lock()
         self._next_refresh: Future[None] | None = None
-        routes = routes_of(self, self._publisher)
+        self._stream_verbs = StreamVerbs(self.context)
+        routes = routes_of(self, self._publisher, self._stream_verbs)
         try:
             for definition_type in definition_types:
                 self.context.definitions.append(definition := definition_type(self.context))
@@ -85,6 +87,7 @@ class HostCore:
                 definition.start()
                 self._started.append(definition)
         self._refresh(Refresh(), Call())
+        self._stream_verbs.clearing.start()
         self._beat()
 
     def serve(self, link: ServerLink, *, is_remote: bool = False) -> None:

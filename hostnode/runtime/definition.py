@@ -12,8 +12,10 @@ from stead.actors.keys import Key
 from stead.actors.periodic import Periodic
 from stead.actors.router import KeyedExecutor
 from stead.hostnode.callers.acting import Callers
+from stead.hostnode.runtime.call import Call as Call
 from stead.hostnode.runtime.registry import Registry
-from stead.messages.errors import SteadError
+from stead.hostnode.runtime.stream_files import StreamFiles
+from stead.hostnode.runtime.streams import HostStreams
 from stead.messages.kinds import Kind, Verb
 
 R = TypeVar("R")
@@ -22,30 +24,6 @@ H = TypeVar("H", bound="HostHalf")
 F = TypeVar("F", bound=Callable[..., object])
 
 Keys = Sequence[Key | str]  # plain text is a resource's id
-
-
-class Call:
-    """One request, as its handler sees it."""
-
-    def __init__(self, max_result_bytes: int = 2**20, on_stage: Callable[[str], None] = lambda stage: None) -> None:
-        self.max_result_bytes = max_result_bytes
-        self.current_stage = ""
-        self._on_stage = on_stage
-        self._cancelled_with: SteadError | None = None
-
-    def stage(self, name: str) -> None:
-        """Names the step that begins now. The caller sees it as progress, and a failure's outcome carries it."""
-        self.current_stage = name
-        self._on_stage(name)
-
-    def cancel(self, reason: SteadError) -> None:
-        """The host calls this when a delete of the call's resource arrives, and when it stops."""
-        self._cancelled_with = reason
-
-    def raise_if_cancelled(self) -> None:
-        """Raises `Deleted` or `Closed` once the call is cancelled. Call it between the steps of anything slow."""
-        if reason := self._cancelled_with:
-            raise type(reason)(str(reason))
 
 
 class Then(Generic[R]):
@@ -94,6 +72,7 @@ class HostContext:
         self.registry = registry
         self.clock = clock
         self.executor = executor
+        self.streams = HostStreams(StreamFiles(home / "host" / "streams"), clock)
         self.definitions: list[HostHalf] = []
         self.on_stopping: list[Callable[[], None]] = []  # called before the host waits for the work that is running
         self.on_deleting: list[Callable[[str], None]] = []  # called with the id as a delete arrives; must not block

@@ -14,6 +14,7 @@ import msgspec
 
 from stead.actors.keys import RESOURCE, ranks_of
 from stead.actors.links.interface import Respond
+from stead.actors.links.streams.frames import is_stream_frame
 from stead.actors.state.reserve import make_room
 from stead.hostnode.callers.acting import CallerSource, acting_for
 from stead.hostnode.runtime.cancellation import checked_by
@@ -58,12 +59,11 @@ _REMEMBERED_WITHDRAWALS = 10_000
 
 
 class _Running:
-    def __init__(self, request: Request, call: Call, respond: Respond, caller: CallerSource, is_remote: bool) -> None:
+    def __init__(self, request: Request, call: Call, caller: CallerSource, is_remote: bool) -> None:
         self.is_remote = is_remote
         self.request = request
         self.caller = caller
         self.call = call
-        self.respond = respond
         self.verb: Verb[Any] | None = None
         self.keys: Keys = ()  # those that its step holds or waits for
         self.on_finished: list[Callable[[], None]] = []
@@ -98,6 +98,9 @@ class Dispatcher:
         self._withdrawn: OrderedDict[str, None] = OrderedDict()
 
     def handle(self, frame: bytes, respond: Respond, max_payload: int, is_remote: bool = False) -> None:
+        if is_stream_frame(frame):
+            self._host.streams.hear(frame, respond)
+            return
         try:
             request = unpack(frame, Request)
         except (BadMessage, ProtocolMismatch) as error:
@@ -107,7 +110,8 @@ class Dispatcher:
             respond(self._reply("", ReplyState.FAILED, failure=error.to_failure()))
             return
         call = Call(max_payload - ENVELOPE_BYTES, lambda stage: self._on_stage(request.verb, stage))
-        running = _Running(request, call, respond, self._host.callers.in_background, is_remote)
+        call.respond = respond
+        running = _Running(request, call, self._host.callers.in_background, is_remote)
         with self._lock:
             if not (answer := self._answer_without_running(request)):
                 self._running[request.id] = running
@@ -263,7 +267,7 @@ class Dispatcher:
         with self._lock:
             self._running.pop(running.request.id, None)
             self._keep(running.request.id, reply, is_repeatable=isinstance(running.verb, Repeatable))
-        running.respond(reply)
+        running.call.respond(reply)
         for callback in running.on_finished:
             callback()
 

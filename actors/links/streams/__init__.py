@@ -1,0 +1,1 @@
+"""Two-way byte streams on any link. Both nodes run the same code."""

@@ -1,0 +1,59 @@
+"""How many bytes may be on their way: enough to fill the link, and too few to queue in front of other messages."""
+
+from collections import deque
+
+_FIRST_BYTES = 32 * 1024
+_LEAST_BYTES = 8 * 1024
+_MOST_BYTES = 16 * 2**20
+_LEAST_CHUNK_BYTES = 2 * 1024
+_MOST_CHUNK_BYTES = 256 * 1024
+_QUEUE_S = 0.010
+_LONGEST_PATH_S = 0.8
+_STALE_S = 5.0
+
+
+class Window:
+    """A round trip that takes longer than the shortest one has waited in a queue, as a keystroke would have.
+
+    The window doubles each round trip while there is no such wait, and shrinks when it passes what is allowed.
+    """
+
+    def __init__(self) -> None:
+        self.in_flight = 0
+        self._measured_s = self._above_least_s = 0.0
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.size = float(_FIRST_BYTES)
+        self._path_s = _LONGEST_PATH_S
+        self._latest_trips_s: deque[float] = deque(maxlen=3)
+
+    @property
+    def has_room(self) -> bool:
+        return self.in_flight < self.size
+
+    @property
+    def is_in_use(self) -> bool:
+        return 2 * self.in_flight >= self.size
+
+    def next_chunk_bytes(self, now_s: float) -> int:
+        if now_s - self._measured_s > _STALE_S and not self.in_flight:  # this may be another network by now
+            self._measured_s = self._above_least_s = now_s
+            self.start_over()
+        return min(max(int(self.size) // 8, _LEAST_CHUNK_BYTES), _MOST_CHUNK_BYTES)
+
+    def note_trip(self, size: int, trip_s: float, now_s: float, *, was_in_use: bool) -> None:
+        self._measured_s = now_s
+        self._latest_trips_s.append(trip_s)
+        trip_s = min(self._latest_trips_s)  # one late answer is no queue
+        if self.size > _LEAST_BYTES:
+            self._above_least_s = now_s
+        elif now_s - self._above_least_s > _STALE_S:  # the wait is not of this window's making
+            self._path_s = _LONGEST_PATH_S
+        self._path_s = min(self._path_s, trip_s)
+        allowed_s = _QUEUE_S + self._path_s / 4
+        spare_s = allowed_s - (trip_s - self._path_s)
+        if spare_s < 0:
+            self.size = max(self.size + size * spare_s / trip_s, _LEAST_BYTES)
+        elif was_in_use:
+            self.size = min(self.size + size * spare_s / allowed_s, _MOST_BYTES)

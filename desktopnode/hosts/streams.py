@@ -1,0 +1,120 @@
+"""Bytes in bulk: from a host, to a host, and from one host to another."""
+
+import hashlib
+import io
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from stead.actors.links.streams.frames import Bytes
+from stead.actors.links.streams.stream import Stream
+from stead.desktopnode.hosts.patience import Patience
+from stead.messages.errors import BadMessage, SteadError, TooLarge
+from stead.messages.stream import MAX_TRANSFER_BYTES, Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload
+
+OnProgress = Callable[[int, int], object]  # the bytes that are done, and all of them
+
+_READ_BYTES = 256 * 1024
+
+
+def read_offer(source: Patience, offer: Offer, start: int, on_progress: OnProgress | None) -> Iterator[bytes]:
+    """The offer is kept after a failure alone, so that a later read can go on from `start`."""
+    try:
+        with closing(_offered(source, offer, start)) as chunks:
+            for chunk in chunks:
+                start += len(chunk)
+                if on_progress:
+                    on_progress(start, offer.size)
+                yield bytes(chunk)
+    except GeneratorExit:
+        _release(source, offer)
+        raise
+    _release(source, offer)
+
+
+def upload(target: Patience, source: bytes | Path, purpose: str, on_progress: OnProgress | None) -> Upload:
+    with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+        if (size := file.seek(0, io.SEEK_END)) > MAX_TRANSFER_BYTES:
+            raise TooLarge(f"That has {size} bytes, and a transfer carries {MAX_TRANSFER_BYTES // 2**30} GiB.")
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+
+        def read_from(offset: int) -> Generator[Bytes, None, None]:
+            file.seek(offset)
+            while data := file.read(min(_READ_BYTES, size - file.tell())):
+                yield data
+
+        return _send(target, _named(purpose, size, digest), read_from, on_progress)
+
+
+def relay(source: Patience, offer: Offer, target: Patience, purpose: str, on_progress: OnProgress | None) -> Upload:
+    def read_from(offset: int) -> Generator[Bytes, None, None]:
+        try:
+            yield from _offered(source, offer, offset)
+        except SteadError as error:
+            raise _SourceFailed from error
+
+    try:
+        sent = _send(target, _named(purpose, offer.size, offer.digest), read_from, on_progress)
+    except _SourceFailed as failure:
+        raise failure.__cause__ or failure from None
+    _release(source, offer)
+    return sent
+
+
+class _SourceFailed(Exception):
+    """The source has had its patience, so the target's must not begin it again."""
+
+
+def _named(purpose: str, size: int, digest: str) -> Upload:
+    """By its content, so that the same command finds what it had sent before, and other bytes never do."""
+    return Upload(hashlib.sha256(f"{digest} {purpose}".encode(errors="surrogateescape")).hexdigest(), size, digest)
+
+
+def _offered(source: Patience, offer: Offer, offset: int) -> Generator[Bytes, None, None]:
+    def read(stream: Stream) -> Iterator[Bytes]:
+        nonlocal offset
+        for chunk in source.chunks(stream):
+            offset += len(chunk)
+            if offset > offer.size:
+                break
+            yield chunk
+        if offset != offer.size:
+            raise BadMessage(f"Host {source.connection.session.host} did not send the {offer.size} bytes it offered.")
+
+    if offer.inline is None:
+        yield from source.resuming(lambda stream_id: ReadOffer(stream_id, offer.id, offset), read)
+    elif rest := offer.inline[offset:]:
+        yield rest
+
+
+def _release(source: Patience, offer: Offer) -> None:
+    if offer.inline is None:
+        source.connection.send(ReleaseOffer(offer.id))
+
+
+def _send(
+    target: Patience,
+    upload: Upload,
+    read_from: Callable[[int], Generator[Bytes, None, None]],
+    on_progress: OnProgress | None,
+) -> Upload:
+    def write(stream: Stream) -> Iterator[int]:
+        answers = target.chunks(stream)
+        if len(answer := next(answers, b"")) != 8 or (start := int.from_bytes(answer)) > upload.size:
+            raise BadMessage(f"Host {target.connection.session.host} claims more of an upload than there is.")
+        if start < upload.size:
+            with closing(read_from(start)) as chunks:
+                for chunk in chunks:
+                    target.write(stream, chunk)
+                    yield start + stream.outgoing.delivered
+        stream.finish()
+        if next(answers, None):
+            raise BadMessage(f"Host {target.connection.session.host} answered an upload with bytes of its own.")
+        yield upload.size
+
+    with closing(target.resuming(lambda stream_id: WriteUpload(stream_id, upload), write)) as progress:
+        for done in progress:
+            if on_progress:
+                on_progress(done, upload.size)
+    return upload
