@@ -56,7 +56,8 @@ _NAMES_BY_MODULE = {
     "desktopnode.trash.restoring": "Restoration",
     "hostnode.daemon.node": "HostNode",
     "hostnode.on_demand": "serve_on_demand",
-    "hostnode.runtime.definition": "Call HostContext HostHalf Route Then handles",
+    "hostnode.runtime.call": "Call",
+    "hostnode.runtime.definition": "HostContext HostHalf Route Then handles",
     "messages.activation": "Script",
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "

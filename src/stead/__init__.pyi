@@ -67,7 +67,7 @@ from stead.desktopnode.trash.item import TrashItem as TrashItem
 from stead.desktopnode.trash.restoring import Restoration as Restoration
 from stead.hostnode.daemon.node import HostNode as HostNode
 from stead.hostnode.on_demand import serve_on_demand as serve_on_demand
-from stead.hostnode.runtime.definition import Call as Call
+from stead.hostnode.runtime.call import Call as Call
 from stead.hostnode.runtime.definition import HostContext as HostContext
 from stead.hostnode.runtime.definition import HostHalf as HostHalf
 from stead.hostnode.runtime.definition import Route as Route
