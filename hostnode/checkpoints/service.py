@@ -8,14 +8,16 @@ from pathlib import Path
 
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.capturing import Limits, Outdated
+from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.storage import Storage
 from stead.hostnode.checkpoints.timeline import Timeline
+from stead.hostnode.objects.plumbing import GitObject
 from stead.hostnode.objects.store import reading
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.checkpoint import Checkpoint
-from stead.messages.errors import Busy, NotFound
+from stead.messages.errors import Busy, NotFound, StoreCorrupt
 
 _ATTEMPTS = 20
 
@@ -69,6 +71,21 @@ class Checkpoints:
     def environment(self, *workspace_ids: str) -> dict[str, str]:
         """With this, a git in the repository also reads these workspaces' checkpoints."""
         return reading(*self._object_folders(workspace_ids))
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._catalog
+
+    def reader(self, workspace_id: str, environment: dict[str, str]) -> LooseObjects:
+        """A new one, for one thread to read with."""
+        storage = self._timeline(workspace_id).storage
+        return LooseObjects(storage.objects.folder, storage.common_dir, storage.algorithm, environment)
+
+    def give_back(self, workspace_id: str, commits: set[str]) -> None:
+        """Makes these commits of its checkpoints whole in the repository, which may have pruned them."""
+        with (timeline := self._timeline(workspace_id)).lock:
+            if not timeline.storage.commits.give_back([GitObject(oid, "commit", 0) for oid in commits]):
+                raise StoreCorrupt("The checkpoint needs commits that neither it nor the repository has.")
 
     def scratch_environment(self, *workspace_ids: str) -> dict[str, str]:
         """As `environment`, and new objects go to a folder of the host's, where they last for a while."""

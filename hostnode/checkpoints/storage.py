@@ -16,6 +16,7 @@ class Storage:
     def __init__(self, folder: Path, common_dir: Path, name: str, algorithm: str) -> None:
         self.folder = folder
         self.common_dir = common_dir
+        self.algorithm = algorithm
         for part in ("objects/pack", "commits/pack"):
             (folder / part).mkdir(mode=0o700, parents=True, exist_ok=True)
         self.commits = ObjectStore(folder / "commits", common_dir, name)

@@ -22,7 +22,7 @@ from stead.hostnode.trash.unsaved import WorkFiles, count_inner_commits, count_u
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.messages.errors import SteadError
-from stead.messages.preview import DeletePreview, Loss, PreviewDelete, Stopped
+from stead.messages.preview import Asker, DeletePreview, Loss, PreviewDelete, Stopped
 from stead.messages.workspace import WorkspaceKind, WorkspaceRecord
 
 if TYPE_CHECKING:
@@ -47,6 +47,13 @@ class DeletePreviews:
         for repository_id, worktrees in self._by_repository(verb.worktrees).items():
             losses |= self._losses(repository_id, worktrees, verb)
         return DeletePreview(losses) if verb.refs_only else self._with_programs(losses, verb)
+
+    def running_in(self, workspace_id: str, asker: Asker | None) -> list[str]:
+        """Its commands, or else the other programs that work in its folder."""
+        from stead.hostnode.deletion.programs import Programs
+
+        running = [command.record.name for command in self.processes_of(workspace_id) if command.record.is_live]
+        return running or Programs(asker).working_in(Path(self._catalog.record(workspace_id).path))
 
     def _with_programs(self, losses: dict[str, Loss], verb: PreviewDelete) -> DeletePreview:
         from stead.hostnode.deletion.programs import Programs  # psutil is slow to import

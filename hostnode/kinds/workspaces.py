@@ -15,6 +15,7 @@ from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.init.handlers import Init
+from stead.hostnode.rewinding.handlers import Rewinding
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
 from stead.hostnode.spares.links import Links
@@ -54,6 +55,8 @@ class Workspaces(HostHalf):
         self.checkpoints = Checkpoints(host, self.catalog)
         self._refreshes: dict[str, Refreshes] = {}
         self.previews = DeletePreviews(self.catalog)
+        self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
+        self.after_removal.append(self._rewinding.forget)
         self._registrar = Registrar(self.catalog)
         links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
         self.catalog.on_found, self.store.after_purge = links.follow, links.sweep
@@ -63,7 +66,11 @@ class Workspaces(HostHalf):
 
     def routes(self) -> Sequence[Route[Any]]:
         return routes_of(
-            self, self.previews, Init(self.catalog), Housekeeping(self.catalog, self.spares, self.previews)
+            self,
+            self._rewinding,
+            self.previews,
+            Init(self.catalog),
+            Housekeeping(self.catalog, self.spares, self.previews),
         )
 
     def start(self) -> None:
@@ -74,7 +81,9 @@ class Workspaces(HostHalf):
                         clear_abandoned(repository.common_dir)
         self.store.recover()
         forget_last_run(self.host.registry)
+        self._rewinding.take_back_half_written()
         self.observer.start()
+        self._rewinding.undo_interrupted()
         self.spares.start()
         self.host.periodic(REFRESH_KEY, self.catalog.survey_outdated, _PROBE_INTERVAL_S).start()
         for poller in self.observer.pollers:

@@ -118,22 +118,22 @@ class ObjectStore:
         """Whether the repository, which may be another than the store was filled from, has history in common."""
         return bool(look_up(self._common_dir, self.contents().landmarks))
 
-    def give_back(self) -> bool:
-        """Makes every tip whole in the repository, or in another clone of it. Writes nothing if that cannot be done.
+    def give_back(self, only: Collection[GitObject] = ()) -> bool:
+        """Makes every tip, or only some, whole in the repository or in another clone of it. Else writes nothing.
 
         No ref holds what it writes, so that lasts only until the repository's next pruning.
         """
         contents = self.contents()
-        if not contents.tips:
+        if not (tips := only or contents.tips):
             return True
         alone, known = Packer(self._common_dir, {}), self._held_commits(contents)
         with suppress(GitFailed):
-            if not alone.walk(alone.revisions(contents.tips, known)).missing:
+            if not alone.walk(alone.revisions(tips, known)).missing:
                 return True
         cut_off = shallow.cut_off(self._common_dir, contents.shallow, self.environment)
         packer = Packer(self._common_dir, self.environment | shallow.assuming(self._common_dir, cut_off, self.folder))
         try:
-            needed = packer.walk(packer.revisions(contents.tips, known))
+            needed = packer.walk(packer.revisions(tips, known))
         except GitFailed:
             return False
         if needed.missing and not is_partial(self._common_dir):

@@ -1,0 +1,1 @@
+"""Making a worktree equal to a checkpoint, and taking back a change that failed."""

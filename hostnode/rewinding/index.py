@@ -1,0 +1,75 @@
+"""Edits a copy of the index until it is a capture's. Entries that stay keep what git knows about their files."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
+from stead.hostnode.checkpoints.trees import LINK, PROGRAM
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.profiles import INDEX_COPYING
+from stead.hostnode.rewinding.contents import Contents, stand_in_git
+
+_FLAG_OPTIONS = {IndexFlag.SKIP_WORKTREE: "--skip-worktree", IndexFlag.ASSUME_UNCHANGED: "--assume-unchanged"}
+
+
+def draft_index(
+    checkout: Checkout, contents: Contents, present: Capture, target: Capture, written: Iterable[str], draft: Path
+) -> bool:
+    """False if the index needs no change.
+
+    `read-tree` would be shorter, but it notes trees in the index that the repository lacks, which stops `git gc`.
+    The entries of `written` files are made anew, since git calls a file changed if its size is not the noted one.
+    """
+    trees, had, special = contents.trees, contents.special_entries(present), contents.special_entries(target)
+    paths = {*written, *(change.path for change in trees.differences(present.staged, target.staged))}
+    paths.update(path for path in {*had, *special} if had.get(path) != special.get(path))
+    if not paths:
+        return False
+    entries = []
+    for path in sorted(paths):
+        staged = trees.entry(target.staged, path)
+        entries += special.get(path) or ([IndexEntry(path, *staged)] if staged else [])
+    with suppress(FileNotFoundError):
+        shutil.copy2(checkout.admin_dir / "index", draft)  # with its time, by which git knows whom to distrust
+    placeholders = draft.with_name("placeholders")
+    placeholders.mkdir()
+
+    def edit(*args: str, lines: Iterable[str]) -> None:
+        if stdin := os.fsencode("".join(f"{line}\0" for line in lines)):
+            stand_in_git(checkout, placeholders, *args, env={"GIT_INDEX_FILE": str(draft)}, stdin=stdin, lane=Lane.SLOW)
+
+    intended = [entry for entry in entries if entry.flags & IndexFlag.INTENT_TO_ADD]
+    removals = (f"0 {'0' * len(trees.empty)}\t{path}" for path in sorted(paths, reverse=True))
+    additions = (
+        f"{each.mode:o} {each.oid} {each.stage}\t{each.path}"
+        for each in entries
+        if not each.flags & IndexFlag.INTENT_TO_ADD
+    )
+    edit("update-index", "-z", "--index-info", lines=[*removals, *additions])
+    for entry in intended:
+        _make_placeholder(placeholders / entry.path, entry.mode)
+    adding = ("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
+    edit(*adding, lines=(entry.path for entry in intended))
+    for flag, option in _FLAG_OPTIONS.items():
+        edit("update-index", option, "-z", "--stdin", lines=(each.path for each in entries if each.flags & flag))
+    return draft.exists()
+
+
+def refresh(checkout: Checkout, draft: Path) -> None:
+    """Once the files are in place. Without it git is only slower, so a filter that fails stops nothing."""
+    arguments = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+    environment = {"GIT_INDEX_FILE": str(draft)}
+    git(checkout.path, *arguments, profile=INDEX_COPYING, lane=Lane.SLOW, env=environment, ok_codes=None)
+
+
+def _make_placeholder(file: Path, mode: int) -> None:
+    """Only `git add` can note an intent to add, and it takes the mode from a file."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if mode == LINK:
+        file.symlink_to("nothing")
+    else:
+        file.touch(0o700 if mode == PROGRAM else 0o600)

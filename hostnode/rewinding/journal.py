@@ -1,0 +1,146 @@
+"""Takes a worktree back to a checkpoint when a change to it fails, or was cut short by a kill of the host."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, ask_git
+from stead.hostnode.git.guard import guarded
+from stead.hostnode.git.reflog import read_reflog
+from stead.hostnode.machine.disk import stat_if_there
+from stead.hostnode.rewinding.records import folder_for, read_record, write_record
+from stead.hostnode.rewinding.writing_back import write_back
+from stead.hostnode.runtime.cancellation import checked_by
+from stead.messages.checkpoint import Checkpoint
+from stead.messages.errors import SteadError
+from stead.messages.hints import pasteable
+
+log = logging.getLogger(__name__)
+
+JOURNAL_SUFFIX = ".undo"
+
+_TICK_S = 0.25
+_guards: ContextVar[dict[str, tuple[int]] | None] = ContextVar("guards", default=None)
+
+
+class WayBack(NamedTuple):
+    checkpoint: Checkpoint
+    capture: Capture
+    guard: tuple[int]  # for `pass_fds`, so that the next host waits for a git that outlives this one
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """The time of its file tells when the host was last alive."""
+
+    cause: str
+    checkpoint: Checkpoint
+    began_at: float
+
+
+@contextmanager
+def undoing_on_failure(checkpoints: Checkpoints, workspace_id: str, cause: str) -> Iterator[WayBack]:
+    """Takes a checkpoint under `cause`, the verb's name. The caller holds the workspace's key.
+
+    An exception in the block writes that checkpoint back, and after a kill the next host does. Give each git a
+    `GIT_REFLOG_ACTION` that begins with "stead", which tells its work from what a person did after the kill.
+    """
+    home, guards = checkpoints.catalog.home, _guards.get() or {}
+    file = folder_for(home) / f"{workspace_id}{JOURNAL_SUFFIX}"
+    is_outermost = workspace_id not in guards
+    if is_outermost:
+        undo_interrupted(checkpoints, workspace_id)
+    checkpoint = checkpoints.take(workspace_id, cause)
+    capture = checkpoints.capture_of(workspace_id, checkpoint)
+    with ExitStack() as held:
+        if is_outermost:
+            guards = {**guards, workspace_id: held.enter_context(guarded(home, workspace_id))}
+            held.callback(_guards.reset, _guards.set(guards))
+            write_record(file, Entry(cause, checkpoint, time.time()))
+            held.enter_context(_ticking(file))
+        try:
+            yield WayBack(checkpoint, capture, guards[workspace_id])
+        except Exception as error:
+            try:
+                with checked_by(lambda: None):
+                    write_back(checkpoints, workspace_id, capture, reason=f"stead {cause}: undone")
+            except (SteadError, OSError) as obstacle:
+                raise _not_undone(error, obstacle, workspace_id, checkpoint) from error
+            if is_outermost:
+                file.unlink()
+            raise
+        if is_outermost:
+            file.unlink()
+
+
+def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
+    """The host may have been away for days, so what was done in the worktree since then stays."""
+    catalog = checkpoints.catalog
+    file = folder_for(catalog.home) / f"{workspace_id}{JOURNAL_SUFFIX}"
+    if (entry := read_record(file, Entry)) is None:
+        return
+    checkout, died_at = catalog.checkout(workspace_id), file.stat().st_mtime + 2 * _TICK_S
+    with guarded(catalog.home, workspace_id):
+        lock = checkout.admin_dir / "index.lock"
+        if (found := stat_if_there(lock)) and entry.began_at - _TICK_S <= found.st_mtime <= died_at:
+            lock.unlink()
+        if _has_moved_on(checkout, died_at):
+            log.warning(
+                "The %s of %s was cut short, and stays so: git was used there since.", entry.cause, checkout.path
+            )
+        else:
+            capture = checkpoints.capture_of(workspace_id, entry.checkpoint)
+            reason, spared = f"stead {entry.cause}: undone after a crash", _edited_since(checkout, died_at)
+            write_back(checkpoints, workspace_id, capture, reason=reason, spared=spared)
+    file.unlink()
+
+
+def _has_moved_on(checkout: Checkout, since: float) -> bool:
+    with suppress(SteadError):  # before the first commit there is no reflog to read
+        entries = read_reflog(checkout.admin_dir, "HEAD")
+        return any(each.time_s > since and not each.message.startswith("stead") for each in entries)
+    return False
+
+
+def _edited_since(checkout: Checkout, since: float) -> set[str]:
+    """What a git that outlived the host wrote is in the index, or is unmerged."""
+    asked = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
+    changes = ask_git(checkout.path, *asked, lane=Lane.OBSERVE).fields
+    edited = (each[3:] for each in changes if each[1] in "MT?" or each[:2] == " A")
+    return {path for path in edited if (found := stat_if_there(checkout.path / path)) and found.st_mtime > since}
+
+
+def _not_undone(error: Exception, obstacle: Exception, workspace_id: str, checkpoint: Checkpoint) -> SteadError:
+    failure = SteadError.wrap(error)
+    return type(failure)(
+        f"{failure.message}\nThe worktree could not be put back as it was: {obstacle}",
+        hint=pasteable("stead rewind", workspace_id[:8], checkpoint.id),
+    )
+
+
+@contextmanager
+def _ticking(file: Path) -> Iterator[None]:
+    ended = threading.Event()
+
+    def tick() -> None:
+        while not ended.wait(_TICK_S):
+            with suppress(OSError):
+                os.utime(file)
+
+    thread = threading.Thread(target=tick, name="journal", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

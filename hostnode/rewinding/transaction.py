@@ -1,0 +1,135 @@
+"""One write-back's changes, recorded before the first is made. Until the record is removed, they are taken back."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.reader import RefReader
+from stead.hostnode.machine.disk import Mounts, remove_tree
+from stead.hostnode.rewinding import index
+from stead.hostnode.rewinding.head import HeadMove, Position
+from stead.hostnode.rewinding.records import folder_for, read_record, write_record
+from stead.hostnode.rewinding.swapping import Swap
+from stead.hostnode.runtime.cancellation import POLL_S, checked_by, raise_if_cancelled
+from stead.messages.errors import Busy
+from stead.messages.hints import pasteable
+
+RECORD_SUFFIX = ".changes"
+
+_SIDE = "stead-rewinding"
+_LOCK_PATIENCE_S = 2.0
+
+
+class Changes(msgspec.Struct):
+    reason: str  # for reflogs
+    files: Swap
+    operation: Swap
+    head: HeadMove | None = None
+
+
+class Transaction:
+    """The caller holds the workspace's key."""
+
+    def __init__(self, home: Path, workspace_id: str, checkout: Checkout, reader: RefReader) -> None:
+        self._checkout = checkout
+        self._reader = reader
+        self._record = folder_for(home) / f"{workspace_id}{RECORD_SUFFIX}"
+        self._own_side = folder_for(home) / f"{workspace_id}.files"
+        self._inner_side = checkout.path / f".{_SIDE}-{workspace_id[:8]}"
+        self.scratch = checkout.admin_dir / _SIDE
+        self.index_draft = self.scratch / "index"
+        self._index, self._lock = checkout.admin_dir / "index", checkout.admin_dir / "index.lock"
+        self._old_index = self.scratch / "index.old"
+
+    @contextmanager
+    def begun(self, reason: str, *, locks_index: bool, standing_in: str) -> Iterator[Changes]:
+        """Whatever was not carried out to its end when this is left is taken back."""
+        self.take_back()
+        write_record(self._record, None, durable=False)  # so that the next host clears up
+        try:
+            if locks_index:
+                self._lock_index()
+            self.scratch.mkdir(mode=0o700)
+            files = Swap(str(self._checkout.path), str(self._make_side()), standing_in)
+            yield Changes(reason, files, Swap(str(self._checkout.admin_dir), str(self.scratch)))
+        finally:
+            with checked_by(lambda: None):
+                self.take_back()
+
+    def carry_out(self, changes: Changes, *, has_new_index: bool) -> None:
+        write_record(self._record, changes)
+        changes.files.carry_out()
+        if has_new_index:
+            index.refresh(self._checkout, self.index_draft)
+            self._keep_old_index()
+            self.index_draft.replace(self._index)
+        changes.operation.carry_out()
+        if changes.head:
+            changes.head.carry_out(self._checkout, changes.reason)
+        os.truncate(self._record, 0)  # which needs no room on the disk
+
+    def take_back(self) -> None:
+        """Safe to repeat, and does nothing if nothing was begun."""
+        if not self._record.exists():
+            return
+        if changes := read_record(self._record, Changes):
+            # Whoever removed the lock after a kill may have gone on to stage and commit.
+            if changes.head is None or self._holds_lock() or self._is_untouched(changes.head):
+                self._undo(changes)
+            os.truncate(self._record, 0)
+        for folder in (self._own_side, self._inner_side, self.scratch):
+            remove_tree(folder)
+        if self._holds_lock():
+            self._lock.unlink()
+        self._record.unlink()
+
+    def _undo(self, changes: Changes) -> None:
+        changes.files.take_back()
+        changes.operation.take_back()
+        if self._old_index.exists() and not self.index_draft.exists():
+            self._old_index.replace(self._index)
+        if changes.head:
+            changes.head.take_back(self._checkout, self._reader, f"{changes.reason} (taken back)")
+
+    def _is_untouched(self, head: HeadMove) -> bool:
+        return Position(*self._reader.head(self._checkout)) in (head.before, head.after)
+
+    def _keep_old_index(self) -> None:
+        with suppress(FileNotFoundError):
+            try:
+                os.link(self._index, self._old_index)
+            except PermissionError:
+                shutil.copy2(self._index, self._old_index)
+
+    def _make_side(self) -> Path:
+        """Renames cannot cross file systems. One in the worktree is a last resort, since its watchers would see it."""
+        if Mounts().can_rename(self._own_side.parent, self._checkout.path):
+            self._own_side.mkdir(mode=0o700)
+            return self._own_side
+        self._inner_side.mkdir(mode=0o700)
+        (self._inner_side / ".gitignore").write_text("*\n")
+        return self._inner_side
+
+    def _lock_index(self) -> None:
+        """Keeps other gits from staging and committing meanwhile. As a link, it says whose it is from the start."""
+        deadline = time.monotonic() + _LOCK_PATIENCE_S
+        while True:
+            with suppress(FileExistsError):
+                return self._lock.symlink_to(_SIDE)
+            if time.monotonic() > deadline:
+                raise Busy(
+                    f"Nothing was changed, because {self._lock} exists. Another git is at work there, or one that "
+                    "crashed left that file. If none is running, remove it.",
+                    hint=pasteable("rm", self._lock),
+                )
+            raise_if_cancelled()
+            time.sleep(POLL_S)
+
+    def _holds_lock(self) -> bool:
+        return self._lock.is_symlink() and os.readlink(self._lock) == _SIDE

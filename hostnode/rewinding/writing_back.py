@@ -1,0 +1,143 @@
+"""Makes a worktree equal to a capture. It finishes, or leaves all as it was."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.operation import state_files
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.checkpoints.trees import FILE
+from stead.hostnode.git import hookless
+from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.rewinding.contents import Contents
+from stead.hostnode.rewinding.files import FilePlan
+from stead.hostnode.rewinding.head import HeadPlan, Position
+from stead.hostnode.rewinding.index import draft_index
+from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile
+from stead.hostnode.rewinding.transaction import Changes, Transaction
+from stead.messages.errors import Busy, NeedsConfirmation, NotFound, PathTaken
+from stead.messages.rewinding import LeftAlone, WrittenBack
+
+_ATTEMPTS = 5
+
+
+def write_back(
+    checkpoints: Checkpoints,
+    workspace_id: str,
+    capture: Capture,
+    paths: Sequence[str] | None = None,
+    *,
+    cause: str = "undo",
+    reason: str = "stead: undo",
+    spared: Collection[str] = (),
+) -> WrittenBack:
+    """Checkpoints the present under `cause`, then writes what differs. The caller holds the workspace's key.
+
+    With `paths`, only the files at and below those are written. `reason` is for reflogs. `spared` files stay.
+    """
+    return WriteBack(checkpoints, workspace_id, capture, cause, reason, paths, spared=spared).run()
+
+
+@dataclass
+class WriteBack:
+    checkpoints: Checkpoints
+    workspace_id: str
+    target: Capture
+    cause: str
+    reason: str
+    paths: Sequence[str] | None = None
+    spared: Collection[str] = ()
+    source_id: str | None = None  # another workspace that has the capture; this one then stays on its own branch
+    standing_in: str = ""  # a folder that stays even if it is empty
+    may_drop_commits: bool = True  # from a branch that is not the task's own
+
+    def __post_init__(self) -> None:
+        self._catalog = self.checkpoints.catalog
+        self._checkout = self._catalog.checkout(self.workspace_id)
+        self._reader = self._catalog.reader(self._checkout.common_dir)
+        self._transaction = Transaction(self._catalog.home, self.workspace_id, self._checkout, self._reader)
+
+    def run(self) -> WrittenBack:
+        """A write that came after the checkpoint leads to a new one. A file that is written again is left alone."""
+        stamp, late, spared = read_stamp(self._checkout.admin_dir), set[str](), set(self.spared)
+        with hookless.throughout(hookless.is_imposed() or bool(stamp and stamp.outside)):
+            for _ in range(_ATTEMPTS):
+                try:
+                    result = self._attempt(spared)
+                except WrittenMeanwhile as written:
+                    spared.update(late.intersection(written.paths))
+                    late.update(written.paths)
+                else:
+                    self._catalog.observer.look_now(self.workspace_id)
+                    return result
+        raise Busy("Something keeps writing to the files that would be replaced, so nothing was changed.")
+
+    def _attempt(self, spared: Collection[str]) -> WrittenBack:
+        transaction, is_whole = self._transaction, self.paths is None
+        with transaction.begun(self.reason, locks_index=is_whole, standing_in=self.standing_in) as changes:
+            before = self.checkpoints.take(self.workspace_id, self.cause)
+            present = self.checkpoints.capture_of(self.workspace_id, before)
+            contents = Contents(self.checkpoints, self.source_id or self.workspace_id, self.workspace_id)
+            rules = transaction.scratch / "rules"
+            plan = FilePlan(self._checkout, contents, present, self.target, self.paths, spared, rules)
+            self._check_paths(contents, present, plan)
+            notes = self._plan_head(contents, present, changes) if is_whole else []
+            plan.draft(changes.files)
+            written = [change.path for change in plan.writes]
+            has_new_index = is_whole and draft_index(
+                self._checkout, contents, present, self.target, written, transaction.index_draft
+            )
+            transaction.carry_out(changes, has_new_index=has_new_index)
+        with suppress(OSError):
+            plan.settle_submodule_folders(changes.files)
+        is_changed = bool(changes.files.steps) or (
+            is_whole and _apart_from_files(present) != _apart_from_files(self.target)
+        )
+        left_alone = LeftAlone.grouped(plan.left_alone)
+        return WrittenBack(before, is_changed, len(written), len(plan.removals), left_alone, notes)
+
+    def _check_paths(self, contents: Contents, present: Capture, plan: FilePlan) -> None:
+        trees = contents.trees
+        for path in self.paths or ():
+            if reason := plan.left_alone.get(path):
+                raise PathTaken(f"Nothing was changed. {path} cannot be rewound: {reason.in_words}.")
+            if not any(
+                trees.entry(tree, path) or trees.folder(tree, path) for tree in (self.target.files, present.files)
+            ):
+                raise NotFound(
+                    f"Neither that checkpoint nor the present one holds {path!r}. "
+                    "Paths are not patterns, and no checkpoint holds an ignored file.",
+                    hint="",
+                )
+
+    def _plan_head(self, contents: Contents, present: Capture, changes: Changes) -> list[str]:
+        target = self.target
+        contents.give_back(target, held_commit=present.head)
+        own_branch = self._catalog.record(self.workspace_id).own_branch
+        wanted, operation = Position(target.branch, target.head), contents.operation_files(target)
+        plan = HeadPlan(self._checkout, self._reader, wanted, operation, own_branch, is_copy=bool(self.source_id))
+        if plan.move.before != Position(present.branch, present.head):
+            raise WrittenMeanwhile([])
+        if plan.dropped and not self.may_drop_commits:
+            raise NeedsConfirmation(plan.dropped)
+        changes.head = replace(
+            plan.move, operation_refs_before=present.operation_refs, operation_refs_after=target.operation_refs
+        )
+        _draft_operation(contents, state_files(self._checkout.admin_dir) or {}, plan.operation, changes.operation)
+        return plan.notes
+
+
+def _draft_operation(contents: Contents, old: dict[str, bytes], new: dict[str, bytes], swap: Swap) -> None:
+    ids = {name: contents.objects.id_of("blob", content) for name, content in old.items()}
+    for name in old.keys() - new:
+        swap.remove(name, ids[name])
+    for name, content in new.items():
+        if old.get(name) != content:
+            swap.write(name, ids.get(name), FILE, content)
+
+
+def _apart_from_files(capture: Capture) -> object:
+    return capture.head, capture.branch, capture.staged, capture.special_entries, capture.operation
