@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
     from stead.desktopnode.trash.api import Trash
     from stead.desktopnode.trash.restoring import Restorer
@@ -170,6 +171,12 @@ class DesktopNode:
         from stead.desktopnode.processes.activation import Activations
 
         return Activations(self._foundation)
+
+    @cached_property
+    def review(self) -> Review:
+        from stead.desktopnode.review.api import Review
+
+        return Review(self._foundation)
 
     @cached_property
     def settings(self) -> Settings:

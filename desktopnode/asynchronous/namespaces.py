@@ -15,6 +15,7 @@ from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.review.api import Review
 from stead.desktopnode.settings.api import Settings
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash.api import Trash
@@ -140,6 +141,12 @@ class AsyncResources(Facade[Resources]):
     sweep = awaitable(Resources.sweep)
 
 
+class AsyncReview(Facade[Review]):
+    diff = awaitable(Review.diff)
+    patch = streamed(Review.patch)
+    conflicts = awaitable(Review.conflicts)
+
+
 class AsyncSettings(Facade[Settings]):
     init = awaitable(Settings.init)
 
@@ -196,6 +203,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
         self.resources = AsyncResources(blocking.resources, workers)
+        self.review = AsyncReview(blocking.review, workers)
         self.settings = AsyncSettings(blocking.settings, workers)
         self.tasks = AsyncTasks(blocking.tasks, workers)
         self.trash = AsyncTrash(blocking.trash, workers)

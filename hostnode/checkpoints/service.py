@@ -46,6 +46,13 @@ class Checkpoints:
                 return timeline.capture(distrustful=thorough)
         raise Busy("git keeps changing this worktree's index, so no checkpoint could be taken.")
 
+    def latest(self, workspace_id: str) -> Capture:
+        """As of the observer's last look, for a caller whom each further look would call again."""
+        with (timeline := self._timeline(workspace_id)).lock, suppress(Outdated):
+            if timeline.feed.has_looked:
+                return timeline.capture(distrustful=False)
+        return self.current(workspace_id)
+
     def take(self, workspace_id: str, cause: str, label: str = "", *, thorough: bool = True) -> Checkpoint:
         """Durable on return. A state that equals the newest checkpoint's makes no new one."""
         with (timeline := self._timeline(workspace_id)).lock:

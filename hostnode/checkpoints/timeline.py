@@ -21,19 +21,19 @@ class Timeline:
         self.lock = threading.RLock()
         self.storage = storage
         self.history = History(folder / "history")
-        self._feed = feed
+        self.feed = feed
         self._limits = limits
         self._capturer: Capturer | None = None
 
     def capture(self, *, distrustful: bool = False) -> Capture:
-        findings, touched = self._feed.take()
+        findings, touched = self.feed.take()
         capturer, self._capturer = self._capturer, None
         if capturer is None or capturer.checkout != findings.checkout:
             capturer = Capturer(findings.checkout, self.storage, self._limits)
         try:
             capture = capturer.capture(findings, touched, distrustful=distrustful)
         except Outdated:
-            self._feed.put_back(touched)
+            self.feed.put_back(touched)
             self._capturer = capturer
             raise
         self._capturer = capturer

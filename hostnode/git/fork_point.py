@@ -1,6 +1,6 @@
 """Where a checkout's own work begins, worked out afresh so that nobody else's commits count as its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,11 @@ class Line(NamedTuple):
 
     name: str  # a full ref name, or a commit
     tip: str  # a commit
+    is_base: bool = True  # or its upstream or twin, or what stands in for it
+
+    @property
+    def short_name(self) -> str:
+        return self.name.split("/", 2)[-1]
 
 
 class ForkPoint(NamedTuple):
@@ -45,10 +50,16 @@ def base_lines(reader: RefReader, branch: str | None, base: str | None) -> list[
         for name in _endings(followed.removeprefix(REMOTES)):
             twin = twin or (BRANCHES + name if upstream_of(name, settings) == followed else None)
         names.append(twin)
-    names += default.refs if default and not default.is_guess else ()
-    names += default.refs if default and not any(name and _tip(reader, name) for name in names) else ()
-    own = branch and BRANCHES + branch
-    return [Line(name, tip) for name in dict.fromkeys(names) if name and name != own and (tip := _tip(reader, name))]
+    lines = {name: Line(name, tip) for name in names if name and (tip := _tip(reader, name))}
+    stands_in = not lines
+    for name in default.refs if default and (stands_in or not default.is_guess) else ():
+        if name not in lines and (tip := _tip(reader, name)):
+            lines[name] = Line(name, tip, is_base=stands_in)
+    return without_branch(lines.values(), branch)
+
+
+def without_branch(lines: Iterable[Line], branch: str | None) -> list[Line]:
+    return [line for line in lines if branch is None or line.name != BRANCHES + branch]
 
 
 def nearest_fork(reader: RefReader, heads: Sequence[str], lines: Sequence[Line]) -> ForkPoint:
@@ -57,16 +68,20 @@ def nearest_fork(reader: RefReader, heads: Sequence[str], lines: Sequence[Line])
     for line in lines:
         for head in heads:
             found = merge_base(reader, head, line.tip)
-            if found and (nearest is None or _leads_further(reader, found, nearest.commit)):
+            if found and (nearest is None or leads_further(reader, found, nearest.commit)):
                 nearest = ForkPoint(found, line)
     if nearest or not lines:
         return nearest or ForkPoint(heads[0], None)
-    name = lines[0].name.removeprefix(BRANCHES).removeprefix(REMOTES)
-    if (reader.common_dir / "shallow").exists():
+    name = lines[0].short_name
+    if is_shallow(reader):
         raise NotReady(
             f"This shallow clone lacks the commit where it forked from {name}.", hint="git fetch --unshallow"
         )
     raise NotReady(f"It has no history in common with {name}.")
+
+
+def is_shallow(reader: RefReader) -> bool:
+    return (reader.common_dir / "shallow").exists()
 
 
 def merge_base(reader: RefReader, one: str, other: str) -> str | None:
@@ -76,7 +91,7 @@ def merge_base(reader: RefReader, one: str, other: str) -> str | None:
     return _ask(reader.common_dir, ("merge-base", one, other), _parentage(reader.common_dir)) or None
 
 
-def _leads_further(reader: RefReader, commit: str, than: str) -> bool:
+def leads_further(reader: RefReader, commit: str, than: str) -> bool:
     return commit != than and merge_base(reader, than, commit) == than
 
 

@@ -13,10 +13,9 @@ from pathlib import Path
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import DefaultBranch, default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
-from stead.hostnode.git.reflog import ReflogEntry, read_reflog
+from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 
 _TAGS = "refs/tags/"
-_CREATED_FROM = "branch: Created from "
 _CHECKED_OUT = re.compile(r"checkout: moving from \S+ to (\S+)")
 _MERGED_OR_RESET = re.compile(r"(?:merge |reset: moving to |branch: Reset to )([^\s:]+)")
 _PROPOSAL = re.compile(r"\+?((refs/(?!heads/|tags/)|(pull|pull-requests|merge-requests|changes)/)[^:]*)")
@@ -118,8 +117,8 @@ class OutsideCode:
             return proposal[1].removeprefix("refs/")
         entries = self._reflog(BRANCHES + branch)
         began = entries[0].message if entries else ""
-        if began.startswith(_CREATED_FROM):
-            start = began.removeprefix(_CREATED_FROM)
+        if began.startswith(CREATED_FROM):
+            start = began.removeprefix(CREATED_FROM)
             source = self._source_as_typed(start, _fetched(branch), seen)
             # A fork's branch may be gone by now, with only the setting left to tell.
             if source or start.removeprefix(REMOTES).partition("/")[0] != config(f"branch.{branch}.remote"):

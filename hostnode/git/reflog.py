@@ -10,6 +10,7 @@ from stead.messages.errors import GitFailed
 _WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 _LAYOUT = ("-z", "--date=raw", "--format=%H%n%gn <%ge>%n%gD%n%gs")
 _ENTRY = re.compile(r"([0-9a-f]+)\n(.*)\n.*@\{([0-9]+) ([-+][0-9]+)\}\n((?s:.*))")
+CREATED_FROM = "branch: Created from "  # begins the message of the first entry of a branch
 _BEFORE_ANY_ENTRY = 100_000_000  # the smallest number that git takes for a time, and not for a count
 
 

@@ -15,6 +15,7 @@ from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.init.handlers import Init
+from stead.hostnode.review.handlers import Review
 from stead.hostnode.rewinding.handlers import Rewinding
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
@@ -53,6 +54,8 @@ class Workspaces(HostHalf):
         self.observer = self.catalog.observer
         self.store = TrashStore(host)
         self.checkpoints = Checkpoints(host, self.catalog)
+        self.review = Review(host, self.catalog, self.checkpoints)
+        self.after_removal.append(self.review.live.note_removal)
         self._refreshes: dict[str, Refreshes] = {}
         self.previews = DeletePreviews(self.catalog)
         self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
@@ -69,6 +72,7 @@ class Workspaces(HostHalf):
             self,
             self._rewinding,
             self.previews,
+            self.review,
             Init(self.catalog),
             Housekeeping(self.catalog, self.spares, self.previews),
         )
@@ -83,6 +87,7 @@ class Workspaces(HostHalf):
         forget_last_run(self.host.registry)
         self._rewinding.take_back_half_written()
         self.observer.start()
+        self.review.live.start()
         self._rewinding.undo_interrupted()
         self.spares.start()
         self.host.periodic(REFRESH_KEY, self.catalog.survey_outdated, _PROBE_INTERVAL_S).start()
@@ -92,9 +97,11 @@ class Workspaces(HostHalf):
     def observe(self) -> None:
         self.catalog.survey_outdated()
         self.observer.barrier()
+        self.review.live.barrier()
 
     def stop(self) -> None:
         self.spares.close()
+        self.review.live.stop()
         self.observer.stop()
 
     @handles(Register, keys=lambda verb: (_REGISTER_KEY(verb.path),))

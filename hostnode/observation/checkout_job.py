@@ -168,6 +168,7 @@ class CheckoutJob(Job):
 
     def untrack(self) -> None:
         self.is_tracked = False
+        self._context.tell_of_change(self.repository.id, self.id)
         self._context.scheduler.request(self, _LATER_S)
 
     def run(self) -> None:
@@ -218,6 +219,8 @@ class CheckoutJob(Job):
             touched = self._tree.update(doubts, footing, self._report_totals, self._report_delay)
             if (feed := self._context.feeds.get(self.id)) and self.is_tracked:
                 feed.publish(Findings(checkout, self._head[0], footing, *self._tree.paths()), touched)
+            if touched:
+                self._context.tell_of_change(self.repository.id, self.id)
         self._footing = footing
 
     def _read_footing(self, rules: Rules) -> Footing:
@@ -259,6 +262,7 @@ class CheckoutJob(Job):
                 if self.is_tracked and self._context.scheduler.is_open:
                     self._context.listener.on_git_state(self.id, state, problem)
             self._reported = state, problem
+            self._context.tell_of_change(self.repository.id, self.id)
 
     def _read_identity(self) -> object:
         return identity_of(self._root), identity_of(f"{self._root}/{DOT_GIT}")

@@ -1,6 +1,7 @@
 """What the observer's jobs share."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -31,5 +32,10 @@ class Context:
     watches: Watches
     copies_dir: Path
     feeds: dict[str, Feed] = field(default_factory=dict)  # of the checkouts that someone follows
+    change_listeners: list[Callable[[str, str], None]] = field(default_factory=list)
     # Keeps the last report of a replaced job from overtaking its successor's first. Tracking never takes it.
     reporting: threading.Lock = field(default_factory=threading.Lock)
+
+    def tell_of_change(self, repository_id: str, workspace_id: str) -> None:
+        for listener in self.change_listeners:
+            listener(repository_id, workspace_id)

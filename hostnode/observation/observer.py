@@ -38,6 +38,8 @@ class Observer:
         self._lock = threading.RLock()
         self._repositories: dict[str, RepositoryJob] = {}
         self._checkouts: dict[str, CheckoutJob] = {}
+        # Given a repository and its checkout whose files or state may have changed, or that is no longer tracked.
+        self.change_listeners = self._context.change_listeners  # they must not wait
         self.pollers = [  # for the owner to run
             Poller(_POLL("refs"), self._poll_repositories, share=0.002, shortest_rest_s=3.0, longest_rest_s=30.0),
             Poller(_POLL("files"), self._poll_one_checkout, share=0.004, shortest_rest_s=1.0, longest_rest_s=300.0),

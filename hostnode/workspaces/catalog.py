@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.settings import read_host_settings
@@ -109,7 +111,10 @@ class Catalog:
             # A report can arrive after its checkout was untracked, and would then never be corrected.
             current = record and record.repository_id and self.surveyor(record.repository_id).tracked(workspace_id)
             if record and current and record.status not in (WorkspaceStatus.MISSING, WorkspaceStatus.BROKEN):
-                self.records.update(workspace_id, durable=False, git=state, problem=problem)
+                # The last review stands for the moment until the next, unless the state has been unknown since.
+                state = state and replace(state, total=record.git.total if record.git else None)
+                conflicts = record.conflicts if state and record.git else None
+                self.records.update(workspace_id, durable=False, git=state, problem=problem, conflicts=conflicts)
 
     def on_layout_changed(self, repository_id: str) -> None:
         self.survey(repository_id)

@@ -51,6 +51,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.processes.api": "Process",
     "desktopnode.processes.streams": "ProcessInput",
     "desktopnode.resources.api": "PendingDelete Resource",
+    "desktopnode.review.api": "Conflicts Diff",
     "desktopnode.runtime.definition": "DesktopHalf",
     "desktopnode.trash.item": "TrashItem",
     "desktopnode.trash.restoring": "Restoration",
@@ -69,7 +70,7 @@ _NAMES_BY_MODULE = {
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
-    "messages.review": "Conflict Total",
+    "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
     "messages.settings": "SettingsDraft",
     "messages.status": (
         "AttentionState PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus "

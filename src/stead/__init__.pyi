@@ -62,6 +62,8 @@ from stead.desktopnode.processes.api import Process as Process
 from stead.desktopnode.processes.streams import ProcessInput as ProcessInput
 from stead.desktopnode.resources.api import PendingDelete as PendingDelete
 from stead.desktopnode.resources.api import Resource as Resource
+from stead.desktopnode.review.api import Conflicts as Conflicts
+from stead.desktopnode.review.api import Diff as Diff
 from stead.desktopnode.runtime.definition import DesktopHalf as DesktopHalf
 from stead.desktopnode.trash.item import TrashItem as TrashItem
 from stead.desktopnode.trash.restoring import Restoration as Restoration
@@ -85,6 +87,9 @@ from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
 from stead.messages.process import TerminalSize as TerminalSize
 from stead.messages.review import Conflict as Conflict
+from stead.messages.review import ConflictPair as ConflictPair
+from stead.messages.review import FileChange as FileChange
+from stead.messages.review import FileStatus as FileStatus
 from stead.messages.review import Total as Total
 from stead.messages.settings import SettingsDraft as SettingsDraft
 from stead.messages.status import PRESENCES as PRESENCES

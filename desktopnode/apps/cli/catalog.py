@@ -37,6 +37,7 @@ COMMANDS = {
     "init": ("init",),
     "workspaces": ("new", "ls", "show", "path"),
     "deleting": ("rm", "retry", "untrack", "sync"),
+    "review": ("diff", "conflicts"),
     "trash": ("restore", "trash"),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.activation": ("activate", "deactivate", "trust"),

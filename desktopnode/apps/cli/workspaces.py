@@ -239,10 +239,26 @@ def show(desk: DesktopNode, name: Name, cached: Cached = False) -> None:
     if not cached:
         refresh(desk, [workspace.host])
         workspace = desk.workspaces.get(workspace.id, host=workspace.host) or desk.workspaces.find(name)
-    output.result(workspace, lambda: output.print_fields(_fields(workspace)))
+    output.result(workspace, lambda: output.print_fields(_fields(desk, workspace)))
 
 
-def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
+def _review_fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | None]]:
+    if not workspace.repository_id:
+        return []
+    total = workspace.git and workspace.git.total
+    fields: list[tuple[str, Cell | None]] = [("total", wording.total(total) if total else "unknown")]
+    for conflict in workspace.conflicts or ():
+        other = desk.workspaces.get(conflict.with_, host=workspace.host)
+        paths = wording.some_paths(conflict.paths, conflict.more_paths)
+        fields.append(("conflict", Styled(f"with {other.name if other else conflict.with_}: {paths}", "yellow")))
+    if workspace.conflicts is None or workspace.review_problem:
+        fields.append(("conflicts", f"not all known. {workspace.review_problem}".rstrip(". ")))
+    elif not workspace.conflicts:
+        fields.append(("conflicts", "none"))
+    return fields
+
+
+def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | None]]:
     git, outcome = workspace.git, workspace.outcome
     away = "" if workspace.reachable else f" (unreachable; this is from {wording.age(workspace.observed_at)})"
     fields: list[tuple[str, Cell | None]] = [
@@ -257,6 +273,7 @@ def _fields(workspace: Workspace) -> list[tuple[str, Cell | None]]:
         *(("at start", note) for note in workspace.start_notes or ()),
         ("changes", wording.changes(workspace)),
         ("commits", f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else None),
+        *_review_fields(desk, workspace),
         ("ports", f"{workspace.port} to {workspace.port + 9}" if workspace.port else None),
         ("setup", None if workspace.setup is SetupState.NONE else workspace.setup.value),
         ("locked", None if workspace.locked is None else workspace.locked or "without a reason"),

@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, datetime
 
-from stead import DeletePlan, GitState, Host, Severity, Workspace, WorkspaceStatus
+from stead import DeletePlan, GitState, Host, Severity, Total, Workspace, WorkspaceStatus
 from stead.messages.quantities import counted as counted
 from stead.messages.quantities import size as size
 
@@ -38,6 +38,14 @@ def changes(workspace: Workspace) -> str:
     if git.lines_added or git.lines_removed:
         return f"+{git.lines_added} -{git.lines_removed}"
     return "changed" if git.dirty else "clean"
+
+
+def total(counts: Total) -> str:
+    return f"{counted(counts.files, 'file')}, +{counts.lines_added} -{counts.lines_removed}"
+
+
+def some_paths(paths: tuple[str, ...], more: int) -> str:
+    return " ".join(filter(None, (", ".join(paths), f"and {more} more" if more else "")))
 
 
 def distance(git: GitState | None) -> str:

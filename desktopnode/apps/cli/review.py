@@ -1,0 +1,102 @@
+"""`diff` and `conflicts`."""
+
+import codecs
+import json
+import posixpath
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+import typer
+
+from stead import DesktopNode, Diff, FileChange
+from stead.desktopnode.apps.cli.common import NAME_HELP, Name, find_workspace
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.subfolder import subfolder_here
+from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared.output import Styled
+
+app = Commands(position=22)
+
+_MAX_EXPLAINED = 10
+
+
+@app.command('stead diff "fix login"', "stead diff fix-login --stat", "stead diff fix-login --since 10m -- src")
+def diff(
+    desk: DesktopNode,
+    name: Name,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[-- PATH...]", help="Only these.")] = None,
+    stat: Annotated[bool, typer.Option("--stat", help="List the files, without the patch.")] = False,
+    since: Annotated[str | None, typer.Option(metavar="CHECKPOINT", help="An id, a label or an age.")] = None,
+) -> None:
+    """Show all that a task has changed, committed or not."""
+    workspace = find_workspace(desk, name)
+    here = subfolder_here(desk, workspace) if paths else ""  # as in git, a path counts from the current folder
+    with output.progress("Comparing"):
+        found = desk.review.diff(workspace.id, since=since, paths=[posixpath.join(here, path) for path in paths or ()])
+    if output.wants_json():
+        output.print_json(found) if stat else _print_json_with_patch(found, desk.review.patch(found))
+    elif not found.files:
+        if sys.stdout.isatty() and not found.left_out:
+            output.say("No changes.")
+    elif stat:
+        _print_stat(found)
+    elif sys.stdout.isatty():
+        from stead.desktopnode.apps.cli.paging import page_patch
+
+        page_patch(desk.review.patch(found, binary=False), workspace.path if workspace.host == "local" else None)
+    else:
+        sys.stdout.buffer.writelines(desk.review.patch(found))
+    sys.stdout.flush()
+    for note in found.notes:
+        output.say(note)
+    for path in found.left_out:
+        cause = "a repository of its own, or too many files" if path.endswith("/") else "too large, or unreadable"
+        output.say(f"Left out: changes in {output.printable(path)} ({cause}).")
+
+
+def _print_stat(found: Diff) -> None:
+    output.print_table(None, map(_stat_row, found.files))
+    print(wording.total(found.total))
+
+
+def _stat_row(file: FileChange) -> list[output.Cell]:
+    return [
+        file.status.replace("_", " "),
+        Styled(f"+{file.lines_added}" if file.lines_added else "binary" if file.binary else "", "green"),
+        Styled(f"-{file.lines_removed}" if file.lines_removed else "", "red"),
+        f"{file.old_path} -> {file.path}" if file.old_path else file.path,
+    ]
+
+
+def _print_json_with_patch(found: Diff, patch: Iterable[bytes]) -> None:
+    """A piece at a time, since a patch can be of any size."""
+    pieces = codecs.iterdecode(patch, "utf-8", "surrogateescape")
+    first = next(pieces, "")  # a failure up to here is still reported as JSON
+    sys.stdout.write(json.dumps({**msgspec.to_builtins(found), "patch": first})[:-2])
+    sys.stdout.writelines(json.dumps(piece)[1:-1] for piece in pieces)
+    print('"}')
+
+
+@app.command("stead conflicts", 'stead conflicts "fix login" --json')
+def conflicts(
+    desk: DesktopNode, name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=NAME_HELP)] = None
+) -> None:
+    """List the tasks that conflict with their base or with each other."""
+    workspace_id = None if name is None else find_workspace(desk, name).id
+    with output.progress("Asking the hosts"):
+        found = desk.review.conflicts(workspace_id)
+    ids = {*found.unknown, *(key for pair in found.pairs for key in (pair.workspace_id, pair.with_))}
+    names = {key: workspace.name if (workspace := desk.workspaces.get(key)) else key for key in ids}
+    rows = (
+        (names[pair.workspace_id], names[pair.with_], wording.some_paths(pair.paths, pair.more_paths))
+        for pair in found.pairs
+    )
+    output.result_table(found.pairs, ("NAME", "WITH", "PATHS"), rows)
+    for key, problem in list(found.unknown.items())[:_MAX_EXPLAINED]:
+        output.say(f"{output.printable(names[key])}: its conflicts are not all known. {problem}")
+    if len(found.unknown) > _MAX_EXPLAINED:
+        output.say(f"... and {len(found.unknown) - _MAX_EXPLAINED} more. See each with: stead show NAME")
+    if not (found.pairs or found.unknown or output.wants_json()):
+        output.say("No conflicts.")

@@ -1,0 +1,1 @@
+"""A workspace's diff, and the conflicts among tasks."""

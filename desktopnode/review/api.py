@@ -1,0 +1,94 @@
+"""`desk.review`."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.views import Workspace
+from stead.messages import codec
+from stead.messages.errors import HostUnreachable, OutcomeUnknown, Unsupported
+from stead.messages.review import (
+    Compare,
+    Comparison,
+    ConflictPair,
+    FileChange,
+    FindConflicts,
+    ReadPatch,
+    Total,
+    total_of,
+)
+from stead.messages.status import WorkspaceStatus
+
+
+class Diff(msgspec.Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    host: str
+    base: str | None  # the ref or commit on which the fork point was found
+    start: str  # the fork point, or the tree of the checkpoint that it is since
+    end: str  # the tree of the worktree as it was
+    paths: tuple[str, ...]  # that it is limited to
+    total: Total
+    files: tuple[FileChange, ...]
+    left_out: tuple[str, ...]  # what checkpoints leave out, so that its changes are lacking; a folder ends with a slash
+    notes: tuple[str, ...]  # how the start may not be what was meant
+
+
+class Conflicts(msgspec.Struct, frozen=True):
+    pairs: tuple[ConflictPair, ...]
+    unknown: dict[str, str]  # by workspace id: why it may have conflicts that are not among the pairs
+
+
+class Review(Feature):
+    def diff(self, workspace_id: str, *, since: str | None = None, paths: Sequence[str] = ()) -> Diff:
+        """Lists the files that a workspace has changed since its fork point, committed or not.
+
+        `since` is a checkpoint to compare with in its place. `paths` are files and folders, from the top folder.
+        """
+        host = self._catalog.workspaces.require(workspace_id).host
+        paths = (paths,) if isinstance(paths, str) else tuple(paths)
+        offer = self._hosts.call(host, Compare(workspace_id, since, paths))
+        found = codec.decode(b"".join(self._hosts.read_stream(host, offer)), Comparison)
+        total = total_of(found.files, [path for path in found.left_out if not path.endswith("/")])
+        return Diff(workspace_id=workspace_id, host=host, paths=paths, total=total, **msgspec.structs.asdict(found))
+
+    def patch(self, diff: Diff, *, binary: bool = True) -> Iterator[bytes]:
+        """Yields that diff's patch, as `git apply` takes it. Without `binary`, such files are only named."""
+        if diff.files:
+            offer = self._hosts.call(diff.host, ReadPatch(diff.workspace_id, diff.start, diff.end, diff.paths, binary))
+            yield from self._hosts.read_stream(diff.host, offer)
+
+    def conflicts(self, workspace_id: str | None = None) -> Conflicts:
+        """Returns each conflicting pair once, with every earlier change on disk included: all, or one workspace's."""
+        views = self._catalog.workspaces
+        if workspace_id:
+            host = views.require(workspace_id).host
+            self._hosts.call(host, FindConflicts())
+            return _conflicts_of([views.require(workspace_id, host)], {})
+        problems = {}
+        reachable = {connection.session.host for connection in self._hosts.reachable(None)}
+        for host in reachable:
+            try:
+                self._hosts.call(host, FindConflicts())
+            except Unsupported:
+                problems[host] = f"Host {host} runs an older Stead, which finds no conflicts."
+            except (HostUnreachable, OutcomeUnknown) as error:
+                problems[host] = error.message
+        workspaces = views.all()
+        away = {each.host for each in workspaces} - reachable
+        return _conflicts_of(workspaces, problems | {host: f"Host {host} is unreachable." for host in away})
+
+
+def _conflicts_of(workspaces: Sequence[Workspace], problems_of_hosts: dict[str, str]) -> Conflicts:
+    pairs: dict[frozenset[str], ConflictPair] = {}
+    unknown = {}
+    for each in workspaces:
+        for conflict in each.conflicts or ():
+            pair = ConflictPair(each.id, conflict.with_, conflict.paths, conflict.more_paths)
+            pairs.setdefault(frozenset((each.id, conflict.with_)), pair)
+        problem = problems_of_hosts.get(each.host) or each.review_problem
+        if each.conflicts is None:
+            problem = problem or each.problem or "Its host has not looked at it yet."
+        if problem and each.repository_id and (each.status is WorkspaceStatus.READY or len(workspaces) == 1):
+            unknown[each.id] = problem
+    return Conflicts(tuple(pairs.values()), unknown)

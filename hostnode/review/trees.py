@@ -1,0 +1,88 @@
+"""Compares two trees with git's plumbing, which the user's settings for `git diff` do not reach."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.profiles import ASKING, ORDINARY, Profile
+from stead.messages.review import FileChange, FileStatus
+
+_DIFF = ("diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv")
+_STATUSES = {
+    "A": FileStatus.ADDED,
+    "M": FileStatus.MODIFIED,
+    "D": FileStatus.DELETED,
+    "R": FileStatus.RENAMED,
+    "T": FileStatus.TYPE_CHANGED,
+}
+_FOLDER_MODE = "040000"
+GONE = "gone"
+# For a person who waits: like `git diff`, it fetches the files that a partial clone lacks.
+FETCHING = ORDINARY._replace(environment={"GIT_LITERAL_PATHSPECS": "1"})
+
+
+class Changes(NamedTuple):
+    entries: dict[str, str]  # each changed file's mode and object at the end, or GONE
+    added: set[str]
+    renames: dict[str, str]  # from the old path
+    gone_folders: set[str]
+    files: list[FileChange]  # only if lines were counted
+
+
+class Trees:
+    """`env` lets git read the objects of checkpoints."""
+
+    def __init__(self, root: Path, env: Mapping[str, str], profile: Profile = ASKING) -> None:
+        self._root = root
+        # Git would read the whole index, only to look there for attributes files that the disk has too.
+        self._env = {**env, "GIT_INDEX_FILE": ""}
+        self._profile = profile
+
+    def changes(self, start: str, end: str, paths: Sequence[str] = ()) -> Changes:
+        return _parse(self._diff(start, end, paths, "-t", "-z", "--raw", "--numstat", "--find-renames"))
+
+    def changed_paths(self, start: str, end: str, *, renames: bool = False) -> Changes:
+        """Without `renames` it reads no file."""
+        return _parse(self._diff(start, end, (), "-t", "-z", "--raw", "--find-renames" if renames else "--no-renames"))
+
+    def write_patch(self, file: Path, start: str, end: str, paths: Sequence[str], *, binary: bool) -> None:
+        self._diff(start, end, paths, "--binary" if binary else "--patch", "--find-renames", f"--output={file}")
+
+    def _diff(self, start: str, end: str, paths: Sequence[str], *options: str) -> list[str]:
+        lane = Lane.OBSERVE if self._profile is ASKING else Lane.EXTERNAL
+        arguments = ("-c", "diff.suppressBlankEmpty=false", *_DIFF, *options, start, end, "--", *paths)
+        return git(self._root, *arguments, env=self._env, profile=self._profile, lane=lane).fields
+
+
+def _parse(records: list[str]) -> Changes:
+    """Of `--raw`, and then of `--numstat`, which lists the same files."""
+    changes = Changes({}, set(), {}, set(), [])
+    statuses: dict[str, FileStatus] = {}
+    fields = iter(records)
+    for record in fields:
+        if not record.startswith(":"):
+            added, removed, path = record.split("\t", 2)
+            old_path, path = (None, path) if path else islice(fields, 2)
+            lines = (0, 0) if added == "-" else (int(added), int(removed))
+            changes.files.append(FileChange(path, old_path, statuses[path], *lines, binary=added == "-"))
+            continue
+        old_mode, mode, _, object_id, letters = record[1:].split(" ")
+        status, old = _STATUSES[letters[0]], next(fields)
+        new = next(fields) if status is FileStatus.RENAMED else old
+        is_gone = status in (FileStatus.DELETED, FileStatus.RENAMED)
+        if _FOLDER_MODE in (old_mode, mode):
+            if is_gone:
+                changes.gone_folders.add(old)
+            continue
+        statuses[new] = status
+        if is_gone:
+            changes.entries[old] = GONE
+        if status is not FileStatus.DELETED:
+            changes.entries[new] = f"{mode} {object_id}"
+        if status in (FileStatus.ADDED, FileStatus.RENAMED):
+            changes.added.add(new)
+        if new != old:
+            changes.renames[old] = new
+    return changes

@@ -1,0 +1,92 @@
+"""Finds the conflicts between pairs of sides, and tries a merge only if the paths at which they meet have changed."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.git.command import Lane
+from stead.hostnode.git.filters import safe_folder
+from stead.hostnode.git.profiles import ASKING
+from stead.hostnode.git.trial_merge import Trial, trial_merges
+from stead.hostnode.review.footprint import Meeting
+from stead.hostnode.review.work import Side
+from stead.messages.errors import SteadError
+
+PairName = tuple[str, str]  # a workspace's id, and another's or a name for its base
+
+
+class Pair(NamedTuple):
+    root: Path  # of the first, whose merge attributes apply
+    ours: Side
+    theirs: Side
+    workspace_ids: tuple[str, ...]
+
+
+class Verdict(NamedTuple):
+    paths: tuple[str, ...] = ()
+    problem: str = ""  # why there may be more
+
+
+class _Judged(NamedTuple):
+    pair: Pair
+    basis: object
+    verdict: Verdict
+    has_failed: bool = False
+
+
+class Trials:
+    """Not thread-safe."""
+
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self._checkpoints = checkpoints
+        self._judged: dict[PairName, _Judged] = {}
+
+    def forget_failures(self) -> None:
+        self._judged = {name: judged for name, judged in self._judged.items() if not judged.has_failed}
+
+    def judge(self, pairs: Mapping[PairName, Pair]) -> dict[PairName, Verdict]:
+        """It remembers these pairs alone."""
+        judged: dict[PairName, _Judged] = {}
+        untried: defaultdict[Path, list[tuple[PairName, Meeting, object]]] = defaultdict(list)
+        for name, pair in pairs.items():
+            before = self._judged.get(name)
+            if before and before.pair.ours is pair.ours and before.pair.theirs is pair.theirs:
+                judged[name] = before
+                continue
+            ours, theirs = pair.ours, pair.theirs
+            meeting = ours.footprint.meeting(theirs.footprint)
+            unseen = (ours.unseen | theirs.unseen) & meeting.paths
+            basis: object = meeting.state, unseen, ours.start, theirs.start, ours.commits & theirs.commits
+            if before and before.basis == basis and not before.has_failed:
+                judged[name] = before._replace(pair=pair)
+            else:
+                untried[pair.root].append((name, meeting, basis))
+        for root, waiting in untried.items():
+            trials = self._try(root, [pairs[name] for name, _, _ in waiting])
+            for (name, meeting, basis), trial in zip(waiting, trials, strict=True):
+                verdict = _verdict(pairs[name], meeting, trial)
+                judged[name] = _Judged(pairs[name], basis, verdict, has_failed=isinstance(trial, SteadError))
+        self._judged = judged
+        return {name: each.verdict for name, each in judged.items()}
+
+    def _try(self, root: Path, pairs: list[Pair]) -> list[Trial | SteadError]:
+        commits = [(pair.ours.commit, pair.theirs.commit) for pair in pairs]
+        try:
+            environment = self._checkpoints.scratch_environment(*{key for pair in pairs for key in pair.workspace_ids})
+            # Git starts a merge driver where it merges, and nobody has asked to run outside code.
+            root = safe_folder(root, "") or root
+            return [*trial_merges(root, commits, environment, profile=ASKING, lane=Lane.OBSERVE)]
+        except (SteadError, OSError) as error:
+            return [SteadError.wrap(error)] * len(pairs)
+
+
+def _verdict(pair: Pair, meeting: Meeting, trial: Trial | SteadError) -> Verdict:
+    if isinstance(trial, SteadError):
+        return Verdict(problem=f"A trial merge failed: {trial.message}")
+    has_one_start = pair.ours.start == pair.theirs.start
+    paths = tuple(path for path in trial.conflicts if has_one_start or meeting.explains(path))
+    if unseen := (pair.ours.unseen | pair.theirs.unseen) & meeting.paths:
+        return Verdict(paths, f"Both sides have changed {min(unseen)!r}, which is left out of checkpoints.")
+    return Verdict(paths)

@@ -1,0 +1,134 @@
+import shutil
+
+import pytest
+
+from stead import ConflictPair, Total
+from stead.hostnode.review import repository_job, trials, work
+from tests.support.git import commit, git
+from tests.support.review import Task, edited
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    """Each pair of commits whose merge is tried."""
+    pairs, real = [], trials.trial_merges
+
+    def counting(root, commits, *args, **options):
+        pairs.extend(commits)
+        return real(root, commits, *args, **options)
+
+    monkeypatch.setattr(trials, "trial_merges", counting)
+    return pairs
+
+
+def test_conflicts_reach_the_mirror_unasked(site, repo):
+    desk, project = site.desk, site.desk.projects.add(repo, host=site.host)
+    one, two = (Task.new(desk, project, name, {"a": edited(at1=name)}) for name in ("one", "two"))
+
+    def rivals(task):
+        return task.mirrored.conflicts is not None and [each.with_ for each in task.mirrored.conflicts]
+
+    until(lambda: rivals(one) == [two.id] and rivals(two) == [one.id])
+    commit(repo, {"a": edited(at1="two")})
+    until(lambda: rivals(one) == ["base", two.id])
+    pairs = (ConflictPair(one.id, "base", ("a",)), ConflictPair(one.id, two.id, ("a",)))
+    assert desk.review.conflicts().pairs == desk.review.conflicts(one.id).pairs == pairs
+    assert desk.review.conflicts(two.id).pairs == (ConflictPair(two.id, one.id, ("a",)),)
+    two.write({"a": edited(at1="one")})  # which changes none of its counts
+    until(lambda: rivals(one) == ["base"])
+    site.stop_host()
+    assert "unreachable" in desk.review.conflicts().unknown[one.id]
+    site.start_host()
+    assert one.conflicts() == {"base": ["a"]}
+
+
+def test_a_merge_is_tried_only_where_paths_meet_and_only_when_they_change(new, repo, tried):
+    one, two = new("one", {"a": edited(at1="one")}), new("two", {"b": "two\n", "lib/new": "1"})
+    commit(repo, {"lib/c": "base\n"})
+    assert (one.conflicts(), len(tried)) == ({}, 0)
+    two.write({"a": edited(at20="two")})
+    assert (one.conflicts(), len(tried)) == ({}, 1)
+    two.commit({"b": "again\n"})
+    one.write({"more": "1"})
+    commit(repo, {"lib/d": "base\n"})
+    assert (one.conflicts(), len(tried)) == ({}, 1)
+    two.write({"a": edited(at1="two")})
+    assert (one.conflicts(), len(tried)) == ({two.id: ["a"]}, 2)
+
+
+def test_renames_and_clashes_of_a_file_with_a_folder_meet(new):
+    one, two = new("one", {"x": "file"}), new("two", {"x/y": "inside", "lib/new": "1", "a": edited(at1="two")})
+    one.git("mv", "lib", "moved")
+    one.git("mv", "a", "z")
+    assert one.conflicts() == {two.id: ["moved/new", "x"]}
+    one.write({"z": edited(at1="one")})
+    assert two.conflicts() == {one.id: ["moved/new", "x", "z"]}
+
+
+def test_tasks_with_different_fork_points_are_not_blamed_for_the_base(new, repo):
+    early = new("early", {"a": edited(at1="early"), "b": "early\n"})
+    git(repo, "mv", "a", "z")
+    commit(repo, {"b": "base\n"})
+    late = new("late", {"z": edited(at20="late")})
+    assert early.conflicts() == {"base": ["b"]}
+    late.write({"z": edited(at1="late")})
+    assert late.conflicts() == {early.id: ["z"]}
+
+
+def test_a_stacked_task_conflicts_only_with_what_its_parent_did_later(new):
+    parent, other = new("parent"), new("other", {"a": edited(at1="other")})
+    parent.commit({"a": edited(at1="parent"), "b": edited(at1="parent")})
+    child = new("child", {"b": edited(at1="child")}, base="parent")
+    assert child.conflicts() == {}
+    parent.git("checkout", "main", "--", "b")
+    assert parent.conflicts() == {other.id: ["a"], child.id: ["b"]}
+    parent.commit()
+    assert child.conflicts() == {"base": ["b"], parent.id: ["b"]}
+
+
+def test_merge_attributes_apply(new, repo):
+    commit(repo, {".gitattributes": "a merge=union\n"})
+    one, two = new("one", {"a": edited(at1="one")}), new("two", {"a": edited(at1="two")})
+    assert one.conflicts() == {}
+    for task in (one, two):
+        task.write({".gitattributes": "a -merge\n", "a": edited(**{"at1" if task is one else "at20": "x"})})
+    assert one.conflicts() == {two.id: ["a"]}
+
+
+def test_a_task_that_goes_takes_its_conflicts_along(new, desk):
+    one, deleted, lost = (new(name, {"a": name}) for name in ("one", "deleted", "lost"))
+    assert one.conflicts().keys() == {deleted.id, lost.id}
+    desk.tasks.delete(deleted.mirrored.tasks[0].id)
+    desk.sync()
+    shutil.rmtree(lost.path)
+    assert (one.conflicts(), lost.conflicts()) == ({}, None)
+
+
+def test_a_failed_trial_is_unknown_until_it_works(new, repo, desk):
+    commit(repo, {".gitattributes": "a merge=own\n"})
+    git(repo, "config", "merge.own.name", "Has no command")
+    one, two = new("one", {"a": "one\n"}), new("two", {"a": "two\n"})
+    assert one.conflicts() is None
+    assert one.mirrored.git.total == Total(1, 1, 30)
+    assert "lacks command line" in desk.review.conflicts().unknown[two.id]
+    git(repo, "config", "merge.own.driver", "false")
+    assert desk.review.conflicts(one.id).pairs == (ConflictPair(one.id, two.id, ("a",)),)
+
+
+def test_past_a_limit_nothing_passes_for_free_of_conflicts(new, monkeypatch, tried):
+    monkeypatch.setattr(repository_job, "MAX_RIVALS", 1)
+    monkeypatch.setattr(work, "MAX_FILES", 70)
+    apart, one, two = new("apart", {"b": "1"}), new("one"), new("two")
+    for task in (one, two):
+        task.write({f"file{number:02}": task.id for number in range(60)})
+    assert len(one.conflicts()[two.id]) == 50
+    assert one.mirrored.conflicts[0].more_paths == 10
+    tried.clear()
+    third = new("third", {"file00": "3"})
+    assert (one.conflicts(), apart.conflicts(), tried) == (None, {}, [])
+    assert "too many to compare" in third.mirrored.review_problem
+    third.commit({f"other{number}": "" for number in range(80)})
+    assert (third.conflicts(), third.mirrored.git.total, apart.conflicts()) == (None, None, None)
+    assert two.id in one.conflicts()
+    assert str(third.path) in one.mirrored.review_problem
