@@ -43,10 +43,12 @@ if TYPE_CHECKING:
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
     from stead.desktopnode.trash.api import Trash
     from stead.desktopnode.trash.restoring import Restorer
+    from stead.desktopnode.updating.api import Updating
 
 # The desktop's actors only get messages that its own bounded work sets off, and none may be dropped.
 _MAILBOX_LIMIT = 1_000_000
@@ -183,6 +185,18 @@ class DesktopNode:
         from stead.desktopnode.settings.api import Settings
 
         return Settings(self._foundation)
+
+    @cached_property
+    def updating(self) -> Updating:
+        from stead.desktopnode.updating.api import Updating
+
+        return Updating(self._foundation)
+
+    @cached_property
+    def pushing(self) -> Pushing:
+        from stead.desktopnode.pushing.api import Pushing
+
+        return Pushing(self._foundation)
 
     @cached_property
     def conversations(self) -> Conversations:

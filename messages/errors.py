@@ -291,6 +291,13 @@ class NotReady(SteadError):
     hint = "stead ls"
 
 
+class MergeConflict(SteadError):
+    """A task's work conflicts with its base, so nothing was changed; the message lists the files."""
+
+    code = "merge-conflict"
+    hint = ""
+
+
 class GitFailed(SteadError):
     """A git command failed; the message has its words."""
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages import housekeeping, preview, review, rewinding, settings
+from stead.messages import housekeeping, preview, pushing, review, rewinding, settings, updating
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.review import Conflict, Total
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
@@ -167,6 +167,15 @@ class Unregister(Deletion, frozen=True):
 WORKSPACE = Kind(
     "workspace",
     WorkspaceRecord,
-    verbs_in(__name__, housekeeping.__name__, preview.__name__, review.__name__, rewinding.__name__, settings.__name__),
+    verbs_in(
+        __name__,
+        housekeeping.__name__,
+        preview.__name__,
+        review.__name__,
+        rewinding.__name__,
+        settings.__name__,
+        pushing.__name__,
+        updating.__name__,
+    ),
     WORKSPACE_STATUSES,
 )

@@ -14,11 +14,13 @@ from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.projects.api import Projects
+from stead.desktopnode.pushing.api import Pushing
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.review.api import Review
 from stead.desktopnode.settings.api import Settings
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash.api import Trash
+from stead.desktopnode.updating.api import Updating
 from stead.desktopnode.workspaces.api import Workspaces
 
 
@@ -128,6 +130,10 @@ class AsyncProjects(Facade[Projects]):
     delete = awaitable(Projects.delete)
 
 
+class AsyncPushing(Facade[Pushing]):
+    push = awaitable(Pushing.push)
+
+
 class AsyncResources(Facade[Resources]):
     list = awaitable(Resources.list)
     get = awaitable(Resources.get)
@@ -177,6 +183,11 @@ class AsyncTrash(Facade[Trash]):
     empty = awaitable(Trash.empty)
 
 
+class AsyncUpdating(Facade[Updating]):
+    update = awaitable(Updating.update)
+    fetch = awaitable(Updating.fetch)
+
+
 class AsyncWorkspaces(Facade[Workspaces]):
     list = awaitable(Workspaces.list)
     get = awaitable(Workspaces.get)
@@ -202,9 +213,11 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.housekeeping = AsyncHousekeeping(blocking.housekeeping, workers)
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
+        self.pushing = AsyncPushing(blocking.pushing, workers)
         self.resources = AsyncResources(blocking.resources, workers)
         self.review = AsyncReview(blocking.review, workers)
         self.settings = AsyncSettings(blocking.settings, workers)
         self.tasks = AsyncTasks(blocking.tasks, workers)
         self.trash = AsyncTrash(blocking.trash, workers)
+        self.updating = AsyncUpdating(blocking.updating, workers)
         self.workspaces = AsyncWorkspaces(blocking.workspaces, workers)

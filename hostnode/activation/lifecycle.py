@@ -27,8 +27,9 @@ from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.other_checkouts import turned_to
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
+from stead.hostnode.spares.preparation import changes, pathspecs
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.hostnode.workspaces.prepared import mark_prepared, prepared_by
+from stead.hostnode.workspaces.prepared import mark_prepared, prepared_by, unmark_prepared
 from stead.messages.activation import PREPARE, SETUP, TEARDOWN, Script
 from stead.messages.errors import SteadError
 from stead.messages.process import ProcessRecord, ProcessSpec
@@ -130,6 +131,34 @@ class Lifecycle:
             self._save(workspace.id, setup=SetupState.FAILED, problem=SteadError.wrap(error).to_failure().message)
             raise
 
+    def renew(self, workspace_id: str, old_commit: str, new_commit: str) -> list[str]:
+        """Runs prepare again, and not setup, if its inputs differ between the two. Returns notes."""
+        try:
+            workspace = locate(self._catalog, workspace_id)
+            prepare, checkout, state = workspace.settings().prepare, workspace.checkout, self.settle(workspace_id)
+            if not (prepare and checkout and state.activated) or workspace.is_users_own():
+                return []
+            script = self.scripts(workspace)[PREPARE]
+            is_same_script = prepared_by(checkout.admin_dir) == script.digest
+            if is_same_script and not changes(checkout.common_dir, old_commit, new_commit, pathspecs(prepare.inputs)):
+                return []
+            if state.setup is SetupState.RUNNING:
+                return ["It was still being set up while its files changed."]
+            unmark_prepared(checkout.admin_dir)
+            if state.setup not in (SetupState.DONE, SetupState.NONE):
+                return []  # the next activation runs it anyway
+            self._save(workspace_id, setup=SetupState.NONE)
+            if not script.trusted:
+                self._save(workspace_id, setup=SetupState.NEEDS_TRUST, problem="")
+                return [f"Its new prepare script awaits approval: stead trust {workspace_id[:8]}"]
+            self._table.discard(self.runs_of(workspace_id, PREPARE))
+            self._save(workspace_id, setup=SetupState.RUNNING)
+            self._launch(workspace, script)
+        except (SteadError, OSError) as error:
+            self.settle(workspace_id)
+            return [f"It could not be prepared again. {SteadError.wrap(error).message}"]
+        return ["What it is prepared from has changed, so prepare is running again."]
+
     def settle(self, workspace_id: str) -> Activation:
         """Records how setup ended, if it has, and lets go or fails the commands that waited for it."""
         self._recall(workspace_id)
@@ -185,7 +214,7 @@ class Lifecycle:
         if prepare and (problem := _trouble(prepare.record)):
             self._table.discard([setup] if setup else [])
             return problem
-        if prepare and (is_held or setup is None):
+        if prepare and (is_held or not (setup and setup.record.is_live)):
             self._note_prepared(workspace_id, prepare)
         if setup and is_held:
             setup.channel.send(wire.GO)

@@ -18,7 +18,7 @@ from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.hooks import copy_ignored_hooks, find_hooks, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
-from stead.hostnode.creation.refreshing import Refreshes
+from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
 from stead.hostnode.creation.starting_point import StartingPoint
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
@@ -48,7 +48,6 @@ log = logging.getLogger(__name__)
 
 _MAX_NAME_CHARS = 10_000
 _FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
-_REFRESH_KEY = KeyType("refresh base")  # apart, since a fetch of what is lacking may take half an hour
 
 Step = Then[None] | None
 V = TypeVar("V", bound=Mutation[None])
@@ -144,7 +143,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             self._start.refresh(self._refreshes)
             return Then((WORKSPACE_KEY(self._id),), self._find_start)
 
-        return Then((_REFRESH_KEY(self._repository_id),), refresh)
+        return Then((BASE_REFRESH_KEY(self._repository_id),), refresh)
 
     def _find_start(self) -> Step:
         self._start.find()

@@ -4,7 +4,11 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from stead.actors.keys import KeyType
 from stead.messages.errors import GitFailed, TimedOut
+
+# Apart from the key for fetching what is lacking, which may take half an hour.
+BASE_REFRESH_KEY = KeyType("refresh base")
 
 _REMEMBERED_S = 3600.0
 

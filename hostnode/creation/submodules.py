@@ -1,6 +1,6 @@
 """Gives a new worktree the submodules that the repository's own checkout has, from its copies where they suffice."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,10 +14,14 @@ def has_submodules(model: Checkout, checkout: Checkout) -> bool:
     return not model.is_bare and (checkout.path / ".gitmodules").is_file()
 
 
-def populate_submodules(model: Checkout, checkout: Checkout, guard: Sequence[int]) -> None:
+def populate_submodules(
+    model: Checkout, checkout: Checkout, guard: Sequence[int], only: Container[str] | None = None
+) -> None:
     if not has_submodules(model, checkout):
         return
     for name, path in _declared(checkout.path).items():
+        if only is not None and path not in only:
+            continue
         source = checkout_at(model.path / path)
         target = checkout.path / path
         # No folder means that sparse patterns leave it out, or that the commit no longer has it.

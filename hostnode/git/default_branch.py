@@ -51,6 +51,11 @@ def upstream_of(branch: str, settings: Mapping[str, list[str]]) -> str | None:
     remote, merge = remotes[-1], merges[0]
     if remote == ".":
         return merge if merge.startswith("refs/") else BRANCHES + merge
+    return copy_of(remote, merge, settings)
+
+
+def copy_of(remote: str, merge: str, settings: Mapping[str, list[str]]) -> str | None:
+    """The ref that follows the remote's ref `merge` here, whether or not it exists."""
     for refspec in settings.get(f"remote.{remote}.fetch", []):
         source, _, destination = refspec.removeprefix("+").partition(":")
         prefix, star, suffix = source.partition("*")

@@ -5,7 +5,7 @@ Git starts a filter in the worktree, where `./clean.sh` or `python -m tool` find
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from stead.messages.errors import StoreCorrupt
 
 FOLDER_VARIABLE = "STEAD_FILTER_FOLDER"
 
+_COMMAND_KEY = r"^filter\..*\.(clean|smudge|process)$"
 # These load no code from their folder, and need it to tell a submodule from the repository around it.
 _SELF_CONTAINED = re.compile(r'"?(/[^"\s]*/)?git[- ](lfs|crypt)\b')
 
@@ -30,10 +31,13 @@ def safe_folder(root: Path, git_dir: str) -> Path | None:
 
 def moved_settings(ask: Callable[..., str]) -> dict[str, str]:
     """They start each filter in the folder that `FOLDER_VARIABLE` names."""
-    listing = ask("config", "--null", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$")
-    commands = dict(entry.partition("\n")[::2] for entry in listing.split("\0")[:-1])
+    listing = ask("config", "--null", "--get-regexp", _COMMAND_KEY)
+    return moved(dict(entry.partition("\n")[::2] for entry in listing.split("\0")[:-1]))
+
+
+def moved(settings: Mapping[str, str]) -> dict[str, str]:
     return {
         key: f'cd "${FOLDER_VARIABLE}" || exit; {command}'
-        for key, command in commands.items()
-        if command and not _SELF_CONTAINED.match(command)
+        for key, command in settings.items()
+        if re.match(_COMMAND_KEY, key) and command and not _SELF_CONTAINED.match(command)
     }

@@ -120,6 +120,11 @@ def branches_in(refs: Mapping[str, str]) -> dict[str, str]:
     return {name.removeprefix(BRANCHES): tip for name, tip in refs.items() if name.startswith(BRANCHES)}
 
 
+def short_name(ref: str) -> str:
+    """`main` or `origin/main`. Anything else stays as it is."""
+    return ref.removeprefix(BRANCHES if ref.startswith(BRANCHES) else REMOTES)
+
+
 def file_version(path: str | Path) -> FileVersion:
     stat = stat_if_there(path, follow_symlinks=True)
     return (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if stat else None

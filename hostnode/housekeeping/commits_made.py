@@ -10,7 +10,9 @@ from stead.hostnode.git.command import Lane, ask_git
 from stead.hostnode.git.reader import BRANCHES
 
 # The reflog messages of commands that make a commit. A fast-forward or a reset only moves to somebody's.
-_MAKES_A_COMMIT = re.compile(r"commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):")
+_MAKES_A_COMMIT = re.compile(
+    r"(stead )?commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):"
+)
 _NEWEST_OF_A_REFLOG = 200
 _WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 

@@ -39,6 +39,7 @@ class Processes(HostHalf):
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
         self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
         workspaces.previews.processes_of = self._table.of
+        workspaces.integration.after_change.append(self._lifecycle.renew)
         workspaces.after_create.append(self._after_create)
         workspaces.before_removal.append(lambda workspace_id, call: self._lifecycle.deactivate(workspace_id))
         workspaces.before_release.append(self._before_release)

@@ -15,6 +15,7 @@ from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.init.handlers import Init
+from stead.hostnode.pushing.handlers import Pushes
 from stead.hostnode.review.handlers import Review
 from stead.hostnode.rewinding.handlers import Rewinding
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
@@ -22,6 +23,8 @@ from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
 from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.trash.store import TrashStore
+from stead.hostnode.updating.handlers import Updates
+from stead.hostnode.updating.integration import Integration
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.recording import forget_last_run
@@ -60,6 +63,7 @@ class Workspaces(HostHalf):
         self.previews = DeletePreviews(self.catalog)
         self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
         self.after_removal.append(self._rewinding.forget)
+        self.integration = Integration(self.checkpoints)
         self._registrar = Registrar(self.catalog)
         links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
         self.catalog.on_found, self.store.after_purge = links.follow, links.sweep
@@ -74,6 +78,8 @@ class Workspaces(HostHalf):
             self.previews,
             self.review,
             Init(self.catalog),
+            Updates(self.checkpoints, self.integration, self._refreshes_of),
+            Pushes(self.catalog),
             Housekeeping(self.catalog, self.spares, self.previews),
         )
 
@@ -104,6 +110,9 @@ class Workspaces(HostHalf):
         self.review.live.stop()
         self.observer.stop()
 
+    def _refreshes_of(self, repository_id: str) -> Refreshes:
+        return self._refreshes.setdefault(repository_id, Refreshes())
+
     @handles(Register, keys=lambda verb: (_REGISTER_KEY(verb.path),))
     def _register(self, verb: Register, call: Call) -> Registered:
         registered = self._registrar.register(verb)
@@ -115,7 +124,7 @@ class Workspaces(HostHalf):
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
-        refreshes = self._refreshes.setdefault(verb.spec.repository_id, Refreshes())
+        refreshes = self._refreshes_of(verb.spec.repository_id)
         return Creation(self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base).begin()
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))

@@ -55,6 +55,12 @@ class Swap(msgspec.Struct):
             _write_file(draft, content, mode == PROGRAM, replaced)
         self.steps.append(Step(path, old, _identity(os.lstat(draft))))
 
+    def adopt(self, path: str, old: str | None, file: Path) -> None:
+        """As `write`, for a file or link that is in the side folder already."""
+        draft = self._aside(len(self.steps), "new")
+        file.rename(draft)
+        self.steps.append(Step(path, old, _identity(os.lstat(draft))))
+
     def carry_out(self) -> None:
         """Removals must have been listed first. After a failure, call `take_back`."""
         late = [step.path for number, step in enumerate(self.steps) if not self._swap(number, step)]

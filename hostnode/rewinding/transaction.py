@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -62,11 +62,14 @@ class Transaction:
             with checked_by(lambda: None):
                 self.take_back()
 
-    def carry_out(self, changes: Changes, *, has_new_index: bool) -> None:
+    def carry_out(self, changes: Changes, *, has_new_index: bool, verify: Callable[[], object] = lambda: None) -> None:
+        """`verify` runs once the files are in place, and refuses by raising."""
         write_record(self._record, changes)
         changes.files.carry_out()
         if has_new_index:
             index.refresh(self._checkout, self.index_draft)
+        verify()
+        if has_new_index:
             self._keep_old_index()
             self.index_draft.replace(self._index)
         changes.operation.carry_out()

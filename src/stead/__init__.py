@@ -63,13 +63,15 @@ _NAMES_BY_MODULE = {
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
         "Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
-        "InvalidDefinition InvalidInput InvalidTransition Locked NameTaken NeedsConfirmation NeedsTrust NotFound "
-        "NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch "
-        "SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef Unsupported"
+        "InvalidDefinition InvalidInput InvalidTransition Locked MergeConflict NameTaken NeedsConfirmation NeedsTrust"
+        " NotFound NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused "
+        "SpecMismatch SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef "
+        "Unsupported"
     ),
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.process": "Chunk Output TerminalSize",
+    "messages.pushing": "PullRequest Pushed",
     "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
     "messages.settings": "SettingsDraft",
     "messages.status": (
@@ -77,6 +79,7 @@ _NAMES_BY_MODULE = {
         "WorkspaceStatus worst"
     ),
     "messages.trash": "Held Unsaved",
+    "messages.updating": "Updated",
     "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -86,6 +86,8 @@ from stead.messages.kinds import Verb as Verb
 from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
 from stead.messages.process import TerminalSize as TerminalSize
+from stead.messages.pushing import PullRequest as PullRequest
+from stead.messages.pushing import Pushed as Pushed
 from stead.messages.review import Conflict as Conflict
 from stead.messages.review import ConflictPair as ConflictPair
 from stead.messages.review import FileChange as FileChange
@@ -105,6 +107,7 @@ from stead.messages.status import WorkspaceStatus as WorkspaceStatus
 from stead.messages.status import worst as worst
 from stead.messages.trash import Held as Held
 from stead.messages.trash import Unsaved as Unsaved
+from stead.messages.updating import Updated as Updated
 from stead.messages.workspace import FrozenBranch as FrozenBranch
 from stead.messages.workspace import GitState as GitState
 from stead.messages.workspace import Origin as Origin

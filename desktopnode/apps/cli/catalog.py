@@ -38,6 +38,7 @@ COMMANDS = {
     "workspaces": ("new", "ls", "show", "path"),
     "deleting": ("rm", "retry", "untrack", "sync"),
     "review": ("diff", "conflicts"),
+    "updating": ("update", "push"),
     "trash": ("restore", "trash"),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.activation": ("activate", "deactivate", "trust"),

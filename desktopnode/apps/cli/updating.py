@@ -1,0 +1,150 @@
+"""`stead update` and `stead push`."""
+
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from stead import (
+    DesktopNode,
+    HostUnreachable,
+    InvalidInput,
+    Pushed,
+    SteadError,
+    Updated,
+    Workspace,
+    WorkspaceKind,
+    WorkspaceStatus,
+)
+from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, ProjectOption, find_workspace
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.shared import output, wording
+
+app = Commands(position=26)
+
+_LISTED_PATHS = 20
+
+
+@app.command("stead update fix-login", "stead update --all", "stead update fix-login --resolve")
+def update(
+    desk: DesktopNode,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME...", help=NAME_HELP)] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every task's worktree.")] = False,
+    merge: Annotated[bool, typer.Option("--merge", help="Merge the base in, and rewrite no commit.")] = False,
+    resolve: Annotated[bool, typer.Option("--resolve", help="Leave a conflict in the worktree, to solve it.")] = False,
+    project: ProjectOption = None,
+    host: HostOption = None,
+) -> None:
+    """Fetch the base and rebase tasks onto it, keeping uncommitted work."""
+    if bool(names) == everything or (names and (project or host)):
+        raise InvalidInput(
+            "Give either names, or --all, which --project and --host narrow.", hint="stead update --help"
+        )
+    failed: list[dict[str, object]] = []
+
+    def fail(name: str, workspace_id: str | None, error: SteadError) -> None:
+        if names and len(names) == 1:
+            raise error
+        described = {"code": error.code, "message": error.message, "hint": error.hint}
+        failed.append({"name": name, "workspace_id": workspace_id, "error": described})
+        if not output.wants_json():
+            output.report(type(error)(f"{name}: {error.message}", hint=error.hint), as_json=False)
+
+    workspaces = {each.id: each for each in _of_every_task(desk, project, host)} if everything else {}
+    for name in names or ():
+        try:
+            workspace = find_workspace(desk, name)
+            workspaces[workspace.id] = workspace
+        except SteadError as error:
+            fail(name, None, error)
+    notes = _fetch(desk, list(workspaces.values()))
+    updated = []
+    for workspace in workspaces.values():
+        try:
+            with output.progress(f"Updating {workspace.name}") as on_stage:
+                result = desk.updating.update(
+                    workspace.id, merge=merge, resolve=resolve, fetch=False, on_stage=on_stage
+                )
+        except SteadError as error:
+            fail(workspace.name, workspace.id, error)
+        else:
+            updated.append(result)
+            _tell(workspace.name, result)
+    if everything and not workspaces:
+        output.say("There is no task with a worktree to update.")
+    output.result({"updated": updated, "failed": failed, "notes": notes})
+    if failed or any(each.next_steps for each in updated):
+        raise typer.Exit(1)
+
+
+def _of_every_task(desk: DesktopNode, project: str | None, host: str | None) -> list[Workspace]:
+    project_id = desk.projects.find(project).id if project else None
+    listed = desk.workspaces.list(host=host and desk.hosts.require(host).name, project_id=project_id)
+    return [
+        each
+        for each in listed
+        if each.tasks
+        and each.kind is WorkspaceKind.WORKTREE
+        and each.status is WorkspaceStatus.READY
+        and not each.delete_pending
+    ]
+
+
+def _fetch(desk: DesktopNode, workspaces: list[Workspace]) -> list[str]:
+    def repository(workspace: Workspace) -> tuple[str, str]:
+        return workspace.host, workspace.repository_id or ""
+
+    notes = []
+    for _, group in groupby(sorted(workspaces, key=repository), key=repository):
+        try:
+            with output.progress("Fetching"):
+                notes += desk.updating.fetch([each.id for each in group])
+        except HostUnreachable:
+            pass  # each update there says so
+        except SteadError as error:
+            notes.append(f"Nothing could be fetched. {error.message}")
+    for note in notes:
+        output.say(note)
+    return notes
+
+
+def _tell(name: str, result: Updated) -> None:
+    if result.next_steps:
+        listed = "".join(f"\n  {output.printable(path)}" for path in result.conflicts[:_LISTED_PATHS])
+        more = "\n  and more" * (len(result.conflicts) > _LISTED_PATHS)
+        output.say(f"{name} has stopped at a conflict with {result.base}:{listed}{more}")
+    elif result.head == result.old_head:
+        output.say(f"{name} is up to date with {result.base}.")
+    else:
+        output.say(f"Updated {name} with {wording.counted(result.commits, 'commit')} from {result.base}.")
+    for line in (*result.notes, *result.next_steps):
+        output.say(line)
+
+
+@app.command("stead push fix-login", "stead push fix-login --pr")
+def push(
+    desk: DesktopNode,
+    name: Name,
+    pull_request: Annotated[bool, typer.Option("--pr", help="Then open a pull request, and print its URL.")] = False,
+) -> None:
+    """Push a task's branch under its own name."""
+    workspace = find_workspace(desk, name)
+    with output.progress(f"Pushing {workspace.name}") as on_stage:
+        pushed = desk.pushing.push(workspace.id, pull_request=pull_request, on_stage=on_stage)
+    _tell_pushed(pushed)
+    if pushed.pull_request:
+        output.result_text(pushed, pushed.pull_request.url)
+    else:
+        output.result(pushed)
+
+
+def _tell_pushed(pushed: Pushed) -> None:
+    if pushed.was_there:
+        output.say(f"{pushed.remote} has all of {pushed.branch} already.")
+    else:
+        replacing = f", replacing its earlier push ({pushed.replaced[:8]})" if pushed.replaced else ""
+        output.say(f"Pushed {pushed.branch} to {pushed.remote}{replacing}.")
+    if pushed.uncommitted_files:
+        output.say(f"Not pushed: uncommitted work in {wording.counted(pushed.uncommitted_files, 'file')}.")
+    if pushed.pull_request:
+        output.say("Opened a pull request." if pushed.pull_request.is_new else "It has a pull request already.")

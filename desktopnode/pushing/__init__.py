@@ -1,0 +1,1 @@
+"""Pushing tasks, and opening pull requests."""

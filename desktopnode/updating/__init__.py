@@ -1,0 +1,1 @@
+"""Bringing their bases into tasks."""

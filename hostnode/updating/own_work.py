@@ -1,0 +1,113 @@
+"""Which commits are a task's own, and so move with it to a new base."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stead.hostnode.git.fork_point import Line, is_shallow, merge_base
+from stead.hostnode.git.reflog import ReflogEntry, read_reflog
+from stead.hostnode.updating.worktree import Worktree
+from stead.messages.errors import NotReady, TooLarge
+
+MAX_COMMITS = 5000
+_LAYOUT = ("%H", "%P", "%T", "%an", "%ae", "%ad", "%B")
+_ARRIVALS = ("branch:", "reset:", "checkout:")
+_AMENDMENTS = (b"fixup! ", b"squash! ", b"amend! ")
+_TRAILER = re.compile(rb"[A-Za-z-]+-[Bb]y: ")
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: tuple[str, ...]
+    tree: str
+    author: dict[str, str]  # as git's variables
+    message: bytes  # in the encoding that new commits get
+
+    @property
+    def subject(self) -> str:
+        return self.message.decode(errors="replace").strip().partition("\n")[0]
+
+
+class OwnWork(NamedTuple):
+    commits: list[Commit]  # parents first, with merges
+    fork: str  # the newest commit below HEAD that is somebody else's
+    is_all: bool  # HEAD has nothing else that the new base lacks
+
+
+def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
+    """`lines` are what it may have forked from. What they once held is not its own either."""
+    beyond = commits_between(worktree, worktree.head, [onto])
+    others = [tip for tip in dict.fromkeys(line.tip for line in lines) if tip != onto] if beyond else []
+    others += _former_tips(worktree, [line.name for line in lines], {commit.id for commit in beyond})
+    commits = commits_between(worktree, worktree.head, [onto, *others]) if others else beyond
+    own = {commit.id for commit in commits}
+    below = {parent for commit in commits for parent in commit.parents} - own if commits else {worktree.head}
+    if any(not commit.parents for commit in commits) and not merge_base(worktree.reader, worktree.head, onto):
+        is_cut = is_shallow(worktree.reader)
+        raise NotReady(
+            f"{worktree.path} has no history in common with its base{' in this shallow clone' * is_cut}.",
+            hint=worktree.hint("fetch --unshallow" if is_cut else "log"),
+        )
+    if len(commits) > MAX_COMMITS:
+        raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and {worktree.path} has more.", hint="")
+    fork = below.pop() if len(below) == 1 else worktree.ask("merge-base", worktree.head, onto, *others).text
+    return OwnWork(commits, fork, len(commits) == len(beyond))
+
+
+def summary_of(commits: Sequence[Commit]) -> bytes:
+    """One message for them all: the first one's, and then each later one's as an item of a list."""
+    first, *later = [commit.message.strip() for commit in commits if len(commit.parents) < 2] or [b"Merge"]
+    # Trailers count only in a message's last paragraph.
+    trailers = dict.fromkeys(line for each in (first, *later) for line in each.split(b"\n")[1:] if _TRAILER.match(line))
+    if not later:
+        return first + b"\n"
+
+    def without_trailers(message: bytes) -> bytes:
+        return b"\n".join(line for line in message.split(b"\n") if line not in trailers).strip()
+
+    kept = [each for each in later if not each.startswith(_AMENDMENTS)]
+    items = [b"- " + without_trailers(each).replace(b"\n", b"\n  ") for each in kept]
+    return b"\n\n".join(filter(None, (without_trailers(first), b"\n".join(items), b"\n".join(trailers)))) + b"\n"
+
+
+def commits_between(worktree: Worktree, tip: str, excluded: Sequence[str]) -> list[Commit]:
+    """Parents first, and one more than a task may have at the most."""
+    listing = worktree.ask(
+        *("rev-list", "--reverse", "--topo-order", "--no-commit-header", f"--max-count={MAX_COMMITS + 1}"),
+        *("--date=raw", f"--encoding={worktree.setting('i18n.commitEncoding') or 'UTF-8'}"),
+        *("--format=" + "".join(f"{field}%x00" for field in _LAYOUT), tip, "--not", *excluded, "--"),
+    ).stdout.split(b"\0")
+    commits = []
+    for start in range(0, len(listing) - 1, len(_LAYOUT)):
+        *words, message = listing[start : start + len(_LAYOUT)]
+        commit, parents, tree, name, email, date = map(os.fsdecode, words)
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+        commits.append(Commit(commit.strip(), tuple(parents.split()), tree, author, message))
+    return commits
+
+
+def _former_tips(worktree: Worktree, names: Sequence[str], among: set[str]) -> list[str]:
+    """Those that a rewritten base has dropped. Not one that the task had first, as after a landing that was undone."""
+    refs = [name for name in names if name.startswith("refs/")]
+    if not (among and refs):
+        return []
+    own = read_reflog(worktree.checkout.admin_dir, worktree.ref)
+    firsts = {entry.new: entry for entry in reversed(own)}
+    held_since_s: dict[str, int] = {}
+    for ref in refs:
+        for entry in read_reflog(worktree.checkout.common_dir, ref):
+            # A clone notes no first value, which then shows only as what the first fetch replaced.
+            for commit, time_s in ((entry.old, 0), (entry.new, entry.time_s)):
+                if commit in among:
+                    held_since_s.setdefault(commit, time_s)
+    return [
+        commit
+        for commit, since_s in held_since_s.items()
+        if own and ((first := firsts.get(commit)) is None or (_is_arrival(first) and since_s <= first.time_s))
+    ]
+
+
+def _is_arrival(entry: ReflogEntry) -> bool:
+    """The branch went to a commit that was there before."""
+    return entry.message.startswith(_ARRIVALS) or entry.message.endswith(("Fast-forward", entry.new))

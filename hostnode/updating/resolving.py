@@ -1,0 +1,96 @@
+"""Leaves a conflict in the worktree, as a rebase or merge of git's own that the usual commands finish."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.git.command import GitResult, failure
+from stead.hostnode.git.fork_point import Line
+from stead.hostnode.observation.operations import operation_in
+from stead.hostnode.rewinding.journal import undoing_on_failure
+from stead.hostnode.updating.carrying import changes_between, occupants
+from stead.hostnode.updating.hooks import require_approved
+from stead.hostnode.updating.integration import merge_title
+from stead.hostnode.updating.merging import Conflicting, Remedy
+from stead.hostnode.updating.own_work import own_work
+from stead.hostnode.updating.parking import park
+from stead.hostnode.updating.worktree import Worktree
+
+_HOOKS = ("pre-rebase", "prepare-commit-msg", "post-checkout", "post-commit", "post-rewrite", "post-merge")
+_SETTINGS = (
+    "rerere.autoUpdate=false",
+    "submodule.recurse=false",
+    "maintenance.auto=false",
+    "rebase.missingCommitsCheck=ignore",
+)
+_REBASE = (
+    "rebase",
+    "--no-autostash",
+    "--no-update-refs",
+    "--no-autosquash",
+    "--no-rebase-merges",
+    "--no-fork-point",
+    "--empty=drop",
+)
+_MERGE = ("merge", "--no-autostash", "--no-ff", "--no-squash", "--commit", "--no-edit")
+_STEPS_VARIABLE = "STEAD_REBASE_STEPS"
+
+
+class Unresolved(NamedTuple):
+    checkpoint: str
+    operation: str | None  # None if git met no conflict after all
+    paths: list[str]
+    has_parked: bool
+
+
+def leave_conflict(
+    checkpoints: Checkpoints, worktree: Worktree, onto: str, name: str, lines: Sequence[Line], *, merge: bool
+) -> Unresolved:
+    require_approved(worktree, *_HOOKS)
+    fork = own_work(worktree, onto, lines).fork
+    untracked = _untracked_in_the_way(worktree, onto, None if merge else fork)
+    worktree.git("var", "GIT_COMMITTER_IDENT")
+    with undoing_on_failure(checkpoints, worktree.id, "update") as way_back:
+        worktree.guard = way_back.guard
+        parked = park(worktree, untracked)
+        if not merge:
+            result = _run(worktree, *_REBASE, "--merge", "--onto", onto, fork)
+        elif parked:  # they must come after the merge
+            steps = [f"merge {onto} # {merge_title(worktree, name)}", *(f"pick {commit}" for commit in parked)]
+            result = _run(worktree, *_REBASE, "--interactive", worktree.head, steps=steps)
+        else:
+            result = _run(worktree, *_MERGE, "-m", merge_title(worktree, name), onto)
+        paths = [*dict.fromkeys(row.partition("\t")[2] for row in worktree.ask("ls-files", "-z", "--unmerged").fields)]
+        operation = operation_in(worktree.checkout)
+        if result.code and not (operation and (paths or b"CONFLICT" in result.stdout)):
+            raise failure(["merge" if merge else "rebase"], result)
+    worktree.guard = ()
+    return Unresolved(way_back.checkpoint.id, operation and operation.name, paths, bool(parked))
+
+
+def _untracked_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> list[str]:
+    """Git would overwrite an ignored file, also with one that only a commit in the middle of a rebase has."""
+    changes = changes_between(worktree, worktree.head, onto)
+    coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
+    if fork:
+        listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
+        coming.update(filter(None, worktree.ask(*listing, f"{fork}..{worktree.head}", "--").fields))
+    found = occupants(worktree.path, coming, set(worktree.ask("ls-files", "-z").fields))
+    asked = os.fsencode("".join(f"./{path}\0" for path in found))  # a leading colon would be magic
+    if ignored := worktree.git("check-ignore", "-z", "--stdin", stdin=asked, ok_codes=(0, 1)).fields if found else []:
+        raise Conflicting.at(
+            [path.removeprefix("./") for path in ignored], "What is ignored would be overwritten", Remedy.NONE
+        )
+    return found
+
+
+def _run(worktree: Worktree, *args: str, steps: Sequence[str] = ()) -> GitResult:
+    environment = {
+        "GIT_REFLOG_ACTION": "stead update",
+        "GIT_EDITOR": ":",
+        "GIT_SEQUENCE_EDITOR": f'printf "%s\\n" "${_STEPS_VARIABLE}" >',
+        _STEPS_VARIABLE: "\n".join(steps),
+    }
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    return worktree.git(*settings, *args, env=environment, ok_codes=None, locks=worktree.head_locks)

@@ -1,0 +1,115 @@
+"""Moves a worktree's files, index and HEAD together, and loses nothing that is written there meanwhile.
+
+Git checks the new files out into an empty folder, with all its filters and sparse patterns. They are then swapped in.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from stead.hostnode.git import filters
+from stead.hostnode.git.command import Lane, git, settings_environment
+from stead.hostnode.git.profiles import Profile
+from stead.hostnode.machine.disk import stat_if_there
+from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
+from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile, blob_id
+from stead.hostnode.rewinding.transaction import Transaction
+from stead.hostnode.updating.carrying import GITLINK, Carried, Entry
+from stead.hostnode.updating.worktree import Worktree
+from stead.messages.errors import GitFailed
+
+_PATHS_AT_ONCE = 200
+_ELSEWHERE = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
+
+
+class Switch:
+    """`run` raises `WrittenMeanwhile`, with nothing changed, if the worktree is no longer as it was captured."""
+
+    def __init__(self, home: Path, worktree: Worktree, carried: Carried) -> None:
+        self._worktree = worktree
+        self._carried = carried
+        self._transaction = Transaction(home, worktree.id, worktree.checkout, worktree.reader)
+        self._draft = {"GIT_INDEX_FILE": str(self._transaction.index_draft)}
+
+    def run(self, commit: str, reason: str, verify: Callable[[Mapping[str, str]], None] | None = None) -> None:
+        """`verify` sees the new files, and with its variables the new index. It refuses by raising."""
+        worktree, carried = self._worktree, self._carried
+        before = Position(worktree.branch, worktree.head)
+        with self._transaction.begun(reason, locks_index=True, standing_in="") as changes:
+            if Position(*worktree.reader.head(worktree.checkout)) != before:
+                raise WrittenMeanwhile([])
+            shutil.copy2(worktree.checkout.admin_dir / "index", self._transaction.index_draft)
+            submodules = self._draft_all(changes.files)
+            branch = BranchMove(worktree.branch, worktree.head, commit) if worktree.branch else None
+            changes.head = HeadMove(before, Position(worktree.branch, commit), branch)
+            self._transaction.carry_out(changes, has_new_index=True, verify=lambda: verify and verify(self._draft))
+        for path, (old, new) in carried.files.items():
+            with suppress(OSError):  # git takes a submodule without a folder for deleted
+                if old.mode == GITLINK and not new.exists:
+                    changes.files.remove_folder_if_empty(path)
+                elif path in submodules:
+                    changes.files.make_folder(path)
+
+    def _draft_all(self, swap: Swap) -> set[str]:
+        """Returns the submodules that need a folder."""
+        carried, folder = self._carried, Path(swap.side) / "checkout"
+        folder.mkdir()
+        first, last = carried.entries_to_set()
+        if (first or last) and self._index_tree() != carried.staged_before:
+            raise WrittenMeanwhile([])
+        self._set_entries(first)
+        try:
+            self._git_in(folder, "read-tree", "-m", "-u", carried.view_before, carried.view)
+        except GitFailed as failure:
+            if "would be overwritten by merge" in failure.message:  # it was staged just now
+                raise WrittenMeanwhile([]) from failure
+            raise
+        present = self._present_files()
+        # A file outside the sparse patterns may be there all the same, and then stays there.
+        if lacking := [p for p in present if carried.files[p].new.is_file and not os.path.lexists(folder / p)]:
+            self._git_in(folder, "checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin", paths=lacking)
+        self._set_entries(last)
+        for path, old in present.items():
+            if not carried.files[path].new.is_file:
+                swap.remove(path, old)
+        for path, (_, new) in carried.files.items():
+            if new.is_file and os.path.lexists(folder / path):
+                swap.adopt(path, present.get(path), folder / path)
+        return {path for path, (_, new) in carried.files.items() if new.mode == GITLINK and (folder / path).is_dir()}
+
+    def _present_files(self) -> dict[str, str]:
+        """The id of the very bytes of each file that will be replaced, once it is sure that the capture has them."""
+        worktree, files, found = self._worktree, self._carried.files, {}
+        for path, (old, _) in files.items():
+            if old.is_file and (seen := stat_if_there(worktree.path / path)):
+                if stat.S_ISDIR(seen.st_mode) or not (oid := blob_id(f"{worktree.path}/{path}", like=old.oid)):
+                    raise WrittenMeanwhile([path])
+                found[path] = oid
+        converted = iter([path for path, oid in found.items() if oid != files[path].old.oid])
+        while paths := list(islice(converted, _PATHS_AT_ONCE)):
+            oids = worktree.git("hash-object", "--", *paths, ok_codes=None).text.split()
+            if late := [p for p, oid in zip(paths, [*oids, *paths], strict=False) if oid != files[p].old.oid]:
+                raise WrittenMeanwhile(late)
+        return found
+
+    def _index_tree(self) -> str:
+        return self._worktree.git("write-tree", env=self._draft).text
+
+    def _set_entries(self, entries: Mapping[str, Entry]) -> None:
+        if entries:
+            removals_first = sorted(entries.items(), key=lambda each: each[1].exists)
+            lines = [f"{entry.mode} {entry.oid}\t{path}" for path, entry in removals_first]
+            self._git_in(self._worktree.path, "update-index", "-z", "--index-info", paths=lines)
+
+    def _git_in(self, folder: Path, *args: str, paths: Sequence[str] = ()) -> None:
+        """Filters still start in the worktree, where their scripts are."""
+        worktree = self._worktree
+        environment = {**self._carried.scratch, **self._draft, "GIT_WORK_TREE": str(folder)}
+        if moved := filters.moved({key: values[-1] for key, values in worktree.settings.items()}):
+            environment |= settings_environment(moved) | {filters.FOLDER_VARIABLE: str(worktree.path)}
+        stdin = os.fsencode("".join(f"{path}\0" for path in paths))
+        git(worktree.path, *args, profile=_ELSEWHERE, lane=Lane.EXTERNAL, stdin=stdin, env=environment)
