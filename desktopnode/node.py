@@ -31,6 +31,8 @@ from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
+    from stead.desktopnode.attention.agents import Agents
+    from stead.desktopnode.attention.api import Attentions
     from stead.desktopnode.automations.api import Automations
     from stead.desktopnode.automations.firing import Firing
     from stead.desktopnode.automations.table import AutomationTable
@@ -166,7 +168,19 @@ class DesktopNode:
     def processes(self) -> Processes:
         from stead.desktopnode.processes.api import Processes
 
-        return Processes(self._foundation, self.resources)
+        return Processes(self._foundation, self.resources, self.workspaces)
+
+    @cached_property
+    def agents(self) -> Agents:
+        from stead.desktopnode.attention.agents import Agents
+
+        return Agents(self._foundation, self.processes)
+
+    @cached_property
+    def attention(self) -> Attentions:
+        from stead.desktopnode.attention.api import Attentions
+
+        return Attentions(self._foundation)
 
     @cached_property
     def activation(self) -> Activations:

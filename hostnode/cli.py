@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
+from stead._reporting import STATES, report
 from stead._utf8 import restart_in_utf8
 from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import state_home
@@ -73,6 +74,11 @@ def _status(options: argparse.Namespace) -> None:
     _report(options, msgspec.to_builtins(holder) | {"joined_as": joined and joined.name}, line, notes)
 
 
+def _pass_on(options: argparse.Namespace) -> None:
+    report(options.state, " ".join(options.text))
+    _report(options, {"state": options.state})
+
+
 def _report(options: argparse.Namespace, value: object, line: str = "", notes: Sequence[str] = ()) -> None:
     if text := json.dumps(value) if options.json else line:
         print(text)
@@ -113,11 +119,14 @@ def _parser() -> argparse.ArgumentParser:
         ("join", _join, "keep a broker's token"),
         ("unit", _unit, "write a systemd user unit, or on macOS a launchd agent, that runs `serve`"),
         ("status", _status, "say whether a host node is running; exits with 3 if none is"),
+        ("report", _pass_on, "from inside a process, say whether it needs a person; the same as `stead report`"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.set_defaults(run=run)
         command.add_argument("--json", action="store_true", help="print JSON")
     commands.choices["join"].add_argument("token", nargs="?", metavar="TOKEN", help="default: read standard input")
+    commands.choices["report"].add_argument("state", choices=STATES)
+    commands.choices["report"].add_argument("text", nargs="*", metavar="TEXT", help="what to show with it")
     for name in ("serve", "unit"):
         commands.choices[name].add_argument("--name", help=_NAME_HELP)
     return parser

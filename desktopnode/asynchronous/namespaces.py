@@ -3,6 +3,8 @@
 # The rest is generated from the code by `./dev generate`.
 from stead.desktopnode.asynchronous.streams import streamed
 from stead.desktopnode.asynchronous.workers import Facade, Workers, awaitable, returning
+from stead.desktopnode.attention.agents import Agents
+from stead.desktopnode.attention.api import Attentions
 from stead.desktopnode.automations.api import Automations
 from stead.desktopnode.branches.api import Branches
 from stead.desktopnode.conversations.api import Conversations
@@ -35,6 +37,17 @@ class AsyncActivations(Facade[Activations]):
     deactivate = awaitable(Activations.deactivate)
     scripts = awaitable(Activations.scripts)
     trust = awaitable(Activations.trust)
+
+
+class AsyncAgents(Facade[Agents]):
+    get = awaitable(Agents.get)
+    start = awaitable(Agents.start)
+    restart = awaitable(Agents.restart)
+
+
+class AsyncAttentions(Facade[Attentions]):
+    mark_seen = awaitable(Attentions.mark_seen)
+    wait = awaitable(Attentions.wait, only_waits=True)
 
 
 class AsyncAutomations(Facade[Automations]):
@@ -107,6 +120,7 @@ class AsyncProcesses(Facade[Processes]):
     list = awaitable(Processes.list)
     get = awaitable(Processes.get)
     find = awaitable(Processes.find)
+    matching = awaitable(Processes.matching)
     start = awaitable(Processes.start)
     read = awaitable(Processes.read)
     follow = streamed(Processes.follow)
@@ -205,6 +219,8 @@ class AsyncNamespaces(Facade[DesktopNode]):
     def __init__(self, blocking: DesktopNode, workers: Workers) -> None:
         super().__init__(blocking, workers)
         self.activation = AsyncActivations(blocking.activation, workers)
+        self.agents = AsyncAgents(blocking.agents, workers)
+        self.attention = AsyncAttentions(blocking.attention, workers)
         self.automations = AsyncAutomations(blocking.automations, workers)
         self.branches = AsyncBranches(blocking.branches, workers)
         self.conversations = AsyncConversations(blocking.conversations, workers)

@@ -20,6 +20,7 @@ from stead.desktopnode.processes.streams import ProcessInput, follow_output
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
+from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import DeletePending, InvalidInput, NotFound, Unsupported
 from stead.messages.kinds import check_id
 from stead.messages.process import (
@@ -68,9 +69,10 @@ def require_workspace(workspaces: WorkspaceViews, workspace_id: str) -> Workspac
 
 
 class Processes(Feature):
-    def __init__(self, foundation: Foundation, resources: Resources) -> None:
+    def __init__(self, foundation: Foundation, resources: Resources, workspaces: Workspaces) -> None:
         super().__init__(foundation)
         self._resources = resources
+        self._workspaces = workspaces
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
@@ -84,7 +86,16 @@ class Processes(Feature):
         return next(self._views([row]), None) if row and row.kind == PROCESS.name else None
 
     def find(self, name: str, *, workspace_id: str | None = None) -> Process:
-        """Finds one by id, name, script, id prefix or `host:name`. In one workspace, the running or newest wins."""
+        """Finds one by id, name, script, id prefix, `host:name` or `workspace/name`.
+
+        In one workspace, the running or newest wins.
+        """
+        if found := self.matching(name, workspace_id=workspace_id) or self._within(name, workspace_id):
+            return only(name, found, lambda each: f"{qualified(each.host, None, each.name)}  {each.id}")
+        raise NotFound(f"No process matches {name!r}.", hint="stead ps")
+
+    def matching(self, name: str, *, workspace_id: str | None = None) -> builtins.list[Process]:
+        """Lists those with this name or id: at most one of each workspace, since names count within one."""
         processes = self.list(workspace_id)
 
         def where(matches: Callable[[Process, str], bool]) -> Way[Process]:
@@ -93,10 +104,8 @@ class Processes(Feature):
             )
 
         named = where(lambda each, text: text in (each.id, each.name, None if workspace_id is None else each.script))
-        if found := resolve(name, named, where(lambda each, text: is_id_prefix(text, each.id))):
-            newest = {each.workspace_id: each for each in sorted(found, key=lambda each: each.is_live)}
-            return only(name, [*newest.values()], lambda each: f"{qualified(each.host, None, each.name)}  {each.id}")
-        raise NotFound(f"No process matches {name!r}.", hint="stead ps")
+        found = resolve(name, named, where(lambda each, text: is_id_prefix(text, each.id)))
+        return [*{each.workspace_id: each for each in sorted(found, key=lambda each: each.is_live)}.values()]
 
     def start(
         self,
@@ -199,6 +208,15 @@ class Processes(Feature):
     def remove(self, process_id: str) -> None:
         """Has the host stop the process and drop its log, now or when it is back."""
         self._resources.delete(self._require(process_id).id)
+
+    def _within(self, name: str, workspace_id: str | None) -> builtins.list[Process]:
+        """As `workspace/name`, where either may itself hold a slash."""
+        for cut in reversed([index for index, character in enumerate(name) if character == "/" and index]):
+            with suppress(NotFound):
+                place = self._workspaces.find(name[:cut]).id
+                if workspace_id in (None, place) and (found := self.matching(name[cut + 1 :], workspace_id=place)):
+                    return found
+        return []
 
     def _is_outdated(self, host: str) -> bool:
         return not ((info := self._hosts.reach(host).session.info) and info.acts_as_caller)

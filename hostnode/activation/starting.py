@@ -15,6 +15,7 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE, SETUP
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge
 from stead.messages.hints import pasteable
+from stead.messages.kinds import check_id
 from stead.messages.process import ProcessSpec, StartProcess, StartProcessBelow
 from stead.messages.status import SetupState
 
@@ -36,7 +37,7 @@ class Starter:
         workspace = locate(self._catalog, spec.workspace_id, usable=True)
         _check(spec)
         folder = _folder(workspace.path, verb.subfolder if isinstance(verb, StartProcessBelow) else "")
-        command = spec.command if spec.script is None else self._script_command(workspace, spec.script)
+        command = spec.command if spec.script is None else self._script_command(workspace, spec.script, spec.command)
         if is_left_alone := self._is_left_alone(workspace):
             self._lifecycle.give_ports(workspace.id)
         elif verb.skip_setup and not self._lifecycle.state(workspace.id).activated:
@@ -52,7 +53,7 @@ class Starter:
         self._table.launch(verb.id, spec, command, folder, environment, wait_for_go=waits)
         self._catalog.observer.touch(workspace.id)
 
-    def _script_command(self, workspace: LocatedWorkspace, name: str) -> list[str]:
+    def _script_command(self, workspace: LocatedWorkspace, name: str, arguments: list[str]) -> list[str]:
         scripts = self._lifecycle.scripts(workspace)
         if name not in scripts:
             others = ", ".join(other for other in scripts if other not in LIFECYCLE_SCRIPTS) or "none"
@@ -60,7 +61,7 @@ class Starter:
             raise NotFound(f"{SETTINGS_FILE} has no script {name[:80]!r}. It has: {others}.", hint=hint)
         if not scripts[name].trusted:
             raise self._needs_trust(workspace, name)
-        return script_command(scripts[name].text, self._catalog.home)
+        return script_command(scripts[name].text, self._catalog.home, arguments)
 
     def _prepare(self, verb: StartProcess, workspace: LocatedWorkspace) -> bool:
         """Returns whether setup is still running."""
@@ -100,15 +101,17 @@ def _folder(root: Path, subfolder: str) -> Path:
 
 
 def _check(spec: ProcessSpec) -> None:
-    if bool(spec.command) == (spec.script is not None):
-        raise InvalidInput("Give either a command or a script to run.", hint="stead run --help")
+    if not spec.command and spec.script is None:
+        raise InvalidInput("Give a command or a script to run.", hint="stead run --help")
+    if spec.agent_of is not None:
+        check_id(spec.agent_of)
     if {spec.script, spec.name} & set(LIFECYCLE_SCRIPTS):
         raise InvalidInput(
             "setup and teardown are the scripts that activating and deactivating run.", hint="stead activate --help"
         )
     if spec.name is not None and not (spec.name.strip() and len(spec.name) <= _MAX_NAME_CHARS):
         raise InvalidInput(f"A process's name needs 1 to {_MAX_NAME_CHARS} characters.", hint="stead run --help")
-    if spec.command[:1] == [""] or any("\0" in argument for argument in spec.command):
+    if (spec.script is None and not spec.command[0]) or any("\0" in argument for argument in spec.command):
         raise InvalidInput("A command needs a program's name, and cannot hold a NUL.", hint="stead run --help")
     if (size := sum(len(os.fsencode(argument)) + 8 for argument in spec.command)) > _MAX_COMMAND_BYTES:
         raise TooLarge(f"The command takes {size:,} bytes, and the limit is {_MAX_COMMAND_BYTES:,}.")

@@ -9,6 +9,7 @@ from stead.hostnode.activation.located import locate
 from stead.hostnode.activation.repository_settings import RepositorySettings
 from stead.hostnode.activation.scheduling import LifecycleScheduler
 from stead.hostnode.activation.starting import Starter
+from stead.hostnode.attention.watcher import AttentionWatcher
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.table import ProcessTable
@@ -35,6 +36,7 @@ class Processes(HostHalf):
         self._catalog = workspaces.catalog
         self._trash = workspaces.store
         self._table = ProcessTable(host.home / "host" / "processes", host.registry)
+        self._attention = AttentionWatcher(host.home / "host", self._table)
         self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated", host.callers.terminal)
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
         self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
@@ -52,6 +54,7 @@ class Processes(HostHalf):
 
     def start(self) -> None:
         self._table.load()
+        self._attention.start()
         for workspace_id in filter(self.host.registry.is_dead, self._table.workspace_ids()):
             with suppress(OSError):  # a crash came between its delete and this step
                 self._after_removal(workspace_id)
@@ -59,9 +62,11 @@ class Processes(HostHalf):
 
     def observe(self) -> None:
         self._scheduler.pick_up_leftovers()  # keepers report each change as it happens
+        self._attention.catch_up()
 
     def stop(self) -> None:
         self._table.close()
+        self._attention.stop()
 
     @handles(process.StartProcess, lambda verb: ())
     def _start(self, verb: process.StartProcess, call: Call) -> Then[None]:

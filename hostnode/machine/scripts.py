@@ -4,9 +4,11 @@ import hashlib
 import os
 import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from stead.actors.state.home import write_atomically
+from stead.messages.errors import InvalidInput
 
 _SHELLS = {"ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"}
 _NOT_SYNTAX = re.compile(
@@ -20,22 +22,37 @@ _QUESTION = re.compile(
     r"(^|[;&|({]|\b(then|do|else)\b)\s*(\[\[?|!|\(\(|test|command -v|type|which|hash|grep)\s.*&&", re.S
 )
 _GOES_ON = re.compile(r"([;&]|(^|[\s;])(then|do|else|in))$")
+_PARAMETER = re.compile(r"\$\{?[@*#1-9]|\b(getopts|shift)\b")
+_TAKES_NO_WORDS = re.compile(r"([;&)}]|(^|[\s;])(done|fi|esac))$")
 # A plain command, since macOS's shell goes on after a subshell that fails. It leaves `$?` as it was.
 _SAME_STATUS = '; /bin/sh -c "exit $?"'
 
 
-def script_command(text: str, home: Path) -> list[str]:
+def script_command(text: str, home: Path, arguments: Sequence[str] = ()) -> list[str]:
     """A shell stops at the first line that fails. A `#!` line names another program than `/bin/sh`."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if not text.lstrip().startswith("#!"):
-        return ["/bin/sh", "-ec" if "\n" in text.strip() else "-c", _stopping_at_chains(text)]
+        flags = "-ec" if "\n" in text.strip() else "-c"
+        if arguments:
+            return ["/bin/sh", flags, _stopping_at_chains(_taking_arguments(text)), "sh", *arguments]
+        return ["/bin/sh", flags, _stopping_at_chains(text)]
     first_line, _, rest = text.lstrip().partition("\n")
     if text.lstrip("\n")[0] in " \t":
         rest = textwrap.dedent(rest)
     program = first_line.removeprefix("#!").split() or ["/bin/sh"]
     if any(os.path.basename(word) in _SHELLS for word in program):
         first_line, rest = "set -e", _stopping_at_chains(rest)  # in its place, so that the lines keep their numbers
-    return [*program, str(_saved(f"{first_line}\n{rest}\n", home))]
+    return [*program, str(_saved(f"{first_line}\n{rest}\n", home)), *arguments]
+
+
+def _taking_arguments(text: str) -> str:
+    """One line that names no parameter gets them at its end. They are never dropped in silence."""
+    if _PARAMETER.search(_NOT_SYNTAX.sub(lambda found: found[0] if found[0][0] in '"`<' else " ", text)):
+        return text
+    syntax = _NOT_SYNTAX.sub(_masked, text).rstrip()
+    if "\n" in syntax.strip() or not syntax or _TAKES_NO_WORDS.search(syntax):
+        raise InvalidInput('This script has no place for arguments. Write "$@" where they belong.', hint="")
+    return f'{text[: len(syntax)]} "$@"'
 
 
 def _stopping_at_chains(text: str) -> str:

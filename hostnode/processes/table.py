@@ -26,8 +26,10 @@ from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE
+from stead.messages.attention import AttentionRecord
 from stead.messages.errors import Deleted, NameTaken, NotFound, ProcessFailed, SpecMismatch, Unsupported
-from stead.messages.process import PROCESS, ProcessSpec
+from stead.messages.process import PROCESS, ProcessRecord, ProcessSpec
+from stead.messages.status import AttentionState
 
 if TYPE_CHECKING:
     from stead.hostnode.processes.descendants import Descendants
@@ -38,6 +40,7 @@ _GRACE_S = 5.0
 _FINISHED_LIMIT = 20  # for each workspace
 _RECENT_LIMIT, _RECENT_S = 200, 600.0
 _KEEPER_START_LIMIT_S = 60.0
+_OUTPUT_NEWS_S = 30.0  # output alone changes a record only this often, or each busy process would send a delta a second
 _essence = attrgetter("workspace_id", "command", "script", "name")  # a replay may come from a window of another size
 
 
@@ -50,6 +53,8 @@ class ProcessTable:
         self._records = registry.of(PROCESS)
         self.on_change: Callable[[TrackedProcess], None] = lambda process: None
         self.on_activity: Callable[[TrackedProcess, Activity], None] = lambda process, activity: None
+        self.attention_of: Callable[[TrackedProcess, ProcessRecord], AttentionRecord | None] = lambda *_: None
+        self.variables_for: Callable[[Path, Mapping[str, str]], dict[str, str]] = lambda folder, environment: {}
         self._lock = threading.RLock()
         self._processes: dict[str, TrackedProcess] = {}
         self._by_workspace: defaultdict[str, dict[str, TrackedProcess]] = defaultdict(dict)
@@ -107,14 +112,16 @@ class ProcessTable:
         """Returns once the keeper has tried to start the command, or holds it ready."""
         if getattr(sys, "frozen", False):  # `sys.executable` is then the app, which would start again for each command
             raise Unsupported("A host inside a frozen app has no Python to keep a command.", hint="stead-host serve")
-        marked = {**environment, ID_VARIABLE: process_id}
+        added = {} if is_of_activation(spec) else self.variables_for(self._root / process_id, environment)
+        marked = {**environment, **added, ID_VARIABLE: process_id}
         with self._lock:
+            self._refuse_second_agent(spec)
             description = Description(spec, self._name_for(spec), command, time.time())
             process = TrackedProcess(ProcessFolder(self._root / process_id), description, self._publish, self._hear)
             self._add(process)
         try:
             process.folder.create(description)
-            self._records.put(process_id, process.record, durable=False)
+            self._records.put(process_id, self._record_of(process), durable=False)
             process.channel.spawn(
                 [os.fsencode(argument) for argument in command],
                 {os.fsencode(name): os.fsencode(value) for name, value in marked.items()},
@@ -184,7 +191,7 @@ class ProcessTable:
             if saved := away.read():
                 spec, name = replace(saved[0].spec, workspace_id=workspace_id), saved[0].name
                 with self._lock:
-                    if spec.name is None and any(other.record.name == name for other in self._processes.values()):
+                    if spec.name is None and any(other.record.name == name for other in self.of(workspace_id)):
                         name = self._name_for(spec)
                 away.describe_anew(replace(saved[0], spec=spec, name=name))
                 self._recover(ProcessFolder(away.move_into(self._root)))
@@ -193,11 +200,16 @@ class ProcessTable:
         return len(self.of(workspace_id)) > _FINISHED_LIMIT
 
     def prune(self, workspace_id: str) -> None:
-        """Drops old finished processes, but none that somebody may be about to read or wait for."""
+        """Drops old finished processes, but none that somebody may be about to read or wait for.
+
+        Each task's latest agent stays, and so does the latest other failure that nobody was watching.
+        """
+        processes = sorted(self.of(workspace_id), key=lambda process: process.record.started_at)
+        kept = {each.spec.agent_of: each for each in processes if each.spec.agent_of or self._has_failed_mark(each)}
         finished = [
             process
-            for process in self.of(workspace_id)
-            if not process.record.is_live and not _is_of_activation(process.spec)
+            for process in processes
+            if not (process.record.is_live or is_of_activation(process.spec) or process in kept.values())
         ]
         finished.sort(key=lambda process: process.last_used_at, reverse=True)
         recent = sum(process.last_used_at > time.time() - _RECENT_S for process in finished)
@@ -208,13 +220,19 @@ class ProcessTable:
         ended = [process for process in processes if not process.record.is_live]
         self.remove([each for each in ended if each.state.left_nothing or not _descendants([each]).look()[0]])
 
+    def publish_exactly(self, processes: Sequence[TrackedProcess]) -> None:
+        with self._registry.batch():
+            for process in processes:
+                if self._records.get(process.id):
+                    self._records.put(process.id, self._record_of(process), durable=False)
+
     def _recover(self, folder: ProcessFolder) -> None:
         if (saved := folder.read()) and not self._registry.is_dead(folder.path.name):
             process = TrackedProcess(folder, saved[0], self._publish, self._hear)
             process.recover(saved[1])
             if not process.never_ran:
                 self._add(process)
-                self._records.put(process.id, process.record, durable=False)
+                self._records.put(process.id, self._record_of(process), durable=False)
                 return
         shutil.rmtree(folder.path, ignore_errors=True)
 
@@ -236,27 +254,45 @@ class ProcessTable:
 
     def _publish(self, process: TrackedProcess) -> None:
         with self._registry.batch():
-            if self._records.get(process.id):
-                self._records.put(process.id, process.record, durable=False)
+            if (old := self._records.get(process.id)) and _is_news(old, new := self._record_of(process)):
+                self._records.put(process.id, new, durable=False)
         self.on_change(process)
+
+    def _record_of(self, process: TrackedProcess) -> ProcessRecord:
+        record = process.record  # read once, since another thread may replace it
+        return replace(record, agent_of=process.spec.agent_of, attention=self.attention_of(process, record))
+
+    def _has_failed_mark(self, process: TrackedProcess) -> bool:
+        record = self._records.get(process.id)
+        return bool(record and record.attention and record.attention.state is AttentionState.FAILED)
+
+    def _refuse_second_agent(self, spec: ProcessSpec) -> None:
+        for other in self.of(spec.workspace_id) if spec.agent_of else ():
+            if other.spec.agent_of == spec.agent_of and other.record.is_live:
+                raise NameTaken(f"Its agent, {other.record.name}, is still running.", hint=f"stead stop {other.id[:8]}")
 
     def _hear(self, process: TrackedProcess, activity: Activity) -> None:
         self.on_activity(process, activity)
 
     def _name_for(self, spec: ProcessSpec) -> str:
-        """A derived name is unique on the host, so that it alone says which process is meant."""
+        """A derived name is unique in its workspace."""
         if spec.name is not None:
             if any(other.record.is_live and other.record.name == spec.name for other in self.of(spec.workspace_id)):
                 raise NameTaken(f"A process called {spec.name!r} is running in this workspace.", hint="stead ps")
             return spec.name
         stem = re.sub(r"[^\w.-]+", "-", spec.script or PurePath(spec.command[0]).name)[:40].strip("-.") or "command"
-        taken = {process.record.name for process in self._processes.values()}
+        taken = {process.record.name for process in self.of(spec.workspace_id)}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)
 
 
-def _is_of_activation(spec: ProcessSpec) -> bool:
+def is_of_activation(spec: ProcessSpec) -> bool:
     return spec.script == spec.name and spec.name in (PREPARE, *LIFECYCLE_SCRIPTS)
+
+
+def _is_news(old: ProcessRecord, new: ProcessRecord) -> bool:
+    has_aged = (new.last_output_at or 0) - (old.last_output_at or 0) >= _OUTPUT_NEWS_S
+    return has_aged or replace(new, last_output_at=old.last_output_at) != old
 
 
 def _dismiss_keepers(stopped: Sequence[TrackedProcess]) -> None:

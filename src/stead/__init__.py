@@ -21,6 +21,7 @@ def __dir__() -> list[str]:
 
 # The rest is generated from the code by `./dev generate`.
 _NAMES_BY_MODULE = {
+    "_reporting": "report",
     "actors.keys": "Key KeyType Rank",
     "actors.links.nats.access": "BrokerAccess Endpoint",
     "actors.links.nats.invitation": "Invitation",

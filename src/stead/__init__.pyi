@@ -1,5 +1,6 @@
 # What type checkers see of the names that __init__.py loads lazily.
 # The rest is generated from the code by `./dev generate`.
+from stead._reporting import report as report
 from stead.actors.keys import Key as Key
 from stead.actors.keys import KeyType as KeyType
 from stead.actors.keys import Rank as Rank

@@ -1,5 +1,7 @@
 """The entry point. It loads only the module of the command that was asked for, and reports every failure one way."""
 
+from __future__ import annotations
+
 import atexit
 import gc
 import os
@@ -8,12 +10,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-import typer
-
 import stead
 from stead._utf8 import restart_in_utf8
-from stead.desktopnode.apps.cli.catalog import build_app, modules_for
-from stead.desktopnode.apps.shared import output
+
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    import typer
 
 FAILED, WRONG_USAGE, UNREACHABLE, OWN_FAILURE, INTERRUPTED, READER_LEFT = 1, 2, 3, 125, 130, 141
 _PASS_ON_EXIT_CODES = ("run", "wait")
@@ -26,8 +28,12 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"stead {stead.__version__}")
         return
+    if arguments[:1] == ["report"] and _report_quickly(arguments[1:]):
+        return
     code: list[int] = []
     atexit.register(_exit_at_once, code)  # before the imports that follow, so that their handlers run first
+    from stead.desktopnode.apps.cli.catalog import build_app, modules_for
+
     modules = modules_for(arguments[0]) if arguments else []
     app = build_app(modules, only=arguments[0]) if modules else build_app()
     gc.freeze()
@@ -35,6 +41,15 @@ def main() -> None:
     gc.enable()
     code.append(run(app, arguments))
     sys.exit(*code)
+
+
+def _report_quickly(words: list[str]) -> bool:
+    """An agent waits for its hooks. Options and failures are left to the full command, which explains them."""
+    if words and not any(word.startswith("-") for word in words):
+        with suppress(Exception):
+            stead.report(words[0], " ".join(words[1:]))
+            return True
+    return False
 
 
 def _exit_at_once(code: list[int]) -> None:
@@ -47,6 +62,10 @@ def _exit_at_once(code: list[int]) -> None:
 
 
 def run(app: typer.Typer, arguments: Sequence[str]) -> int:
+    import typer
+
+    from stead.desktopnode.apps.shared import output
+
     own_arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
     as_json = "--json" in own_arguments
     output.prepare_streams()

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import takewhile
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from stead import (
     WorkspaceKind,
     WorkspaceStatus,
 )
+from stead.desktopnode.apps.cli import listing
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
@@ -46,13 +48,17 @@ _MAX_EXPLAINED = 5
 
 @app.command(
     'stead new "fix login"',
+    "stead new docs --detach -- claude",
     "stead new review --branch pr-branch",
     "stead new tests --host buildbox -- make test",
 )
 @completes(lambda desk: ())
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What to call the task. Any text will do.")],
-    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this there.")] = None,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Its agent, run there.")
+    ] = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave the agent running, and return.")] = False,
     repo: RepoOption = None,
     project: ProjectOption = None,
     host: HostOption = None,
@@ -66,6 +72,8 @@ def new(
     """Make a task and its worktree, and print the path."""
     if sum(map(bool, (repo, project, on))) > 1:
         raise typer.BadParameter("Give only one of --repo, --project and --on.")
+    if detach and not command:
+        raise typer.BadParameter("--detach needs something to leave running: -- COMMAND")
     if command and not _follows_dashes(command):
         raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
     from stead.desktopnode.apps.cli.name_claim import NameClaim
@@ -101,13 +109,17 @@ def new(
         if command:
             from stead.desktopnode.apps.cli.processes.running import run_command
 
-            output.say(workspace.path)
-            output.result(workspace)
+            run = partial(run_command, desk, workspace, command, skip_setup=no_setup, agent_of=task.id)
             try:
-                raise typer.Exit(run_command(desk, workspace, command, skip_setup=no_setup, on_started=claim.fulfil))
+                if not detach:
+                    output.say(workspace.path)
+                    output.result(workspace)
+                    raise typer.Exit(run(on_started=claim.fulfil))
+                run(on_started=claim.fulfil, detach=True, prints_process=False)
             except ProcessFailed:
                 claim.renew(task)
                 raise
+            workspace = desk.workspaces.get(workspace.id, host=workspace.host) or workspace
         output.result_text(workspace, workspace.path)
 
 
@@ -170,8 +182,14 @@ def _mention_setup(workspace: Workspace) -> None:
 
 
 @app.command("stead ls", "stead ls --project app --json")
-def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None, host: HostOption = None) -> None:
-    """List every workspace on every host."""
+def ls(
+    desk: DesktopNode,
+    cached: Cached = False,
+    project: ProjectOption = None,
+    host: HostOption = None,
+    archived: Annotated[bool, typer.Option("--all", "--archived", "-a", help="Archived tasks too.")] = False,
+) -> None:
+    """List the workspaces on every host, first those that need you."""
     if host:
         desk.hosts.require(host)
     project_id = desk.projects.find(project).id if project else None
@@ -181,46 +199,19 @@ def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None,
     workspaces = desk.workspaces.list(host=host, project_id=project_id)
     if output.wants_json():
         output.print_json(workspaces)
-    elif workspaces:
-        _print_workspaces(workspaces)
-    else:
+        mention_absent_hosts(desk, host)
+        return
+    tasks = {task.id: task for task in desk.tasks.list(project_id, archived=True)}
+    shown = [each for each in workspaces if archived or not listing.is_archived(each, tasks)]
+    if shown:
+        listing.print_workspaces(listing.by_need(shown), tasks, {each.id: each.name for each in workspaces})
+    elif not workspaces:
         output.say('No workspaces yet. Make one inside a repository: stead new "my task"')
+    if hidden := len(workspaces) - len(shown):
+        output.say(f"Not shown: {hidden} archived. See all with: stead ls --all")
     mention_absent_hosts(desk, host)
-    if not output.wants_json():
-        _explain_trouble(workspaces)
-        mention_trash_size(desk)
-
-
-def _print_workspaces(workspaces: Sequence[Workspace]) -> None:
-    has_other_hosts = any(workspace.host != "local" for workspace in workspaces)
-    output.print_table(
-        ("NAME", "PROJECT", "HOST", "STATUS", "BRANCH", "CHANGES", "BASE", "RUNNING", "AS OF", "PATH"),
-        (
-            (
-                _name_cell(workspace),
-                workspace.project or "",
-                workspace.host if has_other_hosts else "",
-                _status_cell(workspace),
-                wording.branch(workspace.git),
-                wording.changes(workspace),
-                wording.distance(workspace.git),
-                wording.running(workspace),
-                "" if workspace.reachable else Styled(wording.age(workspace.observed_at), "yellow"),
-                Styled(wording.short_path(workspace.path, workspace.host), "dim"),
-            )
-            for workspace in workspaces
-        ),
-    )
-
-
-def _name_cell(workspace: Workspace) -> Cell:
-    if workspace.tasks or workspace.delete_pending:
-        return ", ".join(task.name for task in workspace.tasks) or workspace.name
-    return Styled("(no task)" if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")
-
-
-def _status_cell(workspace: Workspace) -> Styled:
-    return Styled(wording.status(workspace), wording.SEVERITY_STYLES[workspace.severity])
+    _explain_trouble(shown)
+    mention_trash_size(desk)
 
 
 def _explain_trouble(workspaces: Sequence[Workspace]) -> None:
@@ -263,7 +254,13 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
     away = "" if workspace.reachable else f" (unreachable; this is from {wording.age(workspace.observed_at)})"
     fields: list[tuple[str, Cell | None]] = [
         ("name", ", ".join(task.name for task in workspace.tasks) or workspace.name),
-        ("status", _status_cell(workspace)),
+        ("status", Styled(wording.status(workspace), wording.SEVERITY_STYLES[workspace.severity])),
+        (
+            "attention",
+            Styled(wording.attention_in_full(workspace), wording.attention(workspace)[1])
+            if workspace.attention
+            else None,
+        ),
         ("project", workspace.project),
         ("host", workspace.host + away),
         ("path", workspace.path),
@@ -281,9 +278,8 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
     ]
     for process in workspace.processes:
         code = "" if process.exit_code is None else f" ({process.exit_code})"
-        fields.append(
-            ("process", f"{process.name}: {process.status}{code}, output {wording.age(process.last_output_at)}")
-        )
+        name = f"{process.name} (agent)" if process.agent_of else process.name
+        fields.append(("process", f"{name}: {process.status}{code}, output {wording.age(process.last_output_at)}"))
     if outcome:
         stage = f" at {outcome.stage}" if outcome.stage else ""
         fields.append(("outcome", f"{outcome.verb} failed{stage}, {wording.age(outcome.at)} ({outcome.class_})"))

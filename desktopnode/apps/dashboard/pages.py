@@ -12,7 +12,6 @@ from stead.desktopnode.apps.dashboard.rows import (
     Row,
     TrashRow,
     WorkRow,
-    status_words,
 )
 from stead.desktopnode.apps.shared import wording
 
@@ -86,7 +85,7 @@ def searched(task: Task | None, workspace: Workspace | None) -> tuple[str | None
     facts = (task.name, task.project) if task else ()
     if workspace is None:
         return facts
-    state = (status_words(task, workspace), wording.branch(workspace.git), wording.running(workspace))
+    state = (wording.status_words(task, workspace), wording.branch(workspace.git), wording.running(workspace))
     return (*(facts or (workspace.name, workspace.project)), workspace.host, *state)
 
 

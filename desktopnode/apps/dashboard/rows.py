@@ -11,13 +11,11 @@ from stead import (
     PendingDelete,
     Presence,
     Project,
-    SetupState,
     Severity,
     Task,
     TrashItem,
     Workspace,
     WorkspaceKind,
-    WorkspaceStatus,
 )
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.text import coloured, line, mark
@@ -25,12 +23,6 @@ from stead.desktopnode.apps.shared import wording
 
 Key = tuple[str, str]  # a host and an id
 Cells = Mapping[str, Text]  # by column
-
-_SETUP_WORDS = {
-    SetupState.NEEDS_TRUST: "needs trust",
-    SetupState.RUNNING: "setting up",
-    SetupState.FAILED: "setup failed",
-}
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -199,20 +191,14 @@ def presence(host: Host) -> str:
     return f"{host.presence}, last seen {wording.age(host.observed_at)}"
 
 
-def status_words(task: Task | None, workspace: Workspace) -> str:
-    if workspace.status is not WorkspaceStatus.READY or wording.operation(workspace.git):
-        return wording.status(workspace).replace("_", " ", 1)
-    return _SETUP_WORDS.get(workspace.setup) or (task.status.replace("_", " ") if task else "no task")
-
-
 def _label(workspace: Workspace) -> str:
     return workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})"
 
 
 def _status(task: Task | None, workspace: Workspace, severity: Severity) -> Text:
+    words = wording.standing(task, workspace)
     if not workspace.reachable and not workspace.delete_pending:
-        return coloured(f"as of {wording.age(workspace.observed_at)}", Severity.WARNING)
-    words = status_words(task, workspace)
+        return coloured(words, Severity.WARNING)
     return line((words, "" if task else "dim")) if severity is Severity.OK else coloured(words, severity)
 
 

@@ -59,7 +59,7 @@ def _as_wide_as_it_is(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
     is_of_a_border = "\u2500" <= character <= "\u259f"
-    return _PLAIN_MARKS.get(character, "-" if is_of_a_border else "?" * _width(character)), error.start + 1
+    return _PLAIN_MARKS.get(character, "-" if is_of_a_border else "?" * width_of(character)), error.start + 1
 
 
 def _as_bytes_or_escape(error: UnicodeError) -> tuple[str | bytes, int]:
@@ -115,14 +115,14 @@ def report(error: SteadError, as_json: bool) -> None:
 
 def print_table(headers: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> None:
     """Never cuts a cell, and drops a column that is empty throughout. Rich's own Table is too slow for long lists."""
-    table = [[_cleaned(cell) for cell in row] for row in rows]
+    table = [[cleaned(cell) for cell in row] for row in rows]
     used = [index for index, column in enumerate(zip(*table, strict=True)) if any(cell.text for cell in column)]
     if headers and table:
         table.insert(0, [Styled(header, "bold") for header in headers])
-    widths = {index: max(_width(row[index].text) for row in table) for index in used}
+    widths = {index: max(width_of(row[index].text) for row in table) for index in used}
     paint = _painter()
     lines = (
-        "  ".join(paint(row[index]) + " " * (widths[index] - _width(row[index].text)) for index in used).rstrip()
+        "  ".join(paint(row[index]) + " " * (widths[index] - width_of(row[index].text)) for index in used).rstrip()
         for row in table
     )
     sys.stdout.write("".join(f"{line}\n" for line in lines))
@@ -173,7 +173,7 @@ def _spin(label: Callable[[], str], done: threading.Event) -> None:
             status.update(Text(label()))
 
 
-def _cleaned(cell: Cell) -> Styled:
+def cleaned(cell: Cell) -> Styled:
     text, style = (cell, "") if isinstance(cell, str) else cell
     return Styled(_as_shown(printable(text)), style)
 
@@ -186,7 +186,7 @@ def _as_shown(text: str) -> str:
     return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     from rich.cells import cell_len

@@ -1,13 +1,40 @@
 """How facts are put into words, the same in the command and the dashboard."""
 
 import os
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from stead import DeletePlan, GitState, Host, Severity, Total, Workspace, WorkspaceStatus
+from stead import (
+    Attention,
+    AttentionState,
+    DeletePlan,
+    GitState,
+    Host,
+    SetupState,
+    Severity,
+    Task,
+    Total,
+    Workspace,
+    WorkspaceKind,
+    WorkspaceStatus,
+)
 from stead.messages.quantities import counted as counted
 from stead.messages.quantities import size as size
 
 SEVERITY_STYLES = {Severity.OK: "green", Severity.BUSY: "cyan", Severity.WARNING: "yellow", Severity.ERROR: "red"}
+
+_SETUP_WORDS = {
+    SetupState.NEEDS_TRUST: "needs trust",
+    SetupState.RUNNING: "setting up",
+    SetupState.FAILED: "setup failed",
+}
+_ATTENTION_STYLES = {
+    AttentionState.WORKING: "cyan",
+    AttentionState.QUIET: "dim",
+    AttentionState.WAITING: "bold yellow",
+    AttentionState.FINISHED: "bold green",
+    AttentionState.FAILED: "bold red",
+}
 
 
 def age(moment: datetime | None) -> str:
@@ -48,6 +75,52 @@ def some_paths(paths: tuple[str, ...], more: int) -> str:
     return " ".join(filter(None, (", ".join(paths), f"and {more} more" if more else "")))
 
 
+def size_of_work(workspace: Workspace) -> str:
+    """Against the fork point, with a star if some is uncommitted. Unknown never reads as clean."""
+    if (git := workspace.git) is None or (git.total and not git.total.files):
+        return changes(workspace)
+    if (counts := git.total) is None:
+        return "?" if git.ahead and not git.dirty and workspace.kind is WorkspaceKind.WORKTREE else changes(workspace)
+    lines = f"+{counts.lines_added} -{counts.lines_removed}" if counts.lines_added or counts.lines_removed else ""
+    return (lines or counted(counts.files, "file")) + ("*" if git.dirty else "")
+
+
+def conflicts(workspace: Workspace, names: Mapping[str, str]) -> str:
+    """What it conflicts with, given the names of workspaces by their ids."""
+    if workspace.conflicts is None:
+        return "?" if workspace.tasks and workspace.kind is WorkspaceKind.WORKTREE else ""
+    return ", ".join(names.get(each.with_, each.with_[:8]) for each in workspace.conflicts)
+
+
+def told(known: Attention | None, *, is_current: bool) -> tuple[str, str]:
+    """The words for it, and their style. What is only the last that was known is in the past tense."""
+    if known is None:
+        return "", ""
+    if not is_current:
+        return "had failed" if known.state is AttentionState.FAILED else f"was {known.state}", "dim"
+    since = "" if known.state is AttentionState.WORKING else f" {age(known.since).removesuffix(' ago')}"
+    return f"{known.state}{since}", _ATTENTION_STYLES[known.state]
+
+
+def attention(workspace: Workspace) -> tuple[str, str]:
+    return told(workspace.attention, is_current=workspace.reachable)
+
+
+def attention_message(workspace: Workspace) -> str:
+    """It names the process that needs a person, unless that is the one agent there."""
+    if (known := workspace.attention) is None:
+        return ""
+    process = next(each for each in workspace.processes if each.id == known.process_id)
+    owner = next((task.name for task in workspace.tasks if task.id == process.agent_of), process.name)
+    is_plain = (process.agent_of and len(workspace.tasks) < 2) or not known.needs_person
+    return ": ".join(filter(None, ("" if is_plain else owner, known.message)))
+
+
+def attention_in_full(workspace: Workspace) -> str:
+    message = attention_message(workspace)
+    return attention(workspace)[0] + (f" ({message})" if message else "")
+
+
 def distance(git: GitState | None) -> str:
     if git is None:
         return ""
@@ -58,6 +131,22 @@ def status(workspace: Workspace) -> str:
     if workspace.status is WorkspaceStatus.CREATING and workspace.stage:
         return f"creating: {workspace.stage}"
     return (workspace.status is WorkspaceStatus.READY and operation(workspace.git)) or workspace.status.value
+
+
+def status_words(task: Task | None, workspace: Workspace) -> str:
+    """What is wrong or under way in the workspace, or else how far its task is."""
+    if workspace.status is not WorkspaceStatus.READY or operation(workspace.git):
+        return status(workspace).replace("_", " ", 1)
+    if words := _SETUP_WORDS.get(workspace.setup):
+        return words
+    return "no task" if task is None else "archived" if task.archived_at else task.status.replace("_", " ")
+
+
+def standing(task: Task | None, workspace: Workspace) -> str:
+    """The column STATUS, in `ls` and in the dashboard."""
+    if not workspace.reachable and not workspace.delete_pending:
+        return f"as of {age(workspace.observed_at)}"
+    return status_words(task, workspace)
 
 
 def operation(git: GitState | None) -> str:

@@ -205,9 +205,9 @@ def test_a_start_that_a_crash_cut_short_is_finished_by_its_replay(host, work, ho
     assert host.output(verb.id) == "ran\n"
 
 
-def test_each_process_has_a_name_of_its_own(host, work):
+def test_each_process_of_a_workspace_has_a_name_of_its_own(host, work):
     started = [host.start(workspace, ["/bin/sleep", "300"]) for workspace in (work, work, host.repository_id)]
-    assert [host.record(process).name for process in started] == ["sleep", "sleep-2", "sleep-3"]
+    assert [host.record(process).name for process in started] == ["sleep", "sleep-2", "sleep"]
     with pytest.raises(NameTaken):
         host.start(work, ["true"], name="sleep")
 
@@ -229,7 +229,7 @@ def test_finished_processes_are_dropped_when_old_unless_they_left_something_runn
         ({}, InvalidInput),
         ({"command": [""]}, InvalidInput),
         ({"command": ["a\0b"]}, InvalidInput),
-        ({"command": ["true"], "script": "dev"}, InvalidInput),
+        ({"command": ["true"], "agent_of": "no id"}, InvalidInput),
         ({"script": "teardown"}, InvalidInput),
         ({"command": ["x" * 300_000]}, TooLarge),
     ],

@@ -4,11 +4,12 @@ import os
 import shlex
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, Output, Process, ProcessStatus
+from stead import DesktopNode, Output, Process, ProcessStatus, SteadError
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
@@ -19,7 +20,7 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, handle
+from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, task_named
 from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
 from stead.desktopnode.apps.shared import escapes, output, relay, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
@@ -31,39 +32,47 @@ Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which o
 
 _STYLES = {ProcessStatus.RUNNING: "green", ProcessStatus.FAILED: "red", ProcessStatus.LOST: "yellow"}
 _COMMAND_CHARS = 60
+_WAIT_HELP = (
+    "A process, a workspace, or a workspace and its process. With --attention, workspaces. Default: the one here."
+)
 
 
 @app.command(
     "stead run fix-login -- make test",
     "stead run fix-login --detach --script dev",
+    "stead run fix-login --script test -- -k login",
     "git diff | stead run buildbox:review -- git apply",
 )
 def run(
     name: Name,
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
-    script: Annotated[str | None, typer.Option(metavar="NAME", help="Run this script of .stead.toml instead.")] = None,
+    script: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run this script of .stead.toml, with COMMAND as its arguments.")
+    ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave it running, and print its name.")] = False,
     env: Annotated[
         list[str] | None, typer.Option("--env", "-e", metavar="K=V", help="K alone passes yours on.")
     ] = None,
     called: Annotated[str | None, typer.Option("--name", metavar="TEXT", help="What to call the process.")] = None,
+    as_agent: Annotated[bool, typer.Option("--as-agent", help="Make it the task's agent.")] = False,
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Go ahead without the setup script.")] = False,
     no_terminal: Annotated[bool, typer.Option("--no-terminal", "-T", help="Give it pipes, not a terminal.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", "-n", help="Do not pass standard input on.")] = False,
 ) -> None:
     """Run a command in a workspace, and exit with its code."""
-    if bool(command) == (script is not None):
-        raise typer.BadParameter("Give either -- COMMAND or --script NAME.")
+    if not command and script is None:
+        raise typer.BadParameter("Give -- COMMAND or --script NAME.")
     variables = dict(map(_variable, env or []))
     with open_desk() as desk:
         exit_code = run_command(
             desk,
-            find_workspace(desk, name),
+            workspace := find_workspace(desk, name),
             command or [],
             skip_setup=no_setup,
             script=script,
             name=called,
             env=variables,
+            agent_of=(task_named(desk, name, workspace) or desk.tasks.find(name)).id if as_agent else None,
             detach=detach,
             no_terminal=no_terminal,
             no_input=no_input,
@@ -99,27 +108,31 @@ def ps(
     if output.wants_json():
         output.print_json(processes)
     elif processes:
-        _print_processes(processes, names)
+        _print_processes(processes, names, {each.name for each in desk.hosts.list() if each.reachable})
     else:
         output.say("No processes. Start one with: stead run NAME -- COMMAND")
     mention_absent_hosts(desk, host)
 
 
-def _print_processes(processes: Sequence[Process], names: dict[str, str]) -> None:
+def _print_processes(processes: Sequence[Process], names: dict[str, str], reachable: set[str]) -> None:
     def row(process: Process) -> tuple[Cell, ...]:
         command = f"script {process.script}" if process.script else shlex.join(process.command)
+        is_known = process.host in reachable
         return (
-            handle(process),
+            process.name if process.host == "local" else f"{process.host}:{process.name}",
             names.get(process.workspace_id, "(gone)"),
             Styled("removing" if process.delete_pending else process.status.value, _STYLES.get(process.status, "")),
             "" if process.exit_code is None else str(process.exit_code),
+            "yes" if process.agent_of else "",
+            Styled(*wording.told(process.attention, is_current=is_known)),
             wording.age(process.started_at),
             wording.age(process.last_output_at),
             Styled(command if len(command) <= _COMMAND_CHARS else f"{command[: _COMMAND_CHARS - 3]}...", "dim"),
         )
 
     output.print_table(
-        ("NAME", "WORKSPACE", "STATUS", "EXIT", "STARTED", "LAST OUTPUT", "COMMAND"), map(row, processes)
+        ("NAME", "WORKSPACE", "STATUS", "EXIT", "AGENT", "ATTENTION", "STARTED", "LAST OUTPUT", "COMMAND"),
+        map(row, processes),
     )
 
 
@@ -142,9 +155,14 @@ def logs(
 
     printer = relay.JsonPrinter() if output.wants_json() else print_text
     if follow:
+        desk.attention.mark_seen(process.id)
         relay.show_output(desk, process, printer, offset, pace=False)
+        with suppress(SteadError):  # its workspace may be gone by now
+            desk.attention.mark_seen(desk.processes.wait(process.id, patience_s=0).id)
         return
-    printer(first := (last := desk.processes.read(process.id, offset)))
+    first = last = desk.processes.read(process.id, offset)
+    desk.attention.mark_seen(process.id)  # before a reader such as `head` can leave
+    printer(first)
     while last.end < first.written:
         printer(last := desk.processes.read(process.id, last.end))
 
@@ -155,15 +173,23 @@ def attach(desk: DesktopNode, name: Target = ".", within: Within = None) -> None
     raise typer.Exit(join_here(desk, find_process(desk, name, within)))
 
 
-@app.command("stead wait fix-login", "stead wait make --timeout 600")
+@app.command("stead wait fix-login", "stead wait make --timeout 600", "stead wait api docs --attention")
 def wait(
     desk: DesktopNode,
-    name: Target = ".",
-    within: Within = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=_WAIT_HELP)] = None,
+    attention: Annotated[bool, typer.Option("--attention", help="Print the first NAME that needs a person.")] = False,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, max=1e9, help="Give up then.")] = None,
 ) -> None:
     """Wait for a process, or all that a workspace is running, and exit with the first code that is not 0."""
-    processes = find_current(desk, name, within)
+    name, *others = names or ["."]
+    if attention:
+        from stead.desktopnode.apps.cli.processes.attention import wait_for_attention
+
+        wait_for_attention(desk, [name, *others], timeout)
+        return
+    if len(others) > 1:
+        raise typer.BadParameter("Give NAME [PROCESS], or several names with --attention.")
+    processes = find_current(desk, name, next(iter(others), None))
     deadline = None if timeout is None else time.monotonic() + timeout
     ended = [desk.processes.wait(each.id, deadline and max(0, deadline - time.monotonic())) for each in processes]
     deciding = next((process for process in ended if process.exit_code != 0), ended[-1])

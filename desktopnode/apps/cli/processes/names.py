@@ -1,46 +1,67 @@
 """Which processes `NAME [PROCESS]` means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
-from stead import Ambiguous, DesktopNode, NotFound, Process, ProcessStatus, Workspace
+from stead import Ambiguous, AttentionState, DesktopNode, NotFound, Process, ProcessStatus, Task, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
 from stead.messages.hints import pasteable
 
 T = TypeVar("T")
 
 
-def handle(process: Process) -> str:
-    """What to type for it."""
-    return process.name if process.host == "local" else f"{process.host}:{process.name}"
+def handle(desk: DesktopNode, process: Process) -> str:
+    """What to type for it, also once another workspace has a process of its name."""
+    if workspace := desk.workspaces.get(process.workspace_id, host=process.host):
+        host = "" if process.host == "local" else f"{process.host}:"
+        for place in (workspace.name, f"{workspace.project}/{workspace.name}"):
+            with suppress(Ambiguous):
+                found = _workspace_or_process(desk, name := f"{host}{place}/{process.name}")
+                if found and found.id == process.id:
+                    return name
+    return process.id[:8]
+
+
+def find_target(desk: DesktopNode, name: str) -> Workspace | Process:
+    """From the mirror, asking the hosts only if it has no such thing."""
+    if (target := _workspace_or_process(desk, name)) is None:
+        refresh(desk)
+        if (target := _workspace_or_process(desk, name)) is None:
+            raise NotFound(f"No process or workspace matches {name!r}.", hint="stead ps")
+    return target
 
 
 def find_all(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
     """The process, or all those of the workspace, as the host has them now."""
-    target = find_workspace(desk, name) if within else _workspace_or_process(desk, name)
-    if target is None:
-        refresh(desk)
-        if (target := _workspace_or_process(desk, name)) is None:
-            raise NotFound(f"No process or workspace matches {name!r}.", hint="stead ps")
-    if isinstance(target, Process):
-        return [target]
-    refresh(desk, [target.host])
-    if within:
-        return [desk.processes.find(within, workspace_id=target.id)]
-    if not (processes := desk.processes.list(target.id)):
-        desk.hosts.catch_up(target.host)  # of a host that is away, "none" is not known
-    return processes
+    return _look_up(desk, name, within)[1]
 
 
 def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
     """Of a workspace, those that are running, or else the newest but for a teardown that went well."""
-    if not (processes := find_all(desk, name, within)):
-        raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
-    live = [process for process in processes if process.is_live]
-    telling = [process for process in processes if process.script != "teardown" or process.exit_code != 0]
-    own = [process for process in live if not _is_setup_step(process)]
-    begun = [process for process in live if process.status is not ProcessStatus.STARTING]
-    return own or begun or live or (telling or processes)[-1:]
+    return _current(name, find_all(desk, name, within))
+
+
+def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:
+    """Of a workspace, its task's agent. Without one, the process that needs a person, or else the current one."""
+    workspace, processes = _look_up(desk, name, within)
+    task = task_named(desk, name, workspace) if workspace else None
+    agents = {each.agent_of: each for each in processes if each.agent_of}
+    if task and task.id in agents:
+        return agents[task.id]
+    candidates = [] if task else [*agents.values()]
+    current = _current(name, candidates or [each for each in processes if not each.agent_of] or processes)
+    if not any(each.is_live for each in current):
+        return next((each for each in reversed(candidates or processes) if _has_failed(each, task)), current[0])
+    if len(meant := [each for each in current if each.attention and each.attention.needs_person] or current) > 1:
+        names = "".join(f"\n  {handle(desk, process)}" for process in meant)
+        raise Ambiguous(f"{name!r} is running several processes. Name one:{names}", hint=pasteable("stead ps", name))
+    return meant[0]
+
+
+def task_named(desk: DesktopNode, name: str, workspace: Workspace) -> Task | None:
+    """Which of the tasks that share the workspace is meant, if the name is a task's."""
+    return next((task for task in desk.tasks.matching(name) if task.workspace_id == workspace.id), None)
 
 
 def setup_steps(desk: DesktopNode, workspace_id: str) -> list[Process]:
@@ -49,26 +70,59 @@ def setup_steps(desk: DesktopNode, workspace_id: str) -> list[Process]:
     return sorted(steps, key=lambda step: step.script == "setup")
 
 
+def _look_up(desk: DesktopNode, name: str, within: str | None) -> tuple[Workspace | None, list[Process]]:
+    target = find_workspace(desk, name) if within else find_target(desk, name)
+    if isinstance(target, Process):
+        return None, [target]
+    refresh(desk, [target.host])
+    if within:
+        return None, [desk.processes.find(within, workspace_id=target.id)]
+    if not (processes := desk.processes.list(target.id)):
+        desk.hosts.catch_up(target.host)  # of a host that is away, "none" is not known
+    return target, processes
+
+
+def _current(name: str, processes: Sequence[Process]) -> list[Process]:
+    if not processes:
+        raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
+    live = [process for process in processes if process.is_live]
+    telling = [process for process in processes if process.script != "teardown" or process.exit_code != 0]
+    own = [process for process in live if not _is_setup_step(process)]
+    begun = [process for process in live if process.status is not ProcessStatus.STARTING]
+    return own or begun or live or [(telling or processes)[-1]]
+
+
+def _has_failed(process: Process, task: Task | None) -> bool:
+    is_another_tasks = task and process.agent_of
+    return bool(process.attention and process.attention.state is AttentionState.FAILED and not is_another_tasks)
+
+
 def _is_setup_step(process: Process) -> bool:
     return process.script == process.name and process.name in ("prepare", "setup")
 
 
-def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:
-    if len(processes := find_current(desk, name, within)) > 1:
-        names = "".join(f"\n  {handle(process)}" for process in processes)
-        raise Ambiguous(f"{name!r} is running several processes. Name one:{names}", hint=pasteable("stead ps", name))
-    return processes[0]
-
-
 def _workspace_or_process(desk: DesktopNode, name: str) -> Workspace | Process | None:
-    workspace = _found(desk.workspaces.find, name)
-    process = _found(desk.processes.find, name)
-    if workspace and process and process.workspace_id != workspace.id and process.is_live:
+    workspace, processes = _found(desk.workspaces.find, name), desk.processes.matching(name)
+    if workspace is None:
+        return _one_of(desk, name, processes) if processes else _found(desk.processes.find, name)
+    if rival := next((each for each in processes if each.workspace_id != workspace.id and each.is_live), None):
         raise Ambiguous(
-            f"{name!r} is the workspace {workspace.id[:8]}, and the process {process.id[:8]} of another. Use the id.",
+            f"{name!r} is the workspace {workspace.id[:8]}, and the process {rival.id[:8]} of another. Use the id.",
             hint="stead ps",
         )
-    return workspace or process
+    return workspace
+
+
+def _one_of(desk: DesktopNode, name: str, processes: Sequence[Process]) -> Process:
+    """Of namesakes in several workspaces: the one here, or else the only one that is running."""
+    if len(processes) > 1:
+        here = _found(desk.workspaces.find, ".")
+        near = [each for each in processes if here and each.workspace_id == here.id]
+        processes = near or [each for each in processes if each.is_live] or processes
+    if len(processes) > 1:
+        names = "".join(f"\n  {handle(desk, process)}" for process in processes[:20])
+        raise Ambiguous(f"Several workspaces have a process {name!r}. Name one:{names}", hint="stead ps")
+    return processes[0]
 
 
 def _found(find: Callable[[str], T], name: str) -> T | None:

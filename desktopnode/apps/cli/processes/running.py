@@ -32,7 +32,9 @@ def run_command(
     script: str | None = None,
     name: str | None = None,
     env: dict[str, str] | None = None,
+    agent_of: str | None = None,
     detach: bool = False,
+    prints_process: bool = True,
     no_terminal: bool = False,
     no_input: bool = False,
     starter: Callable[..., Process] | None = None,
@@ -50,7 +52,16 @@ def run_command(
     described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
     subfolder = "" if starter or script else subfolder_here(desk, workspace)  # a script is written for the root
     start = partial(
-        starter or partial(desk.processes.start, workspace.id, command, script=script, name=name, subfolder=subfolder),
+        starter
+        or partial(
+            desk.processes.start,
+            workspace.id,
+            command,
+            script=script,
+            name=name,
+            subfolder=subfolder,
+            agent_of=agent_of,
+        ),
         env=described | (env or {}),
         terminal=terminal_size() if wants_terminal else None,
         open_input=takes_input,
@@ -59,8 +70,10 @@ def run_command(
     )
     process = _start_asking(desk, workspace, start)
     on_started()
+    if agent_of and not process.agent_of:
+        output.say(f"Host {process.host} runs an older Stead, which knows no agents and cannot tell who needs you.")
     if detach:
-        return _report_detached(process)
+        return _report_detached(desk, process, prints_process)
     if process.id in earlier_ids:
         return join_here(desk, process)
     try:
@@ -90,11 +103,13 @@ def exit_code_of(process: Process) -> int:
 
 def join_here(desk: DesktopNode, process: Process) -> int:
     """For a process that is already there. Returns the code to exit with."""
+    desk.hosts.catch_up(process.host)
+    desk.attention.mark_seen(process.id)
     if not output.wants_json():
         return _attach_here(desk, process)
     relay.forward_input(desk, process, close_at_end=False)
     relay.show_output(desk, process, relay.JsonPrinter(), 0, pace=False)
-    exit_code = exit_code_of(process := desk.processes.wait(process.id))
+    exit_code = exit_code_of(process := _seen_to_its_end(desk, process))
     output.print_json(process)
     return exit_code
 
@@ -102,9 +117,16 @@ def join_here(desk: DesktopNode, process: Process) -> int:
 def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = False) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the terminal is put right
     if attach(desk, process, from_start=from_start):
-        return exit_code_of(desk.processes.wait(process.id))
-    output.say(f"\nDetached; it keeps running. To return: {pasteable('stead attach', handle(process))}")
+        return exit_code_of(_seen_to_its_end(desk, process))
+    desk.attention.mark_seen(process.id)
+    output.say(f"\nDetached; it keeps running. To return: {pasteable('stead attach', handle(desk, process))}")
     return 0
+
+
+def _seen_to_its_end(desk: DesktopNode, process: Process) -> Process:
+    ended = desk.processes.wait(process.id)
+    desk.attention.mark_seen(process.id)
+    return desk.processes.get(process.id) or ended
 
 
 def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], Process]) -> Process:
@@ -123,16 +145,16 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
     return start()
 
 
-def _report_detached(process: Process) -> int:
+def _report_detached(desk: DesktopNode, process: Process, prints_process: bool) -> int:
     if process.problem and not process.is_live:
         raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="stead run --help")
-    if output.wants_json():
-        output.print_json(process)
-        return 0
-    when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
-    logs, attach = (pasteable(command, handle(process)) for command in ("stead logs -f", "stead attach"))
-    output.say(f"It {when}. See it with: {logs}, or {attach} ({DETACH_KEY} detaches)")
-    output.print_result(handle(process))
+    name = handle(desk, process)
+    if not output.wants_json():
+        when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
+        logs, attach = (pasteable(command, name) for command in ("stead logs -f", "stead attach"))
+        output.say(f"It {when}. See it with: {logs}, or {attach} ({DETACH_KEY} detaches)")
+    if prints_process:
+        output.result_text(process, name)
     return 0
 
 

@@ -1,5 +1,6 @@
 """`stead new NAME -- COMMAND` runs its command once, however it is repeated, interrupted or raced."""
 
+import re
 import signal
 import subprocess
 
@@ -80,5 +81,5 @@ def test_a_rebase_that_stopped_is_listed_with_its_branch(stead, repo):
     path = stead.json("new", "t", cwd=repo)["path"]
     commit(path, {"README.md": "ours\n"}), commit(repo, {"README.md": "theirs\n"})
     git(path, "rebase", "main", check=False)
-    assert "rebase: 1 conflict  t " in stead("ls").stdout
+    assert re.search(r"rebase: 1 conflict  .*  t  ", stead("ls").stdout)
     assert "1 ahead, 1 behind" in stead("show", "t").stdout

@@ -96,7 +96,7 @@ def test_a_detached_process_is_listed_read_stopped_and_waited_for_by_name(work, 
     assert "other" in stead("logs", "work", code=1).stderr
     stead("stop", "work", name)
     stead("wait", name, code=143)
-    assert [(each["name"], each["status"]) for each in stead.json("ps")] == [(name, "stopped"), ("other", "running")]
+    assert [(each["name"], each["status"]) for each in stead.json("ps")] == [("sh", "stopped"), ("other", "running")]
     stead("stop", "work")
     assert "running" not in stead("ps", "work").stdout
 

@@ -1,0 +1,63 @@
+"""How `ls` orders and draws the workspaces."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from stead import Severity, Task, Workspace, WorkspaceKind
+from stead.desktopnode.apps.shared import wording
+from stead.desktopnode.apps.shared.fitting import Column, print_fitted
+from stead.desktopnode.apps.shared.output import Cell, Styled
+
+
+def by_need(workspaces: Sequence[Workspace]) -> list[Workspace]:
+    """Those that need a person come first, the longest in need at the top, and last those that did when last heard."""
+
+    def place(workspace: Workspace) -> tuple[int, float]:
+        if (attention := workspace.attention) and attention.needs_person:
+            return int(not workspace.reachable), attention.since.timestamp()
+        return 2, 0.0
+
+    return sorted(workspaces, key=place)
+
+
+def is_archived(workspace: Workspace, tasks: Mapping[str, Task]) -> bool:
+    """A project's own checkout is listed whatever became of the tasks that used it."""
+    own = [tasks[each.id] for each in workspace.tasks if each.id in tasks]
+    return workspace.kind is WorkspaceKind.WORKTREE and bool(own) and all(task.archived_at for task in own)
+
+
+def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task], names: Mapping[str, str]) -> None:
+    def cells(cell: Callable[[Workspace], Cell]) -> list[Cell]:
+        return [*map(cell, workspaces)]
+
+    has_other_hosts = any(each.host != "local" for each in workspaces)
+    has_one_project = len({each.project for each in workspaces}) == 1
+    print_fitted(
+        [
+            Column("ATTENTION", cells(lambda each: Styled(*wording.attention(each))), 0),
+            Column("NAME", cells(_name_cell), 0, 14, keeps_end=True),
+            Column("PROJECT", cells(lambda each: each.project or ""), 3 if has_one_project else 1, 7, keeps_end=True),
+            Column("HOST", cells(lambda each: each.host if has_other_hosts else ""), 0, 6, keeps_end=True),
+            Column("STATUS", cells(lambda each: _status_cell(each, tasks)), 0, 12),
+            Column("CHANGES", cells(wording.size_of_work), 0),
+            Column("CONFLICTS", cells(lambda each: Styled(wording.conflicts(each, names), "yellow")), 0, 9),
+            Column("BASE", cells(lambda each: wording.distance(each.git)), 2),
+            Column("BRANCH", cells(lambda each: wording.branch(each.git)), 4, 14, keeps_end=True),
+            Column("RUNNING", cells(wording.running), 4, 10),
+            Column("MESSAGE", cells(wording.attention_message), 1, 12),
+            Column("PATH", cells(lambda each: Styled(wording.short_path(each.path, each.host), "dim")), 5),
+        ]
+    )
+
+
+def _status_cell(workspace: Workspace, tasks: Mapping[str, Task]) -> Styled:
+    own = [tasks[each.id] for each in workspace.tasks if each.id in tasks]
+    words = wording.standing(min(own, key=lambda task: bool(task.archived_at), default=None), workspace)
+    if (severity := workspace.severity if workspace.reachable else Severity.WARNING) is Severity.OK:
+        return Styled(words, "" if own else "dim")
+    return Styled(words, wording.SEVERITY_STYLES[severity])
+
+
+def _name_cell(workspace: Workspace) -> Cell:
+    if workspace.tasks or workspace.delete_pending:
+        return ", ".join(task.name for task in workspace.tasks) or workspace.name
+    return Styled(workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")

@@ -1,0 +1,62 @@
+"""`seen` and `report`, and what `wait --attention` does."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+import stead
+from stead import AttentionState, DesktopNode, Process
+from stead.desktopnode.apps.cli.common import NAME_HELP, find_workspace, refresh
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.processes.names import find_target, task_named
+from stead.desktopnode.apps.shared import output, wording
+from stead.messages.hints import pasteable
+
+app = Commands(position=45)
+
+
+class Reported(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    FINISHED = "finished"
+
+
+@app.command("stead seen fix-login", "stead seen docs tests/dev")
+def seen(
+    desk: DesktopNode, names: Annotated[list[str], typer.Argument(metavar="NAME...", help=f"Or a process. {NAME_HELP}")]
+) -> None:
+    """Clear the mark of a task that has finished or failed."""
+    targets = [(name, find_target(desk, name)) for name in names]
+    refresh(desk, sorted({target.host for _, target in targets}))
+    keys: dict[tuple[str, str], None] = {}
+    cleared = 0
+    for name, target in targets:
+        task = None if isinstance(target, Process) else task_named(desk, name, target)
+        cleared += desk.attention.mark_seen((task or target).id)
+        keys[target.host, target.workspace_id if isinstance(target, Process) else target.id] = None
+    workspaces = desk.workspaces.get_many(keys)
+    output.result(workspaces, lambda: output.say(f"Cleared {wording.counted(cleared, 'mark')}."))
+    for each in workspaces:
+        if each.attention and each.attention.state is AttentionState.WAITING:
+            output.say(f"{each.name} is waiting, which only input ends: {pasteable('stead attach', each.name)}")
+
+
+@app.command('stead report waiting "Which database?"', "stead report finished")
+def report(
+    state: Annotated[Reported, typer.Argument(metavar="STATE", help="working, waiting or finished.")],
+    text: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="What to show with it.")] = None,
+) -> None:
+    """From inside a process, say whether it needs a person."""
+    stead.report(state.value, " ".join(text or ()))
+    output.result({"state": state.value})
+
+
+def wait_for_attention(desk: DesktopNode, names: Sequence[str], timeout_s: float | None) -> None:
+    given = {find_workspace(desk, name).id: name for name in names}
+    workspace = desk.attention.wait(*given, timeout_s=timeout_s)
+    name = workspace.name if given[workspace.id] == "." else given[workspace.id]
+    if not output.wants_json():
+        output.say(f"{name}: {wording.attention_in_full(workspace)}")
+    output.result_text(workspace, name)

@@ -1,0 +1,1 @@
+"""Which processes need a person, judged from their output, bells, input and reports."""
