@@ -64,7 +64,7 @@ class Review(Feature):
         if workspace_id:
             host = views.require(workspace_id).host
             self._hosts.call(host, FindConflicts())
-            return _conflicts_of([views.require(workspace_id, host)], {})
+            return _conflicts_of([views.require(workspace_id, host)], {}, is_named=True)
         problems = {}
         reachable = {connection.session.host for connection in self._hosts.reachable(None)}
         for host in reachable:
@@ -79,7 +79,9 @@ class Review(Feature):
         return _conflicts_of(workspaces, problems | {host: f"Host {host} is unreachable." for host in away})
 
 
-def _conflicts_of(workspaces: Sequence[Workspace], problems_of_hosts: dict[str, str]) -> Conflicts:
+def _conflicts_of(
+    workspaces: Sequence[Workspace], problems_of_hosts: dict[str, str], *, is_named: bool = False
+) -> Conflicts:
     pairs: dict[frozenset[str], ConflictPair] = {}
     unknown = {}
     for each in workspaces:
@@ -89,6 +91,6 @@ def _conflicts_of(workspaces: Sequence[Workspace], problems_of_hosts: dict[str, 
         problem = problems_of_hosts.get(each.host) or each.review_problem
         if each.conflicts is None:
             problem = problem or each.problem or "Its host has not looked at it yet."
-        if problem and each.repository_id and (each.status is WorkspaceStatus.READY or len(workspaces) == 1):
+        if problem and each.repository_id and (is_named or (each.tasks and each.status is WorkspaceStatus.READY)):
             unknown[each.id] = problem
     return Conflicts(tuple(pairs.values()), unknown)

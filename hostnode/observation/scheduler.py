@@ -101,6 +101,10 @@ class Scheduler:
                     raise_if_cancelled()
                     self._ended.wait(POLL_S)
 
+    def is_busy_with(self, job: Job) -> bool:
+        with self._work:
+            return job in self._due or job.runs_started != job.runs_ended
+
     def _serve(self) -> None:
         while taken := self._take():
             job, is_heavy, is_free = taken

@@ -13,7 +13,7 @@ from stead.hostnode.observation.scope import within
 from stead.hostnode.review.forks import Fork, find_fork, heads_of
 from stead.hostnode.review.live import LiveReviews
 from stead.hostnode.review.trees import FETCHING, Trees
-from stead.hostnode.runtime.definition import Call, HostContext, handles
+from stead.hostnode.runtime.definition import Call, HostContext, Then, handles
 from stead.hostnode.runtime.keys import REFRESH_KEY
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages import codec
@@ -22,6 +22,7 @@ from stead.messages.review import Compare, Comparison, FileChange, FindConflicts
 from stead.messages.stream import Offer
 
 _DIFF_KEY = KeyType("diff")  # not the workspace's own, which a script or a landing may hold for long
+_CONFLICTS_KEY = KeyType("conflicts")()
 
 
 class Review:
@@ -32,11 +33,10 @@ class Review:
         self._checkpoints = checkpoints
 
     @handles(FindConflicts, keys=lambda verb: (REFRESH_KEY,))
-    def _find_conflicts(self, verb: FindConflicts, call: Call) -> None:
+    def _find_conflicts(self, verb: FindConflicts, call: Call) -> Then[None]:
         self._catalog.survey_outdated()
         self._catalog.observer.barrier()
-        self.live.retry_failures()
-        self.live.barrier()
+        return Then((_CONFLICTS_KEY,), self.live.finish)
 
     @handles(Compare, keys=lambda verb: (_DIFF_KEY(verb.workspace_id),))
     def _compare(self, verb: Compare, call: Call) -> Offer:

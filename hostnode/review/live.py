@@ -4,10 +4,13 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.observation.scheduler import Scheduler
 from stead.hostnode.review.repository_job import ReviewJob
+from stead.hostnode.runtime.cancellation import cancelled_after, raise_if_cancelled
 from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.errors import Closed
 from stead.messages.review import FileChange
 
 _QUIET_S = 0.1  # the change itself reaches the mirror first, and the saves of one edit share a run
+_PATIENCE_S = 15.0
 
 
 class LiveReviews:
@@ -26,13 +29,26 @@ class LiveReviews:
         self._scheduler.stop()
 
     def barrier(self) -> None:
-        """Call it after the observer's."""
-        self._scheduler.settle(list(self._jobs.values()))
+        """Call it after the observer's. What takes too long is marked as unknown, so that a listing still answers."""
+        jobs = list(self._jobs.values())
+        late = [job for job in jobs if job.is_overdue]
+        try:
+            with cancelled_after(_PATIENCE_S):
+                self._scheduler.settle(set(jobs).difference(late))
+        except Closed:
+            raise_if_cancelled()
+            late = [job for job in jobs if self._scheduler.is_busy_with(job)]
+        for job in late:
+            job.give_up()
+            self._scheduler.request(job)
 
-    def retry_failures(self) -> None:
-        for job in list(self._jobs.values()):
-            job.doubt_failures()
-            self._scheduler.request(job, _QUIET_S)
+    def finish(self) -> None:
+        """As the barrier, with no limit of time, and with another try at whatever has failed."""
+        jobs = list(self._jobs.values())
+        for job in jobs:
+            job.doubt_refs()
+            self._scheduler.request(job)
+        self._scheduler.settle(jobs)
 
     def note_removal(self, workspace_id: str) -> None:
         """Its record has gone, and with it the id of its repository."""

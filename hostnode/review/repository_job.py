@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from msgspec.structs import replace
@@ -26,6 +26,7 @@ _MAX_LISTED_CHARS = 1500  # of one conflict's paths, so that all of a record's f
 _MAX_PROBLEM_CHARS = 500
 _NOTHING = Total()
 
+Answer = tuple[Total | None, tuple[Conflict, ...] | None, str]  # and why any of it is unknown
 Records = dict[str, WorkspaceRecord]
 Verdicts = defaultdict[str, list[tuple[str, Verdict]]]  # for each workspace, with whom
 
@@ -38,7 +39,9 @@ class ReviewJob(Job):
         self._checkpoints = checkpoints
         self._noting = threading.Lock()
         self._doubted: set[str] = set()
-        self._doubts_refs = self._doubts_failures = False
+        self._doubts_refs = False
+        self._examining: set[str] = set()
+        self.is_overdue = False  # a barrier has given up on the run that is under way
         self._examiners: dict[str, Examiner] = {}
         # Each workspace that has been examined is in one of these three.
         self._idle: set[str] = set()
@@ -47,6 +50,10 @@ class ReviewJob(Job):
         self._compared: dict[str, Work] = {}
         self._rivals: dict[str, set[str]] = {}
         self._trials = Trials(checkpoints)
+
+    @property
+    def is_heavy(self) -> bool:
+        return True
 
     def work_of(self, workspace_id: str) -> Work | None:
         """As of the last run. This may be called from any thread."""
@@ -57,17 +64,29 @@ class ReviewJob(Job):
             self._doubted.add(workspace_id)
 
     def doubt_refs(self) -> None:
+        """Whatever has failed is then tried again too."""
         self._doubts_refs = True
 
-    def doubt_failures(self) -> None:
-        self._doubts_failures = True
+    def give_up(self) -> None:
+        """Withdraws each answer that may be outdated. A run must follow."""
+        self.is_overdue = True
+        with self._noting:
+            certain = self._idle - self._doubted - self._examining
+        unsure = self._catalog.records.all(self._id).keys() - certain
+        self._write(dict.fromkeys(unsure, (None, None, "It is still being compared.")))
 
     def run(self) -> None:
         with self._noting:
             doubted, self._doubted = self._doubted, set()
             have_refs_moved, self._doubts_refs = self._doubts_refs, False
-            retries, self._doubts_failures = self._doubts_failures, False
-        if retries or have_refs_moved:
+            self._examining = doubted
+        try:
+            self._review(doubted, have_refs_moved=have_refs_moved)
+        finally:
+            self._examining, self.is_overdue = set(), False
+
+    def _review(self, doubted: set[str], *, have_refs_moved: bool) -> None:
+        if have_refs_moved:
             self._trials.forget_failures()
         records = self._catalog.records.all(self._id)
         known = {key: record for key, record in records.items() if record.git}
@@ -75,7 +94,7 @@ class ReviewJob(Job):
         for key in examined - known.keys():
             self._forget(key)
             self._examiners.pop(key, None)
-        doubted |= (known.keys() - examined) | (self._failures.keys() if retries or have_refs_moved else set())
+        doubted = doubted | (known.keys() - examined)
         lines_of = cache(self._lines_of)
         for key in known if have_refs_moved else doubted & known.keys():
             self._examine(key, known[key], lines_of, has_new_files=key in doubted)
@@ -167,6 +186,9 @@ class ReviewJob(Job):
             answer = self._answer(key, verdicts.get(key, ()))
             if record.git and (record.git.total, record.conflicts, record.review_problem) != answer:
                 news[key] = answer
+        self._write(news)
+
+    def _write(self, news: Mapping[str, Answer]) -> None:
         records = self._catalog.records
         with self._catalog.registry.batch():
             for key, (total, conflicts, problem) in news.items():
@@ -174,9 +196,7 @@ class ReviewJob(Job):
                     git = replace(current.git, total=total)
                     records.update(key, durable=False, git=git, conflicts=conflicts, review_problem=problem)
 
-    def _answer(
-        self, key: str, verdicts: Iterable[tuple[str, Verdict]]
-    ) -> tuple[Total | None, tuple[Conflict, ...] | None, str]:
+    def _answer(self, key: str, verdicts: Iterable[tuple[str, Verdict]]) -> Answer:
         if key in self._idle:
             return _NOTHING, (), ""
         if key in self._failures:

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, observing, protocol, ready, repositories, scale, work, worktrees
+from tests.benchmarks import commands, observing, protocol, ready, repositories, review, scale, work, worktrees
 from tests.benchmarks.timing import Bench
 from tests.support.git import sealed_environment
 
@@ -20,6 +20,8 @@ PER_REPOSITORY = {
     "observe": observing.save_and_refresh,
     "ls": observing.list_as_a_process,
     "large": observing.list_beside_a_large_file,
+    "diff": review.diff,
+    "conflicts": review.conflicts,
     "storm": scale.storm,
     "idle": scale.many_worktrees,
 }

@@ -98,5 +98,7 @@ def conflicts(
         output.say(f"{output.printable(names[key])}: its conflicts are not all known. {problem}")
     if len(found.unknown) > _MAX_EXPLAINED:
         output.say(f"... and {len(found.unknown) - _MAX_EXPLAINED} more. See each with: stead show NAME")
-    if not (found.pairs or found.unknown or output.wants_json()):
+    if found.unknown:
+        raise typer.Exit(1)  # a script must not take a short list for the whole
+    if not (found.pairs or output.wants_json()):
         output.say("No conflicts.")

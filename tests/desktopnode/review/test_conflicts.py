@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from stead import ConflictPair, Total
-from stead.hostnode.review import repository_job, trials, work
+from stead.hostnode.review import live, repository_job, trials, work
 from tests.support.git import commit, git
 from tests.support.review import Task, edited
 from tests.support.waiting import until
@@ -132,3 +132,16 @@ def test_past_a_limit_nothing_passes_for_free_of_conflicts(new, monkeypatch, tri
     assert (third.conflicts(), third.mirrored.git.total, apart.conflicts()) == (None, None, None)
     assert two.id in one.conflicts()
     assert str(third.path) in one.mirrored.review_problem
+
+
+def test_a_refresh_does_not_wait_for_ever_for_a_merge_driver(new, repo, desk, tmp_path, monkeypatch):
+    commit(repo, {".gitattributes": "a merge=slow\n"})
+    git(repo, "config", "merge.slow.driver", f"until [ -e '{tmp_path}/go' ]; do sleep 0.02; done; false")
+    one, two = new("one", {"a": "one\n"}), new("two")
+    assert one.conflicts() == {}
+    with monkeypatch.context() as patched:
+        patched.setattr(live, "_PATIENCE_S", 0.2)
+        two.write({"a": "two\n"})
+        assert (one.conflicts(), two.conflicts()) == (None, None)
+    (tmp_path / "go").touch()
+    assert desk.review.conflicts(one.id).pairs == (ConflictPair(one.id, two.id, ("a",)),)

@@ -74,7 +74,7 @@ def test_patches_and_conflicts_are_those_of_git(seed, new, repo, tmp_path):
             for _ in range(rng.randrange(3 if root == repo else 4)):
                 change(rng, root)
                 if root == repo or rng.random() < 0.25:
-                    commit(root)
+                    commit(root, message=root.name)
                 elif rng.random() < 0.25:
                     git(root, "add", "--all")
         found = {task: task.conflicts() for task in (one, two)}
