@@ -39,7 +39,7 @@ def diff(
         output.print_json(found) if stat else _print_json_with_patch(found, desk.review.patch(found))
     elif not found.files:
         if sys.stdout.isatty() and not found.left_out:
-            output.say("No changes.")
+            output.say("No changes in those paths, which are names and not patterns." if paths else "No changes.")
     elif stat:
         _print_stat(found)
     elif sys.stdout.isatty():
