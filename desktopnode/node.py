@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.events.changes import Event
     from stead.desktopnode.events.reading import EventReader
     from stead.desktopnode.events.subscriptions import Subscriptions
+    from stead.desktopnode.forwarding.api import Forwarding
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
@@ -193,6 +194,12 @@ class DesktopNode:
         from stead.desktopnode.review.api import Review
 
         return Review(self._foundation)
+
+    @cached_property
+    def forwarding(self) -> Forwarding:
+        from stead.desktopnode.forwarding.api import Forwarding
+
+        return Forwarding(self._foundation)
 
     @cached_property
     def settings(self) -> Settings:

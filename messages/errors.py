@@ -228,6 +228,20 @@ class PathTaken(SteadError):
     hint = ""
 
 
+class PortTaken(SteadError):
+    """The wanted port of this machine is in use, or needs privileges."""
+
+    code = "port-taken"
+    hint = ""
+
+
+class NotListening(SteadError):
+    """Nothing on the host listens on that port, or the task has no port to forward."""
+
+    code = "not-listening"
+    hint = "stead ps"
+
+
 class BranchInUse(SteadError):
     """The branch is checked out in another worktree."""
 

@@ -1,19 +1,23 @@
 """Commands and scripts that run in a workspace. Their scope is the kind's name."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 
-from stead.messages import activation
+from stead.messages import activation, forwarding
 from stead.messages.attention import AttentionRecord
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
+from stead.messages.stream import OpenStream
 
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+StartOffset = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # if negative, from the end
 Cells = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 
 MAX_INPUT_BYTES = 128 * 1024
+QUIET_S = 5.0  # a reader who follows a quiet process gets an empty stretch this often
 
 
 class ProcessRecord(msgspec.Struct, frozen=True):
@@ -30,6 +34,7 @@ class ProcessRecord(msgspec.Struct, frozen=True):
     problem: str = ""  # why it could not start, or was lost
     agent_of: str | None = None
     attention: AttentionRecord | None = None
+    listening_ports: forwarding.ListeningPorts = ()  # with those of all that it started
 
     @property
     def is_live(self) -> bool:
@@ -110,10 +115,33 @@ class ReadOutput(Query[Output], frozen=True):
     verb = "process.read"
     needs_caller = False
     id: str
-    offset: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] = 0
+    offset: StartOffset = 0
     wait_s: Annotated[float, msgspec.Meta(ge=0, le=30)] = 0.0
     pace: bool = False
     max_bytes: Offset = 2**20
+
+
+class Extent(StrEnum):
+    """How much of a log a reader wants."""
+
+    ONE_STRETCH = "one-stretch"
+    TO_PRESENT = "to-present"
+    TO_END = "to-end"
+
+    def ends_with(self, output: Output, first: Output) -> bool:
+        if self is Extent.TO_END:
+            return output.ended
+        return self is Extent.ONE_STRETCH or output.end >= first.written
+
+
+class StreamOutput(OpenStream[None], frozen=True):
+    """The stream carries one `Output` after another. `pace` holds the log at `offset`, and `ReadOutput` moves that."""
+
+    verb = "process.stream"
+    id: str
+    extent: Extent
+    offset: StartOffset = 0
+    pace: bool = False
 
 
 class SendInput(Repeatable[None], frozen=True):
@@ -159,4 +187,4 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-PROCESS = Kind("process", ProcessRecord, verbs_in(__name__, activation.__name__), PROCESS_STATUSES)
+PROCESS = Kind("process", ProcessRecord, verbs_in(__name__, forwarding.__name__, activation.__name__), PROCESS_STATUSES)

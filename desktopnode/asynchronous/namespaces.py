@@ -9,6 +9,8 @@ from stead.desktopnode.automations.api import Automations
 from stead.desktopnode.branches.api import Branches
 from stead.desktopnode.conversations.api import Conversations
 from stead.desktopnode.deletion.api import Deletions
+from stead.desktopnode.forwarding.api import Forwarding
+from stead.desktopnode.forwarding.forward import Forward
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
 from stead.desktopnode.node import DesktopNode
@@ -24,6 +26,12 @@ from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash.api import Trash
 from stead.desktopnode.updating.api import Updating
 from stead.desktopnode.workspaces.api import Workspaces
+
+
+class AsyncForward(Facade[Forward]):
+    ports = awaitable(Forward.ports)
+    wait = awaitable(Forward.wait, only_waits=True)
+    close = awaitable(Forward.close)
 
 
 class AsyncProcessInput(Facade[ProcessInput]):
@@ -96,6 +104,10 @@ class AsyncDeletions(Facade[Deletions]):
     delete = awaitable(Deletions.delete)
 
 
+class AsyncForwarding(Facade[Forwarding]):
+    open = returning(AsyncForward, Forwarding.open)
+
+
 class AsyncHosts(Facade[Hosts]):
     list = awaitable(Hosts.list)
     get = awaitable(Hosts.get)
@@ -123,6 +135,7 @@ class AsyncProcesses(Facade[Processes]):
     matching = awaitable(Processes.matching)
     start = awaitable(Processes.start)
     read = awaitable(Processes.read)
+    read_all = streamed(Processes.read_all)
     follow = streamed(Processes.follow)
     wait = awaitable(Processes.wait, only_waits=True)
     input = returning(AsyncProcessInput, Processes.input)
@@ -225,6 +238,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.branches = AsyncBranches(blocking.branches, workers)
         self.conversations = AsyncConversations(blocking.conversations, workers)
         self.deletions = AsyncDeletions(blocking.deletions, workers)
+        self.forwarding = AsyncForwarding(blocking.forwarding, workers)
         self.hosts = AsyncHosts(blocking.hosts, workers)
         self.housekeeping = AsyncHousekeeping(blocking.housekeeping, workers)
         self.processes = AsyncProcesses(blocking.processes, workers)

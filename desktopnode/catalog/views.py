@@ -67,6 +67,7 @@ class ProcessSummary(msgspec.Struct, frozen=True):
     last_output_at: datetime | None
     agent_of: str | None = None  # a task's id
     attention: Attention | None = None
+    listening_ports: tuple[int, ...] = ()
 
     @property
     def is_live(self) -> bool:
@@ -103,4 +104,5 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True):
     delete_pending: bool  # this desktop holds a tombstone for it
     start_notes: tuple[str, ...] | None = None  # how its start may not be what was meant; None where nobody looked
     conflicts: tuple[Conflict, ...] | None = None  # with its base and with other tasks; None when unknown
+    listening_ports: tuple[int, ...] = ()  # those of its processes that the host's loopback reaches
     review_problem: str = ""  # why `conflicts` or `git.total` is unknown, or the total is short

@@ -118,6 +118,7 @@ def _processes(
                 moment(record.last_output_at),
                 record.agent_of,
                 None if row.is_tombstone else unseen(row.id, record, seen.get(row.id)),
+                record.listening_ports,
             )
         )
     return found, seen
@@ -171,6 +172,7 @@ def _workspace(
         port=activation.port,
         setup=activation.setup,
         processes=processes,
+        listening_ports=tuple(sorted({port for process in processes for port in process.listening_ports})),
         attention=attention,
         delete_pending=row.is_tombstone,
         start_notes=None if record.start_notes is None else tuple(record.start_notes),

@@ -16,7 +16,7 @@ from stead.desktopnode.catalog.views import Attention, Workspace
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
-from stead.desktopnode.processes.streams import ProcessInput, follow_output
+from stead.desktopnode.processes.streams import ProcessInput, read_output
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
@@ -25,11 +25,11 @@ from stead.messages.errors import DeletePending, InvalidInput, NotFound, Unsuppo
 from stead.messages.kinds import check_id
 from stead.messages.process import (
     PROCESS,
+    Extent,
     Interrupt,
     Output,
     ProcessRecord,
     ProcessSpec,
-    ReadOutput,
     Resize,
     StartProcess,
     StartProcessBelow,
@@ -158,7 +158,13 @@ class Processes(Feature):
 
     def read(self, process_id: str, offset: int = 0) -> Output:
         """Reads the next stretch of its log, which is empty at the end. A negative offset counts from the end."""
-        return self._hosts.call(self._require(process_id).host, ReadOutput(process_id, offset))
+        patience = self._hosts.patience(self._require(process_id).host, 0)
+        [output] = read_output(patience, process_id, offset, Extent.ONE_STRETCH)
+        return output
+
+    def read_all(self, process_id: str, offset: int = 0) -> Iterator[Output]:
+        """Yields what its log holds now, and waits for no more."""
+        return read_output(self._hosts.patience(self._require(process_id).host), process_id, offset, Extent.TO_PRESENT)
 
     def follow(
         self,
@@ -175,7 +181,7 @@ class Processes(Feature):
         is waited for, up to `patience_s`.
         """
         patience = self._hosts.patience(self._require(process_id).host, patience_s, on_outage)
-        return follow_output(patience, process_id, offset, pace)
+        return read_output(patience, process_id, offset, Extent.TO_END, pace)
 
     def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
         """Waits until the process has ended, and returns it."""

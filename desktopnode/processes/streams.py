@@ -2,29 +2,51 @@
 
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import closing, nullcontext
 
 from stead.actors.keys import KeyType
+from stead.actors.links.streams.records import records_in
 from stead.desktopnode.hosts.patience import Patience
-from stead.messages.process import MAX_INPUT_BYTES, Output, ReadOutput, SendInput
+from stead.messages.errors import BadMessage, Unsupported
+from stead.messages.process import MAX_INPUT_BYTES, QUIET_S, Extent, Output, ReadOutput, SendInput, StreamOutput
 from stead.messages.protocol import ENVELOPE_BYTES
 
-_POLL_S = 5.0
+_HOLD_STEP_BYTES = 2**20
 _HOLD = KeyType("hold")
 
 
-def follow_output(patience: Patience, process_id: str, offset: int, pace: bool) -> Iterator[Output]:
+def read_output(
+    patience: Patience, process_id: str, offset: int, extent: Extent, pace: bool = False
+) -> Iterator[Output]:
+    """The hold follows what the consumer has taken, not what was sent, so that no cut can lose what is on its way."""
+    first, held = None, offset
+
     def renew_hold() -> None:
         """The consumer may block for long, as behind a pager, and the hold must outlast that."""
+        nonlocal held
+        held = offset
         patience.connection.send(ReadOutput(process_id, offset, pace=True, max_bytes=0))
 
-    with patience.core.repeating(_POLL_S, _HOLD(process_id), renew_hold) if pace else nullcontext():
-        while True:
-            output = patience.call(ReadOutput(process_id, offset, _POLL_S, pace))
-            offset = output.end
+    def stretches() -> Generator[Output, None, None]:
+        try:
+            yield from patience.resuming(
+                lambda stream_id: StreamOutput(stream_id, process_id, extent, offset, pace),
+                lambda stream: records_in(patience.chunks(stream), Output),
+            )
+        except Unsupported:  # a 0.1 host is asked for each stretch
+            while True:
+                yield patience.call(ReadOutput(process_id, offset, QUIET_S if extent is Extent.TO_END else 0, pace))
+        raise BadMessage(f"Host {patience.connection.session.host} ended a log before its end.")
+
+    holding = patience.core.repeating(QUIET_S, _HOLD(process_id), renew_hold) if pace else nullcontext()
+    with holding, closing(stretches()) as outputs:
+        for output in outputs:
+            first, offset = first or output, output.end
+            if pace and offset - held >= _HOLD_STEP_BYTES:
+                renew_hold()
             yield output
-            if output.ended:
+            if extent.ends_with(output, first):
                 return
 
 

@@ -79,7 +79,7 @@ class HostConnection:
         def on_answer(answer: Future[Any]) -> None:
             stream.is_opening = False
             if error := answer.exception():
-                stream.abort(SteadError.wrap(error))
+                stream.abort(SteadError.wrap(error), quietly=True)
 
         self.send(verb(stream.id)).add_done_callback(on_answer)
         return stream

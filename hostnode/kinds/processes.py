@@ -1,7 +1,9 @@
 """The host half of the process kind, which also activates workspaces."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 from stead.actors.keys import KeyType
 from stead.hostnode.activation.lifecycle import Lifecycle
@@ -10,11 +12,13 @@ from stead.hostnode.activation.repository_settings import RepositorySettings
 from stead.hostnode.activation.scheduling import LifecycleScheduler
 from stead.hostnode.activation.starting import Starter
 from stead.hostnode.attention.watcher import AttentionWatcher
+from stead.hostnode.forwarding.handlers import Ports
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.keeper import wire
+from stead.hostnode.processes.log_stream import send_log
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import OUTPUT_KEY
-from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Then, handles
+from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages import activation, process
 from stead.messages.errors import SteadError
@@ -40,6 +44,7 @@ class Processes(HostHalf):
         self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated", host.callers.terminal)
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
         self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
+        self._ports = Ports(host, self._table)
         workspaces.previews.processes_of = self._table.of
         workspaces.integration.after_change.append(self._lifecycle.renew)
         workspaces.after_create.append(self._after_create)
@@ -52,6 +57,9 @@ class Processes(HostHalf):
         self._spares.ahead.preparer = settings = RepositorySettings(self._catalog, self._lifecycle)
         workspaces.usual_base = settings.usual_base
 
+    def routes(self) -> Sequence[Route[Any]]:
+        return routes_of(self, self._ports)
+
     def start(self) -> None:
         self._table.load()
         self._attention.start()
@@ -59,6 +67,7 @@ class Processes(HostHalf):
             with suppress(OSError):  # a crash came between its delete and this step
                 self._after_removal(workspace_id)
         self._scheduler.resume_setups()
+        self._ports.watching.start()
 
     def observe(self) -> None:
         self._scheduler.pick_up_leftovers()  # keepers report each change as it happens
@@ -80,6 +89,10 @@ class Processes(HostHalf):
     @handles(process.ReadOutput, lambda verb: [OUTPUT_KEY(verb.id)])
     def _read(self, verb: process.ReadOutput, call: Call) -> object:
         return self._table.get(verb.id).read(verb, call.max_result_bytes)
+
+    @handles(process.StreamOutput, lambda verb: ())
+    def _stream(self, verb: process.StreamOutput, call: Call) -> None:
+        self.host.streams.serve(verb, call, lambda stream: send_log(self._table, verb, stream))
 
     @handles(process.SendInput, lambda verb: [_INPUT_KEY(verb.id)])
     def _send_input(self, verb: process.SendInput, call: Call) -> Future[None]:

@@ -82,7 +82,7 @@ class Descendants:
         pending = [(process, _Lineage.UNKNOWN) for process in children.pop(0, [])]
         for process, lineage in pending:
             is_ours = lineage is _Lineage.OURS or (
-                lineage is _Lineage.UNKNOWN and (process in self._known or _mark_of(process) in self._marks)
+                lineage is _Lineage.UNKNOWN and (process in self._known or _mark_of(process.pid) in self._marks)
             )
             if process.pid == os.getpid():
                 lineage = _Lineage.SHARED if is_ours else lineage
@@ -91,7 +91,7 @@ class Descendants:
                 if arguments[-2:-1] == [KEEPER_TITLE] and arguments[-1] in self._ids:
                     keepers.append(process)
                     lineage = _Lineage.OURS
-                elif arguments[-2:-1] == [KEEPER_TITLE] or _mark_of(process) not in {None, *self._marks}:
+                elif arguments[-2:-1] == [KEEPER_TITLE] or _mark_of(process.pid) not in {None, *self._marks}:
                     lineage = _Lineage.SHARED
                 elif is_ours:
                     members.append(process)
@@ -100,13 +100,19 @@ class Descendants:
         return members, keepers
 
 
-def _mark_of(process: psutil.Process) -> int | None:
+def marked_pids(process_ids: Iterable[str]) -> dict[int, str]:
+    """Each pid that carries the mark of one of those commands, with its id. Far cheaper than a walk of the tree."""
+    ids: dict[int | None, str] = {wire.inherited_mark(process_id): process_id for process_id in process_ids}
+    return {pid: owner for pid in filter(None, psutil.pids()) if (owner := ids.get(_mark_of(pid)))}
+
+
+def _mark_of(pid: int) -> int | None:
     try:
         if sys.platform == "linux":
-            limit = resource.prlimit(process.pid, wire.RLIMIT_LOCKS)[0]
+            limit = resource.prlimit(pid, wire.RLIMIT_LOCKS)[0]
             return limit if limit in wire.INHERITED_MARKS else None
         else:
-            return wire.inherited_mark(process.environ()[ID_VARIABLE])
+            return wire.inherited_mark(psutil.Process(pid).environ()[ID_VARIABLE])
     except (OSError, psutil.Error, KeyError, ValueError):
         return None
 

@@ -55,6 +55,7 @@ class TrackedProcess:
         self._on_change = on_change
         self._last_output_at: float | None = None
         self._next_look_s = 0.0
+        self._listening_ports: tuple[int, ...] = ()
         self.record = self._describe()
         self._changed = threading.Condition()
         self._readers: dict[Callable[[], None], float] = {}  # what wakes each that waits for news, and by when
@@ -86,6 +87,12 @@ class TrackedProcess:
     def wait_for(self, condition: Callable[[], object], timeout_s: float) -> bool:
         with self._changed:
             return bool(self._changed.wait_for(condition, timeout_s))
+
+    def note_listening(self, ports: tuple[int, ...]) -> None:
+        with self._changed:
+            if ports != self._listening_ports:
+                self._listening_ports = ports
+                self._update(self.state, self.has_keeper)
 
     def read(self, verb: ReadOutput, max_result_bytes: int) -> Output | Then[Output] | Future[Then[Output]]:
         max_bytes = min(verb.max_bytes, max(_LEAST_READ_BYTES, max_result_bytes - OVERHEAD_BYTES))
@@ -217,6 +224,7 @@ class TrackedProcess:
             self._last_output_at,
             terminal=self.spec.terminal is not None,
             problem=_LOST if status is ProcessStatus.LOST else self.state.problem,
+            listening_ports=self._listening_ports,
         )
 
     def _status(self) -> ProcessStatus:

@@ -46,6 +46,7 @@ _NAMES_BY_MODULE = {
         "ProjectChanged ResourceChanged RunChanged Snapshot TaskChanged WorkspaceChanged"
     ),
     "desktopnode.events.overview": "Overview",
+    "desktopnode.forwarding.forward": "Forward ForwardedPort",
     "desktopnode.hosts.connector": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
     "desktopnode.node": "DesktopNode",
@@ -65,9 +66,9 @@ _NAMES_BY_MODULE = {
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
         "Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
         "InvalidDefinition InvalidInput InvalidTransition Locked MergeConflict NameTaken NeedsConfirmation NeedsTrust"
-        " NotFound NotReady OutcomeClass OutcomeUnknown PathTaken ProcessFailed ProtocolMismatch RemovalRefused "
-        "SpecMismatch SteadError StoreCorrupt StoreTooNew TimedOut TooLarge UnknownHost UnknownPath UnknownRef "
-        "Unsupported"
+        " NotFound NotListening NotReady OutcomeClass OutcomeUnknown PathTaken PortTaken ProcessFailed "
+        "ProtocolMismatch RemovalRefused SpecMismatch SteadError StoreCorrupt StoreTooNew TimedOut TooLarge "
+        "UnknownHost UnknownPath UnknownRef Unsupported"
     ),
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",

@@ -51,6 +51,8 @@ from stead.desktopnode.events.changes import Snapshot as Snapshot
 from stead.desktopnode.events.changes import TaskChanged as TaskChanged
 from stead.desktopnode.events.changes import WorkspaceChanged as WorkspaceChanged
 from stead.desktopnode.events.overview import Overview as Overview
+from stead.desktopnode.forwarding.forward import Forward as Forward
+from stead.desktopnode.forwarding.forward import ForwardedPort as ForwardedPort
 from stead.desktopnode.hosts.connector import Host as Host
 from stead.desktopnode.housekeeping.api import DiskReport as DiskReport
 from stead.desktopnode.housekeeping.api import HostUse as HostUse

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, observing, protocol, ready, repositories, review, scale, work, worktrees
+from tests.benchmarks import commands, observing, protocol, ready, repositories, review, scale, streams, work, worktrees
 from tests.benchmarks.timing import Bench
 from tests.support.git import sealed_environment
 
@@ -27,6 +27,7 @@ PER_REPOSITORY = {
 }
 GENERAL = {
     "request": protocol.requests,
+    "streams": streams.forwarded_ports,
     "snapshot": protocol.snapshot,
     "fleet": protocol.many_hosts,
     "sweep": protocol.sweep,

@@ -158,6 +158,7 @@ def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(mach
     with machine.serving([*machine.installation.command("stead-host"), "serve"]):
         assert stead("new", "t", "--", "printenv", "MINE", cwd=repo, env={"MINE": "yes"}).stdout == "yes\n"
         assert "too old to start a command in src" in stead("run", "t", "--", "pwd", cwd=repo / "src", code=125).stderr
+        assert "too old to forward a port" in stead("forward", "t", "3000", code=1).stderr
 
 
 def test_a_create_on_an_older_host_says_what_that_host_leaves_out(machine, stead, repo):

@@ -39,6 +39,10 @@ class Outgoing:
         return self.is_finished and self.sent == self.written
 
     @property
+    def is_delivered(self) -> bool:
+        return self.end_delivered if self.is_finished else self.delivered == self.written
+
+    @property
     def awaits_answer(self) -> bool:
         lacks_credit = bool(self._unsent) and not self.can_send
         return bool(self._in_flight) or lacks_credit or (self.is_at_end and not self.end_delivered)

@@ -111,6 +111,11 @@ class Stream:
         self._writable = threading.Condition(lane.lock)
         self._heard_s = self._asked_s = lane.clock.now()
 
+    @property
+    def has_arrived(self) -> bool:
+        """All of the other side's bytes are here, though they may not have been read."""
+        return self._incoming.has_ended
+
     def read(self, timeout_s: float | None = None) -> Bytes | None:
         """Empty at the end, and None if the time ran out. What arrived before a failure is still read."""
         incoming, lane = self._incoming, self._lane
@@ -143,15 +148,18 @@ class Stream:
                 self.tell(ANSWER)
 
     def drain(self, timeout_s: float | None = None) -> bool:
-        """After `finish`: waits until the other side has everything. Closing before that may lose the rest."""
+        """Waits until the other side has everything. Closing before that may lose the rest."""
         with self._lane.lock:
-            return self._wait(lambda: self.outgoing.end_delivered, timeout_s)
+            if not (self.failure or self.outgoing.is_finished):
+                self.tell(ANSWER)
+            return self._wait(lambda: self.outgoing.is_delivered, timeout_s)
 
-    def abort(self, error: SteadError) -> None:
-        """Calls on both sides raise the error from here on."""
+    def abort(self, error: SteadError, *, quietly: bool = False) -> None:
+        """Calls on both sides raise the error from here on. `quietly` is for a stream that the other side refused."""
         with self._lane.lock:
             if not self.failure:
-                self._lane.send(Frame(self.id, RESET, data=codec.encode(error.to_failure())).pack())
+                if not quietly:
+                    self._lane.send(Frame(self.id, RESET, data=codec.encode(error.to_failure())).pack())
                 self._end(error)
 
     def close(self) -> None:

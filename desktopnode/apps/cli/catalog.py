@@ -50,6 +50,7 @@ COMMANDS = {
     "conversations": ("conversation",),
     "automations": ("automation",),
     "hosts": ("host",),
+    "forwarding": ("forward",),
     "broker": ("join", "broker"),
     "dashboard": ("ui",),
     "doctor": ("doctor",),

@@ -90,3 +90,20 @@ def test_approving_starts_the_setup_that_waited_and_the_mirror_shows_how_it_ende
     assert (workspace.setup, workspace.problem) == (SetupState.FAILED, "setup failed with exit code 2.")
     setup = desk.processes.find("setup", workspace_id=work)
     assert (setup.status, text_of(desk.processes.follow(setup.id))) == (ProcessStatus.FAILED, "broke\n")
+
+
+def test_a_paced_reader_loses_nothing_of_more_than_a_log_holds_and_a_later_one_is_told_of_the_gap(site, repo):
+    processes, size = site.desk.processes, 40 * 2**20
+    process = processes.start(workspace_on(site, repo), shell(f"head -c {size} /dev/zero; echo end >&2"), followed=True)
+    stretches = processes.follow(process.id, pace=True)
+    count = len(next(each for each in stretches if each.data).data)
+    site.stop_host()
+    site.start_host()
+    for stretch in stretches:
+        assert (stretch.start, stretch.dropped) == (count, 0)
+        count = stretch.end
+    assert (count, stretch.ended, stretch.exit_code) == (size + 4, True, 0)
+    later = list(processes.read_all(process.id))
+    assert later[0].dropped == later[0].start > 0 and later[-1].end == count
+    assert text_of(later).count("\0") == size - later[0].start
+    assert [chunk.data for each in later for chunk in each.chunks if chunk.is_stderr] == [b"end\n"]

@@ -160,11 +160,10 @@ def logs(
         with suppress(SteadError):  # its workspace may be gone by now
             desk.attention.mark_seen(desk.processes.wait(process.id, patience_s=0).id)
         return
-    first = last = desk.processes.read(process.id, offset)
-    desk.attention.mark_seen(process.id)  # before a reader such as `head` can leave
-    printer(first)
-    while last.end < first.written:
-        printer(last := desk.processes.read(process.id, last.end))
+    for number, stretch in enumerate(desk.processes.read_all(process.id, offset)):
+        if number == 0:
+            desk.attention.mark_seen(process.id)  # before a reader such as `head` can leave
+        printer(stretch)
 
 
 @app.command("stead attach fix-login", "stead attach buildbox:vim")

@@ -1,0 +1,1 @@
+"""Serving a host's ports on this machine."""

@@ -1,0 +1,1 @@
+"""The ports that processes listen on, and connections to them from a desktop."""

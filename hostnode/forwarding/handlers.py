@@ -1,0 +1,46 @@
+"""The verbs for ports."""
+
+import socket
+
+from stead.actors.keys import KeyType
+from stead.actors.links.streams.splicing import splice
+from stead.hostnode.forwarding.watching import PortWatcher
+from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.runtime.definition import Call, HostContext, handles
+from stead.messages.errors import NotListening
+from stead.messages.forwarding import ConnectToPort, FindListeningPorts
+
+_PORTS_KEY = KeyType("ports")()
+_CONNECT_LIMIT_S = 10.0
+
+
+class Ports:
+    def __init__(self, host: HostContext, table: ProcessTable) -> None:
+        self._streams = host.streams
+        self._watcher = watcher = PortWatcher(table)
+        self.watching = host.periodic(_PORTS_KEY, watcher.look, lambda: watcher.rest_s)
+
+    @handles(FindListeningPorts, keys=lambda verb: [_PORTS_KEY])
+    def _find(self, verb: FindListeningPorts, call: Call) -> None:
+        self._watcher.look()
+
+    @handles(ConnectToPort, keys=lambda verb: ())
+    def _connect(self, verb: ConnectToPort, call: Call) -> None:
+        self._streams.serve(verb, call, lambda stream: splice(_dial(verb.port), stream))
+
+
+def _dial(port: int) -> socket.socket:
+    """By number, since `localhost` may be set to mean another machine."""
+    errors = []
+    for address in ("127.0.0.1", "::1"):
+        try:
+            connection = socket.create_connection((address, port), _CONNECT_LIMIT_S)
+        except OSError as error:
+            errors.append(error)
+        else:
+            if connection.getsockname()[1] != port:  # else TCP has joined the socket to itself
+                return connection
+            connection.close()
+    if errors and not isinstance(errors[0], ConnectionRefusedError):
+        raise NotListening(f"The host cannot connect to its port {port}: {errors[0].strerror or errors[0]}.")
+    raise NotListening(f"Nothing listens on port {port} of the host's loopback.")
