@@ -15,7 +15,8 @@ _STALE_S = 5.0
 class Window:
     """A round trip that takes longer than the shortest one has waited in a queue, as a keystroke would have.
 
-    The window doubles each round trip while there is no such wait, and shrinks when it passes what is allowed.
+    The window doubles each round trip until that wait passes what is allowed. From then on it moves, over each round
+    trip, to the size at which the wait would be just that.
     """
 
     def __init__(self) -> None:
@@ -25,6 +26,7 @@ class Window:
 
     def start_over(self) -> None:
         self.size = float(_FIRST_BYTES)
+        self._is_doubling = True
         self._path_s = _LONGEST_PATH_S
         self._latest_trips_s: deque[float] = deque(maxlen=3)
 
@@ -53,7 +55,7 @@ class Window:
         self._path_s = min(self._path_s, trip_s)
         allowed_s = _QUEUE_S + self._path_s / 4
         spare_s = allowed_s - (trip_s - self._path_s)
-        if spare_s < 0:
-            self.size = max(self.size + size * spare_s / trip_s, _LEAST_BYTES)
-        elif was_in_use:
-            self.size = min(self.size + size * spare_s / allowed_s, _MOST_BYTES)
+        self._is_doubling &= spare_s > 0
+        if was_in_use or spare_s < 0:
+            change = spare_s / (allowed_s if self._is_doubling else max(trip_s, allowed_s))
+            self.size = min(max(self.size + size * change, _LEAST_BYTES), _MOST_BYTES)

@@ -151,7 +151,9 @@ def test_a_connection_outlasts_the_broker_and_new_ones_outlast_the_host(remote_s
         until(lambda: not remote_site.desk.hosts.get("box").reachable)
         assert not works(port)
         broker.start()
-        assert connection.recv(99) == b"during" and works(port)
+        assert connection.recv(99) == b"during"
+        until(lambda: remote_site.desk.hosts.get("box").reachable)
+        assert works(port)
         remote_site.stop_host()
         with pytest.raises(ConnectionResetError):
             connection.recv(1)
