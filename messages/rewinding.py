@@ -12,6 +12,7 @@ from stead.messages.kinds import Verb
 from stead.messages.preview import Asker
 
 _LISTED_PATHS = 100
+_NAMED_PATHS = 5
 
 
 class Reason(StrEnum):
@@ -44,6 +45,11 @@ class LeftAlone(msgspec.Struct, frozen=True):
     why: str  # the same in words
     count: int
     paths: list[str]  # the first 100
+
+    @property
+    def in_words(self) -> str:
+        more = f" and {self.count - _NAMED_PATHS:,} more" if self.count > _NAMED_PATHS else ""
+        return f"{', '.join(self.paths[:_NAMED_PATHS])}{more} ({self.why})."
 
     @staticmethod
     def grouped(reasons: Mapping[str, Reason]) -> list[LeftAlone]:

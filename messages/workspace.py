@@ -46,6 +46,11 @@ class GitState(msgspec.Struct, frozen=True):
         return self.unique_commits if self.branch in (None, deleted and deleted.name) else 0
 
 
+class CopySource(msgspec.Struct, frozen=True):
+    workspace_id: str
+    checkpoint: str | None = None  # an id, a label or an age; by default its state now
+
+
 class WorktreeSpec(msgspec.Struct, frozen=True):
     repository_id: str
     name: str  # any text; the host derives a safe and free folder from it, and a branch unless one is given
@@ -54,6 +59,7 @@ class WorktreeSpec(msgspec.Struct, frozen=True):
     parent_folder: str | None = None  # by default under the host's state folder
     from_id: str | None = None  # the worktree whose HEAD is meant; by default the repository's own
     from_default_branch: bool = False  # without a base: the default branch as its remote has it, in place of HEAD
+    copy_of: CopySource | None = None  # sent only in a `CreateCopy`
 
 
 def ref_part(base: str) -> str:
@@ -69,6 +75,7 @@ class CreatePlan(msgspec.Struct, frozen=True):
     start: str | None = None  # what git makes the branch from; None if it was there before
     track: bool = False
     outside: str | None = None  # the source of its code, if that is not one of the project's own branches
+    copied: CopySource | None = None  # with the checkpoint's id, so that a replay copies the same one
 
 
 class Activation(msgspec.Struct, frozen=True):
@@ -143,6 +150,12 @@ class CreateWorktree(Mutation[None], frozen=True):
     umask: int | None = None  # the caller's
     fetch: bool = True  # without it, no remote is asked anything
     callers_tips: dict[str, str] = {}  # of the branches that the spec means, as the caller's own machine has them
+
+
+class CreateCopy(CreateWorktree, frozen=True):
+    """For a spec with `copy_of`, which an older host would skip."""
+
+    verb = "workspace.create-copy"
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

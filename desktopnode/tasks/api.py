@@ -12,11 +12,19 @@ from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only, qualified
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import Ambiguous, DeletePending, InvalidInput, NotFound, UnknownHost, UnknownPath
+from stead.messages.errors import (
+    Ambiguous,
+    DeletePending,
+    InvalidInput,
+    NotFound,
+    UnknownHost,
+    UnknownPath,
+    Unsupported,
+)
 from stead.messages.hints import pasteable
 from stead.messages.status import TASK_STATUSES, TaskStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.workspace import WorkspaceKind, WorktreeSpec
+from stead.messages.workspace import CopySource, WorkspaceKind, WorktreeSpec
 
 
 class Tasks(Feature):
@@ -60,6 +68,8 @@ class Tasks(Feature):
         base: str | None = None,
         from_workspace_id: str | None = None,
         from_default_branch: bool = False,
+        copy_of: str | None = None,
+        checkpoint: str | None = None,
         fetch: bool = True,
         in_place: bool = False,
         workspace_id: str | None = None,
@@ -74,6 +84,9 @@ class Tasks(Feature):
         is off. The workspace's `start_notes` say how its start may not be what was meant. With `in_place` the task uses
         the project's own checkout, and with `workspace_id` that workspace. Without `wait` it returns once the request
         is sent, and the workspace shows the stages and the outcome.
+
+        With `copy_of`, a workspace's id, it starts with that one's commits, index, files and base, on a branch of its
+        own: as they are now, or were at `checkpoint`, which is an id, a label or an age.
         """
         from stead.desktopnode.tasks.creation import Creation
 
@@ -81,6 +94,12 @@ class Tasks(Feature):
         project = self._catalog.projects.require(project_id)
         if (in_place or workspace_id) and (branch or base):
             raise InvalidInput("A branch or a base applies only to a task that gets a worktree of its own.")
+        if copy_of and (base or from_default_branch or in_place or workspace_id):
+            raise InvalidInput("A copy has its original's base, and always gets a worktree of its own.")
+        if checkpoint is not None and not copy_of:
+            raise InvalidInput("A checkpoint applies only to a task that starts as a copy.")
+        if copy_of:
+            host = self._host_of_original(copy_of, host)
         if workspace_id:
             return self._create_on(project, name, workspace_id, host)
         repository = self.repository_for(project, host)
@@ -100,6 +119,7 @@ class Tasks(Feature):
             repository.worktree_folder,
             from_workspace_id,
             from_default_branch,
+            CopySource(copy_of, checkpoint) if copy_of else None,
         )
         creation = Creation(self._foundation, project, repository.host, spec)
         return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage)
@@ -135,6 +155,15 @@ class Tasks(Feature):
     def delete(self, task_id: str, *, delete_branch: bool = False, keep_worktree: bool = False) -> DeletePlan:
         """Deletes the task and its worktree. It returns once the tombstone is durable, and waits for no host."""
         return self._deletions.delete(tasks=[task_id], delete_branch=delete_branch, keep_worktree=keep_worktree)
+
+    def _host_of_original(self, workspace_id: str, host: str | None) -> str:
+        original = self._catalog.workspaces.require(workspace_id, None)
+        if host not in (None, original.host):
+            raise Unsupported(
+                f"{original.name!r} is on the host {original.host}, and can be copied only there, not on {host}.",
+                hint=pasteable("stead new NAME", **{"from": original.name}),
+            )
+        return original.host
 
     def _create_on(self, project: Project, name: str, workspace_id: str, host: str | None) -> Task:
         with self._core.store.write():

@@ -26,6 +26,7 @@ from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import (
     WORKSPACE,
+    CreateCopy,
     CreateWorktree,
     Origin,
     WorkspaceKind,
@@ -56,7 +57,8 @@ class Creation(Feature):
         tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
         task = self._save()
         assert task.workspace_id
-        verb = CreateWorktree(task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips)
+        verb_type = CreateCopy if self._spec.copy_of else CreateWorktree
+        verb = verb_type(task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -97,10 +99,10 @@ class Creation(Feature):
             raise name_taken(self._project, name)
         saved = record.spec
         is_same = self._spec.branch in (None, saved.branch) and self._spec.base in (None, saved.base)
-        if task.host != self._host or not is_same:
+        if task.host != self._host or not is_same or self._spec.copy_of not in (None, saved.copy_of):
             raise SpecMismatch(
-                f"The task {name!r} was begun with another host, branch or base. Leave those out to finish it, or "
-                "delete it to start again.",
+                f"The task {name!r} was begun with another host, branch, base or original. Leave those out to finish "
+                "it, or delete it to start again.",
                 hint=pasteable("stead rm", name),
             )
         self._spec = saved

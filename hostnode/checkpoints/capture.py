@@ -22,6 +22,11 @@ class IndexEntry(NamedTuple):
     flags: int = 0  # of `IndexFlag`
 
 
+class SparseRules(msgspec.Struct, frozen=True):
+    patterns: bytes
+    settings: dict[str, str]  # those of the worktree's own that switch it on
+
+
 class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
     """Equal states give equal captures."""
 
@@ -38,6 +43,7 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
     left_out: list[str] = []  # files that are too large or unreadable; `view` has the staged version, if any
     crowded: list[str] = []  # folders with too many untracked files, of which it holds only the earlier ones
     repositories: list[str] = []  # nested ones, and submodules with uncommitted work: it holds only their commit
+    sparse: SparseRules | None = None
 
     @property
     def commits(self) -> set[str]:

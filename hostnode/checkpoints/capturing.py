@@ -13,6 +13,7 @@ from stead.hostnode.checkpoints.capture import Capture, IndexFlag
 from stead.hostnode.checkpoints.conversions import Conversions
 from stead.hostnode.checkpoints.files import Disk, Version, version_of
 from stead.hostnode.checkpoints.operation import OperationState, read_operation, state_files
+from stead.hostnode.checkpoints.sparse import sparse_rules
 from stead.hostnode.checkpoints.staging import Index, read_index
 from stead.hostnode.checkpoints.storage import Storage
 from stead.hostnode.checkpoints.trees import FILE, LINK, SUBMODULE, Entry
@@ -253,6 +254,7 @@ class Capturer:
             sorted(self._left_out),
             self._crowded,
             sorted(self._repositories),
+            sparse=sparse_rules(self.checkout.admin_dir, findings.footing.own_rules),
         )
 
 

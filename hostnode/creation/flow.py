@@ -12,7 +12,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Generic, NoReturn, TypeVar
 
+from msgspec.structs import replace
+
 from stead.actors.keys import KeyType
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.creation import copies
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.hooks import copy_ignored_hooks, find_hooks, run_post_checkout
@@ -33,7 +37,7 @@ from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.spares import handover
 from stead.hostnode.spares.dating import date_anew, may_keep_times
 from stead.hostnode.spares.pool import SparePool
-from stead.hostnode.spares.preparation import Preparation, has_edited_input
+from stead.hostnode.spares.preparation import Preparation, has_edited_input, is_outdated_by
 from stead.hostnode.spares.spare import Spare
 from stead.hostnode.spares.surroundings import text_of_script
 from stead.hostnode.trash.store import TrashStore
@@ -42,7 +46,7 @@ from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
 from stead.messages.kinds import Mutation
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import CopySource, CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +84,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
     _spares: SparePool
     _refreshes: Refreshes
     _usual_base: Callable[[str], str | None]
+    _checkpoints: Checkpoints
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,6 +94,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         self._resumed = False
         self._preparation: Preparation | None = None
         self._earlier: WorkspaceRecord | None = None
+        self._copied: tuple[CopySource, str | None] | None = None  # with the source of any outside code
 
     def begin(self) -> Step:
         """Holds the workspace's key."""
@@ -109,6 +115,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
             self._resumed = True
             return self._fill()
         self._start = StartingPoint(self._verb, self._repository, self._reader, self._bases)
+        if source := self._spec.copy_of:
+            return self._start_from_copy(source)
         if self._branch is None:
             self._start.fall_back_on(self._usual_base(self._repository_id))
         return self._refresh_start()
@@ -133,6 +141,14 @@ class Creation(WorktreeFlow[CreateWorktree]):
         if here.common_dir != self._repository.common_dir:
             raise InvalidInput(f"{here.path} is not a worktree of {self._repository.path}.", hint="stead ls")
         return Bases(self._repository, self._reader, here)
+
+    def _start_from_copy(self, source: CopySource) -> Step:
+        self._call.stage("copy")
+        planned = self._earlier and self._earlier.plan and self._earlier.plan.copied
+        original = copies.Original(self._checkpoints, planned or source, self._repository_id)
+        self._start.base, outside = original.starting_point()
+        self._copied = CopySource(source.workspace_id, original.checkpoint.id), outside
+        return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
     def _refresh_start(self) -> Step:
         if not self._start.needs_refresh:
@@ -192,7 +208,10 @@ class Creation(WorktreeFlow[CreateWorktree]):
             plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:
                 base = base or self._bases.head()
-        notes = self._start.notes_on(plan, base)
+        if self._copied:
+            plan, notes = replace(plan, copied=self._copied[0], outside=self._copied[1]), []
+        else:
+            plan, notes = planner.with_source(plan, base, self._spec.base), self._start.notes_on(plan, base)
         if place.stale_entry:
             self._store.remove_stale_entry(self._repository_id, self._repository.common_dir, place.stale_entry)
         record = WorkspaceRecord(
@@ -201,11 +220,11 @@ class Creation(WorktreeFlow[CreateWorktree]):
             WorkspaceStatus.CREATING,
             Origin.MADE,
             self._repository_id,
-            base=base.name if base and base.name != BRANCHES + plan.branch else None,
+            base=base.name if base and base.name not in ("", BRANCHES + plan.branch) else None,
             spec=self._spec,
             own_branch=plan.branch,
             stage="add",
-            plan=planner.with_source(plan, base, self._spec.base),
+            plan=plan,
             start_notes=notes,
         )
         self._records.put(self._id, record, scope=self._repository_id)
@@ -241,9 +260,17 @@ class Creation(WorktreeFlow[CreateWorktree]):
             elif admin.is_locked(checkout):
                 resume_check_out(checkout, guard)
             admin.unlock(checkout)
-            if submodules := has_submodules(self._repository, checkout):
+            original = None
+            if admin.plan.copied and not copies.is_written(checkout):
+                original = copies.Original(self._checkpoints, admin.plan.copied, self._repository_id)
+            # Only the original's submodules have the commits that were made in them.
+            model = original.checkout if original else self._repository
+            if submodules := has_submodules(model, checkout):
                 self._stage("submodules")
-                populate_submodules(self._repository, checkout, guard)
+                populate_submodules(model, checkout, guard)
+            if original:
+                self._copy(original, checkout, admin.record.base)
+                fresh = False
             if admin.plan.outside:
                 return fresh and not submodules
             copy_ignored_hooks(self._repository, self._reader, checkout)
@@ -255,6 +282,14 @@ class Creation(WorktreeFlow[CreateWorktree]):
                 if self._preparation is None or has_edited_input(self._preparation, checkout.path):
                     unmark_prepared(checkout.admin_dir)
         return fresh and not (submodules or hooks)
+
+    def _copy(self, original: copies.Original, checkout: Checkout, base: str | None) -> None:
+        self._stage("copy")
+        self._observe(checkout, base, untouched=False)
+        changed, notes = original.write_into(self._id, checkout)
+        self._catalog.add_start_notes(self._id, notes)
+        if self._preparation is None or is_outdated_by(self._preparation, changed):
+            unmark_prepared(checkout.admin_dir)
 
     def _check_out(self, checkout: Checkout, guard: tuple[int], *, may_be_prepared: bool) -> bool:
         """Returns whether it is known to be clean."""

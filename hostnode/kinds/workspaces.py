@@ -31,7 +31,15 @@ from stead.hostnode.workspaces.recording import forget_last_run
 from stead.hostnode.workspaces.registration import Registrar
 from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.kinds import check_id
-from stead.messages.workspace import WORKSPACE, CreateWorktree, DeleteWorktree, Register, Registered, Unregister
+from stead.messages.workspace import (
+    WORKSPACE,
+    CreateCopy,
+    CreateWorktree,
+    DeleteWorktree,
+    Register,
+    Registered,
+    Unregister,
+)
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +133,13 @@ class Workspaces(HostHalf):
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
         refreshes = self._refreshes_of(verb.spec.repository_id)
-        return Creation(self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base).begin()
+        return Creation(
+            self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base, self.checkpoints
+        ).begin()
+
+    @handles(CreateCopy, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
+    def _create_copy(self, verb: CreateCopy, call: Call) -> Then[None] | None:
+        return self._create(verb, call)
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _delete(self, verb: DeleteWorktree, call: Call) -> Then[None]:

@@ -55,8 +55,6 @@ class Rewinding:
             raise NotReady(f"{record.path} cannot be rewound: its status is {record.status}.")
         paths = [*map(_inside, verb.paths)] or None
         checkpoint = self._checkpoints.find(verb.id, verb.checkpoint)
-        if not verb.while_running and (names := self._running_in(verb.id, verb.asker)):
-            raise NeedsConfirmation(f"Its files would change under what is running there: {', '.join(names)}.")
         call.stage("rewind")
         done = WriteBack(
             self._checkpoints,
@@ -66,10 +64,17 @@ class Rewinding:
             f"stead rewind: to checkpoint {checkpoint.id}",
             paths,
             standing_in=verb.standing_in,
-            may_drop_commits=verb.drop_commits,
+            approve=partial(self._approve, verb),
         ).run()
         (folder_for(self._host.home) / f"{verb.id}{JOURNAL_SUFFIX}").unlink(missing_ok=True)  # the user has chosen
         return Rewound(**asdict(done), to=checkpoint)
+
+    def _approve(self, verb: Rewind, dropped: str) -> None:
+        """Names all objections at once, since one yes answers them all."""
+        names = () if verb.while_running else self._running_in(verb.id, verb.asker)
+        running = f"Its files would change under what is running there: {', '.join(names)}." if names else ""
+        if objections := [each for each in (running, "" if verb.drop_commits else dropped) if each]:
+            raise NeedsConfirmation("\n".join(objections))
 
     def _ids_with(self, suffix: str) -> list[str]:
         names = os.listdir(folder_for(self._host.home))

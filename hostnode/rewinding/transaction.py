@@ -29,7 +29,7 @@ _LOCK_PATIENCE_S = 2.0
 class Changes(msgspec.Struct):
     reason: str  # for reflogs
     files: Swap
-    operation: Swap
+    admin_files: Swap
     head: HeadMove | None = None
 
 
@@ -66,13 +66,13 @@ class Transaction:
         """`verify` runs once the files are in place, and refuses by raising."""
         write_record(self._record, changes)
         changes.files.carry_out()
+        changes.admin_files.carry_out()
         if has_new_index:
             index.refresh(self._checkout, self.index_draft)
         verify()
         if has_new_index:
             self._keep_old_index()
             self.index_draft.replace(self._index)
-        changes.operation.carry_out()
         if changes.head:
             changes.head.carry_out(self._checkout, changes.reason)
         os.truncate(self._record, 0)  # which needs no room on the disk
@@ -94,7 +94,7 @@ class Transaction:
 
     def _undo(self, changes: Changes) -> None:
         changes.files.take_back()
-        changes.operation.take_back()
+        changes.admin_files.take_back()
         if self._old_index.exists() and not self.index_draft.exists():
             self._old_index.replace(self._index)
         if changes.head:

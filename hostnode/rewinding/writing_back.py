@@ -1,24 +1,23 @@
 """Makes a worktree equal to a capture. It finishes, or leaves all as it was."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from stead.hostnode.checkpoints.capture import Capture
-from stead.hostnode.checkpoints.operation import state_files
 from stead.hostnode.checkpoints.service import Checkpoints
-from stead.hostnode.checkpoints.trees import FILE
 from stead.hostnode.git import hookless
 from stead.hostnode.git.checkout import read_stamp
+from stead.hostnode.rewinding.admin_files import draft_admin_files
 from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.files import FilePlan
 from stead.hostnode.rewinding.head import HeadPlan, Position
 from stead.hostnode.rewinding.index import draft_index
-from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile
+from stead.hostnode.rewinding.swapping import WrittenMeanwhile
 from stead.hostnode.rewinding.transaction import Changes, Transaction
-from stead.messages.errors import Busy, NeedsConfirmation, NotFound, PathTaken
+from stead.messages.errors import Busy, NotFound, PathTaken
 from stead.messages.rewinding import LeftAlone, WrittenBack
 
 _ATTEMPTS = 5
@@ -52,7 +51,8 @@ class WriteBack:
     spared: Collection[str] = ()
     source_id: str | None = None  # another workspace that has the capture; this one then stays on its own branch
     standing_in: str = ""  # a folder that stays even if it is empty
-    may_drop_commits: bool = True  # from a branch that is not the task's own
+    # Called before any change, with a sentence on the commits that a shared branch would lose, if any. It may refuse.
+    approve: Callable[[str], None] = field(default=lambda dropped: None)
 
     def __post_init__(self) -> None:
         self._catalog = self.checkpoints.catalog
@@ -83,8 +83,12 @@ class WriteBack:
             contents = Contents(self.checkpoints, self.source_id or self.workspace_id, self.workspace_id)
             rules = transaction.scratch / "rules"
             plan = FilePlan(self._checkout, contents, present, self.target, self.paths, spared, rules)
-            self._check_paths(contents, present, plan)
-            notes = self._plan_head(contents, present, changes) if is_whole else []
+            notes = []
+            if is_whole:
+                notes = self._plan_head(contents, present, changes)
+            else:
+                self._check_paths(contents, present, plan)
+                self.approve("")
             plan.draft(changes.files)
             written = [change.path for change in plan.writes]
             has_new_index = is_whole and draft_index(
@@ -121,23 +125,13 @@ class WriteBack:
         plan = HeadPlan(self._checkout, self._reader, wanted, operation, own_branch, is_copy=bool(self.source_id))
         if plan.move.before != Position(present.branch, present.head):
             raise WrittenMeanwhile([])
-        if plan.dropped and not self.may_drop_commits:
-            raise NeedsConfirmation(plan.dropped)
+        self.approve(plan.dropped)
         changes.head = replace(
             plan.move, operation_refs_before=present.operation_refs, operation_refs_after=target.operation_refs
         )
-        _draft_operation(contents, state_files(self._checkout.admin_dir) or {}, plan.operation, changes.operation)
+        draft_admin_files(contents, changes.admin_files, plan.operation, present.sparse, target.sparse)
         return plan.notes
 
 
-def _draft_operation(contents: Contents, old: dict[str, bytes], new: dict[str, bytes], swap: Swap) -> None:
-    ids = {name: contents.objects.id_of("blob", content) for name, content in old.items()}
-    for name in old.keys() - new:
-        swap.remove(name, ids[name])
-    for name, content in new.items():
-        if old.get(name) != content:
-            swap.write(name, ids.get(name), FILE, content)
-
-
 def _apart_from_files(capture: Capture) -> object:
-    return capture.head, capture.branch, capture.staged, capture.special_entries, capture.operation
+    return capture.head, capture.branch, capture.staged, capture.special_entries, capture.operation, capture.sparse

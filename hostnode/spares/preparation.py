@@ -81,13 +81,13 @@ class Preparation(msgspec.Struct, frozen=True):
         added, deleted = ([path for path in changed if changed[path] == status] for status in "AD")
         return not (
             changed.keys() & set(self.read)
-            or self._would_read_any(added)
+            or self.would_read_any(added)
             or self._would_list_otherwise(commit, common_dir)
             or overlap(added, self.outputs)
             or self._strands_output(deleted, commit, common_dir)
         )
 
-    def _would_read_any(self, added: Iterable[str]) -> bool:
+    def would_read_any(self, added: Iterable[str]) -> bool:
         """A script that read `src/a.ts` would read `src/new/b.ts`."""
         kinds = {(path.parent, path.suffix) for path in map(PurePosixPath, self.read)}
         return any(
@@ -119,6 +119,18 @@ def has_edited_input(preparation: Preparation, worktree: Path) -> bool:
         return False
     files = git(worktree, "ls-files", "-z", "--others", "--", *(f":(literal){path}" for path in new), lane=Lane.SLOW)
     return any(preparation.inputs is None or _is_input(path, preparation.inputs) for path in files.fields)
+
+
+def is_outdated_by(preparation: Preparation, paths: Sequence[str]) -> bool:
+    """Whether the script might give another result once these files are written or removed."""
+    return bool(paths) and bool(
+        preparation.asked_git
+        or preparation.inputs is None
+        or any(_is_input(path, preparation.inputs) for path in paths)
+        or preparation.would_read_any(paths)
+        or not set(preparation.listed).isdisjoint(str(each) for path in paths for each in PurePosixPath(path).parents)
+        or overlap(paths, preparation.outputs)
+    )
 
 
 def copied_input(job: Job, outputs: Sequence[str] = ()) -> str | None:

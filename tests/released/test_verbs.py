@@ -18,6 +18,10 @@ HARMLESS_TO_SKIP = dict.fromkeys(
     (f"workspace.create {field}" for field in ("fetch", "callers_tips", "spec.from_default_branch")),
     "The create goes as in that release. Its record then has no start notes, by which the desktop names the mismatch.",
 ) | {"workspace.delete head": "It only lets a host follow a rename. Without it no more is deleted."}
+HARMLESS_TO_SKIP |= dict.fromkeys(
+    (f"workspace.create spec.copy_of{field}" for field in ("", ".workspace_id", ".checkpoint")),
+    "It is only ever set in workspace.create-copy.",
+)
 HARMLESS_TO_SKIP["workspace.register worktree_folder"] = "It is only checked, and the first create checks it again."
 HARMLESS_TO_SKIP["process.start spec.agent_of"] = "It runs as in that release. Its record shows that it is no agent."
 

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import takewhile
 from typing import Annotated
@@ -50,6 +50,7 @@ _MAX_EXPLAINED = 5
     'stead new "fix login"',
     "stead new docs --detach -- claude",
     "stead new review --branch pr-branch",
+    "stead new second-try --from first-try@10m",
     "stead new tests --host buildbox -- make test",
 )
 @completes(lambda desk: ())
@@ -64,6 +65,9 @@ def new(
     host: HostOption = None,
     branch: Annotated[str | None, typer.Option(metavar="B", help="This branch, existing or new.")] = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Where a new branch starts.")] = None,
+    original: Annotated[
+        str | None, typer.Option("--from", metavar="NAME[@CHECKPOINT]", help="Start as a copy of that task's state.")
+    ] = None,
     no_fetch: Annotated[bool, typer.Option("--no-fetch", help="Ask no remote; use what was last fetched.")] = False,
     in_place: Annotated[bool, typer.Option("--in-place", help="Use this checkout; make no worktree.")] = False,
     on: Annotated[str | None, typer.Option(metavar="NAME", help="Share that workspace; make no worktree.")] = None,
@@ -74,14 +78,19 @@ def new(
         raise typer.BadParameter("Give only one of --repo, --project and --on.")
     if detach and not command:
         raise typer.BadParameter("--detach needs something to leave running: -- COMMAND")
+    if original is not None and (base or in_place or on):
+        raise typer.BadParameter(
+            "--from gives the base and needs a new worktree: leave out --base, --in-place and --on."
+        )
     if command and not _follows_dashes(command):
         raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
     from stead.desktopnode.apps.cli.name_claim import NameClaim
 
     with open_desk() as desk, ExitStack() as held:
         with output.progress(f"Creating {name}") as on_stage:
-            owner, shared = _destination(desk, repo, project, host, on)
-            request = [command, host, branch, base, in_place, on] if command else None
+            copied, checkpoint = (None, None) if original is None else _original(desk, original)
+            owner, shared = _destination(desk, repo, project, host, on or (copied.id if copied else None))
+            request = [command, host, branch, base, in_place, on or original] if command else None
             claim = held.enter_context(NameClaim(desk, owner, name, request))
             task = claim.task_for(
                 command,
@@ -91,6 +100,8 @@ def new(
                     host=host or (shared.host if shared else None),
                     branch=branch,
                     base=base,
+                    copy_of=copied.id if copied else None,
+                    checkpoint=checkpoint,
                     fetch=not no_fetch,
                     in_place=in_place,
                     workspace_id=shared.id if shared and (on or in_place) else None,
@@ -102,7 +113,7 @@ def new(
         workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
         if not (in_place or on):
             if not output.wants_json():
-                output.say(_branch_in_words(workspace))
+                output.say(_branch_in_words(workspace, original))
             for note in _news_among_start_notes(desk, task, workspace):
                 output.say(note)
         _mention_setup(workspace)
@@ -132,6 +143,15 @@ def _news_among_start_notes(desk: DesktopNode, task: Task, workspace: Workspace)
     worktrees = (desk.workspaces.get(each.workspace_id, host=each.host) for each in reversed([*older]))
     said = next((each.start_notes for each in worktrees if each and each.start_notes is not None), ())
     return [note for note in notes if not (note.startswith(NOT_COPIED) and note in said)]
+
+
+def _original(desk: DesktopNode, text: str) -> tuple[Workspace, str | None]:
+    """A name and a label may each hold an @. The longest name that fits wins."""
+    for end in reversed([index for index, letter in enumerate(f"{text}@") if letter == "@" and index]):
+        with suppress(NotFound):
+            return desk.workspaces.find(text[:end]), text[end + 1 :] if end < len(text) else None
+    name, at, checkpoint = text.partition("@")
+    return find_workspace(desk, name), checkpoint if at else None
 
 
 def _follows_dashes(command: list[str]) -> bool:
@@ -164,7 +184,9 @@ def _workspace_here(desk: DesktopNode) -> Workspace:
             ) from None
 
 
-def _branch_in_words(workspace: Workspace) -> str:
+def _branch_in_words(workspace: Workspace, original: str | None) -> str:
+    if original:
+        return f"On the branch {wording.branch(workspace.git)}, as a copy of {original}."
     base = (workspace.base or "").removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("refs/tags/")
     return f"On the branch {wording.branch(workspace.git)}, {f'new from {base}' if base else 'as it was'}."
 

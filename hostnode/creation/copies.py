@@ -1,0 +1,67 @@
+"""A worktree that starts as a copy of another workspace's checkpoint."""
+
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.creation.bases import Base
+from stead.hostnode.git.checkout import Checkout, read_stamp
+from stead.hostnode.git.outside import OutsideCode
+from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.rewinding.contents import Contents
+from stead.hostnode.rewinding.head import Position, branch_meant
+from stead.hostnode.rewinding.writing_back import WriteBack
+from stead.messages.errors import InvalidInput, NotReady, UnknownRef
+from stead.messages.status import WorkspaceStatus
+from stead.messages.workspace import CopySource
+
+_WRITTEN_MARK = "stead-copied"
+
+
+class Original:
+    """What is copied. Without a checkpoint in `source`, making this takes one."""
+
+    def __init__(self, checkpoints: Checkpoints, source: CopySource, repository_id: str) -> None:
+        self._checkpoints = checkpoints
+        self._id = source.workspace_id
+        self._record = checkpoints.catalog.record(self._id)
+        if self._record.repository_id != repository_id:
+            raise InvalidInput(f"{self._record.path} is not a checkout of this project's repository.", hint="stead ls")
+        if self._record.plan or self._record.status is WorkspaceStatus.DELETING:
+            raise NotReady(f"{self._record.path} cannot be copied: its status is {self._record.status}.")
+        self.checkout = checkpoints.catalog.checkout(self._id)
+        wanted = source.checkpoint
+        self.checkpoint = checkpoints.take(self._id, "copy") if wanted is None else checkpoints.find(self._id, wanted)
+        self._capture = checkpoints.capture_of(self._id, self.checkpoint)
+
+    def starting_point(self) -> tuple[Base, str | None]:
+        """Where the new branch starts, under the name of the original's base, and the source of any outside code."""
+        capture = self._capture
+        operation = Contents(self._checkpoints, self._id).operation_files(capture)
+        meant = branch_meant(Position(capture.branch, capture.head), operation)
+        if meant.commit is None:
+            raise UnknownRef(f"{self._record.path} had no commit then, so a copy has nothing to start from.", hint="")
+        self._checkpoints.give_back(self._id, capture.commits)
+        return Base(self._record.base or "", meant.commit, meant.commit), self._outside(meant.branch, meant.commit)
+
+    def write_into(self, workspace_id: str, checkout: Checkout) -> tuple[list[str], list[str]]:
+        """Returns the paths that it changed, and notes on what the copy lacks."""
+        reason = f"stead new: a copy of checkpoint {self.checkpoint.id}"
+        done = WriteBack(self._checkpoints, workspace_id, self._capture, "copy", reason, source_id=self._id).run()
+        (checkout.admin_dir / _WRITTEN_MARK).touch()
+        fresh = self._checkpoints.capture_of(workspace_id, done.before)
+        changes = Contents(self._checkpoints, self._id, workspace_id).trees.differences(
+            fresh.files, self._capture.files
+        )
+        return [change.path for change in changes], [
+            f"May differ from the original: {each.in_words}" for each in done.left_alone
+        ]
+
+    def _outside(self, branch: str | None, commit: str) -> str | None:
+        """An approval is for one workspace, so a copy of outside code needs its own."""
+        stamp, reader = read_stamp(self.checkout.admin_dir), self._checkpoints.catalog.reader(self.checkout.common_dir)
+        is_known = branch and (branch == self._record.own_branch or reader.resolve(BRANCHES + branch))
+        name = f"{BRANCHES}{branch}" if is_known else commit
+        return (stamp and stamp.outside) or OutsideCode(reader).source_of(name, commit)
+
+
+def is_written(checkout: Checkout) -> bool:
+    """Whether an earlier attempt got that far. The worktree may have been used since, and the original deleted."""
+    return (checkout.admin_dir / _WRITTEN_MARK).exists()
