@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.processes.terminals import Terminals
     from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
@@ -182,6 +183,12 @@ class DesktopNode:
         from stead.desktopnode.attention.api import Attentions
 
         return Attentions(self._foundation)
+
+    @cached_property
+    def terminals(self) -> Terminals:
+        from stead.desktopnode.processes.terminals import Terminals
+
+        return Terminals(self._foundation, self.processes)
 
     @cached_property
     def activation(self) -> Activations:

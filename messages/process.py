@@ -11,10 +11,10 @@ from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Ve
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
 from stead.messages.stream import OpenStream
+from stead.messages.terminal import TerminalSize as TerminalSize
 
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 StartOffset = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # if negative, from the end
-Cells = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 
 MAX_INPUT_BYTES = 128 * 1024
 QUIET_S = 5.0  # a reader who follows a quiet process gets an empty stretch this often
@@ -39,11 +39,6 @@ class ProcessRecord(msgspec.Struct, frozen=True):
     @property
     def is_live(self) -> bool:
         return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
-
-
-class TerminalSize(msgspec.Struct, frozen=True):
-    columns: Cells = 80
-    rows: Cells = 24
 
 
 class ProcessSpec(msgspec.Struct, frozen=True):
@@ -187,4 +182,5 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-PROCESS = Kind("process", ProcessRecord, verbs_in(__name__, forwarding.__name__, activation.__name__), PROCESS_STATUSES)
+_VERBS = verbs_in(__name__, forwarding.__name__, activation.__name__, TerminalSize.__module__)
+PROCESS = Kind("process", ProcessRecord, _VERBS, PROCESS_STATUSES)

@@ -17,6 +17,7 @@ from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import ProcessInput
+from stead.desktopnode.processes.terminals import Terminals
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.pushing.api import Pushing
 from stead.desktopnode.resources.api import Resources
@@ -200,6 +201,13 @@ class AsyncTasks(Facade[Tasks]):
     repository_for = awaitable(Tasks.repository_for)
 
 
+class AsyncTerminals(Facade[Terminals]):
+    screen = awaitable(Terminals.screen)
+    wait_for_change = awaitable(Terminals.wait_for_change, only_waits=True)
+    send = awaitable(Terminals.send)
+    attach = streamed(Terminals.attach)
+
+
 class AsyncTrash(Facade[Trash]):
     list = awaitable(Trash.list)
     entry_of = awaitable(Trash.entry_of)
@@ -248,6 +256,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.review = AsyncReview(blocking.review, workers)
         self.settings = AsyncSettings(blocking.settings, workers)
         self.tasks = AsyncTasks(blocking.tasks, workers)
+        self.terminals = AsyncTerminals(blocking.terminals, workers)
         self.trash = AsyncTrash(blocking.trash, workers)
         self.updating = AsyncUpdating(blocking.updating, workers)
         self.workspaces = AsyncWorkspaces(blocking.workspaces, workers)

@@ -17,6 +17,7 @@ from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_stream import send_log
 from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.processes.terminal_verbs import TerminalVerbs
 from stead.hostnode.processes.tracked import OUTPUT_KEY
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.workspaces.prepared import unmark_prepared
@@ -58,7 +59,7 @@ class Processes(HostHalf):
         workspaces.usual_base = settings.usual_base
 
     def routes(self) -> Sequence[Route[Any]]:
-        return routes_of(self, self._ports)
+        return routes_of(self, self._ports, TerminalVerbs(self.host, self._table))
 
     def start(self) -> None:
         self._table.load()
@@ -97,10 +98,6 @@ class Processes(HostHalf):
     @handles(process.SendInput, lambda verb: [_INPUT_KEY(verb.id)])
     def _send_input(self, verb: process.SendInput, call: Call) -> Future[None]:
         return self._table.get(verb.id).send_input(verb)
-
-    @handles(process.Resize, lambda verb: [_INPUT_KEY(verb.id)])
-    def _resize(self, verb: process.Resize, call: Call) -> None:
-        self._table.get(verb.id).channel.send(wire.RESIZE, verb.size.columns, verb.size.rows)
 
     @handles(process.Interrupt, lambda verb: [_INPUT_KEY(verb.id)])
     def _interrupt(self, verb: process.Interrupt, call: Call) -> None:

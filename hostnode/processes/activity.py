@@ -13,6 +13,7 @@ from typing import NamedTuple
 from stead.hostnode.processes.log_reader import last_written_at, read_log
 from stead.hostnode.terminals.alerts import AlertScanner
 from stead.messages import sequences
+from stead.messages.process import Output
 
 _HEARD_FILE = "heard"
 _HEARD = struct.Struct("<BQ")
@@ -41,9 +42,12 @@ class Activity(NamedTuple):
 
 
 class ActivityReader:
-    def __init__(self, folder: Path, is_terminal: bool, tell: Callable[[Activity], None]) -> None:
+    def __init__(
+        self, folder: Path, tell: Callable[[Activity], None], on_terminal_output: Callable[[Output], None] | None
+    ) -> None:
         self._folder = folder
-        self._is_terminal = is_terminal
+        self._is_terminal = on_terminal_output is not None
+        self._on_terminal_output = on_terminal_output
         self._tell = tell
         self._alerts = AlertScanner()
         self.offset = 0
@@ -74,6 +78,8 @@ class ActivityReader:
                 kind = ActivityKind.BELL if alert.text is None else ActivityKind.NOTIFICATION
                 self._tell(Activity(kind, at, end, alert.text or ""))
             self.save()
+        if self._on_terminal_output:
+            self._on_terminal_output(output)
         return end < output.written
 
     def hear_input(self, data: bytes) -> None:

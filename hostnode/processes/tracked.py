@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 
@@ -18,15 +19,21 @@ from stead.hostnode.processes.channel import TICK_S, Channel, Listener
 from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_reader import OVERHEAD_BYTES, last_written_at, read_log
+from stead.hostnode.processes.questions import Questions
+from stead.hostnode.processes.screen import KeptScreen
 from stead.hostnode.runtime.definition import Then
 from stead.messages.errors import Busy, NotFound, OutcomeUnknown
 from stead.messages.process import Output, ProcessRecord, ReadOutput, SendInput
 from stead.messages.status import ProcessStatus
+from stead.messages.terminal import TerminalSize
+
+R = TypeVar("R")
 
 OUTPUT_KEY = KeyType("output")
 
 _LEAST_READ_BYTES = 256
 _MAX_WAITING_SENDS = 64
+_MAX_WAITING_ANSWERS = 256
 _FLOOD_PAUSE_S = 0.002
 _LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
 
@@ -60,8 +67,15 @@ class TrackedProcess:
         self._changed = threading.Condition()
         self._readers: dict[Callable[[], None], float] = {}  # what wakes each that waits for news, and by when
         self._input_lock = threading.Lock()
-        self._sends: deque[Future[None]] = deque()
-        self._activity = ActivityReader(folder.path, self.record.terminal, lambda news: on_activity(self, news))
+        self._sends: deque[Future[None] | None] = deque()  # None for an answer of its terminal
+        self.screen: KeptScreen | None = None
+        self._questions: Questions | None = None
+        if size := self.spec.terminal:
+            self.screen = KeptScreen(folder.path, size, lambda: self.state, self._answer, self._ask_to_redraw)
+            self._questions = Questions(self.screen, expects_viewer=self.spec.followed)
+        self._activity = ActivityReader(
+            folder.path, lambda news: on_activity(self, news), self._questions.hear if self._questions else None
+        )
         self._is_watching = False  # the keeper will say when the log grows
         self._next_watch_s = 0.0
 
@@ -72,6 +86,8 @@ class TrackedProcess:
             state = self._saved_state()
         else:
             self._activity.resume()
+            if self._questions:
+                self._questions.resume(self.folder.path)
         self.state = state
         self._last_output_at = last_written_at(self.folder.path)
         self.record = self._describe()
@@ -102,16 +118,27 @@ class TrackedProcess:
         if output.chunks or output.dropped or output.ended or not verb.wait_s:
             return output
         read_again = Then([OUTPUT_KEY(self.id)], lambda: self._read_now(output.end, max_bytes))
-        answer: Future[Then[Output]] = Future()
+        return self.after_news(output.end, verb.wait_s, read_again)
+
+    def after_news(self, offset: int, wait_s: float, then: Then[R]) -> Then[R] | Future[Then[R]]:
+        """Goes on once the log is longer than that, the process has ended, or the time is over. It may be sooner."""
+        answer: Future[Then[R]] = Future()
         with self._changed:
             if not self.record.is_live:
-                return read_again
-            self._readers[lambda: answer.set_result(read_again)] = time.monotonic() + verb.wait_s
-        self.channel.send(wire.WATCH, min(output.end, self._activity.offset))  # the keeper holds one watch for both
+                return then
+            self._readers[lambda: answer.set_result(then)] = time.monotonic() + wait_s
+        self.channel.send(wire.WATCH, min(offset, self._activity.offset))  # the keeper holds one watch for both
         return answer
 
-    def _read_now(self, offset: int, max_bytes: int) -> Output:
+    def note_read(self) -> None:
         self.last_read_at = time.time()
+
+    def welcome_viewer(self) -> None:
+        if self._questions:
+            self._questions.welcome_viewer()
+
+    def _read_now(self, offset: int, max_bytes: int) -> Output:
+        self.note_read()
         with self._changed:  # before the log, so that an end seen here has all its output on disk
             record, state = self.record, self.state
         try:
@@ -126,13 +153,26 @@ class TrackedProcess:
         """Done once the keeper has it. Input for a process that has ended goes nowhere, as with a closed pipe."""
         accepted: Future[None] = Future()
         self._activity.hear_input(send.data)  # first, so that it cannot end a wait that it brought about
+        data = b"" if self._questions and self._questions.is_second_answer(send.data) else send.data
         with self._input_lock:
-            if len(self._sends) >= _MAX_WAITING_SENDS:
+            if len(self._sends) - self._sends.count(None) >= _MAX_WAITING_SENDS:
                 raise Busy(f"{self.record.name} is not reading its input.", hint="stead ps")
             self._sends.append(accepted)
-            if not self.channel.send(wire.INPUT, send.writer, send.number, send.data, send.close):
+            if not self.channel.send(wire.INPUT, send.writer, send.number, data, send.close):
                 self._answer_unsent(self._sends.pop())
         return accepted
+
+    def _answer(self, data: bytes, question_offset: int | None) -> None:
+        """The keeper takes each number of a writer once, so no question is answered twice, not even by two hosts."""
+        writer = ("<answers>", question_offset) if question_offset else ("<reports>", time.time_ns())
+        with self._input_lock:
+            if self.record.is_live and len(self._sends) < _MAX_WAITING_ANSWERS:
+                self._sends.append(None)
+                if not self.channel.send(wire.INPUT, *writer, data, False):
+                    self._sends.pop()
+
+    def _ask_to_redraw(self, size: TerminalSize) -> None:
+        self.channel.send(wire.RESIZE, size.columns, size.rows)
 
     def _on_message(self, message: wire.Message) -> None:
         if message[0] == wire.STATE:
@@ -142,17 +182,20 @@ class TrackedProcess:
             self._update(state, self.has_keeper)
         elif message[0] == wire.GREW:
             self._is_watching = False
-            self._wake_readers()
-        elif message[0] == wire.ACCEPTED:
-            self._sends.popleft().set_result(None)
+            self.wake_readers()
+        elif message[0] == wire.ACCEPTED and (accepted := self._sends.popleft()):
+            accepted.set_result(None)
 
     def _on_quiet(self) -> float:
-        self._wake_readers(due_by_s=time.monotonic())
+        self.wake_readers(due_by_s=time.monotonic())
         if time.monotonic() >= self._next_look_s:
             self._next_look_s = time.monotonic() + TICK_S
             self._activity.save()
             self._update(self.state, self.has_keeper)
-        return TICK_S if self._is_watching else self._follow_log()
+            if self.screen:
+                self.screen.rest()
+        wait_s = TICK_S if self._is_watching else self._follow_log()
+        return min(wait_s, (self._questions and self._questions.answer()) or wait_s)
 
     def _follow_log(self) -> float:
         """Returns when to go on. The pause lets a flood be read in large pieces, and holds up no reader."""
@@ -175,10 +218,12 @@ class TrackedProcess:
         with self._input_lock:
             while self._sends:
                 self._answer_unsent(self._sends.popleft())
-        self._wake_readers()
+        self.wake_readers()
 
     def _on_gone(self) -> None:
         self._update(self.state if self.state.left_nothing else self._saved_state(), has_keeper=False)
+        if self.screen:
+            self.screen.rest(now=True)
 
     def _saved_state(self) -> wire.State:
         saved = self.folder.read()
@@ -194,9 +239,9 @@ class TrackedProcess:
                 self._on_change(self)
             self._changed.notify_all()
         if not self.record.is_live:
-            self._wake_readers()
+            self.wake_readers()
 
-    def _wake_readers(self, due_by_s: float = math.inf) -> None:
+    def wake_readers(self, due_by_s: float = math.inf) -> None:
         with self._changed:
             woken = [wake for wake, due_s in self._readers.items() if due_s <= due_by_s]
             for wake in woken:
@@ -204,7 +249,9 @@ class TrackedProcess:
         for wake in woken:
             wake()
 
-    def _answer_unsent(self, accepted: Future[None]) -> None:
+    def _answer_unsent(self, accepted: Future[None] | None) -> None:
+        if accepted is None:
+            return
         if self.record.is_live:
             accepted.set_exception(OutcomeUnknown("The process's keeper did not answer."))
         else:

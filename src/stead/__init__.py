@@ -51,6 +51,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
     "desktopnode.node": "DesktopNode",
     "desktopnode.processes.api": "Process",
+    "desktopnode.processes.attaching": "TerminalOutput",
     "desktopnode.processes.streams": "ProcessInput",
     "desktopnode.resources.api": "PendingDelete Resource",
     "desktopnode.review.api": "Conflicts Diff",
@@ -72,7 +73,7 @@ _NAMES_BY_MODULE = {
     ),
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
-    "messages.process": "Chunk Output TerminalSize",
+    "messages.process": "Chunk Output",
     "messages.pushing": "PullRequest Pushed",
     "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
     "messages.settings": "SettingsDraft",
@@ -80,6 +81,7 @@ _NAMES_BY_MODULE = {
         "AttentionState PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus "
         "WorkspaceStatus worst"
     ),
+    "messages.terminal": "Screen ScreenCursor TerminalSize TextRun Viewer",
     "messages.trash": "Held Unsaved",
     "messages.updating": "Updated",
     "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",

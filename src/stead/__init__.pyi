@@ -62,6 +62,7 @@ from stead.desktopnode.housekeeping.api import Spared as Spared
 from stead.desktopnode.housekeeping.api import WorkspaceUse as WorkspaceUse
 from stead.desktopnode.node import DesktopNode as DesktopNode
 from stead.desktopnode.processes.api import Process as Process
+from stead.desktopnode.processes.attaching import TerminalOutput as TerminalOutput
 from stead.desktopnode.processes.streams import ProcessInput as ProcessInput
 from stead.desktopnode.resources.api import PendingDelete as PendingDelete
 from stead.desktopnode.resources.api import Resource as Resource
@@ -88,7 +89,6 @@ from stead.messages.kinds import Query as Query
 from stead.messages.kinds import Verb as Verb
 from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
-from stead.messages.process import TerminalSize as TerminalSize
 from stead.messages.pushing import PullRequest as PullRequest
 from stead.messages.pushing import Pushed as Pushed
 from stead.messages.review import Conflict as Conflict
@@ -108,6 +108,11 @@ from stead.messages.status import StatusSet as StatusSet
 from stead.messages.status import TaskStatus as TaskStatus
 from stead.messages.status import WorkspaceStatus as WorkspaceStatus
 from stead.messages.status import worst as worst
+from stead.messages.terminal import Screen as Screen
+from stead.messages.terminal import ScreenCursor as ScreenCursor
+from stead.messages.terminal import TerminalSize as TerminalSize
+from stead.messages.terminal import TextRun as TextRun
+from stead.messages.terminal import Viewer as Viewer
 from stead.messages.trash import Held as Held
 from stead.messages.trash import Unsaved as Unsaved
 from stead.messages.updating import Updated as Updated

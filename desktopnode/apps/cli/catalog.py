@@ -41,6 +41,7 @@ COMMANDS = {
     "updating": ("update", "push"),
     "trash": ("restore", "trash"),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
+    "processes.screens": ("screen", "send"),
     "processes.attention": ("seen", "report"),
     "processes.activation": ("activate", "deactivate", "trust"),
     "housekeeping": ("du", "clean"),

@@ -1,31 +1,14 @@
 """Terminal escape sequences in output that is shown again later, when they must not act as they did the first time."""
 
 import re
-from collections.abc import Iterable
 
 # The patterns are compiled when first used, since most commands that load this never use them.
 _STRING = rb"[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)"
-# A terminal would answer these by typing into the program, or would act outside its screen.
-_QUESTIONS = rb"\x1b(?:\[[0-?]*(?:[cnt]|\$p)|\[\?u|\[>0?q|" + _STRING + rb")|\x07"
 _ALL_BUT_COLOUR = rb"\x1b(?!\[[0-9;:]*[mK])(?:\[[0-?]*[ -/]*[@-~]|" + _STRING + rb"|[ -/]*[0-~]|)"
 # These begin a sequence with no ESC, or switch the character set.
 _OTHER_CONTROLS = rb"\xc2[\x80-\x9f]|[\x0e\x0f]"
 _UNFINISHED = rb"(?:\r|\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b\n]*\x1b?|[ -/]*))\Z"
 _LONGEST_SEQUENCE = 4096
-# Colours, the keypad, and the two ways in which programs ask for richer key codes.
-_PLAIN_AGAIN = b"\x1b[m\x1b>\x1b[<u\x1b[>4m"
-
-
-def without_questions(data: bytes) -> bytes:
-    return re.sub(_QUESTIONS, b"", data)
-
-
-def entering(modes: Iterable[int]) -> bytes:
-    return b"".join(b"\x1b[?%d%b" % (abs(mode), b"h" if mode > 0 else b"l") for mode in modes)
-
-
-def leaving(modes: Iterable[int]) -> bytes:
-    return _PLAIN_AGAIN + entering(-mode for mode in modes)
 
 
 class LogFilter:

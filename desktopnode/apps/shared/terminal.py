@@ -2,22 +2,24 @@
 
 import os
 import queue
-import re
 import select
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from stead import DesktopNode, Output, Process, SteadError, TerminalSize
-from stead.desktopnode.apps.shared import escapes, relay
+from stead import DesktopNode, Process, SteadError, TerminalSize, Viewer
+from stead.desktopnode.apps.shared import relay
+from stead.desktopnode.apps.shared.keyboard import DETACH_KEY as DETACH_KEY
+from stead.desktopnode.apps.shared.keyboard import QUESTIONS, KeyReader
 from stead.desktopnode.apps.shared.relay import STDIN, STDOUT, write_all
+from stead.desktopnode.apps.shared.restoring import Restorer
 
-DETACH_KEY = "Ctrl-]"
 HISTORY_BYTES = 64 * 1024
 
-# Also as a terminal spells it once a program has asked for richer key codes.
-_DETACH = rb"\x1d|\x1b\[93;5(?::1)?u|\x1b\[27;5;93~"
+_ANSWER_WAIT_S = 0.2
+_PLAIN_AGAIN = b"\x18\x0f\x1b[m"  # ends any sequence, and resets the character set and the colours
 _SIZE_POLL_S = 0.1
 _PATIENCE_S = 600.0
 _LAST_KEYS_S = 1.0
@@ -62,7 +64,9 @@ class _Attachment:
         self._outbox: queue.SimpleQueue[bytes | TerminalSize | None] = queue.SimpleQueue()
         self._screen = threading.Lock()
         self._attached = True
-        self._modes: list[int] = []
+        self._keys = KeyReader()
+        self._restorer = Restorer()
+        self._was_away = False
         self._ended, self._announce_end = os.pipe()
         self._failure: Exception | None = None
 
@@ -72,8 +76,9 @@ class _Attachment:
         with _raw_terminal():
             try:
                 sender.start()
-                threading.Thread(target=self._show, daemon=True).start()
-                ended = self._read_keys()
+                viewer = self._ask_terminal()
+                threading.Thread(target=self._show, args=[viewer], daemon=True).start()
+                ended = self._read_keys(viewer.size)
             finally:
                 self._outbox.put(None)
                 os.close(self._ended)
@@ -84,18 +89,34 @@ class _Attachment:
             sender.join(_LAST_KEYS_S)
         return ended
 
-    def _read_keys(self) -> bool:
-        size = terminal_size()
-        while self._ended not in (ready := select.select([STDIN, self._ended], [], [], _SIZE_POLL_S)[0]):
+    def _ask_terminal(self) -> Viewer:
+        """The host answers the program's questions, and should say what this terminal would."""
+        write_all(STDOUT, QUESTIONS)
+        deadline = time.monotonic() + _ANSWER_WAIT_S
+        while self._keys.awaits_answers and select.select([STDIN], [], [], max(0, deadline - time.monotonic()))[0]:
+            if not self._pass_keys_on() or time.monotonic() > deadline:
+                break
+        return self._keys.viewer(terminal_size())
+
+    def _read_keys(self, size: TerminalSize) -> bool:
+        while not self._keys.detached:
+            if self._ended in (ready := select.select([STDIN, self._ended], [], [], _SIZE_POLL_S)[0]):
+                return True
             if size != (size := terminal_size()):
                 self._outbox.put(size)
             if ready:
-                data = os.read(STDIN, relay.READ_BYTES)
-                keys, *after_detach = re.split(_DETACH, data, maxsplit=1)
-                self._outbox.put(keys)
-                if after_detach or not data:
-                    return False
-        return True
+                self._pass_keys_on()
+            elif held := self._keys.give_up_waiting():
+                self._outbox.put(held)
+        return False
+
+    def _pass_keys_on(self) -> bool:
+        """False once the user has detached, or the terminal is gone."""
+        if not (data := os.read(STDIN, relay.READ_BYTES)):
+            self._keys.detached = True
+        elif keys := self._keys.feed(data):
+            self._outbox.put(keys)
+        return not self._keys.detached
 
     def _send(self) -> None:
         """What is typed during one round trip goes out together in the next."""
@@ -110,47 +131,41 @@ class _Attachment:
             if None in items:
                 return
 
-    def _show(self) -> None:
+    def _show(self, viewer: Viewer) -> None:
         try:
-            offset = 0 if self._from_start else self._show_history()
-            for stretch in self._desk.processes.follow(
-                self._process.id, offset, pace=self._from_start, patience_s=_PATIENCE_S, on_outage=self._on_outage
+            for output in self._desk.terminals.attach(
+                self._process.id, viewer, from_start=self._from_start, patience_s=_PATIENCE_S, on_outage=self._on_outage
             ):
-                gap = f"\r\n[stead: {stretch.dropped:,} bytes are no longer kept]\r\n" if stretch.dropped else ""
-                if not self._draw(gap.encode() + stretch.data, stretch):
+                if not self._draw(output.data, output.starts_over):
                     return
+                if self._was_away:  # a resize may have been lost
+                    self._was_away = False
+                    if viewer.size != (size := terminal_size()):
+                        self._outbox.put(size)
         except (SteadError, OSError) as error:
             self._failure = error
         finally:
             os.close(self._announce_end)
 
-    def _show_history(self) -> int:
-        first = last = self._desk.processes.read(self._process.id, -HISTORY_BYTES)
-        history = first.data
-        while last.end < first.written and last.chunks:
-            history += (last := self._desk.processes.read(self._process.id, last.end)).data
-        if first.start:
-            history = escapes.entering(last.modes) + history[history.find(b"\n") + 1 :]
-        self._draw(escapes.without_questions(history), last)
-        self._outbox.put(terminal_size())
-        return last.end
-
-    def _draw(self, data: bytes, stretch: Output | None = None) -> bool:
+    def _draw(self, data: bytes, starts_over: bool = False) -> bool:
         with self._screen:
             if self._attached:
-                self._modes = stretch.modes if stretch else self._modes
-                write_all(STDOUT, data)
+                if starts_over:
+                    write_all(STDOUT, _PLAIN_AGAIN + self._restorer.undo() + b"\x1b[H\x1b[2J")
+                    self._restorer = Restorer()
+                write_all(STDOUT, self._restorer.follow(data))
             return self._attached
 
     def _on_outage(self, error: SteadError) -> None:
+        self._was_away = True
         self._draw(f"\r\n{relay.outage_notice(self._process)} {DETACH_KEY} detaches.\r\n".encode())
 
     def _leave_screen(self, *, is_tidy: bool) -> None:
         """A program that has ended has usually put the screen right itself."""
         with self._screen, suppress(OSError):
             self._attached = False
-            if self._modes or not is_tidy:
-                write_all(STDOUT, escapes.leaving(self._modes))
+            undoing = self._restorer.undo()
+            write_all(STDOUT, undoing if is_tidy else _PLAIN_AGAIN + undoing + b"\x1b[J")
 
 
 @contextmanager

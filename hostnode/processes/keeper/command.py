@@ -44,8 +44,10 @@ class Command:
         self._folder = folder
         self.pid = 0
         self.terminal: int | None = None
+        self.terminal_path = ""
         if size:
             self.terminal, far_end = os.openpty()
+            self.terminal_path = os.ttyname(far_end)
             self.resize(*size)
             flags = termios.tcgetattr(far_end)
             flags[0] |= _IUTF8
@@ -85,9 +87,9 @@ class Command:
         if self.terminal is not None:
             termios.tcsetwinsize(self.terminal, (rows, columns))
 
-    def interrupt(self) -> None:
+    def signal_foreground(self, number: int) -> None:
         try:
-            os.killpg(self.pid if self.terminal is None else os.tcgetpgrp(self.terminal) or self.pid, signal.SIGINT)
+            os.killpg(self.pid if self.terminal is None else os.tcgetpgrp(self.terminal) or self.pid, number)
         except OSError:  # it has just ended, or runs as another user
             pass
 

@@ -27,6 +27,9 @@ _LARGEST_PIPE_BYTES = 2**20
 _LAST_WORDS_S = 0.25
 _REDRAW_S = 0.05
 _NEVER_STARTED = 125
+# Ctrl-Z, however it is spelled. No shell stands behind the command to bring it back, so the keeper does.
+_SUSPEND_KEYS = (b"\x1a", b"\x1b[122;", b"\x1b[122:", b"\x1b[27;5;122~")
+_SUSPENDED_S = 0.5
 
 
 def main(process_id: str) -> None:
@@ -57,12 +60,13 @@ class Keeper:
         self._input = Input(self._command.input, is_terminal=bool(size))
         self._log = LogWriter()
         self._modes = Modes()
-        self._state = wire.State({"keeper_pid": os.getpid()})
+        self._state = wire.State({"keeper_pid": os.getpid(), "terminal_path": self._command.terminal_path})
         self._state_file = os.open(wire.STATE_FILE, os.O_WRONLY)
         self._child_news = _pipe_for_child_signals()
         self._watched_offset: int | None = None
         self._exit: tuple[int, float] | None = None  # the code, and when to stop waiting for more output
         self._redraw: tuple[tuple[int, int], float] | None = None
+        self._continue_at: float | None = None
         self._has_children = False
         if not open_input and not size:
             self._input.close()
@@ -105,11 +109,15 @@ class Keeper:
         readers = [self._host.listener, self._child_news, *(() if full_until else self._command.outputs)]
         if self._host.descriptor is not None:
             readers.append(self._host.descriptor)
-        due = [at for at in (full_until, self._exit and self._exit[1], self._redraw and self._redraw[1]) if at]
+        times = (full_until, self._exit and self._exit[1], self._redraw and self._redraw[1], self._continue_at)
+        due = [at for at in times if at]
         timeout_s = max(0.0, min(due) - time.monotonic()) if due else None
         return select.select(readers, [self._input.descriptor] if self._input.backlog else [], [], timeout_s)[0]
 
     def _do_what_is_due(self) -> None:
+        if self._continue_at and time.monotonic() >= self._continue_at:
+            self._continue_at = None
+            self._obey([(wire.CONTINUE,)])
         if self._redraw and time.monotonic() >= self._redraw[1]:
             self._command.resize(*self._redraw[0])
             self._redraw = None
@@ -126,6 +134,8 @@ class Keeper:
             match name:
                 case wire.INPUT:
                     self._input.add(*arguments)
+                    if self._command.terminal is not None and any(key in arguments[2] for key in _SUSPEND_KEYS):
+                        self._continue_at = time.monotonic() + _SUSPENDED_S
                 case wire.WATCH:
                     self._watched_offset = arguments[0]
                 case wire.HOLD:
@@ -143,7 +153,9 @@ class Keeper:
                 case wire.STOPPING if self._is_running():
                     self._state.stopped = True
                 case wire.INTERRUPT if self._is_running():
-                    self._command.interrupt()
+                    self._command.signal_foreground(signal.SIGINT)
+                case wire.CONTINUE if self._is_running():
+                    self._command.signal_foreground(signal.SIGCONT)
 
     def _is_running(self) -> bool:
         """The command has not been reaped, so its pid is still its own."""
@@ -183,9 +195,11 @@ class Keeper:
             self._command.outputs.remove(output)
             return False
         self._log.append(data, output == self._command.stderr)
-        if output == self._command.terminal and (modes := self._modes.feed(data)) != self._state.modes:
-            self._state.modes = modes
-            self._report()
+        if output == self._command.terminal:
+            state, modes = self._state, self._modes.feed(data)
+            if modes != (state.modes, state.kitty_flags, state.other_keys):
+                state.modes, state.kitty_flags, state.other_keys = modes
+                self._report()
         return True
 
     def _reap(self) -> None:

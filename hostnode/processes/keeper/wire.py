@@ -21,6 +21,7 @@ STOPPING = "stopping"
 INPUT = "input"  # writer, number, data, close
 RESIZE = "resize"  # columns, rows
 INTERRUPT = "interrupt"
+CONTINUE = "continue"  # for a program that has suspended itself
 WATCH = "watch"  # asks for one GREW once the log is longer than this
 HOLD = "hold"  # the offset from which a reader still needs the log
 
@@ -48,6 +49,9 @@ class State:
     end_offset = 0
     problem = ""
     modes: tuple[int, ...] = ()
+    kitty_flags: tuple[int, ...] = ()  # the stack of the screen that is shown
+    other_keys = 0
+    terminal_path = ""
     left_nothing = False  # certainly no process that it started is alive
 
     def __init__(self, fields: "dict[str, Any] | None" = None) -> None:

@@ -13,7 +13,9 @@ def draw(*_):
     os.write(1, b"<%dx%d>" % tuple(os.get_terminal_size()))
 signal.signal(signal.SIGWINCH, draw)
 tty.setraw(0)
-os.write(1, b"\x1b[?1049h" + b"." * 100_000 + b"\x1b[6n<ready>")
+os.write(1, b"\x1b[?1049h" + b"." * 100_000 + b"\x1b[6n")
+os.read(0, 99)
+os.write(1, b"<ready>")
 while (key := os.read(0, 1)) != b"q":
     os.write(1, b"<key %d>" % key[0])
 raise SystemExit(9)
@@ -23,7 +25,7 @@ raise SystemExit(9)
 def test_a_full_screen_program_is_driven_detached_from_and_attached_to_again(site, repo):
     site.desk.tasks.create(site.desk.projects.add(repo, host=site.host).id, "work")
     with Window("run", "work", "--", *FULL_SCREEN) as window:
-        window.shows(b"\x1b[6n<ready>")
+        window.shows(b".<ready>")
         window.type(b"\x03\r")
         window.shows(b"<key 3><key 13>")
         window.resize(90, 20)
@@ -32,19 +34,19 @@ def test_a_full_screen_program_is_driven_detached_from_and_attached_to_again(sit
         assert window.exit_code() == 0 and b"\x1b[?1049l" in window.seen
     with Window("attach", "work") as window:
         window.shows(b"<100x30>")
-        assert window.seen.startswith(b"\x1b[?1049h") and b"<ready>" in window.seen and b"[6n" not in window.seen
+        assert b"\x1b[?1049h" in window.seen
         window.type(b"q")
         assert window.exit_code() == 9
 
 
-def test_attaching_at_the_same_size_still_makes_the_program_draw(desk, project):
+def test_an_attach_that_is_terminated_gives_the_terminal_back(desk, project):
     work = desk.tasks.create(project.id, "work").workspace_id
     process = desk.processes.start(work, FULL_SCREEN, terminal=TerminalSize(100, 30))
     until(lambda: desk.processes.read(process.id, -7).data == b"<ready>")
     with Window("attach", "work") as window:
-        window.shows(b"<100x30>")
+        window.shows(b"<ready>")
         window.command.terminate()
-        assert window.exit_code() == 143
+        assert window.exit_code() == 143 and b"\x1b[?1049l" in window.seen
     assert desk.processes.get(process.id).is_live
 
 

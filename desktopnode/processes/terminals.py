@@ -1,0 +1,114 @@
+"""`desk.terminals`: what a process's terminal shows, and typing into it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage, Patience
+from stead.desktopnode.processes.api import Process, Processes
+from stead.desktopnode.processes.attaching import Attachment, TerminalOutput
+from stead.desktopnode.processes.keys import encode_key, encode_text
+from stead.desktopnode.processes.streams import ProcessInput
+from stead.messages.errors import InvalidInput, NotFound, ProcessFailed, TimedOut, TooLarge
+from stead.messages.hints import pasteable
+from stead.messages.terminal import ReadKeyboard, ReadScreen, Screen, Viewer
+
+MAX_TEXT_CHARS = 2**20
+
+_POLL_S = 5.0
+_FRAME_S = 0.03
+# A program takes what comes in one burst for a paste, or for one key, and an Enter in a paste for a new line.
+_AFTER_TEXT_S, _AFTER_KEY_S = 0.2, 0.06
+_READ_LIMIT_S = 5.0
+
+
+class Terminals(Feature):
+    def __init__(self, foundation: Foundation, processes: Processes) -> None:
+        super().__init__(foundation)
+        self._processes = processes
+
+    def screen(self, process_id: str) -> Screen:
+        """Returns what the process's terminal shows, or showed when it ended. The process notices nothing."""
+        return self._hosts.call(self._require(process_id).host, ReadScreen(process_id))
+
+    def wait_for_change(self, process_id: str, screen: Screen, timeout_s: float | None = None) -> Screen:
+        """Returns its screen once that looks different from `screen`, or once the process has ended.
+
+        It costs nothing while the process is quiet, and a loop around it gets at most about 30 screens a second.
+        """
+        patience = self._hosts.patience(self._require(process_id).host)
+        deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
+        latest = screen
+        while not latest.ended and _look(latest) == _look(screen):
+            if time.monotonic() >= deadline:
+                raise TimedOut("The screen has not changed, and the time to wait is over.", hint="")
+            self._pause(_FRAME_S)
+            wait_s = min(_POLL_S, max(0.0, deadline - time.monotonic()))
+            latest = patience.call(ReadScreen(process_id, latest.offset, latest.size, wait_s))
+        return latest
+
+    def send(self, process_id: str, text: str = "", *, enter: bool = True, keys: Sequence[str] = ()) -> None:
+        """Types the text, then each of `keys`, such as "escape" or "ctrl-c", and then Enter, as a person would.
+
+        Several lines are pasted, if the program takes pastes. A process with pipes gets the text and a newline.
+        """
+        process = self._require(process_id)
+        if len(text) > MAX_TEXT_CHARS:
+            raise TooLarge(f"A text to send has at most {MAX_TEXT_CHARS:,} characters.", hint="")
+        if isinstance(keys, str):
+            raise InvalidInput('Keys are a list of names, such as ["escape"].')
+        patience = self._hosts.patience(process.host)
+        if (keyboard := patience.call(ReadKeyboard(process_id))).is_closed:
+            cause = "was started with no input" if self._require(process_id).is_live else "has ended"
+            raise ProcessFailed(f"{process.name} {cause}.", hint=pasteable("stead logs", process_id[:8]))
+        writer = ProcessInput(patience, process_id)
+        if not process.terminal:
+            if keys:
+                raise InvalidInput(f"{process.name} has pipes, which take text and no keys.", hint="")
+            return writer.write(text.encode(errors="surrogateescape") + b"\n" * enter)
+        strokes = [(encode_text(text, keyboard), _AFTER_TEXT_S)] if text else []
+        strokes += [(encode_key(key, keyboard), _AFTER_KEY_S) for key in [*keys, *["enter"] * enter]]
+        for number, (data, pause_s) in enumerate(strokes, 1):
+            writer.write(data)
+            if number < len(strokes):
+                self._wait_until_read(patience, process_id)
+                self._pause(pause_s)
+
+    def attach(
+        self,
+        process_id: str,
+        viewer: Viewer,
+        *,
+        from_start: bool = False,
+        patience_s: float = PATIENCE_S,
+        on_outage: OnOutage | None = None,
+    ) -> Iterator[TerminalOutput]:
+        """Gives the process the viewer's size, and yields what makes a terminal show it, until it has ended.
+
+        That is its screen and modes, and then its output, less the questions that the host answers. `from_start` yields
+        all of the output instead, and paces the process. Keys go through `desk.processes.input`.
+        """
+        patience = partial(self._hosts.patience, self._require(process_id).host, patience_s)
+        return Attachment(process_id, patience, on_outage).run(viewer, from_start)
+
+    def _wait_until_read(self, patience: Patience, process_id: str) -> None:
+        deadline = time.monotonic() + _READ_LIMIT_S
+        self._pause(_FRAME_S)
+        while patience.call(ReadKeyboard(process_id)).unread_bytes and time.monotonic() < deadline:
+            self._pause(_FRAME_S)
+
+    def _pause(self, seconds: float) -> None:
+        """Closing the node cuts it short."""
+        with suppress(TimedOut):
+            self._core.journal.wait_until(lambda: False, seconds)
+
+    def _require(self, process_id: str) -> Process:
+        if process := self._processes.get(process_id):
+            return process
+        raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
+
+
+def _look(screen: Screen) -> tuple[object, ...]:
+    return screen.size, screen.cursor, screen.rows, screen.title, screen.alternate
