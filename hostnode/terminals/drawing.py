@@ -115,7 +115,7 @@ def _text(rows: list[Row]) -> bytes:
         if following is not None and not (row.wraps and following.runs):
             parts.append("\r\n")
         elif following is not None and following.runs[0].pen.background is not None:
-            parts.append("  \r")  # wraps now, with the plain pen; a wide character may have left one cell free
+            parts.append(" \r")  # wraps now, with the plain pen
     return "".join(parts).encode(errors="replace")
 
 

@@ -30,7 +30,7 @@ _CELL_PIXELS = (8, 16)
 CONTENT_SHIFT, STYLE_SHIFT, WIDE_SHIFT, LINK_SHIFT = 2, 26, 42, 45
 _TEXT_BITS = (1 << STYLE_SHIFT) - 1
 _CLUSTER, _PALETTE_FILL, _COLOUR_FILL = 1, 2, 3  # in the lowest two bits
-_SPACER = 2 << WIDE_SHIFT
+_WIDTH, _SECOND_HALF = 3 << WIDE_SHIFT, 2 << WIDE_SHIFT
 _LINK = 1 << LINK_SHIFT
 _STYLE = 0xFFFF << STYLE_SHIFT
 _PLAIN = Pen()
@@ -189,7 +189,9 @@ class Emulator:
             return paint, self._link(column, row) if links and cell & _LINK else ""
 
         runs, pens = [], {0: _PLAIN}
-        for (paint, link), group in groupby((at for at, cell in enumerate(cells) if not cell & _SPACER), look):
+        for (paint, link), group in groupby(
+            (at for at, cell in enumerate(cells) if cell & _WIDTH != _SECOND_HALF), look
+        ):
             columns = list(group)
             if paint & _PALETTE_FILL:
                 red, green, blue = (paint >> CONTENT_SHIFT).to_bytes(3, "little")

@@ -7,7 +7,19 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import commands, observing, protocol, ready, repositories, review, scale, streams, work, worktrees
+from tests.benchmarks import (
+    commands,
+    observing,
+    protocol,
+    ready,
+    repositories,
+    review,
+    scale,
+    streams,
+    terminals,
+    work,
+    worktrees,
+)
 from tests.benchmarks.timing import Bench
 from tests.support.git import sealed_environment
 
@@ -32,6 +44,7 @@ GENERAL = {
     "fleet": protocol.many_hosts,
     "sweep": protocol.sweep,
     "processes": work.processes,
+    "terminals": terminals.terminals,
     "conversations": work.conversations,
     "commands": commands.every_command,
 }

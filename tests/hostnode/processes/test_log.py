@@ -69,4 +69,4 @@ def test_terminal_modes_are_followed_however_the_output_is_cut(size):
     output = b"\x1b[?1049h\x1b[?1000;1006hdraw\x1b[?25l\x1b[?2004h\x1b[?9999h\x1b[?1$p\x1b[?2004l"
     modes = Modes()
     results = [modes.feed(output[start : start + size]) for start in range(0, len(output), size)]
-    assert results[-1] == (-25, 1000, 1006, 1049)
+    assert results[-1] == ((-25, 1000, 1006, 1049), (), 0)

@@ -36,6 +36,8 @@ def looks(terminal):
     rows = []
     for row in terminal.rows(links=True):
         cells = [(each, run.pen, run.link) for run in row.runs for each in run.text]
+        if row.wraps and cells[-1][0] == " ":  # may be filler before a wide character, whose pen is of no account
+            cells.pop()
         while cells and cells[-1] == (" ", Pen(), ""):
             cells.pop()
         rows.append(cells)
