@@ -16,6 +16,7 @@ from stead.actors.state.reserve import keep_reserve
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
+from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.deletion.api import Deletions, Dependents
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.automations.firing import Firing
     from stead.desktopnode.automations.table import AutomationTable
     from stead.desktopnode.branches.api import Branches
+    from stead.desktopnode.checkpoints.api import Checkpoints
     from stead.desktopnode.conversations.api import Conversations
     from stead.desktopnode.conversations.processes import ConversationProcesses
     from stead.desktopnode.events.changes import Event
@@ -79,7 +81,8 @@ class DesktopNode:
         self.deletions = Deletions(foundation, self._dependents)
         self.workspaces = Workspaces(foundation, self.deletions)
         self.projects = Projects(foundation, self.workspaces, self.deletions)
-        self.tasks = Tasks(foundation, self.workspaces, self.deletions)
+        self._notices = TaskNotices(core)
+        self.tasks = Tasks(foundation, self.workspaces, self.deletions, self._notices)
         self.resources = Resources(foundation)
 
     @classmethod
@@ -114,6 +117,7 @@ class DesktopNode:
                 desk._connector.connect_all()
                 core.every(_DISCOVERY_S, "discovery", desk._connector.connect_new)
                 core.every(_STAY_S, "stay", desk._connector.stay)
+                core.every(_STAY_S, "task notices", desk._notices.tell)
             if run_automations:
                 desk.automations.start()
             desk._shutdown = shutdown.pop_all()
@@ -122,6 +126,7 @@ class DesktopNode:
     def refresh(self, hosts: Iterable[str] | None = None) -> None:
         """Brings every earlier change on disk into the mirror, for each host that can be reached."""
         self.hosts.refresh(hosts)
+        self._notices.tell()
 
     def sync(self, hosts: Sequence[str] | None = None) -> None:
         """Refreshes, and returns once every tombstone that can be tried now has been."""
@@ -157,6 +162,12 @@ class DesktopNode:
         from stead.desktopnode.branches.api import Branches
 
         return Branches(self._foundation, self.resources)
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        from stead.desktopnode.checkpoints.api import Checkpoints
+
+        return Checkpoints(self._foundation)
 
     @cached_property
     def trash(self) -> Trash:

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages import housekeeping, preview, pushing, review, rewinding, settings, updating
+from stead.messages import checkpoint, housekeeping, preview, pushing, review, rewinding, settings, updating
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.review import Conflict, Total
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
@@ -112,6 +112,8 @@ class WorkspaceRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     start_notes: list[str] | None = None  # how its start may not be what was meant; None where nobody looked
     conflicts: tuple[Conflict, ...] | None = None  # None when unknown; they mean nothing while `git` is
     review_problem: str = ""  # why `conflicts` or `git.total` is unknown, or the total is short
+    task_ids: list[str] = []  # as desktops have told, and only where Stead did not make it
+    checkpoint_problem: str = ""  # why checkpoints fail, or leave out a crowd of files
 
 
 class Registered(msgspec.Struct, frozen=True):
@@ -182,6 +184,7 @@ WORKSPACE = Kind(
     WorkspaceRecord,
     verbs_in(
         __name__,
+        checkpoint.__name__,
         housekeeping.__name__,
         preview.__name__,
         review.__name__,

@@ -7,6 +7,7 @@ from stead.desktopnode.attention.agents import Agents
 from stead.desktopnode.attention.api import Attentions
 from stead.desktopnode.automations.api import Automations
 from stead.desktopnode.branches.api import Branches
+from stead.desktopnode.checkpoints.api import Checkpoints
 from stead.desktopnode.conversations.api import Conversations
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.forwarding.api import Forwarding
@@ -80,6 +81,11 @@ class AsyncBranches(Facade[Branches]):
     list = awaitable(Branches.list)
     find = awaitable(Branches.find)
     delete = awaitable(Branches.delete)
+
+
+class AsyncCheckpoints(Facade[Checkpoints]):
+    history = awaitable(Checkpoints.history)
+    take = awaitable(Checkpoints.take)
 
 
 class AsyncConversations(Facade[Conversations]):
@@ -244,6 +250,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.attention = AsyncAttentions(blocking.attention, workers)
         self.automations = AsyncAutomations(blocking.automations, workers)
         self.branches = AsyncBranches(blocking.branches, workers)
+        self.checkpoints = AsyncCheckpoints(blocking.checkpoints, workers)
         self.conversations = AsyncConversations(blocking.conversations, workers)
         self.deletions = AsyncDeletions(blocking.deletions, workers)
         self.forwarding = AsyncForwarding(blocking.forwarding, workers)

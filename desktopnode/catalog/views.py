@@ -106,3 +106,4 @@ class Workspace(msgspec.Struct, frozen=True, kw_only=True):
     conflicts: tuple[Conflict, ...] | None = None  # with its base and with other tasks; None when unknown
     listening_ports: tuple[int, ...] = ()  # those of its processes that the host's loopback reaches
     review_problem: str = ""  # why `conflicts` or `git.total` is unknown, or the total is short
+    checkpoint_problem: str = ""  # why checkpoints fail, or leave out a crowd of files

@@ -146,6 +146,8 @@ def _workspace(
     git = record.git if row.listing == ListingState.LISTED else None
     if git and (git.operation or git.unmerged_files):
         severities.append(Severity.WARNING if git.unmerged_files else Severity.BUSY)
+    if record.checkpoint_problem:
+        severities.append(Severity.WARNING)
     return Workspace(
         id=row.id,
         name=task_name or core.label(row, record) or row.id,
@@ -177,6 +179,7 @@ def _workspace(
         delete_pending=row.is_tombstone,
         start_notes=None if record.start_notes is None else tuple(record.start_notes),
         conflicts=record.conflicts if git else None,
+        checkpoint_problem=record.checkpoint_problem,
         review_problem=record.review_problem if git else "",
     )
 

@@ -16,6 +16,7 @@ from stead.desktopnode.deletion.plan import DeletePlan, Removal
 from stead.desktopnode.deletion.risks import running_in
 from stead.desktopnode.housekeeping.doctor import diagnose
 from stead.desktopnode.resources.api import Resources
+from stead.messages.checkpoint import MeasureCheckpoints
 from stead.messages.errors import SteadError, Unsupported
 from stead.messages.housekeeping import (
     NO_OWN_COMMITS,
@@ -50,6 +51,7 @@ class HostUse(msgspec.Struct, frozen=True):
     host: str
     trash_bytes: int
     spare_bytes: int | None
+    checkpoint_bytes: int | None = None
 
 
 class DiskReport(msgspec.Struct, frozen=True):
@@ -92,7 +94,7 @@ class Housekeeping(Feature):
         self._tasks_of_ended_runs = tasks_of_ended_runs
 
     def disk_use(self, *, host: str | None = None, project_id: str | None = None) -> DiskReport:
-        """Measures each workspace, largest first, and each host's trash and spares."""
+        """Measures each workspace, largest first, and each host's trash, spares and checkpoints."""
         self._hosts.refresh([host] if host else None)
         workspaces = self._catalog.workspaces.all(host, project_id)
         measured = self._measure(workspaces)
@@ -196,7 +198,13 @@ class Housekeeping(Feature):
     def _host_use(self, host: str) -> HostUse:
         held = sum(each.record.bytes or 0 for each in self._resources.list(TRASH, host=host) if each.record)
         spares = _answer(self._ask(host, MeasureSpares()))
-        return HostUse(host, held, None if isinstance(spares, SteadError) else spares.total_bytes)
+        checkpoints = _answer(self._ask(host, MeasureCheckpoints()))
+        return HostUse(
+            host,
+            held,
+            None if isinstance(spares, SteadError) else spares.total_bytes,
+            None if isinstance(checkpoints, SteadError) else checkpoints,
+        )
 
     def _ask_each(self, questions: Iterable[tuple[Workspace, Query[R]]]) -> Iterator[tuple[Workspace, R | SteadError]]:
         """Each question goes to its workspace's host."""

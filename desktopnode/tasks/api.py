@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
@@ -28,10 +29,13 @@ from stead.messages.workspace import CopySource, WorkspaceKind, WorktreeSpec
 
 
 class Tasks(Feature):
-    def __init__(self, foundation: Foundation, workspaces: Workspaces, deletions: Deletions) -> None:
+    def __init__(
+        self, foundation: Foundation, workspaces: Workspaces, deletions: Deletions, notices: TaskNotices
+    ) -> None:
         super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
+        self._notices = notices
 
     def list(self, project_id: str | None = None, *, archived: bool = False) -> builtins.list[Task]:
         """Lists the tasks, by project and then age. With `archived`, those too."""
@@ -175,7 +179,9 @@ class Tasks(Feature):
                 )
             if self._catalog.tasks.named(project.id, name):
                 raise name_taken(project, name)
-            return self._catalog.tasks.insert(project.id, name, workspace.host, workspace.id)
+            task = self._catalog.tasks.insert(project.id, name, workspace.host, workspace.id)
+        self._notices.tell()
+        return task
 
     def repository_for(self, project: Project, host: str | None) -> ProjectRepository:
         """Returns the project's repository on a host. Without a host: its only one, else the local one."""

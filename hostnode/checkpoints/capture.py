@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.hostnode.observation.scope import ROOT, ancestors_of
+from stead.hostnode.checkpoints.crowds import is_among
+from stead.hostnode.observation.scope import ancestors_of
 
 
 class IndexFlag(IntFlag):
@@ -43,6 +44,7 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
     left_out: list[str] = []  # files that are too large or unreadable; `view` has the staged version, if any
     crowded: list[str] = []  # folders with too many untracked files, of which it holds only the earlier ones
     repositories: list[str] = []  # nested ones, and submodules with uncommitted work: it holds only their commit
+    held: str | None = None  # a tree that only keeps the blobs of the special entries
     sparse: SparseRules | None = None
 
     @property
@@ -50,7 +52,12 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
         """Those of the user's that it needs."""
         return {*filter(None, [self.head]), *self.operation_commits}
 
+    @property
+    def contents(self) -> list[str]:
+        """Its trees and blobs."""
+        return list(filter(None, [self.files, self.view, self.staged, self.special_entries, self.operation, self.held]))
+
     def leaves_out(self, path: str) -> bool:
         """For a path that `files` lacks: whether it may have been there all the same."""
-        above = {ROOT, *ancestors_of(path)}
-        return path in self.left_out or not above.isdisjoint([*self.crowded, *self.repositories])
+        is_in_repository = any(folder in self.repositories for folder in ancestors_of(path))
+        return path in self.left_out or is_in_repository or is_among(path, self.crowded)

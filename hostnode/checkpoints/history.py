@@ -14,10 +14,9 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages import codec
 from stead.messages.checkpoint import Checkpoint
-from stead.messages.errors import Ambiguous, NotFound, StoreCorrupt, StoreTooNew
+from stead.messages.errors import Ambiguous, NotFound, StoreCorrupt
 
-FORMAT = 1
-_HEADING = re.compile(rb"stead checkpoints (\d+)\n")
+_HEADING = b"stead checkpoints\n"
 _FRAME = struct.Struct(">II")  # a record's length and checksum
 _AGE = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhd])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -40,6 +39,9 @@ class History:
     def newest(self) -> Saved | None:
         return next(reversed(self.saved.values()), None)
 
+    def checkpoints(self) -> list[Checkpoint]:
+        return [each.checkpoint for each in self.saved.values()]
+
     def add(self, saved: Saved) -> None:
         if not self._length:
             return self.rewrite([saved])
@@ -54,7 +56,7 @@ class History:
         self.saved[saved.checkpoint.id] = saved
 
     def rewrite(self, kept: list[Saved]) -> None:
-        content = b"stead checkpoints %d\n" % FORMAT + b"".join(map(_framed, kept))
+        content = _HEADING + b"".join(map(_framed, kept))
         write_atomically(self._file, content)
         self._length, self.saved = len(content), {each.checkpoint.id: each for each in kept}
 
@@ -62,12 +64,12 @@ class History:
         """By id, label, age or id prefix, in that order. An id begins with a letter, so none reads as an age."""
         if text in self.saved:
             return self.saved[text].checkpoint
-        newest_first = [each.checkpoint for each in reversed(self.saved.values())]
+        newest_first = self.checkpoints()[::-1]
         if labelled := next((each for each in newest_first if text and each.label == text), None):
             return labelled
         if age := _AGE.fullmatch(text):
             moment = time.time() - float(age[1]) * _SECONDS[age[2]]
-            if then := next((each for each in newest_first if each.at <= moment), None):
+            if then := next((each for each in newest_first if each.at.timestamp() <= moment), None):
                 return then
             raise NotFound(f"No checkpoint is as old as {text}.", hint=hint)
         matches = [each for each in newest_first if text and each.id.startswith(text)]
@@ -80,11 +82,9 @@ class History:
     def _load(self) -> int:
         if not (content := read_if_there(self._file)):
             return 0
-        if not (heading := _HEADING.match(content)):
+        if not content.startswith(_HEADING):
             raise StoreCorrupt(f"{self._file} is damaged.")
-        if int(heading[1]) > FORMAT:
-            raise StoreTooNew(f"{self._file} was written by a newer Stead, in format {int(heading[1])}.")
-        position = heading.end()
+        position = len(_HEADING)
         while (start := position + _FRAME.size) <= len(content):
             length, checksum = _FRAME.unpack_from(content, position)
             record = content[start : start + length]

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stead.actors.state.home import flush_to_disk
+from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.messages.errors import StoreCorrupt
 
@@ -22,13 +24,17 @@ _STORED = 0
 class LooseObjects:
     """Writes to one folder, and reads from wherever a git with `environment` would. For one thread at a time."""
 
-    def __init__(self, folder: Path, common_dir: Path, algorithm: str, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, folder: Path, common_dir: Path, algorithm: str, environment: Callable[[], Mapping[str, str]]
+    ) -> None:
         self.folder = folder
-        self.written_bytes = 0
+        self.written_bytes = self.written_count = 0  # since packing began
+        self._opened_at = time.time()
         self._common_dir = common_dir
         self._algorithm = algorithm
         self._environment = environment
         self._unflushed: set[str] = set()
+        self._wanted: set[str] | None = None
         self._library: pygit2.Odb | None = None
 
     def id_of(self, kind: str, content: bytes) -> str:
@@ -39,7 +45,7 @@ class LooseObjects:
     def write(self, kind: str, content: bytes, oid: str = "") -> str:
         """Also what the repository has, since nothing may hold it there."""
         file = self._file(oid := oid or self.id_of(kind, content))
-        if not os.path.exists(file):
+        if not self._has(file):
             # A tree is mostly ids, which do not shrink. Packing it later as a delta is what saves space.
             packed = zlib.compress(_header(kind, content) + content, _STORED if kind == "tree" else _FASTEST)
             with suppress(FileExistsError):
@@ -53,12 +59,13 @@ class LooseObjects:
                 Path(draft).unlink(missing_ok=True)
                 raise
             self.written_bytes += len(packed)
+            self.written_count += 1
             self._unflushed.add(file)
         return oid
 
     def own(self, blobs: set[str]) -> None:
         """Copies those that are only elsewhere, and answers for those that git wrote here."""
-        here = {oid for oid in blobs if os.path.exists(self._file(oid))}
+        here = {oid for oid in blobs if self._has(self._file(oid))}
         self._unflushed.update(map(self._file, here))
         for oid, content in self.read_many(blobs - here).items():
             self.write("blob", content, oid)
@@ -72,7 +79,7 @@ class LooseObjects:
         """Without those that this machine lacks."""
         found = {oid: content for oid in oids if (content := self._read_in_process(oid)) is not None}
         if rest := oids - found.keys():
-            result = plumb(self._common_dir, "cat-file", "--batch", lines=rest, env=self._environment, ok_codes=None)
+            result = plumb(self._common_dir, "cat-file", "--batch", lines=rest, env=self._environment(), ok_codes=None)
             output, start = result.stdout, 0
             while (end := output.find(b"\n", start)) > 0:
                 words, start = output[start:end].split(), end + 1
@@ -89,12 +96,45 @@ class LooseObjects:
                 flush_to_disk(descriptor)
         self._unflushed.clear()
 
+    def has_loose_ones(self) -> bool:
+        return any(len(name) == 2 for name in os.listdir(self.folder))
+
+    def begin_packing(self) -> None:
+        self.written_bytes = self.written_count = 0
+        self._wanted = set()
+
+    def end_packing(self) -> set[str]:
+        """The files that were counted on meanwhile, and that the pack may lack."""
+        wanted, self._wanted = self._wanted or set(), None
+        return wanted
+
+    def remove_empty_folders(self) -> None:
+        for name in os.listdir(self.folder):
+            if len(name) == 2:
+                with suppress(OSError):
+                    os.rmdir(self.folder / name)
+
     def close(self) -> None:
         """Lets go of the repository's packs."""
         self._library = None
 
+    def _has(self, file: str) -> bool:
+        """One that an earlier run left unflushed may have lost its content to a power cut."""
+        if self._wanted is not None:
+            self._wanted.add(file)
+        if (found := stat_if_there(file)) is None:
+            return False
+        if found.st_mtime < self._opened_at:
+            try:
+                zlib.decompress(Path(file).read_bytes())
+            except zlib.error:
+                os.unlink(file)
+                return False
+            self._unflushed.add(file)
+        return True
+
     def _read_in_process(self, oid: str) -> bytes | None:
-        with suppress(FileNotFoundError), open(self._file(oid), "rb") as file:
+        with suppress(FileNotFoundError, zlib.error), open(self._file(oid), "rb") as file:
             return zlib.decompress(file.read()).partition(b"\0")[2]
         if self._algorithm != "sha1":  # which is all that libgit2 knows
             return None

@@ -23,6 +23,7 @@ class Index(NamedTuple):
     special_blob: str | None
     submodules: set[str]
     attribute_files: set[str]
+    held: str | None = None  # a tree of the blobs that only special entries have
 
 
 def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) -> Index:
@@ -38,7 +39,7 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
             if not staged.get(path):
                 flags = special[path, 0].flags if (path, 0) in special else 0
                 special[path, 0] = IndexEntry(path, *entry, flags=flags | IndexFlag.INTENT_TO_ADD.value)
-    unmerged = (Entry(entry.mode, entry.oid) for entry in unusual if entry.stage)
+    unmerged = [Entry(entry.mode, entry.oid) for entry in unusual if entry.stage]
     needed = [*filter(None, staged.values()), *unmerged, *blank.values()]
     objects.own({entry.oid for entry in needed if entry.mode != SUBMODULE})
     by_path: dict[str, list[IndexEntry]] = {}
@@ -50,6 +51,9 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
         objects.write("blob", codec.encode(sorted(special.values()))) if special else None,
         {entry.path for entry in unusual if entry.mode == SUBMODULE},
         _attribute_files(listing),
+        trees.edit(trees.empty, {each.oid: each for each in (*unmerged, *blank.values())})
+        if unmerged or blank
+        else None,
     )
 
 

@@ -1,39 +1,119 @@
 """One workspace's folder of checkpoints.
 
-`commits/` keeps the user's commits whole, and `objects/` has all that the captures hold beyond those.
+`about` has the format, `history` lists them, `commits/` keeps the user's commits whole, and `objects/` has all that
+the captures hold beyond those.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import msgspec
+
+from stead.actors.state.home import write_atomically
+from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import Trees
+from stead.hostnode.machine.disk import disk_bytes, list_folder, read_if_there
+from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
-from stead.hostnode.objects.store import ObjectStore, reading
+from stead.hostnode.objects.store import ObjectStore, reading, remove_objects
+from stead.messages import codec
+from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+
+FORMAT = 1
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class About(msgspec.Struct, frozen=True):
+    format: int
+    name: str  # under which the repository knows it. It stays when a restore gives the workspace a new id
+    repository_id: str
+    common_dir: str  # as last seen
+
+
+def read_about(folder: Path) -> About | None:
+    if not (content := read_if_there(folder / "about")):
+        return None
+    try:
+        if codec.decode(content, _Format).format > FORMAT:
+            raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="stead-host --version")
+        return codec.decode(content, About)
+    except BadMessage as error:
+        raise StoreCorrupt(f"{folder / 'about'} is damaged: {error}") from error
+
+
+def commits_in(folder: Path, about: About, common_dir: Path) -> ObjectStore:
+    return ObjectStore(folder / "commits", common_dir, about.name)
+
+
+def bytes_in(folder: Path, about: About | None) -> int:
+    """Without what it shares with the repository through hard links."""
+    return max(
+        0, disk_bytes(folder) - (commits_in(folder, about, Path(about.common_dir)).shared_bytes() if about else 0)
+    )
 
 
 class Storage:
-    def __init__(self, folder: Path, common_dir: Path, name: str, algorithm: str) -> None:
+    def __init__(self, folder: Path, repository_id: str, common_dir: Path, algorithm: str) -> None:
         self.folder = folder
         self.common_dir = common_dir
         self.algorithm = algorithm
-        for part in ("objects/pack", "commits/pack"):
-            (folder / part).mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.commits = ObjectStore(folder / "commits", common_dir, name)
-        self.objects = LooseObjects(folder / "objects", common_dir, algorithm, reading(*self.object_folders))
+        earlier = read_about(folder)
+        self._about = About(FORMAT, earlier.name if earlier else folder.name, repository_id, str(common_dir))
+        for part in (folder.parent, folder, folder / "objects/pack", folder / "commits/pack"):
+            part.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self._about != earlier:
+            write_atomically(folder / "about", codec.encode(self._about))
+        self.commits = commits_in(folder, self._about, common_dir)
+        self.commits.settle_in()
+        self.objects = LooseObjects(folder / "objects", common_dir, algorithm, lambda: reading(*self.object_folders))
         self.trees = Trees(self.objects)
         self._kept = {tip.oid for tip in self.commits.contents().tips}
+        self.commits_wanted: set[str] = set()  # since packing began
 
     @property
     def object_folders(self) -> list[Path]:
-        return [self.folder / "objects", *self.commits.folders]
+        return [self.objects.folder, *self.commits.folders]
 
     @property
     def writing_environment(self) -> dict[str, str]:
         lenders = reading(self.common_dir / "objects", *self.commits.folders)
         return {"GIT_OBJECT_DIRECTORY": str(self.objects.folder), **lenders}
 
+    def used_bytes(self) -> int:
+        return bytes_in(self.folder, self._about)
+
     def keep_commits(self, commits: Iterable[str]) -> None:
-        if new := set(commits) - self._kept:
+        self.commits_wanted.update(commits := set(commits))
+        if new := commits - self._kept:
             self.commits.keep(look_up(self.common_dir, new, self.commits.environment).values())
             self._kept |= new
+
+    def keep_only_commits(self, commits: set[str]) -> None:
+        """For after `pack`, which copies what the captures still need from the others."""
+        self.commits.keep_only(commits)
+        self._kept &= commits
+
+    def begin_packing(self) -> None:
+        self.commits_wanted.clear()
+        self.objects.begin_packing()
+
+    def files_of_objects(self) -> list[str]:
+        folders = (each for each in list_folder(self.objects.folder) if len(each.name) == 2 or each.name == "pack")
+        return [file.path for folder in folders for file in list_folder(folder.path)]
+
+    def pack(self, captures: Collection[Capture]) -> list[str]:
+        """Writes all that the captures hold beyond their commits as packs, and returns the names. It needs no lock."""
+        packer = Packer(self.common_dir, self.writing_environment)
+        wanted = dict.fromkeys(oid for each in captures for oid in each.contents)
+        known = {f"^{each.head}^{{tree}}" for each in captures if each.head}
+        objects = packer.walk([*wanted, *known]).objects
+        return packer.pack_objects([*{each.commit for each in captures}, *objects], self.objects.folder)
+
+    def remove(self, files: Iterable[str], *, but_packs: Collection[str]) -> None:
+        """Spares what was wanted again since packing began."""
+        remove_objects(set(files) - self.objects.end_packing(), but_packs=but_packs)
+        self.objects.remove_empty_folders()

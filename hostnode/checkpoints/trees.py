@@ -9,7 +9,8 @@ from typing import NamedTuple
 from stead.hostnode.checkpoints.loose import LooseObjects
 
 FOLDER, FILE, PROGRAM, LINK, SUBMODULE = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
-_CACHED_TREES = 128
+_CACHED_ROWS = 20_000
+_ALWAYS_CACHED_TREES = 16
 
 
 class Entry(NamedTuple):
@@ -36,6 +37,7 @@ class Trees:
         self._id_bytes = len(self.empty) // 2
         self._row = re.compile(rb"((\d+) ([^\0]+)\0.{%d})" % self._id_bytes, re.DOTALL)
         self._cache: dict[str, _Rows] = {}
+        self._cached_rows = 0
         self.of_commit = lru_cache(8)(self._of_commit)
 
     def entry(self, tree: str, path: str) -> Entry | None:
@@ -67,7 +69,7 @@ class Trees:
         return self._edit(tree, {os.fsencode(path): entry for path, entry in edits.items()})
 
     def forget(self) -> None:
-        self._cache.clear()
+        self._cache, self._cached_rows = {}, 0
 
     def _edit(self, tree: str, edits: dict[bytes, Entry | None]) -> str:
         before = self._rows(tree)
@@ -99,16 +101,18 @@ class Trees:
     def _rows(self, tree: str) -> _Rows:
         if tree == self.empty:
             return {}
-        if (rows := self._cache.pop(tree, None)) is None:
+        if (rows := self._cache.get(tree)) is None:
             found = self._row.findall(self._objects.read(tree))
             rows = {name + b"/" if mode.endswith(b"40000") else name: row for row, mode, name in found}
         self._remember(tree, rows)
         return rows
 
     def _remember(self, tree: str, rows: _Rows) -> None:
+        if self._cache.pop(tree, None) is None:
+            self._cached_rows += len(rows)
         self._cache[tree] = rows
-        if len(self._cache) > _CACHED_TREES:
-            del self._cache[next(iter(self._cache))]
+        while self._cached_rows > _CACHED_ROWS and len(self._cache) > _ALWAYS_CACHED_TREES:
+            self._cached_rows -= len(self._cache.pop(next(iter(self._cache))))
 
     def _entry(self, row: bytes | None) -> Entry | None:
         return Entry(int(row[: row.index(b" ")], 8), row[-self._id_bytes :].hex()) if row else None

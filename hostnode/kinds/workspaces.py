@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ParamSpec
 
 from stead.actors.keys import KeyType
+from stead.hostnode.checkpoints.handlers import CheckpointHandlers
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.flow import Creation
 from stead.hostnode.creation.refreshing import Refreshes
@@ -74,7 +75,11 @@ class Workspaces(HostHalf):
         self.integration = Integration(self.checkpoints)
         self._registrar = Registrar(self.catalog)
         links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
-        self.catalog.on_found, self.store.after_purge = links.follow, links.sweep
+        self.catalog.on_found = links.follow
+        self.store.after_purge = partial(_run_all, [links.sweep, self.checkpoints.sweep])
+        self.store.on_restored, self.checkpoints.folders.is_in_trash = self.checkpoints.hand_over, self.store.may_hold
+        self.after_create.append(lambda verb, call: self.checkpoints.follow(verb.id))
+        self.after_removal.append(self.checkpoints.after_removal)
         self.after_removal.append(lambda workspace_id: links.sweep())
         self.spares = SparePool(host, self.catalog.repository, links)
         self.usual_base: Callable[[str], str | None] = lambda repository_id: None
@@ -85,6 +90,7 @@ class Workspaces(HostHalf):
             self._rewinding,
             self.previews,
             self.review,
+            CheckpointHandlers(self.catalog, self.checkpoints),
             Init(self.catalog),
             Updates(self.checkpoints, self.integration, self._refreshes_of),
             Pushes(self.catalog),
@@ -103,6 +109,7 @@ class Workspaces(HostHalf):
         self.observer.start()
         self.review.live.start()
         self._rewinding.undo_interrupted()
+        self.checkpoints.start()
         self.spares.start()
         self.host.periodic(REFRESH_KEY, self.catalog.survey_outdated, _PROBE_INTERVAL_S).start()
         for poller in self.observer.pollers:
@@ -116,6 +123,7 @@ class Workspaces(HostHalf):
     def stop(self) -> None:
         self.spares.close()
         self.review.live.stop()
+        self.checkpoints.stop()
         self.observer.stop()
 
     def _refreshes_of(self, repository_id: str) -> Refreshes:

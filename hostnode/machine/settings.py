@@ -14,7 +14,8 @@ _SWITCH = {"0": False, "false": False, "no": False, "off": False, "1": True, "tr
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1_000_000)]
 WatcherName = Literal["inotify", "watchdog"]
-_WANTED = {"spares": "true or false, without quotes", "watcher": '"inotify" or "watchdog"'}
+_WANTED = dict.fromkeys(("spares", "checkpoints"), "true or false, without quotes")
+_WANTED["watcher"] = '"inotify" or "watchdog"'
 
 
 class HostSettings(msgspec.Struct, frozen=True):
@@ -24,6 +25,10 @@ class HostSettings(msgspec.Struct, frozen=True):
     spare_reserve_gb: Amount = 2  # free space that spares never cut into
     spare_idle_minutes: Amount = 120  # without a create, before a repository goes back to one spare
     spare_prepare_minutes: Amount = 30  # before a prepare script in a spare counts as hung
+    checkpoints: bool = True  # the automatic ones
+    checkpoint_budget_gb: Amount = 2  # for each workspace
+    checkpoint_file_mb: Amount = 50
+    checkpoint_untracked_files: Amount = 10_000
     watcher: WatcherName = "inotify" if sys.platform == "linux" else "watchdog"
 
 

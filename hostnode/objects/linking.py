@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from stead.hostnode.git.checkout import is_same_file
 from stead.hostnode.machine.disk import list_folder, read_if_there
 
 _LINKED = "linked-"
@@ -46,10 +47,15 @@ def shared_bytes(common_dir: Path, folder: Path) -> int:
     """All of each linked file that the repository still has, and of any other the parts of the other stores."""
     total = 0
     for file in linked_files(folder):
-        status, source = file.stat(), common_dir / "objects" / Path(file).parent.name / file.name.removeprefix(_LINKED)
-        size = status.st_blocks * _BLOCK_BYTES
-        total += size if source.exists() and source.samefile(file) else size - size // status.st_nlink
+        size = file.stat().st_blocks * _BLOCK_BYTES
+        total += size if is_shared(common_dir, file) else size - size // file.stat().st_nlink
     return total
+
+
+def is_shared(common_dir: Path, linked: os.DirEntry[str]) -> bool:
+    return is_same_file(
+        common_dir / "objects" / Path(linked).parent.name / linked.name.removeprefix(_LINKED), Path(linked)
+    )
 
 
 def _link(source: str | Path, target: str | Path) -> None:

@@ -14,7 +14,7 @@ import msgspec
 from stead.actors.state.home import write_atomically
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import anchors, shallow
-from stead.hostnode.objects.linking import borrows_from_another, link_objects, linked_files, shared_bytes
+from stead.hostnode.objects.linking import borrows_from_another, is_shared, link_objects, linked_files, shared_bytes
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.messages import codec
@@ -81,18 +81,39 @@ class ObjectStore:
         is_small = sum(file.stat().st_size for file in linked) < _SMALL_HISTORY_BYTES
         # With nothing to borrow, a pack would be one more copy of the whole history, and links are shared.
         is_due = self._waiting.exists() or (linked and (published or is_small))
-        if not before.tips or not (is_due or self.has_stale_anchors()):
+        if before.tips and (is_due or self.has_stale_anchors()):
+            self._repack(before, published)
+
+    def keep_only(self, commits: Collection[str]) -> None:
+        """Slow. Frees what only its other tips need, and the links to files that the repository has replaced."""
+        before, published = self.contents(), anchors.published_tip(self._common_dir)
+        after = msgspec.structs.replace(before, tips=[tip for tip in before.tips if tip.oid in commits])
+        linked = [file for folder in self.folders for file in linked_files(folder)]
+        stale = [file for file in linked if not is_shared(self._common_dir, file)]
+        if after == before and not stale and not (linked and published):
             return
+        if published or not linked or borrows_from_another(self._common_dir):
+            return self._repack(after, published)
+        # With nothing to borrow, new links stand in for the default branch, and a pack holds the rest.
+        old_packs = [file for file in list_folder(self.folder / "pack") if file.name.startswith("pack-")]
+        _, packs = self._pack(after.tips, None, anchors.main_tips(self._common_dir))
+        if self._link(may_wait=True):
+            self._record(after, (), set(after.borrowed))
+            remove_objects([*stale, *old_packs], but_packs=packs)
+
+    def settle_in(self) -> None:
+        """In another clone than it was filled from, its refs are missing."""
+        if (borrowed := self.contents().borrowed) and not anchors.is_enrolled(self._common_dir, self._name):
+            anchors.anchor(self._common_dir, self._name, look_up(self._common_dir, borrowed))
+            anchors.enrol(self._common_dir, self._name)
+
+    def _repack(self, before: Contents, published: str | None) -> None:
+        linked = linked_files(self.folder)
         borrowed, packs = self._pack(before.tips, published, ())
         anchors.anchor(self._common_dir, self._name, borrowed)
         anchors.drop_anchors(self._common_dir, self._name, but=borrowed)
         self._record(before, (), borrowed)
-        # An index goes before its pack, as in git's own repack.
-        for file in sorted(
-            [*linked, *list_folder(self.folder / "pack")], key=lambda file: not file.name.endswith(".idx")
-        ):
-            if file.name.partition(".")[0] not in packs:
-                Path(file).unlink(missing_ok=True)
+        remove_objects([*linked, *list_folder(self.folder / "pack")], but_packs=packs)
         for folder in list_folder(self.folder):
             if len(folder.name) == 2:
                 os.rmdir(folder)
@@ -204,6 +225,13 @@ class ObjectStore:
 def is_partial(common_dir: Path) -> bool:
     """Whether a remote has promised the objects that it lacks."""
     return any(common_dir.glob("objects/pack/*.promisor"))
+
+
+def remove_objects(files: Iterable[str | os.DirEntry[str]], *, but_packs: Collection[str]) -> None:
+    """An index goes before its pack, as in git's own repack."""
+    for file in sorted(map(Path, files), key=lambda file: file.suffix != ".idx"):
+        if file.name.partition(".")[0] not in but_packs:
+            file.unlink(missing_ok=True)
 
 
 def _commits(objects: Iterable[GitObject]) -> set[str]:

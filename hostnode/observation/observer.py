@@ -111,13 +111,16 @@ class Observer:
 
     def feed(self, workspace_id: str) -> Feed:
         """From now on its looks are told there, beginning with one that may find nothing new."""
-        feed = self._context.feeds.setdefault(workspace_id, Feed())
+        feed = self._context.feeds[workspace_id] = Feed()
         if job := self._checkouts.get(workspace_id):
             self._scheduler.request(job)
         return feed
 
     def end_feed(self, workspace_id: str) -> None:
         self._context.feeds.pop(workspace_id, None)
+
+    def is_tracked(self, workspace_id: str) -> bool:
+        return workspace_id in self._checkouts
 
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""

@@ -37,6 +37,7 @@ class TrashStore:
         self._registry = host.registry
         # Takes the processes out of that folder, for the workspace of that id. It is repeated after a crash.
         self.return_logs: Callable[[Path, str], None] = lambda folder, workspace_id: None
+        self.on_restored: Callable[[str, str], None] = lambda old_id, new_id: None  # this is repeated too
         self.after_purge: Callable[[], None] = lambda: None
         self.on_caches_missed: Callable[[str], None] = lambda workspace_id: None  # it came back without them
 
@@ -139,6 +140,23 @@ class TrashStore:
                 return self.inventory.load(entry_id).files
         return None
 
+    def may_hold(self, workspace_id: str) -> bool:
+        """False only if no entry can bring that worktree back. One that cannot be read might."""
+        for entry_id in self.inventory.ids():
+            if (record := self.inventory.records.get(entry_id)) and record.workspace_id:
+                if record.workspace_id == workspace_id:
+                    return True
+                continue
+            try:
+                worktree = self.inventory.load(entry_id).manifest.worktree
+            except FileNotFoundError:
+                continue
+            except (SteadError, OSError):
+                return True
+            if worktree and worktree.stamp and worktree.stamp.id == workspace_id:
+                return True
+        return False
+
     def _entry_holding(self, workspace_id: str) -> str | None:
         entries = self.inventory.records.all() if self._registry.is_dead(workspace_id) else {}
         return next((key for key, record in entries.items() if record.workspace_id == workspace_id), None)
@@ -185,6 +203,8 @@ class TrashStore:
             stage("finish")
             if restored.workspace_id:
                 self.return_logs(entry.folder / _LOGS, restored.workspace_id)
+                if entry.manifest.worktree and entry.manifest.worktree.stamp:
+                    self.on_restored(entry.manifest.worktree.stamp.id, restored.workspace_id)
                 if entry.has(Mark.EXPIRED):
                     self.on_caches_missed(restored.workspace_id)
             self._registry.save_setting(_RECEIPT + entry.id, restored)

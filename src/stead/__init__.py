@@ -63,6 +63,7 @@ _NAMES_BY_MODULE = {
     "hostnode.runtime.call": "Call",
     "hostnode.runtime.definition": "HostContext HostHalf Route Then handles",
     "messages.activation": "Script",
+    "messages.checkpoint": "Checkpoint CheckpointChanges",
     "messages.errors": (
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
         "Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "

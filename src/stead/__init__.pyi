@@ -80,6 +80,8 @@ from stead.hostnode.runtime.definition import Route as Route
 from stead.hostnode.runtime.definition import Then as Then
 from stead.hostnode.runtime.definition import handles as handles
 from stead.messages.activation import Script as Script
+from stead.messages.checkpoint import Checkpoint as Checkpoint
+from stead.messages.checkpoint import CheckpointChanges as CheckpointChanges
 from stead.messages.errors import *  # noqa: F403
 from stead.messages.housekeeping import Finding as Finding
 from stead.messages.kinds import Deletion as Deletion

@@ -42,6 +42,7 @@ COMMANDS = {
     "trash": ("restore", "trash"),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.screens": ("screen", "send"),
+    "checkpoints": ("history", "checkpoint"),
     "processes.attention": ("seen", "report"),
     "processes.activation": ("activate", "deactivate", "trust"),
     "housekeeping": ("du", "clean"),

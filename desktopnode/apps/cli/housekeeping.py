@@ -18,7 +18,7 @@ app = Commands(position=60)
 
 @app.command("stead du", "stead du --host buildbox --json")
 def du(desk: DesktopNode, project: ProjectOption = None, host: HostOption = None) -> None:
-    """Show the disk use of each workspace, the trash and the spares."""
+    """Show the disk use of each workspace, the trash, the spares and the checkpoints."""
     project_id = desk.projects.find(project).id if project else None
     with output.progress("Measuring"):
         report = desk.housekeeping.disk_use(host=host, project_id=project_id)
@@ -36,7 +36,8 @@ def _print_report(report: DiskReport) -> None:
     ]
     amounts = [use.bytes for use in report.workspaces]
     for use in report.hosts:
-        for name, amount in (("(trash)", use.trash_bytes), ("(spares)", use.spare_bytes)):
+        parts = {"(trash)": use.trash_bytes, "(spares)": use.spare_bytes, "(checkpoints)": use.checkpoint_bytes}
+        for name, amount in parts.items():
             rows.append((_size(amount), "", Styled(name, "dim"), "", use.host, ""))
             amounts.append(amount)
     ignored = sum(use.ignored_bytes or 0 for use in report.workspaces)

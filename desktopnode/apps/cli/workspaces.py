@@ -237,9 +237,9 @@ def ls(
 
 
 def _explain_trouble(workspaces: Sequence[Workspace]) -> None:
-    troubled = [each for each in workspaces if each.outcome or each.problem]
+    troubled = [each for each in workspaces if each.outcome or each.problem or each.checkpoint_problem]
     for workspace in troubled[:_MAX_EXPLAINED]:
-        cause = workspace.outcome.message if workspace.outcome else workspace.problem
+        cause = workspace.outcome.message if workspace.outcome else workspace.problem or workspace.checkpoint_problem
         output.say(f"{workspace.name}: {cause.partition(chr(10))[0]}")
     if len(troubled) > _MAX_EXPLAINED:
         output.say(f"... and {len(troubled) - _MAX_EXPLAINED} more. See each with: stead show NAME")
@@ -297,6 +297,7 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
         ("setup", None if workspace.setup is SetupState.NONE else workspace.setup.value),
         ("locked", None if workspace.locked is None else workspace.locked or "without a reason"),
         ("problem", workspace.problem),
+        ("checkpoints", workspace.checkpoint_problem),
     ]
     for process in workspace.processes:
         code = "" if process.exit_code is None else f" ({process.exit_code})"

@@ -1,0 +1,67 @@
+"""`history` and `checkpoint`."""
+
+from typing import Annotated
+
+import typer
+
+from stead import Checkpoint, DesktopNode
+from stead.desktopnode.apps.cli.common import Name, find_workspace
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared.output import Cell, Styled
+from stead.messages.hints import pasteable
+
+app = Commands(position=42)
+
+_HEADERS = ("ID", "WHEN", "CAUSE", "LABEL", "HEAD", "CHANGED", "NOTE")
+_NAMED_PATHS = 3
+
+
+@app.command('stead history "fix login"', "stead history . -n 5 --json")
+def history(
+    desk: DesktopNode,
+    name: Name,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Only the newest N.")] = None,
+) -> None:
+    """List a task's checkpoints, newest first."""
+    workspace = find_workspace(desk, name)
+    checkpoints = desk.checkpoints.history(workspace.id, limit=limit, host=workspace.host)
+    output.result_table(checkpoints, _HEADERS, map(_row, checkpoints))
+    if not checkpoints:
+        output.say(f"{workspace.name} has no checkpoints yet. To take one: {pasteable('stead checkpoint', name)}")
+    workspace = desk.workspaces.get(workspace.id, host=workspace.host) or workspace
+    warning = checkpoints[0].warning if checkpoints else ""
+    for sentence in (warning, "" if workspace.checkpoint_problem in warning else workspace.checkpoint_problem):
+        if sentence:
+            output.say(sentence)
+
+
+@app.command('stead checkpoint "fix login" -m "tests pass"')
+def checkpoint(
+    desk: DesktopNode,
+    name: Name,
+    label: Annotated[
+        str, typer.Option("--message", "-m", metavar="LABEL", help="A label, which keeps it for good.")
+    ] = "",
+) -> None:
+    """Take a checkpoint now, and print it."""
+    workspace = find_workspace(desk, name)
+    with output.progress("Saving"):
+        taken = desk.checkpoints.take(workspace.id, label, host=workspace.host)
+    output.result_table(taken, _HEADERS, [_row(taken)])
+    if taken.warning:
+        output.say(taken.warning)
+
+
+def _row(each: Checkpoint) -> tuple[Cell, ...]:
+    note = Styled("incomplete" if each.warning else "", "yellow")
+    return each.id, wording.age(each.at), each.cause, each.label, (each.head or "")[:8], _changed(each), note
+
+
+def _changed(each: Checkpoint) -> str:
+    changed = each.changed
+    parts = changed.paths[:_NAMED_PATHS]
+    if changed.files > len(parts):
+        parts.append(f"{changed.files - len(parts):,} more")
+    moved = [part for part, has_moved in (("HEAD", changed.head), ("index", changed.index)) if has_moved]
+    return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"

@@ -1,0 +1,1 @@
+"""Checkpoints, as a desktop asks for them."""

@@ -1,0 +1,124 @@
+"""What some paths hold on disk, and what git would make of that."""
+
+import os
+import stat
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stead.hostnode.checkpoints.capture import IndexFlag
+from stead.hostnode.checkpoints.conversions import Conversions
+from stead.hostnode.checkpoints.files import Disk, Version, version_of
+from stead.hostnode.checkpoints.loose import LooseObjects
+from stead.hostnode.checkpoints.staging import Index
+from stead.hostnode.checkpoints.trees import FILE, LINK, SUBMODULE, Entry
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.profiles import INDEX_COPYING
+from stead.hostnode.git.readers.config import is_true, last_value
+from stead.hostnode.observation.findings import Findings
+
+_UNSEEN_BY_GIT = (IndexFlag.SKIP_WORKTREE | IndexFlag.ASSUME_UNCHANGED).value
+_STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=normal", "-z")
+_ALWAYS_SAVED_BYTES = 1 << 20
+
+
+class Found(NamedTuple):
+    raw: Entry | None
+    view: Entry | None
+    version: Version | None = None
+    saved_bytes: int = 0
+    is_left_out: bool = False
+    has_own_work: bool = False  # it is a repository, and has more than its commit
+
+
+@dataclass
+class Examination:
+    """For one capture."""
+
+    findings: Findings
+    index: Index
+    untracked: Container[str]
+    conversions: Conversions
+    objects: LooseObjects
+    disk: Disk
+    max_file_bytes: int
+    room_bytes: int  # for the files that differ from the index, together
+    _maybe_converted: dict[str, Entry | None] = field(default_factory=dict)  # each with what is staged
+    _has_crlf: set[str] = field(default_factory=set)
+
+    def look_at(self, path: str, staged: Entry | None, earlier: Found | None) -> Found:
+        """A file is not read again if `earlier` has its version."""
+        is_unseen = any(each.flags & _UNSEEN_BY_GIT for each in self.index.special.get(path, ()))
+        absent = Found(None, staged if is_unseen else None)
+        try:
+            if (status := self.disk.status(path)) is None:
+                return absent
+            if stat.S_ISDIR(status.st_mode):
+                return self._repository(path, staged) or absent
+            return self._file(path, status, staged, earlier, is_unseen) or absent
+        except PermissionError:
+            return Found(None, staged, is_left_out=True)
+
+    def with_gits_view(self, results: dict[str, Found]) -> dict[str, Found]:
+        """Asks git, once, about the files that it may convert."""
+        paths = self._has_crlf | self.conversions.rewritten_among(self._maybe_converted)
+        asked = {path: self._maybe_converted[path] for path in paths}
+        blobs = self.conversions.as_git_would_add(asked) if asked else {}
+        self.objects.own({oid for path, oid in blobs.items() if not (staged := asked[path]) or staged.oid != oid})
+        for path, oid in blobs.items():
+            if view := results[path].view:
+                results[path] = results[path]._replace(view=view._replace(oid=oid))
+        return results
+
+    def _file(
+        self, path: str, status: os.stat_result, staged: Entry | None, earlier: Found | None, is_unseen: bool
+    ) -> Found | None:
+        is_clean = is_unseen or (staged is not None and path not in self.findings.changed)
+        version, size = version_of(status), status.st_size
+        if earlier and version and earlier.version == version and (is_clean or earlier.view != staged):
+            self.room_bytes -= earlier.saved_bytes
+            return earlier._replace(view=staged) if is_clean else earlier
+        if size > min(self.max_file_bytes, max(self.room_bytes, _ALWAYS_SAVED_BYTES)):
+            if staged and is_clean and self.conversions.is_as_its_blob(path, size, staged.oid):
+                return Found(staged, staged)
+            return Found(None, staged, is_left_out=True)
+        if (content := self.disk.read(path, status)) is None:
+            return None
+        raw = Entry(content.mode, self.objects.id_of("blob", content.data))
+        if staged and raw.oid == staged.oid:
+            size = 0
+        else:
+            self.objects.write("blob", content.data, raw.oid)
+        self.room_bytes -= size
+        if is_clean:
+            return Found(raw, staged, version, size)
+        if raw.mode != LINK:
+            self._maybe_converted[path] = staged
+            if self.conversions.may_change_endings(content.data):
+                self._has_crlf.add(path)
+        return Found(raw, raw._replace(mode=self._mode_for_git(raw.mode, staged)), version, size)
+
+    def _repository(self, path: str, staged: Entry | None) -> Found | None:
+        """None for a plain folder, whose files are looked at by themselves."""
+        folder, is_submodule = self.findings.checkout.path / path, path in self.index.submodules
+        if not os.path.lexists(folder / ".git"):
+            return Found(staged, staged) if is_submodule else None
+        if not (is_submodule or staged or f"{path}/" in self.untracked):
+            return None
+        result = git(folder, *_STATUS, profile=INDEX_COPYING, lane=Lane.OBSERVE, ok_codes=None)
+        heads = [line.split(" ")[2] for line in result.fields if line.startswith("# branch.oid ")]
+        entry = Entry(SUBMODULE, heads[0]) if heads and heads[0] != "(initial)" else staged if is_submodule else None
+        has_work = bool(result.code) or not is_submodule or any(not line.startswith("# ") for line in result.fields)
+        return Found(entry, entry, has_own_work=has_work)
+
+    def _mode_for_git(self, mode: int, staged: Entry | None) -> int:
+        """Where a file system has no links, or no bit for programs, git goes by the index."""
+        if mode == LINK or (staged and staged.mode == LINK and self._is_off("core.symlinks")):
+            return LINK
+        if self._is_off("core.fileMode"):
+            return staged.mode if staged and stat.S_ISREG(staged.mode) else FILE
+        return mode
+
+    def _is_off(self, key: str) -> bool:
+        settings = self.findings.footing.rules.settings
+        return last_value(settings, key) is not None and not is_true(settings, key)

@@ -1,0 +1,51 @@
+"""How much a workspace's checkpoints may hold, and the words for what they leave out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.crowds import TOP_FILES
+from stead.hostnode.machine.settings import HostSettings
+from stead.hostnode.observation.scope import ROOT
+from stead.messages.quantities import size
+
+_NAMED_AT_MOST = 5
+_NAME_CHARS = 120
+_PLACES = {ROOT: "the whole worktree", TOP_FILES: "the top folder"}
+
+
+class Limits(NamedTuple):
+    file_bytes: int
+    untracked_files: int
+    budget_bytes: int
+
+    @classmethod
+    def of(cls, settings: HostSettings) -> Self:
+        return cls(
+            int(settings.checkpoint_file_mb * 10**6),
+            int(settings.checkpoint_untracked_files),
+            int(settings.checkpoint_budget_gb * 10**9),
+        )
+
+    def crowding(self, capture: Capture) -> str:
+        if not capture.crowded:
+            return ""
+        places = _some([_PLACES.get(folder, f"{folder}/") for folder in capture.crowded])
+        return (
+            f"There are more than {self.untracked_files:,} untracked files, so checkpoints leave out those in "
+            f"{places}. Ignore them, or raise checkpoint_untracked_files in host.toml."
+        )
+
+    def warning(self, capture: Capture) -> str:
+        sentences = [self.crowding(capture)]
+        if capture.left_out:
+            reasons = f"over {size(self.file_bytes)}, past the budget of {size(self.budget_bytes)}, or unreadable"
+            sentences.append(f"Left out as {reasons}: {_some(capture.left_out)}.")
+        if capture.repositories:
+            sentences.append(f"Work inside these repositories is not saved: {_some(capture.repositories)}.")
+        return " ".join(filter(None, sentences))
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED_AT_MOST:,} more" if len(names) > _NAMED_AT_MOST else ""
+    return ", ".join(name[-_NAME_CHARS:] for name in names[:_NAMED_AT_MOST]) + more
