@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    checkpoints,
     commands,
     observing,
     protocol,
@@ -35,6 +36,9 @@ PER_REPOSITORY = {
     "diff": review.diff,
     "conflicts": review.conflicts,
     "storm": scale.storm,
+    "checkpoint": checkpoints.after_one_save,
+    "checkpoint-hour": checkpoints.an_hour_of_edits,
+    "checkpoint-storm": checkpoints.storm,
     "idle": scale.many_worktrees,
 }
 GENERAL = {
@@ -48,7 +52,7 @@ GENERAL = {
     "conversations": work.conversations,
     "commands": commands.every_command,
 }
-BY_NAME_ONLY = ("ready", "compaction", "large", "storm", "idle", "commands")
+BY_NAME_ONLY = ("checkpoint-hour", "checkpoint-storm", "ready", "compaction", "large", "storm", "idle", "commands")
 
 
 def main():
