@@ -23,7 +23,7 @@ from stead.hostnode.rewinding.records import folder_for, read_record, write_reco
 from stead.hostnode.rewinding.writing_back import write_back
 from stead.hostnode.runtime.cancellation import checked_by
 from stead.messages.checkpoint import Checkpoint
-from stead.messages.errors import SteadError
+from stead.messages.errors import NotFound, SteadError
 from stead.messages.hints import pasteable
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 JOURNAL_SUFFIX = ".undo"
 
 _TICK_S = 0.25
+_GIT_OUTLIVES_S = 60.0
 _guards: ContextVar[dict[str, tuple[int]] | None] = ContextVar("guards", default=None)
 
 
@@ -94,30 +95,34 @@ def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
         lock = checkout.admin_dir / "index.lock"
         if (found := stat_if_there(lock)) and entry.began_at - _TICK_S <= found.st_mtime <= died_at:
             lock.unlink()
-        if _has_moved_on(checkout, died_at):
+        if _has_moved_on(checkout, entry.checkpoint, died_at):
             log.warning(
                 "The %s of %s was cut short, and stays so: git was used there since.", entry.cause, checkout.path
             )
         else:
-            capture = checkpoints.capture_of(workspace_id, entry.checkpoint)
             reason, spared = f"stead {entry.cause}: undone after a crash", _edited_since(checkout, died_at)
-            write_back(checkpoints, workspace_id, capture, reason=reason, spared=spared)
+            with suppress(NotFound):  # so long ago that the checkpoint is no longer kept
+                capture = checkpoints.capture_of(workspace_id, entry.checkpoint)
+                write_back(checkpoints, workspace_id, capture, reason=reason, spared=spared)
     file.unlink()
 
 
-def _has_moved_on(checkout: Checkout, since: float) -> bool:
+def _has_moved_on(checkout: Checkout, checkpoint: Checkpoint, since: float) -> bool:
     with suppress(SteadError):  # before the first commit there is no reflog to read
-        entries = read_reflog(checkout.admin_dir, "HEAD")
-        return any(each.time_s > since and not each.message.startswith("stead") for each in entries)
+        for last in read_reflog(checkout.admin_dir, "HEAD")[-1:]:
+            return not last.message.startswith("stead") and (last.time_s > since or last.new != checkpoint.head)
     return False
 
 
 def _edited_since(checkout: Checkout, since: float) -> set[str]:
-    """What a git that outlived the host wrote is in the index, or is unmerged."""
+    """What a git that outlived the host wrote soon after is in the index, or is unmerged."""
     asked = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
-    changes = ask_git(checkout.path, *asked, lane=Lane.OBSERVE).fields
-    edited = (each[3:] for each in changes if each[1] in "MT?" or each[:2] == " A")
-    return {path for path in edited if (found := stat_if_there(checkout.path / path)) and found.st_mtime > since}
+    edited = set()
+    for change in ask_git(checkout.path, *asked, lane=Lane.OBSERVE).fields:
+        is_unstaged, found = change[1] in "MT?" or change[:2] == " A", stat_if_there(checkout.path / change[3:])
+        if found and found.st_mtime > since + (0 if is_unstaged else _GIT_OUTLIVES_S):
+            edited.add(change[3:])
+    return edited
 
 
 def _not_undone(error: Exception, obstacle: Exception, workspace_id: str, checkpoint: Checkpoint) -> SteadError:

@@ -18,6 +18,8 @@ from stead.hostnode.checkpoints.trees import LINK, PROGRAM
 from stead.hostnode.machine.disk import numbered, stat_if_there, walk
 from stead.hostnode.observation.scope import ancestors_of
 
+NO_LINKS = (errno.EPERM, errno.ENOTSUP)  # how a file system says that it has none
+
 _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NOT_A_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _SHA1_CHARS = 40
@@ -124,7 +126,7 @@ class Swap(msgspec.Struct):
             except FileExistsError:
                 return False
             except OSError as error:
-                if error.errno not in (errno.EPERM, errno.ENOTSUP):
+                if error.errno not in NO_LINKS:
                     raise
                 os.rename(source, name, dst_dir_fd=folder)  # this file system has no hard links
             else:

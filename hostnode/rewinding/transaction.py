@@ -15,7 +15,7 @@ from stead.hostnode.machine.disk import Mounts, remove_tree
 from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import HeadMove, Position
 from stead.hostnode.rewinding.records import folder_for, read_record, write_record
-from stead.hostnode.rewinding.swapping import Swap
+from stead.hostnode.rewinding.swapping import NO_LINKS, Swap
 from stead.hostnode.runtime.cancellation import POLL_S, checked_by, raise_if_cancelled
 from stead.messages.errors import Busy
 from stead.messages.hints import pasteable
@@ -23,6 +23,7 @@ from stead.messages.hints import pasteable
 RECORD_SUFFIX = ".changes"
 
 _SIDE = "stead-rewinding"
+_HAD_NO_INDEX = "index.none"
 _LOCK_PATIENCE_S = 2.0
 
 
@@ -79,8 +80,6 @@ class Transaction:
 
     def take_back(self) -> None:
         """Safe to repeat, and does nothing if nothing was begun."""
-        if not self._record.exists():
-            return
         if changes := read_record(self._record, Changes):
             # Whoever removed the lock after a kill may have gone on to stage and commit.
             if changes.head is None or self._holds_lock() or self._is_untouched(changes.head):
@@ -89,14 +88,16 @@ class Transaction:
         for folder in (self._own_side, self._inner_side, self.scratch):
             remove_tree(folder)
         if self._holds_lock():
-            self._lock.unlink()
-        self._record.unlink()
+            remove_tree(self._lock)
+        self._record.unlink(missing_ok=True)
 
     def _undo(self, changes: Changes) -> None:
         changes.files.take_back()
         changes.admin_files.take_back()
         if self._old_index.exists() and not self.index_draft.exists():
             self._old_index.replace(self._index)
+        elif (self.scratch / _HAD_NO_INDEX).exists():
+            self._index.unlink(missing_ok=True)
         if changes.head:
             changes.head.take_back(self._checkout, self._reader, f"{changes.reason} (taken back)")
 
@@ -104,11 +105,14 @@ class Transaction:
         return Position(*self._reader.head(self._checkout)) in (head.before, head.after)
 
     def _keep_old_index(self) -> None:
-        with suppress(FileNotFoundError):
-            try:
-                os.link(self._index, self._old_index)
-            except PermissionError:
-                shutil.copy2(self._index, self._old_index)
+        try:
+            os.link(self._index, self._old_index)
+        except FileNotFoundError:
+            (self.scratch / _HAD_NO_INDEX).touch()
+        except OSError as error:
+            if error.errno not in NO_LINKS:
+                raise
+            shutil.copy2(self._index, self._old_index)
 
     def _make_side(self) -> Path:
         """Renames cannot cross file systems. One in the worktree is a last resort, since its watchers would see it."""
@@ -120,11 +124,11 @@ class Transaction:
         return self._inner_side
 
     def _lock_index(self) -> None:
-        """Keeps other gits from staging and committing meanwhile. As a link, it says whose it is from the start."""
+        """Keeps other gits from staging and committing meanwhile."""
         deadline = time.monotonic() + _LOCK_PATIENCE_S
         while True:
             with suppress(FileExistsError):
-                return self._lock.symlink_to(_SIDE)
+                return self._make_lock()
             if time.monotonic() > deadline:
                 raise Busy(
                     f"Nothing was changed, because {self._lock} exists. Another git is at work there, or one that "
@@ -134,5 +138,14 @@ class Transaction:
             raise_if_cancelled()
             time.sleep(POLL_S)
 
+    def _make_lock(self) -> None:
+        """A link says whose it is from its first moment. Git itself never makes a folder there."""
+        try:
+            self._lock.symlink_to(_SIDE)
+        except OSError as error:
+            if error.errno not in NO_LINKS:
+                raise
+            self._lock.mkdir()
+
     def _holds_lock(self) -> bool:
-        return self._lock.is_symlink() and os.readlink(self._lock) == _SIDE
+        return os.readlink(self._lock) == _SIDE if self._lock.is_symlink() else self._lock.is_dir()

@@ -6,7 +6,7 @@ import pytest
 from stead.messages.activation import Deactivate, ListScripts
 from stead.messages.errors import GitFailed, NeedsTrust
 from stead.messages.status import SetupState
-from stead.messages.workspace import CreateWorktree, Register, WorktreeSpec
+from stead.messages.workspace import CopySource, CreateWorktree, Register, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, write
 from tests.support.waiting import until
@@ -181,3 +181,13 @@ def test_an_inherited_path_does_not_lead_to_its_programs_until_then(host, repo, 
     assert host.run(work, "uname", skip_setup=True) == f"{os.uname().sysname}\n"
     host.trust(work)
     assert host.run(work, "uname") == "theirs\n"
+
+
+def test_a_copy_of_outside_code_needs_its_own_approval_and_one_of_own_work_does_not(host, theirs, ran):
+    original, own = create(host, base="fork/topic"), create(host, "own")
+    commit(Path(host.workspace(own).path), {"work": "unpushed"})
+
+    copies = [create(host, "copy", copy_of=CopySource(each)) for each in (original, own)]
+
+    assert [host.call(ListScripts(copy))[0].is_outside_code for copy in copies] == [True, False]
+    assert not ran.exists()

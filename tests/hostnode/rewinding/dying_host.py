@@ -23,6 +23,7 @@ host = WorkspaceHost(Path(home))
 host.refresh()
 task = Task(host, workspace_id)
 if point == "block":
+    os.environ["GIT_REFLOG_ACTION"] = "stead update"
     with undoing_on_failure(task.checkpoints, task.id, "update"):
         commit(task.path, message="All that was uncommitted")
         git(task.path, "rebase", "main", check=False)

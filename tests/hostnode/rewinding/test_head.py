@@ -96,6 +96,21 @@ def test_an_operation_comes_back_and_can_be_finished(task, repo, command):
     assert git(task.path, "show", "task:README.md", "task:second") == "both\ncommit"
 
 
+def test_applying_patches_comes_back_and_can_be_aborted(task, repo):
+    commit(repo, {"README.md": "main\n"})
+    tip = commit(task.path, {"README.md": "task\n"})
+    git(task.path, "am", "--3way", input=f"{git(repo, 'format-patch', '-1', '--stdout')}\n".encode(), check=False)
+    checkpoint = task.save()
+    git(task.path, "am", "--abort")
+    commit(task.path)
+    git(task.path, "reset", "--hard", "main")
+
+    task.rewind(checkpoint)
+
+    git(task.path, "am", "--abort")
+    assert position(task.path) == ("task", tip)
+
+
 def test_a_bisection_comes_back_and_returns_to_its_branch(task):
     tip = [commit(task.path, {"count": str(number)}) for number in range(5)][-1]
     git(task.path, "bisect", "start", "HEAD", "main")

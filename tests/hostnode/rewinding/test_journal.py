@@ -71,11 +71,10 @@ def test_a_kill_in_the_block_is_undone_but_for_later_edits(task):
     assert state(task.path) == before
 
 
-def test_a_kill_is_not_undone_once_a_person_has_gone_on(task, monkeypatch):
+def test_a_kill_is_not_undone_once_a_person_has_gone_on(task):
     def go_on():
         (admin_dir(task.path) / "index.lock").unlink()
         git(task.path, "rebase", "--abort")
-        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
         commit(task.path, {"later.txt": "later"}, message="Later")
 
     kill(task, "block", meanwhile=go_on)

@@ -16,7 +16,7 @@ from stead.hostnode.trash.entry import Mark
 from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
 from stead.messages.housekeeping import CheckHealth
 from stead.messages.process import PROCESS, ProcessSpec, StartProcess
-from stead.messages.workspace import CreateWorktree, Unregister, WorktreeSpec
+from stead.messages.workspace import CopySource, CreateWorktree, Unregister, WorktreeSpec
 from tests.support.direct_host import new_id
 from tests.support.git import commit, git, write
 from tests.support.process_host import end_processes_under, is_alive
@@ -93,6 +93,16 @@ def test_prepare_runs_ahead_at_low_priority_without_ports_or_copies_and_setup_fo
     work = host.new()
     assert (host.settled(work), host.ran(work)) == ("done", ["setup"])
     assert (host.path(work) / "build").read_text() in ("10 none\ncopied", f"{max(10, os.nice(0))} none\ncopied")
+
+
+@pytest.mark.parametrize(("edited", "out", "ran"), [("lock", "2", ["prepare"]), ("src/a.c", "1", [])])
+def test_a_copy_is_prepared_again_only_if_an_input_differs(host, repo, edited, out, ran):
+    configure(repo)
+    host.approve(repo)
+    until(host.prepared)
+    write(repo, {edited: "2"})
+    work = host.new(copy_of=CopySource(host.repo_id))
+    assert (host.settled(work), host.ran(work), (host.path(work) / "out").read_text()) == ("done", ran, out)
 
 
 def test_nothing_runs_before_approval(host, repo, runs):
