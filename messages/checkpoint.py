@@ -57,6 +57,12 @@ class ListCheckpoints(Query[HistoryPage], frozen=True):
     limit: int | None = None
 
 
+class FindCheckpoint(Query[Checkpoint], frozen=True):
+    verb = "workspace.find-checkpoint"
+    workspace_id: str
+    text: str  # an id, a label or an age
+
+
 class NoteTasks(Verb[None], frozen=True):
     """Tells of tasks on a workspace that Stead did not make. Each desktop names only its own tasks."""
 

@@ -86,6 +86,8 @@ class AsyncBranches(Facade[Branches]):
 class AsyncCheckpoints(Facade[Checkpoints]):
     history = awaitable(Checkpoints.history)
     take = awaitable(Checkpoints.take)
+    find = awaitable(Checkpoints.find)
+    rewind = awaitable(Checkpoints.rewind)
 
 
 class AsyncConversations(Facade[Conversations]):

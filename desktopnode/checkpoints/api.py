@@ -1,8 +1,15 @@
 """`desk.checkpoints`. The mirror does not hold them, so each call asks the workspace's host."""
 
+import os
+import socket
+from collections.abc import Sequence
+
 from stead.desktopnode.catalog.feature import Feature
-from stead.messages.checkpoint import Checkpoint, ListCheckpoints, TakeCheckpoint, checked_label
-from stead.messages.errors import InvalidInput
+from stead.messages.checkpoint import Checkpoint, FindCheckpoint, ListCheckpoints, TakeCheckpoint, checked_label
+from stead.messages.errors import DeletePending, InvalidInput
+from stead.messages.hints import pasteable
+from stead.messages.preview import Asker
+from stead.messages.rewinding import Rewind, Rewound
 
 
 class Checkpoints(Feature):
@@ -23,3 +30,36 @@ class Checkpoints(Feature):
         """Takes one now, and returns once it is on disk. If nothing has changed, it returns the newest."""
         workspace = self._catalog.workspaces.require(workspace_id, host)
         return self._hosts.call(workspace.host, TakeCheckpoint(workspace.id, checked_label(label)))
+
+    def find(self, workspace_id: str, checkpoint: str, *, host: str | None = None) -> Checkpoint:
+        """Returns the one with this id or label, or the newest that is as old as an age such as `10m`."""
+        workspace = self._catalog.workspaces.require(workspace_id, host)
+        return self._hosts.call(workspace.host, FindCheckpoint(workspace.id, checkpoint))
+
+    def rewind(
+        self,
+        workspace_id: str,
+        checkpoint: str,
+        *,
+        paths: Sequence[str] = (),
+        while_running: bool = False,
+        drop_commits: bool = False,
+        standing_in: str = "",
+        host: str | None = None,
+    ) -> Rewound:
+        """Checkpoints the present, then brings back the files, index and HEAD of an id, a label or an age.
+
+        With `paths`, which count from the root, it writes only those files. It raises `NeedsConfirmation` if a process
+        runs there, unless `while_running`, or if a branch that is not the task's own would lose commits, unless
+        `drop_commits`. The subfolder `standing_in` stays even if it is left empty. Rewind to `before` to undo it.
+        """
+        if isinstance(paths, str):
+            raise InvalidInput('`paths` is a list, such as ["src/app.py"].', hint="")
+        workspace = self._catalog.workspaces.require(workspace_id, host)
+        if workspace.delete_pending:
+            raise DeletePending(
+                f"{workspace.path} is waiting to be deleted.", hint=pasteable("stead restore", workspace.name)
+            )
+        asker = Asker(socket.gethostname(), os.getpid())
+        verb = Rewind(workspace.id, checkpoint, list(paths), while_running, drop_commits, standing_in, asker)
+        return self._hosts.call(workspace.host, verb)

@@ -10,6 +10,7 @@ from stead.messages import codec
 from stead.messages.checkpoint import (
     MANUAL,
     Checkpoint,
+    FindCheckpoint,
     HistoryPage,
     ListCheckpoints,
     MeasureCheckpoints,
@@ -46,6 +47,10 @@ class CheckpointHandlers:
                 return HistoryPage(page, has_more=True)
             page.append(checkpoint)
         return HistoryPage(page, has_more=False)
+
+    @handles(FindCheckpoint, keys=lambda verb: (_CHECKPOINT(verb.workspace_id),))
+    def _find(self, verb: FindCheckpoint, call: Call) -> Checkpoint:
+        return self._checkpoints.find(verb.workspace_id, verb.text)
 
     @handles(NoteTasks, keys=lambda verb: (_TASKS,))
     def _note_tasks(self, verb: NoteTasks, call: Call) -> None:

@@ -77,6 +77,7 @@ _NAMES_BY_MODULE = {
     "messages.process": "Chunk Output",
     "messages.pushing": "PullRequest Pushed",
     "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
+    "messages.rewinding": "LeftAlone Rewound",
     "messages.settings": "SettingsDraft",
     "messages.status": (
         "AttentionState PRESENCES Presence ProcessStatus RunStatus SetupState Severity StatusSet TaskStatus "

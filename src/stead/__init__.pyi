@@ -98,6 +98,8 @@ from stead.messages.review import ConflictPair as ConflictPair
 from stead.messages.review import FileChange as FileChange
 from stead.messages.review import FileStatus as FileStatus
 from stead.messages.review import Total as Total
+from stead.messages.rewinding import LeftAlone as LeftAlone
+from stead.messages.rewinding import Rewound as Rewound
 from stead.messages.settings import SettingsDraft as SettingsDraft
 from stead.messages.status import PRESENCES as PRESENCES
 from stead.messages.status import AttentionState as AttentionState

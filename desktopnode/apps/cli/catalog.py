@@ -43,6 +43,7 @@ COMMANDS = {
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.screens": ("screen", "send"),
     "checkpoints": ("history", "checkpoint"),
+    "rewind": ("rewind",),
     "processes.attention": ("seen", "report"),
     "processes.activation": ("activate", "deactivate", "trust"),
     "housekeeping": ("du", "clean"),

@@ -1,0 +1,65 @@
+"""`rewind`."""
+
+import os
+import posixpath
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from stead import DesktopNode, NeedsConfirmation, Rewound, Workspace
+from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.subfolder import subfolder_here
+from stead.desktopnode.apps.shared import output, wording
+from stead.messages.hints import pasteable
+
+app = Commands(position=43)
+
+
+@app.command('stead rewind "fix login" 10m', 'stead rewind . "tests pass" -- src/app.py')
+def rewind(
+    desk: DesktopNode,
+    name: Name,
+    checkpoint: Annotated[str, typer.Argument(metavar="CHECKPOINT", help="An id, a label, or an age such as 10m.")],
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[-- PATH...]", help="Only these files.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Bring back a checkpoint's files, index and HEAD."""
+    workspace = find_workspace(desk, name)
+    here = subfolder_here(desk, workspace)
+    wanted = [_from_root(workspace, here, path) for path in paths or ()]
+    go_back = partial(desk.checkpoints.rewind, workspace.id, paths=wanted, standing_in=here, host=workspace.host)
+    try:
+        with output.progress("Rewinding"):
+            done = go_back(checkpoint, while_running=yes, drop_commits=yes)
+    except NeedsConfirmation as objection:
+        meant = desk.checkpoints.find(workspace.id, checkpoint, host=workspace.host)  # an age moves on while it asks
+        confirm(objection.message, "Rewind all the same?", yes=False)
+        with output.progress("Rewinding"):
+            done = go_back(meant.id, while_running=True, drop_commits=True)
+    output.result(done, lambda: _tell(done, name, workspace.name, paths or []))
+
+
+def _from_root(workspace: Workspace, here: str, path: str) -> str:
+    """The host refuses what lies outside."""
+    if not os.path.isabs(path):
+        return posixpath.join(here, path) if path else path
+    folder, name = os.path.split(os.path.normpath(path))
+    real = os.path.join(os.path.realpath(folder), name) if workspace.host == "local" else path
+    return posixpath.relpath(real, workspace.path) if f"{real}/".startswith(f"{workspace.path}/") else path
+
+
+def _tell(done: Rewound, name: str, shown_name: str, paths: list[str]) -> None:
+    to = f"{done.to.id}{f' ({done.to.label})' if done.to.label else ''}, from {wording.age(done.to.at)}"
+    if done.changed:
+        counts = (("wrote", done.files_written), ("removed", done.files_removed))
+        what = " and ".join(f"{verb} {wording.counted(count, 'file')}" for verb, count in counts if count)
+        part = f"{wording.counted(len(paths), 'path')} of " if paths else ""
+        output.say(f"Rewound {part}{shown_name} to {to}{': ' if what else ''}{what}.")
+    else:
+        output.say(f"Nothing {'else ' if done.left_alone else ''}differs from {to}.")
+    for note in (*done.notes, *(f"Left alone: {each.in_words}" for each in done.left_alone)):
+        output.say(output.printable(note))
+    if done.changed:
+        output.say(f"To undo this: {pasteable('stead rewind', name, done.before.id, then=paths)}")
