@@ -65,7 +65,8 @@ class Capturer:
         if before is None:
             self._files = self._view = self._index.tree
             old_index = old_index._replace(tree=self._index.tree)
-        folders = outermost(path for path in touched if path == ROOT or self._trees.folder(self._files, path))
+        trees = (self._files, self._index.tree)  # a folder that was gone may be back, with files that raised no event
+        folders = outermost(p for p in touched if p == ROOT or any(self._trees.folder(tree, p) for tree in trees))
         suspects = self._restaged(old_index) | self._newly_reported(before, findings)
         suspects |= self._known_within(EVERYTHING if thorough else folders)
         suspects.update(self._repositories_around(touched))

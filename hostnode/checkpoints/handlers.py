@@ -57,6 +57,7 @@ class CheckpointHandlers:
         known = self._catalog.record(verb.workspace_id).task_ids
         task_ids = {*known, *map(check_id, verb.present)}.difference(verb.gone)
         self._catalog.records.update(verb.workspace_id, task_ids=sorted(task_ids))
+        self._catalog.observer.tell_again(verb.workspace_id)
         self._checkpoints.follow(verb.workspace_id)
 
     @handles(MeasureCheckpoints, keys=lambda verb: (_MEASURE,))

@@ -83,6 +83,11 @@ class Observer:
                 job.repository.dismiss(workspace_id)
                 job.untrack()
 
+    def tell_again(self, workspace_id: str) -> None:
+        """For when something that no look shows has changed what the listeners make of it."""
+        if job := self._checkouts.get(workspace_id):
+            self._context.tell_of_change(job.repository.id, workspace_id)
+
     def touch(self, workspace_id: str) -> None:
         """It was used, so it is preferred for watching."""
         if job := self._checkouts.get(workspace_id):

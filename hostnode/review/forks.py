@@ -9,14 +9,17 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import Line, is_shallow, leads_further, merge_base, nearest_fork
+from stead.hostnode.git.former_tips import former_tips, refs_to_recall
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.git.reflog import CREATED_FROM, read_reflog
+from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import NotReady
 from stead.messages.workspace import WorkspaceRecord
 
-_REMEMBERED_STARTS = 4096
+MAX_COMMITS = 2000
+_REMEMBERED_HISTORIES = 1024
+_REMEMBERED_REFLOGS = 32
 
 
 class Fork(NamedTuple):
@@ -33,38 +36,59 @@ def heads_of(checkout: Checkout, head: str | None) -> tuple[str, ...]:
 
 
 def find_fork(
-    reader: RefReader, workspace_id: str, record: WorkspaceRecord, heads: Sequence[str], lines: Sequence[Line]
+    reader: RefReader,
+    workspace_id: str,
+    checkout: Checkout,
+    record: WorkspaceRecord,
+    heads: Sequence[str],
+    lines: Sequence[Line],
 ) -> Fork:
     if not heads:
         return Fork(_empty_tree(reader.common_dir), None, is_rootless=True)
     try:
         nearest = nearest_fork(reader, heads, lines)
     except NotReady as error:
-        if start := _start_in(reader, workspace_id, record, heads[0]):
+        start = _made_at(reader.common_dir, workspace_id, record.own_branch, record.base)
+        if start and merge_base(reader, heads[0], start) == start:
             return Fork(start, lines[0])
         if is_shallow(reader):
             raise
         return Fork(_empty_tree(reader.common_dir), None, is_rootless=True, note=error.message)
-    # A base that it holds whole has lost nothing, or was moved back to leave those commits to the task.
-    if nearest.base is None or nearest.base != Line(record.base or "", nearest.commit):
-        start = _start_in(reader, workspace_id, record, heads[0])
-        if start and (nearest.base is None or leads_further(reader, start, nearest.commit)):
-            lost = f"It began on commits that its base no longer has, up to {start[:10]}. They are not shown."
-            return Fork(start, nearest.base, note=lost)
+    beyond = commits_beyond(reader.common_dir, (heads[0],), nearest.commit)
+    own_ref = BRANCHES + record.git.branch if record.git and record.git.branch else "HEAD"
+    reflogs = (_reflog(reader.common_dir, line.name, line.tip) for line in refs_to_recall(lines, record.base))
+    theirs = set(former_tips(set(beyond), reflogs, lambda: _reflog(checkout.admin_dir, own_ref, heads[0])))
+    # A branch that was deleted has left no reflog.
+    if (beyond or not lines) and all(line.name != record.base for line in lines):
+        start = _made_at(reader.common_dir, workspace_id, record.own_branch, record.base)
+        if start and not lines and merge_base(reader, heads[0], start) == start:
+            return Fork(start, None)
+        theirs.update(filter(None, [start]))
+    for commit in filter(theirs.__contains__, beyond):
+        if leads_further(reader, commit, nearest.commit):
+            note = f"It holds commits that its base no longer has, up to {commit[:10]}. They are not shown."
+            return Fork(commit, nearest.base, note=note)
     return Fork(nearest.commit, nearest.base)
 
 
-def _start_in(reader: RefReader, workspace_id: str, record: WorkspaceRecord, head: str) -> str | None:
-    """The commit of the base at which its branch was made, if HEAD still holds that."""
-    if not (record.base and record.own_branch):
-        return None
-    start = _made_at(reader.common_dir, workspace_id, record.own_branch, record.base)
-    return start if start and merge_base(reader, head, start) == start else None
+@lru_cache(_REMEMBERED_HISTORIES)
+def commits_beyond(common_dir: Path, heads: tuple[str, ...], start: str | None) -> list[str]:
+    """Newest first, and at most one more than `MAX_COMMITS`."""
+    if set(heads) <= {start}:
+        return []
+    options = ("--topo-order", f"--max-count={MAX_COMMITS + 1}")
+    return ask_git(common_dir, "rev-list", *options, *heads, "--not", *filter(None, [start]), "--").text.split()
 
 
-@lru_cache(_REMEMBERED_STARTS)
-def _made_at(common_dir: Path, _workspace_id: str, branch: str, base: str) -> str | None:
-    first = next(iter(read_reflog(common_dir, BRANCHES + branch)), None)
+@lru_cache(_REMEMBERED_REFLOGS)
+def _reflog(admin_dir: Path, ref: str, _tip: str) -> list[ReflogEntry]:
+    return read_reflog(admin_dir, ref)
+
+
+@lru_cache(_REMEMBERED_HISTORIES)
+def _made_at(common_dir: Path, _workspace_id: str, branch: str | None, base: str | None) -> str | None:
+    """The commit of its base at which a workspace's own branch began."""
+    first = next(iter(read_reflog(common_dir, BRANCHES + branch)), None) if branch and base else None
     source = first.message.removeprefix(CREATED_FROM) if first else ""
     return first.new if first and (source == "HEAD" or f"/{base}".endswith(f"/{source}")) else None
 

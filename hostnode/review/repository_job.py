@@ -7,7 +7,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.checkpoints.service import Checkpoints, has_task
 from stead.hostnode.git.fork_point import Line, base_lines, without_branch
 from stead.hostnode.observation.scheduler import Job
 from stead.hostnode.review.trials import Pair, Trials, Verdict
@@ -17,7 +17,7 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import SteadError
 from stead.messages.review import BASE, Conflict, Total
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import Origin, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import WorkspaceRecord
 
 MAX_RIVALS = 32  # other tasks whose changes meet those of one
 MAX_CHANGED_TASKS = 500
@@ -135,7 +135,7 @@ class ReviewJob(Job):
 
     def _judge(self, records: Records) -> Verdicts:
         verdicts: Verdicts = defaultdict(list)
-        tasks = {key: work for key, work in self._works.items() if _is_task(records[key]) and work.can_conflict}
+        tasks = {key: work for key, work in self._works.items() if has_task(records[key]) and work.can_conflict}
         if problem := self._why_not_all_compared(records, len(tasks)):
             for key in tasks:
                 verdicts[key].append(("", Verdict(problem=problem)))
@@ -164,7 +164,7 @@ class ReviewJob(Job):
             return f"More than {MAX_CHANGED_TASKS} tasks of this repository have changes, which is too many to compare."
         for key, record in records.items():
             is_unknown = key in self._failures or (not record.git and record.status is WorkspaceStatus.READY)
-            if is_unknown and _is_task(record):
+            if is_unknown and has_task(record):
                 return f"What the task at {record.path} has changed is not known."
         return ""
 
@@ -210,11 +210,6 @@ class ReviewJob(Job):
         conflicts = tuple(_listed(other, sorted(paths[other])) for other in in_order if paths[other])
         # An empty list would say that there are none.
         return work.total, conflicts or (None if problem else ()), problem[:_MAX_PROBLEM_CHARS]
-
-
-def _is_task(record: WorkspaceRecord) -> bool:
-    """Tasks are the desktop's. A host knows them as the worktrees that someone has made or asked for."""
-    return record.kind is WorkspaceKind.WORKTREE and record.origin is not Origin.ADOPTED
 
 
 def _listed(other: str, paths: list[str]) -> Conflict:

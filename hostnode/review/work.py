@@ -13,14 +13,13 @@ from stead.hostnode.git.fork_point import Line, merge_base
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.review.footprint import Footprint
-from stead.hostnode.review.forks import Fork, find_fork, heads_of
+from stead.hostnode.review.forks import MAX_COMMITS, Fork, commits_beyond, find_fork, heads_of
 from stead.hostnode.review.trees import Changes, Trees
 from stead.messages.errors import TooLarge
 from stead.messages.review import Total, total_of
 from stead.messages.workspace import GitState, WorkspaceRecord
 
 MAX_FILES = 10_000
-_MAX_COMMITS = 2000
 _REMEMBERED_BASES = 64
 _NO_CHANGES = Changes({}, set(), {}, set(), [])
 _NAMELESS = {
@@ -100,19 +99,19 @@ class Examiner:
         before = self._last and self._last.history
         if before and (before.heads, before.lines) == (heads, lines):
             return before
-        fork = find_fork(self._reader, self._id, record, heads, lines)
+        fork = find_fork(self._reader, self._id, self.checkout, record, heads, lines)
         if before and (before.heads, before.fork.start) == (heads, fork.start):
             return before._replace(lines=lines, fork=fork)
         commits, paths = ([], set()) if set(heads) <= {fork.start} else self._own_commits(heads, fork)
         return History(heads, lines, fork, frozenset(commits), frozenset(paths))
 
-    def _own_commits(self, heads: Sequence[str], fork: Fork) -> tuple[list[str], set[str]]:
-        hidden = () if fork.is_rootless else (f"^{fork.start}",)
-        listing = ask_git(self._reader.common_dir, "rev-list", f"--max-count={_MAX_COMMITS + 1}", *heads, *hidden, "--")
-        if len(commits := listing.text.split()) > _MAX_COMMITS:
-            raise TooLarge(f"It has more than {_MAX_COMMITS:,} commits of its own, which is too many to compare.")
+    def _own_commits(self, heads: tuple[str, ...], fork: Fork) -> tuple[list[str], set[str]]:
+        commits = commits_beyond(self._reader.common_dir, heads, None if fork.is_rootless else fork.start)
+        if len(commits) > MAX_COMMITS:
+            raise TooLarge(f"It has more than {MAX_COMMITS:,} commits of its own, which is too many to compare.")
+        listing = "".join(f"{commit}\n" for commit in commits).encode()
         options = ("--stdin", "-r", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
-        paths = set(ask_git(self._reader.common_dir, "diff-tree", *options, stdin=listing.stdout).fields)
+        paths = set(ask_git(self._reader.common_dir, "diff-tree", *options, stdin=listing).fields)
         _check_size(len(paths))
         return commits, paths
 

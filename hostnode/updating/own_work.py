@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from stead.hostnode.git.fork_point import Line, is_shallow, merge_base
-from stead.hostnode.git.reflog import ReflogEntry, read_reflog
+from stead.hostnode.git.former_tips import former_tips, refs_to_recall
+from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady, TooLarge
 
 MAX_COMMITS = 5000
 _LAYOUT = ("%H", "%P", "%T", "%an", "%ae", "%ad", "%B")
-_ARRIVALS = ("branch:", "reset:", "checkout:")
 _AMENDMENTS = (b"fixup! ", b"squash! ", b"amend! ")
 _TRAILER = re.compile(rb"[A-Za-z-]+-[Bb]y: ")
 
@@ -39,7 +39,9 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     """`lines` are what it may have forked from. What they once held is not its own either."""
     beyond = commits_between(worktree, worktree.head, [onto])
     others = [tip for tip in dict.fromkeys(line.tip for line in lines) if tip != onto] if beyond else []
-    others += _former_tips(worktree, [line.name for line in lines], {commit.id for commit in beyond})
+    checkout = worktree.checkout
+    reflogs = (read_reflog(checkout.common_dir, line.name) for line in refs_to_recall(lines, worktree.record.base))
+    others += former_tips({each.id for each in beyond}, reflogs, lambda: read_reflog(checkout.admin_dir, worktree.ref))
     commits = commits_between(worktree, worktree.head, [onto, *others]) if others else beyond
     own = {commit.id for commit in commits}
     below = {parent for commit in commits for parent in commit.parents} - own if commits else {worktree.head}
@@ -85,29 +87,3 @@ def commits_between(worktree: Worktree, tip: str, excluded: Sequence[str]) -> li
         author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
         commits.append(Commit(commit.strip(), tuple(parents.split()), tree, author, message))
     return commits
-
-
-def _former_tips(worktree: Worktree, names: Sequence[str], among: set[str]) -> list[str]:
-    """Those that a rewritten base has dropped. Not one that the task had first, as after a landing that was undone."""
-    refs = [name for name in names if name.startswith("refs/")]
-    if not (among and refs):
-        return []
-    own = read_reflog(worktree.checkout.admin_dir, worktree.ref)
-    firsts = {entry.new: entry for entry in reversed(own)}
-    held_since_s: dict[str, int] = {}
-    for ref in refs:
-        for entry in read_reflog(worktree.checkout.common_dir, ref):
-            # A clone notes no first value, which then shows only as what the first fetch replaced.
-            for commit, time_s in ((entry.old, 0), (entry.new, entry.time_s)):
-                if commit in among:
-                    held_since_s.setdefault(commit, time_s)
-    return [
-        commit
-        for commit, since_s in held_since_s.items()
-        if own and ((first := firsts.get(commit)) is None or (_is_arrival(first) and since_s <= first.time_s))
-    ]
-
-
-def _is_arrival(entry: ReflogEntry) -> bool:
-    """The branch went to a commit that was there before."""
-    return entry.message.startswith(_ARRIVALS) or entry.message.endswith(("Fast-forward", entry.new))

@@ -145,3 +145,11 @@ def test_a_refresh_does_not_wait_for_ever_for_a_merge_driver(new, repo, desk, tm
         assert (one.conflicts(), two.conflicts()) == (None, None)
     (tmp_path / "go").touch()
     assert desk.review.conflicts(one.id).pairs == (ConflictPair(one.id, two.id, ("a",)),)
+
+
+def test_a_checkout_is_a_rival_only_once_it_has_a_task(new, repo, desk, project):
+    one = new("one", {"a": "one\n"})
+    (repo / "a").write_text("here\n")
+    assert one.conflicts() == {}
+    here = Task.new(desk, project, "here", in_place=True)
+    assert one.conflicts() == {here.id: ["a"]}

@@ -75,8 +75,11 @@ def test_a_stacked_task_outlives_a_rewritten_or_deleted_base(new, desk):
     parent.commit({"a": edited(at1="parent")})
     child = new("child", {"mine": "1\n"}, base="parent")
     assert (child.changed(), child.diff().base, child.diff().notes) == (["mine"], "refs/heads/parent", ())
+    first = parent.git("rev-parse", "HEAD")
+    child.git("merge", parent.commit({"later": "1\n"}))
     parent.git("commit", "--amend", "--message", "Reworded")
     assert child.changed() == ["mine"]
+    child.git("reset", "--keep", first)
     parent.git("switch", "--detach")
     parent.git("branch", "-D", "parent")
     assert child.changed() == ["mine"]
@@ -151,3 +154,19 @@ def test_what_a_checkpoint_leaves_out_is_named(new):
     other.write({"huge": "1\n"})
     assert other.conflicts() is None
     assert "'huge', which is left out" in other.mirrored.review_problem
+
+
+def test_a_folder_that_comes_back_is_seen(new):
+    task = new("t")
+    (task.path / "lib").rename(task.path.parent / "away")
+    assert task.diff().total == Total(2, 0, 18)
+    (task.path.parent / "away/c").write_text("1\n")
+    (task.path.parent / "away").rename(task.path / "lib")
+    assert task.diff().total == Total(1, 1, 9)
+
+
+def test_commits_that_were_moved_from_main_to_a_branch_are_its_own(new, repo):
+    commit(repo, {"mine": "1\n"})
+    git(repo, "branch", "moved")
+    git(repo, "reset", "--hard", "HEAD~")
+    assert new("t", branch="moved").changed() == ["mine"]
