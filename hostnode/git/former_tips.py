@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from stead.hostnode.git.fork_point import Line
 from stead.hostnode.git.reader import REMOTES
-from stead.hostnode.git.reflog import ReflogEntry
+from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry
 
 _ARRIVALS = ("branch:", "reset:", "checkout:")
 
@@ -32,6 +32,12 @@ def former_tips(
         for commit, since_s in held_since_s.items()
         if own and ((first := firsts.get(commit)) is None or (_is_arrival(first) and since_s <= first.time_s))
     ]
+
+
+def made_at(own: Sequence[ReflogEntry], base: str) -> str | None:
+    """The commit of its base at which the branch with this reflog began. A deleted base leaves no other trace."""
+    source = own[0].message.removeprefix(CREATED_FROM) if own else ""
+    return own[0].new if own and (source == "HEAD" or f"/{base}".endswith(f"/{source}")) else None
 
 
 def _is_arrival(entry: ReflogEntry) -> bool:

@@ -11,6 +11,7 @@ _WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--
 _LAYOUT = ("-z", "--date=raw", "--format=%H%n%gn <%ge>%n%gD%n%gs")
 _ENTRY = re.compile(r"([0-9a-f]+)\n(.*)\n.*@\{([0-9]+) ([-+][0-9]+)\}\n((?s:.*))")
 CREATED_FROM = "branch: Created from "  # begins the message of the first entry of a branch
+_BIRTHS = (CREATED_FROM, "clone: from ")
 _BEFORE_ANY_ENTRY = 100_000_000  # the smallest number that git takes for a time, and not for a count
 
 
@@ -35,7 +36,8 @@ def read_reflog(admin_dir: Path, ref: str) -> list[ReflogEntry]:
         if not (match := _ENTRY.fullmatch(record)):
             raise GitFailed(f"git gave a reflog entry that Stead does not understand: {record[:200]!r}.")
         new, identity, time_s, zone, message = match.groups()
-        old = entries[-1].new if entries else _value_before(admin_dir, ref, new)
+        is_birth = message.startswith(_BIRTHS)
+        old = entries[-1].new if entries else None if is_birth else _value_before(admin_dir, ref, new)
         entries.append(ReflogEntry(old, new, identity, int(time_s), zone, message))
     return entries
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import Line, is_shallow, leads_further, merge_base, nearest_fork
-from stead.hostnode.git.former_tips import former_tips, refs_to_recall
+from stead.hostnode.git.former_tips import former_tips, made_at, refs_to_recall
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
+from stead.hostnode.git.reflog import ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import NotReady
 from stead.messages.workspace import WorkspaceRecord
@@ -88,9 +88,7 @@ def _reflog(admin_dir: Path, ref: str, _tip: str) -> list[ReflogEntry]:
 @lru_cache(_REMEMBERED_HISTORIES)
 def _made_at(common_dir: Path, _workspace_id: str, branch: str | None, base: str | None) -> str | None:
     """The commit of its base at which a workspace's own branch began."""
-    first = next(iter(read_reflog(common_dir, BRANCHES + branch)), None) if branch and base else None
-    source = first.message.removeprefix(CREATED_FROM) if first else ""
-    return first.new if first and (source == "HEAD" or f"/{base}".endswith(f"/{source}")) else None
+    return made_at(read_reflog(common_dir, BRANCHES + branch), base) if branch and base else None
 
 
 def _empty_tree(common_dir: Path) -> str:

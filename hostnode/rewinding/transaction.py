@@ -63,14 +63,15 @@ class Transaction:
             with checked_by(lambda: None):
                 self.take_back()
 
-    def carry_out(self, changes: Changes, *, has_new_index: bool, verify: Callable[[], object] = lambda: None) -> None:
-        """`verify` runs once the files are in place, and refuses by raising."""
+    def carry_out(self, changes: Changes, *, has_new_index: bool, settle: Callable[[], None] | None = None) -> None:
+        """`settle` runs once the files are in place, and not the index's refresh. It refuses by raising."""
         write_record(self._record, changes)
         changes.files.carry_out()
         changes.admin_files.carry_out()
-        if has_new_index:
+        if settle:
+            settle()
+        elif has_new_index:
             index.refresh(self._checkout, self.index_draft)
-        verify()
         if has_new_index:
             self._keep_old_index()
             self.index_draft.replace(self._index)

@@ -5,20 +5,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Followed, Refreshes
-from stead.hostnode.git.default_branch import upstream_of
-from stead.hostnode.git.fork_point import Line, merge_base, nearest_fork
-from stead.hostnode.git.reader import BRANCHES, REMOTES, short_name
+from stead.hostnode.git.fork_point import Line
+from stead.hostnode.git.reader import short_name
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
-from stead.hostnode.updating.integration import Attempt, Integrated, Integration
+from stead.hostnode.updating.choosing import base_and_twin, choose_onto
+from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
-from stead.hostnode.updating.parking import resets_to_unpark
+from stead.hostnode.updating.parking import resets_to_unpark, unpark
 from stead.hostnode.updating.resolving import leave_conflict
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.errors import InvalidInput, SteadError, UnknownRef
+from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.updating import FetchBases, Update, Updated
 from stead.messages.workspace import WorkspaceKind
@@ -46,7 +48,7 @@ class Updates:
         wanted: dict[Followed, None] = {}
         for workspace_id in verb.workspace_ids:
             with suppress(SteadError):  # its update says why
-                lines = _base_and_twin(Worktree(self._catalog, workspace_id))
+                lines = base_and_twin(Worktree(self._catalog, workspace_id))
                 wanted |= dict.fromkeys(filter(None, (bases.copy_for_base(line.name) for line in lines)))
         refreshes = self._refreshes_of(verb.repository_id)
         return [
@@ -61,90 +63,51 @@ class Updates:
         if (record := self._catalog.record(verb.id)).kind is not WorkspaceKind.WORKTREE:
             raise InvalidInput(f"{record.path} is a {record.kind}, and only a worktree has a base.", hint="stead ls")
         call.stage("merge" if verb.merge else "rebase")
+        try:
+            return self._bring_base_in(verb)
+        finally:
+            self._catalog.observer.look_now(verb.id)
+
+    def _bring_base_in(self, verb: Update) -> Updated:
         notes = self._unpark(verb.id)
         worktree = self._integration.worktree(verb.id)
-        onto, notes = _choose_onto(worktree, notes)
-        name = short_name(onto.name)
+        lines = base_and_twin(worktree)
+        onto, remarks = choose_onto(worktree, lines)
         commits = worktree.reader.ahead_behind(worktree.head, onto.tip)[1]
-        updated = partial(Updated, verb.id, name, worktree.head, commits=commits)
-        # What the base once had is left behind, but no commit that another branch has given the task.
-        lines = [Line(line.name, onto.tip) for line in _base_and_twin(worktree)]
-
-        def step(attempt: Attempt) -> Integrated:
-            return attempt.merge_base_in() if verb.merge else attempt.rebase(lines)
-
+        updated = Updated(verb.id, onto.short_name, worktree.head, worktree.head, commits, notes=[*notes, *remarks])
         try:
-            done = self._integration.run(verb.id, onto.tip, name, "update", step)
+            done = self._integration.run(
+                verb.id,
+                onto,
+                "update",
+                lambda attempt: attempt.merge_base_in() if verb.merge else attempt.rebase(lines),
+            )
         except Conflicting as conflict:
             if not (verb.resolve and conflict.remedy is Remedy.SOLVING):
                 conflict.hint = conflict.hint_for(verb.name, merge=verb.merge)
                 raise
         else:
-            return updated(done.head, checkpoint=done.checkpoint, notes=[*notes, *done.notes])
+            return replace(updated, head=done.head, checkpoint=done.checkpoint, notes=[*updated.notes, *done.notes])
+        return self._leave_conflict(verb, onto, lines, updated)
+
+    def _leave_conflict(self, verb: Update, onto: Line, lines: list[Line], updated: Updated) -> Updated:
         worktree = self._integration.worktree(verb.id)
-        left = leave_conflict(self._checkpoints, worktree, onto.tip, name, lines, merge=verb.merge)
-        steps = []
-        if left.operation:
-            again = pasteable("stead update", verb.name, merge=verb.merge)
-            steps = [
-                f"Solve the conflicts in {worktree.path}, `git add` them, and run: git {left.operation} --continue",
-                *[f"Your uncommitted work waits in the last commits. To take it out again, then run: {again}"]
-                * left.has_parked,
-                f"To go back instead: {pasteable('stead rewind', verb.name, left.checkpoint)}",
-            ]
-        else:
-            self._unpark(verb.id)
-        self._catalog.observer.look_now(verb.id)
+        left = leave_conflict(self._checkpoints, worktree, onto, lines, merge=verb.merge)
         head = worktree.ask("rev-parse", "HEAD").text
-        return updated(
-            head, checkpoint=left.checkpoint, conflicts=left.paths[:_LISTED_CONFLICTS], next_steps=steps, notes=notes
-        )
+        updated = replace(updated, head=head, checkpoint=left.checkpoint, conflicts=left.paths[:_LISTED_CONFLICTS])
+        if left.operation is None:
+            return updated
+        steps = [f"Solve the conflicts in {worktree.path}, `git add` them, and run: git {left.operation} --continue"]
+        if left.has_parked:
+            again = pasteable("stead update", verb.name, merge=verb.merge)
+            steps.append(f"Your uncommitted work waits in commits of its own. To take it out, then run: {again}")
+        steps.append(f"To go back instead: {pasteable('stead rewind', verb.name, left.checkpoint)}")
+        return replace(updated, next_steps=steps)
 
     def _unpark(self, workspace_id: str) -> list[str]:
         worktree = self._integration.worktree(workspace_id)
         if not (resets := resets_to_unpark(worktree)):
             return []
         self._checkpoints.take(workspace_id, "update")
-        for mode, commit in resets:
-            worktree.git("reset", "--quiet", "--no-recurse-submodules", mode, commit, "--", locks=worktree.head_locks)
-        self._catalog.observer.look_now(workspace_id)
+        unpark(worktree, resets)
         return ["The work that waited in commits is uncommitted again."]
-
-
-def _base_and_twin(worktree: Worktree) -> list[Line]:
-    """The twin is the base's upstream, or the local branch whose upstream it is."""
-    if not (lines := worktree.base_lines()):
-        raise UnknownRef(
-            f"{worktree.path} has no base, and its repository no default branch.",
-            hint=worktree.hint("remote set-head --auto origin"),
-        )
-
-    def follows(local: Line, other: Line) -> bool:
-        if not (local.name.startswith(BRANCHES) and other.name.startswith(REMOTES)):
-            return False
-        upstream = upstream_of(short_name(local.name), worktree.reader.settings())
-        # A branch that another task made from origin/main follows that, and is no copy of it.
-        return upstream == (worktree.reader.target(other.name) or other.name) and upstream.endswith(
-            f"/{short_name(local.name)}"
-        )
-
-    base = lines[0]
-    return [base, *[line for line in lines[1:] if follows(base, line) or follows(line, base)][:1]]
-
-
-def _choose_onto(worktree: Worktree, notes: list[str]) -> tuple[Line, list[str]]:
-    """The one of the two that the task sits on, or the remote's if that has all of it and more."""
-    lines = _base_and_twin(worktree)
-    onto = nearest_fork(worktree.reader, [worktree.head], lines).base or lines[0]
-    if (remote := next((line for line in lines if line.name.startswith(REMOTES)), onto)).tip != onto.tip:
-        common = merge_base(worktree.reader, onto.tip, remote.tip)
-        if common == onto.tip:
-            return remote, notes
-        if common != remote.tip:
-            notes = [
-                *notes,
-                f"{short_name(onto.name)} and {short_name(remote.name)} have diverged. It follows the first.",
-            ]
-    if not onto.name.startswith((BRANCHES, REMOTES)):
-        notes = [*notes, "Its base is a fixed commit, and no branch that moves."]
-    return onto, notes

@@ -74,7 +74,10 @@ def make_commit(
 
 
 def trees_of(worktree: Worktree, *commits: str) -> list[str]:
-    return worktree.ask("rev-parse", *(f"{commit}^{{tree}}" for commit in commits)).text.split()
+    if unknown := [commit for commit in dict.fromkeys(commits) if commit not in worktree.trees]:
+        found = worktree.ask("rev-parse", *(f"{commit}^{{tree}}" for commit in unknown)).text.split()
+        worktree.trees.update(zip(unknown, found, strict=True))
+    return [worktree.trees[commit] for commit in commits]
 
 
 def _parent_options(parents: Sequence[str]) -> list[str]:

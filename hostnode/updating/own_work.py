@@ -3,15 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from stead.hostnode.git.fork_point import Line, is_shallow, merge_base
-from stead.hostnode.git.former_tips import former_tips, refs_to_recall
+from stead.hostnode.git.former_tips import former_tips, made_at, refs_to_recall
+from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady, TooLarge
 
 MAX_COMMITS = 5000
+REBASED_ONTO = "stead rebase (pick): onto "  # in reflogs
 _LAYOUT = ("%H", "%P", "%T", "%an", "%ae", "%ad", "%B")
 _AMENDMENTS = (b"fixup! ", b"squash! ", b"amend! ")
 _TRAILER = re.compile(rb"[A-Za-z-]+-[Bb]y: ")
@@ -32,16 +35,14 @@ class Commit(NamedTuple):
 class OwnWork(NamedTuple):
     commits: list[Commit]  # parents first, with merges
     fork: str  # the newest commit below HEAD that is somebody else's
-    is_all: bool  # HEAD has nothing else that the new base lacks
+    others: int  # how many commits of other people's HEAD has, and the new base lacks
 
 
 def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     """`lines` are what it may have forked from. What they once held is not its own either."""
     beyond = commits_between(worktree, worktree.head, [onto])
     others = [tip for tip in dict.fromkeys(line.tip for line in lines) if tip != onto] if beyond else []
-    checkout = worktree.checkout
-    reflogs = (read_reflog(checkout.common_dir, line.name) for line in refs_to_recall(lines, worktree.record.base))
-    others += former_tips({each.id for each in beyond}, reflogs, lambda: read_reflog(checkout.admin_dir, worktree.ref))
+    others += _dropped_by_base(worktree, lines, beyond) if beyond else []
     commits = commits_between(worktree, worktree.head, [onto, *others]) if others else beyond
     own = {commit.id for commit in commits}
     below = {parent for commit in commits for parent in commit.parents} - own if commits else {worktree.head}
@@ -54,7 +55,7 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     if len(commits) > MAX_COMMITS:
         raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and {worktree.path} has more.", hint="")
     fork = below.pop() if len(below) == 1 else worktree.ask("merge-base", worktree.head, onto, *others).text
-    return OwnWork(commits, fork, len(commits) == len(beyond))
+    return OwnWork(commits, fork, len(beyond) - len(commits))
 
 
 def summary_of(commits: Sequence[Commit]) -> bytes:
@@ -86,4 +87,26 @@ def commits_between(worktree: Worktree, tip: str, excluded: Sequence[str]) -> li
         commit, parents, tree, name, email, date = map(os.fsdecode, words)
         author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
         commits.append(Commit(commit.strip(), tuple(parents.split()), tree, author, message))
+        worktree.trees[commit.strip()] = tree
     return commits
+
+
+def _dropped_by_base(worktree: Worktree, lines: Sequence[Line], beyond: Sequence[Commit]) -> list[str]:
+    common_dir, record = worktree.checkout.common_dir, worktree.record
+    own = cache(lambda: read_reflog(worktree.checkout.admin_dir, worktree.ref))
+    ids = {commit.id for commit in beyond}
+    reflogs = (read_reflog(common_dir, line.name) for line in refs_to_recall(lines, record.base))
+    dropped = former_tips(ids, reflogs, own)
+    if record.base and record.own_branch and all(line.name != record.base for line in lines):
+        dropped += ids & {made_at(read_reflog(common_dir, BRANCHES + record.own_branch), record.base)}
+    if not dropped:
+        return []
+    # A rebase here notes only its last commit in the reflog. Those before it are the task's all the same.
+    parents = {commit.id: commit.parents for commit in beyond}
+    for entry in own():
+        if (onto := entry.message.removeprefix(REBASED_ONTO)) != entry.message:
+            commit = entry.new
+            while commit != onto and parents.get(commit):
+                ids.discard(commit)
+                commit = parents[commit][0]
+    return [commit for commit in dropped if commit in ids]

@@ -26,7 +26,7 @@ def park(worktree: Worktree, untracked: Sequence[str]) -> list[str]:
             commits.append(worktree.git("commit-tree", "--no-gpg-sign", "-p", commits[-1], "-m", subject, tree).text)
             last_tree = tree
     if commits[1:]:
-        move = ("update-ref", "-m", "commit: uncommitted work", "HEAD", commits[-1], worktree.head)
+        move = ("update-ref", "-m", "stead update: keep uncommitted work", "HEAD", commits[-1], worktree.head)
         worktree.git(*move, locks=worktree.head_locks)
     return commits[1:]
 
@@ -34,7 +34,7 @@ def park(worktree: Worktree, untracked: Sequence[str]) -> list[str]:
 def resets_to_unpark(worktree: Worktree) -> list[tuple[str, str]]:
     """The mode and the commit of each `git reset` that makes it uncommitted again. None of them writes a file."""
     listing = ("rev-list", "--max-count=2", "--first-parent", "--no-commit-header", "--format=%P%x00%s")
-    commits = [line.split("\0") for line in worktree.ask(*listing, worktree.head, "--").text.split("\n")]
+    commits = [line.split("\0") for line in worktree.ask(*listing, "HEAD", "--").text.split("\n")]
     resets = []
     for mode, subject in (("--mixed", _UNSTAGED), ("--soft", _STAGED)):
         if commits and commits[0][1:] == [subject] and len(commits[0][0].split()) == 1:
@@ -48,3 +48,9 @@ def require_none_parked(worktree: Worktree) -> None:
             f"The last commit in {worktree.path} only holds its uncommitted work for an update. Finish that first.",
             hint=f"stead update {worktree.id[:8]}",
         )
+
+
+def unpark(worktree: Worktree, resets: Sequence[tuple[str, str]]) -> None:
+    for mode, commit in resets:
+        command = ("reset", "--quiet", "--no-recurse-submodules", mode, commit, "--")
+        worktree.git(*command, env={"GIT_REFLOG_ACTION": "stead update"}, locks=worktree.head_locks)

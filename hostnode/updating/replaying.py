@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from stead.hostnode.callers.acting import callers_environment
@@ -58,24 +59,22 @@ class Replay:
     def _pick_all(self) -> Iterator[Pick]:
         """As in git, a commit that the base has already is dropped, and one that began empty is kept."""
         commits = [commit for commit in self._work.commits if len(commit.parents) < 2]
-        known = {commit.id: commit.tree for commit in self._work.commits}
-        asked = list({self._onto, *(parent for commit in commits for parent in commit.parents)} - set(known))
-        known |= zip(asked, trees_of(self._worktree, *asked), strict=True)
-        tree, applied = known[self._onto], self._applied_already() if len(commits) > 1 else None
+        asked = [self._onto, *(parent for commit in commits for parent in commit.parents)]
+        known = dict(zip(asked, trees_of(self._worktree, *asked), strict=True))
+        tree = known[self._onto]
         for commit in commits:
             raise_if_cancelled()
             before = known[commit.parents[0]] if commit.parents else None
             if commit.tree == before:
                 yield Pick(commit, tree)
-            elif commit.id not in (applied or ()):
-                trial = Trial(commit.tree, ()) if before == tree else self._pick(commit, tree)
-                if not trial.is_clean and applied is None and commit.id in self._applied_already():
-                    continue
-                if not trial.is_clean:
-                    what = f'The commit {commit.id[:8]} "{commit.subject[:72]}" conflicts with {self._name}'
-                    raise Conflicting.at(trial.conflicts, what)
-                if trial.tree != tree:
-                    yield Pick(commit, tree := trial.tree)
+                continue
+            trial = Trial(commit.tree, ()) if before == tree else self._pick(commit, tree)
+            if trial == Trial(tree, ()) or commit.id in self._applied_already:
+                continue
+            if not trial.is_clean:
+                what = f'The commit {commit.id[:8]} "{commit.subject[:72]}" conflicts with {self._name}'
+                raise Conflicting.at(trial.conflicts, what)
+            yield Pick(commit, tree := trial.tree)
 
     def _pick(self, commit: Commit, tree: str) -> Trial:
         worktree = self._worktree
@@ -84,6 +83,7 @@ class Replay:
             return merge_trees(worktree, stand_in(worktree, empty, []), tree, commit.tree)
         return trial_merge(worktree.path, stand_in(worktree, tree, commit.parents), commit.id, lane=Lane.EXTERNAL)
 
+    @cached_property
     def _applied_already(self) -> set[str]:
         """Those whose very patch the base has, even if it has changed those lines again since."""
         span = f"{self._onto}...{self._worktree.head}"

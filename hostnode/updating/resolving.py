@@ -10,11 +10,11 @@ from stead.hostnode.git.fork_point import Line
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.updating.carrying import changes_between, occupants
+from stead.hostnode.updating.committing import merge_title
 from stead.hostnode.updating.hooks import require_approved
-from stead.hostnode.updating.integration import merge_title
 from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.own_work import own_work
-from stead.hostnode.updating.parking import park
+from stead.hostnode.updating.parking import park, resets_to_unpark, unpark
 from stead.hostnode.updating.worktree import Worktree
 
 _HOOKS = ("pre-rebase", "prepare-commit-msg", "post-checkout", "post-commit", "post-rewrite", "post-merge")
@@ -45,28 +45,31 @@ class Unresolved(NamedTuple):
 
 
 def leave_conflict(
-    checkpoints: Checkpoints, worktree: Worktree, onto: str, name: str, lines: Sequence[Line], *, merge: bool
+    checkpoints: Checkpoints, worktree: Worktree, onto: Line, lines: Sequence[Line], *, merge: bool
 ) -> Unresolved:
     require_approved(worktree, *_HOOKS)
-    fork = own_work(worktree, onto, lines).fork
-    untracked = _untracked_in_the_way(worktree, onto, None if merge else fork)
+    fork, title = own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
+    untracked = _untracked_in_the_way(worktree, onto.tip, None if merge else fork)
     worktree.git("var", "GIT_COMMITTER_IDENT")
-    with undoing_on_failure(checkpoints, worktree.id, "update") as way_back:
-        worktree.guard = way_back.guard
+    with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
         parked = park(worktree, untracked)
         if not merge:
-            result = _run(worktree, *_REBASE, "--merge", "--onto", onto, fork)
+            result = _run(worktree, *_REBASE, "--merge", "--onto", onto.tip, fork)
         elif parked:  # they must come after the merge
-            steps = [f"merge {onto} # {merge_title(worktree, name)}", *(f"pick {commit}" for commit in parked)]
+            steps = [f"merge {onto.tip} # {title}", *(f"pick {commit}" for commit in parked)]
             result = _run(worktree, *_REBASE, "--interactive", worktree.head, steps=steps)
         else:
-            result = _run(worktree, *_MERGE, "-m", merge_title(worktree, name), onto)
+            result = _run(worktree, *_MERGE, "-m", title, onto.tip)
         paths = [*dict.fromkeys(row.partition("\t")[2] for row in worktree.ask("ls-files", "-z", "--unmerged").fields)]
-        operation = operation_in(worktree.checkout)
-        if result.code and not (operation and (paths or b"CONFLICT" in result.stdout)):
-            raise failure(["merge" if merge else "rebase"], result)
-    worktree.guard = ()
-    return Unresolved(way_back.checkpoint.id, operation and operation.name, paths, bool(parked))
+        refusal = failure(["merge" if merge else "rebase"], result)
+        if not (operation := operation_in(worktree.checkout)):
+            unpark(worktree, resets_to_unpark(worktree))
+        elif not (paths or b"CONFLICT" in result.stdout):
+            raise refusal
+    # Git never began, perhaps because of a write just now, which going back to the checkpoint would take away.
+    if result.code and not operation:
+        raise refusal
+    return Unresolved(way_back.checkpoint.id, operation.name if operation else None, paths, bool(parked))
 
 
 def _untracked_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> list[str]:

@@ -11,10 +11,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from stead.hostnode.git import filters
+from stead.hostnode.git import filters, hookless
 from stead.hostnode.git.command import Lane, git, settings_environment
 from stead.hostnode.git.profiles import Profile
 from stead.hostnode.machine.disk import stat_if_there
+from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
 from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile, blob_id
 from stead.hostnode.rewinding.transaction import Transaction
@@ -23,7 +24,7 @@ from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed
 
 _PATHS_AT_ONCE = 200
-_ELSEWHERE = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
+_QUIETLY = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
 
 
 class Switch:
@@ -34,11 +35,18 @@ class Switch:
         self._carried = carried
         self._transaction = Transaction(home, worktree.id, worktree.checkout, worktree.reader)
         self._draft = {"GIT_INDEX_FILE": str(self._transaction.index_draft)}
+        self._noted_s: dict[str, int] | None = None  # when each new file last changed, if the index has that for all
 
     def run(self, commit: str, reason: str, verify: Callable[[Mapping[str, str]], None] | None = None) -> None:
         """`verify` sees the new files, and with its variables the new index. It refuses by raising."""
         worktree, carried = self._worktree, self._carried
         before = Position(worktree.branch, worktree.head)
+
+        def settle() -> None:
+            self._refresh_index()
+            if verify:
+                verify(self._draft)
+
         with self._transaction.begun(reason, locks_index=True, standing_in="") as changes:
             if Position(*worktree.reader.head(worktree.checkout)) != before:
                 raise WrittenMeanwhile([])
@@ -46,7 +54,8 @@ class Switch:
             submodules = self._draft_all(changes.files)
             branch = BranchMove(worktree.branch, worktree.head, commit) if worktree.branch else None
             changes.head = HeadMove(before, Position(worktree.branch, commit), branch)
-            self._transaction.carry_out(changes, has_new_index=True, verify=lambda: verify and verify(self._draft))
+            with hookless.throughout(worktree.awaits_approval):
+                self._transaction.carry_out(changes, has_new_index=True, settle=settle)
         for path, (old, new) in carried.files.items():
             with suppress(OSError):  # git takes a submodule without a folder for deleted
                 if old.mode == GITLINK and not new.exists:
@@ -76,10 +85,25 @@ class Switch:
         for path, old in present.items():
             if not carried.files[path].new.is_file:
                 swap.remove(path, old)
+        written_s = {}
         for path, (_, new) in carried.files.items():
-            if new.is_file and os.path.lexists(folder / path):
+            if new.is_file and (seen := stat_if_there(folder / path)):
+                written_s[path] = int(seen.st_ctime)
                 swap.adopt(path, present.get(path), folder / path)
+        self._noted_s = None if first or last or lacking else written_s
         return {path for path, (_, new) in carried.files.items() if new.mode == GITLINK and (folder / path).is_dir()}
+
+    def _refresh_index(self) -> None:
+        """Moving a file changes a time that git has noted, and that it compares in whole seconds."""
+        worktree = self._worktree
+        if self._noted_s is None or len(self._noted_s) > _PATHS_AT_ONCE:
+            index.refresh(worktree.checkout, self._transaction.index_draft)
+        elif stale := [
+            f":(literal){path}"
+            for path, noted_s in self._noted_s.items()
+            if (seen := stat_if_there(worktree.path / path)) and int(seen.st_ctime) != noted_s
+        ]:
+            git(worktree.path, "add", "--refresh", "--", *stale, profile=_QUIETLY, env=self._draft, ok_codes=None)
 
     def _present_files(self) -> dict[str, str]:
         """The id of the very bytes of each file that will be replaced, once it is sure that the capture has them."""
@@ -112,4 +136,4 @@ class Switch:
         if moved := filters.moved({key: values[-1] for key, values in worktree.settings.items()}):
             environment |= settings_environment(moved) | {filters.FOLDER_VARIABLE: str(worktree.path)}
         stdin = os.fsencode("".join(f"{path}\0" for path in paths))
-        git(worktree.path, *args, profile=_ELSEWHERE, lane=Lane.EXTERNAL, stdin=stdin, env=environment)
+        git(worktree.path, *args, profile=_QUIETLY, lane=Lane.EXTERNAL, stdin=stdin, env=environment)

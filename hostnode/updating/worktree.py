@@ -1,6 +1,7 @@
 """A checkout whose commits are about to change, and git as its user would run it there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class Worktree:
         self.path = self.checkout.path
         self.reader = catalog.reader(self.checkout.common_dir)
         self.guard: Sequence[int] = ()
+        self.trees: dict[str, str] = {}  # of the commits that were read so far
         if self.checkout.is_bare:
             raise NotReady(f"{self.path} is a bare repository, which has no files.")
         if self.record.status is not WorkspaceStatus.READY:
@@ -60,6 +62,9 @@ class Worktree:
     @cached_property
     def settings(self) -> Settings:
         """Its own, which may differ from the repository's by `config.worktree` or an include for one branch."""
+        shared = self.reader.settings()
+        if not any(key.startswith(("includeif.", "extensions.worktreeconfig")) for key in shared):
+            return shared
         settings: Settings = {}
         for entry in parse_config(self.ask("config", "--list", "--show-origin", "-z").stdout):
             settings.setdefault(entry.key, []).append(entry.value)
@@ -78,6 +83,15 @@ class Worktree:
     def hooks_folder(self) -> Path:
         configured = self.setting("core.hooksPath")
         return self.path / expand_home(configured) if configured else self.checkout.common_dir / "hooks"
+
+    @contextmanager
+    def guarded_by(self, guard: Sequence[int]) -> Iterator[None]:
+        """Each git meanwhile inherits it."""
+        self.guard = guard
+        try:
+            yield
+        finally:
+            self.guard = ()
 
     def hint(self, words: str) -> str:
         return f"git -C {quoted(self.path)} {words}"

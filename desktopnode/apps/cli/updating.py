@@ -116,7 +116,8 @@ def _tell(name: str, result: Updated) -> None:
     elif result.head == result.old_head:
         output.say(f"{name} is up to date with {result.base}.")
     else:
-        output.say(f"Updated {name} with {wording.counted(result.commits, 'commit')} from {result.base}.")
+        gained = f", which brought {wording.counted(result.commits, 'commit')}" if result.commits else ""
+        output.say(f"Updated {name} to {result.base}{gained}.")
     for line in (*result.notes, *result.next_steps):
         output.say(line)
 

@@ -34,6 +34,7 @@ def test_the_target_can_be_fast_forwarded_and_a_repeat_changes_nothing(diverged,
     old, main = diverged.git("rev-parse", "HEAD", "main").split()
     head = diverged.integrate(strategy)
     assert (diverged.read("a"), diverged.read("b")) == (lines(l1="task", l12="base"), "base\n")
+    diverged.git("diff-files", "--quiet")
     assert diverged.status() == [] and diverged.git("rev-parse", "task") == head
     if strategy == "rebase":
         assert diverged.subjects() == ["First", "Second"]
@@ -111,7 +112,8 @@ def test_what_a_rewritten_base_dropped_does_not_come_back(host, repo, strategy):
 
 def test_commits_that_the_base_took_from_the_task_and_gave_up_stay_its_own(diverged):
     diverged.integrate("rebase")
-    git(diverged.repo, "merge", "--ff-only", "task")
+    for commit_name in ("task~", "task"):
+        git(diverged.repo, "merge", "--ff-only", commit_name)
     git(diverged.repo, "reset", "--hard", "HEAD~2")
     commit(diverged.repo, {"more": "more\n"})
     diverged.integrate("rebase")
@@ -127,6 +129,16 @@ def test_commits_of_an_upstream_that_is_ahead_are_not_the_tasks(host, repo, tmp_
     commit(task.path, {"own": "own\n"}, "Own")
     task.integrate(strategy)
     assert task.git("diff", "--name-only", "main") == "own" and "Theirs" not in task.subjects()
+
+
+def test_a_task_on_a_branch_that_was_squashed_and_deleted_brings_its_own_work_alone(diverged):
+    commit(diverged.path, {"a": lines(l1="again")})
+    stacked = BasedTask(diverged.host, diverged.repo, "stacked", base="task")
+    commit(stacked.path, {"own": "own\n"}, "Own")
+    git(diverged.repo, "merge", "--ff-only", diverged.integrate("squash"))
+    diverged.git("switch", "--detach")
+    diverged.git("branch", "-D", "task")
+    assert "Left behind 3 commits" in stacked.update().notes[0] and stacked.subjects() == ["Own"]
 
 
 def test_a_detached_head_is_what_moves(diverged):

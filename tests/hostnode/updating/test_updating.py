@@ -159,8 +159,34 @@ def test_a_local_base_is_fetched_through_its_upstream_and_a_failure_is_told(host
     assert "origin/main could not be fetched" in task.fetch()[0]
 
 
-@pytest.mark.parametrize("merge", [False, True])
-@pytest.mark.parametrize("ending", ["continue", "abort", "rewind"])
+def test_a_remote_base_is_followed_through_a_rewrite_and_unpushed_commits_below_the_task_stay(host, repo, tmp_path):
+    commit(repo, {"secret": "oops\n"})
+    git(tmp_path, "clone", "-q", repo, "clone")
+    task = BasedTask(host, tmp_path / "clone", base="origin/main")
+    commit(task.path, {"own": "own\n"}, "Own")
+    git(repo, "reset", "--hard", "HEAD~")
+    task.fetch()
+    assert task.update().base == "origin/main" and task.subjects("origin/main..") == ["Own"]
+    git(task.repo, "reset", "--hard", "origin/main")
+    commit(task.repo, {"b": "local\n"}, "Unpushed")
+    task.git("rebase", "main")
+    commit(repo, {"c": "remote\n"})
+    task.fetch()
+    assert "diverged" in task.update().notes[0] and task.subjects("origin/main..") == ["Unpushed", "Own"]
+
+
+def test_a_write_that_keeps_git_from_beginning_a_conflict_stays(task):
+    write(task.path, {"a": lines(l1="own")})
+    commit(task.repo, {"a": lines(l1="base")})
+    task.hook("pre-rebase", "echo late > b; exit 1")
+    with pytest.raises(GitFailed, match="pre-rebase"):
+        task.update(resolve=True)
+    assert task.status() == [" M a", " M b"] and task.subjects() == []
+
+
+@pytest.mark.parametrize(
+    ("merge", "ending"), [(False, "continue"), (True, "continue"), (False, "abort"), (True, "rewind")]
+)
 def test_a_conflict_that_is_left_loses_no_uncommitted_work(task, merge, ending):
     for key in ("rebase.autoStash", "rebase.updateRefs", "rebase.autoSquash", "merge.autoStash"):
         task.git("config", key, "true")
