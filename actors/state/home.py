@@ -53,7 +53,7 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         draft.unlink(missing_ok=True)
         raise
     if durable:
-        _flush_folder(path.parent)
+        flush_folder(path.parent)
 
 
 def flush_to_disk(descriptor: int) -> None:
@@ -67,7 +67,7 @@ def flush_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
-def _flush_folder(folder: Path) -> None:
+def flush_folder(folder: Path) -> None:
     """A rename is a change to the folder. Windows opens none, and some file systems cannot flush one."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

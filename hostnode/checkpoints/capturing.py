@@ -44,7 +44,7 @@ class Capturer:
         self._objects, self._trees = storage.objects, storage.trees
         self._limits = limits
         self._findings: Findings | None = None
-        self._index = Index(self._trees.empty, {}, None, set(), set())
+        self._index = Index(self._trees.empty, {}, None, set(), set(), set())
         self._files = self._view = self._trees.empty
         self._exceptions: dict[str, Found] = {}
         self._saved_bytes = 0  # of those
@@ -88,6 +88,7 @@ class Capturer:
     def _read_index(self, findings: Findings) -> Index:
         self._storage.keep_commits(filter(None, [findings.footing.commit]))
         index = read_index(self._git, self._trees.of_commit(findings.footing.commit), self._trees, self._objects)
+        self._storage.keep_blobs(index.own_blobs - self._index.own_blobs)
         if file_version(self.checkout.admin_dir / "index") != findings.footing.index_version:
             raise Outdated
         return index
@@ -144,7 +145,7 @@ class Capturer:
         others_bytes = self._saved_bytes - sum(self._exceptions[p].saved_bytes for p in self._exceptions.keys() & paths)
         limits = self._limits.file_bytes, self._limits.budget_bytes - others_bytes
         disk, index = Disk(self.checkout.path), self._index
-        examination = Examination(findings, index, self._untracked, conversions, self._objects, disk, *limits)
+        examination = Examination(findings, index, self._untracked, conversions, self._storage, disk, *limits)
         staged, results = {}, {}
         for path in sorted(paths):
             raise_if_cancelled()

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from stead.hostnode.checkpoints.capture import IndexFlag
 from stead.hostnode.checkpoints.conversions import Conversions
 from stead.hostnode.checkpoints.files import Disk, Version, version_of
-from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.staging import Index
+from stead.hostnode.checkpoints.storage import Storage
 from stead.hostnode.checkpoints.trees import FILE, LINK, SUBMODULE, Entry
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.profiles import INDEX_COPYING
@@ -39,7 +39,7 @@ class Examination:
     index: Index
     untracked: Container[str]
     conversions: Conversions
-    objects: LooseObjects
+    storage: Storage
     disk: Disk
     max_file_bytes: int
     room_bytes: int  # for the files that differ from the index, together
@@ -64,7 +64,9 @@ class Examination:
         paths = self._has_crlf | self.conversions.rewritten_among(self._maybe_converted)
         asked = {path: self._maybe_converted[path] for path in paths}
         blobs = self.conversions.as_git_would_add(asked) if asked else {}
-        self.objects.own({oid for path, oid in blobs.items() if not (staged := asked[path]) or staged.oid != oid})
+        self.storage.keep_blobs(
+            {oid for path, oid in blobs.items() if not (staged := asked[path]) or staged.oid != oid}
+        )
         for path, oid in blobs.items():
             if view := results[path].view:
                 results[path] = results[path]._replace(view=view._replace(oid=oid))
@@ -84,11 +86,11 @@ class Examination:
             return Found(None, staged, is_left_out=True)
         if (content := self.disk.read(path, status)) is None:
             return None
-        raw = Entry(content.mode, self.objects.id_of("blob", content.data))
+        raw = Entry(content.mode, self.storage.objects.id_of("blob", content.data))
         if staged and raw.oid == staged.oid:
             size = 0
         else:
-            self.objects.write("blob", content.data, raw.oid)
+            self.storage.objects.write("blob", content.data, raw.oid)
         self.room_bytes -= size
         if is_clean:
             return Found(raw, staged, version, size)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _UNLISTED_FOR_S = 14 * 24 * 3600
 class Folders:
     def __init__(self, root: Path, catalog: Catalog) -> None:
         self.root = root
-        self.is_in_trash: Callable[[str], bool] = lambda workspace_id: True
+        self.restorable_among: Callable[[set[str]], set[str]] = lambda workspace_ids: workspace_ids
         self._catalog = catalog
 
     def ids(self) -> list[str]:
@@ -33,18 +33,17 @@ class Folders:
             about = read_about(self.root / name)
         return bytes_in(self.root / name, about)
 
-    def is_due(self, name: str) -> bool:
+    def due_among(self, names: Iterable[str]) -> set[str]:
         """One that was only let go stays for a while, since restoring its project registers it again."""
-        if name.endswith(_GONE):
-            return True
-        if self._catalog.records.get(name) or self.is_in_trash(name):
-            return False
-        if self._catalog.registry.is_dead(name):
-            return True
-        found = stat_if_there(self.root / name)
-        return found is not None and time.time() - found.st_mtime > _UNLISTED_FOR_S
+        due = set()
+        for name in names:
+            if not self._catalog.records.get(name) and (found := stat_if_there(self.root / name)):
+                is_old = time.time() - found.st_mtime > _UNLISTED_FOR_S
+                due |= {name} if is_old or name.endswith(_GONE) or self._catalog.registry.is_dead(name) else set()
+        # The trash is asked last, since a worktree is there before its record goes.
+        return due - self.restorable_among(due) if due else due
 
-    def note_let_go(self, name: str) -> None:
+    def note_use(self, name: str) -> None:
         with suppress(OSError):
             os.utime(self.root / name)
 

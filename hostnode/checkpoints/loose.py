@@ -4,12 +4,12 @@ import hashlib
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stead.actors.state.home import flush_to_disk
+from stead.actors.state.home import flush_folder, flush_to_disk
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.messages.errors import StoreCorrupt
@@ -63,12 +63,11 @@ class LooseObjects:
             self._unflushed.add(file)
         return oid
 
-    def own(self, blobs: set[str]) -> None:
-        """Copies those that are only elsewhere, and answers for those that git wrote here."""
-        here = {oid for oid in blobs if self._has(self._file(oid))}
+    def adopt(self, oids: Collection[str]) -> set[str]:
+        """Answers for those that git wrote here, and returns the others."""
+        here = {oid for oid in oids if self._has(self._file(oid))}
         self._unflushed.update(map(self._file, here))
-        for oid, content in self.read_many(blobs - here).items():
-            self.write("blob", content, oid)
+        return set(oids) - here
 
     def read(self, oid: str) -> bytes:
         if (content := self.read_many({oid}).get(oid)) is None:
@@ -88,12 +87,16 @@ class LooseObjects:
                     start += int(words[2]) + 1
         return found
 
+    def unflushed(self) -> dict[str, str]:
+        """The files that are not durable yet, with their ids."""
+        return {file: "".join(file.rsplit("/", 2)[1:]) for file in self._unflushed if os.path.exists(file)}
+
     def flush(self) -> None:
-        """Makes all that was written durable."""
-        folders = {os.path.dirname(file) for file in self._unflushed}
-        for path in (*self._unflushed, *folders, *([str(self.folder)] if folders else [])):
-            with suppress(FileNotFoundError), _opened(path) as descriptor:  # it has been packed since
-                flush_to_disk(descriptor)
+        for file in (files := self.unflushed()):
+            with open(file, "rb", buffering=0) as opened:
+                flush_to_disk(opened.fileno())
+        for folder in {*(Path(file).parent for file in files), self.folder} if files else ():
+            flush_folder(folder)
         self._unflushed.clear()
 
     def has_loose_ones(self) -> bool:
@@ -153,12 +156,3 @@ class LooseObjects:
 
 def _header(kind: str, content: bytes) -> bytes:
     return f"{kind} {len(content)}\0".encode()
-
-
-@contextmanager
-def _opened(path: str | Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -3,6 +3,7 @@
 import math
 
 SOON_S = 0.1  # leaves the processor to the look that mirrors the change
+FLUSH_S = 0.15
 QUIET_S = 2.0
 LONGEST_S = 30.0
 _BUSY_SHARE = 0.1  # of the time, for a workspace that has used up its burst
@@ -17,6 +18,10 @@ class Pace:
 
     def capture_in_s(self, now: float) -> float:
         return max(SOON_S, self._rests_until - now)
+
+    def flush_in_s(self, now: float) -> float:
+        """A state that has lasted is likely to be saved. With its objects durable, a verb waits for only one write."""
+        return max(0.0, self._changed_at + FLUSH_S - now)
 
     def save_in_s(self, now: float) -> float:
         """Infinite while all is saved."""

@@ -149,8 +149,8 @@ class Checkpoints:
 
     def after_removal(self, workspace_id: str) -> None:
         self._close(workspace_id)
-        self.folders.note_let_go(workspace_id)
-        self._erase_if_due(workspace_id)
+        self.folders.note_use(workspace_id)
+        self._erase_if_due([workspace_id])
 
     def hand_over(self, old_id: str, new_id: str) -> None:
         """For a restore. It may be repeated."""
@@ -160,13 +160,13 @@ class Checkpoints:
                 if exists(new):  # it was found before its restore had finished
                     self.folders.erase(new_id)
                 old.rename(new)
+                self.folders.note_use(new_id)
         self._revision = -1
         self._reconciling.run_in(SOON_S)
 
     def sweep(self, *, scratch_age_s: float = 60.0) -> None:
         """Erases the checkpoints of the worktrees that are gone for good."""
-        for name in self.folders.ids():
-            self._erase_if_due(name)
+        self._erase_if_due(self.folders.ids())
         for file in list(walk(self._scratch)):
             with suppress(OSError):
                 if file.is_file() and time.time() - file.stat().st_mtime > scratch_age_s:
@@ -203,15 +203,14 @@ class Checkpoints:
         with locks.upkeep, locks.work:
             yield
 
-    def _erase_if_due(self, name: str) -> None:
-        try:
-            with self._sweeping:
-                if self.folders.is_due(name):
+    def _erase_if_due(self, names: list[str]) -> None:
+        with self._sweeping:
+            for name in self.folders.due_among(names):
+                try:
                     with self._alone_with(name):
-                        if exists(self.folders.root / name):
-                            self.folders.erase(name)
-        except (SteadError, OSError) as error:
-            log.warning("The checkpoints in %s could not be erased yet: %s", name, error)
+                        self.folders.erase(name)
+                except (SteadError, OSError) as error:
+                    log.warning("The checkpoints in %s could not be erased yet: %s", name, error)
 
     def _announce(self, workspace_id: str) -> None:
         for listener in self.on_capture:

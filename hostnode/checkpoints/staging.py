@@ -23,11 +23,11 @@ class Index(NamedTuple):
     special_blob: str | None
     submodules: set[str]
     attribute_files: set[str]
+    own_blobs: set[str]  # those that HEAD may lack
     held: str | None = None  # a tree of the blobs that only special entries have
 
 
 def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) -> Index:
-    """Takes a copy of each staged blob that HEAD lacks."""
     listing = b"\0" + git("ls-files", "--stage", "-v", "-z").stdout
     unusual = [_entry(*found) for found in _UNUSUAL.findall(listing)]
     special = {(entry.path, entry.stage): entry for entry in unusual if entry.stage or entry.flags}
@@ -41,7 +41,6 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
                 special[path, 0] = IndexEntry(path, *entry, flags=flags | IndexFlag.INTENT_TO_ADD.value)
     unmerged = [Entry(entry.mode, entry.oid) for entry in unusual if entry.stage]
     needed = [*filter(None, staged.values()), *unmerged, *blank.values()]
-    objects.own({entry.oid for entry in needed if entry.mode != SUBMODULE})
     by_path: dict[str, list[IndexEntry]] = {}
     for each in special.values():
         by_path.setdefault(each.path, []).append(each)
@@ -51,6 +50,7 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
         objects.write("blob", codec.encode(sorted(special.values()))) if special else None,
         {entry.path for entry in unusual if entry.mode == SUBMODULE},
         _attribute_files(listing),
+        {entry.oid for entry in needed if entry.mode != SUBMODULE},
         trees.edit(trees.empty, {each.oid: each for each in (*unmerged, *blank.values())})
         if unmerged or blank
         else None,

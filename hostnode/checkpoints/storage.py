@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
+from stead.actors.state.home import flush_folder, write_atomically
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import Trees
@@ -21,6 +21,8 @@ from stead.messages import codec
 from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
 
 FORMAT = 1
+FEW_OBJECTS = 64
+_FEW_BYTES = 4 << 20
 
 
 class _Format(msgspec.Struct):
@@ -62,7 +64,9 @@ class Storage:
         self.common_dir = common_dir
         self.algorithm = algorithm
         earlier = read_about(folder)
-        self._about = About(FORMAT, earlier.name if earlier else folder.name, repository_id, str(common_dir))
+        self._about = About(
+            FORMAT, earlier.name if earlier else f"checkpoints-{folder.name}", repository_id, str(common_dir)
+        )
         for part in (folder.parent, folder, folder / "objects/pack", folder / "commits/pack"):
             part.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self._about != earlier:
@@ -89,13 +93,35 @@ class Storage:
     def keep_commits(self, commits: Iterable[str]) -> None:
         self.commits_wanted.update(commits := set(commits))
         if new := commits - self._kept:
-            self.commits.keep(look_up(self.common_dir, new, self.commits.environment).values())
-            self._kept |= new
+            found = look_up(self.common_dir, new, self.commits.environment)
+            self.commits.keep(found.values())
+            self._kept.update(found)
 
     def keep_only_commits(self, commits: set[str]) -> None:
         """For after `pack`, which copies what the captures still need from the others."""
         self.commits.keep_only(commits)
         self._kept &= commits
+
+    def keep_blobs(self, oids: Collection[str]) -> None:
+        """Copies them, except those that a partial clone lacks. Git copies what would be much to hold in memory."""
+        found = look_up(self.common_dir, self.objects.adopt(oids), self.writing_environment)
+        if len(found) > FEW_OBJECTS or sum(each.size for each in found.values()) > _FEW_BYTES:
+            self._pack_plainly(found)
+            self.objects.written_bytes += sum(each.size for each in found.values())
+            self.objects.written_count += len(found)
+        else:
+            for oid, content in self.objects.read_many(set(found)).items():
+                self.objects.write("blob", content, oid)
+
+    def flush(self) -> None:
+        """Makes all that was written durable. For many objects, one pack is far quicker than a flush of each."""
+        if len(files := self.objects.unflushed()) > FEW_OBJECTS:
+            self._pack_plainly(files.values())
+            remove_objects(files, but_packs=())
+        self.objects.flush()
+
+    def release_replaced_links(self) -> None:
+        self.commits.keep_only(self._kept)
 
     def begin_packing(self) -> None:
         self.commits_wanted.clear()
@@ -115,5 +141,10 @@ class Storage:
 
     def remove(self, files: Iterable[str], *, but_packs: Collection[str]) -> None:
         """Spares what was wanted again since packing began."""
+        flush_folder(self.objects.folder / "pack")
         remove_objects(set(files) - self.objects.end_packing(), but_packs=but_packs)
         self.objects.remove_empty_folders()
+
+    def _pack_plainly(self, oids: Iterable[str]) -> None:
+        Packer(self.common_dir, self.writing_environment).pack_plainly(oids, self.objects.folder)
+        flush_folder(self.objects.folder / "pack")

@@ -102,7 +102,7 @@ class Timeline:
                 self._changes(newest.capture if newest else None, capture),
                 self._limits.warning(capture),
             )
-        self.storage.objects.flush()
+        self.storage.flush()
         self.history.add(Saved(checkpoint, capture))
         return checkpoint
 
@@ -112,8 +112,8 @@ class Timeline:
             if not is_open():
                 return
             has_dropped = self._keep_only(retention.by_age(self.history.checkpoints(), now))
-            if not (has_dropped or self.storage.objects.has_loose_ones()):
-                return
+            if not (has_dropped or self.storage.objects.written_count or self.storage.objects.has_loose_ones()):
+                return self.storage.release_replaced_links()
         while self._repack(is_open):
             with self._lock:
                 self._packed_bytes = self.storage.used_bytes()

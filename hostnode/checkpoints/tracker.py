@@ -15,7 +15,7 @@ from stead.hostnode.checkpoints.capturing import Outdated
 from stead.hostnode.checkpoints.limits import Limits
 from stead.hostnode.checkpoints.pacing import Pace
 from stead.hostnode.checkpoints.retention import HOUR_S
-from stead.hostnode.checkpoints.storage import Storage
+from stead.hostnode.checkpoints.storage import FEW_OBJECTS, Storage
 from stead.hostnode.checkpoints.timeline import Timeline
 from stead.hostnode.runtime.cancellation import cancelled_when
 from stead.hostnode.runtime.definition import HostContext
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 20
 _RETRY_S = 5.0
 _IDLE_S = 120.0
+_FIRST_UPKEEP_S = 600.0
 _CAPTURE = KeyType("capture")
 # One at a time, so that a host that starts with many workspaces is not swamped.
 _FIRST_CAPTURE = KeyType("first capture")()
@@ -73,7 +74,7 @@ class Tracker:
         self._steps = when_asked(_CAPTURE(workspace_id), self._step)
         self._saves = when_asked(_CAPTURE(workspace_id), self._save_if_due)
         self._upkeep = Periodic(host.clock, host.executor, _UPKEEP, self.tend, HOUR_S)
-        self._upkeep.start()
+        self._upkeep.run_in(_FIRST_UPKEEP_S)
         self._feed = catalog.observer.feed(workspace_id)
         self._feed.on_news = self._on_news
 
@@ -178,7 +179,10 @@ class Tracker:
                 timeline.save()
                 self._pace.note_saved()
             else:
-                return self._saves.run_in(wait_s)
+                flush_in_s = self._pace.flush_in_s(self._clock.now())
+                if not flush_in_s and len(timeline.storage.objects.unflushed()) <= FEW_OBJECTS:
+                    timeline.storage.flush()
+                return self._saves.run_in(min(wait_s, flush_in_s or wait_s))
             self._failure = ""
             if self._clock.now() - self._pace.captured_at < _IDLE_S:
                 self._saves.run_in(_IDLE_S)

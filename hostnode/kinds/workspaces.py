@@ -77,7 +77,8 @@ class Workspaces(HostHalf):
         links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
         self.catalog.on_found = links.follow
         self.store.after_purge = partial(_run_all, [links.sweep, self.checkpoints.sweep])
-        self.store.on_restored, self.checkpoints.folders.is_in_trash = self.checkpoints.hand_over, self.store.may_hold
+        self.store.on_restored = self.checkpoints.hand_over
+        self.checkpoints.folders.restorable_among = self.store.restorable_among
         self.after_create.append(lambda verb, call: self.checkpoints.follow(verb.id))
         self.after_removal.append(self.checkpoints.after_removal)
         self.after_removal.append(lambda workspace_id: links.sweep())

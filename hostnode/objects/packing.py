@@ -52,6 +52,10 @@ class Packer(NamedTuple):
         """Returns the names of the packs."""
         return self._pack(folder, lines=objects) if objects else []
 
+    def pack_plainly(self, objects: Iterable[str], folder: Path) -> None:
+        """Looks for no deltas."""
+        self._pack(folder, "--window=0", "--compression=1", lines=objects)
+
     def _pack(self, folder: Path, *options: str, lines: Iterable[str]) -> list[str]:
         options += ("--quiet", "--non-empty", "--delta-base-offset", "--no-use-bitmap-index")
         return [

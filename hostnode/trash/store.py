@@ -140,22 +140,22 @@ class TrashStore:
                 return self.inventory.load(entry_id).files
         return None
 
-    def may_hold(self, workspace_id: str) -> bool:
-        """False only if no entry can bring that worktree back. One that cannot be read might."""
+    def restorable_among(self, workspace_ids: set[str]) -> set[str]:
+        """Those that an entry can bring back. One that cannot be read might hold any."""
+        held = set()
         for entry_id in self.inventory.ids():
             if (record := self.inventory.records.get(entry_id)) and record.workspace_id:
-                if record.workspace_id == workspace_id:
-                    return True
+                held.add(record.workspace_id)
                 continue
             try:
                 worktree = self.inventory.load(entry_id).manifest.worktree
             except FileNotFoundError:
                 continue
             except (SteadError, OSError):
-                return True
-            if worktree and worktree.stamp and worktree.stamp.id == workspace_id:
-                return True
-        return False
+                return workspace_ids
+            if worktree and worktree.stamp:
+                held.add(worktree.stamp.id)
+        return workspace_ids & held
 
     def _entry_holding(self, workspace_id: str) -> str | None:
         entries = self.inventory.records.all() if self._registry.is_dead(workspace_id) else {}

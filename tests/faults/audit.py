@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from stead.hostnode.checkpoints.storage import read_about
 from tests.faults import user
 from tests.faults.nodes import Host
 from tests.faults.witness import mirrored, steps_back
@@ -61,7 +62,9 @@ def _unhealed(world):
     yield from _differ("trash", [(item.name, item.problem) for item in trash], [(name, "") for name in world.trashed])
     yield from _differ("trash folders", [path.name for path in world.host_home.glob("trash/*")], entry_ids)
     yield from _differ("refs of no entry", {ref.split("/")[-2] for ref in pins(world.repo)} - entry_ids, [])
-    yield from _differ("borrowers", {path.name for path in world.repo.glob(".git/stead/borrowers/*")} - entry_ids, [])
+    borrowers = {path.name for path in world.repo.glob(".git/stead/borrowers/*")}
+    abouts = map(read_about, world.host_home.glob("host/checkpoints/*"))
+    yield from _differ("borrowers", borrowers - entry_ids - {about.name for about in abouts if about}, [])
     yield from _differ("folders", world.host_home.glob("worktrees/*/*"), world.tasks.values())
     admin_dirs = [Path(gitdir.read_text().strip()).parent for gitdir in world.repo.glob(".git/worktrees/*/gitdir")]
     yield from _differ("admin folders", [*admin_dirs, world.repo], expected)

@@ -119,7 +119,9 @@ def state_of(worktree):
 
 
 def pins(repository):
-    return git(repository, "for-each-ref", "--format=%(refname)", "refs/stead").split()
+    """Those of the trash. Checkpoints have their own for as long as their worktree can come back."""
+    refs = git(repository, "for-each-ref", "--format=%(refname)", "refs/stead").split()
+    return [ref for ref in refs if "/checkpoints-" not in ref]
 
 
 def publish(repository):

@@ -299,3 +299,14 @@ def test_automatic_ones_can_be_turned_off(host, repo, configure):
     until(lambda: told)
     assert task.history() == []
     assert [task.take()] == task.history()
+
+
+def test_many_files_are_saved_as_packs_and_outlast_the_repositorys_copies(task):
+    write(task.path, {f"many/{number}": f"staged {number}\n" for number in range(100)})
+    git(task.path, "add", "many")
+    write(task.path, {f"many/{number}": f"edited {number}\n" for number in range(100)})
+    capture = task.capture(task.take())
+    git(task.path, "reset", "--hard")
+    collect_garbage(task.repo)
+    task.assert_whole(capture)
+    assert len(list(task.folder.glob("objects/??/*"))) < 100
