@@ -15,7 +15,7 @@ from stead.messages.sequences import QUESTION, WholeSequences, setting_keyboard,
 from stead.messages.terminal import Attach, ReadKeyboard, Viewer
 
 _HISTORY_BYTES = 64 * 1024
-_MAX_BEHIND_BYTES = 2 * 2**20
+_MAX_BEHIND_BYTES = 2**20
 # These would act outside the screen a second time.
 _SIDE_EFFECTS = rb"\x1b[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)|\x07|\x1b\[[0-9;]*t|\x1b\[[<>=][0-9;]*u"
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from stead.hostnode.processes.log_reader import last_written_at, read_log
-from stead.hostnode.processes.screen import KeptScreen, has_emulator
+from stead.hostnode.processes.screen import FLOOD_BYTES, KeptScreen, has_emulator
 from stead.messages.process import Output
 from stead.messages.sequences import ANSWER, QUESTION, WholeSequences
 
@@ -20,7 +20,8 @@ class Questions:
         self._screen = screen
         self._whole = WholeSequences()
         self._heard_offset = 0
-        self._is_open = False
+        self._is_open = False  # a question may be waiting
+        self._is_behind = False
         self._expects_viewer = expects_viewer
         self._asked_s = float("-inf")
 
@@ -39,13 +40,16 @@ class Questions:
             self._whole = WholeSequences()
         data = self._whole.feed(output.data)
         self._heard_offset = max(self._heard_offset, output.end - len(self._whole.held))
-        if b"\x1b" in data and re.search(QUESTION, data):
+        if len(data) >= FLOOD_BYTES and self._screen.is_loaded and not self._expects_viewer:
+            self._is_open = True  # the emulator finds out sooner than a search would
+        elif b"\x1b" in data and re.search(QUESTION, data):
             if not (self._is_open and self._expects_viewer):
                 self._asked_s = time.monotonic()
             self._is_open = True
         elif not self._is_open and not output.dropped:
             self._screen.settled_offset = max(self._screen.settled_offset, self._heard_offset)
         self._screen.keep_up(self._heard_offset, now=False)
+        self._is_behind = output.end < output.written
         self.answer()
 
     def welcome_viewer(self) -> None:
@@ -55,7 +59,7 @@ class Questions:
 
     def answer(self) -> float | None:
         """Returns in how many seconds to call it again, if the answer is being held back."""
-        if not self._is_open:
+        if not self._is_open or (self._is_behind and self._screen.is_loaded):  # `keep_up` then soon gets there
             return None
         if self._expects_viewer and (wait_s := self._asked_s + _VIEWER_WAIT_S - time.monotonic()) > 0:
             return wait_s

@@ -29,8 +29,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SLICE_BYTES = 64 * 1024
-_LAG_BYTES, _LAG_WITHOUT_EMULATOR_BYTES = 128 * 1024, 2**20
+FLOOD_BYTES = 8 * 1024  # a piece of this size is not searched for questions, which would hold up other threads
+
+_SLICE_BYTES = 128 * 1024
+_LAG_BYTES, _LAG_WITHOUT_EMULATOR_BYTES = 48 * 1024, 512 * 1024
 _SNAPSHOT_EVERY_BYTES = 4 * 2**20
 _IDLE_S = 60.0
 _MAX_SIZES = 1000
@@ -68,6 +70,10 @@ class KeptScreen:
     @property
     def size(self) -> TerminalSize:
         return TerminalSize(*self._setting.sizes[-1][1:]) if self._setting.sizes else self._first_size
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._emulator is not None
 
     def keep_up(self, offset: int, *, now: bool) -> None:
         """Called as the log grows."""
@@ -164,13 +170,15 @@ class KeptScreen:
                 continue
             if end is not None and position >= end and not self._sizes:
                 break
-            output = read_log(self._folder, position, min(_SLICE_BYTES, until_resize))
+            wanted = _SLICE_BYTES if end is None or self._sizes else end - position
+            output = read_log(self._folder, position, min(_SLICE_BYTES, until_resize, wanted))
             end = output.written if end is None else end
             if output.dropped:
                 whole, has_gap, self._offset = WholeSequences(), True, output.start
                 if clean_start := re.search(rb"\x1b|(?<=\n)", output.data):  # the gap may end inside a sequence
                     self._offset += clean_start.start()
                 self._bridge_gap(emulator)
+                end = output.written  # the keeper's modes are those of the log's end
             elif output.chunks:
                 self._feed(emulator, whole.feed(output.data))
             elif self._sizes:  # the disk lost the end of the log
@@ -185,17 +193,24 @@ class KeptScreen:
 
     def _feed(self, emulator: Emulator, data: bytes) -> None:
         """Only what the pattern finds is answered, since that is what no attached terminal gets to see."""
-        fed, answers = 0, []
-        for question in re.compile(QUESTION).finditer(data, max(0, self.settled_offset - self._offset)):
-            emulator.feed(data[fed : question.start()])
-            fed = question.end()
-            if answer := emulator.feed(question[0]):
-                answers.append((answer, self._offset + fed))
-        emulator.feed(data[fed:])
+        start = min(len(data), max(0, self.settled_offset - self._offset))
+        emulator.feed(data[:start])
+        questions = re.compile(QUESTION).finditer(data, start)
+        if len(data) - start >= FLOOD_BYTES:
+            replies = emulator.feed(data[start:])
+            answers = [(replies, last.end()) for last in [*questions][-1:]] if replies else []
+        else:
+            answers = []
+            for question in questions:
+                emulator.feed(data[start : question.start()])
+                if reply := emulator.feed(question[0]):
+                    answers.append((reply, question.end()))
+                start = question.end()
+            emulator.feed(data[start:])
         if len(answers) > _MAX_SINGLE_ANSWERS:
-            answers = [(b"".join(answer for answer, _ in answers), answers[-1][1])]
-        for answer, offset in answers:
-            self._answer(answer, offset)
+            answers = [(b"".join(reply for reply, _ in answers), answers[-1][1])]
+        for reply, end in answers:
+            self._answer(reply, self._offset + end)
         self._offset += len(data)
         self.settled_offset = max(self.settled_offset, self._offset)
 

@@ -34,6 +34,7 @@ OUTPUT_KEY = KeyType("output")
 _LEAST_READ_BYTES = 256
 _MAX_WAITING_SENDS = 64
 _MAX_WAITING_ANSWERS = 256
+_HEARD_STEP_BYTES = 32 * 1024
 _FLOOD_PAUSE_S = 0.002
 _LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
 
@@ -78,6 +79,7 @@ class TrackedProcess:
         )
         self._is_watching = False  # the keeper will say when the log grows
         self._next_watch_s = 0.0
+        self._told_offset = 0
 
     def recover(self, state: wire.State) -> None:
         """Takes over from an earlier run of the host. Call `channel.listen` afterwards if it has a keeper."""
@@ -201,7 +203,11 @@ class TrackedProcess:
         """Returns when to go on. The pause lets a flood be read in large pieces, and holds up no reader."""
         if (pause_s := self._next_watch_s - time.monotonic()) > 0:
             return pause_s
-        if self._read_activity():
+        has_more = self._read_activity()
+        if self.screen and self._activity.offset >= self._told_offset + _HEARD_STEP_BYTES:
+            self._told_offset = self._activity.offset
+            self.channel.send(wire.HEARD, self._told_offset)
+        if has_more:
             return 0.0
         self._next_watch_s = time.monotonic() + _FLOOD_PAUSE_S
         self._is_watching = self.channel.send(wire.WATCH, self._activity.offset)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from itertools import groupby
@@ -169,6 +170,7 @@ class Emulator:
             check(lib.ghostty_render_state_get(state, lib.GHOSTTY_RENDER_STATE_DATA_ROW_ITERATOR, rows), "rows")
             view, raw, wraps = ffi.new("GhosttyCellsView*"), ffi.new("GhosttyRow*"), ffi.new("bool*")
             found: list[Row] = []
+            pens: defaultdict[Any, dict[int, Pen]] = defaultdict(lambda: {0: _PLAIN})  # each page numbers its own
             while lib.ghostty_render_state_row_iterator_next(rows[0]):
                 lib.ghostty_render_state_row_get(rows[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS_RAW, view)
                 lib.ghostty_render_state_row_get(rows[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_RAW, raw)
@@ -176,19 +178,20 @@ class Emulator:
                 cells = ffi.unpack(view.ptr, view.len)
                 while cells and not cells[-1] and not wraps[0]:
                     cells.pop()
-                found.append(Row(self._runs(len(found), cells, links), wraps[0]))
+                page = self._point("ACTIVE", 0, len(found)).node if cells else None
+                found.append(Row(self._runs(len(found), cells, pens[page], links), wraps[0]))
             return found
         finally:
             lib.ghostty_render_state_row_iterator_free(rows[0])
             lib.ghostty_render_state_free(state)
 
-    def _runs(self, row: int, cells: list[int], links: bool) -> list[Run]:
+    def _runs(self, row: int, cells: list[int], pens: dict[int, Pen], links: bool) -> list[Run]:
         def look(column: int) -> tuple[int, str]:
             cell = cells[column]
             paint = cell & _TEXT_BITS if cell & _PALETTE_FILL else cell & _STYLE
             return paint, self._link(column, row) if links and cell & _LINK else ""
 
-        runs, pens = [], {0: _PLAIN}
+        runs = []
         for (paint, link), group in groupby(
             (at for at, cell in enumerate(cells) if cell & _WIDTH != _SECOND_HALF), look
         ):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from stead import DesktopNode, Process, SteadError, TerminalSize, Viewer
+from stead import DesktopNode, InvalidInput, Process, SteadError, TerminalSize, Viewer
 from stead.desktopnode.apps.shared import relay
 from stead.desktopnode.apps.shared.keyboard import DETACH_KEY as DETACH_KEY
 from stead.desktopnode.apps.shared.keyboard import QUESTIONS, KeyReader
@@ -42,6 +42,10 @@ def attach(desk: DesktopNode, process: Process, *, from_start: bool = False) -> 
 
     A process without a terminal, or a caller without one, is joined by lines instead, and Ctrl-C detaches.
     """
+    if process.id == os.environ.get("STEAD_PROCESS_ID"):
+        raise InvalidInput(
+            f"This runs inside {process.name}, which would be shown its own output without end.", hint=""
+        )
     if process.terminal and has_terminal():
         return _Attachment(desk, process, from_start).run()
     if has_terminal() or not os.isatty(STDIN):

@@ -13,6 +13,8 @@ SWITCH_BYTES = 4
 SEGMENT_BYTES = 4 * 2**20
 MAX_SEGMENTS = 4
 HOLD_S = 20.0
+AHEAD_BYTES = 128 * 1024
+AHEAD_S = 2.0  # a host that says nothing for so long is not waited for
 
 
 class LogWriter:
@@ -26,6 +28,16 @@ class LogWriter:
         self._in_stderr = False
         self._held_offset = 0
         self._held_until = 0.0
+        self._heard_offset = 0
+        self._heard_until = 0.0
+
+    def note_heard(self, offset: int) -> None:
+        self._heard_offset, self._heard_until = offset, time.monotonic() + AHEAD_S
+
+    def ahead_until(self) -> float | None:
+        """Until when to wait for the host, as a program waits for any terminal that is slower than it."""
+        is_ahead = self.written - self._heard_offset > AHEAD_BYTES
+        return self._heard_until if is_ahead and time.monotonic() < self._heard_until else None
 
     def hold(self, offset: int) -> None:
         self._held_offset, self._held_until = offset, time.monotonic() + HOLD_S

@@ -105,7 +105,7 @@ class Keeper:
         self._do_what_is_due()
 
     def _wait(self) -> list[int]:
-        full_until = self._log.full_until()
+        full_until = self._log.full_until() or (None if self._host.descriptor is None else self._log.ahead_until())
         readers = [self._host.listener, self._child_news, *(() if full_until else self._command.outputs)]
         if self._host.descriptor is not None:
             readers.append(self._host.descriptor)
@@ -138,6 +138,8 @@ class Keeper:
                         self._continue_at = time.monotonic() + _SUSPENDED_S
                 case wire.WATCH:
                     self._watched_offset = arguments[0]
+                case wire.HEARD:
+                    self._log.note_heard(arguments[0])
                 case wire.HOLD:
                     self._log.hold(arguments[0])
                 case wire.RESIZE:

@@ -23,6 +23,7 @@ RESIZE = "resize"  # columns, rows
 INTERRUPT = "interrupt"
 CONTINUE = "continue"  # for a program that has suspended itself
 WATCH = "watch"  # asks for one GREW once the log is longer than this
+HEARD = "heard"  # how far the host has read a terminal's log; the command is then kept from running far ahead
 HOLD = "hold"  # the offset from which a reader still needs the log
 
 # From the keeper.

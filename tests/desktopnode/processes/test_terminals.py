@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
 from stead import InvalidInput, ProcessFailed, TerminalSize, TextRun, TimedOut, Unsupported, Viewer
+from stead.hostnode.kinds.processes import Processes
 from stead.hostnode.processes import questions, screen
 from stead.hostnode.processes.log_reader import read_log
 from tests.support.fixtures import STEAD
@@ -89,9 +91,9 @@ def test_modes_and_screen_outlast_the_log(stage, tmp_path, host_is_away):
 def draw(*_): say("\x1b[Htitle")
 signal.signal(signal.SIGWINCH, draw)
 after("{tmp_path}/go")
-say("\x1b[?1049h\x1b[>1u\x1b[>5u\x1b[>4;1m\x1b[?2004;1002;1004h"); draw()
+say("\x1b[?1049h\x1b[>1u\x1b[>4;1m\x1b[?2004;1002;1004h"); draw()
 for _ in range(2200): say("\x1b[3H" + "." * 59 + "\x1b]1;" + "." * 8000 + "\a")
-say("\x1b[4Hdone"); echo()""")
+say("\x1b[>5u\x1b[4Hdone"); echo()""")
     if host_is_away:
         stage.site.stop_host()
     (tmp_path / "go").touch()
@@ -119,6 +121,35 @@ say(answers.hex() + "."); echo()""")
     stage.desk.processes.input(process).write(b"\x1b[1;3R")  # as a terminal would that is shown the log
     stage.desk.terminals.send(process, "end", enter=False)
     assert "E" not in stage.shows("end").text
+
+
+def test_questions_inside_a_flood_get_one_answer_each(stage):
+    stage.start(r"""
+say(("\x1b[31mline\x1b[m\r\n" * 5000 + "\x1b[5n") * 40 + "\x1b[c")
+answers = b""
+while not answers.endswith(b"c"): answers += os.read(0, 999)
+say(f"{answers.count(b'[0n')} in {len(answers)} bytes"); echo()""")
+    stage.has_written(b"40 in 169 bytes")
+
+
+def test_a_flood_waits_for_the_emulator_and_not_for_a_host_that_is_away(stage):
+    process = stage.desk.processes.start(stage.work, ["yes"], terminal=SIZE).id
+    folder = stage.site.host_home / "host" / "processes" / process
+    kept = stage.site.node.core.context.definition(Processes)._table.get(process).screen
+    until(lambda: kept.is_loaded and kept.settled_offset > 2**20)
+    for _ in range(20):
+        assert read_log(folder, 0, 0).written - kept.settled_offset < 2**20
+        time.sleep(0.01)
+    stage.site.stop_host()
+    ahead = read_log(folder, 0, 0).written + 2**20
+    until(lambda: read_log(folder, 0, 0).written > ahead)
+
+
+def test_a_process_cannot_attach_to_itself(stage):
+    process = stage.desk.processes.start(stage.work, [*STEAD, "attach", "work"], terminal=TerminalSize(200, 5)).id
+    assert (
+        stage.desk.processes.wait(process).exit_code and "its own output" in stage.desk.terminals.screen(process).text
+    )
 
 
 def test_a_host_that_starts_answers_only_what_is_still_being_waited_for(stage, tmp_path):
