@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    attention,
     checkpoints,
     commands,
     observing,
@@ -50,6 +51,7 @@ GENERAL = {
     "processes": work.processes,
     "terminals": terminals.terminals,
     "conversations": work.conversations,
+    "attention": attention.bell_until_mirrored,
     "commands": commands.every_command,
 }
 BY_NAME_ONLY = ("checkpoint-hour", "checkpoint-storm", "ready", "compaction", "large", "storm", "idle", "commands")
