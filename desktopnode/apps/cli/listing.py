@@ -1,11 +1,14 @@
 """How `ls` orders and draws the workspaces."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from stead import Severity, Task, Workspace, WorkspaceKind
 from stead.desktopnode.apps.shared import wording
-from stead.desktopnode.apps.shared.fitting import Column, print_fitted
-from stead.desktopnode.apps.shared.output import Cell, Styled
+from stead.desktopnode.apps.shared.fitting import Column, available_width, print_fitted, shortened
+from stead.desktopnode.apps.shared.output import Cell, Styled, say
+
+_MAX_MESSAGES_BELOW = 5
 
 
 def by_need(workspaces: Sequence[Workspace]) -> list[Workspace]:
@@ -30,23 +33,27 @@ def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task],
         return [*map(cell, workspaces)]
 
     has_other_hosts = any(each.host != "local" for each in workspaces)
-    has_one_project = len({each.project for each in workspaces}) == 1
-    print_fitted(
+    project_rank = 3 if len({each.project for each in workspaces}) == 1 else 1
+    headers = print_fitted(
         [
             Column("ATTENTION", cells(lambda each: Styled(*wording.attention(each))), 0),
-            Column("NAME", cells(_name_cell), 0, 14, keeps_end=True),
-            Column("PROJECT", cells(lambda each: each.project or ""), 3 if has_one_project else 1, 7, keeps_end=True),
-            Column("HOST", cells(lambda each: each.host if has_other_hosts else ""), 0, 6, keeps_end=True),
-            Column("STATUS", cells(lambda each: _status_cell(each, tasks)), 0, 12),
+            Column("NAME", _name_cells(workspaces), 0, 14, 32, keeps_end=True),
+            Column("PROJECT", cells(lambda each: each.project or ""), project_rank, 7, 14, keeps_end=True),
+            Column("HOST", cells(lambda each: each.host if has_other_hosts else ""), 0, 6, 12, keeps_end=True),
+            Column("STATUS", cells(lambda each: _status_cell(each, tasks)), 0, 12, 24),
             Column("CHANGES", cells(wording.size_of_work), 0),
-            Column("CONFLICTS", cells(lambda each: Styled(wording.conflicts(each, names), "yellow")), 0, 9),
+            Column("CONFLICTS", cells(lambda each: Styled(wording.conflicts(each, names), "yellow")), 0, 9, 9),
             Column("BASE", cells(lambda each: wording.distance(each.git)), 2),
-            Column("BRANCH", cells(lambda each: wording.branch(each.git)), 4, 14, keeps_end=True),
-            Column("RUNNING", cells(wording.running), 4, 10),
-            Column("MESSAGE", cells(wording.attention_message), 1, 12),
+            Column("BRANCH", cells(lambda each: wording.branch(each.git)), 4, 12, 20, keeps_end=True),
+            Column("RUNNING", cells(wording.running), 4, 8, 14),
+            Column("MESSAGE", cells(wording.attention_message), 2, 20, 32),
             Column("PATH", cells(lambda each: Styled(wording.short_path(each.path, each.host), "dim")), 5),
         ]
     )
+    if "MESSAGE" not in headers:
+        calling = [each for each in workspaces if each.attention and each.attention.needs_person and each.reachable]
+        for each in [each for each in calling if wording.attention_message(each)][:_MAX_MESSAGES_BELOW]:
+            say(shortened(f"{shortened(each.name, 32)}: {wording.attention_message(each)}", available_width() or 80))
 
 
 def _status_cell(workspace: Workspace, tasks: Mapping[str, Task]) -> Styled:
@@ -57,7 +64,17 @@ def _status_cell(workspace: Workspace, tasks: Mapping[str, Task]) -> Styled:
     return Styled(words, wording.SEVERITY_STYLES[severity])
 
 
-def _name_cell(workspace: Workspace) -> Cell:
+def _name_cells(workspaces: Sequence[Workspace]) -> list[Cell]:
+    """Namesakes in different projects are told apart here, since the column PROJECT may find no room."""
+    named = [(_name_cell(each), each.project) for each in workspaces]
+    projects_with = Counter(cell.text for cell, _ in set(named))
+    return [
+        Styled(f"{project}/{cell.text}", cell.style) if project and projects_with[cell.text] > 1 else cell
+        for cell, project in named
+    ]
+
+
+def _name_cell(workspace: Workspace) -> Styled:
     if workspace.tasks or workspace.delete_pending:
-        return ", ".join(task.name for task in workspace.tasks) or workspace.name
+        return Styled(", ".join(task.name for task in workspace.tasks) or workspace.name, "")
     return Styled(workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")

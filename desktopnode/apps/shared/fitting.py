@@ -12,12 +12,13 @@ _GAP = 2
 
 
 class Column(NamedTuple):
-    """Room goes to the columns by rising `rank`: first each one's `least`, if that still fits, and then the rest."""
+    """Room goes to the columns by rising `rank`: each one's `least` if that fits, then up to `enough`."""
 
     header: str
     cells: Sequence[Cell]
     rank: int
     least: int = sys.maxsize
+    enough: int = sys.maxsize
     keeps_end: bool = False  # it is shortened in the middle, since its end tells rows apart
 
 
@@ -31,7 +32,8 @@ def available_width() -> int | None:
     return None
 
 
-def print_fitted(columns: Sequence[Column]) -> None:
+def print_fitted(columns: Sequence[Column]) -> list[str]:
+    """Returns the headers of the columns that found room."""
     shown = {column.header: [*map(cleaned, column.cells)] for column in columns}
     full = {
         header: max(len(header), *(width_of(cell.text) for cell in cells))
@@ -42,24 +44,31 @@ def print_fitted(columns: Sequence[Column]) -> None:
     widths = full if room is None else _share_out(room, [each for each in columns if each.header in full], full)
     kept = [column for column in columns if column.header in widths]
     cells = [[_cut(cell, widths[each.header], each.keeps_end) for cell in shown[each.header]] for each in kept]
-    print_table([column.header for column in kept], zip(*cells, strict=True))
+    print_table(headers := [column.header for column in kept], zip(*cells, strict=True))
+    return headers
+
+
+def shortened(text: str, width: int) -> str:
+    return _cut(cleaned(text), width, keeps_end=False).text
 
 
 def _share_out(room: int, columns: Sequence[Column], full: dict[str, int]) -> dict[str, int]:
     widths: dict[str, int] = {}
-    room += _GAP
+
+    def free() -> int:
+        return room + _GAP - sum(width + _GAP for width in widths.values())
+
+    def widen(limits: dict[str, int]) -> None:
+        while free() and (narrow := [header for header in widths if widths[header] < limits.get(header, 0)]):
+            widths[min(narrow, key=widths.__getitem__)] += 1
+
     for rank in sorted({column.rank for column in columns}):
         equals = [column for column in columns if column.rank == rank]
         for column in equals:
-            least = min(full[column.header], max(column.least, len(column.header)))
-            if least + _GAP <= room:
+            if (least := min(full[column.header], max(column.least, len(column.header)))) + _GAP <= free():
                 widths[column.header] = least
-                room -= least + _GAP
-        while room and (
-            wanting := [each.header for each in equals if 0 < widths.get(each.header, 0) < full[each.header]]
-        ):
-            widths[min(wanting, key=widths.__getitem__)] += 1
-            room -= 1
+        widen({column.header: min(column.enough, full[column.header]) for column in equals})
+    widen(full)
     return widths
 
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -23,6 +23,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, task_named
 from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
 from stead.desktopnode.apps.shared import escapes, output, relay, wording
+from stead.desktopnode.apps.shared.fitting import Column, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
 app = Commands(position=40)
@@ -115,24 +116,38 @@ def ps(
 
 
 def _print_processes(processes: Sequence[Process], names: dict[str, str], reachable: set[str]) -> None:
-    def row(process: Process) -> tuple[Cell, ...]:
-        command = f"script {process.script}" if process.script else shlex.join(process.command)
-        is_known = process.host in reachable
-        return (
-            process.name if process.host == "local" else f"{process.host}:{process.name}",
-            names.get(process.workspace_id, "(gone)"),
-            Styled("removing" if process.delete_pending else process.status.value, _STYLES.get(process.status, "")),
-            "" if process.exit_code is None else str(process.exit_code),
-            "yes" if process.agent_of else "",
-            Styled(*wording.told(process.attention, is_current=is_known)),
-            wording.age(process.started_at),
-            wording.age(process.last_output_at),
-            Styled(command if len(command) <= _COMMAND_CHARS else f"{command[: _COMMAND_CHARS - 3]}...", "dim"),
-        )
+    def cells(cell: Callable[[Process], Cell]) -> list[Cell]:
+        return [*map(cell, processes)]
 
-    output.print_table(
-        ("NAME", "WORKSPACE", "STATUS", "EXIT", "AGENT", "ATTENTION", "STARTED", "LAST OUTPUT", "COMMAND"),
-        map(row, processes),
+    def status(process: Process) -> Cell:
+        return Styled("removing" if process.delete_pending else process.status.value, _STYLES.get(process.status, ""))
+
+    def attention(process: Process) -> Cell:
+        return Styled(*wording.told(process.attention, is_current=process.host in reachable))
+
+    def command(process: Process) -> Cell:
+        text = f"script {process.script}" if process.script else shlex.join(process.command)
+        return Styled(shortened(text, _COMMAND_CHARS), "dim")
+
+    print_fitted(
+        [
+            Column("NAME", cells(_name_cell), 0, 12, 24, keeps_end=True),
+            Column("WORKSPACE", cells(lambda each: names.get(each.workspace_id, "(gone)")), 0, 12, 20, keeps_end=True),
+            Column("STATUS", cells(status), 0),
+            Column("EXIT", cells(lambda each: "" if each.exit_code is None else str(each.exit_code)), 0),
+            Column("ATTENTION", cells(attention), 0),
+            Column("STARTED", cells(lambda each: wording.age(each.started_at)), 3),
+            Column("LAST OUTPUT", cells(lambda each: wording.age(each.last_output_at)), 1),
+            Column("COMMAND", cells(command), 2, 12, 12),
+        ]
+    )
+
+
+def _name_cell(process: Process) -> str:
+    return (
+        ("" if process.host == "local" else f"{process.host}:")
+        + process.name
+        + (" (agent)" if process.agent_of else "")
     )
 
 

@@ -23,6 +23,16 @@ def handle(desk: DesktopNode, process: Process) -> str:
     return process.id[:8]
 
 
+def shortest_name(desk: DesktopNode, process: Process) -> str:
+    """For a hint. A task's name means its agent, until another takes that one's place."""
+    if task := desk.tasks.get(process.agent_of or ""):
+        with suppress(Ambiguous):
+            agent, found = desk.agents.get(task.id), _workspace_or_process(desk, task.name)
+            if agent and agent.id == process.id and found and found.id == process.workspace_id:
+                return task.name
+    return handle(desk, process)
+
+
 def find_target(desk: DesktopNode, name: str) -> Workspace | Process:
     """From the mirror, asking the hosts only if it has no such thing."""
     if (target := _workspace_or_process(desk, name)) is None:

@@ -12,7 +12,7 @@ import typer
 from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, ProcessStatus, SteadError, Workspace
 from stead.desktopnode.apps.cli.common import can_ask, refresh
 from stead.desktopnode.apps.cli.processes.activation import approve_scripts
-from stead.desktopnode.apps.cli.processes.names import handle, setup_steps
+from stead.desktopnode.apps.cli.processes.names import handle, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
@@ -119,7 +119,7 @@ def _attach_here(desk: DesktopNode, process: Process, *, from_start: bool = Fals
     if attach(desk, process, from_start=from_start):
         return exit_code_of(_seen_to_its_end(desk, process))
     desk.attention.mark_seen(process.id)
-    output.say(f"\nDetached; it keeps running. To return: {pasteable('stead attach', handle(desk, process))}")
+    output.say(f"\nDetached; it keeps running. To return: {pasteable('stead attach', shortest_name(desk, process))}")
     return 0
 
 
@@ -148,13 +148,13 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
 def _report_detached(desk: DesktopNode, process: Process, prints_process: bool) -> int:
     if process.problem and not process.is_live:
         raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="stead run --help")
-    name = handle(desk, process)
     if not output.wants_json():
         when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
+        name = shortest_name(desk, process)
         logs, attach = (pasteable(command, name) for command in ("stead logs -f", "stead attach"))
         output.say(f"It {when}. See it with: {logs}, or {attach} ({DETACH_KEY} detaches)")
     if prints_process:
-        output.result_text(process, name)
+        output.result_text(process, handle(desk, process))
     return 0
 
 
