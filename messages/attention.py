@@ -6,8 +6,8 @@ from stead.messages.status import AttentionState
 
 # The most pressing first. A workspace shows the first that any of its processes has.
 BY_URGENCY = (
-    AttentionState.FAILED,
     AttentionState.WAITING,
+    AttentionState.FAILED,
     AttentionState.FINISHED,
     AttentionState.WORKING,
     AttentionState.QUIET,

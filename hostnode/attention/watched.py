@@ -72,7 +72,7 @@ class Watched:
                 return
             start, self._looked_offset = self._looked_offset, end
             self._progress = self._progress or Progress(self._read(0, start, _EARLIER_BYTES))
-            if self._progress.is_in(self._read(start, end, _LOOK_BYTES)):
+            if self._progress.is_in(self._read(start, end, _LOOK_BYTES), follows_a_gap=end - start > _LOOK_BYTES):
                 self._judge.hear_progress(time.time())
 
     def attention(self, record: ProcessRecord) -> AttentionRecord | None:

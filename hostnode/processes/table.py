@@ -112,7 +112,8 @@ class ProcessTable:
         """Returns once the keeper has tried to start the command, or holds it ready."""
         if getattr(sys, "frozen", False):  # `sys.executable` is then the app, which would start again for each command
             raise Unsupported("A host inside a frozen app has no Python to keep a command.", hint="stead-host serve")
-        added = {} if is_of_activation(spec) else self.variables_for(self._root / process_id, environment)
+        is_prepare = spec.script == spec.name == PREPARE  # it gets only what a spare would give it
+        added = {} if is_prepare else self.variables_for(self._root / process_id, environment)
         marked = {**environment, **added, ID_VARIABLE: process_id}
         with self._lock:
             self._refuse_second_agent(spec)

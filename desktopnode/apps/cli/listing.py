@@ -39,7 +39,7 @@ def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task],
             Column("ATTENTION", cells(lambda each: Styled(*wording.attention(each))), 0),
             Column("NAME", _name_cells(workspaces), 0, 14, 32, keeps_end=True),
             Column("PROJECT", cells(lambda each: each.project or ""), project_rank, 7, 14, keeps_end=True),
-            Column("HOST", cells(lambda each: each.host if has_other_hosts else ""), 0, 6, 12, keeps_end=True),
+            Column("HOST", cells(lambda each: each.host if has_other_hosts else ""), 0, 6, 8, keeps_end=True),
             Column("STATUS", cells(lambda each: _status_cell(each, tasks)), 0, 12, 24),
             Column("CHANGES", cells(wording.size_of_work), 0),
             Column("CONFLICTS", cells(lambda each: Styled(wording.conflicts(each, names), "yellow")), 0, 9, 9),
@@ -69,9 +69,13 @@ def _name_cells(workspaces: Sequence[Workspace]) -> list[Cell]:
     named = [(_name_cell(each), each.project) for each in workspaces]
     projects_with = Counter(cell.text for cell, _ in set(named))
     return [
-        Styled(f"{project}/{cell.text}", cell.style) if project and projects_with[cell.text] > 1 else cell
+        Styled(_qualified(project, cell.text), cell.style) if project and projects_with[cell.text] > 1 else cell
         for cell, project in named
     ]
+
+
+def _qualified(project: str, name: str) -> str:
+    return f"({project})" if name == f"({WorkspaceKind.REPOSITORY})" else f"{project}/{name}"
 
 
 def _name_cell(workspace: Workspace) -> Styled:

@@ -14,6 +14,8 @@ SCREEN = b"Reading files\r\nAllow rm -rf build? (y/n)\r\n  Waiting for you"
 REDRAWS = {
     "spinner": lambda second: "".join(f"\r{mark} Waiting" for mark in "⠋⠙⠹⠸").encode(),
     "backspace": lambda second: b"|\b/\b-\b",
+    "dots that start over": lambda second: b"." if second % 4 else b"\r\x1b[KWaiting",
+    "frames cut in two": lambda second: b"\x1b[2A\r" + SCREEN[:15] if second % 2 == 0 else SCREEN[15:],
     "cursor": lambda second: b"\x1b[?25l\x1b[?25h",
     "clock": lambda second: b"\r\x1b[KWaiting for you (%ds)" % second,
     "title": lambda second: b"\x1b]0;answer number %c%c%c\x07" % ((97 + second % 26,) * 3),
@@ -25,6 +27,7 @@ REDRAWS = {
 }
 WORK = {
     "lines": lambda second: b"step %d\r\n" % second,
+    "a percentage": lambda second: b"\rFetching %d%%" % (second // 2),
     "dots": lambda second: b".",
     "lines above a spinner": lambda second: b"\r\x1b[Kstep %d\r\n| Waiting" % second,
     "a full screen": lambda second: b"\x1b[5;1HEditing mod%c%c" % (97 + second % 26, 97 + second // 26),
@@ -50,6 +53,11 @@ def test_one_that_only_redraws_is_still_waiting(kind):
 def test_one_that_rang_and_worked_on_is_not(kind):
     assert after_a_bell(WORK[kind], int(MOVED_ON_S)) is WAITING
     assert after_a_bell(WORK[kind], 130) is WORKING
+
+
+def test_the_end_of_a_flood_of_redraws_is_no_progress_wherever_it_begins():
+    flood = REDRAWS["lines in place"](0) * 3
+    assert not any(Progress(SCREEN).is_in(flood[cut:], follows_a_gap=True) for cut in range(len(flood) // 3))
 
 
 def test_silence_is_quiet_with_its_age_and_never_waiting():

@@ -131,8 +131,8 @@ def _print_processes(processes: Sequence[Process], names: dict[str, str], reacha
 
     print_fitted(
         [
-            Column("NAME", cells(_name_cell), 0, 12, 24, keeps_end=True),
-            Column("WORKSPACE", cells(lambda each: names.get(each.workspace_id, "(gone)")), 0, 12, 20, keeps_end=True),
+            Column("NAME", cells(_name_cell), 0, 12, 18, keeps_end=True),
+            Column("WORKSPACE", cells(lambda each: names.get(each.workspace_id, "(gone)")), 0, 12, 16, keeps_end=True),
             Column("STATUS", cells(status), 0),
             Column("EXIT", cells(lambda each: "" if each.exit_code is None else str(each.exit_code)), 0),
             Column("ATTENTION", cells(attention), 0),
