@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.events.subscriptions import Subscriptions
     from stead.desktopnode.forwarding.api import Forwarding
     from stead.desktopnode.housekeeping.api import Housekeeping
+    from stead.desktopnode.landing.api import Landings
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Processes
     from stead.desktopnode.processes.terminals import Terminals
@@ -236,6 +237,16 @@ class DesktopNode:
         from stead.desktopnode.pushing.api import Pushing
 
         return Pushing(self._foundation)
+
+    @cached_property
+    def landing(self) -> Landings:
+        from stead.desktopnode.landing.api import Landings
+        from stead.desktopnode.landing.subjects import Subjects
+
+        subjects = Subjects(self._foundation, self.workspaces, lambda: self.trash)
+        return Landings(
+            self._foundation, subjects, self.tasks, self.deletions, lambda: self.processes, lambda: self.trash
+        )
 
     @cached_property
     def conversations(self) -> Conversations:

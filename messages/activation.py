@@ -7,6 +7,7 @@ from stead.messages.kinds import Mutation, Query, Verb
 PREPARE = "prepare"  # not reserved: without a [prepare], an ordinary script may have this name
 SETUP = "setup"
 TEARDOWN = "teardown"
+LAND_CHECK = "land.check"  # the name of that script, and of its process
 LIFECYCLE_SCRIPTS = (SETUP, TEARDOWN)
 
 

@@ -257,7 +257,7 @@ class BranchClash(SteadError):
 
 
 class BranchMoved(SteadError):
-    """The branch's tip is no longer the one that the delete froze."""
+    """The branch's tip is no longer the one that the delete froze, or that the landing left."""
 
     code = "branch-moved"
     hint = "stead branch ls"
@@ -316,6 +316,34 @@ class GitFailed(SteadError):
     """A git command failed; the message has its words."""
 
     code = "git-failed"
+    hint = ""
+
+
+class NothingToLand(SteadError):
+    """The task has no work that its target lacks."""
+
+    code = "nothing-to-land"
+    hint = ""
+
+
+class UncommittedWork(SteadError):
+    """The task has work that is not committed; the message lists the files."""
+
+    code = "uncommitted-work"
+    hint = ""
+
+
+class CheckFailed(SteadError):
+    """The repository's check has not passed, so nothing landed."""
+
+    code = "check-failed"
+    hint = "stead ps"
+
+
+class InTheWay(SteadError):
+    """The target's checkout has uncommitted or ignored files that would be overwritten."""
+
+    code = "in-the-way"
     hint = ""
 
 

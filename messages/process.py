@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages import activation, forwarding
+from stead.messages import activation, forwarding, landing
 from stead.messages.attention import AttentionRecord
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
@@ -182,5 +182,5 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-_VERBS = verbs_in(__name__, forwarding.__name__, activation.__name__, TerminalSize.__module__)
+_VERBS = verbs_in(__name__, forwarding.__name__, activation.__name__, landing.__name__, TerminalSize.__module__)
 PROCESS = Kind("process", ProcessRecord, _VERBS, PROCESS_STATUSES)

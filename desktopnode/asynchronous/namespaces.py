@@ -14,6 +14,7 @@ from stead.desktopnode.forwarding.api import Forwarding
 from stead.desktopnode.forwarding.forward import Forward
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
+from stead.desktopnode.landing.api import Landings
 from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
@@ -137,6 +138,12 @@ class AsyncHousekeeping(Facade[Housekeeping]):
     doctor = awaitable(Housekeeping.doctor)
 
 
+class AsyncLandings(Facade[Landings]):
+    preview = awaitable(Landings.preview)
+    land = awaitable(Landings.land)
+    unland = awaitable(Landings.unland)
+
+
 class AsyncProcesses(Facade[Processes]):
     list = awaitable(Processes.list)
     get = awaitable(Processes.get)
@@ -258,6 +265,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.forwarding = AsyncForwarding(blocking.forwarding, workers)
         self.hosts = AsyncHosts(blocking.hosts, workers)
         self.housekeeping = AsyncHousekeeping(blocking.housekeeping, workers)
+        self.landing = AsyncLandings(blocking.landing, workers)
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
         self.pushing = AsyncPushing(blocking.pushing, workers)

@@ -19,6 +19,8 @@ _SETTING_PREFIX = "approved-scripts:"
 class Approvals:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
+        # By workspace: what was refused there for want of approval, though its own settings may not have that text.
+        self.also_wanted: dict[str, dict[str, str]] = {}
 
     def review(self, repository_id: str, scripts: Mapping[str, str]) -> dict[str, Script]:
         approved = set(self._approved(repository_id)) if scripts else set()
@@ -34,7 +36,8 @@ class Approvals:
 
     def listing(self, workspace: LocatedWorkspace) -> list[Script]:
         outside = self.outside_code(workspace)
-        scripts = self.review(workspace.repository_id, workspace.settings().scripts).values()
+        texts = workspace.settings().scripts | self.also_wanted.get(workspace.id, {})
+        scripts = self.review(workspace.repository_id, texts).values()
         return [outside, *scripts] if outside else [*scripts]
 
     def outside_code(self, workspace: LocatedWorkspace) -> Script | None:

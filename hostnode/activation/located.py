@@ -8,7 +8,7 @@ from stead.hostnode.activation.settings import Settings, read_settings
 from stead.hostnode.creation.ignored import model_checkout
 from stead.hostnode.git.checkout import Checkout, read_stamp
 from stead.hostnode.git.outside import OutsideCode
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.reader import BRANCHES, RefReader, short_name
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import NotReady
 from stead.messages.status import WorkspaceStatus
@@ -26,6 +26,7 @@ class LocatedWorkspace(NamedTuple):
     stands_in_for: str | None = None  # the path of a worktree whose folder is gone
     was_activated: bool = False
     open_reader: Callable[[Path], RefReader] = RefReader  # a new one starts git to read the settings
+    base: str | None = None  # as on its record
 
     def repository(self) -> Checkout | None:
         return self.checkout and Checkout(self.repository_path, self.checkout.common_dir, self.checkout.common_dir)
@@ -66,6 +67,7 @@ class LocatedWorkspace(NamedTuple):
             "STEAD_WORKSPACE_PATH": self.stands_in_for or str(self.path),
             "STEAD_REPO_PATH": str(self.repository_path),
             "STEAD_BRANCH": branch or "",
+            "STEAD_BASE": short_name(self.base or ""),
             **({"STEAD_PORT": str(port)} if port else {}),
         }
 
@@ -83,5 +85,5 @@ def locate(catalog: Catalog, workspace_id: str, *, usable: bool = False) -> Loca
     repository = catalog.records.get(repository_id) or record
     checkout, activated = catalog.checkout(workspace_id), bool(record.activation and record.activation.activated)
     return LocatedWorkspace(
-        workspace_id, path, repository_id, Path(repository.path), checkout, None, activated, catalog.reader
+        workspace_id, path, repository_id, Path(repository.path), checkout, None, activated, catalog.reader, record.base
     )

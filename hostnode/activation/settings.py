@@ -3,13 +3,15 @@
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from stead.hostnode.machine.settings_file import Mistake, read_settings_file
-from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE
+from stead.hostnode.machine.settings_file import Mistake, parse_settings, read_settings_file
+from stead.messages.activation import LAND_CHECK, LIFECYCLE_SCRIPTS, PREPARE
+from stead.messages.landing import LandStrategy
 
 SETTINGS_FILE = ".stead.toml"
 
-_KEYS = ("base", "copy", "prepare", "scripts", "teardown_timeout_s")
+_KEYS = ("base", "copy", "land", "prepare", "scripts", "teardown_timeout_s")
 _PREPARE_KEYS = ("run", "inputs")
+_LAND_KEYS = ("check", "strategy")
 _DEFAULT_TEARDOWN_S, _LONGEST_TEARDOWN_S = 30.0, 3600
 
 
@@ -20,16 +22,22 @@ class Prepare(NamedTuple):
 
 class Settings(NamedTuple):
     copy: list[str] = []
-    scripts: dict[str, str] = {}  # all that needs approval, so prepare's text too
+    scripts: dict[str, str] = {}  # all that needs approval, so the texts of prepare and the check too
     teardown_timeout_s: float = _DEFAULT_TEARDOWN_S
     prepare: Prepare | None = None
     base: str | None = None
+    land_strategy: LandStrategy | None = None
 
 
 def read_settings(*folders: Path) -> Settings:
     """From the first of the folders that has the file."""
     found = (read_settings_file(folder / SETTINGS_FILE, _interpret) for folder in folders)
     return next(filter(None, found), Settings())
+
+
+def settings_in(content: bytes, place: Path) -> Settings:
+    """Of a file that is not on disk. `place` is what a mistake calls it."""
+    return parse_settings(content, place, _interpret)
 
 
 def _interpret(document: dict[str, Any]) -> Settings:
@@ -46,7 +54,32 @@ def _interpret(document: dict[str, Any]) -> Settings:
         if PREPARE in scripts:
             raise Mistake(PREPARE, "scripts.prepare needs another name, since there is a [prepare]")
         scripts = {PREPARE: prepare.run, **scripts}
-    return Settings(_patterns("copy", document.get("copy", []), ".env"), scripts, limit, prepare, _base(document))
+    if LAND_CHECK in scripts:
+        raise Mistake(LAND_CHECK, f"the name {LAND_CHECK!r} is kept for the check of [land]")
+    check, strategy = _land(document.get("land", {}))
+    scripts |= {LAND_CHECK: check} if check.strip() else {}
+    copy = _patterns("copy", document.get("copy", []), ".env")
+    return Settings(copy, scripts, limit, prepare, _base(document), strategy)
+
+
+def _land(value: object) -> tuple[str, LandStrategy | None]:
+    table = _table("land", value, _LAND_KEYS, 'check = "npm test"')
+    if not isinstance(check := table.get("check", ""), str) or "\0" in check:
+        raise Mistake("check", 'land.check must be one command as text, such as "npm test"')
+    if (strategy := table.get("strategy")) not in (None, *LandStrategy):
+        raise Mistake("strategy", 'land.strategy must be "rebase", "squash" or "merge"')
+    return check, strategy and LandStrategy(strategy)
+
+
+def _table(name: str, value: object, keys: tuple[str, ...], example: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise Mistake(name, f"{name} must be a table: a line [{name}], then a line such as {example}")
+    for key in value:
+        if key in _KEYS:
+            raise Mistake(key, f"{key} must come before the line [{name}]")
+        if key not in keys:
+            raise Mistake(key, f"{key!r} is not a setting of [{name}]; there are {', '.join(keys)}")
+    return value
 
 
 def _base(document: dict[str, Any]) -> str | None:
@@ -57,13 +90,7 @@ def _base(document: dict[str, Any]) -> str | None:
 
 
 def _prepare(value: object) -> Prepare | None:
-    if not isinstance(value, dict):
-        raise Mistake(PREPARE, 'prepare must be a table: a line [prepare], then a line such as run = "npm ci"')
-    for key in value:
-        if key in _KEYS:
-            raise Mistake(key, f"{key} must come before the line [prepare]")
-        if key not in _PREPARE_KEYS:
-            raise Mistake(key, f"{key!r} is not a setting of [prepare]; there are {', '.join(_PREPARE_KEYS)}")
+    value = _table(PREPARE, value, _PREPARE_KEYS, 'run = "npm ci"')
     if not isinstance(run := value.get("run"), str) or "\0" in run:
         raise Mistake("run" if "run" in value else PREPARE, 'prepare.run must be one command as text, such as "npm ci"')
     inputs = _patterns("inputs", value["inputs"], "package-lock.json") if "inputs" in value else None

@@ -12,7 +12,7 @@ from stead.hostnode.callers.acting import current_caller
 from stead.hostnode.machine.scripts import script_command
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE, SETUP
+from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE, SETUP, Script
 from stead.messages.errors import InvalidInput, NeedsTrust, NotFound, ProcessFailed, SteadError, TooLarge
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
@@ -30,14 +30,17 @@ class Starter:
         self._table = table
         self._lifecycle = lifecycle
 
-    def start(self, verb: StartProcess) -> None:
+    def start(self, verb: StartProcess, script: Script | None = None) -> None:
+        """`script` stands in for the one of that name in the workspace's own settings."""
         spec = verb.spec
         if self._table.has_launched(verb.id, spec):
             return
         workspace = locate(self._catalog, spec.workspace_id, usable=True)
         _check(spec)
         folder = _folder(workspace.path, verb.subfolder if isinstance(verb, StartProcessBelow) else "")
-        command = spec.command if spec.script is None else self._script_command(workspace, spec.script, spec.command)
+        command = (
+            spec.command if spec.script is None else self._script_command(workspace, spec.script, spec.command, script)
+        )
         if is_left_alone := self._is_left_alone(workspace):
             self._lifecycle.give_ports(workspace.id)
         elif verb.skip_setup and not self._lifecycle.state(workspace.id).activated:
@@ -53,8 +56,10 @@ class Starter:
         self._table.launch(verb.id, spec, command, folder, environment, wait_for_go=waits)
         self._catalog.observer.touch(workspace.id)
 
-    def _script_command(self, workspace: LocatedWorkspace, name: str, arguments: list[str]) -> list[str]:
-        scripts = self._lifecycle.scripts(workspace)
+    def _script_command(
+        self, workspace: LocatedWorkspace, name: str, arguments: list[str], given: Script | None
+    ) -> list[str]:
+        scripts = {name: given} if given else self._lifecycle.scripts(workspace)
         if name not in scripts:
             others = ", ".join(other for other in scripts if other not in LIFECYCLE_SCRIPTS) or "none"
             hint = pasteable("${EDITOR:-vi}", workspace.path / SETTINGS_FILE)

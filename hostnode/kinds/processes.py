@@ -14,6 +14,10 @@ from stead.hostnode.activation.starting import Starter
 from stead.hostnode.attention.watcher import AttentionWatcher
 from stead.hostnode.forwarding.handlers import Ports
 from stead.hostnode.kinds.workspaces import Workspaces
+from stead.hostnode.landing.checking import Checks
+from stead.hostnode.landing.handlers import Lander
+from stead.hostnode.landing.ledger import Ledger
+from stead.hostnode.landing.undoing import Unlander
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_stream import send_log
 from stead.hostnode.processes.table import ProcessTable
@@ -57,9 +61,14 @@ class Processes(HostHalf):
         self._spares = workspaces.spares
         self._spares.ahead.preparer = settings = RepositorySettings(self._catalog, self._lifecycle)
         workspaces.usual_base = settings.usual_base
+        ledger = Ledger(host.home / "host" / "landing")
+        checks = Checks(self._table, self._starter, self._lifecycle.approvals)
+        self._lander = Lander(workspaces.checkpoints, ledger, checks, workspaces.integration, self._scheduler.key)
+        self._unlander = Unlander(self._catalog, ledger)
+        workspaces.after_removal.append(self._lander.forget)
 
     def routes(self) -> Sequence[Route[Any]]:
-        return routes_of(self, self._ports, TerminalVerbs(self.host, self._table))
+        return routes_of(self, self._ports, self._lander, self._unlander, TerminalVerbs(self.host, self._table))
 
     def start(self) -> None:
         self._table.load()
@@ -69,6 +78,7 @@ class Processes(HostHalf):
                 self._after_removal(workspace_id)
         self._scheduler.resume_setups()
         self._ports.watching.start()
+        self._lander.recover_all(self.host.executor)
 
     def observe(self) -> None:
         self._scheduler.pick_up_leftovers()  # keepers report each change as it happens

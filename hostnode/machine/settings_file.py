@@ -24,30 +24,38 @@ class Mistake(Exception):
 
 def read_settings_file(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T | None:
     """None if there is no such file. `interpret` raises Mistake for a key that it cannot accept."""
-    if (text := _read_text(path)) is None:
-        return None
+    content = _read(path)
+    return None if content is None else parse_settings(content, path, interpret)
+
+
+def parse_settings(content: bytes, path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
+    _check_size(path, len(content))
     try:
-        return interpret(tomllib.loads(text))
+        return interpret(tomllib.loads(text := content.decode("utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise _bad(path, "it is not saved as UTF-8", error.object[: error.start].count(b"\n") + 1) from None
     except (ValueError, RecursionError) as error:
         raise _bad(path, f"it is not valid TOML: {error}") from None
     except Mistake as mistake:
         raise _bad(path, mistake.cause, _line_of(mistake.key, text)) from None
 
 
-def _read_text(path: Path) -> str | None:
+def _read(path: Path) -> bytes | None:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise _bad(path, "it is not a regular file")
-        if status.st_size > _MAX_FILE_BYTES:
-            raise _bad(path, f"it has {status.st_size:,} bytes, and the limit is {_MAX_FILE_BYTES:,}")
-        return path.read_text("utf-8-sig")
+        _check_size(path, status.st_size)
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except UnicodeDecodeError as error:
-        raise _bad(path, "it is not saved as UTF-8", error.object[: error.start].count(b"\n") + 1) from None
     except OSError as error:
         raise _bad(path, f"it cannot be read: {error.strerror}") from None
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > _MAX_FILE_BYTES:
+        raise _bad(path, f"it has {size:,} bytes, and the limit is {_MAX_FILE_BYTES:,}")
 
 
 def _line_of(key: str, text: str) -> int | None:

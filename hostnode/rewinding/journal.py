@@ -88,7 +88,7 @@ def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
     """The host may have been away for days, so what was done in the worktree since then stays."""
     catalog = checkpoints.catalog
     file = folder_for(catalog.home) / f"{workspace_id}{JOURNAL_SUFFIX}"
-    if (entry := read_record(file, Entry)) is None:
+    if workspace_id in (_guards.get() or {}) or (entry := read_record(file, Entry)) is None:
         return
     checkout, died_at = catalog.checkout(workspace_id), file.stat().st_mtime + 2 * _TICK_S
     with guarded(catalog.home, workspace_id):

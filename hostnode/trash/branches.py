@@ -24,11 +24,15 @@ def branch_of(admin_dir: Path) -> str | None:
     return next(iter(_own_branches(admin_dir)), None)
 
 
+def uses_branch(admin_dir: Path, name: str) -> bool:
+    rewritten_too = _text(admin_dir / "rebase-merge/update-refs").split("\n")
+    return name in _own_branches(admin_dir) or HEADS + name in rewritten_too
+
+
 def holder_of(common_dir: Path, name: str) -> Path | None:
     """The checkout that uses the branch."""
     for admin_dir in (common_dir, *linked_admin_dirs(common_dir)):
-        rewritten_too = _text(admin_dir / "rebase-merge/update-refs").split("\n")
-        if name in _own_branches(admin_dir) or HEADS + name in rewritten_too:
+        if uses_branch(admin_dir, name):
             if admin_dir != common_dir:
                 return listed_path(admin_dir) or admin_dir
             if plumb(common_dir, "config", "--type=bool", "core.bare", ok_codes=(0, 1)).text != "true":

@@ -49,6 +49,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.forwarding.forward": "Forward ForwardedPort",
     "desktopnode.hosts.connector": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
+    "desktopnode.landing.results": "LandPreview Landed Unlanded",
     "desktopnode.node": "DesktopNode",
     "desktopnode.processes.api": "Process",
     "desktopnode.processes.attaching": "TerminalOutput",
@@ -65,15 +66,16 @@ _NAMES_BY_MODULE = {
     "messages.activation": "Script",
     "messages.checkpoint": "Checkpoint CheckpointChanges",
     "messages.errors": (
-        "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy Closed DeletePending "
-        "Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InsecureBroker "
-        "InvalidDefinition InvalidInput InvalidTransition Locked MergeConflict NameTaken NeedsConfirmation NeedsTrust"
-        " NotFound NotListening NotReady OutcomeClass OutcomeUnknown PathTaken PortTaken ProcessFailed "
-        "ProtocolMismatch RemovalRefused SpecMismatch SteadError StoreCorrupt StoreTooNew TimedOut TooLarge "
-        "UnknownHost UnknownPath UnknownRef Unsupported"
+        "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy CheckFailed Closed "
+        "DeletePending Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InTheWay"
+        " InsecureBroker InvalidDefinition InvalidInput InvalidTransition Locked MergeConflict NameTaken "
+        "NeedsConfirmation NeedsTrust NotFound NotListening NotReady NothingToLand OutcomeClass OutcomeUnknown "
+        "PathTaken PortTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch SteadError StoreCorrupt "
+        "StoreTooNew TimedOut TooLarge UncommittedWork UnknownHost UnknownPath UnknownRef Unsupported"
     ),
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",
+    "messages.landing": "LandStrategy",
     "messages.process": "Chunk Output",
     "messages.pushing": "PullRequest Pushed",
     "messages.review": "Conflict ConflictPair FileChange FileStatus Total",

@@ -60,6 +60,9 @@ from stead.desktopnode.housekeeping.api import Judgement as Judgement
 from stead.desktopnode.housekeeping.api import Offer as Offer
 from stead.desktopnode.housekeeping.api import Spared as Spared
 from stead.desktopnode.housekeeping.api import WorkspaceUse as WorkspaceUse
+from stead.desktopnode.landing.results import Landed as Landed
+from stead.desktopnode.landing.results import LandPreview as LandPreview
+from stead.desktopnode.landing.results import Unlanded as Unlanded
 from stead.desktopnode.node import DesktopNode as DesktopNode
 from stead.desktopnode.processes.api import Process as Process
 from stead.desktopnode.processes.attaching import TerminalOutput as TerminalOutput
@@ -89,6 +92,7 @@ from stead.messages.kinds import Kind as Kind
 from stead.messages.kinds import Mutation as Mutation
 from stead.messages.kinds import Query as Query
 from stead.messages.kinds import Verb as Verb
+from stead.messages.landing import LandStrategy as LandStrategy
 from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
 from stead.messages.pushing import PullRequest as PullRequest

@@ -36,6 +36,7 @@ def _show_help_alone(context: typer.Context) -> None:
 COMMANDS = {
     "init": ("init",),
     "workspaces": ("new", "ls", "show", "path"),
+    "landing": ("land", "unland"),
     "deleting": ("rm", "retry", "untrack", "sync"),
     "review": ("diff", "conflicts"),
     "updating": ("update", "push"),

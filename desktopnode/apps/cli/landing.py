@@ -1,0 +1,171 @@
+"""`land` and `unland`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError
+from stead.desktopnode.apps.cli.common import NAME_HELP, Name, Yes, can_ask, confirm
+from stead.desktopnode.apps.cli.declaring import Commands, completes
+from stead.desktopnode.apps.shared import output, relay, wording
+from stead.messages.hints import pasteable
+
+app = Commands(position=18)
+
+_LISTED_LEFTOVERS = 10
+
+
+@app.command("stead land fix-login", 'stead land fix-login --squash -m "Fix the login"', "stead land one two --commit")
+def land(
+    desk: DesktopNode,
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help=NAME_HELP)],
+    squash: Annotated[bool, typer.Option("--squash", help="Land its work as one commit.")] = False,
+    merge: Annotated[bool, typer.Option("--merge", help="Land it with a merge commit.")] = False,
+    rebase: Annotated[bool, typer.Option("--rebase", help="Land its commits, whatever the settings say.")] = False,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", metavar="MESSAGE", help="For each commit that this makes.")
+    ] = None,
+    commit: Annotated[bool, typer.Option("--commit", help="Commit its uncommitted work first.")] = False,
+    into: Annotated[str | None, typer.Option("--into", metavar="BRANCH", help="By default its base.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Do not delete the task.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Update each task in turn, run the check, move its base to it, and delete it. `stead unland` undoes that."""
+    chosen = [name for name, given in (("squash", squash), ("merge", merge), ("rebase", rebase)) if given]
+    if len(chosen) > 1:
+        raise typer.BadParameter("Give only one of --squash, --merge and --rebase.")
+    where: dict[str, Any] = {"strategy": next(iter(chosen), None), "into": into, "keep": keep}
+    queue = _Queue(desk, [*dict.fromkeys(names)])
+    previews = {} if yes else queue.preview(where)
+    if facts := [line for preview in previews.values() for line in _facts(preview, commit)]:
+        confirm("\n".join(map(output.printable, facts)), "Land? It can be undone with `stead unland`.", yes=False)
+    for name in [*queue.waiting]:
+        queue.land(name, previews.get(name), where | {"message": message, "commit": commit or yes})
+    queue.finish()
+
+
+class _Queue:
+    """A task that fails is reported, and the rest go on. The failure of an only one is the command's own."""
+
+    def __init__(self, desk: DesktopNode, names: list[str]) -> None:
+        self._desk = desk
+        self._is_single = len(names) == 1
+        self.waiting = names
+        self._landed: list[Landed] = []
+        self._failed: list[dict[str, object]] = []
+        self._pending: list[object] = []
+
+    def preview(self, where: dict[str, Any]) -> dict[str, LandPreview]:
+        previews = {}
+        for name in [*self.waiting]:
+            try:
+                with output.progress(f"Looking at {name}"):
+                    previews[name] = self._desk.landing.preview(name, **where)
+            except SteadError as error:
+                self._fail(name, error)
+        return previews
+
+    def land(self, name: str, agreed: LandPreview | None, options: dict[str, Any]) -> None:
+        attempt = partial(_land_showing_progress, self._desk, name, agreed, options)
+        try:
+            try:
+                landed = attempt()
+            except NeedsTrust:
+                if output.wants_json() or not can_ask():
+                    raise
+                from stead.desktopnode.apps.cli.processes.activation import approve_scripts
+
+                approve_scripts(self._desk, [self._desk.workspaces.find(name)], yes=False)
+                landed = attempt()
+            self._landed.append(landed)
+            self._conclude(landed)
+        except SteadError as error:
+            self._fail(name, error)
+
+    def finish(self) -> None:
+        output.result({"landed": self._landed, "failed": self._failed, "pending": self._pending})
+        if self._failed:
+            names = ", ".join(str(each["name"]) for each in self._failed)
+            output.say(f"{len(self._landed)} landed. Failed: {names}")
+            raise typer.Exit(1)
+
+    def _conclude(self, landed: Landed) -> None:
+        from stead.desktopnode.apps.cli.deleting import finish, follow
+
+        for line in _story(landed):
+            output.say(output.printable(line))
+        pending, errors = follow(self._desk, [(landed.host, landed.workspace_id)] if landed.deleted else [])
+        self._pending += pending
+        finish(pending, errors)
+        item = self._desk.trash.entry_of(landed.workspace_id, host=landed.host) if landed.deleted else None
+        if item and item.note:
+            output.say(item.note)
+        branch = f", with its branch {item.deleted_branch}" if item and item.deleted_branch else ""
+        deleted = f"Deleted the task{branch}. " if landed.deleted and not pending else ""
+        output.say(f"{deleted}To undo: {pasteable('stead unland', landed.name)}")
+
+    def _fail(self, name: str, error: SteadError) -> None:
+        if self._is_single:
+            raise error
+        self.waiting.remove(name)
+        self._failed.append({"name": name, "error": {"code": error.code, "message": error.message, "hint": error.hint}})
+        output.say(output.printable(f"{name}:"))
+        output.report(error, as_json=False)
+
+
+def _land_showing_progress(desk: DesktopNode, name: str, agreed: LandPreview | None, options: dict[str, Any]) -> Landed:
+    """The spinner makes way for the check's output."""
+    with ExitStack() as spinner:
+        label = spinner.enter_context(output.progress(f"Landing {name}"))
+
+        def on_stage(stage: str) -> None:
+            if stage == "checking":
+                spinner.close()
+                output.say(output.printable(f"Checking {name} ..."))
+            else:
+                label(stage)
+
+        def on_output(stretch: Output) -> None:
+            relay.mention_gap(stretch)
+            relay.write_all(relay.STDERR, stretch.data)
+
+        wanted = agreed.workspace_id if agreed else name
+        return desk.landing.land(wanted, agreed=agreed, on_stage=on_stage, on_output=on_output, **options)
+
+
+def _facts(preview: LandPreview, commit: bool) -> Iterator[str]:
+    if preview.uncommitted and not commit:
+        count = wording.counted(preview.uncommitted_count, "uncommitted file")
+        yield f"{preview.name} has {count}, which would be committed and land on {preview.target}:"
+        yield from (f"  {path}" for path in preview.uncommitted)
+        if more := preview.uncommitted_count - len(preview.uncommitted):
+            yield f"  and {more:,} more"
+    if preview.risks:
+        yield f"{preview.name} is deleted once it has landed on {preview.target}:"
+        yield from (f"  - {risk}" for risk in preview.risks)
+
+
+def _story(landed: Landed) -> Iterator[str]:
+    what = f"{wording.counted(landed.commits, 'commit')}, {landed.before[:8]}..{landed.head[:8]}"
+    begin = f"{landed.name} had already landed" if landed.already_landed else f"Landed {landed.name}"
+    yield f"{begin} on {landed.target}: {what}{', checked' if landed.checked else ''}."
+    if files := landed.left_behind:
+        more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
+        where = "go to the trash" if landed.deleted else "stay in the worktree"
+        yield f"New files from the check did not land, and {where}: {', '.join(files[:_LISTED_LEFTOVERS])}{more}"
+    yield from landed.notes
+
+
+@app.command("stead unland fix-login")
+@completes(lambda desk: [*(item.name for item in desk.trash.list()), *(task.name for task in desk.tasks.list())])
+def unland(desk: DesktopNode, name: Name) -> None:
+    """Move the target back and restore the task, unless the target has moved on or been pushed. Prints the path."""
+    with output.progress("Taking it back") as on_stage:
+        done = desk.landing.unland(name, on_stage=on_stage)
+    output.say(output.printable(f"{done.target} is back at {done.head[:8]}, and {done.name} is a task again."))
+    for note in done.notes:
+        output.say(note)
+    output.result_text(done, done.workspace.path)

@@ -1,0 +1,281 @@
+"""`desk.landing`: a merge queue of one task at a time. The host takes each step, and the desktop deletes at the end."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.deletion.api import Deletions
+from stead.desktopnode.deletion.risks import risks
+from stead.desktopnode.landing.results import Landed, LandPreview, Unlanded
+from stead.desktopnode.landing.subjects import PastLanding, Subjects, owner_ids
+from stead.desktopnode.tasks.api import Tasks
+from stead.messages.activation import LAND_CHECK
+from stead.messages.errors import Busy, CheckFailed, DeletePending, InvalidInput, NotFound, SteadError
+from stead.messages.hints import pasteable
+from stead.messages.landing import (
+    FinishUnlanding,
+    LandingRecord,
+    LandingSpec,
+    LandStrategy,
+    MoveTarget,
+    MoveTargetBack,
+    PlanLanding,
+    PrepareLanding,
+    StartCheck,
+)
+from stead.messages.preview import Asker, Loss, PreviewDelete
+from stead.messages.process import Output
+from stead.messages.status import ProcessStatus, TaskStatus
+from stead.messages.workspace import FrozenBranch, GitState, WorkspaceKind
+
+if TYPE_CHECKING:
+    from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.trash.api import Trash
+
+# A target that moves is somebody else's progress. A task that keeps changing has an agent at work.
+_MAX_ROUNDS, _MAX_TASK_CHANGES = 12, 3
+
+
+class Landings(Feature):
+    """A task is given by any of its names or ids."""
+
+    def __init__(
+        self,
+        foundation: Foundation,
+        subjects: Subjects,
+        tasks: Tasks,
+        deletions: Deletions,
+        processes: Callable[[], Processes],
+        trash: Callable[[], Trash],
+    ) -> None:
+        super().__init__(foundation)
+        self._subjects = subjects
+        self._tasks = tasks
+        self._deletions = deletions
+        self._processes = processes
+        self._trash = trash
+
+    def preview(
+        self, name: str, *, strategy: LandStrategy | str | None = None, into: str | None = None, keep: bool = False
+    ) -> LandPreview:
+        """Returns what a person should hear of before `land`, and changes nothing."""
+        subject = self._subjects.to_land(name)
+        if isinstance(subject, PastLanding):
+            record = subject.record
+            return LandPreview(
+                name=record.name, workspace_id=record.workspace_id, target=record.target, strategy=record.strategy
+            )
+        plan = self._hosts.call(subject.host, PlanLanding(subject.id, _spec(subject, strategy, into)))
+        found = () if keep else self._risks(subject)
+        return LandPreview(
+            name=subject.name,
+            workspace_id=subject.id,
+            target=plan.target,
+            strategy=plan.strategy,
+            check=plan.check,
+            uncommitted=tuple(plan.uncommitted),
+            uncommitted_count=plan.uncommitted_count,
+            risks=found,
+            running=tuple(_running(self._current(subject))),
+        )
+
+    def land(
+        self,
+        name: str,
+        *,
+        strategy: LandStrategy | str | None = None,
+        message: str | None = None,
+        commit: bool = False,
+        into: str | None = None,
+        keep: bool = False,
+        agreed: LandPreview | None = None,
+        on_stage: Callable[[str], None] | None = None,
+        on_output: Callable[[Output], None] | None = None,
+    ) -> Landed:
+        """Updates the task, runs the check, moves the target, and deletes the task with its branch unless `keep`.
+
+        If it is cut short, call it again. `on_output` gets the check's output. With `agreed`, the files of that preview
+        are committed, and a process that has started since keeps the task. `desk.resources.wait_deleted` follows the
+        delete.
+        """
+        subject = self._subjects.to_land(name)
+        if isinstance(subject, PastLanding):
+            return _landed(subject.host, subject.record, deleted=True, already_landed=True)
+        if subject.delete_pending:
+            raise DeletePending(f"{subject.name} is being deleted.", hint=pasteable("stead restore", subject.name))
+        if message is not None and (not message.strip() or "\0" in message):
+            raise InvalidInput("A commit's message cannot be empty, or hold a NUL.", hint="stead land --help")
+        files = [*agreed.uncommitted] if agreed else []
+        commit = commit or (agreed is not None and agreed.uncommitted_count > len(files))
+        prepare = PrepareLanding(subject.id, _spec(subject, strategy, into), subject.name, message, commit, files)
+        record, has_more, already_landed = self._move_target(subject, prepare, on_stage or (lambda _: None), on_output)
+        landed = partial(_landed, subject.host, record, already_landed=already_landed)
+        if has_more:
+            return landed("The task stays, because it has changed since it landed.", deleted=False)
+        workspace = self._current(subject)
+        started = [name for key, name in _running(workspace).items() if agreed and key not in agreed.running]
+        if started and not keep:
+            return landed(f"The task stays, because {', '.join(started)} started there meanwhile.", deleted=False)
+        with self._core.store.write():
+            for task in workspace.tasks:
+                self._set_status(task.id, TaskStatus.DONE)
+        if keep or not (workspace.tasks or workspace.kind is WorkspaceKind.WORKTREE):
+            return landed(deleted=False)
+        return landed(*self._delete(workspace, record), deleted=True)
+
+    def unland(self, name: str, *, on_stage: Callable[[str], None] | None = None) -> Unlanded:
+        """Moves the target back and restores the task as it was, unless the target has moved on or been pushed.
+
+        If it is cut short, call it again.
+        """
+        host, record, workspace = self._subjects.to_unland(name)
+        self._hosts.call(host, MoveTargetBack(record.owner_id), on_stage=on_stage)
+        notes: tuple[str, ...] = ()
+        if workspace is None:
+            restored = self._trash().restore(record.owner_id, on_stage=on_stage)
+            workspace, notes = restored.workspace, restored.notes
+        if workspace is None:
+            raise NotFound(" ".join([f"{record.target} is back, but the task is not.", *notes]), hint="stead trash")
+        with self._core.store.write():
+            for task_id, status in record.task_statuses.items():
+                if (task := self._tasks.get(task_id)) and task.status is TaskStatus.DONE:
+                    self._set_status(task_id, TaskStatus(status))
+        notes += tuple(self._hosts.call(host, FinishUnlanding(workspace.id, record.owner_id), on_stage=on_stage))
+        workspace = self._current(workspace)
+        return Unlanded(name=workspace.name, target=record.target, head=record.before, workspace=workspace, notes=notes)
+
+    def _move_target(
+        self,
+        workspace: Workspace,
+        prepare: PrepareLanding,
+        on_stage: Callable[[str], None],
+        on_output: Callable[[Output], None] | None,
+    ) -> tuple[LandingRecord, bool, bool]:
+        """The landing, whether the task has changed since, and whether an earlier call made it."""
+        host, task_changes = workspace.host, 0
+        statuses = {task.id: self._tasks.require(task.id).status.value for task in workspace.tasks}
+        for _ in range(_MAX_ROUNDS):
+            candidate = self._hosts.call(host, prepare, on_stage=on_stage)
+            if candidate.landed:
+                return candidate.landed, False, True
+            if not candidate.needs_check or self._check(workspace, candidate.head, on_stage, on_output):
+                moved = self._hosts.call(host, MoveTarget(workspace.id, candidate.head, statuses), on_stage=on_stage)
+                if moved.landed:
+                    return moved.landed, moved.task_changed, False
+                if not moved.task_changed:
+                    continue
+            if (task_changes := task_changes + 1) == _MAX_TASK_CHANGES:
+                raise Busy(
+                    f"{workspace.name} changed {task_changes} times while it was landing, so nothing landed. An agent "
+                    "may be at work there, or the check may rewrite tracked files.",
+                    hint=pasteable("stead ps", workspace.name),
+                )
+        raise Busy(f"The target moved {_MAX_ROUNDS} times while {workspace.name} was landing, so nothing landed.")
+
+    def _check(
+        self,
+        workspace: Workspace,
+        head: str,
+        on_stage: Callable[[str], None],
+        on_output: Callable[[Output], None] | None,
+    ) -> bool:
+        """False if the task changed before it could start. Raises if it fails."""
+        if (process_id := self._hosts.call(workspace.host, StartCheck(workspace.id, head))) is None:
+            return False
+        processes = self._processes()
+        try:
+            on_stage("checking")
+            for stretch in processes.follow(process_id, pace=True):
+                if on_output and (stretch.chunks or stretch.dropped or stretch.ended):
+                    on_output(stretch)
+            ended = processes.wait(process_id)
+        except BaseException:
+            with suppress(SteadError):
+                processes.stop(process_id)
+            raise
+        if ended.status is ProcessStatus.EXITED:
+            return True
+        how = (
+            f"failed with exit code {ended.exit_code}"
+            if ended.status is ProcessStatus.FAILED
+            else f"was {ended.status}"
+        )
+        raise CheckFailed(
+            f"The check of {workspace.name} {how}, so nothing landed. {ended.problem}".rstrip(),
+            hint=pasteable("stead logs", workspace.name, LAND_CHECK),
+        )
+
+    def _delete(self, workspace: Workspace, record: LandingRecord) -> list[str]:
+        """Returns notes. Only the branch that landed goes, and only while it is at the commit that landed."""
+        tasks = [task.id for task in workspace.tasks]
+        plan = self._deletions.preview(
+            tasks=tasks, workspaces=[] if tasks else [workspace], delete_branch=True, cached=True
+        )
+        notes, removals = [f"{kept.workspace.path} stays: {kept.reason}." for kept in plan.kept], []
+        for removal in plan.removals:
+            branch = removal.branch and FrozenBranch(removal.branch.name, record.head)
+            if branch and branch.name != record.branch:
+                notes.append(f"The branch {branch.name} stays, because it is not the one that landed.")
+                branch = None
+            notes += filter(None, [removal.note])
+            as_landed = replace(removal.workspace, git=GitState(record.branch, record.head))
+            removals.append(replace(removal, workspace=as_landed, branch=branch))
+        self._deletions.carry_out(replace(plan, removals=tuple(removals)))
+        return notes
+
+    def _risks(self, workspace: Workspace) -> tuple[str, ...]:
+        """Those of its delete, less its commits and changes, which will have landed by then."""
+        if workspace.kind is not WorkspaceKind.WORKTREE:
+            return ()
+        question = PreviewDelete([workspace.id], asker=Asker(socket.gethostname(), os.getpid()))
+        answer = self._hosts.call(workspace.host, question)
+        loss, stopped = replace(answer.losses.get(workspace.id, Loss()), commits=0), answer.stopped.get(workspace.id)
+        now = self._current(workspace)
+        others = tuple(process for process in now.processes if process.name != LAND_CHECK)
+        stopped = stopped and replace(stopped, running=[name for name in stopped.running if name != LAND_CHECK])
+        return risks(replace(now, git=GitState(None, None), processes=others), loss, stopped, "")
+
+    def _set_status(self, task_id: str, status: TaskStatus) -> None:
+        """Every status leads to this one, and this one to every other."""
+        self._tasks.set_status(task_id, TaskStatus.IN_PROGRESS)
+        self._tasks.set_status(task_id, status)
+
+    def _current(self, workspace: Workspace) -> Workspace:
+        return self._catalog.workspaces.require(workspace.id, workspace.host)
+
+
+def _spec(workspace: Workspace, strategy: LandStrategy | str | None, into: str | None) -> LandingSpec:
+    if strategy not in (None, *LandStrategy):
+        raise InvalidInput(f"A strategy is one of {', '.join(LandStrategy)}, and not {strategy!r}.")
+    return LandingSpec(owner_ids(workspace)[0], into, LandStrategy(strategy) if strategy else None)
+
+
+def _running(workspace: Workspace) -> dict[str, str]:
+    return {each.id: each.name for each in workspace.processes if each.is_live and each.name != LAND_CHECK}
+
+
+def _landed(host: str, record: LandingRecord, *notes: str, deleted: bool, already_landed: bool) -> Landed:
+    return Landed(
+        name=record.name,
+        host=host,
+        workspace_id=record.workspace_id,
+        target=record.target,
+        strategy=record.strategy,
+        before=record.before,
+        head=record.head,
+        commits=record.commits,
+        checked=record.was_checked,
+        deleted=deleted,
+        already_landed=already_landed,
+        left_behind=tuple(record.left_behind),
+        notes=(*record.notes, *notes),
+    )

@@ -1,0 +1,1 @@
+"""Landing a task: choosing its target, checking it, and moving the target."""

@@ -1,0 +1,211 @@
+"""Takes a checkout's files from one commit to another, and back from wherever that had got to.
+
+Git works on a draft of the index here, so the real one says until the end what the files were.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import GitResult, Lane, ask_git, failure, git
+from stead.hostnode.git.profiles import ORDINARY, Profile
+from stead.hostnode.git.readers.parsing import parse_status
+from stead.hostnode.machine.disk import stat_if_there, walk
+from stead.messages.errors import InTheWay
+from stead.messages.hints import quoted
+from stead.messages.quantities import some_of
+
+_DRAFT = "stead-next-index"
+_SUBMODULE, _LINK, _ABSENT = "160000", "120000", "000000"
+_TAKING_BACK = Profile(("core.splitIndex=false",), is_cancellable=False, runs_hooks=False)
+
+
+class _Change(NamedTuple):
+    old_mode: str
+    new_mode: str
+    new_id: str
+
+
+class FileMove:
+    """The caller holds the checkout's index lock. Each git inherits `guard`."""
+
+    def __init__(self, checkout: Checkout, old: str, new: str, guard: Sequence[int]) -> None:
+        self._root = checkout.path
+        self._index, self._draft = checkout.admin_dir / "index", checkout.admin_dir / _DRAFT
+        self._old, self._new = old, new
+        self._guard = guard
+
+    def write_files(self) -> None:
+        """Only where they are as the old commit has them. Anything else in the way raises before a file is written."""
+        self._refuse(self._untracked_in_the_way())
+        self._copy_index()
+        held = (path for path, change in self._changes.items() if change.old_mode != _ABSENT)
+        if not all(os.path.lexists(self._root / path) for path in held):  # git would overlook that one was deleted
+            self._refuse(self._edited())
+        arguments = ("read-tree", "-m", "-u", "--no-recurse-submodules", self._old, self._new)
+        if (result := self._on_draft(*arguments, ok_codes=None)).code and b"not uptodate" in result.stderr:
+            self._refuse(self._edited())
+            self._on_draft("update-index", "-q", "--refresh", ok_codes=None)  # it was only touched
+            result = self._on_draft(*arguments, ok_codes=None)
+        if result.code:
+            if b"would be overwritten" in result.stderr:
+                self._refuse(self._edited())
+            raise failure(arguments, result)
+
+    def adopt_index(self) -> None:
+        with suppress(FileNotFoundError):  # a kill came after this
+            self._draft.replace(self._index)
+
+    def is_under_way(self) -> bool:
+        return self._draft.exists()
+
+    def draft_again(self) -> None:
+        """For files that are written, beside an index that somebody may have used since."""
+        self._copy_index()
+        self._on_draft("read-tree", "-m", "-i", self._old, self._new, profile=_TAKING_BACK, ok_codes=None)
+
+    def drop_draft(self) -> None:
+        self._draft.unlink(missing_ok=True)
+
+    def take_back(self, began_ns: int) -> None:
+        """A file that holds anything but what was being written is somebody's edit, and stays."""
+        self._draft.with_name(f"{_DRAFT}.lock").unlink(missing_ok=True)
+        if not self.is_under_way():
+            return
+        states = {path: stat_if_there(self._root / path) for path in self._changes}
+        touched = [
+            path
+            for path, found in states.items()
+            if found and found.st_ctime_ns >= began_ns and not stat.S_ISDIR(found.st_mode)
+        ]
+        for path in self._written_among(touched):
+            (self._root / path).unlink(missing_ok=True)
+        for path, change in self._changes.items():
+            if change.old_mode == _ABSENT or change.new_mode == _SUBMODULE != change.old_mode:
+                self._remove_empty_folders(path, began_ns)
+        self._copy_index()
+        if missing := [path for path in self._checked_out_paths() if self._was_removed(path, began_ns)]:
+            self._on_draft("checkout-index", "-u", "-z", "--stdin", stdin=_listing(missing), profile=_TAKING_BACK)
+            self.adopt_index()
+        self.drop_draft()
+
+    @cached_property
+    def _changes(self) -> dict[str, _Change]:
+        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = ask_git(self._root, "diff-tree", *options, self._old, self._new).fields
+        entries = (entry.removeprefix(":").split(" ") for entry in fields[::2])
+        return {path: _Change(words[0], words[1], words[3]) for path, words in zip(fields[1::2], entries, strict=True)}
+
+    def _untracked_in_the_way(self) -> Iterator[str]:
+        """Git would replace an ignored file without a word."""
+        going = {path.casefold(): path for path, change in self._changes.items() if change.old_mode != _ABSENT}
+
+        def goes(path: str) -> bool:
+            """Where letter case is ignored, a file that is being renamed is found by its new name too."""
+            if (change := self._changes.get(path)) and change.old_mode != _ABSENT:
+                return True
+            twin = stat_if_there(self._root / going[path.casefold()]) if path.casefold() in going else None
+            return twin is not None and os.path.samestat(twin, (self._root / path).lstat())
+
+        for path, change in self._changes.items():
+            if change.old_mode == _ABSENT or change.old_mode == _SUBMODULE != change.new_mode != _ABSENT:
+                found = self._found_at(path, is_submodule=change.new_mode == _SUBMODULE)
+                yield from (each for each in found if not goes(each))
+
+    def _found_at(self, path: str, *, is_submodule: bool) -> Iterator[str]:
+        for part in (*map(str, reversed(PurePosixPath(path).parents[:-1])), path):
+            if (found := stat_if_there(self._root / part)) is None:
+                return
+            if not stat.S_ISDIR(found.st_mode):
+                yield part
+                return
+        for entry in () if is_submodule else walk(self._root / path):
+            if not entry.is_dir(follow_symlinks=False):
+                yield os.path.relpath(entry.path, self._root)
+
+    def _edited(self) -> Iterator[str]:
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+        folders = {str(parent) for path in self._changes for parent in PurePosixPath(path).parents}
+        for path in parse_status(self._on_draft("status", *options).stdout).tracked:
+            above = map(str, PurePosixPath(path).parents)
+            if path in self._changes or path in folders or any(parent in self._changes for parent in above):
+                yield path
+
+    def _refuse(self, paths: Iterable[str]) -> None:
+        if found := sorted(set(paths)):
+            self.drop_draft()  # so there is nothing to take back
+            raise InTheWay(
+                f"These files in {self._root} hold work that is not committed, and would be overwritten: "
+                f"{some_of(found)}. Commit them or move them away.",
+                hint=f"git -C {quoted(self._root)} status --ignored",
+            )
+
+    def _written_among(self, paths: list[str]) -> Iterator[str]:
+        scratch = self._draft.with_name(f"{_DRAFT}-scratch")
+        for leftover in (scratch, scratch.with_suffix(".lock")):
+            leftover.unlink(missing_ok=True)
+        hashing = ("update-index", "--add", "--info-only", "-z", "--stdin")
+        self._on_draft(*hashing, stdin=_listing(paths), profile=_TAKING_BACK, index=scratch, ok_codes=None)
+        listed = self._on_draft("ls-files", "-z", "--stage", profile=_TAKING_BACK, index=scratch).fields
+        scratch.unlink(missing_ok=True)
+        ids = {path: entry.split(" ")[1] for entry, _, path in (each.partition("\t") for each in listed)}
+        return (path for path in paths if ids.get(path) == self._changes[path].new_id or self._was_cut_short(path))
+
+    def _was_cut_short(self, path: str) -> bool:
+        change, file = self._changes[path], self._root / path
+        if change.new_mode in (_ABSENT, _LINK, _SUBMODULE) or file.is_symlink() or not file.is_file():
+            return False
+        showing = ("cat-file", "--filters", f"--path={path}", change.new_id)
+        return git(self._root, *showing, profile=_TAKING_BACK, ok_codes=None).stdout.startswith(file.read_bytes())
+
+    def _remove_empty_folders(self, path: str, began_ns: int) -> None:
+        for folder in (self._root / each for each in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])):
+            with suppress(OSError):
+                if folder.lstat().st_ctime_ns >= began_ns:
+                    folder.rmdir()
+
+    def _checked_out_paths(self) -> Iterator[str]:
+        """Of those that change. A sparse checkout leaves some out."""
+        entries = self._on_draft("ls-files", "-z", "-t", profile=_TAKING_BACK).fields
+        return (entry[2:] for entry in entries if entry[0] == "H" and entry[2:] in self._changes)
+
+    def _was_removed(self, path: str, began_ns: int) -> bool:
+        """By the move, which then changed the nearest folder that is left."""
+        if os.path.lexists(self._root / path):
+            return False
+        found = next(filter(None, map(stat_if_there, (self._root / path).parents)))
+        return stat.S_ISDIR(found.st_mode) and found.st_ctime_ns >= began_ns
+
+    def _copy_index(self) -> None:
+        """With its time, by which git knows the files that it must read again."""
+        shutil.copy2(self._index, self._draft)
+
+    def _on_draft(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        profile: Profile = ORDINARY,
+        index: Path | None = None,
+        ok_codes: Sequence[int] | None = (0,),
+    ) -> GitResult:
+        env = {"GIT_INDEX_FILE": str(index or self._draft)}
+        return git(
+            self._root,
+            *arguments,
+            stdin=stdin,
+            profile=profile,
+            env=env,
+            ok_codes=ok_codes,
+            lane=Lane.SLOW,
+            pass_fds=self._guard,
+        )
+
+
+def _listing(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))

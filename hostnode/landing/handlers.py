@@ -1,0 +1,296 @@
+"""The steps of a landing. A desktop asks for each in turn, and the host takes its word for none of them."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+
+from msgspec.structs import replace
+
+from stead.actors.keys import Key, KeyType
+from stead.actors.router import KeyedExecutor
+from stead.hostnode.activation.located import locate
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.creation.hooks import find_hooks
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.landing.checking import Checks
+from stead.hostnode.landing.holders import checkouts_using, keys_to_move, movable_checkout
+from stead.hostnode.landing.ledger import Attempt, Ledger
+from stead.hostnode.landing.moving import BranchMover
+from stead.hostnode.landing.rules import rules_for
+from stead.hostnode.landing.target import Target, choose_target, holds
+from stead.hostnode.landing.uncommitted import Uncommitted, find_uncommitted, is_seen_clean
+from stead.hostnode.rewinding.journal import undoing_on_failure
+from stead.hostnode.runtime.definition import Call, Then, handles
+from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.updating.integration import Integration
+from stead.hostnode.updating.worktree import Worktree
+from stead.messages.activation import LAND_CHECK
+from stead.messages.errors import CheckFailed, NothingToLand, NotReady, UncommittedWork
+from stead.messages.landing import (
+    MAX_LISTED_FILES,
+    Candidate,
+    LandingPlan,
+    LandingRecord,
+    LandingSpec,
+    LandStrategy,
+    MoveResult,
+    MoveTarget,
+    PlanLanding,
+    PrepareLanding,
+    StartCheck,
+)
+from stead.messages.quantities import some_of
+
+_HOOK_KEY = KeyType("post-merge")
+_MAX_WORDS_CHARS = 2000
+
+
+class Lander:
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        ledger: Ledger,
+        checks: Checks,
+        integration: Integration,
+        own_key: Callable[[str], Key],
+    ) -> None:
+        """`own_key` is that of a workspace's processes, which is never the repository's."""
+        self._checkpoints = checkpoints
+        self._catalog = checkpoints.catalog
+        self._ledger = ledger
+        self._checks = checks
+        self._integration = integration
+        self._own_key = own_key
+        self._mover = BranchMover(self._catalog, ledger)
+
+    def recover_all(self, executor: KeyedExecutor) -> None:
+        """In the background. A failure is met again by the next landing there, which reports it."""
+        for repository_id in self._ledger.moves.ids():
+            executor.submit([REPOSITORY_KEY(repository_id)], partial(self._mover.recover, repository_id))
+
+    def forget(self, workspace_id: str) -> None:
+        self._ledger.attempts.remove(workspace_id)
+        self._checks.forget(workspace_id)
+
+    @handles(PlanLanding, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _plan(self, verb: PlanLanding, call: Call) -> LandingPlan:
+        task, workspace = self._integration.worktree(verb.id), locate(self._catalog, verb.id)
+        target = choose_target(task, self._repository(task), self._ledger, verb.spec.into)
+        rules, work = rules_for(workspace, target), self._uncommitted(task, thorough=False).work
+        check = self._checks.script(workspace, rules.check)
+        strategy = verb.spec.strategy or rules.strategy
+        return LandingPlan(target.branch, strategy, check, work[:MAX_LISTED_FILES], len(work))
+
+    @handles(PrepareLanding, keys=lambda verb: ())
+    def _recover_and_prepare(self, verb: PrepareLanding, call: Call) -> Then[Candidate]:
+        repository_id = self._repository_id(verb.id)
+        prepare = Then([WORKSPACE_KEY(verb.id)], partial(self._prepare, verb, call))
+
+        def recover() -> Then[Candidate]:
+            self._mover.recover(repository_id)
+            return prepare
+
+        return Then([REPOSITORY_KEY(repository_id)], recover) if self._ledger.moves.has(repository_id) else prepare
+
+    def _prepare(self, verb: PrepareLanding, call: Call) -> Candidate:
+        task, workspace = self._integration.worktree(verb.id), locate(self._catalog, verb.id)
+        target = choose_target(task, self._repository(task), self._ledger, verb.spec.into)
+        rules = rules_for(workspace, target)
+        strategy = verb.spec.strategy or rules.strategy
+        found = self._uncommitted(task, thorough=rules.check is not None)
+        if not found.work and (landed := self._earlier_landing(task, verb.spec, target)):
+            return Candidate(task.head, landed=landed)
+        last = self._ledger.attempts.get(verb.id)
+        if found.work:
+            last = self._doubt_check(verb.id, last)
+            _require_consent(task, found, verb)
+        elif holds(task.reader, target.onto, task.head):
+            raise _nothing_to_land(task, target)
+        movable_checkout(self._repository(task), task.reader, target.branch)
+        self._checks.approved_script(workspace, rules.check)
+        # The commit goes again if the update fails.
+        with undoing_on_failure(self._checkpoints, verb.id, "land") if found.work else nullcontext():
+            if found.work:
+                self._checks.stop(verb.id)
+                self._integration.commit_all(verb.id, verb.message or verb.name, call, leaving=[*found.leftovers])
+                task = Worktree(self._catalog, verb.id)
+            attempt = self._update(task, target, strategy, verb, last, call)
+        self._ledger.attempts.put(verb.id, replace(attempt, run=last.run if last else None, leftovers=found.leftovers))
+        return Candidate(attempt.head, needs_check=rules.check is not None)
+
+    def _update(
+        self,
+        task: Worktree,
+        target: Target,
+        strategy: LandStrategy,
+        verb: PrepareLanding,
+        last: Attempt | None,
+        call: Call,
+    ) -> Attempt:
+        again = last if last and (last.head, last.target) == (task.head, target.branch) else None
+        if again and (again.onto, again.strategy, again.message) == (target.onto, strategy, verb.message):
+            head, notes = again.head, again.notes
+        else:
+            self._checks.stop(verb.id)
+            notes = [*target.notes]
+            head = self._integration.integrate(
+                verb.id, target.onto, strategy, verb.message, call, name=target.branch, on_note=notes.append
+            )
+        if head == target.onto:
+            raise _nothing_to_land(task, target)
+        return Attempt(
+            owner_id=verb.spec.owner_id,
+            name=verb.name,
+            target=target.branch,
+            before=target.tip,
+            onto=target.onto,
+            head=head,
+            start=again.start if again else task.head,
+            branch=task.branch,
+            strategy=strategy,
+            message=verb.message,
+            notes=notes,
+        )
+
+    @handles(StartCheck, keys=lambda verb: ())
+    def _start_check(self, verb: StartCheck, call: Call) -> Then[str | None]:
+        return Then([self._own_key(verb.id)], partial(self._check, verb))
+
+    def _check(self, verb: StartCheck) -> str | None:
+        task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
+        attempt, found = self._attempt(task), self._uncommitted(task, thorough=True)
+        script = self._checks.approved_script(workspace, rules_for(workspace, _target_of(attempt)).check)
+        if found.work or script is None or not task.head == verb.head == attempt.head:
+            return None
+        run, tree = attempt.run, _tree_of(task)
+        if not (
+            run and (self._checks.has_passed(attempt, tree, script) or self._checks.is_running(attempt, tree, script))
+        ):
+            self._checks.stop(verb.id)
+            run = self._checks.start(verb.id, tree, script, attempt.target)
+            self._ledger.attempts.put(verb.id, replace(attempt, run=run, leftovers=found.leftovers))
+        return run.process_id
+
+    @handles(MoveTarget, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _begin_move(self, verb: MoveTarget, call: Call) -> Then[MoveResult]:
+        task = Worktree(self._catalog, verb.id)
+        target = self._attempt(task).target
+        keys = [WORKSPACE_KEY(verb.id), *keys_to_move(self._catalog, self._repository_id(verb.id), target)]
+        return Then(keys, partial(self._move, verb, call))
+
+    def _move(self, verb: MoveTarget, call: Call) -> MoveResult | Then[MoveResult]:
+        repository_id = self._repository_id(verb.id)
+        self._mover.recover(repository_id)
+        task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
+        attempt = self._attempt(task)
+        if task.reader.resolve(BRANCHES + attempt.target) != attempt.before:
+            return MoveResult()
+        script = self._checks.script(workspace, rules_for(workspace, _target_of(attempt)).check)
+        found = self._uncommitted(task, thorough=script is not None)
+        if found.work or task.branch != attempt.branch or not task.head == verb.head == attempt.head:
+            self._doubt_check(verb.id, attempt)
+            return MoveResult(task_changed=True)
+        if script and not self._checks.has_passed(attempt, _tree_of(task), script):
+            raise CheckFailed(
+                f"The check has not passed for {task.head[:12]}, so nothing landed.",
+                hint=f"stead logs {task.id[:8]} {LAND_CHECK}",
+            )
+        if not holds(task.reader, attempt.head, attempt.before):
+            raise NotReady(f"{task.path} does not build on {attempt.target}.", hint=f"stead update {task.id[:8]}")
+        landing = LandingRecord(
+            owner_id=attempt.owner_id,
+            name=attempt.name,
+            workspace_id=verb.id,
+            repository_id=repository_id,
+            target=attempt.target,
+            before=attempt.before,
+            onto=attempt.onto,
+            head=attempt.head,
+            start=attempt.start,
+            branch=attempt.branch,
+            strategy=attempt.strategy,
+            commits=task.reader.ahead_behind(attempt.head, attempt.onto)[0],
+            was_checked=script is not None,
+            at=time.time(),
+            task_statuses=verb.task_statuses,
+            left_behind=sorted(found.leftovers)[:MAX_LISTED_FILES],
+            notes=attempt.notes,
+        )
+        why = f"merge {attempt.branch or attempt.head}: Fast-forward"
+        if not self._mover.move(repository_id, attempt.target, attempt.before, attempt.head, why, landing, call):
+            return MoveResult()
+        holders = checkouts_using(self._repository(task), task.reader, attempt.target)
+        return Then([_HOOK_KEY(repository_id)], partial(self._after_move, landing, holders, call))
+
+    def _after_move(self, landing: LandingRecord, holders: list[Checkout], call: Call) -> MoveResult:
+        """A hook may take long, so the repository's key is free by now."""
+        notes = [note for checkout in holders for note in self._run_post_merge(checkout, call)]
+        self._ledger.drop_oldest()
+        try:
+            task = Worktree(self._catalog, landing.workspace_id)
+            has_more = task.head != landing.head or bool(self._uncommitted(task, thorough=False).work)
+        except NotReady:  # as when a rebase has begun there
+            has_more = True
+        return MoveResult(replace(landing, notes=[*landing.notes, *notes]), task_changed=has_more)
+
+    def _run_post_merge(self, checkout: Checkout, call: Call) -> list[str]:
+        if not find_hooks(checkout, self._catalog.reader(checkout.common_dir), "post-merge"):
+            return []
+        call.stage("post-merge")
+        hook = ("hook", "run", "--ignore-missing", "post-merge", "--", "0")
+        result = git(checkout.path, *hook, lane=Lane.EXTERNAL, ok_codes=None)
+        words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
+        return [f"The post-merge hook failed with exit code {result.code}. {words}".strip()] if result.code else []
+
+    def _uncommitted(self, task: Worktree, *, thorough: bool) -> Uncommitted:
+        if is_seen_clean(self._catalog, task) and not thorough:
+            return Uncommitted()
+        attempt = self._ledger.attempts.get(task.id)
+        return find_uncommitted(task, attempt.leftovers if attempt else {}, self._checks.last_process(attempt))
+
+    def _doubt_check(self, workspace_id: str, attempt: Attempt | None) -> Attempt | None:
+        """The files changed around the last run, so it may have seen others than those of its tree."""
+        if attempt and attempt.run:
+            attempt = replace(attempt, run=replace(attempt.run, tree=""))
+            self._ledger.attempts.put(workspace_id, attempt)
+        return attempt
+
+    def _earlier_landing(self, task: Worktree, spec: LandingSpec, target: Target) -> LandingRecord | None:
+        landed = self._ledger.landings.get(spec.owner_id)
+        is_same = landed and (landed.head, landed.target) == (task.head, target.branch) and not landed.is_undone
+        return landed if is_same and holds(task.reader, target.tip, task.head) else None
+
+    def _attempt(self, task: Worktree) -> Attempt:
+        if attempt := self._ledger.attempts.get(task.id):
+            return attempt
+        raise NotReady(f"{task.path} was not prepared for landing.", hint=f"stead land {task.id[:8]}")
+
+    def _repository_id(self, workspace_id: str) -> str:
+        return self._catalog.record(workspace_id).repository_id or workspace_id
+
+    def _repository(self, task: Worktree) -> Checkout:
+        return self._catalog.repository(self._repository_id(task.id))
+
+
+def _target_of(attempt: Attempt) -> Target:
+    return Target(attempt.target, attempt.before, attempt.onto, [])
+
+
+def _tree_of(task: Worktree) -> str:
+    return task.ask("rev-parse", f"{task.head}^{{tree}}").text
+
+
+def _require_consent(task: Worktree, found: Uncommitted, verb: PrepareLanding) -> None:
+    if not verb.commit and (unasked := sorted(set(found.work).difference(verb.agreed_files))):
+        raise UncommittedWork(
+            f"{verb.name} has work that is not committed: {some_of(unasked)}.",
+            hint=f"stead land {task.id[:8]} --commit",
+        )
+
+
+def _nothing_to_land(task: Worktree, target: Target) -> NothingToLand:
+    holder = target.branch if target.onto == target.tip else f"the upstream of {target.branch}"
+    return NothingToLand(f"It has no work that {holder} lacks.", hint=f"stead rm {task.id[:8]} --delete-branch")

@@ -1,0 +1,140 @@
+"""The target's ref, index and files move together, or not at all."""
+
+import os
+import shutil
+
+from stead import BranchInUse, GitFailed, InTheWay
+from tests.support.git import branches, commit, git, write
+from tests.support.landing import Shop, litter_in, status
+
+
+def test_unrelated_work_in_the_main_checkout_stays(shop, repo):
+    path = shop.task("fix", {"src/app.py": "fixed\n", "new\nline é.txt": "odd"})
+    commit(repo, {"later.txt": "1", "gone.txt": "1"}, "Later")
+    write(repo, {"README.md": "staged\n", "added.txt": "a"})
+    git(repo, "add", "--all")
+    write(repo, {"README.md": "changed again\n", "notes.txt": "n", ".env": "secret"})
+    (repo / "gone.txt").unlink()
+    os.utime(repo / "src/app.py", (1, 1))
+    expected = ["MM README.md", "A  added.txt", " D gone.txt", "?? notes.txt"]
+
+    landed = shop.land("fix")
+
+    assert (landed.head, landed.commits, landed.deleted) == (shop.tip(), 1, True)
+    assert shop.subjects("main")[-2:] == ["Later", "fix 0"] and status(repo) == expected
+    assert (repo / "src/app.py").read_text() == "fixed\n" and (repo / ".env").read_text() == "secret"
+    assert not path.exists() and branches(repo) == ["main"] and not shop.desk.tasks.list()
+    assert git(repo, "reflog", "-1", "--format=%gs", "HEAD") == "merge fix: Fast-forward"
+    assert not litter_in(repo / ".git") and not git(repo, "stash", "list")
+
+
+def test_a_target_in_a_linked_worktree_or_nowhere_moves(shop, repo, tmp_path):
+    shop.task("one"), shop.task("two")
+    git(repo, "switch", "-qc", "elsewhere")
+    shop.land("one")
+    assert shop.subjects("elsewhere..main") == ["one 0"] and not status(repo) and not (repo / "one.txt").exists()
+
+    git(repo, "worktree", "add", "-q", linked := tmp_path / "linked", "main")
+    shop.land("two")
+    assert (linked / "two.txt").exists() and not status(linked) and git(repo, "branch", "--show-current") == "elsewhere"
+
+
+def test_a_bare_repository_lands(desk, repo, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", repo, bare := tmp_path / "bare.git")
+    shop = Shop(desk, bare)
+    shop.task("fix")
+    assert shop.land("fix").head == shop.tip() and branches(bare) == ["main"]
+
+
+def test_each_kind_of_overlap_refuses_and_names_the_file(shop, repo):
+    path = shop.task("fix", {"README.md": "mine\n", "new.txt": "new", "deep/er/file": "x", "plain": "p"})
+    write(path, {".env": "example"})
+    git(path, "add", "--force", ".env")
+    commit(path)
+
+    def stage():
+        write(repo, {"README.md": "theirs\n"})
+        git(repo, "add", "README.md")
+
+    overlaps = [
+        ("README.md", lambda: write(repo, {"README.md": "theirs\n"})),
+        ("README.md", stage),
+        ("README.md", (repo / "README.md").unlink),
+        ("new.txt", lambda: write(repo, {"new.txt": "untracked"})),
+        (".env", lambda: write(repo, {".env": "ignored"})),
+        ("deep", lambda: write(repo, {"deep": "a file where a folder goes"})),
+        ("plain/build/out", lambda: write(repo, {"plain/build/out": "ignored, where a file goes"})),
+    ]
+    for name, cause in overlaps:
+        cause()
+        assert f": {name}." in shop.refuses(InTheWay, "fix").message
+        git(repo, "reset", "-q", "--hard")
+        git(repo, "clean", "-qfdx")
+    shop.land("fix")
+    assert not status(repo)
+
+
+def test_an_operation_under_way_on_the_target_refuses(shop, repo, tmp_path):
+    shop.task("fix")
+    commit(repo), commit(repo), commit(repo)
+    for begin, end in [
+        (("rebase", "--exec", "false", "HEAD~1"), ("rebase", "--abort")),
+        (("bisect", "start", "HEAD", "HEAD~3"), ("bisect", "reset")),
+        (("merge", "--no-ff", "--no-commit", "fix"), ("merge", "--abort")),
+    ]:
+        tip = shop.tip()
+        git(repo, *begin, check=False)
+        assert f"the {begin[0]} in" in shop.refuses(BranchInUse, "fix").message and shop.tip() == tip
+        git(repo, *end)
+    git(repo, "switch", "-q", "--detach")
+    git(repo, "worktree", "add", "-q", tmp_path / "unplugged", "main")
+    shutil.rmtree(tmp_path / "unplugged")
+    assert "cannot be found" in shop.refuses(BranchInUse, "fix").message
+
+
+def test_a_refusing_hook_or_filter_takes_every_file_back(shop, repo):
+    commit(repo, {"folder/a": "a", "file": "f", "old": "o", "run.sh": "r", ".gitattributes": "*.txt eol=crlf\n"})
+    path = shop.task("fix", {"README.md": "new\n", "deep/er/new.txt": "a\nb\n", "z.dat": "z"})
+    git(path, "rm", "-qr", "folder", "file", "old")
+    (path / "link").symlink_to("README.md")
+    (path / "run.sh").chmod(0o755)
+    commit(path, {"folder": "now a file", "file/a": "now a folder"})
+    write(repo, {"src/app.py": "unrelated"})
+
+    hook = shop.hook(
+        "reference-transaction", "if [ $1 = prepared ] && grep -q heads/main; then echo no >&2; exit 1; fi"
+    )
+    assert "hook" in shop.refuses(GitFailed, "fix").message
+    hook.unlink()
+    write(repo, {".git/info/attributes": "z.dat filter=broken\n"})
+    for key, value in {"smudge": "false", "clean": "cat", "required": "true"}.items():
+        git(repo, "config", f"filter.broken.{key}", value)
+    assert "z.dat" in shop.refuses(GitFailed, "fix").message
+    assert status(repo) == [" M src/app.py"]
+
+    git(repo, "config", "filter.broken.smudge", "cat")
+    shop.land("fix")
+    assert status(repo) == [" M src/app.py"] and (repo / "deep/er/new.txt").read_bytes() == b"a\r\nb\r\n"
+
+
+def test_the_post_merge_hook_runs_as_after_a_merge(shop, repo, tmp_path):
+    shop.task("fix")
+    shop.hook("post-merge", f"echo $1 $PWD $(git diff --name-only ORIG_HEAD HEAD) > {tmp_path}/told; echo oops; exit 3")
+    assert "exit code 3. oops" in shop.land("fix").notes[0]
+    assert (tmp_path / "told").read_text() == f"0 {repo} fix.txt\n"
+
+
+def test_a_sparse_checkout_stays_sparse_and_a_submodule_is_not_updated(shop, repo, tmp_path):
+    git(tmp_path, "clone", "-q", repo, library := tmp_path / "library")
+    git(repo, "submodule", "-q", "add", library, "library")
+    commit(repo, {"docs/old": "1"})
+    path = shop.task("fix", {"docs/old": "2", "docs/new": "n", "src/app.py": "fixed"})
+    git(path, "submodule", "-q", "update", "--init")
+    commit(library)
+    git(path / "library", "pull", "-q", "origin", "main")
+    commit(path)
+    git(repo, "sparse-checkout", "set", "src")
+    git(repo, "config", "submodule.recurse", "true")
+    shop.land("fix")
+    assert not (repo / "docs").exists() and (repo / "src/app.py").read_text() == "fixed"
+    assert status(repo) == [" M library"]
