@@ -15,7 +15,8 @@ _ROOM_BYTES = 2 * 2**20
 def send_log(table: ProcessTable, verb: StreamOutput, stream: Stream) -> None:
     wait_s = QUIET_S if verb.extent is Extent.TO_END else 0.0
     size = ReadOutput(verb.id).max_bytes if verb.extent is Extent.ONE_STRETCH else _STRETCH_BYTES
-    output = first = _read(table, ReadOutput(verb.id, verb.offset, wait_s, verb.pace, size))
+    # The first does not wait, so that a reader learns at once that its host is back.
+    output = first = _read(table, ReadOutput(verb.id, verb.offset, 0.0, verb.pace, size))
     while True:
         stream.write(pack_record(output))
         if verb.extent.ends_with(output, first):

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 FLOOD_BYTES = 8 * 1024  # a piece of this size is not searched for questions, which would hold up other threads
 
 _SLICE_BYTES = 128 * 1024
-_LAG_BYTES, _LAG_WITHOUT_EMULATOR_BYTES = 48 * 1024, 512 * 1024
+_LAG_BYTES, _LAG_WITHOUT_EMULATOR_BYTES = 24 * 1024, 512 * 1024
 _SNAPSHOT_EVERY_BYTES = 4 * 2**20
 _IDLE_S = 60.0
 _MAX_SIZES = 1000

@@ -34,7 +34,7 @@ OUTPUT_KEY = KeyType("output")
 _LEAST_READ_BYTES = 256
 _MAX_WAITING_SENDS = 64
 _MAX_WAITING_ANSWERS = 256
-_HEARD_STEP_BYTES = 32 * 1024
+_HEARD_STEP_BYTES = 16 * 1024
 _FLOOD_PAUSE_S = 0.002
 _LOST = "Its keeper ended without an exit code: the machine restarted, or the keeper was killed."
 

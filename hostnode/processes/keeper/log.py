@@ -13,7 +13,7 @@ SWITCH_BYTES = 4
 SEGMENT_BYTES = 4 * 2**20
 MAX_SEGMENTS = 4
 HOLD_S = 20.0
-AHEAD_BYTES = 128 * 1024
+AHEAD_BYTES = 64 * 1024
 AHEAD_S = 2.0  # a host that says nothing for so long is not waited for
 
 

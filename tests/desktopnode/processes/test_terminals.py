@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -143,6 +144,20 @@ def test_a_flood_waits_for_the_emulator_and_not_for_a_host_that_is_away(stage):
     stage.site.stop_host()
     ahead = read_log(folder, 0, 0).written + 2**20
     until(lambda: read_log(folder, 0, 0).written > ahead)
+
+
+def test_after_an_outage_the_screen_is_drawn_anew_over_the_notice(site, repo):
+    stage, outages = Stage(site, repo), []
+    stage.start("say('here'); echo()")
+    stage.shows("here")
+    outputs = site.desk.terminals.attach(stage.id, Viewer(SIZE), on_outage=outages.append)
+    next(outputs)
+    with ThreadPoolExecutor() as pool:
+        redrawn = pool.submit(next, (output for output in outputs if output.starts_over))
+        site.stop_host()
+        until(lambda: outages)
+        site.start_host()
+        assert b"here" in redrawn.result().data
 
 
 def test_a_process_cannot_attach_to_itself(stage):
