@@ -1,15 +1,19 @@
 """What becomes of uncommitted work when HEAD gets another tree. Worked out off to the side."""
 
 import os
+import shutil
 import stat
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.git.command import git
+from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.machine.disk import stat_if_there, walk
 from stead.hostnode.observation.scope import ROOT, ancestors_of
-from stead.hostnode.updating.merging import Conflicting, Remedy, merge_trees, trees_of
+from stead.hostnode.updating.merging import Conflicting, Remedy, merge_trees, stand_in, trees_of
 from stead.hostnode.updating.worktree import Worktree
 
 GITLINK = "160000"
@@ -46,18 +50,19 @@ class Carried:
         self.has_staged_work = capture.staged != head_tree
         conflicts: set[str] = set()
 
-        def moved(before: str, env: Mapping[str, str] | None) -> str:
-            if head_tree in (before, tree):
-                return tree if before == head_tree else before
-            trial = merge_trees(worktree, worktree.head, before, tree, env, _STAYING)
+        def moved(work: str, old: str, new: str, env: Mapping[str, str] | None) -> str:
+            if old in (work, new):
+                return new if work == old else work
+            base = worktree.head if old == head_tree else stand_in(worktree, old, [], env)
+            trial = merge_trees(worktree, base, work, new, env, _STAYING)
             conflicts.update(trial.conflicts)
             return trial.tree
 
         # All that the index will name must be in the repository itself, so git is not shown the capture for this.
-        self.staged_before = worktree.git("write-tree").text if self.has_staged_work else head_tree
-        self.staged = moved(self.staged_before, None)
+        self.staged_before = _index_tree(worktree) if self.has_staged_work else head_tree
+        self.staged = moved(self.staged_before, head_tree, tree, None)
         self.view_before = capture.view
-        self.view = self.staged if capture.view == self.staged_before else moved(capture.view, scratch)
+        self.view = moved(capture.view, self.staged_before, self.staged, scratch)
         if conflicts:
             raise Conflicting.at(sorted(conflicts), f"Its uncommitted work conflicts with {name}")
         self.files = self._changes(self.view_before, self.view)
@@ -79,6 +84,13 @@ class Carried:
 
     def _changes(self, old: str, new: str) -> dict[str, Change]:
         return changes_between(self._worktree, old, new, self.scratch)
+
+
+def _index_tree(worktree: Worktree) -> str:
+    """From a copy, since git locks the index for this, and whoever works there may be using it."""
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {"GIT_INDEX_FILE": shutil.copy2(worktree.checkout.admin_dir / "index", f"{folder}/index")}
+        return git(worktree.path, "write-tree", profile=INDEX_COPYING, env=environment).text
 
 
 def changes_between(worktree: Worktree, old: str, new: str, env: Mapping[str, str] | None = None) -> dict[str, Change]:

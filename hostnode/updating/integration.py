@@ -17,7 +17,7 @@ from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import Busy
 
-_ATTEMPTS = 4
+_ATTEMPTS = 6
 
 
 class Integration:

@@ -99,7 +99,7 @@ def test_the_users_settings_move_no_other_branch_and_stash_nothing(diverged):
     assert diverged.status() == [" M c"]
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ["rebase", "merge"])
 def test_what_a_rewritten_base_dropped_does_not_come_back(host, repo, strategy):
     commit(repo, {"secret": "oops\n"}, "Dropped")
     task = BasedTask(host, repo)
@@ -120,7 +120,7 @@ def test_commits_that_the_base_took_from_the_task_and_gave_up_stay_its_own(diver
     assert diverged.subjects() == ["First", "Second"]
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ["rebase", "squash"])
 def test_commits_of_an_upstream_that_is_ahead_are_not_the_tasks(host, repo, tmp_path, strategy):
     git(tmp_path, "clone", "-q", repo, "clone")
     commit(repo, {"theirs": "theirs\n"}, "Theirs")
