@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from stead import GitFailed, MergeConflict, NotReady
+from stead import GitFailed, MergeConflict, NeedsTrust, NotReady
 from stead.hostnode.runtime.definition import Call
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, write
@@ -215,3 +215,15 @@ def test_commit_all_takes_everything_or_leaves_the_index_as_it_was(task):
     hook.unlink()
     assert commit_all(task.id, "--all of it", Call(), leaving=["report *"]) == task.git("rev-parse", "HEAD")
     assert task.subjects() == ["--all of it"] and task.status() == ['?? "report *"']
+
+
+def test_no_hook_runs_in_outside_code_that_awaits_approval(diverged, tmp_path):
+    git(diverged.repo, "update-ref", "refs/pull/1/head", "task")
+    diverged.git("reset", "--hard", "main")
+    outside = BasedTask(diverged.host, diverged.repo, "outside", base="refs/pull/1/head")
+    commit(outside.path, {"own": "own\n"})
+    for event in ("post-checkout", "post-rewrite", "reference-transaction", "pre-commit"):
+        outside.hook(event, f"touch {tmp_path}/ran")
+    refused(outside, NeedsTrust, "pre-commit", "squash")
+    outside.integrate("rebase")
+    assert outside.read("b") == "base\n" and not (tmp_path / "ran").exists()
