@@ -4,12 +4,13 @@ from typing import Annotated
 
 import msgspec
 
+from stead.messages.errors import Busy, OutcomeClass, TooLarge
 from stead.messages.kinds import R, Repeatable
 
 MAX_TRANSFER_BYTES = 64 * 2**30
 MAX_INLINE_BYTES = 64 * 1024
-MAX_STREAMS = 256  # between one desktop and one host
-MAX_HOST_STREAMS = 1024
+MAX_STREAMS = 1024  # between one desktop and one host
+MAX_HOST_STREAMS = 2048
 MAX_KEPT_FILES = 1024  # offers and uploads that wait on one host
 STREAM_SILENCE_S = 60.0
 KEEP_FILES_S = 3600.0
@@ -17,6 +18,17 @@ KEEP_FILES_S = 3600.0
 StreamId = Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]  # SHA-256
 Size = Annotated[int, msgspec.Meta(ge=0, le=MAX_TRANSFER_BYTES)]
+
+
+def check_size(size: int) -> int:
+    if size > MAX_TRANSFER_BYTES:
+        raise TooLarge(f"That has {size} bytes, and a transfer carries {MAX_TRANSFER_BYTES // 2**30} GiB.", hint="")
+    return size
+
+
+def limit_reached(limit: int, what: str) -> Busy:
+    """Terminal, so that it is told at once and not sat out like an outage."""
+    return Busy(f"There are {limit} {what}, which is the limit.", class_=OutcomeClass.TERMINAL)
 
 
 class Offer(msgspec.Struct, frozen=True):

@@ -27,6 +27,7 @@ from stead.messages.errors import (
     HostUnreachable,
     OutcomeUnknown,
     SteadError,
+    TooLarge,
     UnknownHost,
 )
 from stead.messages.kinds import Repeatable, Verb
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 _WAKE = KeyType("wake")
+_MAX_WHOLE_BYTES = 256 * 2**20
 
 
 class Host(msgspec.Struct, frozen=True):
@@ -109,6 +111,12 @@ class HostConnector:
         from stead.desktopnode.hosts.streams import read_offer
 
         return read_offer(self.patience(host), offer, start, on_progress)
+
+    def read_whole(self, host: str, offer: Offer) -> bytes:
+        """For what is kept in memory, where the host's word on the size must not be enough."""
+        if offer.size > _MAX_WHOLE_BYTES:
+            raise TooLarge(f"Host {host} offers {offer.size} bytes, and the limit is {_MAX_WHOLE_BYTES}.", hint="")
+        return b"".join(self.read_stream(host, offer))
 
     def upload(self, host: str, source: bytes | Path, purpose: str, *, on_progress: OnProgress | None = None) -> Upload:
         """Returns what a verb passes to `host.streams.claim`. The same bytes and `purpose` go on where they stopped."""

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from stead.actors.links.streams.frames import Bytes
@@ -61,13 +61,21 @@ class Patience:
         while True:
             try:
                 self.connection = self._reach()
-                with self.connection.open_stream(verb) as stream:
-                    for item in use(stream):
+                with ExitStack() as ending:
+                    for item in use(ending.enter_context(self.connection.open_stream(verb))):
                         give_up_at = None
-                        yield item
+                        try:
+                            yield item
+                        except GeneratorExit:
+                            self.when_dropped(ending.pop_all().close)
+                            raise
                 return
             except SteadError as error:
                 give_up_at = self._sit_out(error, give_up_at)
+
+    def when_dropped(self, clean_up: Callable[[], object]) -> None:
+        """The garbage collector may end an iterator on a thread that holds a link's locks, so another one cleans up."""
+        self.core.clock.call_later(0, clean_up)
 
     def chunks(self, stream: Stream) -> Iterator[Bytes]:
         """All that it brings, in waits that an async caller can cancel."""

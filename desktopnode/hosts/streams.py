@@ -9,8 +9,8 @@ from pathlib import Path
 from stead.actors.links.streams.frames import Bytes
 from stead.actors.links.streams.stream import Stream
 from stead.desktopnode.hosts.patience import Patience
-from stead.messages.errors import BadMessage, SteadError, TooLarge
-from stead.messages.stream import MAX_TRANSFER_BYTES, Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload
+from stead.messages.errors import BadMessage, SteadError
+from stead.messages.stream import Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload, check_size
 
 OnProgress = Callable[[int, int], object]  # the bytes that are done, and all of them
 
@@ -27,15 +27,14 @@ def read_offer(source: Patience, offer: Offer, start: int, on_progress: OnProgre
                     on_progress(start, offer.size)
                 yield bytes(chunk)
     except GeneratorExit:
-        _release(source, offer)
+        source.when_dropped(lambda: _release(source, offer))
         raise
     _release(source, offer)
 
 
 def upload(target: Patience, source: bytes | Path, purpose: str, on_progress: OnProgress | None) -> Upload:
     with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-        if (size := file.seek(0, io.SEEK_END)) > MAX_TRANSFER_BYTES:
-            raise TooLarge(f"That has {size} bytes, and a transfer carries {MAX_TRANSFER_BYTES // 2**30} GiB.")
+        size = check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
         digest = hashlib.file_digest(file, "sha256").hexdigest()
 

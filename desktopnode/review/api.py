@@ -48,7 +48,7 @@ class Review(Feature):
         host = self._catalog.workspaces.require(workspace_id).host
         paths = (paths,) if isinstance(paths, str) else tuple(paths)
         offer = self._hosts.call(host, Compare(workspace_id, since, paths))
-        found = codec.decode(b"".join(self._hosts.read_stream(host, offer)), Comparison)
+        found = codec.decode(self._hosts.read_whole(host, offer), Comparison)
         total = total_of(found.files, [path for path in found.left_out if not path.endswith("/")])
         return Diff(workspace_id=workspace_id, host=host, paths=paths, total=total, **msgspec.structs.asdict(found))
 

@@ -1,22 +1,31 @@
 """The verbs for ports."""
 
+import resource
 import socket
+import threading
 
 from stead.actors.keys import KeyType
 from stead.actors.links.streams.splicing import splice
+from stead.actors.links.streams.stream import Stream
 from stead.hostnode.forwarding.watching import PortWatcher
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.runtime.definition import Call, HostContext, handles
 from stead.messages.errors import NotListening
 from stead.messages.forwarding import ConnectToPort, FindListeningPorts
+from stead.messages.stream import limit_reached
 
 _PORTS_KEY = KeyType("ports")()
 _CONNECT_LIMIT_S = 10.0
+_MAX_CONNECTIONS = 512
 
 
 class Ports:
     def __init__(self, host: HostContext, table: ProcessTable) -> None:
         self._streams = host.streams
+        # Half of its descriptors stay for the host's own work.
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._limit = min(_MAX_CONNECTIONS, descriptors // 2) if descriptors > 0 else _MAX_CONNECTIONS
+        self._room = threading.Semaphore(self._limit)
         self._watcher = watcher = PortWatcher(table)
         self.watching = host.periodic(_PORTS_KEY, watcher.look, lambda: watcher.rest_s)
 
@@ -26,7 +35,15 @@ class Ports:
 
     @handles(ConnectToPort, keys=lambda verb: ())
     def _connect(self, verb: ConnectToPort, call: Call) -> None:
-        self._streams.serve(verb, call, lambda stream: splice(_dial(verb.port), stream))
+        self._streams.serve(verb, call, lambda stream: self._carry(verb.port, stream))
+
+    def _carry(self, port: int, stream: Stream) -> None:
+        if not self._room.acquire(blocking=False):
+            raise limit_reached(self._limit, "forwarded connections on the host")
+        try:
+            splice(_dial(port), stream)
+        finally:
+            self._room.release()
 
 
 def _dial(port: int) -> socket.socket:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from stead.actors.links.streams.stream import Stream
 from stead.messages.errors import BadMessage, Busy, DiskFull, NotFound, OutcomeClass
-from stead.messages.stream import KEEP_FILES_S, MAX_KEPT_FILES, Upload
+from stead.messages.stream import KEEP_FILES_S, MAX_KEPT_FILES, Upload, limit_reached
 
 _READ_BYTES = 2**20
 
@@ -26,7 +26,7 @@ class StreamFiles:
     def new_path(self, name: str = "") -> Path:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         if len(self._kept()) >= MAX_KEPT_FILES:
-            raise Busy(f"{MAX_KEPT_FILES} transfers are waiting on this host, which is its limit.")
+            raise limit_reached(MAX_KEPT_FILES, "transfers waiting on the host")
         self.on_added()
         return self._folder / (name or f"{os.urandom(16).hex()}.new")
 

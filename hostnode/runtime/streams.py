@@ -15,9 +15,17 @@ from stead.actors.links.streams.frames import unpack_frame
 from stead.actors.links.streams.stream import LANE_ID_BYTES, Lane, Stream, disown
 from stead.hostnode.runtime.call import Call
 from stead.hostnode.runtime.stream_files import StreamFiles
-from stead.messages.errors import Busy, Closed, SteadError, TooLarge
+from stead.messages.errors import Closed, SteadError
 from stead.messages.protocol import ENVELOPE_BYTES
-from stead.messages.stream import MAX_HOST_STREAMS, MAX_INLINE_BYTES, MAX_TRANSFER_BYTES, Offer, OpenStream, Upload
+from stead.messages.stream import (
+    MAX_HOST_STREAMS,
+    MAX_INLINE_BYTES,
+    Offer,
+    OpenStream,
+    Upload,
+    check_size,
+    limit_reached,
+)
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +49,7 @@ class HostStreams:
         room = min(MAX_INLINE_BYTES, call.max_result_bytes // 2) if call else MAX_INLINE_BYTES
         offer_id = os.urandom(32).hex()
         try:
-            if size > MAX_TRANSFER_BYTES:
-                raise TooLarge(f"That has {size} bytes, and a transfer carries {MAX_TRANSFER_BYTES // 2**30} GiB.")
-            if size <= room:
+            if check_size(size) <= room:
                 data = source if isinstance(source, bytes) else source.read_bytes()
                 return Offer(offer_id, len(data), hashlib.sha256(data).hexdigest(), data)
             return Offer(offer_id, size, self.files.keep_offer(offer_id, source))
@@ -71,7 +77,7 @@ class HostStreams:
             if verb.stream in lane.streams:
                 return
             if sum(len(each.streams) for each in self._lanes.values()) >= MAX_HOST_STREAMS:
-                raise Busy(f"A host can have {MAX_HOST_STREAMS} streams open, and this one has.")
+                raise limit_reached(MAX_HOST_STREAMS, "streams open on the host")
             stream = lane.open(verb.stream)
         threading.Thread(target=_run, args=(stream, work), name="stead-stream", daemon=True).start()
 

@@ -142,11 +142,15 @@ class BrokerConnection:
             self._has_mail.clear()
             await self._empty_outbox()
 
+    async def hand_over(self) -> None:
+        """Gives nats-py's own task a turn to write what was sent, and waits for no answer."""
+        await self._empty_outbox()
+        await asyncio.sleep(0)
+
     async def flush(self) -> None:
         """Returns once the broker has dealt with all that was sent, and any denial of it has been reported."""
-        await self._empty_outbox()
         # nats-py's ping overtakes what its own task has yet to write: that gets a turn, and a backlog a round trip.
-        await asyncio.sleep(0)
+        await self.hand_over()
         if self._client.pending_data_size:
             await self._client.flush()
         await self._client.flush()

@@ -67,9 +67,10 @@ class Supervisor:
     async def _until_closed(self) -> None:
         work = asyncio.create_task(self._stay_connected())
         await self._closing.wait()
-        if self._is_host and self._connection:
+        if connection := self._connection:
+            # A desktop's last words only end its streams sooner, which is not worth a round trip.
             with contextlib.suppress(Exception):
-                await asyncio.wait_for(self._connection.flush(), _FAREWELL_S)
+                await asyncio.wait_for(connection.flush() if self._is_host else connection.hand_over(), _FAREWELL_S)
         await _end(work)
 
     async def _stay_connected(self) -> None:

@@ -12,9 +12,9 @@ from stead.actors.links.streams.frames import ANSWER, END, RESET, SAW_END, UNKNO
 from stead.actors.links.streams.halves import FIRST_CREDIT_BYTES, Incoming, Outgoing
 from stead.actors.links.streams.window import Window
 from stead.messages import codec
-from stead.messages.errors import BadMessage, Busy, Closed, Failure, OutcomeUnknown, SteadError
+from stead.messages.errors import BadMessage, Closed, Failure, OutcomeUnknown, SteadError
 from stead.messages.protocol import ENVELOPE_BYTES
-from stead.messages.stream import MAX_STREAMS, STREAM_SILENCE_S
+from stead.messages.stream import MAX_STREAMS, STREAM_SILENCE_S, limit_reached
 
 Send = Callable[[bytes], object]
 
@@ -42,7 +42,7 @@ class Lane:
     def open(self, stream_id: bytes) -> Stream:
         with self.lock:
             if len(self.streams) >= MAX_STREAMS:
-                raise Busy(f"A desktop can have {MAX_STREAMS} streams open to one host, and this one has.")
+                raise limit_reached(MAX_STREAMS, "streams between this desktop and that host")
             stream = self.streams[stream_id] = Stream(stream_id, self)
             self._keep_ticking()
             return stream

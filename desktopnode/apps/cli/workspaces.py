@@ -294,6 +294,7 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
         ("commits", f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else None),
         *_review_fields(desk, workspace),
         ("ports", f"{workspace.port} to {workspace.port + 9}" if workspace.port else None),
+        ("listening", ", ".join(map(str, workspace.listening_ports))),
         ("setup", None if workspace.setup is SetupState.NONE else workspace.setup.value),
         ("locked", None if workspace.locked is None else workspace.locked or "without a reason"),
         ("problem", workspace.problem),

@@ -227,3 +227,18 @@ def test_the_command_prints_each_url_and_serves_until_it_is_ended(local_site, re
         finally:
             forward.send_signal(signal.SIGTERM)
     assert forward.returncode == 0
+
+
+def test_a_connection_past_the_hosts_limit_is_refused_and_the_others_go_on(local_site, repo, serve, monkeypatch):
+    monkeypatch.setattr("stead.hostnode.forwarding.handlers._MAX_CONNECTIONS", 1)
+    local_site.stop_host()
+    local_site.start_host()
+    reasons = []
+    port = forwarded(local_site, task_on(local_site, repo), serve(), on_refusal=reasons.append)
+    with dial(port) as first:
+        first.sendall(b"one")
+        assert first.recv(9) == b"one" and not works(port)
+        assert "forwarded connections on the host" in until(lambda: reasons)[0].message
+        first.sendall(b"two")
+        assert first.recv(9) == b"two"
+    until(lambda: works(port))

@@ -145,6 +145,8 @@ def test_what_is_too_large_is_refused_before_it_is_read(local_site, tmp_path, mo
     for give in (lambda: hosts.upload("local", huge, "test"), lambda: streams(local_site).offer(huge)):
         with pytest.raises(TooLarge, match="64 GiB"):
             give()
+    with pytest.raises(TooLarge, match="offers"):
+        hosts.read_whole("local", replace(streams(local_site).offer(DATA), size=2**30))
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 1000}))
     with pytest.raises(DiskFull, match="1000 bytes free"):
         hosts.upload("local", DATA, "test")
@@ -162,3 +164,11 @@ def test_what_a_reader_left_is_cleared_away(local_site):
     assert b"".join(hosts.read_stream("local", recent, start=5)) == DATA[5:]
     with pytest.raises(NotFound, match="no longer has"):
         list(hosts.read_stream("local", never_read))
+
+
+def test_a_desktop_that_closes_at_once_still_ends_its_streams_and_releases_what_it_read(remote_site, tmp_path):
+    with remote_site.open_desk(tmp_path / "brief") as desk:
+        unfinished = desk._connector.read_stream("box", streams(remote_site).offer(DATA))
+        next(unfinished)
+        assert desk._connector.read_whole("box", streams(remote_site).offer(DATA)) == DATA
+    until(lambda: len(kept(remote_site)) == 1 and "stead-stream" not in [each.name for each in threading.enumerate()])

@@ -169,6 +169,21 @@ def test_the_window_follows_a_link_that_gets_slower_and_then_longer():
     assert pipe.transfer(ends, 2)[0] > 700_000
 
 
+def test_a_link_whose_round_trips_vary_by_themselves_is_not_taken_for_a_full_one():
+    """As on Wi-Fi, or a machine that is busy."""
+    pipe, chance, arrivals_s = Pipe(10**7, 0.002), random.Random(0), [0, 0]
+    steady = pipe.pair.delays
+
+    def unsteady(frame, side):
+        due_s = pipe.pair.now_s + steady(frame, side)[0] + chance.choice([0, chance.uniform(0, 0.03)])
+        arrivals_s[side] = max(arrivals_s[side] + 1e-6, due_s)
+        return [arrivals_s[side] - pipe.pair.now_s]
+
+    pipe.pair.delays, ends = unsteady, [pipe.pair.open()]
+    ends[0][0].write(bytes(10**8), 0)
+    assert pipe.transfer(ends, 4)[0] > 0.7 * 4 * 10**7
+
+
 def test_a_reader_that_rests_holds_up_its_writer_and_no_other_stream():
     pair = Pair()
     (writer, reader), (other_writer, other_reader) = pair.open(), pair.open()
@@ -194,7 +209,7 @@ def test_a_stream_whose_other_side_vanished_is_cleared_away():
 def test_streams_past_the_limit_are_refused():
     pair = Pair()
     ends = [pair.open() for _ in range(MAX_STREAMS)]
-    with pytest.raises(Busy, match="256 streams"):
+    with pytest.raises(Busy, match=f"{MAX_STREAMS} streams"):
         pair.open()
     ends[0][0].close()
     pair.run(0.01)
