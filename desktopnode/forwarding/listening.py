@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ class Acceptor:
         self._stop_sender.close()
         self._thread.join()
         for each in (*self._listeners, self._stop_receiver):
-            each.close()
+            with each, suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)  # a child that is just being started may hold a copy
 
     def _run(self) -> None:
         with selectors.DefaultSelector() as selector:

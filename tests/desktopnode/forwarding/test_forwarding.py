@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from stead import AsyncDesktopNode, Deleted, InvalidInput, NotListening, PortTaken
+from stead.desktopnode.forwarding.listening import Acceptor, take_port
 from tests.support.broker import free_port, is_listening
 from tests.support.fixtures import STEAD
 from tests.support.waiting import until
@@ -242,3 +243,12 @@ def test_a_connection_past_the_hosts_limit_is_refused_and_the_others_go_on(local
         first.sendall(b"two")
         assert first.recv(9) == b"two"
     until(lambda: works(port))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can shut a listener down")
+def test_a_port_is_free_after_closing_even_if_a_child_holds_a_copy():
+    listeners = take_port(0)
+    with listeners[0].dup() as copy:
+        port = copy.getsockname()[1]
+        Acceptor(dict.fromkeys(listeners, port), print).close()
+        assert not is_listening(port)
