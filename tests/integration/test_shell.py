@@ -35,7 +35,7 @@ def test_completion_offers_commands_options_and_quoted_names_with_the_host_away(
         script = 'COMP_LINE=$1 COMP_POINT=${#1}; _stead_complete stead "$2"; printf "%s\\n" "${COMPREPLY[@]}"'
         return bash(script, line, word).split("\n")[:-1]
 
-    assert complete("stead re", "re") == ["restore", "retry"]
+    assert complete("stead tr", "tr") == ["trash", "trust"]
     assert complete("stead co", "co") == ["conversation"]
     assert complete("stead new f", "f") == complete("stead task new f", "f") == complete("stead retry f", "f") == [""]
     assert complete("stead task arc", "arc") == ["archive"]
