@@ -119,6 +119,7 @@ class Landings(Feature):
         prepare = PrepareLanding(subject.id, _spec(subject, strategy, into), subject.name, message, commit, files)
         record, has_more, already_landed = self._move_target(subject, prepare, on_stage or (lambda _: None), on_output)
         landed = partial(_landed, subject.host, record, already_landed=already_landed)
+        self._catalog.seen.mark_workspace(subject.host, subject.id)
         if has_more:
             return landed("The task stays, because it has changed since it landed.", deleted=False)
         workspace = self._current(subject)

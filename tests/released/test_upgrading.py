@@ -158,6 +158,9 @@ def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(mach
     with machine.serving([*machine.installation.command("stead-host"), "serve"]):
         assert stead("new", "t", "--", "printenv", "MINE", cwd=repo, env={"MINE": "yes"}).stdout == "yes\n"
         assert "too old to start a command in src" in stead("run", "t", "--", "pwd", cwd=repo / "src", code=125).stderr
+        assert "knows no agents" in stead("run", "t", "-d", "--as-agent", "--", "true").stderr
+        assert "too old to tell who needs you" in stead("wait", "t", "--attention", code=125).stderr
+        assert "too old to give a script" in stead("run", "t", "--script", "dev", "--", "x", code=125).stderr
         assert "too old to forward a port" in stead("forward", "t", "3000", code=1).stderr
 
 

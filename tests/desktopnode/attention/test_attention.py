@@ -202,6 +202,14 @@ def test_other_processes_count_without_an_agent_and_beside_one_only_when_they_as
     assert desk.attention.wait(task.workspace_id, timeout_s=30).attention.process_id == server.id
 
 
+def test_landing_clears_the_mark(agent, desk):
+    agent.does("echo new > file && git add file && git commit -qm work")
+    agent.does("exit 0")
+    agent.becomes(FINISHED)
+    desk.landing.land("work", keep=True)
+    assert agent.workspace.attention is None
+
+
 def test_a_delete_clears_the_mark_for_good(agent, desk):
     agent.does("exit 1")
     agent.becomes(FAILED)
