@@ -36,7 +36,7 @@ def test_completion_offers_commands_options_and_quoted_names_with_the_host_away(
         return bash(script, line, word).split("\n")[:-1]
 
     assert complete("stead tr", "tr") == ["trash", "trust"]
-    assert complete("stead co", "co") == ["conversation"]
+    assert complete("stead conv", "conv") == ["conversation"]
     assert complete("stead new f", "f") == complete("stead task new f", "f") == complete("stead retry f", "f") == [""]
     assert complete("stead task arc", "arc") == ["archive"]
     assert complete("stead rm --del", "--del") == ["--delete-branch"]
