@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from rich.cells import cell_len
 
 from stead.desktopnode.apps.shared.restoring import Restorer
 from stead.hostnode.processes.keeper.modes import Modes
@@ -36,7 +37,8 @@ def looks(terminal):
     rows = []
     for row in terminal.rows(links=True):
         cells = [(each, run.pen, run.link) for run in row.runs for each in run.text]
-        if row.wraps and cells[-1][0] == " ":  # may be filler before a wide character, whose pen is of no account
+        text = "".join(run.text for run in row.runs)
+        if cell_len(text) == 20 and text[-1] == " ":  # may be filler before a wide character, with any pen
             cells.pop()
         while cells and cells[-1] == (" ", Pen(), ""):
             cells.pop()
