@@ -27,23 +27,21 @@ class Limits(NamedTuple):
             int(settings.checkpoint_budget_gb * 10**9),
         )
 
-    def crowding(self, capture: Capture) -> str:
-        if not capture.crowded:
-            return ""
-        places = _some([_PLACES.get(folder, f"{folder}/") for folder in capture.crowded])
+    def crowding(self, folders: Sequence[str]) -> str:
+        places = _some([_PLACES.get(folder, f"{folder}/") for folder in folders]) or "the fullest folders"
         return (
             f"There are more than {self.untracked_files:,} untracked files, so checkpoints leave out those in "
             f"{places}. Ignore them, or raise checkpoint_untracked_files in host.toml."
         )
 
     def warning(self, capture: Capture) -> str:
-        sentences = [self.crowding(capture)]
+        sentences = [self.crowding(capture.crowded)] if capture.crowded else []
         if capture.left_out:
             reasons = f"over {size(self.file_bytes)}, past the budget of {size(self.budget_bytes)}, or unreadable"
             sentences.append(f"Left out as {reasons}: {_some(capture.left_out)}.")
         if capture.repositories:
             sentences.append(f"Work inside these repositories is not saved: {_some(capture.repositories)}.")
-        return " ".join(filter(None, sentences))
+        return " ".join(sentences)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -34,6 +34,7 @@ _FIRST_UPKEEP_S = 600.0
 _CAPTURE = KeyType("capture")
 # One at a time, so that a host that starts with many workspaces is not swamped.
 _FIRST_CAPTURE = KeyType("first capture")()
+_SHOW = KeyType("checkpoint problem")()
 _UPKEEP = KeyType("checkpoint upkeep")()
 
 
@@ -73,6 +74,7 @@ class Tracker:
         self._first = when_asked(_FIRST_CAPTURE, self._step)
         self._steps = when_asked(_CAPTURE(workspace_id), self._step)
         self._saves = when_asked(_CAPTURE(workspace_id), self._save_if_due)
+        self._showing = when_asked(_SHOW, self._show)
         self._upkeep = Periodic(host.clock, host.executor, _UPKEEP, self.tend, HOUR_S)
         self._upkeep.run_in(_FIRST_UPKEEP_S)
         self._feed = catalog.observer.feed(workspace_id)
@@ -82,6 +84,7 @@ class Tracker:
         self._has_run |= is_urgent
         if (is_following, is_saving) != (self.is_following, self.is_saving):
             self.is_following, self.is_saving, self._announced = is_following, is_saving, None
+            self._showing.run_in(0)
             if self._feed.has_looked:
                 self._on_news()
 
@@ -89,7 +92,7 @@ class Tracker:
         """Waits for nothing. Whoever holds both locks afterwards has the folder alone."""
         self.is_open = False
         self._catalog.observer.end_feed(self.id)
-        for each in (self._first, self._steps, self._saves, self._upkeep):
+        for each in (self._first, self._steps, self._saves, self._showing, self._upkeep):
             each.stop()
 
     def save_what_was_captured(self) -> None:
@@ -153,8 +156,13 @@ class Tracker:
         storage = Storage(self._folder, record.repository_id, common_dir, algorithm)
         return Timeline(storage, self._feed, self._limits, self._locks.work)
 
+    def _is_crowded(self) -> bool:
+        return self._feed.untracked_count > self._limits.untracked_files
+
     def _on_news(self) -> None:
         if self.is_following:
+            if self._is_crowded():  # a capture may be busy with the files that came first
+                self._showing.run_in(0)
             (self._steps if self._has_run else self._first).run_in(self._pace.capture_in_s(self._clock.now()))
 
     def _step(self) -> None:
@@ -215,12 +223,17 @@ class Tracker:
         self._show()
 
     def _show(self) -> None:
+        with self._catalog.registry.batch():  # so that an older answer cannot overtake a newer
+            record = self._catalog.records.get(self.id)
+            if self.is_open and record and record.checkpoint_problem != (problem := self._problem()):
+                self._catalog.records.update(self.id, durable=False, checkpoint_problem=problem)
+
+    def _problem(self) -> str:
         timeline, problem = self._timeline, self._failure or self._upkeep_failure
-        if not problem and timeline and timeline.latest:
-            problem = self._limits.crowding(timeline.latest)
+        if not problem and self.is_following and self._is_crowded():
+            problem = self._limits.crowding(timeline.latest.crowded if timeline and timeline.latest else ())
         if not problem and timeline and timeline.is_over_budget:
             problem = (
                 f"Its labelled and newest checkpoints take more than the budget of {size(self._limits.budget_bytes)}."
             )
-        if self.is_open and (record := self._catalog.records.get(self.id)) and record.checkpoint_problem != problem:
-            self._catalog.records.update(self.id, durable=False, checkpoint_problem=problem)
+        return problem

@@ -37,6 +37,10 @@ class Feed:
     def has_looked(self) -> bool:
         return bool(self._findings or self._problem)
 
+    @property
+    def untracked_count(self) -> int:
+        return len(findings.untracked) if (findings := self._findings) else 0
+
     def take(self) -> tuple[Findings, set[str]]:
         """The latest, and the paths at or below which anything may have been written since the last call."""
         with self._lock:
