@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from posixpath import basename
 
-from stead.hostnode.review.trees import GONE, Changes
-
-_ATTRIBUTES_FILE = ".gitattributes"
+from stead.hostnode.review.trees import ATTRIBUTES_FILE, GONE, Changes
 
 
 class Footprint:
@@ -22,7 +20,7 @@ class Footprint:
         self._gone_folders = changes.gone_folders
         self._folders = _folders_above(self.paths)
         self._growing_folders = _folders_above(changes.added)
-        self._attributes_files = {path for path in changes.entries if basename(path) == _ATTRIBUTES_FILE}
+        self._attributes_files = {path for path in changes.entries if basename(path) == ATTRIBUTES_FILE}
 
     def meets(self, other: Footprint) -> bool:
         return not self.paths.isdisjoint(other.paths) or bool(self._folders_at_stake(other))

@@ -5,11 +5,12 @@ from posixpath import normpath
 
 from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.crowds import TOP_FILES
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.fork_point import base_lines
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.observation.scope import within
+from stead.hostnode.observation.scope import ROOT, within
 from stead.hostnode.review.forks import Fork, find_fork, heads_of
 from stead.hostnode.review.live import LiveReviews
 from stead.hostnode.review.trees import FETCHING, Trees
@@ -87,8 +88,8 @@ def _comparison(fork: Fork, captures: list[Capture], files: Sequence[FileChange]
         return not paths or within(frozenset(paths))(path) or any(map(within(frozenset([path])), paths))
 
     left_out = {path for each in captures for path in each.left_out if is_wanted(path)}
-    folders = {path for each in captures for path in (*each.crowded, *each.repositories) if is_wanted(path)}
-    left_out.update(f"{folder or '.'}/" for folder in folders)
+    folders = {ROOT if path == TOP_FILES else path for each in captures for path in (*each.crowded, *each.repositories)}
+    left_out.update(f"{folder or '.'}/" for folder in folders if is_wanted(folder))
     base, notes = fork.base.name if fork.base else None, (fork.note,) if fork.note else ()
     return Comparison(fork.start, captures[0].view, base, tuple(files), tuple(sorted(left_out)), notes)
 

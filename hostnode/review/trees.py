@@ -1,5 +1,6 @@
 """Compares two trees with git's plumbing, which the user's settings for `git diff` do not reach."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,9 @@ _STATUSES = {
     "T": FileStatus.TYPE_CHANGED,
 }
 _FOLDER_MODE = "040000"
+_FEW_FILES = 64
 GONE = "gone"
+ATTRIBUTES_FILE = ".gitattributes"
 # For a person who waits: like `git diff`, it fetches the files that a partial clone lacks.
 FETCHING = ORDINARY._replace(environment={"GIT_LITERAL_PATHSPECS": "1"})
 
@@ -42,6 +45,26 @@ class Trees:
 
     def changes(self, start: str, end: str, paths: Sequence[str] = ()) -> Changes:
         return _parse(self._diff(start, end, paths, "-t", "-z", "--raw", "--numstat", "--find-renames"))
+
+    def changes_after(self, known: Changes, start: str, known_end: str, end: str) -> Changes:
+        """As `changes`, and if only a few files are new or edited since `known_end`, it reads no others."""
+        edits = self.changed_paths(known_end, end).entries
+        may_be_renames = GONE in known.entries.values()
+        is_simple = all(
+            entry != GONE and not path.endswith(ATTRIBUTES_FILE) and not (may_be_renames and path in known.added)
+            for path, entry in edits.items()
+        )
+        if not edits or len(edits) > _FEW_FILES or not is_simple:
+            return self.changes(start, end) if edits else known
+        part = self.changes(start, end, list(edits))
+        if may_be_renames and (part.added or any(known.entries.get(path) == GONE for path in edits)):
+            return self.changes(start, end)
+        files = [*(each for each in known.files if each.path not in edits), *part.files]
+        return known._replace(
+            entries={path: entry for path, entry in known.entries.items() if path not in edits} | part.entries,
+            added=known.added | part.added,
+            files=sorted(files, key=lambda each: os.fsencode(each.path)),
+        )
 
     def changed_paths(self, start: str, end: str, *, renames: bool = False) -> Changes:
         """Without `renames` it reads no file."""

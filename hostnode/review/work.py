@@ -1,11 +1,13 @@
 """One workspace's own work: what it has changed since its fork point, and how that meets its base."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.crowds import TOP_FILES
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
@@ -15,11 +17,13 @@ from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.review.footprint import Footprint
 from stead.hostnode.review.forks import MAX_COMMITS, Fork, commits_beyond, find_fork, heads_of
 from stead.hostnode.review.trees import Changes, Trees
-from stead.messages.errors import TooLarge
+from stead.messages.errors import GitFailed, TooLarge
 from stead.messages.review import Total, total_of
 from stead.messages.workspace import GitState, WorkspaceRecord
 
 MAX_FILES = 10_000
+LARGE_LINES = 20_000
+_LINES_PER_FILE = 300
 _REMEMBERED_BASES = 64
 _NO_CHANGES = Changes({}, set(), {}, set(), [])
 _NAMELESS = {
@@ -87,7 +91,7 @@ class Examiner:
             capture = (
                 last.capture if last and last.capture and not has_new_files else self._checkpoints.latest(self._id)
             )
-        if capture and ROOT in capture.crowded:
+        if capture and {ROOT, TOP_FILES}.intersection(capture.crowded):
             raise TooLarge("It has too many untracked files to compare.")
         heads = heads_of(self.checkout, capture.head if capture else git.head)
         if last and (last.capture, last.history.heads, last.history.lines) == (capture, heads, lines):
@@ -121,8 +125,7 @@ class Examiner:
             changes, commit = last.changes, last.side.commit
         else:
             end = capture.view if capture else next(iter(history.heads), start)
-            trees = Trees(self.checkout.path, self._checkpoints.environment(self._id) if capture else {})
-            changes = _NO_CHANGES if end == start else trees.changes(start, end)
+            changes = _NO_CHANGES if end == start else self._changes(start, end, capture)
             commit = self._commit(history.heads, capture) if capture else end
         unseen = frozenset([*capture.left_out, *capture.crowded] if capture else ())
         footprint = Footprint(changes, history.paths | unseen)
@@ -143,6 +146,14 @@ class Examiner:
             return work._replace(total=None, problem=f"{capture.crowded[0]}/ has too many untracked files to compare.")
         return work._replace(problem=history.fork.note) if history.fork.is_rootless else work
 
+    def _changes(self, start: str, end: str, capture: Capture | None) -> Changes:
+        last = self._last
+        trees = Trees(self.checkout.path, self._checkpoints.environment(self._id) if capture else {})
+        if capture and last and last.side.start == start and _is_large(last.changes):
+            with suppress(GitFailed):  # the last capture may have been cleared away
+                return trees.changes_after(last.changes, start, last.side.commit, end)
+        return trees.changes(start, end)
+
     def _moved_bases(self, history: History) -> list[tuple[str, str]]:
         """The tip of each that has commits which it lacks, with the last one that they share."""
         moved = {}
@@ -160,6 +171,11 @@ class Examiner:
         environment = self._checkpoints.scratch_environment(self._id) | _NAMELESS
         arguments = ("commit-tree", "--no-gpg-sign", *parents, capture.view)
         return ask_git(self.checkout.path, *arguments, env=environment).text
+
+
+def _is_large(changes: Changes) -> bool:
+    """Whether reading it all again would cost more than a second process."""
+    return sum(_LINES_PER_FILE + each.lines_added + each.lines_removed for each in changes.files) >= LARGE_LINES
 
 
 def _check_size(files: int) -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from stead import ConflictPair, Total
 from stead.hostnode.review import live, repository_job, trials, work
+from stead.hostnode.review.trees import Trees
 from tests.support.git import commit, git
 from tests.support.review import Task, edited
 from tests.support.waiting import until
@@ -145,6 +146,20 @@ def test_a_refresh_does_not_wait_for_ever_for_a_merge_driver(new, repo, desk, tm
         assert (one.conflicts(), two.conflicts()) == (None, None)
     (tmp_path / "go").touch()
     assert desk.review.conflicts(one.id).pairs == (ConflictPair(one.id, two.id, ("a",)),)
+
+
+def test_a_save_in_a_large_change_reads_only_that_file(new, monkeypatch):
+    task = new("t", {f"many/{number}": f"{number}\n" for number in range(100)})
+    task.git("mv", "a", "z")
+    task.conflicts()
+    asked, real = [], Trees.changes
+    monkeypatch.setattr(Trees, "changes", lambda *args: asked.append(args[3:]) or real(*args))
+    task.write({"lib/c": "1\n"})
+    task.conflicts()
+    assert (task.mirrored.git.total, asked) == (Total(102, 101, 9), [(["lib/c"],)])
+    task.write({"z": "no longer a rename\n"})
+    task.conflicts()
+    assert task.mirrored.git.total == Total(103, 102, 39)
 
 
 def test_a_checkout_is_a_rival_only_once_it_has_a_task(new, repo, desk, project):

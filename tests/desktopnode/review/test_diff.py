@@ -6,7 +6,7 @@ import pytest
 
 from stead import FileChange, InvalidInput, NotFound, NotReady, Total
 from stead.hostnode.kinds.workspaces import Workspaces
-from tests.support.git import commit, git, make_repository
+from tests.support.git import commit, git, make_repository, write
 from tests.support.review import LINES, Task, edited
 
 ODD_NAMES = ["-dash", "sp ace", "tab\t", "new\nline", 'quo"te', ":(glob)*", "é", os.fsdecode(b"\xff")]
@@ -170,3 +170,13 @@ def test_commits_that_were_moved_from_main_to_a_branch_are_its_own(new, repo):
     git(repo, "branch", "moved")
     git(repo, "reset", "--hard", "HEAD~")
     assert new("t", branch="moved").changed() == ["mine"]
+
+
+def test_a_storm_of_untracked_files_is_named_and_hides_no_other_work(home, request):
+    write(home, {"host.toml": "checkpoint_untracked_files = 5\n"})
+    home.chmod(0o700)
+    new = request.getfixturevalue("new")
+    task, other = new("t", {"a": "1\n", **{f"out/{number}": "" for number in range(20)}}), new("u", {"b": "1\n"})
+    assert (task.changed()[0], task.diff().left_out) == ("a", ("out/",))
+    assert (task.conflicts(), task.mirrored.git.total, other.conflicts()) == (None, None, {})
+    assert "too many untracked files" in task.mirrored.review_problem

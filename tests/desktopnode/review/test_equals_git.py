@@ -5,6 +5,8 @@ import random
 import re
 import shutil
 
+from stead import Total
+from stead.hostnode.review import work
 from tests.support.git import commit, git, write
 from tests.support.review import LINES
 
@@ -63,7 +65,9 @@ def merged(scratch, ours, theirs):
     return sorted({re.sub(r"~(HEAD|[0-9a-f]{40})$", "", path) for path in paths}) if "CONFLICT" in said else None
 
 
-def test_patches_and_conflicts_are_those_of_git(seed, new, repo, tmp_path):
+def test_patches_and_conflicts_are_those_of_git(seed, new, repo, tmp_path, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(work, "LARGE_LINES", 0)
     rng = random.Random(seed)
     rules = "*.union merge=union\n*.bat text eol=crlf\n"
     fork = commit(repo, {".gitattributes": rules, "log.union": "log\n" * 9, "y.bat": "bat\n" * 9, "lib/deep/e": "e\n"})
@@ -81,8 +85,11 @@ def test_patches_and_conflicts_are_those_of_git(seed, new, repo, tmp_path):
         commits = {"base": git(repo, "rev-parse", "HEAD")}
         for task in (one, two):
             task.assert_patch_gives_worktree(tmp_path, fork)
-            assert task.mirrored.git.total == task.diff().total
-            commits[task.id] = task.git("commit-tree", "-m", "All", "-p", "HEAD", task.diff().end)
+            diff = task.diff()
+            counts = [line.split("\t") for line in task.git("diff", "--numstat", fork, diff.end).splitlines()]
+            lines = (sum(int(count[column].replace("-", "0")) for count in counts) for column in (0, 1))
+            assert task.mirrored.git.total == diff.total == Total(len(counts), *lines)
+            commits[task.id] = task.git("commit-tree", "-m", "All", "-p", "HEAD", diff.end)
         for task, other in ((one, "base"), (two, "base"), (one, two.id)):
             real = merged(tmp_path / "scratch", commits[task.id], commits[other])
             # Git's conflict can also be of a folder alone.

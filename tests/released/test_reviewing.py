@@ -1,0 +1,13 @@
+"""A released host makes no diff and finds no conflicts."""
+
+from tests.released.test_upgrading import Machine
+
+
+def test_with_a_released_host_the_conflicts_are_unknown(released_source, repo, tmp_path, stead):
+    host, held_back = Machine(tmp_path / "host", released_source), {"STEAD_AUTOSTART": "0"}
+    with host.serving([*host.installation.command("stead-host"), "serve", "--name", "local"]):
+        stead("host", "add", "local", env=held_back)
+        made = stead.json("new", "t", "--repo", repo, env=held_back)
+        assert (made["conflicts"], made["git"]["total"]) == (None, None)
+        assert "runs an older Stead" in stead("conflicts", code=1, env=held_back).stderr
+        assert "needs a newer Stead" in stead("diff", "t", code=1, env=held_back).stderr
