@@ -41,9 +41,11 @@ def after_one_save(bench, repo):
                 rig.rest(for_s=0.2)
                 append_line(Path(workspace.path, name))
                 time.sleep(0.5)
-                ours.append(timed(act)[0])
+                taken_s = timed(act)[0]
                 (newest,) = rig.desk.checkpoints.history(workspace.id, limit=1)
-                assert (newest.cause, newest.changed.paths) == ("manual", [name])
+                assert newest.changed.paths == [name]
+                if newest.cause == "manual":  # on a busy machine, the pause may have ended first and left it no work
+                    ours.append(taken_s)
                 rig.rest(for_s=0.2)
                 theirs.append(timed(usual_checkpoint, workspace.path, index, bench.scratch / "index")[0])
             bench.compare(f"Checkpoint after one save{way}", ours, USUAL, theirs)
