@@ -129,6 +129,7 @@ class Landings(Feature):
         with self._core.store.write():
             for task in workspace.tasks:
                 self._set_status(task.id, TaskStatus.DONE)
+            self._catalog.seen.mark_workspace(workspace.host, workspace.id)
         if keep or not (workspace.tasks or workspace.kind is WorkspaceKind.WORKTREE):
             return landed(deleted=False)
         return landed(*self._delete(workspace, record), deleted=True)

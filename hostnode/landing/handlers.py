@@ -21,13 +21,19 @@ from stead.hostnode.landing.ledger import Attempt, Ledger
 from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.landing.rules import rules_for
 from stead.hostnode.landing.target import Target, choose_target, holds
-from stead.hostnode.landing.uncommitted import Uncommitted, find_uncommitted, is_seen_clean
+from stead.hostnode.landing.uncommitted import (
+    Uncommitted,
+    find_uncommitted,
+    is_seen_clean,
+    require_clean_submodules,
+    require_no_hidden_edits,
+)
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.activation import LAND_CHECK
+from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import CheckFailed, NothingToLand, NotReady, UncommittedWork
 from stead.messages.landing import (
     MAX_LISTED_FILES,
@@ -105,12 +111,14 @@ class Lander:
             return Candidate(task.head, landed=landed)
         last = self._ledger.attempts.get(verb.id)
         if found.work:
-            last = self._doubt_check(verb.id, last)
+            last = self._doubt_check(verb.id, last, found, is_disturbed=found.is_disturbed)
+            require_clean_submodules(task, found)
             _require_consent(task, found, verb)
         elif holds(task.reader, target.onto, task.head):
             raise _nothing_to_land(task, target)
         movable_checkout(self._repository(task), task.reader, target.branch)
-        self._checks.approved_script(workspace, rules.check)
+        if self._checks.approved_script(workspace, rules.check):
+            require_no_hidden_edits(task)
         # The commit goes again if the update fails.
         with undoing_on_failure(self._checkpoints, verb.id, "land") if found.work else nullcontext():
             if found.work:
@@ -118,7 +126,8 @@ class Lander:
                 self._integration.commit_all(verb.id, verb.message or verb.name, call, leaving=[*found.leftovers])
                 task = Worktree(self._catalog, verb.id)
             attempt = self._update(task, target, strategy, verb, last, call)
-        self._ledger.attempts.put(verb.id, replace(attempt, run=last.run if last else None, leftovers=found.leftovers))
+        run, doubted = (last.run, last.doubted) if last else (None, {})
+        self._ledger.attempts.put(verb.id, replace(attempt, run=run, leftovers=found.leftovers, doubted=doubted))
         return Candidate(attempt.head, needs_check=rules.check is not None)
 
     def _update(
@@ -186,18 +195,17 @@ class Lander:
         self._mover.recover(repository_id)
         task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
         attempt = self._attempt(task)
+        script = self._checks.script(workspace, rules_for(workspace, _target_of(attempt)).check)
+        # Without a check only commits count here. Files that were written meanwhile keep the task afterwards.
+        found = self._uncommitted(task, thorough=True) if script else Uncommitted()
+        has_moved = task.branch != attempt.branch or not task.head == verb.head == attempt.head
+        if found.work or has_moved:
+            self._doubt_check(verb.id, attempt, found, is_disturbed=has_moved or found.is_disturbed)
+            return MoveResult(task_changed=True)
         if task.reader.resolve(BRANCHES + attempt.target) != attempt.before:
             return MoveResult()
-        script = self._checks.script(workspace, rules_for(workspace, _target_of(attempt)).check)
-        found = self._uncommitted(task, thorough=script is not None)
-        if found.work or task.branch != attempt.branch or not task.head == verb.head == attempt.head:
-            self._doubt_check(verb.id, attempt)
+        if script and not self._has_passed(task, attempt, script, found):
             return MoveResult(task_changed=True)
-        if script and not self._checks.has_passed(attempt, _tree_of(task), script):
-            raise CheckFailed(
-                f"The check has not passed for {task.head[:12]}, so nothing landed.",
-                hint=f"stead logs {task.id[:8]} {LAND_CHECK}",
-            )
         if not holds(task.reader, attempt.head, attempt.before):
             raise NotReady(f"{task.path} does not build on {attempt.target}.", hint=f"stead update {task.id[:8]}")
         landing = LandingRecord(
@@ -245,16 +253,32 @@ class Lander:
         words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
         return [f"The post-merge hook failed with exit code {result.code}. {words}".strip()] if result.code else []
 
+    def _has_passed(self, task: Worktree, attempt: Attempt, script: Script, found: Uncommitted) -> bool:
+        """Raises if the check has not. False if it may owe that to somebody's new files, which are work from now on."""
+        if not self._checks.has_passed(attempt, _tree_of(task), script):
+            raise CheckFailed(
+                f"The check has not passed for {task.head[:12]}, so nothing landed.",
+                hint=f"stead logs {task.id[:8]} {LAND_CHECK}",
+            )
+        require_no_hidden_edits(task)
+        own = dict(found.leftovers.items() - attempt.doubted.items())
+        if own != found.leftovers:
+            self._ledger.attempts.put(task.id, replace(attempt, run=None, leftovers=own, doubted={}))
+        return own == found.leftovers
+
     def _uncommitted(self, task: Worktree, *, thorough: bool) -> Uncommitted:
-        if is_seen_clean(self._catalog, task) and not thorough:
+        if not thorough and is_seen_clean(self._catalog, task):
             return Uncommitted()
         attempt = self._ledger.attempts.get(task.id)
         return find_uncommitted(task, attempt.leftovers if attempt else {}, self._checks.last_process(attempt))
 
-    def _doubt_check(self, workspace_id: str, attempt: Attempt | None) -> Attempt | None:
+    def _doubt_check(
+        self, workspace_id: str, attempt: Attempt | None, found: Uncommitted, *, is_disturbed: bool
+    ) -> Attempt | None:
         """The files changed around the last run, so it may have seen others than those of its tree."""
         if attempt and attempt.run:
-            attempt = replace(attempt, run=replace(attempt.run, tree=""))
+            new = dict(found.leftovers.items() - attempt.leftovers.items()) if is_disturbed else {}
+            attempt = replace(attempt, run=replace(attempt.run, tree=""), doubted=attempt.doubted | new)
             self._ledger.attempts.put(workspace_id, attempt)
         return attempt
 
@@ -264,7 +288,7 @@ class Lander:
         return landed if is_same and holds(task.reader, target.tip, task.head) else None
 
     def _attempt(self, task: Worktree) -> Attempt:
-        if attempt := self._ledger.attempts.get(task.id):
+        if (attempt := self._ledger.attempts.get(task.id)) and attempt.head:
             return attempt
         raise NotReady(f"{task.path} was not prepared for landing.", hint=f"stead land {task.id[:8]}")
 

@@ -32,16 +32,18 @@ class Attempt(msgspec.Struct, frozen=True):
     owner_id: str
     name: str
     target: str
-    before: str
-    onto: str
-    head: str
-    start: str
-    branch: str | None
     strategy: LandStrategy
+    before: str = ""
+    onto: str = ""
+    head: str = ""
+    start: str = ""
+    branch: str | None = None
     message: str | None = None
     notes: list[str] = []
     run: CheckRun | None = None  # the last one, which may have been of another tree
     leftovers: dict[str, int] = {}  # what the runs before that left untracked, with when each file last changed
+    # Those of them that appeared while somebody was at work there. One that the next run does not write is theirs.
+    doubted: dict[str, int] = {}
 
 
 class Move(msgspec.Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Taking a landing back. The desktop restores the task between the two steps, and each is safe to repeat."""
 
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -8,8 +9,9 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import remote_names, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.landing.holders import keys_to_move
-from stead.hostnode.landing.ledger import Ledger
+from stead.hostnode.landing.ledger import Attempt, Ledger
 from stead.hostnode.landing.moving import BranchMover
+from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.workspaces.catalog import Catalog
@@ -67,8 +69,8 @@ class Unlander:
             raise BranchMoved(f"{landing.name} has landed again.", hint=pasteable("stead unland", landing.name))
         self._mover.recover(landing.repository_id)
         notes = self._give_commits_back(landing, verb.id, call)
+        self._ledger.attempts.put(verb.id, _with_leftovers_of(landing, self._catalog.checkout(verb.id).path))
         self._ledger.landings.remove(verb.owner_id)
-        self._ledger.attempts.remove(verb.id)
         self._catalog.observer.look_now(verb.id)
         return notes
 
@@ -94,6 +96,13 @@ class Unlander:
         if landing := self._ledger.landings.get(owner_id):
             return landing
         raise NotFound("This host knows of no such landing.")
+
+
+def _with_leftovers_of(landing: LandingRecord, root: Path) -> Attempt:
+    """It is prepared for nothing. It only keeps the next landing from taking the check's files for work."""
+    states = {path: stat_if_there(root / path) for path in landing.left_behind}
+    leftovers = {path: found.st_ctime_ns for path, found in states.items() if found and found.st_mtime <= landing.at}
+    return Attempt(landing.owner_id, landing.name, landing.target, landing.strategy, leftovers=leftovers)
 
 
 def _pushed_to(reader: RefReader, landing: LandingRecord) -> str | None:

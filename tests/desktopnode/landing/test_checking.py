@@ -22,6 +22,7 @@ def test_a_failed_check_stays_readable_and_its_reports_never_land(site, repo):
     landed = shop.land("fix", commit=True)
     assert landed.checked and landed.left_behind == ("report.xml",) and not (repo / "report.xml").exists()
     assert site.desk.landing.unland("fix").head == shop.tip() and (path / "report.xml").exists()
+    assert site.desk.landing.preview("fix").uncommitted == ()
 
 
 def test_a_task_cannot_edit_its_way_past_the_check(shop, repo):
@@ -58,6 +59,19 @@ def test_a_target_or_task_that_changes_during_the_check_is_checked_again(shop, r
     checked = (tmp_path / "checked").read_text().split()
     assert shop.subjects("main")[-3:] == ["Hand", "fix 0", "Agent"]
     assert git(repo, "rev-parse", f"{checked[-1]}^{{tree}}") == git(repo, "rev-parse", "main^{tree}")
+
+
+def test_the_check_never_passes_thanks_to_work_that_does_not_land(shop, repo, tmp_path):
+    agent = "echo 'import helper' > src/app.py; touch helper.py"
+    shop.set_check(f"date > report.xml; if mkdir {tmp_path}/once; then {agent}; fi; test -e helper.py")
+    path = shop.task("fix")
+    git(path, "update-index", "--assume-unchanged", "README.md")
+    write(path, {"README.md": "hidden"})
+    assert "overlook" in shop.refuses(UncommittedWork, "fix", commit=True).message
+    git(path, "update-index", "--no-assume-unchanged", "README.md")
+
+    assert shop.land("fix", commit=True).left_behind == ("report.xml",)
+    assert (repo / "helper.py").exists() and not (repo / "report.xml").exists()
 
 
 def test_a_check_that_rewrites_tracked_files_lands_nothing(shop):

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from stead import BranchInUse, GitFailed, InTheWay
+from stead import BranchInUse, GitFailed, InTheWay, UncommittedWork
 from tests.support.git import branches, commit, git, write
 from tests.support.landing import Shop, litter_in, status
 
@@ -133,6 +133,9 @@ def test_a_sparse_checkout_stays_sparse_and_a_submodule_is_not_updated(shop, rep
     commit(library)
     git(path / "library", "pull", "-q", "origin", "main")
     commit(path)
+    write(path, {"library/README.md": "edited"})
+    assert "submodule library" in shop.refuses(UncommittedWork, "fix", commit=True).message
+    git(path / "library", "checkout", "-q", ".")
     git(repo, "sparse-checkout", "set", "src")
     git(repo, "config", "submodule.recurse", "true")
     shop.land("fix")
