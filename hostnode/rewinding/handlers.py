@@ -55,7 +55,6 @@ class Rewinding:
             raise NotReady(f"{record.path} cannot be rewound: its status is {record.status}.")
         paths = [*map(_inside, verb.paths)] or None
         checkpoint = self._checkpoints.find(verb.id, verb.checkpoint)
-        call.stage("rewind")
         done = WriteBack(
             self._checkpoints,
             verb.id,

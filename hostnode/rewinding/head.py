@@ -9,6 +9,7 @@ import msgspec
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git, git
+from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS, Profile
 from stead.hostnode.git.reader import BRANCHES, RefReader
@@ -133,7 +134,10 @@ class HeadPlan:
         return any((renamed := _RENAMED.fullmatch(entry.message)) and renamed[1] == name for entry in entries)
 
     def _is_own(self, name: str) -> bool:
-        own = self._own_branch
+        """A worktree may have been made on the default branch, which is everyone's."""
+        own, default = self._own_branch, default_branch(self._reader)
+        if default and default.name == name:
+            return False
         return own is not None and (name == own or self._was_called(name, own))
 
     def _obstacle(self, name: str, tip: str | None, goal: str | None) -> str:

@@ -78,10 +78,8 @@ def new(
         raise typer.BadParameter("Give only one of --repo, --project and --on.")
     if detach and not command:
         raise typer.BadParameter("--detach needs something to leave running: -- COMMAND")
-    if original is not None and (base or in_place or on):
-        raise typer.BadParameter(
-            "--from gives the base and needs a new worktree: leave out --base, --in-place and --on."
-        )
+    if original is not None and (base or in_place or on or repo):
+        raise typer.BadParameter("--from cannot go with --base, --repo, --in-place or --on.")
     if command and not _follows_dashes(command):
         raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
     from stead.desktopnode.apps.cli.name_claim import NameClaim
@@ -113,7 +111,7 @@ def new(
         workspace = desk.workspaces.get(task.workspace_id, host=task.host) or desk.workspaces.find(task.id)
         if not (in_place or on):
             if not output.wants_json():
-                output.say(_branch_in_words(workspace, original))
+                output.say(_branch_in_words(workspace, copied, checkpoint))
             for note in _news_among_start_notes(desk, task, workspace):
                 output.say(note)
         _mention_setup(workspace)
@@ -184,9 +182,10 @@ def _workspace_here(desk: DesktopNode) -> Workspace:
             ) from None
 
 
-def _branch_in_words(workspace: Workspace, original: str | None) -> str:
-    if original:
-        return f"On the branch {wording.branch(workspace.git)}, as a copy of {original}."
+def _branch_in_words(workspace: Workspace, copied: Workspace | None, checkpoint: str | None) -> str:
+    if copied:
+        moment = f" at {checkpoint}" if checkpoint else ""
+        return f"On the branch {wording.branch(workspace.git)}, as a copy of {copied.name}{moment}."
     base = (workspace.base or "").removeprefix("refs/heads/").removeprefix("refs/remotes/").removeprefix("refs/tags/")
     return f"On the branch {wording.branch(workspace.git)}, {f'new from {base}' if base else 'as it was'}."
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from stead.hostnode.machine.disk import Mounts
 from stead.hostnode.rewinding.swapping import Swap
 from stead.messages.errors import InvalidInput, NotFound, PathTaken
 from tests.support.git import commit, git, make_repository, write
@@ -96,7 +97,8 @@ def test_no_file_that_no_checkpoint_holds_is_removed_or_overwritten(task, tmp_pa
     }
 
 
-def test_a_link_in_place_of_a_folder_is_replaced_and_not_followed(task, tmp_path):
+def test_a_link_in_place_of_a_folder_is_replaced_and_not_followed(task, tmp_path, monkeypatch):
+    monkeypatch.setattr(Mounts, "can_rename", lambda *_: False)  # as if the state folder were on another disk
     before, checkpoint = state(task.path), task.save()
     (task.path / "src").rename(outside := tmp_path / "outside")
     write(outside, {"app.py": "outside"})

@@ -71,6 +71,16 @@ def test_commits_leave_a_shared_branch_only_on_request(host, repo, repo_id):
     assert git(repo, "rev-parse", "main") == theirs
 
 
+def test_the_default_branch_is_no_tasks_own(host, repo, repo_id):
+    git(repo, "switch", "--detach")
+    task = Task(host, host.create(repo_id, branch="main"))
+    checkpoint = task.save()
+    commit(task.path)
+
+    with pytest.raises(NeedsConfirmation, match="1 commit off main"):
+        task.rewind(checkpoint)
+
+
 @pytest.mark.parametrize("command", [["rebase"], ["rebase", "--apply"], ["merge"], ["cherry-pick"]], ids=" ".join)
 def test_an_operation_comes_back_and_can_be_finished(task, repo, command):
     commit(repo, {"README.md": "main\n"})
