@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.checkpoints.storage import About, bytes_in, commits_in, read_about
-from stead.hostnode.machine.disk import list_folder, remove_tree, stat_if_there
+from stead.hostnode.machine.disk import exists, list_folder, remove_tree, stat_if_there
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.store import ObjectStore
 from stead.hostnode.workspaces.catalog import Catalog
@@ -60,6 +60,8 @@ class Folders:
                 remove_tree(Path(part))
         if about and (common_dir := self._repository_of(about)):
             anchors.release(common_dir, about.name)
+        elif about and not exists(Path(about.common_dir)) and time.time() - folder.stat().st_mtime < _UNLISTED_FOR_S:
+            return  # the repository may only be away
         remove_tree(folder)
 
     def commit_stores(self, repository_id: str) -> Iterator[tuple[str, ObjectStore]]:

@@ -118,10 +118,10 @@ def state_of(worktree):
     return answers | files_of(worktree)
 
 
-def pins(repository):
+def pins(repository, *, with_checkpoints=False):
     """Those of the trash. Checkpoints have their own for as long as their worktree can come back."""
     refs = git(repository, "for-each-ref", "--format=%(refname)", "refs/stead").split()
-    return [ref for ref in refs if "/checkpoints-" not in ref]
+    return [ref for ref in refs if with_checkpoints or "/checkpoints-" not in ref]
 
 
 def publish(repository):

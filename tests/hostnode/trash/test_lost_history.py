@@ -133,7 +133,7 @@ def orphaned(host, repo):
 
     def rewrite():
         git(repo, "reset", "--hard", "HEAD~")
-        for ref in (*pins(repo), "refs/remotes/origin/main"):
+        for ref in (*pins(repo, with_checkpoints=True), "refs/remotes/origin/main"):
             git(repo, "update-ref", ref, "main")
         git(repo, "reflog", "expire", "--expire=now", "--all")
         collect_garbage(repo)
