@@ -58,6 +58,7 @@ class AsyncAgents(Facade[Agents]):
 
 class AsyncAttentions(Facade[Attentions]):
     mark_seen = awaitable(Attentions.mark_seen)
+    claim_alert = awaitable(Attentions.claim_alert)
     wait = awaitable(Attentions.wait, only_waits=True)
 
 

@@ -6,8 +6,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from stead.desktopnode.attention import alerts
 from stead.desktopnode.catalog.feature import Feature
-from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.views import Attention, Workspace
 from stead.desktopnode.hosts.patience import PATIENCE_S
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, TimedOut, Unsupported
 from stead.messages.process import PROCESS
@@ -24,6 +25,13 @@ class Attentions(Feature):
         It asks no host, so it clears only what the mirror shows. A later event shows again.
         """
         return sum(map(self._mark_seen, ids))
+
+    def claim_alert(self, attention: Attention) -> bool:
+        """Returns True for the first caller with this event, among all programs that use this desktop's state.
+
+        A program that announces only what it has claimed does so once, also after a restart and beside a second copy.
+        """
+        return alerts.claim(self._core.store, attention)
 
     def wait(self, *workspace_ids: str, timeout_s: float | None = None, patience_s: float = PATIENCE_S) -> Workspace:
         """Returns the first of these that is waiting, or has finished or failed and was not yet seen.

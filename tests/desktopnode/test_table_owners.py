@@ -17,6 +17,7 @@ OWNERS = {
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/seen.py": {"seen"},
     "catalog/tasks.py": {"tasks"},
+    "attention/alerts.py": {"alerts"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},
     "automations/table.py": {"automations"},

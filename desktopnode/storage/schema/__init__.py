@@ -1,6 +1,11 @@
 """The desktop file's format. Once a version is released its migration never changes; add another."""
 
-from stead.desktopnode.storage.schema import automations, conversations, core, erasure, seen
+from stead.desktopnode.storage.schema import alerts, automations, conversations, core, erasure, seen
 
 APPLICATION_ID = 0x53746444
-MIGRATIONS = (core.VERSION_1 + conversations.VERSION_1 + automations.VERSION_1, erasure.VERSION_2, seen.VERSION_3)
+MIGRATIONS = (
+    core.VERSION_1 + conversations.VERSION_1 + automations.VERSION_1,
+    erasure.VERSION_2,
+    seen.VERSION_3,
+    alerts.VERSION_4,
+)
