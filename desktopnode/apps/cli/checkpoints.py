@@ -7,14 +7,13 @@ import typer
 from stead import Checkpoint, DesktopNode
 from stead.desktopnode.apps.cli.common import Name, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import outcomes, output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 from stead.messages.hints import pasteable
 
 app = Commands(position=42)
 
 _HEADERS = ("ID", "WHEN", "CAUSE", "LABEL", "HEAD", "CHANGED", "NOTE")
-_NAMED_PATHS = 3
 
 
 @app.command('stead history "fix login"', "stead history . -n 5 --json")
@@ -55,13 +54,12 @@ def checkpoint(
 
 def _row(each: Checkpoint) -> tuple[Cell, ...]:
     note = Styled("incomplete" if each.warning else "", "yellow")
-    return each.id, wording.age(each.at), each.cause, each.label, (each.head or "")[:8], _changed(each), note
-
-
-def _changed(each: Checkpoint) -> str:
-    changed = each.changed
-    parts = changed.paths[:_NAMED_PATHS]
-    if changed.files > len(parts):
-        parts.append(f"{changed.files - len(parts):,} more")
-    moved = [part for part, has_moved in (("HEAD", changed.head), ("index", changed.index)) if has_moved]
-    return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"
+    return (
+        each.id,
+        wording.age(each.at),
+        each.cause,
+        each.label,
+        (each.head or "")[:8],
+        outcomes.checkpoint_changes(each),
+        note,
+    )

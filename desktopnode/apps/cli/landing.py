@@ -1,6 +1,5 @@
 """`land` and `unland`."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Annotated, Any
@@ -10,12 +9,10 @@ import typer
 from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError
 from stead.desktopnode.apps.cli.common import NAME_HELP, Name, Yes, can_ask, confirm
 from stead.desktopnode.apps.cli.declaring import Commands, completes
-from stead.desktopnode.apps.shared import output, relay, wording
+from stead.desktopnode.apps.shared import outcomes, output, relay
 from stead.messages.hints import pasteable
 
 app = Commands(position=18)
-
-_LISTED_LEFTOVERS = 10
 
 
 @app.command("stead land fix-login", 'stead land fix-login --squash -m "Fix the login"', "stead land one two --commit")
@@ -40,7 +37,7 @@ def land(
     where: dict[str, Any] = {"strategy": next(iter(chosen), None), "into": into, "keep": keep}
     queue = _Queue(desk, [*dict.fromkeys(names)])
     previews = {} if yes else queue.preview(where)
-    if facts := [line for preview in previews.values() for line in _facts(preview, commit)]:
+    if facts := [line for preview in previews.values() for line in outcomes.before_landing(preview, commit)]:
         confirm("\n".join(map(output.printable, facts)), "Land? It can be undone with `stead unland`.", yes=False)
     for name in [*queue.waiting]:
         queue.land(name, previews.get(name), where | {"message": message, "commit": commit or yes})
@@ -95,7 +92,7 @@ class _Queue:
     def _conclude(self, landed: Landed) -> None:
         from stead.desktopnode.apps.cli.deleting import finish, follow
 
-        for line in _story(landed):
+        for line in outcomes.landed_in_words(landed):
             output.say(output.printable(line))
         pending, errors = follow(self._desk, [(landed.host, landed.workspace_id)] if landed.deleted else [])
         self._pending += pending
@@ -136,36 +133,12 @@ def _land_showing_progress(desk: DesktopNode, name: str, agreed: LandPreview | N
         return desk.landing.land(wanted, agreed=agreed, on_stage=on_stage, on_output=on_output, **options)
 
 
-def _facts(preview: LandPreview, commit: bool) -> Iterator[str]:
-    if preview.uncommitted and not commit:
-        count = wording.counted(preview.uncommitted_count, "uncommitted file")
-        yield f"{preview.name} has {count}, which would be committed and land on {preview.target}:"
-        yield from (f"  {path}" for path in preview.uncommitted)
-        if more := preview.uncommitted_count - len(preview.uncommitted):
-            yield f"  and {more:,} more"
-    if preview.risks:
-        yield f"{preview.name} is deleted once it has landed on {preview.target}:"
-        yield from (f"  - {risk}" for risk in preview.risks)
-
-
-def _story(landed: Landed) -> Iterator[str]:
-    what = f"{wording.counted(landed.commits, 'commit')}, {landed.before[:8]}..{landed.head[:8]}"
-    begin = f"{landed.name} had already landed" if landed.already_landed else f"Landed {landed.name}"
-    yield f"{begin} on {landed.target}: {what}{', checked' if landed.checked else ''}."
-    if files := landed.left_behind:
-        more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
-        where = "go to the trash" if landed.deleted else "stay in the worktree"
-        yield f"New files from the check did not land, and {where}: {', '.join(files[:_LISTED_LEFTOVERS])}{more}"
-    yield from landed.notes
-
-
 @app.command("stead unland fix-login")
 @completes(lambda desk: [*(item.name for item in desk.trash.list()), *(task.name for task in desk.tasks.list())])
 def unland(desk: DesktopNode, name: Name) -> None:
     """Move the target back and restore the task, unless the target has moved on or been pushed. Prints the path."""
     with output.progress("Taking it back") as on_stage:
         done = desk.landing.unland(name, on_stage=on_stage)
-    output.say(output.printable(f"{done.target} is back at {done.head[:8]}, and {done.name} is a task again."))
-    for note in done.notes:
-        output.say(note)
+    for line in outcomes.unlanded_in_words(done):
+        output.say(line)
     output.result_text(done, done.workspace.path)

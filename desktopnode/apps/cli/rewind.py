@@ -11,7 +11,7 @@ from stead import DesktopNode, NeedsConfirmation, Rewound, Workspace
 from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import outcomes, output
 from stead.messages.hints import pasteable
 
 app = Commands(position=43)
@@ -51,15 +51,7 @@ def _from_root(workspace: Workspace, here: str, path: str) -> str:
 
 
 def _tell(done: Rewound, name: str, shown_name: str, paths: list[str]) -> None:
-    to = f"{done.to.id}{f' ({done.to.label})' if done.to.label else ''}, from {wording.age(done.to.at)}"
-    if done.changed:
-        counts = (("wrote", done.files_written), ("removed", done.files_removed))
-        what = " and ".join(f"{verb} {wording.counted(count, 'file')}" for verb, count in counts if count)
-        part = f"{wording.counted(len(paths), 'path')} of " if paths else ""
-        output.say(f"Rewound {part}{shown_name} to {to}{': ' if what else ''}{what}.")
-    else:
-        output.say(f"Nothing {'else ' if done.left_alone else ''}differs from {to}.")
-    for note in (*done.notes, *(f"Left alone: {each.in_words}" for each in done.left_alone)):
-        output.say(output.printable(note))
+    for line in outcomes.rewound_in_words(shown_name, done, len(paths)):
+        output.say(output.printable(line))
     if done.changed:
         output.say(f"To undo this: {pasteable('stead rewind', name, done.before.id, then=paths)}")

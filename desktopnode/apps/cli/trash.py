@@ -18,7 +18,7 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands, completes
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import emptying, output, wording
 
 app = Commands(position=30)
 trash = app.group(
@@ -61,7 +61,7 @@ def ls(desk: DesktopNode, host: HostOption = None, project: ProjectOption = None
     elif items:
         headers = ("NAME", "PROJECT", "HOST", "BRANCH", "DELETED", "SIZE", "UNSAVED WORK", "ID", "HELD IN", "NOTE")
         output.print_table(headers, map(_row, items))
-        output.say(f"Size in all: {_size(items)}. To bring one back: stead restore NAME")
+        output.say(f"Size in all: {emptying.size(items)}. To bring one back: stead restore NAME")
     else:
         output.say("The trash is empty.")
     mention_absent_hosts(desk, host)
@@ -90,7 +90,7 @@ def empty(
         now = datetime.now(UTC)
         items = [item for item in items if (now - item.deleted_at).total_seconds() > older_than * _DAY_S]
     if items and not yes:
-        confirm(_described(_measured(desk, items, items)), "Empty? This cannot be undone.", yes=False)
+        confirm(emptying.before_emptying(_measured(desk, items, items)), emptying.QUESTION, yes=False)
     earlier = {(each.host, each.id) for each in desk.resources.pending()}
     items = desk.trash.empty(items)
     # The logs of an erased task's conversations have tombstones of their own.
@@ -145,8 +145,8 @@ def _row(item: TrashItem) -> tuple[str, ...]:
         item.host,
         item.branch or "",
         "pending" if item.pending else wording.age(item.deleted_at),
-        _size([item]) if item.is_on_host and not item.pending else "",
-        _unsaved(item),
+        emptying.size([item]) if item.is_on_host and not item.pending else "",
+        emptying.unsaved(item),
         item.id[:8],
         wording.short_path(item.location or "", item.host),
         _note(item),
@@ -158,38 +158,3 @@ def _note(item: TrashItem) -> str:
     kind = "" if item.holds in (Held.WORKTREE, Held.UNKNOWN) else f"a {item.holds}"
     states = (kind, "to be emptied" if item.emptying and not item.partly_emptied else "")
     return "; ".join(filter(None, (*states, item.problem or failure or item.note)))
-
-
-def _size(items: list[TrashItem]) -> str:
-    sizes = [item.bytes for item in items if not item.pending]
-    known = sum(size or 0 for size in sizes)
-    if None not in sizes:
-        return wording.size(known)
-    return f"over {wording.size(known)}" if known else "not measured"
-
-
-def _unsaved(item: TrashItem) -> str:
-    """Unknown never reads as none."""
-    work = item.unsaved
-    files = {
-        "changed file": work.changed_files,
-        "untracked file": work.untracked_files,
-        "ignored file": work.ignored_files,
-    }
-    counts = {"commit": work.commits} | (files if item.holds is not Held.BRANCH else {})
-    if all(count is None for count in counts.values()):
-        return "unknown"
-    found = [wording.counted(count, noun) for noun, count in counts.items() if count]
-    return ", ".join([*found, *(f"maybe {noun}s" for noun, count in counts.items() if count is None)]) or "none"
-
-
-def _described(items: list[TrashItem]) -> str:
-    lines = ["These will be gone for good, with their tasks, conversations and logs:"]
-    for item in items:
-        if not item.is_on_host:
-            what = f"{item.name} ({item.holds}, deleted {wording.age(item.deleted_at)}). {item.note}"
-            lines.append(output.printable(what.rstrip()))
-            continue
-        what = f"{item.name} ({item.holds} on {item.host}, deleted {wording.age(item.deleted_at)}, {_size([item])})"
-        lines += [output.printable(what), f"  - unsaved work: {_unsaved(item)}"]
-    return "\n".join(lines)

@@ -9,20 +9,16 @@ from stead import (
     DesktopNode,
     HostUnreachable,
     InvalidInput,
-    Pushed,
     SteadError,
-    Updated,
     Workspace,
     WorkspaceKind,
     WorkspaceStatus,
 )
 from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, ProjectOption, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import outcomes, output
 
 app = Commands(position=26)
-
-_LISTED_PATHS = 20
 
 
 @app.command("stead update fix-login", "stead update --all", "stead update fix-login --resolve")
@@ -69,7 +65,7 @@ def update(
             fail(workspace.name, workspace.id, error)
         else:
             updated.append(result)
-            _tell(workspace.name, result)
+            output.say("\n".join(outcomes.updated_in_words(workspace.name, result)))
     if everything and not workspaces:
         output.say("There is no task with a worktree to update.")
     output.result({"updated": updated, "failed": failed, "notes": notes})
@@ -108,20 +104,6 @@ def _fetch(desk: DesktopNode, workspaces: list[Workspace]) -> list[str]:
     return notes
 
 
-def _tell(name: str, result: Updated) -> None:
-    if result.next_steps:
-        listed = "".join(f"\n  {output.printable(path)}" for path in result.conflicts[:_LISTED_PATHS])
-        more = "\n  and more" * (len(result.conflicts) > _LISTED_PATHS)
-        output.say(f"{name} has stopped at a conflict with {result.base}:{listed}{more}")
-    elif result.head == result.old_head:
-        output.say(f"{name} is up to date with {result.base}.")
-    else:
-        gained = f", which brought {wording.counted(result.commits, 'commit')}" if result.commits else ""
-        output.say(f"Updated {name} to {result.base}{gained}.")
-    for line in (*result.notes, *result.next_steps):
-        output.say(line)
-
-
 @app.command("stead push fix-login", "stead push fix-login --pr")
 def push(
     desk: DesktopNode,
@@ -132,20 +114,8 @@ def push(
     workspace = find_workspace(desk, name)
     with output.progress(f"Pushing {workspace.name}") as on_stage:
         pushed = desk.pushing.push(workspace.id, pull_request=pull_request, on_stage=on_stage)
-    _tell_pushed(pushed)
+    output.say("\n".join(outcomes.pushed_in_words(pushed)))
     if pushed.pull_request:
         output.result_text(pushed, pushed.pull_request.url)
     else:
         output.result(pushed)
-
-
-def _tell_pushed(pushed: Pushed) -> None:
-    if pushed.was_there:
-        output.say(f"{pushed.remote} has all of {pushed.branch} already.")
-    else:
-        replacing = f", replacing its earlier push ({pushed.replaced[:8]})" if pushed.replaced else ""
-        output.say(f"Pushed {pushed.branch} to {pushed.remote}{replacing}.")
-    if pushed.uncommitted_files:
-        output.say(f"Not pushed: uncommitted work in {wording.counted(pushed.uncommitted_files, 'file')}.")
-    if pushed.pull_request:
-        output.say("Opened a pull request." if pushed.pull_request.is_new else "It has a pull request already.")

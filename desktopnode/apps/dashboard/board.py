@@ -47,6 +47,7 @@ class Board(Screen[None]):
         Binding("slash", "filter", priority=True),
         Binding("n", "new", priority=True),
         Binding("escape", "clear_filter"),
+        Binding("4", "page(2)"),
         Binding("down", "leave_filter"),
         Binding("enter", "describe"),
         Binding("question_mark,f1", "help"),
@@ -212,11 +213,11 @@ class Board(Screen[None]):
         severities = {
             pages.PROJECTS: worst(map(overview.project_severity, [*overview.projects, None])),
             pages.HOSTS: worst(map(overview.host_severity, overview.hosts)),
-            pages.DELETES: worst(PendingRow(key).severity(overview) for key in overview.pending),
+            pages.TRASH: worst(PendingRow(key).severity(overview) for key in overview.pending),
         }
         tabs = line(("stead ", "bold"))
         for number, page in enumerate(pages.PAGES, 1):
-            count = f" ({len(overview.pending):,})" if page is pages.DELETES and overview.pending else ""
+            count = f" ({len(overview.pending):,})" if page is pages.TRASH and overview.pending else ""
             severity = severities.get(page, Severity.OK)
             title = (f"{number} {page.title}{count}", "bold reverse" if page is self._page else "")
             tabs += line("│ ", title, " ", "" if severity is Severity.OK else mark(severity))

@@ -1,4 +1,4 @@
-"""The four pages: their columns, and which rows each lists in which order."""
+"""The pages: their columns, and which rows each lists in which order."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,15 +42,12 @@ _NO_WORK = "No tasks yet. Press n to make one."
 
 PROJECTS = Page("Projects", (_NAME, _HOST, *_STATE), _NO_WORK)
 HOSTS = Page("Hosts", (_NAME, _PROJECT, *_STATE), _NO_WORK)
-DELETES = Page(
-    "Deletes",
-    (Column("NAME", 16, 1), Column("KIND", 9), Column("HOST", 9), Column("SINCE", 8), Column("WHY", 20, 3)),
-    "No delete is pending.",
-)
 TRASH = Page(
-    "Trash", (_NAME, Column("KIND", 8), _PROJECT, _HOST, Column("DELETED", 8), Column("SIZE", 8)), "The trash is empty."
+    "Trash",
+    (Column("NAME", 16, 2), Column("KIND", 9), _PROJECT, _HOST, Column("DELETED", 8), Column("STATE", 20, 3)),
+    "The trash is empty, and no delete is pending.",
 )
-PAGES = (PROJECTS, HOSTS, DELETES, TRASH)
+PAGES = (PROJECTS, HOSTS, TRASH)
 
 
 def groups(page: Page, overview: Overview, trash: Sequence[TrashItem], wanted: str) -> Groups:
@@ -61,11 +58,12 @@ def groups(page: Page, overview: Overview, trash: Sequence[TrashItem], wanted: s
         text = " ".join(filter(None, facts)).casefold()
         return all(word in text for word in words)
 
-    if page is DELETES:
-        pending = sorted(overview.pending.items(), key=lambda each: (not each[1].has_failed, each[1].since))
-        return {None: [PendingRow(key) for key, each in pending if admits(each.name, each.kind, each.host)]}
     if page is TRASH:
-        return {None: [TrashRow(each) for each in trash if admits(each.name, each.project, each.host, each.branch)]}
+        pending = sorted(overview.pending.items(), key=lambda each: (not each[1].has_failed, each[1].since))
+        rows: list[Row] = [PendingRow(key) for key, each in pending if admits(each.name, each.kind, each.host)]
+        held = (each for each in trash if (each.host, each.id) not in overview.pending)
+        rows += [TrashRow(each) for each in held if admits(each.name, each.project, each.host, each.branch)]
+        return {None: rows}
     found: defaultdict[str | None, list[Row]] = defaultdict(list)
     for _, row, task, workspace in sorted(_work(overview), key=lambda each: each[0]):
         if (owner := workspace or task) and (not words or admits(*searched(task, workspace))):

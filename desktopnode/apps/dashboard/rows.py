@@ -147,8 +147,8 @@ class PendingRow(Row, frozen=True):
             "NAME": line(mark(self.severity(overview)), pending.name),
             "KIND": line(pending.kind),
             "HOST": line(pending.host),
-            "SINCE": line(wording.age(pending.since)),
-            "WHY": line(details.hold_up(pending, overview.hosts).partition("\n")[0]),
+            "DELETED": line(wording.age(pending.since)),
+            "STATE": line(details.hold_up(pending, overview.hosts).partition("\n")[0]),
         }
 
     def describe(self, overview: Overview) -> Text:
@@ -176,7 +176,7 @@ class TrashRow(Row, frozen=True):
             "PROJECT": line(item.project or ""),
             "HOST": line(item.host),
             "DELETED": line(wording.age(item.deleted_at)),
-            "SIZE": line("pending" if item.pending else "emptying" if item.emptying else measured),
+            "STATE": line("pending" if item.pending else "emptying" if item.emptying else measured),
         }
 
     def describe(self, overview: Overview) -> Text:

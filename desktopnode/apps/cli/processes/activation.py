@@ -1,6 +1,6 @@
 """`activate`, `deactivate` and `trust`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -30,7 +30,7 @@ from stead.desktopnode.apps.cli.common import (
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.place import RepoOption, place_named
 from stead.desktopnode.apps.cli.processes.names import setup_steps
-from stead.desktopnode.apps.shared import output, relay
+from stead.desktopnode.apps.shared import approval, output, relay
 from stead.messages.hints import pasteable
 
 app = Commands(position=50)
@@ -116,36 +116,13 @@ def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: 
             if not script.trusted:
                 waiting.setdefault(script, workspace)
     if waiting:
-        facts = "\n".join(_facts(waiting, workspaces[0].host))
-        confirm(facts, "Approve it?" if any(each.is_outside_code for each in waiting) else "Approve them?", yes=yes)
+        facts = "\n".join(approval.facts(waiting, workspaces[0].host))
+        confirm(facts, approval.question(waiting), yes=yes)
         if yes:
             output.say(facts)
         desk.activation.trust(workspaces[0].id, waiting)
         _say_new_notes(workspaces[0], desk.workspaces.get(workspaces[0].id, host=workspaces[0].host) or workspaces[0])
     return [*waiting]
-
-
-def _facts(waiting: Mapping[Script, Workspace], host: str) -> Iterator[str]:
-    for script, workspace in waiting.items():
-        if script.is_outside_code:
-            yield output.printable(
-                f"The code in {workspace.path} is from {script.text}, outside the project's branches."
-            )
-            yield f"Scripts and hooks would run it as you on host {host}, beside copies of your ignored files."
-    if scripts := [_shown(script, workspace) for script, workspace in waiting.items() if not script.is_outside_code]:
-        yield f"These scripts would run as you on host {host}:"
-        yield from scripts
-
-
-def _shown(script: Script, workspace: Workspace) -> str:
-    """Each line of the text has a mark, so that none can pass for Stead's own."""
-    lines = [f"    | {_visible(line.expandtabs(4))}" for line in script.text.rstrip("\n").split("\n")]
-    return "\n".join([output.printable(f"  {script.name} (in {workspace.path})"), *lines])
-
-
-def _visible(line: str) -> str:
-    """To the shell a no-break space is part of a word, so a `#` after one begins no comment."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
 
 
 def _with_those_waiting(desk: DesktopNode, place: Workspace) -> list[Workspace]:

@@ -135,17 +135,18 @@ async def test_failed_deletes_of_every_kind_are_retried_or_untracked(home, desk,
     desk.sync()
     async with dashboard(home) as user:
         await user.sees("✖ locked", "delete failed")
-        await user.sees("Deletes (2) ✖")
+        await user.sees("Trash (2) ✖")
         await user.press("3")
         await user.sees("✖ main", "branch")
         await user.sees("r retry", "x untrack anyway")
         git(repo, "worktree", "unlock", workspace.path)
         await user.press("r")
-        await user.sees("Deletes (1)")
-        await user.press("x")
+        await user.sees("Trash (1)")
+        await user.press("home", "x")
         await user.sees("Untrack anyway?")
         await user.press("y")
-        await user.sees("No delete is pending")
+        await user.sees_no("Trash (")
+        await user.sees("● locked", "worktree")
     assert not os.path.exists(workspace.path)
     assert git(repo, "branch", "--list", "main")
 
@@ -167,7 +168,7 @@ async def test_an_absent_host_shows_its_age_and_its_delete_waits(home, remote_si
         await user.press("3")
         await user.sees("far", "Waiting for its host")
         await asyncio.to_thread(remote_site.start_host)
-        await user.sees("No delete is pending")
+        await user.sees("● far", "worktree")
         await user.sees_no("unreachable")
 
 

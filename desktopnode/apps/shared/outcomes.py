@@ -1,0 +1,87 @@
+"""What is said around a landing, an update, a push and a rewind. Each line is still to be made printable."""
+
+from collections.abc import Iterator
+
+from stead import Checkpoint, Landed, LandPreview, Pushed, Rewound, Unlanded, Updated
+from stead.desktopnode.apps.shared import wording
+from stead.desktopnode.apps.shared.output import printable
+
+_LISTED_LEFTOVERS = 10
+_LISTED_CONFLICTS = 20
+_NAMED_PATHS = 3
+
+
+def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
+    if preview.uncommitted and not commit:
+        count = wording.counted(preview.uncommitted_count, "uncommitted file")
+        yield f"{preview.name} has {count}, which would be committed and land on {preview.target}:"
+        yield from (f"  {path}" for path in preview.uncommitted)
+        if more := preview.uncommitted_count - len(preview.uncommitted):
+            yield f"  and {more:,} more"
+    if preview.risks:
+        yield f"{preview.name} is deleted once it has landed on {preview.target}:"
+        yield from (f"  - {risk}" for risk in preview.risks)
+
+
+def landed_in_words(landed: Landed) -> Iterator[str]:
+    what = f"{wording.counted(landed.commits, 'commit')}, {landed.before[:8]}..{landed.head[:8]}"
+    begin = f"{landed.name} had already landed" if landed.already_landed else f"Landed {landed.name}"
+    yield f"{begin} on {landed.target}: {what}{', checked' if landed.checked else ''}."
+    if files := landed.left_behind:
+        more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
+        where = "go to the trash" if landed.deleted else "stay in the worktree"
+        yield f"New files from the check did not land, and {where}: {', '.join(files[:_LISTED_LEFTOVERS])}{more}"
+    yield from landed.notes
+
+
+def unlanded_in_words(done: Unlanded) -> Iterator[str]:
+    yield f"{done.target} is back at {done.head[:8]}, and {done.name} is a task again."
+    yield from done.notes
+
+
+def updated_in_words(name: str, result: Updated) -> Iterator[str]:
+    if result.next_steps:
+        yield f"{name} has stopped at a conflict with {result.base}:"
+        yield from (f"  {printable(path)}" for path in result.conflicts[:_LISTED_CONFLICTS])
+        if len(result.conflicts) > _LISTED_CONFLICTS:
+            yield "  and more"
+    elif result.head == result.old_head:
+        yield f"{name} is up to date with {result.base}."
+    else:
+        gained = f", which brought {wording.counted(result.commits, 'commit')}" if result.commits else ""
+        yield f"Updated {name} to {result.base}{gained}."
+    yield from (*result.notes, *result.next_steps)
+
+
+def pushed_in_words(pushed: Pushed) -> Iterator[str]:
+    if pushed.was_there:
+        yield f"{pushed.remote} has all of {pushed.branch} already."
+    else:
+        replacing = f", replacing its earlier push ({pushed.replaced[:8]})" if pushed.replaced else ""
+        yield f"Pushed {pushed.branch} to {pushed.remote}{replacing}."
+    if pushed.uncommitted_files:
+        yield f"Not pushed: uncommitted work in {wording.counted(pushed.uncommitted_files, 'file')}."
+    if pushed.pull_request:
+        yield "Opened a pull request." if pushed.pull_request.is_new else "It has a pull request already."
+
+
+def rewound_in_words(name: str, done: Rewound, paths: int = 0) -> Iterator[str]:
+    to = f"{done.to.id}{f' ({done.to.label})' if done.to.label else ''}, from {wording.age(done.to.at)}"
+    if done.changed:
+        counts = (("wrote", done.files_written), ("removed", done.files_removed))
+        what = " and ".join(f"{verb} {wording.counted(count, 'file')}" for verb, count in counts if count)
+        part = f"{wording.counted(paths, 'path')} of " if paths else ""
+        yield f"Rewound {part}{name} to {to}{': ' if what else ''}{what}."
+    else:
+        yield f"Nothing {'else ' if done.left_alone else ''}differs from {to}."
+    yield from done.notes
+    yield from (f"Left alone: {each.in_words}" for each in done.left_alone)
+
+
+def checkpoint_changes(each: Checkpoint) -> str:
+    changed = each.changed
+    parts = changed.paths[:_NAMED_PATHS]
+    if changed.files > len(parts):
+        parts.append(f"{changed.files - len(parts):,} more")
+    moved = [part for part, has_moved in (("HEAD", changed.head), ("index", changed.index)) if has_moved]
+    return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"
