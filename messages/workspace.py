@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import msgspec
 
-from stead.messages import checkpoint, housekeeping, preview, pushing, review, rewinding, settings, updating
+from stead.messages import checkpoint, housekeeping, preview, pushing, review, rewinding, settings, transfers, updating
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.review import Conflict, Total
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
@@ -191,6 +191,7 @@ WORKSPACE = Kind(
         rewinding.__name__,
         settings.__name__,
         pushing.__name__,
+        transfers.__name__,
         updating.__name__,
     ),
     WORKSPACE_STATUSES,

@@ -169,6 +169,7 @@ class AsyncProjects(Facade[Projects]):
     require = awaitable(Projects.require)
     add = awaitable(Projects.add)
     adopt = awaitable(Projects.adopt)
+    clone = awaitable(Projects.clone)
     rename = awaitable(Projects.rename)
     preview_delete = awaitable(Projects.preview_delete)
     delete = awaitable(Projects.delete)

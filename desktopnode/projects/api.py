@@ -2,6 +2,7 @@
 
 import builtins
 import os
+from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
@@ -85,6 +86,35 @@ class Projects(Feature):
             self._core.bindings.bind(project_id, host, root_id)
         self._unregister_replaced(root)
         return self.require(project_id)
+
+    def clone(
+        self,
+        project_id: str,
+        host: str,
+        path: str | os.PathLike[str] | None = None,
+        on_progress: Callable[[int, int], object] | None = None,
+        *,
+        on_note: Callable[[str], object] | None = None,
+    ) -> Project:
+        """Puts the project's repository on a host, through the link. Called again, it resumes, or finds it done.
+
+        `path` is by default in the host's state folder. `on_progress` gets the bytes that have arrived and all that are
+        known of, and `on_note` a sentence on each thing that the clone lacks.
+        """
+        from stead.desktopnode.transfers.cloning import Cloning
+
+        project, wanted = self.require(project_id), None if path is None else host_path(path, host)
+        self._hosts.reach(host)
+        if (held := project.repository_on(host)) and not self._is_gone(held):
+            if wanted in (None, held.path) or Cloning(self._foundation).is_at(project, host, wanted):
+                return project
+            raise NameTaken(f"The project {project.name!r} already has {held.path} on host {host}.", hint="")
+        place, notes = Cloning(self._foundation).clone(project, host, wanted, on_progress)
+        project = self.adopt(self._workspaces.register(place, host=host), name=self.require(project_id).name)
+        if on_note:
+            for note in notes:
+                on_note(note)
+        return project
 
     def rename(self, project_id: str, name: str) -> Project:
         """Gives the project a name that no other has."""

@@ -1,17 +1,20 @@
 """Gives a new worktree the submodules that the repository's own checkout has, from its copies where they suffice."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import Lane, git, settings_environment
 
+RECEIVED_FILE = "stead-received"  # in a git folder that came from another host
+
 _CLONE_TIMEOUT_S = 1800
 
 
 def has_submodules(model: Checkout, checkout: Checkout) -> bool:
-    return not model.is_bare and (checkout.path / ".gitmodules").is_file()
+    may_have_copies = not model.is_bare or (model.admin_dir / RECEIVED_FILE).exists()
+    return may_have_copies and (checkout.path / ".gitmodules").is_file()
 
 
 def populate_submodules(
@@ -19,24 +22,43 @@ def populate_submodules(
 ) -> None:
     if not has_submodules(model, checkout):
         return
-    for name, path in _declared(checkout.path).items():
+    for name, path in declared(checkout.path).items():
         if only is not None and path not in only:
             continue
         source = checkout_at(model.path / path)
+        source = source if source and source.path.is_relative_to(model.path) else _received(model, name)
         target = checkout.path / path
         # No folder means that sparse patterns leave it out, or that the commit no longer has it.
-        if source and source.path.is_relative_to(model.path) and target.is_dir() and _is_gitlink(checkout.path, path):
+        if source and target.is_dir() and _is_gitlink(checkout.path, path):
             _populate(checkout, name, path, source, guard)
             if populated := checkout_at(target):
                 populate_submodules(source, populated, guard)
 
 
-def _declared(root: Path) -> dict[str, str]:
-    listing = git(
-        root, "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", ok_codes=None
-    )
+def declared(root: Path, blob: str | None = None, env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Each submodule's path by its name, in the checkout's `.gitmodules` or in that blob."""
+    source = ("--blob", blob) if blob else ("--file", ".gitmodules")
+    listing = git(root, "config", "-z", *source, "--get-regexp", r"^submodule\..*\.path$", env=env, ok_codes=None)
     entries = (entry.partition("\n") for entry in listing.fields)
     return {key.removeprefix("submodule.").removesuffix(".path"): path for key, _, path in entries}
+
+
+def module_folders(admin_dir: Path, name: str) -> list[Path]:
+    """Where git may keep the submodule. None for a name that leads outside, or into another submodule's git folder."""
+    parts = name.replace("\\", "/").split("/")
+    if "\0" in name or not {"", ".", ".."}.isdisjoint(parts):
+        return []
+    modules = admin_dir / "modules"
+    is_nested = any(modules.joinpath(*parts[:end], "HEAD").exists() for end in range(1, len(parts)))
+    return [] if is_nested else [modules / each for each in dict.fromkeys((name, quote(name, safe="")))]
+
+
+def _received(model: Checkout, name: str) -> Checkout | None:
+    """One that came with commits from another host, and that the model has never checked out."""
+    for folder in module_folders(model.admin_dir, name):
+        if (folder / RECEIVED_FILE).exists() and not (folder / "index").exists():
+            return Checkout(folder, folder, folder)
+    return None
 
 
 def _is_gitlink(root: Path, path: str) -> bool:

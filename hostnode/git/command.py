@@ -99,7 +99,8 @@ def git(
     *args: str | Path,
     profile: Profile = ORDINARY,
     lane: Lane = Lane.QUICK,
-    stdin: bytes = b"",
+    stdin: bytes | Path = b"",
+    output: Path | None = None,
     env: Mapping[str, str] | None = None,
     ok_codes: Sequence[int] | None = (0,),
     timeout_s: float | None = None,
@@ -110,7 +111,7 @@ def git(
 
     Users' text belongs after `--` or `--end-of-options`, or on standard input. `locks` are the shared lock files
     that it may take, so that they can be cleared if it dies with the host. If this thread's work is cancelled, git
-    is ended with its children.
+    is ended with its children. With `output`, what it prints goes to that file and not into the result.
     """
     environment = _with_additions(_clean_environment(), {**_confined_to(root), **profile.environment, **(env or {})})
     if environment.get("GIT_DIR", ".") == "." and is_linked_admin_dir(root):
@@ -133,8 +134,8 @@ def git(
     with (
         _turn_in(lane, uncancelled_for_s),
         noted(locks) as note,
-        _scratch_file(stdin) as source,
-        _scratch_file() as stdout,
+        open(stdin, "rb") if isinstance(stdin, Path) else _scratch_file(stdin) as source,
+        open(output, "wb") if output else _scratch_file() as stdout,
         _scratch_file() as stderr,
     ):
         process = start_with(
@@ -160,7 +161,7 @@ def git(
                 _end(process)
             if process.returncode == -signal.SIGKILL:
                 clear_after_kill(locks, note)
-        result = GitResult(process.returncode, _written_to(stdout), _written_to(stderr))
+        result = GitResult(process.returncode, b"" if output else _written_to(stdout), _written_to(stderr))
     if ok_codes is not None and result.code not in ok_codes:
         raise failure(args, result)
     return result

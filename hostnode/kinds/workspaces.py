@@ -23,6 +23,7 @@ from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route
 from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
 from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.pool import SparePool
+from stead.hostnode.transfers.handlers import TransferHandlers
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.updating.handlers import Updates
 from stead.hostnode.updating.integration import Integration
@@ -73,6 +74,7 @@ class Workspaces(HostHalf):
         self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
         self.after_removal.append(self._rewinding.forget)
         self.integration = Integration(self.checkpoints)
+        self.transfers = TransferHandlers(host, self.catalog)
         self._registrar = Registrar(self.catalog)
         links = Links(host.home / "spares", lambda key: self.records.get(key) is not None, self.store.files_of)
         self.catalog.on_found = links.follow
@@ -95,6 +97,7 @@ class Workspaces(HostHalf):
             Init(self.catalog),
             Updates(self.checkpoints, self.integration, self._refreshes_of),
             Pushes(self.catalog),
+            self.transfers,
             Housekeeping(self.catalog, self.spares, self.previews),
         )
 
@@ -105,6 +108,7 @@ class Workspaces(HostHalf):
                     if repository := verified(workspace_id, record):
                         clear_abandoned(repository.common_dir)
         self.store.recover()
+        self.transfers.clones.forget_old()
         forget_last_run(self.host.registry)
         self._rewinding.take_back_half_written()
         self.observer.start()

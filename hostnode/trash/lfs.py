@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stead.hostnode.machine.disk import list_folder, read_if_there
 from stead.hostnode.objects.plumbing import look_up, plumb
 
-_MAX_POINTER_BYTES = 1024
+MAX_POINTER_BYTES = 1024
 _POINTER_OID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 
 
@@ -17,28 +18,34 @@ def keep_large_files(common_dir: Path, tips: list[str], holder: Path) -> None:
         not list_folder(common_dir / "lfs/objects") and b"[lfs]" not in read_if_there(common_dir / "config")
     ):
         return
-    listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={_MAX_POINTER_BYTES}")
+    listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={MAX_POINTER_BYTES}")
     unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=tips).text.split()
-    found = look_up(common_dir, unpushed).values()
-    small = [oid for oid, kind, size in found if kind == "blob" and size < _MAX_POINTER_BYTES]
-    storage = _storage(common_dir)
-    for oid in set(_POINTER_OID.findall(plumb(common_dir, "cat-file", "--batch", lines=small).stdout)):
-        if (source := _place(storage, oid.decode())).is_file():
+    storage = storage_of(common_dir)
+    for oid in pointed_at(common_dir, unpushed):
+        if (source := place_in(storage, oid)).is_file():
             _share(source, holder / "lfs" / source.name)
 
 
 def return_large_files(common_dir: Path, holder: Path) -> None:
     if kept := [found for found in list_folder(holder / "lfs") if not found.name.startswith(".")]:
-        storage = _storage(common_dir)
+        storage = storage_of(common_dir)
         for found in kept:
-            _share(Path(found), _place(storage, found.name))
+            _share(Path(found), place_in(storage, found.name))
 
 
-def _storage(common_dir: Path) -> Path:
+def pointed_at(common_dir: Path, objects: Iterable[str], env: Mapping[str, str] | None = None) -> set[str]:
+    """The large files that any of these objects is a pointer to."""
+    found = look_up(common_dir, objects, env).values()
+    small = [oid for oid, kind, size in found if kind == "blob" and size < MAX_POINTER_BYTES]
+    contents = plumb(common_dir, "cat-file", "--batch", lines=small, env=env).stdout
+    return {oid.decode() for oid in _POINTER_OID.findall(contents)}
+
+
+def storage_of(common_dir: Path) -> Path:
     return common_dir / (plumb(common_dir, "config", "--get", "lfs.storage", ok_codes=(0, 1)).text or "lfs")
 
 
-def _place(storage: Path, oid: str) -> Path:
+def place_in(storage: Path, oid: str) -> Path:
     return storage / "objects" / oid[:2] / oid[2:4] / oid
 
 

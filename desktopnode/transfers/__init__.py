@@ -1,0 +1,1 @@
+"""Carrying commits, clones and files from one host to another."""

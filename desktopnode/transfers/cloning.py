@@ -1,0 +1,45 @@
+"""Puts a project's repository on a host that lacks it."""
+
+from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.transfers.commits import OnProgress, Shipment
+from stead.messages.errors import HostUnreachable, NotReady
+from stead.messages.hints import pasteable
+from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
+from stead.messages.transfers import FinishClone, PlaceClone, Store
+
+
+class Cloning(Feature):
+    def clone(
+        self, project: Project, host: str, path: str | None, on_progress: OnProgress | None
+    ) -> tuple[str, list[str]]:
+        """Returns where it is, and notes on what it lacks."""
+        place = self._hosts.call(host, PlaceClone(project.id, project.name, path))
+        if place.is_finished:
+            return place.path, []
+        source = self.source_for(project, host)
+        shipment = Shipment(self._hosts, source.host, host, on_progress)
+        shipment.send(Store(source.workspace_id), Store(clone_path=place.path), [])
+        return place.path, [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
+
+    def is_at(self, project: Project, host: str, path: str | None) -> bool:
+        """Only the host knows what a path with `~` or a link means."""
+        return self._hosts.call(host, PlaceClone(project.id, project.name, path)).is_finished
+
+    def source_for(self, project: Project, host: str) -> ProjectRepository:
+        """This machine's repository if it has one, and else the first that can be reached."""
+        away: HostUnreachable | None = None
+        for repository in sorted(project.repositories, key=lambda each: each.host != LOCAL_HOST):
+            root = self._catalog.workspaces.get(repository.workspace_id, host=repository.host)
+            if repository.host != host and root and root.repository_id and root.status is not WorkspaceStatus.MISSING:
+                try:
+                    self._hosts.reach(repository.host)
+                except HostUnreachable as error:
+                    away = away or error
+                else:
+                    return repository
+        raise away or NotReady(
+            f"The project {project.name!r} has no git repository on another host than {host}.",
+            hint=pasteable("stead project add PATH", name=project.name),
+        )

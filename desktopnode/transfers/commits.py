@@ -1,0 +1,112 @@
+"""Carries commits from one host's repository to another's. Hosts cannot reach each other, so the desktop relays."""
+
+import uuid
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.messages.errors import BadMessage, TooLarge
+from stead.messages.stream import Offer, Upload
+from stead.messages.transfers import (
+    MAX_COMMITS,
+    MAX_LARGE_FILES,
+    MAX_LISTING_BYTES,
+    MAX_NESTING,
+    MAX_SUBMODULES,
+    FindLack,
+    FindLackedLargeFiles,
+    PackCommits,
+    PackLargeFiles,
+    SampleHistory,
+    Store,
+    TakeCommits,
+    TakeLargeFiles,
+)
+
+OnProgress = Callable[[int, int], object]  # the bytes that have arrived, and all that are known of so far
+
+_WORTH_RESUMING_BYTES = 2**20
+_DIGEST_BYTES = 32
+
+
+class Transfers(Feature):
+    def send_commits(
+        self,
+        source: tuple[str, str],
+        target: tuple[str, str],
+        tips: Iterable[str],
+        on_progress: OnProgress | None = None,
+    ) -> None:
+        """Each end is a host and a repository's id, and `tips` are full ids.
+
+        Afterwards the target has those commits whole, with the LFS objects and submodules' commits that the source has
+        for them. Only what it lacks travels, and no ref changes.
+        """
+        tips = list(dict.fromkeys(tips))
+        if len(tips) > MAX_COMMITS:
+            raise TooLarge(f"At most {MAX_COMMITS} commits can be named in one transfer.", hint="")
+        if tips and source != target:
+            Shipment(self._hosts, source[0], target[0], on_progress).send(Store(source[1]), Store(target[1]), tips)
+
+
+class Shipment:
+    def __init__(self, hosts: HostConnector, source: str, target: str, on_progress: OnProgress | None) -> None:
+        self.notes: list[str] = []
+        self._hosts = hosts
+        self._source, self._target = source, target
+        self._on_progress = on_progress or (lambda done, total: None)
+        self._done = self._total = self._submodules = 0
+
+    def send(self, source: Store, target: Store, tips: list[str]) -> None:
+        """The commits go last, so that a repository which has them has all that they need."""
+        sample = self._hosts.call(self._source, SampleHistory(source, tips))
+        lack = self._hosts.call(self._target, FindLack(target, tips, sample))
+        lack = replace(lack, tips=[tip for tip in lack.tips if tip in tips])
+        if lack.is_new and not (target.clone_path or target.submodules):
+            raise BadMessage(f"Host {self._target} asks for a whole repository where it was offered commits.")
+        if not (lack.tips or lack.is_new or sample.has_more_than_git):
+            return
+        cargo = self._hosts.call(self._source, PackCommits(source, tips, lack))
+        self._total += sum(offer.size for offer in (cargo.pack, cargo.layout) if offer)
+        if cargo.large_files:
+            self._send_large_files(source, target, cargo.large_files)
+        for submodule in cargo.submodules:
+            self._submodules += 1
+            if self._submodules > MAX_SUBMODULES or len(source.submodules) == MAX_NESTING:
+                raise TooLarge(f"The limit is {MAX_SUBMODULES} submodules, nested {MAX_NESTING} deep.", hint="")
+            names = (*source.submodules, submodule.name)
+            self.send(replace(source, submodules=names), replace(target, submodules=names), submodule.commits)
+        if lack.tips or lack.is_new:
+            pack, layout = (self._relay(offer, target) if offer else None for offer in (cargo.pack, cargo.layout))
+            if (lack.tips and not pack) or (lack.is_new and not layout):
+                raise BadMessage(f"Host {self._source} did not send the commits that it was asked for.")
+            self.notes += self._hosts.call(self._target, TakeCommits(target, lack.tips, pack, cargo.shallow, layout))
+
+    def _send_large_files(self, source: Store, target: Store, listing: Offer) -> None:
+        if listing.size > MAX_LISTING_BYTES:
+            raise TooLarge(f"The limit is {MAX_LISTING_BYTES // _DIGEST_BYTES:,} LFS objects.", hint="")
+        digests, page_bytes = self._hosts.read_whole(self._source, listing), MAX_LARGE_FILES * _DIGEST_BYTES
+        for start in range(0, len(digests), page_bytes):
+            ids = digests[start : start + page_bytes].hex(" ", -_DIGEST_BYTES).split()
+            lacked = set(self._hosts.call(self._target, FindLackedLargeFiles(target, ids)))
+            ids = [oid for oid in ids if oid in lacked]
+            while ids:
+                batch = self._hosts.call(self._source, PackLargeFiles(source, ids))
+                self._total += batch.content.size
+                files = list(zip(ids, batch.sizes, strict=False))
+                self._hosts.call(self._target, TakeLargeFiles(target, self._relay(batch.content, target), files))
+                ids = ids[len(files) :]
+
+    def _relay(self, offer: Offer, target: Store) -> Upload:
+        # Commands that send the same bytes at once must not take each other's upload, unless it is worth resuming.
+        purpose = repr(target) if offer.size >= _WORTH_RESUMING_BYTES else str(uuid.uuid4())
+        before, self._done = self._done, self._done + offer.size
+        return self._hosts.relay(
+            self._source,
+            offer,
+            self._target,
+            purpose,
+            on_progress=lambda done, _: self._on_progress(before + done, self._total),
+        )

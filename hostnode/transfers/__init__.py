@@ -1,0 +1,1 @@
+"""Commits, clones and files that arrive from another host or leave for one."""

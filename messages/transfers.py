@@ -1,0 +1,151 @@
+"""Commits on their way from one host's repository to another's. What a host answers may be a lie, so all is bounded."""
+
+from typing import Annotated
+
+import msgspec
+
+from stead.messages.kinds import Query, Verb
+from stead.messages.stream import Digest, Offer, Size, Upload
+
+MAX_COMMITS = 4000  # named in one message
+MAX_LARGE_FILES = 4000  # named in one message
+MAX_LISTING_BYTES = 64 * 2**20  # of a repository's refs, or of the ids of its LFS objects
+MAX_SUBMODULES = 1000
+MAX_NESTING = 8
+
+ObjectId = Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+ObjectIds = Annotated[list[ObjectId], msgspec.Meta(max_length=MAX_COMMITS)]
+ObjectFormat = Annotated[str, msgspec.Meta(pattern=r"^sha(1|256)\Z")]
+LargeFileIds = Annotated[list[Digest], msgspec.Meta(max_length=MAX_LARGE_FILES)]
+
+
+class Store(msgspec.Struct, frozen=True):
+    """A repository or a clone that is under way, or a submodule of either."""
+
+    repository_id: str = ""
+    clone_path: str = ""
+    submodules: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_NESTING)] = ()  # names, outermost first
+
+
+class Sample(msgspec.Struct, frozen=True):
+    object_format: ObjectFormat
+    commits: ObjectIds  # that the receiver may have too
+    has_more_than_git: bool = False  # LFS objects or submodules
+
+
+class SampleHistory(Query[Sample], frozen=True):
+    verb = "transfer.sample"
+    store: Store
+    tips: ObjectIds
+
+
+class Lack(msgspec.Struct, frozen=True):
+    tips: ObjectIds  # that it does not have whole
+    known: ObjectIds = []  # commits that it has whole
+    shallow: ObjectIds = []
+    is_partial: bool = False
+    is_new: bool = False  # it awaits a layout
+
+
+class FindLack(Verb[Lack], frozen=True):
+    """Begins a submodule or a clone that is not there yet."""
+
+    verb = "transfer.lack"
+    store: Store
+    tips: ObjectIds
+    sample: Sample
+
+
+class Remote(msgspec.Struct, frozen=True):
+    name: str
+    urls: list[str]
+    push_urls: list[str]
+    refspecs: list[str]
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """All that a new repository gets beside its objects."""
+
+    branch: str | None  # for HEAD; None to detach it
+    head: ObjectId | None
+    upstream: tuple[str, str] | None  # the branch's remote, and its full name there
+    refs: dict[str, ObjectId]  # tags, and the copies of remotes' branches
+    remote_heads: dict[str, str]  # each remote's default branch
+    remotes: Annotated[list[Remote], msgspec.Meta(max_length=1000)]
+
+
+class Submodule(msgspec.Struct, frozen=True):
+    name: str
+    commits: ObjectIds
+
+
+class Cargo(msgspec.Struct, frozen=True):
+    pack: Offer | None
+    shallow: ObjectIds  # where the sender's history ends
+    layout: Offer | None
+    large_files: Offer | None  # the ids of the LFS objects that the commits need and the sender has, 32 bytes each
+    submodules: Annotated[list[Submodule], msgspec.Meta(max_length=MAX_SUBMODULES)]
+
+
+class PackCommits(Verb[Cargo], frozen=True):
+    verb = "transfer.pack"
+    store: Store
+    tips: ObjectIds
+    lack: Lack
+
+
+class TakeCommits(Verb[list[str]], frozen=True):
+    """Changes no ref, except that a new repository gets its first. Returns notes on what it left out."""
+
+    verb = "transfer.take"
+    store: Store
+    tips: ObjectIds
+    pack: Upload | None
+    shallow: ObjectIds
+    layout: Upload | None = None
+
+
+class FindLackedLargeFiles(Query[LargeFileIds], frozen=True):
+    verb = "transfer.lfs-lack"
+    store: Store
+    ids: LargeFileIds
+
+
+class LargeFiles(msgspec.Struct, frozen=True):
+    content: Offer  # one after the other
+    sizes: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=MAX_LARGE_FILES)]
+
+
+class PackLargeFiles(Verb[LargeFiles], frozen=True):
+    """Packs as many of the first as make one batch."""
+
+    verb = "transfer.lfs-pack"
+    store: Store
+    ids: LargeFileIds
+
+
+class TakeLargeFiles(Verb[None], frozen=True):
+    verb = "transfer.lfs-take"
+    store: Store
+    content: Upload
+    files: Annotated[list[tuple[Digest, Size]], msgspec.Meta(max_length=MAX_LARGE_FILES)]
+
+
+class ClonePlace(msgspec.Struct, frozen=True):
+    path: str
+    is_finished: bool  # by an earlier try
+
+
+class PlaceClone(Query[ClonePlace], frozen=True):
+    verb = "transfer.place-clone"
+    project_id: str
+    name: str
+    path: str | None
+
+
+class FinishClone(Verb[list[str]], frozen=True):
+    """Checks it out and puts it in its place. Returns notes on what it lacks."""
+
+    verb = "transfer.finish-clone"
+    project_id: str
+    path: str

@@ -1,0 +1,1 @@
+from tests.support.two_hosts import both  # noqa: F401
