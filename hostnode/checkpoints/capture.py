@@ -43,9 +43,12 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
     operation_commits: list[str] = []  # all that those files and refs name
     left_out: list[str] = []  # files that are too large or unreadable; `view` has the staged version, if any
     crowded: list[str] = []  # folders with too many untracked files, of which it holds only the earlier ones
-    repositories: list[str] = []  # nested ones, and submodules with uncommitted work: it holds only their commit
+    repositories: list[str] = []  # nested ones, and submodules that git cannot read: it holds only their commit
     held: str | None = None  # a tree that only keeps the blobs of the special entries
     sparse: SparseRules | None = None
+    submodules: str | None = None  # a tree of the work inside them
+    changed_submodules: list[str] = []  # those with uncommitted work, which `view` cannot show
+    private: str | None = None  # a blob that lists the paths which fewer may read than the worktree
 
     @property
     def commits(self) -> set[str]:
@@ -55,7 +58,8 @@ class Capture(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def contents(self) -> list[str]:
         """Its trees and blobs."""
-        return list(filter(None, [self.files, self.view, self.staged, self.special_entries, self.operation, self.held]))
+        optional = (self.special_entries, self.operation, self.held, self.submodules, self.private)
+        return [self.files, self.view, self.staged, *filter(None, optional)]
 
     def leaves_out(self, path: str) -> bool:
         """For a path that `files` lacks: whether it may have been there all the same."""

@@ -12,11 +12,13 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.conversions import Conversions
 from stead.hostnode.checkpoints.examining import Examination, Found
 from stead.hostnode.checkpoints.files import Disk
-from stead.hostnode.checkpoints.limits import Limits
+from stead.hostnode.checkpoints.limits import Limits, Room
 from stead.hostnode.checkpoints.operation import OperationState, read_operation, state_files
+from stead.hostnode.checkpoints.rights import PrivatePaths
 from stead.hostnode.checkpoints.sparse import sparse_rules
 from stead.hostnode.checkpoints.staging import Index, read_index
 from stead.hostnode.checkpoints.storage import Storage
+from stead.hostnode.checkpoints.submodules import Inside, as_tree
 from stead.hostnode.checkpoints.trees import Entry
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git
@@ -38,7 +40,7 @@ class Outdated(Exception):
 class Capturer:
     """For one thread at a time. After any failure but `Outdated`, only a new one is right."""
 
-    def __init__(self, checkout: Checkout, storage: Storage, limits: Limits) -> None:
+    def __init__(self, checkout: Checkout, storage: Storage, limits: Limits, earlier: Capture | None) -> None:
         self.checkout = checkout
         self._storage = storage
         self._objects, self._trees = storage.objects, storage.trees
@@ -51,7 +53,9 @@ class Capturer:
         self._untracked: dict[str, None] = {}  # those that it holds, earliest first
         self._crowded: list[str] = []
         self._left_out: set[str] = set()
-        self._repositories: set[str] = set()
+        self._insides: dict[str, Inside] = {}
+        self._submodules: str | None = None
+        self._private = PrivatePaths(self._objects, earlier)
         self._rules: tuple[object, Conversions] | None = None
         self._operation: tuple[object, OperationState] = None, OperationState()
 
@@ -78,7 +82,9 @@ class Capturer:
             suspects.update(path for path, found in self._exceptions.items() if found.version and found.saved_bytes)
         unseen = EVERYTHING if has_new_rules else folders if is_new_index else frozenset()
         to_read = (touched - {ROOT}) | conversions.unlike_their_blobs(self._index.tree, unseen)
-        self._examine(suspects | to_read, to_read, touched, findings, conversions)
+        disk = Disk(self.checkout.path)
+        held = self._examine(suspects | to_read, to_read, touched, findings, conversions, disk)
+        self._private.look_at(disk, held | folders, touched)
         return self._assemble(findings)
 
     def _git(self, *args: str, env: Mapping[str, str] = {}, **options: Any) -> GitResult:
@@ -117,7 +123,7 @@ class Capturer:
         return {path for paths in known for path in filter(within(scope), paths)} if scope else set()
 
     def _repositories_around(self, paths: set[str]) -> set[str]:
-        if not (inner := self._index.submodules | self._repositories):
+        if not (inner := self._index.submodules | self._insides.keys()):
             return set()
         return inner.intersection(above for path in paths for above in ancestors_of(path))
 
@@ -140,12 +146,19 @@ class Capturer:
         return conversions, True
 
     def _examine(
-        self, paths: set[str], to_read: set[str], touched: set[str], findings: Findings, conversions: Conversions
-    ) -> None:
+        self,
+        paths: set[str],
+        to_read: set[str],
+        touched: set[str],
+        findings: Findings,
+        conversions: Conversions,
+        disk: Disk,
+    ) -> set[str]:
+        """Returns those that it holds, with the files that it holds of submodules."""
         others_bytes = self._saved_bytes - sum(self._exceptions[p].saved_bytes for p in self._exceptions.keys() & paths)
-        limits = self._limits.file_bytes, self._limits.budget_bytes - others_bytes
-        disk, index = Disk(self.checkout.path), self._index
-        examination = Examination(findings, index, self._untracked, conversions, self._storage, disk, *limits)
+        room, index = Room(self._limits, self._limits.budget_bytes - others_bytes), self._index
+        insides = dict(self._insides)
+        examination = Examination(findings, index, self._untracked, conversions, self._storage, disk, room, insides)
         staged, results = {}, {}
         for path in sorted(paths):
             raise_if_cancelled()
@@ -165,18 +178,25 @@ class Capturer:
         are_alike = self._files == self._view and raws == views
         self._files = self._trees.edit(self._files, raws)
         self._view = self._files if are_alike else self._trees.edit(self._view, views)
+        if self._insides != insides:
+            self._submodules = as_tree(self._insides.values(), self._trees, self._objects)
+        inner = (path for found in results.values() if found.inside for path in found.inside.files)
+        return {*(path for path, raw in raws.items() if raw), *inner}
 
     def _note(self, path: str, found: Found, staged: Entry | None) -> None:
         if earlier := self._exceptions.pop(path, None):
             self._saved_bytes -= earlier.saved_bytes
-        if not found.raw == found.view == staged or found.is_left_out or found.has_own_work:
+        if not found.raw == found.view == staged or found.is_left_out or found.inside:
             self._exceptions[path] = found
             self._saved_bytes += found.saved_bytes
         (self._left_out.add if found.is_left_out else self._left_out.discard)(path)
-        (self._repositories.add if found.has_own_work else self._repositories.discard)(path)
+        if found.inside:
+            self._insides[path] = found.inside
+        else:
+            self._insides.pop(path, None)
 
     def _assemble(self, findings: Findings) -> Capture:
-        head = findings.footing.commit
+        head, insides = findings.footing.commit, self._insides.values()
         parent = f"parent {head}\n" if head else ""
         commit = f"tree {self._view}\n{parent}author {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nCheckpoint\n"
         return Capture(
@@ -188,11 +208,14 @@ class Capturer:
             self._index.tree,
             self._index.special_blob,
             *self._read_operation(findings),
-            sorted(self._left_out),
-            self._crowded,
-            sorted(self._repositories),
+            sorted(self._left_out.union(*(each.left_out for each in insides))),
+            sorted(set(self._crowded).union(*(each.crowded for each in insides))),
+            sorted(path for each in insides for path in each.unsaved),
             self._index.held,
             sparse=sparse_rules(self.checkout.admin_dir, findings.footing.own_rules),
+            submodules=self._submodules,
+            changed_submodules=sorted(path for path, each in self._insides.items() if each.has_work),
+            private=self._private.blob,
         )
 
     def _read_operation(self, findings: Findings) -> OperationState:

@@ -2,15 +2,17 @@
 
 import os
 import stat
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.capture import IndexFlag
 from stead.hostnode.checkpoints.conversions import Conversions
 from stead.hostnode.checkpoints.files import Disk, Version, version_of
+from stead.hostnode.checkpoints.limits import Room
 from stead.hostnode.checkpoints.staging import Index
 from stead.hostnode.checkpoints.storage import Storage
+from stead.hostnode.checkpoints.submodules import Inside, InsideReader
 from stead.hostnode.checkpoints.trees import FILE, LINK, SUBMODULE, Entry
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.profiles import INDEX_COPYING
@@ -18,8 +20,7 @@ from stead.hostnode.git.readers.config import is_true, last_value
 from stead.hostnode.observation.findings import Findings
 
 _UNSEEN_BY_GIT = (IndexFlag.SKIP_WORKTREE | IndexFlag.ASSUME_UNCHANGED).value
-_STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=normal", "-z")
-_ALWAYS_SAVED_BYTES = 1 << 20
+_HEAD = ("rev-parse", "--quiet", "--verify", "HEAD")
 
 
 class Found(NamedTuple):
@@ -28,7 +29,7 @@ class Found(NamedTuple):
     version: Version | None = None
     saved_bytes: int = 0
     is_left_out: bool = False
-    has_own_work: bool = False  # it is a repository, and has more than its commit
+    inside: Inside | None = None  # it is a repository
 
 
 @dataclass
@@ -41,8 +42,8 @@ class Examination:
     conversions: Conversions
     storage: Storage
     disk: Disk
-    max_file_bytes: int
-    room_bytes: int  # for the files that differ from the index, together
+    room: Room
+    insides: Mapping[str, Inside]  # as of the capture before
     _maybe_converted: dict[str, Entry | None] = field(default_factory=dict)  # each with what is staged
     _has_crlf: set[str] = field(default_factory=set)
 
@@ -78,9 +79,9 @@ class Examination:
         is_clean = is_unseen or (staged is not None and path not in self.findings.changed)
         version, size = version_of(status), status.st_size
         if earlier and version and earlier.version == version and (is_clean or earlier.view != staged):
-            self.room_bytes -= earlier.saved_bytes
+            self.room.left_bytes -= earlier.saved_bytes
             return earlier._replace(view=staged) if is_clean else earlier
-        if size > min(self.max_file_bytes, max(self.room_bytes, _ALWAYS_SAVED_BYTES)):
+        if not self.room.fits(size):
             if staged and is_clean and self.conversions.is_as_its_blob(path, size, staged.oid):
                 return Found(staged, staged)
             return Found(None, staged, is_left_out=True)
@@ -91,7 +92,7 @@ class Examination:
             size = 0
         else:
             self.storage.objects.write("blob", content.data, raw.oid)
-        self.room_bytes -= size
+        self.room.left_bytes -= size
         if is_clean:
             return Found(raw, staged, version, size)
         if raw.mode != LINK:
@@ -107,11 +108,14 @@ class Examination:
             return Found(staged, staged) if is_submodule else None
         if not (is_submodule or staged or f"{path}/" in self.untracked):
             return None
-        result = git(folder, *_STATUS, profile=INDEX_COPYING, lane=Lane.OBSERVE, ok_codes=None)
-        heads = [line.split(" ")[2] for line in result.fields if line.startswith("# branch.oid ")]
-        entry = Entry(SUBMODULE, heads[0]) if heads and heads[0] != "(initial)" else staged if is_submodule else None
-        has_work = bool(result.code) or not is_submodule or any(not line.startswith("# ") for line in result.fields)
-        return Found(entry, entry, has_own_work=has_work)
+        if not is_submodule:
+            head = git(folder, *_HEAD, profile=INDEX_COPYING, lane=Lane.OBSERVE, ok_codes=None).text
+            entry = Entry(SUBMODULE, head) if head else None
+            return Found(entry, entry, inside=Inside(unsaved=[path]))
+        room_bytes, known = self.room.left_bytes, self.insides.get(path) or Inside()
+        inside = InsideReader(self.findings.checkout, self.storage.objects, self.disk, self.room, known).read(path)
+        entry = Entry(SUBMODULE, inside.states[path].head) if path in inside.states else staged
+        return Found(entry, entry, saved_bytes=room_bytes - self.room.left_bytes, inside=inside)
 
     def _mode_for_git(self, mode: int, staged: Entry | None) -> int:
         """Where a file system has no links, or no bit for programs, git goes by the index."""

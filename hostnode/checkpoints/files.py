@@ -25,16 +25,16 @@ class Disk:
     """For one capture, since it remembers which folders are real."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
         self._is_folder = {"": True}
 
     def status(self, path: str) -> os.stat_result | None:
         """None also beyond a link, where git does not go."""
-        return stat_if_there(f"{self._root}/{path}") if self._is_real_folder(parent_of(path)) else None
+        return stat_if_there(f"{self.root}/{path}") if self._is_real_folder(parent_of(path)) else None
 
     def read(self, path: str, status: os.stat_result) -> Content | None:
         """None if it has gone, or is nothing that git can hold. Whatever replaced it raises its own event."""
-        file = f"{self._root}/{path}"
+        file = f"{self.root}/{path}"
         try:
             if stat.S_ISLNK(status.st_mode):
                 return Content(LINK, os.fsencode(os.readlink(file)))

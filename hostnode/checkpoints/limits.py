@@ -1,6 +1,7 @@
 """How much a workspace's checkpoints may hold, and the words for what they leave out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from stead.hostnode.checkpoints.capture import Capture
@@ -11,6 +12,7 @@ from stead.messages.quantities import size
 
 _NAMED_AT_MOST = 5
 _NAME_CHARS = 120
+_ALWAYS_SAVED_BYTES = 1 << 20
 _PLACES = {ROOT: "the whole worktree", TOP_FILES: "the top folder"}
 
 
@@ -42,6 +44,17 @@ class Limits(NamedTuple):
         if capture.repositories:
             sentences.append(f"Work inside these repositories is not saved: {_some(capture.repositories)}.")
         return " ".join(sentences)
+
+
+@dataclass
+class Room:
+    """For the files that differ from the index, together."""
+
+    limits: Limits
+    left_bytes: int
+
+    def fits(self, file_bytes: int) -> bool:
+        return file_bytes <= min(self.limits.file_bytes, max(self.left_bytes, _ALWAYS_SAVED_BYTES))
 
 
 def _some(names: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
+from stead.hostnode.checkpoints.submodules import files_in, staged_in
 from stead.hostnode.checkpoints.trees import Trees
 
 
@@ -22,6 +23,10 @@ def drops_work(
         holders = (saved.staged, committed, new.view, trees.of_commit(new.head))
         if was and all(was != trees.entry(tree, path) for tree in holders):
             return True
+    for part in (files_in, staged_in):
+        for path, was, now in trees.differences(part(old, trees), part(new, trees)):
+            if was and (not now or now.oid == empty) and was != trees.entry(part(saved, trees), path):
+                return True
     return False
 
 

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from threading import RLock
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from stead.hostnode.checkpoints.history import History, Saved, new_id
 from stead.hostnode.checkpoints.limits import Limits
 from stead.hostnode.checkpoints.rescue import drops_work
 from stead.hostnode.checkpoints.storage import Storage
+from stead.hostnode.checkpoints.submodules import files_in
 from stead.hostnode.git.reader import file_version
 from stead.hostnode.observation.findings import Feed, Findings
 from stead.messages.checkpoint import CHANGE, FIRST, RESCUE, Checkpoint, CheckpointChanges
@@ -63,7 +64,8 @@ class Timeline:
         findings, touched = self._feed.take()
         capturer, self._capturer = self._capturer, None
         if capturer is None or capturer.checkout != findings.checkout:
-            capturer = Capturer(findings.checkout, self.storage, self._limits)
+            earlier = self.latest or (self.history.newest.capture if self.history.newest else None)
+            capturer = Capturer(findings.checkout, self.storage, self._limits, earlier)
         try:
             capture = capturer.capture(findings, touched, thorough=thorough)
         except Outdated:
@@ -135,6 +137,8 @@ class Timeline:
         differences = trees.differences(old.view if old else trees.of_commit(new.head), new.view)
         if old and old.view == new.view:
             differences = trees.differences(old.files, new.files)
+        inner = trees.differences(files_in(old, trees) if old else trees.empty, files_in(new, trees))
+        differences = chain(differences, inner)
         paths = [each.path[-_PATH_CHARS:] for each in islice(differences, _NAMED_PATHS)]
         index = (old.staged, old.special_entries) if old else (trees.of_commit(new.head), new.special_entries)
         return CheckpointChanges(

@@ -88,7 +88,8 @@ def _comparison(fork: Fork, captures: list[Capture], files: Sequence[FileChange]
         return not paths or within(frozenset(paths))(path) or any(map(within(frozenset([path])), paths))
 
     left_out = {path for each in captures for path in each.left_out if is_wanted(path)}
-    folders = {ROOT if path == TOP_FILES else path for each in captures for path in (*each.crowded, *each.repositories)}
+    named = (path for each in captures for path in (*each.crowded, *each.repositories, *each.changed_submodules))
+    folders = {ROOT if path == TOP_FILES else path for path in named}
     left_out.update(f"{folder or '.'}/" for folder in folders if is_wanted(folder))
     base, notes = fork.base.name if fork.base else None, (fork.note,) if fork.note else ()
     return Comparison(fork.start, captures[0].view, base, tuple(files), tuple(sorted(left_out)), notes)

@@ -1,6 +1,7 @@
 """Reading the two captures of a write-back, and giving the repository what the wanted one needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,11 @@ from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.trees import SUBMODULE, Trees
-from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, git
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
+from stead.hostnode.observation.scope import ROOT, ancestors_of, child_of
 
 _BATCH_BYTES = 32 * 2**20
 _FEW = 8
@@ -65,7 +66,22 @@ class Contents:
             Packer(self._common_dir, self._environment).pack_objects(held.keys(), self._common_dir / "objects")
 
 
-def stand_in_git(checkout: Checkout, folder: Path, *args: str, env: Mapping[str, str], **options: Any) -> GitResult:
-    """With the checkout's settings, and `folder` in place of its files."""
-    environment = {**env, "GIT_DIR": str(checkout.admin_dir), "GIT_WORK_TREE": str(folder)}
+def ignore_files_of(paths: Iterable[str]) -> set[str]:
+    """Those that could have a rule for one of these."""
+    return {child_of(folder, ".gitignore") for path in paths for folder in (ROOT, *ancestors_of(path))}
+
+
+def ignored_among(admin_dir: Path, rules: Path, paths: Collection[str]) -> list[str]:
+    """By the ignore files in the folder `rules`."""
+    if not paths:
+        return []
+    asked = os.fsencode("".join(f"./{path}\0" for path in paths))  # a leading colon would be magic
+    question = ("check-ignore", "--no-index", "--stdin", "-z")
+    found = stand_in_git(admin_dir, rules, *question, stdin=asked, env={"GIT_LITERAL_PATHSPECS": "0"}, ok_codes=(0, 1))
+    return [path.removeprefix("./") for path in found.fields]
+
+
+def stand_in_git(admin_dir: Path, folder: Path, *args: str, env: Mapping[str, str], **options: Any) -> GitResult:
+    """With that checkout's settings, and `folder` in place of its files."""
+    environment = {**env, "GIT_DIR": str(admin_dir), "GIT_WORK_TREE": str(folder)}
     return git(folder, "-c", "core.sparseCheckout=false", *args, profile=INDEX_COPYING, env=environment, **options)

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.rights import private_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.machine.disk import stat_if_there, walk
-from stead.hostnode.observation.scope import ROOT, ancestors_of, child_of, within
-from stead.hostnode.rewinding.contents import Contents, stand_in_git
+from stead.hostnode.observation.scope import ROOT, ancestors_of, within
+from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_among
+from stead.hostnode.rewinding.submodules import SubmodulePlan
 from stead.hostnode.rewinding.swapping import Swap, blob_id
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.messages.errors import StoreCorrupt
 from stead.messages.rewinding import Reason
-
-_IGNORE_FILE = ".gitignore"
 
 
 class FilePlan:
@@ -42,22 +42,26 @@ class FilePlan:
         self.writes: list[Difference] = []
         self._submodules: list[Difference] = []
         is_wanted = within(frozenset([ROOT] if paths is None else paths))
+        self.inner = SubmodulePlan(checkout, contents, present, target, scratch / "submodules", is_whole=paths is None)
         for change in contents.trees.differences(present.files, target.files):
             if is_wanted(change.path):
                 self._sort(change, spared)
-        for path in self._ignored_then(scratch):
+        for path in self._ignored_then(scratch / "rules"):
             del self.removals[path]
             self.left_alone[path] = Reason.IGNORED_THEN
+        self._add_submodules(is_wanted, spared)
         self.writes = [change for change in self.writes if self._may_write(change)]
         self._note_what_is_not_held(is_wanted)
 
     def draft(self, swap: Swap) -> None:
         for path, entry in self.removals.items():
             swap.remove(path, entry.oid)
-        blobs = self._contents.blobs([change.new.oid for change in self.writes if change.new])
-        for (path, old, new), content in zip(self.writes, blobs, strict=True):
+        swap.private = private_in(self._target, self._contents.objects)
+        blobs = self._contents.blobs([new.oid for path, _, new in self.writes if new and not self.inner.provides(path)])
+        for path, old, new in self.writes:
             raise_if_cancelled()
             assert new
+            content = self.inner.content_of(path) if self.inner.provides(path) else next(blobs)
             swap.write(path, old.oid if old else None, new.mode, content)
 
     def settle_submodule_folders(self, swap: Swap) -> None:
@@ -68,6 +72,15 @@ class FilePlan:
             elif self._contents.trees.entry(self._target.staged, path):
                 swap.make_folder(path)
 
+    def _add_submodules(self, is_wanted: Callable[[str], bool], spared: Collection[str]) -> None:
+        for change in self.inner.changes:
+            if is_wanted(change.path):
+                self._sort(change, spared)
+        for path, content in self.inner.links.items():
+            if is_wanted(path):
+                self.writes.append(Difference(path, None, Entry(FILE, self._contents.objects.id_of("blob", content))))
+        self.left_alone |= {path: reason for path, reason in self.inner.left_alone.items() if is_wanted(path)}
+
     def _sort(self, change: Difference, spared: Collection[str]) -> None:
         path, old, new = change
         if not {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")):
@@ -76,7 +89,7 @@ class FilePlan:
             self._submodules.append(change)
             old, new = (side if side and side.mode != SUBMODULE else None for side in (old, new))
             is_there = os.path.lexists(f"{self._root}/{path}/.git")
-            if is_there or path in self._target.repositories:
+            if (is_there and path not in self.inner.restored) or path in self._target.repositories:
                 self.left_alone[path] = Reason.REPOSITORY
         if path in spared:
             self.left_alone[path] = Reason.CHANGING
@@ -92,17 +105,12 @@ class FilePlan:
         if not self.removals:
             return []
         trees, files = self._contents.trees, self._target.files
-        scratch.mkdir()
-        for folder in {ROOT, *(folder for path in self.removals for folder in ancestors_of(path))}:
-            if (rules := trees.entry(files, child_of(folder, _IGNORE_FILE))) and rules.mode in (FILE, PROGRAM):
-                (scratch / folder).mkdir(parents=True, exist_ok=True)
-                (scratch / folder / _IGNORE_FILE).write_bytes(self._contents.objects.read(rules.oid))
-        asked = os.fsencode("".join(f"./{path}\0" for path in self.removals))  # a leading colon would be magic
-        question = ("check-ignore", "--no-index", "--stdin", "-z")
-        found = stand_in_git(
-            self._checkout, scratch, *question, stdin=asked, env={"GIT_LITERAL_PATHSPECS": "0"}, ok_codes=(0, 1)
-        )
-        ignored = [path.removeprefix("./") for path in found.fields]
+        scratch.mkdir(parents=True)
+        for file in ignore_files_of(self.removals):
+            if (rules := trees.entry(files, file)) and rules.mode in (FILE, PROGRAM):
+                (scratch / file).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / file).write_bytes(self._contents.objects.read(rules.oid))
+        ignored = ignored_among(self._checkout.admin_dir, scratch, self.removals)
         special = self._contents.special_entries(self._target) if ignored else {}
         return [path for path in ignored if not (path in special or trees.entry(self._target.staged, path))]
 
@@ -116,7 +124,8 @@ class FilePlan:
                 return True
             if not stat.S_ISDIR(found.st_mode):
                 return self._leave(path, Reason.IN_THE_WAY)
-            if self._status(f"{folder}/.git") and not self._contents.trees.folder(self._present.files, folder):
+            is_held = self.inner.holds(folder) or self._contents.trees.folder(self._present.files, folder)
+            if not is_held and self._status(f"{folder}/.git"):
                 return self._leave(folder, Reason.REPOSITORY)
         if (found := self._status(path)) is None or self._is_going(found):
             return True

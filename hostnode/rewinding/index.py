@@ -40,7 +40,8 @@ def draft_index(
 
     def edit(*args: str, lines: Iterable[str]) -> None:
         if stdin := os.fsencode("".join(f"{line}\0" for line in lines)):
-            stand_in_git(checkout, placeholders, *args, env={"GIT_INDEX_FILE": str(draft)}, stdin=stdin, lane=Lane.SLOW)
+            env = {"GIT_INDEX_FILE": str(draft)}
+            stand_in_git(checkout.admin_dir, placeholders, *args, env=env, stdin=stdin, lane=Lane.SLOW)
 
     intended = [entry for entry in entries if entry.flags & IndexFlag.INTENT_TO_ADD]
     removals = (f"0 {'0' * len(trees.empty)}\t{path}" for path in sorted(paths, reverse=True))

@@ -44,6 +44,7 @@ class Swap(msgspec.Struct):
     side: str
     standing_in: str = ""
     steps: list[Step] = []
+    private: dict[str, int] = {}  # paths that get no more than these permission bits
 
     def remove(self, path: str, old: str) -> None:
         self.steps.append(Step(path, old, None))
@@ -54,7 +55,7 @@ class Swap(msgspec.Struct):
             os.symlink(content, draft)
         else:
             replaced = stat_if_there(f"{self.root}/{path}") if old else None
-            _write_file(draft, content, mode == PROGRAM, replaced)
+            _write_file(draft, content, mode == PROGRAM, replaced, self.private.get(path, 0o777))
         self.steps.append(Step(path, old, _identity(os.lstat(draft))))
 
     def adopt(self, path: str, old: str | None, file: Path) -> None:
@@ -146,8 +147,8 @@ class Swap(msgspec.Struct):
         """None if a file or a link stands in for a folder on the way there."""
         folder = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            for name in path.split("/")[:-1]:
-                if (inner := _enter(folder, name, make)) is None:
+            for above in ancestors_of(path):
+                if (inner := _enter(folder, os.path.basename(above), make, self.private.get(above, 0o777))) is None:
                     yield None
                     return
                 os.close(folder)
@@ -177,7 +178,7 @@ def blob_id(path: str, *, like: str) -> str | None:
     return digest.hexdigest()
 
 
-def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_result | None) -> None:
+def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_result | None, at_most: int) -> None:
     """Git knows only whether a file is a program. Its other rights stay, so that a private one remains private."""
     rights = masked(0o777 if is_program else 0o666)
     is_exact = callers_umask() >= 0
@@ -185,6 +186,7 @@ def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_r
         rights, is_exact = replaced.st_mode & 0o777, True
         if is_program != bool(rights & stat.S_IXUSR):
             rights = rights | (rights & 0o444) >> 2 if is_program else rights & 0o666
+    rights &= at_most | stat.S_IXUSR
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, rights)) as file:
         file.write(content)
         if is_exact:
@@ -192,11 +194,11 @@ def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_r
                 os.fchmod(file.fileno(), rights)
 
 
-def _enter(folder: int, name: str, make: bool) -> int | None:
+def _enter(folder: int, name: str, make: bool, at_most: int) -> int | None:
     is_new = make and _look(folder, name) is None
     if is_new:
         with suppress(FileExistsError):
-            os.mkdir(name, masked(0o777), dir_fd=folder)
+            os.mkdir(name, _folder_rights(at_most), dir_fd=folder)
     try:
         inner = os.open(name, _AS_FOLDER, dir_fd=folder)
     except OSError as error:
@@ -204,10 +206,14 @@ def _enter(folder: int, name: str, make: bool) -> int | None:
             return None
         raise
     # The host's own umask applied too, and may be narrower than the caller's.
-    if is_new and callers_umask() >= 0 and masked(0o777) & ~(mode := stat.S_IMODE(os.fstat(inner).st_mode)):
+    if is_new and callers_umask() >= 0 and _folder_rights(at_most) & ~(mode := stat.S_IMODE(os.fstat(inner).st_mode)):
         with suppress(PermissionError):
-            os.fchmod(inner, mode | masked(0o777))
+            os.fchmod(inner, mode | _folder_rights(at_most))
     return inner
+
+
+def _folder_rights(at_most: int) -> int:
+    return masked(at_most | stat.S_IRWXU)
 
 
 def _look(folder: int, name: str) -> os.stat_result | None:

@@ -15,6 +15,7 @@ from stead.hostnode.machine.disk import Mounts, remove_tree
 from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import HeadMove, Position
 from stead.hostnode.rewinding.records import folder_for, read_record, write_record
+from stead.hostnode.rewinding.submodules import SubmoduleMove
 from stead.hostnode.rewinding.swapping import NO_LINKS, Swap
 from stead.hostnode.runtime.cancellation import POLL_S, checked_by, raise_if_cancelled
 from stead.messages.errors import Busy
@@ -32,6 +33,7 @@ class Changes(msgspec.Struct):
     files: Swap
     admin_files: Swap
     head: HeadMove | None = None
+    submodules: list[SubmoduleMove] = []
 
 
 class Transaction:
@@ -68,6 +70,8 @@ class Transaction:
         write_record(self._record, changes)
         changes.files.carry_out()
         changes.admin_files.carry_out()
+        for move in changes.submodules:
+            move.carry_out(changes.reason)
         if settle:
             settle()
         elif has_new_index:
@@ -95,6 +99,8 @@ class Transaction:
     def _undo(self, changes: Changes) -> None:
         changes.files.take_back()
         changes.admin_files.take_back()
+        for move in changes.submodules:
+            move.take_back(f"{changes.reason} (taken back)")
         if self._old_index.exists() and not self.index_draft.exists():
             self._old_index.replace(self._index)
         elif (self.scratch / _HAD_NO_INDEX).exists():

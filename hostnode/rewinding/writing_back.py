@@ -81,11 +81,11 @@ class WriteBack:
             before = self.checkpoints.take(self.workspace_id, self.cause)
             present = self.checkpoints.capture_of(self.workspace_id, before)
             contents = Contents(self.checkpoints, self.source_id or self.workspace_id, self.workspace_id)
-            rules = transaction.scratch / "rules"
-            plan = FilePlan(self._checkout, contents, present, self.target, self.paths, spared, rules)
+            plan = FilePlan(self._checkout, contents, present, self.target, self.paths, spared, transaction.scratch)
             notes = []
             if is_whole:
-                notes = self._plan_head(contents, present, changes)
+                notes = self._plan_head(contents, present, changes) + plan.inner.notes
+                changes.submodules = plan.inner.moves
             else:
                 self._check_paths(contents, present, plan)
                 self.approve("")
@@ -97,7 +97,7 @@ class WriteBack:
             transaction.carry_out(changes, has_new_index=has_new_index)
         with suppress(OSError):
             plan.settle_submodule_folders(changes.files)
-        is_changed = bool(changes.files.steps) or (
+        is_changed = bool(changes.files.steps or changes.submodules) or (
             is_whole and _apart_from_files(present) != _apart_from_files(self.target)
         )
         left_alone = LeftAlone.grouped(plan.left_alone)
@@ -108,7 +108,7 @@ class WriteBack:
         for path in self.paths or ():
             if reason := plan.left_alone.get(path):
                 raise PathTaken(f"Nothing was changed. {path} cannot be rewound: {reason.in_words}.")
-            if not any(
+            if not plan.inner.knows(path) and not any(
                 trees.entry(tree, path) or trees.folder(tree, path) for tree in (self.target.files, present.files)
             ):
                 raise NotFound(

@@ -204,10 +204,11 @@ def test_inner_repositories_give_their_commit_and_name_the_work_that_is_not_save
     commit(task.path / "sub", {"more": "more\n"})
     write(task.path, {"sub/src/app.py": "edited\n"})
     make_repository(task.path / "nested")
-    assert task.assert_true().repositories == ["nested", "sub"]
-    assert "not saved: nested, sub." in task.take().warning
-    git(task.path / "sub", "reset", "--hard")
     assert task.assert_true().repositories == ["nested"]
+    assert "not saved: nested." in task.take().warning
+    assert task.assert_true().changed_submodules == ["sub"]
+    git(task.path / "sub", "reset", "--hard")
+    assert task.assert_true().changed_submodules == []
 
 
 def test_a_rewrite_that_keeps_size_and_time_is_captured(task):

@@ -9,7 +9,7 @@ from stead.hostnode.machine.disk import Mounts
 from stead.hostnode.rewinding.swapping import Swap
 from stead.messages.errors import InvalidInput, NotFound, PathTaken
 from tests.support.git import commit, git, make_repository, write
-from tests.support.rewinding import Task, left_alone
+from tests.support.rewinding import left_alone
 from tests.support.worktree_state import admin_dir, prune_everything, state
 
 
@@ -189,18 +189,21 @@ def test_a_sparse_checkout_comes_back_with_its_rules(task, options):
     assert state(task.path) == sparse
 
 
-def test_a_submodule_gets_its_entry_back_and_keeps_its_files(host, repo, tmp_path):
-    git(repo, "submodule", "add", "--quiet", make_repository(tmp_path / "library"), "library")
-    commit(repo)
-    task = Task(host, host.create(host.register(repo), "task"))
-    before, checkpoint = state(task.path), task.save()
-    moved = commit(task.path / "library", {"README.md": "work"})
-    commit(task.path)
+def test_what_was_private_comes_back_private(task):
+    write(task.path, {"key": "secret", "blanked": "secret", "keys/plain": "secret", "open": "open"})
+    rights = {"key": 0o600, "blanked": 0o640, "keys": 0o700, "README.md": 0o600}
+    task.save()
+    for name, mode in rights.items():
+        (task.path / name).chmod(mode)
+    task.save()
+    task.host.restart()
+    task.host.refresh()
+    checkpoint, usual = task.save(), (task.path / "open").stat().st_mode
+    git(task.path, "clean", "-fdq")
+    (task.path / "README.md").unlink()
+    write(task.path, {"blanked": ""})
 
-    assert left_alone(task.rewind(checkpoint)) == {"library": "repository"}
-
-    assert state(task.path)["index"] == before["index"]
-    assert git(task.path / "library", "rev-parse", "HEAD") == moved
-    git(task.path, "rm", "-qf", "library")
     task.rewind(checkpoint)
-    assert git(task.path, "status", "--porcelain") == ""
+
+    assert {name: (task.path / name).stat().st_mode & 0o777 for name in rights} == rights
+    assert (task.path / "open").stat().st_mode == usual
