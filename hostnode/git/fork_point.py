@@ -9,6 +9,7 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, file_version
 from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.messages.errors import NotReady
 
 _REMEMBERED_ANSWERS = 8192
@@ -39,7 +40,7 @@ def fork_point(reader: RefReader, head: str, branch: str | None, base: str | Non
 def base_lines(reader: RefReader, branch: str | None, base: str | None) -> list[Line]:
     """The base, its upstream or local twin, and the default branch, which stands in for a base that is gone.
 
-    The checkout's own branch is never among them.
+    Each comes with the copy of it that a desktop has sent. The checkout's own branch is never among them.
     """
     settings, default = reader.settings(), default_branch(reader)
     names = [base]
@@ -50,11 +51,11 @@ def base_lines(reader: RefReader, branch: str | None, base: str | None) -> list[
         for name in _endings(followed.removeprefix(REMOTES)):
             twin = twin or (BRANCHES + name if upstream_of(name, settings) == followed else None)
         names.append(twin)
-    lines = {name: Line(name, tip) for name in names if name and (tip := _tip(reader, name))}
+    lines = {line.name: line for name in names if name for line in _with_sent_copy(reader, name)}
     stands_in = not lines
     for name in default.refs if default and (stands_in or not default.is_guess) else ():
-        if name not in lines and (tip := _tip(reader, name)):
-            lines[name] = Line(name, tip, is_base=stands_in)
+        for line in _with_sent_copy(reader, name):
+            lines.setdefault(line.name, line._replace(is_base=stands_in))
     return without_branch(lines.values(), branch)
 
 
@@ -93,6 +94,15 @@ def merge_base(reader: RefReader, one: str, other: str) -> str | None:
 
 def leads_further(reader: RefReader, commit: str, than: str) -> bool:
     return commit != than and merge_base(reader, than, commit) == than
+
+
+def _with_sent_copy(reader: RefReader, name: str) -> list[Line]:
+    """The copy comes first if it has commits that this repository's own branch lacks."""
+    own = [Line(name, tip)] if (tip := _tip(reader, name)) else []
+    if not (sent := name.startswith((BRANCHES, REMOTES)) and reader.resolve(sent_copy(name))):
+        return own
+    copy = Line(sent_copy(name), sent)
+    return [*own, copy] if tip and merge_base(reader, tip, sent) == sent else [copy, *own]
 
 
 def _tip(reader: RefReader, name: str) -> str | None:
