@@ -16,6 +16,7 @@ from stead.actors.state.reserve import keep_reserve
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
+from stead.desktopnode.catalog.subtasks import SubtaskTable
 from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
+    from stead.desktopnode.subtasks.api import Subtasks
     from stead.desktopnode.trash.api import Trash
     from stead.desktopnode.trash.restoring import Restorer
     from stead.desktopnode.updating.api import Updating
@@ -76,7 +78,8 @@ class DesktopNode:
         self._connector = connector
         self._shutdown = shutdown
         tasks, seen = TaskTable(core), SeenTable(core)
-        self._catalog = Catalog(ProjectTable(core), tasks, WorkspaceViews(core, connector, tasks, seen), seen)
+        views = WorkspaceViews(core, connector, tasks, seen)
+        self._catalog = Catalog(ProjectTable(core), tasks, views, seen, SubtaskTable(core.store))
         self._foundation = foundation = Foundation(core, connector, self._catalog)
         self.hosts = Hosts(core, connector, home)
         self.deletions = Deletions(foundation, self._dependents)
@@ -201,6 +204,12 @@ class DesktopNode:
         from stead.desktopnode.processes.terminals import Terminals
 
         return Terminals(self._foundation, self.processes)
+
+    @cached_property
+    def subtasks(self) -> Subtasks:
+        from stead.desktopnode.subtasks.api import Subtasks
+
+        return Subtasks(self._foundation, self.tasks, self.agents, self.terminals)
 
     @cached_property
     def activation(self) -> Activations:

@@ -354,6 +354,20 @@ class NeedsConfirmation(SteadError):
     hint = ""
 
 
+class NotAllowed(SteadError):
+    """An agent asked for what is not its to change, or for what only a person may do."""
+
+    code = "not-allowed"
+    hint = ""
+
+
+class TooMany(SteadError):
+    """An agent has started as many sub-tasks as it may."""
+
+    code = "too-many"
+    hint = "stead ls"
+
+
 class NeedsTrust(SteadError):
     """The repository's scripts await approval."""
 

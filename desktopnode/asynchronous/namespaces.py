@@ -25,6 +25,7 @@ from stead.desktopnode.pushing.api import Pushing
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.review.api import Review
 from stead.desktopnode.settings.api import Settings
+from stead.desktopnode.subtasks.api import Subtasks
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.trash.api import Trash
 from stead.desktopnode.updating.api import Updating
@@ -202,11 +203,18 @@ class AsyncSettings(Facade[Settings]):
     init = awaitable(Settings.init)
 
 
+class AsyncSubtasks(Facade[Subtasks]):
+    ancestors = awaitable(Subtasks.ancestors)
+    start = awaitable(Subtasks.start)
+    answer = awaitable(Subtasks.answer)
+
+
 class AsyncTasks(Facade[Tasks]):
     list = awaitable(Tasks.list)
     get = awaitable(Tasks.get)
     require = awaitable(Tasks.require)
     matching = awaitable(Tasks.matching)
+    deleted = awaitable(Tasks.deleted)
     find = awaitable(Tasks.find)
     create = awaitable(Tasks.create)
     rename = awaitable(Tasks.rename)
@@ -274,6 +282,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.resources = AsyncResources(blocking.resources, workers)
         self.review = AsyncReview(blocking.review, workers)
         self.settings = AsyncSettings(blocking.settings, workers)
+        self.subtasks = AsyncSubtasks(blocking.subtasks, workers)
         self.tasks = AsyncTasks(blocking.tasks, workers)
         self.terminals = AsyncTerminals(blocking.terminals, workers)
         self.trash = AsyncTrash(blocking.trash, workers)

@@ -4,6 +4,7 @@ import msgspec
 
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
+from stead.desktopnode.catalog.subtasks import SubtaskTable
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import HostConnector
@@ -15,6 +16,7 @@ class Catalog(msgspec.Struct, frozen=True):
     tasks: TaskTable
     workspaces: WorkspaceViews
     seen: SeenTable
+    subtasks: SubtaskTable
 
 
 class Foundation(msgspec.Struct, frozen=True):

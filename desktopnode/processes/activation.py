@@ -40,6 +40,7 @@ class Activations(Feature):
 
     def trust(self, workspace_id: str, scripts: Iterable[Script]) -> None:
         """Approves these exact texts for the workspace's repository, and starts each setup that waited for that."""
+        self._catalog.subtasks.require_person("approve scripts")
         host = self._workspace(workspace_id).host
         digests = [script.digest for script in scripts]
         self._hosts.call(host, Trust(workspace_id, digests))

@@ -53,10 +53,10 @@ def read_output(
 class ProcessInput:
     """What is written arrives in order and once. A write waits while the process is not reading."""
 
-    def __init__(self, patience: Patience, process_id: str) -> None:
+    def __init__(self, patience: Patience, process_id: str, writer: str | None = None) -> None:
         self._patience = patience
         self._process_id = process_id
-        self._writer = uuid.uuid4().hex
+        self._writer = writer or uuid.uuid4().hex
         self._sent = 0
         self._lock = threading.Lock()
 

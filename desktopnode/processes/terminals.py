@@ -49,10 +49,19 @@ class Terminals(Feature):
             latest = patience.call(ReadScreen(process_id, latest.offset, latest.size, wait_s))
         return latest
 
-    def send(self, process_id: str, text: str = "", *, enter: bool = True, keys: Sequence[str] = ()) -> None:
+    def send(
+        self,
+        process_id: str,
+        text: str = "",
+        *,
+        enter: bool = True,
+        keys: Sequence[str] = (),
+        request_id: str | None = None,
+    ) -> None:
         """Types the text, then each of `keys`, such as "escape" or "ctrl-c", and then Enter, as a person would.
 
         Several lines are pasted, if the program takes pastes. A process with pipes gets the text and a newline.
+        The same call with the same `request_id`, of up to 64 letters and digits, types only what had not yet arrived.
         """
         process = self._require(process_id)
         if len(text) > MAX_TEXT_CHARS:
@@ -63,7 +72,7 @@ class Terminals(Feature):
         if (keyboard := patience.call(ReadKeyboard(process_id))).is_closed:
             cause = "was started with no input" if self._require(process_id).is_live else "has ended"
             raise ProcessFailed(f"{process.name} {cause}.", hint=pasteable("stead logs", process_id[:8]))
-        writer = ProcessInput(patience, process_id)
+        writer = ProcessInput(patience, process_id, request_id)
         if not process.terminal:
             if keys:
                 raise InvalidInput(f"{process.name} has pipes, which take text and no keys.", hint="")

@@ -54,7 +54,7 @@ class Review(Feature):
 
     def patch(self, diff: Diff, *, binary: bool = True) -> Iterator[bytes]:
         """Yields that diff's patch, as `git apply` takes it. Without `binary`, such files are only named."""
-        if diff.files:
+        if diff.total.files:
             offer = self._hosts.call(diff.host, ReadPatch(diff.workspace_id, diff.start, diff.end, diff.paths, binary))
             yield from self._hosts.read_stream(diff.host, offer)
 

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.task_notices import TaskNotices
-from stead.desktopnode.catalog.tasks import Task, name_taken
+from stead.desktopnode.catalog.tasks import DeletedTask, Task, name_taken
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
@@ -53,6 +54,10 @@ class Tasks(Feature):
         """Lists the tasks that have this name or id, optionally narrowed as `host:project/name`."""
         return self._catalog.tasks.matching(name, or_id_prefix=by_id_prefix)
 
+    def deleted(self, name: str) -> builtins.list[DeletedTask]:
+        """Lists the deleted tasks that had exactly this id or name and are not yet erased, the latest first."""
+        return self._catalog.tasks.deleted(id=name) or self._catalog.tasks.deleted(name=name)
+
     def find(self, name: str) -> Task:
         """Finds a task by its own name or id, or by any name of its workspace."""
         found = self.matching(name)
@@ -80,6 +85,7 @@ class Tasks(Feature):
         activate: bool = True,
         wait: bool = True,
         on_stage: Callable[[str], None] | None = None,
+        origin: SubtaskOrigin | None = None,
     ) -> Task:
         """Creates a task, and returns once its new worktree is ready. Called again, it finishes an unfinished one.
 
@@ -91,6 +97,8 @@ class Tasks(Feature):
 
         With `copy_of`, a workspace's id, it starts with that one's commits, index, files and base, on a branch of its
         own: as they are now, or were at `checkpoint`, which is an id, a label or an age.
+
+        `desk.subtasks.start` passes `origin`, which is saved with a task that gets a new worktree.
         """
         from stead.desktopnode.tasks.creation import Creation
 
@@ -125,7 +133,7 @@ class Tasks(Feature):
             from_default_branch,
             CopySource(copy_of, checkpoint) if copy_of else None,
         )
-        creation = Creation(self._foundation, project, repository.host, spec)
+        creation = Creation(self._foundation, project, repository.host, spec, origin)
         return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage)
 
     def rename(self, task_id: str, name: str) -> Task:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from stead.actors.keys import KeyType
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
+from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages.branch import BRANCH
@@ -42,11 +43,14 @@ _SETTLING = KeyType("creations")
 
 
 class Creation(Feature):
-    def __init__(self, foundation: Foundation, project: Project, host: str, spec: WorktreeSpec) -> None:
+    def __init__(
+        self, foundation: Foundation, project: Project, host: str, spec: WorktreeSpec, origin: SubtaskOrigin | None
+    ) -> None:
         super().__init__(foundation)
         self._project = project
         self._host = host
         self._spec = spec
+        self._origin = origin
         self._is_replay = False
 
     def run(self, *, wait: bool, activate: bool, fetch: bool, on_stage: Callable[[str], None] | None) -> Task:
@@ -75,6 +79,8 @@ class Creation(Feature):
             task = self._unfinished_task()
             self._is_replay = task is not None
             task = task or self._catalog.tasks.insert(self._project.id, self._spec.name, self._host, str(uuid.uuid4()))
+            if self._origin and not self._is_replay:
+                self._catalog.subtasks.insert(task, self._origin)
             assert task.workspace_id
             record = WorkspaceRecord(
                 WorkspaceKind.WORKTREE,
@@ -95,7 +101,8 @@ class Creation(Feature):
         workspace = self._catalog.workspaces.get(task.workspace_id, host=task.host)
         row = workspace and self._core.rows.get(workspace.host, workspace.id)
         record = row.body(WORKSPACE) if row else None
-        if not (workspace and workspace.status in _UNFINISHED and record and record.spec):
+        is_anothers = self._origin and self._catalog.subtasks.made_for(self._origin) != task.id
+        if is_anothers or not (workspace and workspace.status in _UNFINISHED and record and record.spec):
             raise name_taken(self._project, name)
         saved = record.spec
         is_same = self._spec.branch in (None, saved.branch) and self._spec.base in (None, saved.base)

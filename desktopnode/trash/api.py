@@ -85,6 +85,7 @@ class Trash(Feature):
         It never waits for a host; `desk.resources.wait_deleted` follows each tombstone. A task or a project is erased
         at once with its conversations, and the tasks of a worktree are once its host has emptied it.
         """
+        self._catalog.subtasks.require_person("empty the trash")
         with self._core.store.write():
             chosen = [item for item in (self.list() if items is None else items) if self._empty(item)]
         self._core.scrubber.try_to_scrub()

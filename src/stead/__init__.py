@@ -35,7 +35,8 @@ _NAMES_BY_MODULE = {
     "desktopnode.broker.broker": "Broker BrokerStatus",
     "desktopnode.broker.roster": "Member",
     "desktopnode.catalog.projects": "Project ProjectRepository",
-    "desktopnode.catalog.tasks": "Task",
+    "desktopnode.catalog.subtasks": "SubtaskOrigin",
+    "desktopnode.catalog.tasks": "DeletedTask Task",
     "desktopnode.catalog.views": "Attention Outcome ProcessSummary TaskRef Workspace",
     "desktopnode.conversations.search": "SearchHit",
     "desktopnode.conversations.table": "Conversation",
@@ -57,6 +58,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.resources.api": "PendingDelete Resource",
     "desktopnode.review.api": "Conflicts Diff",
     "desktopnode.runtime.definition": "DesktopHalf",
+    "desktopnode.subtasks.api": "StartedSubtask",
     "desktopnode.trash.item": "TrashItem",
     "desktopnode.trash.restoring": "Restoration",
     "hostnode.daemon.node": "HostNode",
@@ -69,9 +71,10 @@ _NAMES_BY_MODULE = {
         "Ambiguous BadMessage BadSettings BranchClash BranchInUse BranchMoved BrokerError Busy CheckFailed Closed "
         "DeletePending Deleted DiskError DiskFull Failure GitFailed HostConflict HostRunning HostUnreachable InTheWay"
         " InsecureBroker InvalidDefinition InvalidInput InvalidTransition Locked MergeConflict NameTaken "
-        "NeedsConfirmation NeedsTrust NotFound NotListening NotReady NothingToLand OutcomeClass OutcomeUnknown "
-        "PathTaken PortTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch SteadError StoreCorrupt "
-        "StoreTooNew TimedOut TooLarge UncommittedWork UnknownHost UnknownPath UnknownRef Unsupported"
+        "NeedsConfirmation NeedsTrust NotAllowed NotFound NotListening NotReady NothingToLand OutcomeClass "
+        "OutcomeUnknown PathTaken PortTaken ProcessFailed ProtocolMismatch RemovalRefused SpecMismatch SteadError "
+        "StoreCorrupt StoreTooNew TimedOut TooLarge TooMany UncommittedWork UnknownHost UnknownPath UnknownRef "
+        "Unsupported"
     ),
     "messages.housekeeping": "Finding",
     "messages.kinds": "Deletion Kind Mutation Query Verb",

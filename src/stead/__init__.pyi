@@ -22,6 +22,8 @@ from stead.desktopnode.broker.broker import BrokerStatus as BrokerStatus
 from stead.desktopnode.broker.roster import Member as Member
 from stead.desktopnode.catalog.projects import Project as Project
 from stead.desktopnode.catalog.projects import ProjectRepository as ProjectRepository
+from stead.desktopnode.catalog.subtasks import SubtaskOrigin as SubtaskOrigin
+from stead.desktopnode.catalog.tasks import DeletedTask as DeletedTask
 from stead.desktopnode.catalog.tasks import Task as Task
 from stead.desktopnode.catalog.views import Attention as Attention
 from stead.desktopnode.catalog.views import Outcome as Outcome
@@ -72,6 +74,7 @@ from stead.desktopnode.resources.api import Resource as Resource
 from stead.desktopnode.review.api import Conflicts as Conflicts
 from stead.desktopnode.review.api import Diff as Diff
 from stead.desktopnode.runtime.definition import DesktopHalf as DesktopHalf
+from stead.desktopnode.subtasks.api import StartedSubtask as StartedSubtask
 from stead.desktopnode.trash.item import TrashItem as TrashItem
 from stead.desktopnode.trash.restoring import Restoration as Restoration
 from stead.hostnode.daemon.node import HostNode as HostNode

@@ -16,6 +16,7 @@ OWNERS = {
     "sync/": {"hosts", "looked", "mirror", "bindings"},
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/seen.py": {"seen"},
+    "catalog/subtasks.py": {"subtasks", "agent_requests"},
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
     "conversations/table.py": {"conversations"},

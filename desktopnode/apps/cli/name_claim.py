@@ -4,14 +4,13 @@ The claim is a lock on a file, which ends with its process. So a rival is told f
 """
 
 import json
-import os
-import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO, Self
+from typing import Self
 
 from stead import DesktopNode, NameTaken, Project, Task
+from stead._locking import discard_lock, try_lock
 from stead.messages.hints import pasteable
 
 
@@ -25,26 +24,17 @@ class NameClaim:
         self._path = desk.home / "claims" / _digest([project.id, name])
 
     def __enter__(self) -> Self:
-        self._path.parent.mkdir(mode=0o700, exist_ok=True)
-        while True:
-            self._file = open(self._path, "a+b", buffering=0)
-            if not _try_lock(self._file):
-                self._file.close()
-                raise NameTaken(
-                    f"Another `stead new` is making the task {self._name!r} in the project {self._project.name!r}.",
-                    hint=pasteable("stead show", self._name),
-                )
-            with suppress(FileNotFoundError):  # the last holder may have removed this file just before
-                if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
-                    return self
-            self._file.close()
+        if (file := try_lock(self._path)) is None:
+            raise NameTaken(
+                f"Another `stead new` is making the task {self._name!r} in the project {self._project.name!r}.",
+                hint=pasteable("stead show", self._name),
+            )
+        self._file = file
+        return self
 
     def __exit__(self, *_: object) -> None:
-        if self._file.closed:
-            return
-        is_empty = not self._read()
-        if is_empty and sys.platform != "win32":  # which removes no file that is open
-            self._path.unlink(missing_ok=True)
+        if not (self._file.closed or self._read()):
+            discard_lock(self._file)
         self._file.close()
 
     def task_for(self, command: list[str] | None, create: Callable[[], Task]) -> Task:
@@ -111,19 +101,3 @@ class NameClaim:
 def _digest(value: object) -> str:
     """It only tells a user's few claims apart, and hashlib is slow to import."""
     return f"{zlib.crc32(json.dumps(value).encode()):08x}"
-
-
-def _try_lock(file: BinaryIO) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            file.seek(0)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

@@ -1,6 +1,6 @@
 """The desktop file's format. Once a version is released its migration never changes; add another."""
 
-from stead.desktopnode.storage.schema import alerts, automations, conversations, core, erasure, seen
+from stead.desktopnode.storage.schema import alerts, automations, conversations, core, erasure, seen, subtasks
 
 APPLICATION_ID = 0x53746444
 MIGRATIONS = (
@@ -8,4 +8,5 @@ MIGRATIONS = (
     erasure.VERSION_2,
     seen.VERSION_3,
     alerts.VERSION_4,
+    subtasks.VERSION_5,
 )

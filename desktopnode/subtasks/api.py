@@ -1,0 +1,125 @@
+"""`desk.subtasks`."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from stead._locking import discard_lock, try_lock
+from stead.desktopnode.attention.agents import Agents
+from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.subtasks import SubtaskOrigin
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.processes.api import Process
+from stead.desktopnode.processes.terminals import Terminals
+from stead.desktopnode.storage.commands import encode_command
+from stead.desktopnode.tasks.api import Tasks
+from stead.messages.errors import InvalidInput, NotAllowed, NotFound, NotReady, TimedOut
+from stead.messages.status import WorkspaceStatus
+
+_LOCK_POLL_S = 0.05
+_UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
+
+
+class StartedSubtask(msgspec.Struct, frozen=True):
+    task: Task
+    agent: Process | None  # None if it has been removed since
+    is_repeat: bool  # an earlier call had done it all
+
+
+class Subtasks(Feature):
+    """A process that these calls start or type into can neither approve scripts nor empty the trash."""
+
+    def __init__(self, foundation: Foundation, tasks: Tasks, agents: Agents, terminals: Terminals) -> None:
+        super().__init__(foundation)
+        self._tasks = tasks
+        self._agents = agents
+        self._terminals = terminals
+        self._table = self._catalog.subtasks
+
+    def ancestors(self) -> dict[str, tuple[str, ...]]:
+        """Returns, by the id of each sub-task, deleted or not, the id of its parent, of that one's parent and so on."""
+        return self._table.ancestors()
+
+    def start(
+        self,
+        project_id: str,
+        name: str,
+        command: Sequence[str] = (),
+        *,
+        parent_id: str | None = None,
+        agent: str | None = None,
+        prompt: str | None = None,
+    ) -> StartedSubtask:
+        """Creates a task and starts its agent. The same call again finishes that, or returns it, until it is deleted.
+
+        With `parent_id` it starts from that task's branch, on its host, and so lands there. Raises `TooMany` past 20
+        sub-tasks below one task, or past 100 in an hour. Those without a parent count together in each project.
+        """
+        encode_command(command)
+        if not (command or agent or prompt):
+            raise InvalidInput("A sub-task needs a prompt, an agent or a command.")
+        origin = SubtaskOrigin(parent_id, _digest(project_id, name, [*command], agent, prompt))
+        with self._alone(project_id, name):
+            task = self._created(project_id, name, origin)
+            request = self._table.begin(task.id, origin.request, str(uuid.uuid4()))
+            if not request.is_done:
+                self._hosts.catch_up(task.host or "")
+                if self._agents.get(task.id) is None:
+                    self._agents.start(task.id, command, process_id=request.process_id)
+                self._table.finish(task.id, origin.request)
+            return StartedSubtask(task, self._agents.get(task.id), bool(request.is_done))
+
+    def answer(
+        self, task_id: str, request_id: str, text: str = "", *, enter: bool = True, keys: Sequence[str] = ()
+    ) -> bool:
+        """Types into the task's agent, as `desk.terminals.send` does. Returns False if the same call had done that."""
+        if (agent := self._agents.get(task_id)) is None:
+            raise NotFound(f"{self._tasks.require(task_id).name!r} has no agent to answer.")
+        digest = _digest(request_id, text, enter, [*keys])
+        with self._alone(task_id):  # or two answers would be typed into one line
+            request = self._table.begin(task_id, digest, agent.id)
+            if not request.is_done:
+                self._terminals.send(request.process_id, text, enter=enter, keys=keys, request_id=digest)
+                self._table.finish(task_id, digest)
+            return not request.is_done
+
+    def _created(self, project_id: str, name: str, origin: SubtaskOrigin) -> Task:
+        if task_id := self._table.made_for(origin):
+            task = self._tasks.require(task_id)
+            workspace = self._catalog.workspaces.get(task.workspace_id, task.host)
+            if not (workspace and workspace.status in _UNFINISHED):
+                return task
+            return self._tasks.create(project_id, task.name, host=task.host, fetch=not origin.parent_id, origin=origin)
+        if origin.parent_id is None:
+            return self._tasks.create(project_id, name, origin=origin)
+        parent = self._tasks.require(origin.parent_id)
+        if parent.project_id != project_id:
+            raise NotAllowed(f"A sub-task of {parent.name!r} belongs to its project, {parent.project!r}.")
+        self._hosts.refresh([parent.host] if parent.host else [])
+        workspace = self._catalog.workspaces.require(parent.workspace_id or "", parent.host)
+        if workspace.git and (workspace.git.operation or not workspace.git.branch):
+            cause = f"has an unfinished {workspace.git.operation}" if workspace.git.operation else "is on no branch"
+            raise NotReady(f"{parent.name!r} {cause}, so a sub-task would have nowhere to land.", hint="git status")
+        return self._tasks.create(
+            project_id, name, host=parent.host, base="HEAD", from_workspace_id=workspace.id, fetch=False, origin=origin
+        )
+
+    @contextmanager
+    def _alone(self, *subject: str) -> Iterator[None]:
+        """Among all the threads and processes that use this desktop file."""
+        path = self._core.store.path.with_name("claims") / _digest(*subject)
+        while (lock := try_lock(path)) is None:
+            with suppress(TimedOut):
+                self._core.journal.wait_until(lambda: False, _LOCK_POLL_S)  # closing the node cuts it short
+        try:
+            yield
+        finally:
+            discard_lock(lock)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
