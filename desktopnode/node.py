@@ -19,6 +19,7 @@ from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.subtasks import SubtaskTable
 from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import TaskTable
+from stead.desktopnode.catalog.unheard import Unheard
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.deletion.api import Deletions, Dependents
 from stead.desktopnode.hosts.api import Hosts
@@ -33,7 +34,7 @@ from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
 if TYPE_CHECKING:
-    from stead.desktopnode.attention.agents import Agents
+    from stead.desktopnode.agents.api import Agents
     from stead.desktopnode.attention.api import Attentions
     from stead.desktopnode.automations.api import Automations
     from stead.desktopnode.automations.firing import Firing
@@ -48,8 +49,9 @@ if TYPE_CHECKING:
     from stead.desktopnode.forwarding.api import Forwarding
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.landing.api import Landings
+    from stead.desktopnode.preferences.reading import UserSettings
     from stead.desktopnode.processes.activation import Activations
-    from stead.desktopnode.processes.api import Processes
+    from stead.desktopnode.processes.api import Process, Processes
     from stead.desktopnode.processes.terminals import Terminals
     from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
@@ -75,6 +77,7 @@ class DesktopNode:
     def __init__(self, home: Path, core: DesktopCore, connector: HostConnector, shutdown: ExitStack) -> None:
         self.home = home
         self.core = core
+        self._settings_file = home / "settings.toml"
         self._connector = connector
         self._shutdown = shutdown
         tasks, seen = TaskTable(core), SeenTable(core)
@@ -86,7 +89,8 @@ class DesktopNode:
         self.workspaces = Workspaces(foundation, self.deletions)
         self.projects = Projects(foundation, self.workspaces, self.deletions)
         self._notices = TaskNotices(core)
-        self.tasks = Tasks(foundation, self.workspaces, self.deletions, self._notices)
+        self.tasks = Tasks(foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings)
+        self._unheard = Unheard(core, lambda: self._conversation_processes.importer.import_announced())
         self.resources = Resources(foundation)
 
     @classmethod
@@ -118,6 +122,7 @@ class DesktopNode:
             desk = cls(folder, core, HostConnector(core, links, folder, local_host), shutdown)
             core.every(_SCRUB_S, "scrub", core.scrubber.try_to_scrub)
             if connect:
+                desk._unheard.follow()
                 desk._connector.connect_all()
                 core.every(_DISCOVERY_S, "discovery", desk._connector.connect_new)
                 core.every(_STAY_S, "stay", desk._connector.stay)
@@ -131,6 +136,7 @@ class DesktopNode:
         """Brings every earlier change on disk into the mirror, for each host that can be reached."""
         self.hosts.refresh(hosts)
         self._notices.tell()
+        self._unheard.collect()
 
     def sync(self, hosts: Sequence[str] | None = None) -> None:
         """Refreshes, and returns once every tombstone that can be tried now has been."""
@@ -189,9 +195,9 @@ class DesktopNode:
 
     @cached_property
     def agents(self) -> Agents:
-        from stead.desktopnode.attention.agents import Agents
+        from stead.desktopnode.agents.api import Agents
 
-        return Agents(self._foundation, self.processes)
+        return Agents(self._foundation, self.processes, self._conversation_processes, self._user_settings)
 
     @cached_property
     def attention(self) -> Attentions:
@@ -203,7 +209,7 @@ class DesktopNode:
     def terminals(self) -> Terminals:
         from stead.desktopnode.processes.terminals import Terminals
 
-        return Terminals(self._foundation, self.processes)
+        return Terminals(self._foundation, self.processes, self._note_sent)
 
     @cached_property
     def subtasks(self) -> Subtasks:
@@ -233,7 +239,7 @@ class DesktopNode:
     def settings(self) -> Settings:
         from stead.desktopnode.settings.api import Settings
 
-        return Settings(self._foundation)
+        return Settings(self._foundation, self._user_settings)
 
     @cached_property
     def updating(self) -> Updating:
@@ -267,7 +273,7 @@ class DesktopNode:
     def automations(self) -> Automations:
         from stead.desktopnode.automations.api import Automations
 
-        return Automations(self._foundation, self.tasks, self._automation_table, self._new_firing)
+        return Automations(self._foundation, self.tasks, self._automation_table, self._new_firing, lambda: self.agents)
 
     @cached_property
     def housekeeping(self) -> Housekeeping:
@@ -282,7 +288,8 @@ class DesktopNode:
         from stead.desktopnode.conversations.processes import ConversationProcesses
         from stead.desktopnode.conversations.table import ConversationTable
 
-        return ConversationProcesses(self._foundation, ConversationTable(self.core), self.resources, self.processes)
+        table = ConversationTable(self.core)
+        return ConversationProcesses(self._foundation, table, self.resources, self.processes, self._user_settings)
 
     @cached_property
     def _automation_table(self) -> AutomationTable:
@@ -299,13 +306,26 @@ class DesktopNode:
         self.on_close(subscriptions.close)
         return subscriptions
 
+    def _user_settings(self) -> UserSettings:
+        from stead.desktopnode.preferences.reading import read_user_settings
+
+        return read_user_settings(self._settings_file)
+
+    def _chosen_settings(self) -> UserSettings | None:
+        """None without a file, which spares most creates the reader's imports."""
+        return self._user_settings() if self._settings_file.exists() else None
+
+    def _note_sent(self, process: Process, text: str, request_id: str | None) -> None:
+        if self.core.bindings.owners(process.host, process.id):
+            self._conversation_processes.importer.note_sent(process.host, process.id, text, request_id)
+
     def _dependents(self) -> tuple[Dependents, ...]:
         return (self._conversation_processes, self._automation_table)
 
     def _new_firing(self) -> Firing:
         from stead.desktopnode.automations.firing import Firing
 
-        return Firing(self._foundation, self._automation_table, self.tasks, self.processes)
+        return Firing(self._foundation, self._automation_table, self.tasks, self.agents)
 
     def _new_event_reader(self) -> EventReader:
         from stead.desktopnode.events.dependents import DependentEvents

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages import activation, forwarding, landing
+from stead.messages import activation, forwarding, landing, said
 from stead.messages.attention import AttentionRecord
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
@@ -20,7 +20,7 @@ MAX_INPUT_BYTES = 128 * 1024
 QUIET_S = 5.0  # a reader who follows a quiet process gets an empty stretch this often
 
 
-class ProcessRecord(msgspec.Struct, frozen=True):
+class ProcessRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     workspace_id: str
     name: str
     command: list[str]
@@ -35,6 +35,7 @@ class ProcessRecord(msgspec.Struct, frozen=True):
     agent_of: str | None = None
     attention: AttentionRecord | None = None
     listening_ports: forwarding.ListeningPorts = ()  # with those of all that it started
+    last_unheard: int = 0  # the number of its last message, until a desktop has imported that
 
     @property
     def is_live(self) -> bool:
@@ -182,5 +183,7 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-_VERBS = verbs_in(__name__, forwarding.__name__, activation.__name__, landing.__name__, TerminalSize.__module__)
+_VERBS = verbs_in(
+    __name__, forwarding.__name__, activation.__name__, landing.__name__, said.__name__, TerminalSize.__module__
+)
 PROCESS = Kind("process", ProcessRecord, _VERBS, PROCESS_STATUSES)

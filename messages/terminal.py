@@ -97,6 +97,7 @@ class Keyboard(msgspec.Struct, frozen=True):
     unread_bytes: int = 0
     longest_line: int | None = None  # in bytes, while the system edits each line for it
     is_closed: bool = False
+    is_hidden: bool = False  # it reads a line with the echo off, as for a password
 
 
 class ReadKeyboard(Query[Keyboard], frozen=True):

@@ -60,6 +60,7 @@ class WorktreeSpec(msgspec.Struct, frozen=True):
     from_id: str | None = None  # the worktree whose HEAD is meant; by default the repository's own
     from_default_branch: bool = False  # without a base: the default branch as its remote has it, in place of HEAD
     copy_of: CopySource | None = None  # sent only in a `CreateCopy`
+    branch_prefix: str = ""  # of a branch that the host derives
 
 
 def ref_part(base: str) -> str:

@@ -1,9 +1,9 @@
 """Each namespace of the desktop node, awaitable. Parameters, results and docstrings come from the blocking methods."""
 
 # The rest is generated from the code by `./dev generate`.
+from stead.desktopnode.agents.api import Agents
 from stead.desktopnode.asynchronous.streams import streamed
 from stead.desktopnode.asynchronous.workers import Facade, Workers, awaitable, returning
-from stead.desktopnode.attention.agents import Agents
 from stead.desktopnode.attention.api import Attentions
 from stead.desktopnode.automations.api import Automations
 from stead.desktopnode.branches.api import Branches
@@ -53,6 +53,8 @@ class AsyncActivations(Facade[Activations]):
 
 class AsyncAgents(Facade[Agents]):
     get = awaitable(Agents.get)
+    conversation = awaitable(Agents.conversation)
+    check = awaitable(Agents.check)
     start = awaitable(Agents.start)
     restart = awaitable(Agents.restart)
 
@@ -107,6 +109,8 @@ class AsyncConversations(Facade[Conversations]):
     search = awaitable(Conversations.search)
     export = streamed(Conversations.export)
     start = awaitable(Conversations.start)
+    collect = awaitable(Conversations.collect)
+    collect_all_of = awaitable(Conversations.collect_all_of)
     delete = awaitable(Conversations.delete)
 
 
@@ -200,6 +204,7 @@ class AsyncReview(Facade[Review]):
 
 
 class AsyncSettings(Facade[Settings]):
+    user = awaitable(Settings.user)
     init = awaitable(Settings.init)
 
 

@@ -20,18 +20,25 @@ from stead.messages.hints import pasteable
 from stead.messages.workspace import WorkspaceKind
 
 if TYPE_CHECKING:
+    from stead.desktopnode.agents.api import Agents
     from stead.desktopnode.automations.firing import Firing
     from stead.desktopnode.automations.scheduler import Scheduler
 
 
 class Automations(Feature):
     def __init__(
-        self, foundation: Foundation, tasks: Tasks, table: AutomationTable, new_firing: Callable[[], Firing]
+        self,
+        foundation: Foundation,
+        tasks: Tasks,
+        table: AutomationTable,
+        new_firing: Callable[[], Firing],
+        agents: Callable[[], Agents],
     ) -> None:
         super().__init__(foundation)
         self._tasks = tasks
         self._table = table
         self._new_firing = new_firing
+        self._agents = agents
         self._runs = table.runs
         self._scheduler: Scheduler | None = None
         self._lock = threading.Lock()
@@ -55,14 +62,19 @@ class Automations(Feature):
         project_id: str,
         name: str,
         schedule: str,
-        command: Sequence[str],
+        command: Sequence[str] = (),
         *,
+        agent: str | None = None,
+        prompt: str | None = None,
         host: str | None = None,
         time_zone: str | None = None,
         base: str | None = None,
         paused: bool = False,
     ) -> Automation:
-        """Adds an automation, which needs no host. The time zone defaults to the one that this machine has now."""
+        """Adds an automation, which needs no host. The time zone defaults to the one that this machine has now.
+
+        Each run starts the command, or the named `agent`, as `desk.agents.start` does with `unattended`.
+        """
         from stead.desktopnode.automations.schedule import checked_time_zone
 
         zone = checked_time_zone(time_zone)
@@ -73,7 +85,7 @@ class Automations(Feature):
                 host=self._host(project_id, host),
                 schedule=" ".join(schedule.split()),
                 time_zone=zone,
-                command=encode_command(command, required=True),
+                **self._work(command, agent, prompt),
                 base=base or None,
             )
             self._table.schedule_from_now(automation_id)
@@ -86,21 +98,31 @@ class Automations(Feature):
         name: str | None = None,
         schedule: str | None = None,
         command: Sequence[str] | None = None,
+        agent: str | None = None,
+        prompt: str | None = None,
         host: str | None = None,
         time_zone: str | None = None,
         base: str | None = None,
     ) -> Automation:
-        """Changes the fields that are not None, and touches no open run. An empty `base` means the default."""
+        """Changes the fields that are not None, and touches no open run. An empty `base` means the default.
+
+        A command takes the place of a named agent, and the other way round. An empty `prompt` means none.
+        """
         from stead.desktopnode.automations.schedule import checked_time_zone
 
         zone = None if time_zone is None else checked_time_zone(time_zone)
         with self._core.store.write():
             old = self._table.require(automation_id)
+            work = {}
+            if (command, agent, prompt) != (None, None, None):
+                is_same = command is None and agent is None
+                command, agent = (old.command, old.agent) if is_same else (command or (), agent)
+                work = self._work(command, agent, old.prompt if prompt is None else prompt or None)
             new = self._table.update(
                 automation_id,
                 name=old.name if name is None or name == old.name else self._free_name(old.project_id, name),
                 schedule=old.schedule if schedule is None else " ".join(schedule.split()),
-                command=encode_command(old.command if command is None else command, required=True),
+                **work,
                 host=old.host if host is None else self._host(old.project_id, host),
                 time_zone=zone or old.time_zone,
                 base=old.base if base is None else base or None,
@@ -180,6 +202,14 @@ class Automations(Feature):
         if run := self._runs.get(run_id):
             return run
         raise NotFound(f"There is no run with the id {run_id!r}.", hint="stead automation ls")
+
+    def _work(self, command: Sequence[str], agent: str | None, prompt: str | None) -> dict[str, object]:
+        encoded = encode_command(command, required=agent is None and prompt is None)
+        return {
+            "command": encoded,
+            "agent": self._agents().check(command, agent=agent, prompt=prompt),
+            "prompt": prompt,
+        }
 
     def _free_name(self, project_id: str, name: str) -> str:
         if any(each.project_id == project_id for each in self._table.named(checked_name(name, "automation"))):

@@ -1,12 +1,12 @@
 """One run, from claiming its occurrence to starting its command. The mirror tells the rest."""
 
 from stead.actors.keys import KeyType
+from stead.desktopnode.agents.api import Agents
 from stead.desktopnode.automations.runs import LEASE_S, RunCause
 from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
-from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import Busy, Closed, SteadError
 from stead.messages.hints import pasteable
@@ -18,11 +18,11 @@ _LEASES = KeyType("leases")
 
 
 class Firing(Feature):
-    def __init__(self, foundation: Foundation, table: AutomationTable, tasks: Tasks, processes: Processes) -> None:
+    def __init__(self, foundation: Foundation, table: AutomationTable, tasks: Tasks, agents: Agents) -> None:
         super().__init__(foundation)
         self._table = table
         self._tasks = tasks
-        self._processes = processes
+        self._agents = agents
         self._runs = table.runs
 
     def claim_due(self, automation_id: str) -> str | None:
@@ -85,18 +85,25 @@ class Firing(Feature):
         return run_id
 
     def _create_and_start(self, automation: Automation, run_id: str, host: str) -> None:
+        self._agents.check(automation.command, agent=automation.agent, prompt=automation.prompt)
         with self._core.store.write():
             self._runs.update(run_id, task_name=(name := self._free_task_name(automation)))
         task = self._tasks.create(
             automation.project_id, name, host=host, base=automation.base, from_default_branch=True
         )
-        assert task.workspace_id
         self._runs.update(run_id, task_id=task.id)
         # Without its lease the run has been shown as failed, or its automation is deleted: nothing may start.
         if self._runs.renew_lease(run_id):
             variables = {"STEAD_AUTOMATION_ID": automation.id, "STEAD_RUN_ID": run_id}
-            self._processes.start(
-                task.workspace_id, automation.command, env=variables, process_id=run_id, owner_id=run_id
+            self._agents.start(
+                task.id,
+                automation.command,
+                agent=automation.agent,
+                prompt=automation.prompt,
+                unattended=True,
+                env=variables,
+                process_id=run_id,
+                owner_id=run_id,
             )
 
     def _give_up(self, run_id: str, host: str, error: SteadError) -> None:

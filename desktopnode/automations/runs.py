@@ -181,6 +181,8 @@ class Runs(Feature):
             and not row.is_tombstone
         ):
             self._resources.delete(run.id, host=run.host)
+            for owner_id in self._core.bindings.owners(run.host, run.id):
+                self._core.bindings.unbind(owner_id, run.host, run.id)
         self._core.bindings.unbind(run.id, run.host, run.id)
 
     def _stored(self, condition: str, *bindings: object) -> list[Run]:

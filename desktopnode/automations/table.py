@@ -29,13 +29,15 @@ class Automation(msgspec.Struct, frozen=True, kw_only=True):
     next_run_at: datetime | None
     last_run: Run | None
     created_at: datetime
+    agent: str | None = None  # a named one, in place of a command
+    prompt: str | None = None
 
 
 class AutomationTable(EntityTable[Automation]):
     noun = "automation"
     query = """
         SELECT e.id, e.name, e.project_id, p.name, e.host, e.schedule, e.time_zone, e.command, e.base, e.next_run_at,
-            e.created_at
+            e.created_at, e.agent, e.prompt
         FROM automations e JOIN projects p ON p.id = e.project_id
     """
 
@@ -99,4 +101,6 @@ class AutomationTable(EntityTable[Automation]):
             next_run_at=moment(row[9]),
             last_run=next(iter(self.runs.latest(row[0], 1)), None),
             created_at=moment(row[10]),
+            agent=row[11],
+            prompt=row[12],
         )

@@ -1,4 +1,4 @@
-"""`desk.conversations`. Only `start` needs a host."""
+"""`desk.conversations`. Only starting and collecting need a host."""
 
 import builtins
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -45,7 +45,7 @@ class Conversations(Feature):
     def create(
         self, task_id: str, title: str, command: Sequence[str] = (), *, resume_command: Sequence[str] = ()
     ) -> Conversation:
-        """Adds a conversation to a task. In either command, an argument that is exactly `{id}` stands for its id."""
+        """Adds a conversation to a task. In either command, `{id}` stands for its id."""
         with self._core.store.write():
             task, title = self._catalog.tasks.require(task_id), checked_name(title, "conversation")
             return self._table.insert(task.id, title, encode_command(command), encode_command(resume_command))
@@ -103,6 +103,7 @@ class Conversations(Feature):
         conversation_id: str,
         *,
         resume: bool = False,
+        prompt: str | None = None,
         terminal: TerminalSize | None = None,
         open_input: bool = False,
         followed: bool = False,
@@ -115,7 +116,20 @@ class Conversations(Feature):
         `desk.processes.start`.
         """
         options = {"terminal": terminal, "open_input": open_input, "followed": followed, "skip_setup": skip_setup}
-        return self._processes.start(conversation_id, resume, env or {}, **options)
+        return self._processes.start(conversation_id, resume, prompt, {**options, "env": env})
+
+    def collect(self, task_id: str | None = None) -> builtins.list[str]:
+        """Imports what agents have reported, and returns the names of the hosts that could not be asked.
+
+        `desk.refresh` does too, and so does a node that stays connected, as each message comes.
+        """
+        self._hosts.refresh(hosts := self._processes.importer.hosts(task_id))
+        self._processes.importer.import_announced(task_id)
+        return [host for host in hosts if not ((link := self._core.connections.get(host)) and link.is_reachable)]
+
+    def collect_all_of(self, task_id: str) -> None:
+        """Imports all that the task's agents have reported so far, or raises, as when their host is away."""
+        self._processes.importer.import_all(task_id)
 
     def delete(self, conversation_id: str) -> None:
         """Erases it for good, leaving no trace in the desktop file, and tombstones its processes. It needs no host."""

@@ -1,40 +1,100 @@
 """The processes that carry conversations: at most one at a time for each, and none running after its delete."""
 
 import uuid
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.conversations.commands import arguments, check_prompt
+from stead.desktopnode.conversations.importing import Importer
 from stead.desktopnode.conversations.table import Conversation, ConversationTable
+from stead.desktopnode.naming.names import numbered
+from stead.desktopnode.preferences.agents import NamedAgent
 from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.resources.api import Resources
+from stead.desktopnode.storage.commands import encode_command
 from stead.desktopnode.sync.rows import ListingState
-from stead.messages.errors import InvalidInput, NotReady
+from stead.messages.errors import InvalidInput, NotReady, TooLarge
 from stead.messages.process import RemoveProcess, StopProcess
+from stead.messages.said import CONVERSATION_VARIABLE
 
-_ID_ARGUMENT = "{id}"
+if TYPE_CHECKING:
+    from stead.desktopnode.preferences.reading import UserSettings
+
+_TITLE_CHARS = 60
+
+
+class Launch(NamedTuple):
+    process_id: str
+    options: Mapping[str, Any]  # of `Processes.start`
+    prompt: str | None = None
+    owner_id: str | None = None  # an entity that is bound to the process, besides the conversation
 
 
 class ConversationProcesses(Feature):
     def __init__(
-        self, foundation: Foundation, table: ConversationTable, resources: Resources, processes: Processes
+        self,
+        foundation: Foundation,
+        table: ConversationTable,
+        resources: Resources,
+        processes: Processes,
+        settings: Callable[[], "UserSettings"],
     ) -> None:
         super().__init__(foundation)
         self.table = table
+        self.importer = Importer(foundation, table)
         self._resources = resources
         self._processes = processes
+        self._settings = settings
 
-    def start(self, conversation_id: str, resume: bool, env: Mapping[str, str], **options: Any) -> Process:
-        options["env"] = {**env, "STEAD_CONVERSATION_ID": conversation_id}
+    def start(self, conversation_id: str, resume: bool, prompt: str | None, options: Mapping[str, Any]) -> Process:
+        check_prompt(prompt)
         conversation = self.table.require(conversation_id)
         if last := self._live(conversation):
             self._hosts.catch_up(last.host)
         if last := self._live(conversation):
+            if prompt and not self._is_unconfirmed(last):
+                cause = f"{last.name} is carrying it already, and takes no prompt now."
+                raise InvalidInput(cause, hint=f"stead send {last.id[:8]} TEXT")
+            if not self._is_unconfirmed(last):
+                return last
             # A replay starts nothing new, and finishes a start that got no answer.
-            return self._start(conversation, last.id, last.command, options)
+            return self._start(conversation, last.command, Launch(last.id, options))
         # Two callers that race arrive at the same id, and so at one process.
         process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
-        return self._start(conversation, str(process_id), _command(conversation, resume), options)
+        launch = Launch(str(process_id), options, prompt)
+        return self.resume(conversation, launch) if resume else self._run(conversation, conversation.command, launch)
+
+    def resume(self, conversation: Conversation, launch: Launch) -> Process:
+        """An agent keeps its sessions on its machine. Without one that it can have, it begins anew."""
+        needs_session = any("{session}" in word for word in conversation.resume_command)
+        if needs_session:
+            host = self._catalog.tasks.require(conversation.task_id).host
+            for last_host, process_id in self._core.bindings.of(conversation.id)[-1:]:
+                if last_host == host:
+                    self.importer.import_from(host, process_id)
+                else:
+                    self.table.set(conversation.id, session_id=None)
+            conversation = self.table.require(conversation.id)
+        can_resume = conversation.resume_command and (conversation.session_id or not needs_session)
+        return self._run(conversation, conversation.resume_command if can_resume else conversation.command, launch)
+
+    def begin(self, task: Task, name: str | None, agent: NamedAgent, first: Sequence[str], launch: Launch) -> Process:
+        """Starts a task's agent in a new conversation. A start that was refused leaves none."""
+        self._hosts.reach(_workspace_of(task)[0])
+        with self._core.store.write():
+            carrier = self.importer.carriers.get(launch.process_id)
+            conversation_id = carrier.conversation_id if carrier else self._insert(task, name, agent, launch)
+        try:
+            return self._run(self.table.require(conversation_id), first, launch)
+        except BaseException:
+            with self._core.store.write():
+                if (made := self.table.get(conversation_id)) and not (made.process_ids or made.message_count):
+                    self.table.erase(conversation_id)
+            raise
 
     def remove(self, conversation_id: str) -> None:
         """Tombstones its processes, whose logs go with them."""
@@ -80,31 +140,66 @@ class ConversationProcesses(Feature):
         last = self._processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
         return last if last and last.is_live and not last.delete_pending else None
 
-    def _start(
-        self, conversation: Conversation, process_id: str, command: tuple[str, ...], options: Mapping[str, Any]
-    ) -> Process:
+    def _is_unconfirmed(self, process: Process) -> bool:
+        row = self._core.rows.get(process.host, process.id)
+        return not (row and row.listing == ListingState.LISTED)
+
+    def _insert(self, task: Task, name: str | None, agent: NamedAgent, launch: Launch) -> str:
+        script, command = launch.options["script"], encode_command(())
+        with suppress(TooLarge):  # a host takes longer ones than a conversation keeps
+            command = command if script else encode_command(agent.command)
+        stem = name or script or PurePath(agent.command[0]).name
+        stem = "".join(filter(str.isprintable, stem))[:_TITLE_CHARS].strip() or "agent"
+        taken = {each.title for each in self.table.of(task.id)}
+        title = next(each for each in numbered(stem, "-{}") if each not in taken)
+        conversation_id = self.table.insert(task.id, title, command, encode_command(agent.resume)).id
+        self.table.set(conversation_id, of_agent=True, agent=name)
+        self.importer.carriers.add(launch.process_id, conversation_id, launch.prompt)
+        return conversation_id
+
+    def _run(self, conversation: Conversation, command: Sequence[str], launch: Launch) -> Process:
+        if not (command or launch.options.get("script")):
+            raise InvalidInput(
+                f"The conversation {conversation.title!r} has no command to start.",
+                hint=f"stead conversation edit {conversation.id[:8]} -- COMMAND",
+            )
+        agent = self._settings().agent(conversation.agent)[1] if conversation.agent else None
+        values = {"id": conversation.id} | ({"session": conversation.session_id} if conversation.session_id else {})
+        with self._core.store.write():
+            if launch.process_id not in self.table.require(conversation.id).process_ids:
+                self.importer.carriers.add(launch.process_id, conversation.id, launch.prompt)
+        return self._start(conversation, arguments(command, agent, values, launch.prompt), launch)
+
+    def _start(self, conversation: Conversation, command: Sequence[str], launch: Launch) -> Process:
         task = self._catalog.tasks.require(conversation.task_id)
-        if task.workspace_id is None:
-            raise NotReady(f"The task {task.name!r} has no workspace to run in.")
+        host, workspace_id = _workspace_of(task)
+        options = {**launch.options, "env": {**(launch.options["env"] or {}), CONVERSATION_VARIABLE: conversation.id}}
+        if launch.owner_id:
+            self._core.bindings.bind(launch.owner_id, host, launch.process_id)
         try:
             process = self._processes.start(
-                task.workspace_id, command, process_id=process_id, owner_id=conversation.id, **options
+                workspace_id,
+                command,
+                process_id=launch.process_id,
+                owner_id=conversation.id,
+                agent_of=task.id if conversation.of_agent else None,
+                **options,
             )
         finally:
+            if launch.owner_id and self._core.rows.get(host, launch.process_id) is None:
+                self._core.bindings.unbind(launch.owner_id, host, launch.process_id)
             # A delete that came just before the binding was made could not see this process.
             if was_deleted := self.table.get(conversation.id) is None:
                 with self._core.store.write():
                     (self._suspend if self.table.has_row(conversation.id) else self.remove)(conversation.id)
         if was_deleted:
             raise self.table.not_found(conversation.id)
+        if launch.prompt:
+            self.importer.record(process.id)
         return process
 
 
-def _command(conversation: Conversation, resume: bool) -> tuple[str, ...]:
-    command = (resume and conversation.resume_command) or conversation.command
-    if not command:
-        raise InvalidInput(
-            f"The conversation {conversation.title!r} has no command to start.",
-            hint=f"stead conversation edit {conversation.id[:8]} -- COMMAND",
-        )
-    return tuple(conversation.id if argument == _ID_ARGUMENT else argument for argument in command)
+def _workspace_of(task: Task) -> tuple[str, str]:
+    if task.host is None or task.workspace_id is None:
+        raise NotReady(f"The task {task.name!r} has no workspace to run in.")
+    return task.host, task.workspace_id

@@ -28,13 +28,16 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     process_ids: tuple[str, ...]  # the processes that have carried it, oldest first
     created_at: datetime
     updated_at: datetime
+    of_agent: bool = False  # its processes are its task's agent
+    agent: str | None = None  # the named agent, whose hooks it gets
+    session_id: str | None = None  # the agent's own id for it, as last reported
 
 
 class ConversationTable(EntityTable[Conversation]):
     noun = "conversation"
     query = """
         SELECT e.id, e.title, e.task_id, t.name, p.name, e.command, e.resume_command, e.message_count, e.created_at,
-            e.updated_at
+            e.updated_at, e.of_agent, e.agent, e.session_id
         FROM conversations e JOIN tasks t ON t.id = e.task_id JOIN projects p ON p.id = t.project_id
     """
 
@@ -93,4 +96,7 @@ class ConversationTable(EntityTable[Conversation]):
             process_ids=tuple(process_id for _, process_id in self._bindings.of(row[0])),
             created_at=moment(row[8]),
             updated_at=moment(row[9]),
+            of_agent=bool(row[10]),
+            agent=row[11],
+            session_id=row[12],
         )

@@ -6,14 +6,14 @@ from datetime import datetime
 
 import msgspec
 
+from stead._reporting import MAX_MESSAGE_CHARS as MAX_MESSAGE_CHARS
+from stead._reporting import check_message
 from stead.actors.state.store import Store
 from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.conversations.words import spaced
 from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import InvalidInput, TooLarge
 
-MAX_MESSAGE_CHARS = 1_000_000
-MAX_ROLE_CHARS = 100
 MAX_PAGE = 1_000
 # One append holds the desktop file's write lock, and every other writer waits.
 MAX_BATCH, MAX_BATCH_CHARS = 250_000, 200_000_000
@@ -108,12 +108,7 @@ def _checked(given: NewMessage | tuple[str, str], now: float) -> tuple[str, floa
     message = NewMessage(*given) if isinstance(given, tuple) else given
     if not (isinstance(message, NewMessage) and isinstance(message.role, str) and isinstance(message.text, str)):
         raise InvalidInput("A message is a NewMessage or a pair of texts: its role and what it says.")
-    if not (message.role.strip() and message.role.isprintable() and len(message.role) <= MAX_ROLE_CHARS):
-        raise InvalidInput(
-            f"A message's role, such as user or assistant, is 1 to {MAX_ROLE_CHARS} characters on a line."
-        )
-    if len(message.text) > MAX_MESSAGE_CHARS:
-        raise TooLarge(f"A message may have {MAX_MESSAGE_CHARS:,} characters. Split this one into several.")
+    check_message(message.role, message.text)
     return message.role, _seconds(message.created_at) if message.created_at else now, message.text
 
 

@@ -1,7 +1,7 @@
 """`desk.terminals`: what a process's terminal shows, and typing into it."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -25,9 +25,12 @@ _READ_LIMIT_S = 5.0
 
 
 class Terminals(Feature):
-    def __init__(self, foundation: Foundation, processes: Processes) -> None:
+    def __init__(
+        self, foundation: Foundation, processes: Processes, on_line: Callable[[Process, str, str | None], None]
+    ) -> None:
         super().__init__(foundation)
         self._processes = processes
+        self._on_line = on_line
 
     def screen(self, process_id: str) -> Screen:
         """Returns what the process's terminal shows, or showed when it ended. The process notices nothing."""
@@ -62,6 +65,7 @@ class Terminals(Feature):
 
         Several lines are pasted, if the program takes pastes. A process with pipes gets the text and a newline.
         The same call with the same `request_id`, of up to 64 letters and digits, types only what had not yet arrived.
+        A line for an agent is added to its conversation, unless it is asking for a password.
         """
         process = self._require(process_id)
         if len(text) > MAX_TEXT_CHARS:
@@ -73,12 +77,15 @@ class Terminals(Feature):
             cause = "was started with no input" if self._require(process_id).is_live else "has ended"
             raise ProcessFailed(f"{process.name} {cause}.", hint=pasteable("stead logs", process_id[:8]))
         writer = ProcessInput(patience, process_id, request_id)
-        if not process.terminal:
-            if keys:
-                raise InvalidInput(f"{process.name} has pipes, which take text and no keys.", hint="")
-            return writer.write(text.encode(errors="surrogateescape") + b"\n" * enter)
-        strokes = [(encode_text(text, keyboard), _AFTER_TEXT_S)] if text else []
-        strokes += [(encode_key(key, keyboard), _AFTER_KEY_S) for key in [*keys, *["enter"] * enter]]
+        if process.terminal:
+            strokes = [(encode_text(text, keyboard), _AFTER_TEXT_S)] if text else []
+            strokes += [(encode_key(key, keyboard), _AFTER_KEY_S) for key in [*keys, *["enter"] * enter]]
+        elif keys:
+            raise InvalidInput(f"{process.name} has pipes, which take text and no keys.", hint="")
+        else:
+            strokes = [(text.encode(errors="surrogateescape") + b"\n" * enter, 0.0)]
+        if text.strip() and enter and not keyboard.is_hidden:
+            self._on_line(process, text, request_id)
         for number, (data, pause_s) in enumerate(strokes, 1):
             writer.write(data)
             if number < len(strokes):

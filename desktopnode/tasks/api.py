@@ -1,8 +1,10 @@
 """`desk.tasks`. Only `create` with a new worktree needs a host."""
 
 import builtins
+import re
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
@@ -28,15 +30,26 @@ from stead.messages.status import TASK_STATUSES, TaskStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import CopySource, WorkspaceKind, WorktreeSpec
 
+if TYPE_CHECKING:
+    from stead.desktopnode.preferences.reading import UserSettings
+
+_UNSAFE_IN_FOLDER = r"[^\w.+@-]+"
+
 
 class Tasks(Feature):
     def __init__(
-        self, foundation: Foundation, workspaces: Workspaces, deletions: Deletions, notices: TaskNotices
+        self,
+        foundation: Foundation,
+        workspaces: Workspaces,
+        deletions: Deletions,
+        notices: TaskNotices,
+        settings: Callable[[], "UserSettings | None"],
     ) -> None:
         super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
         self._notices = notices
+        self._settings = settings
 
     def list(self, project_id: str | None = None, *, archived: bool = False) -> builtins.list[Task]:
         """Lists the tasks, by project and then age. With `archived`, those too."""
@@ -123,15 +136,17 @@ class Tasks(Feature):
                 f"{root.path} is not a git repository, so it can have no worktrees.",
                 hint=pasteable("stead new", name, project=project.name, in_place=True),
             )
+        settings = self._settings()
         spec = WorktreeSpec(
             repository.workspace_id,
             name,
             branch,
             base,
-            repository.worktree_folder,
+            repository.worktree_folder or _usual_folder(settings, project, repository.host),
             from_workspace_id,
             from_default_branch,
             CopySource(copy_of, checkpoint) if copy_of else None,
+            settings.branch_prefix if settings and not branch else "",
         )
         creation = Creation(self._foundation, project, repository.host, spec, origin)
         return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage)
@@ -206,3 +221,10 @@ class Tasks(Feature):
             f"The project {project.name!r} has no repository on host {host}.",
             hint=pasteable("stead project add PATH", host=host, name=project.name),
         )
+
+
+def _usual_folder(settings: "UserSettings | None", project: Project, host: str) -> str | None:
+    """A full path is one of this machine's, whereas every host has a home."""
+    if not (settings and (folder := settings.worktree_folder) and (host == LOCAL_HOST or folder.startswith("~"))):
+        return None
+    return f"{folder.rstrip('/')}/{re.sub(_UNSAFE_IN_FOLDER, '-', project.name)[:60].strip('.-') or 'project'}"

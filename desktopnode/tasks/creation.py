@@ -20,6 +20,7 @@ from stead.messages.errors import (
     SpecMismatch,
     SteadError,
     TimedOut,
+    Unsupported,
 )
 from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
@@ -56,6 +57,9 @@ class Creation(Feature):
     def run(self, *, wait: bool, activate: bool, fetch: bool, on_stage: Callable[[str], None] | None) -> Task:
         self._unfinished_task()
         connection = self._hosts.reach(self._host)
+        if self._spec.branch_prefix and not ((info := connection.session.info) and info.acts_as_caller):
+            cause = f"The Stead on host {self._host} is too old for branch_prefix. Upgrade it, or name the branch."
+            raise Unsupported(cause, hint=pasteable("stead new", self._spec.name, branch="BRANCH"))
         own = self._branches_on_this_machine()
         reserved = [*self._reserved_branches(), *filter(self._could_be_named_after_task, own)]
         tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
@@ -134,7 +138,8 @@ class Creation(Feature):
 
     def _could_be_named_after_task(self, branch: str) -> bool:
         """Errs towards yes, since the host makes that name."""
-        return not self._spec.branch and _letters(branch).startswith(_letters(self._spec.name)[:_STEM_CHARS])
+        stem = _letters(self._spec.branch_prefix) + _letters(self._spec.name)[:_STEM_CHARS]
+        return not self._spec.branch and _letters(branch).startswith(stem)
 
     def _reserved_branches(self) -> list[str]:
         """Refuses what a tombstone is waiting for, after giving a delete that is under way a moment to end."""

@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from stead.hostnode.machine.settings_file import Mistake, parse_settings, read_settings_file
+from stead.actors.state.settings_file import Mistake, parse_settings, read_settings_file
 from stead.messages.activation import LAND_CHECK, LIFECYCLE_SCRIPTS, PREPARE
 from stead.messages.landing import LandStrategy
 

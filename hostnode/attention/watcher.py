@@ -64,6 +64,7 @@ class AttentionWatcher:
         for watched in [*self._watched.values()]:
             watched.take_report()
         self._table.publish_exactly([*self._watched])
+        self._table.look_for_messages(self._table.all())
 
     def _attention_of(self, process: TrackedProcess, record: ProcessRecord) -> AttentionRecord | None:
         return watched.attention(record) if (watched := self._watch(process)) else None
@@ -103,11 +104,13 @@ class AttentionWatcher:
 
     def _take_reports(self, process_ids: list[str]) -> None:
         for process in filter(None, map(self._table.find, set(process_ids))):
+            self._table.look_for_messages([process])
             if watched := self._watched.get(process):
                 watched.take_report()
                 self._publish_news(process, watched)
 
     def _look(self) -> None:
+        self._table.look_for_messages([*self._watched])
         for process, watched in [*self._watched.items()]:
             if not process.record.is_live or self._table.find(process.id) is not process:
                 with self._lock:

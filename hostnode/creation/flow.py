@@ -203,7 +203,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         base = self._start.base
         if self._branch is None:
             base = base or self._bases.head()
-            plan = planner.derived_branch(self._spec.name, base, self._verb.reserved_branches)
+            plan = planner.derived_branch(self._spec, base, self._verb.reserved_branches)
         else:
             plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stead.hostnode.creation.bases import Base, Bases
-from stead.hostnode.creation.naming import slug
+from stead.hostnode.creation.naming import check_branch_name, slug
 from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
@@ -53,8 +53,12 @@ class Planner:
                     break
         return Place(path, stale_entry)
 
-    def derived_branch(self, name: str, base: Base, reserved: Sequence[str]) -> CreatePlan:
-        return CreatePlan(self._free_branch(name, reserved), base.commit, base.start)
+    def derived_branch(self, spec: WorktreeSpec, base: Base, reserved: Sequence[str]) -> CreatePlan:
+        branch = self._free_branch(spec.name, reserved, spec.branch_prefix)
+        if spec.branch_prefix:
+            check_branch_name(branch)
+            self._require_no_clash(branch)
+        return CreatePlan(branch, base.commit, base.start)
 
     def given_branch(self, branch: str, base: Base | None, place: Place) -> CreatePlan:
         remote = None
@@ -104,18 +108,21 @@ class Planner:
                 hint=pasteable("mkdir -p", absent_parent),
             )
 
-    def _free_branch(self, name: str, reserved: Sequence[str]) -> str:
+    def _free_branch(self, name: str, reserved: Sequence[str], beginning: str = "") -> str:
         """A name that a remote or a tag has would make the first push, or the name itself, ambiguous."""
         remotes = self._bases.remotes()
         promised = (record.plan.branch for record in self._unfinished if record.plan)
         # A slug has no slash, so only a first part can clash with it.
-        spoken_for = {branch.partition("/")[0] for branch in (*reserved, *promised, *remotes)}
+        others = (
+            each.removeprefix(beginning) for each in (*reserved, *promised, *remotes) if each.startswith(beginning)
+        )
+        spoken_for = {branch.partition("/")[0] for branch in others}
         prefixes = (BRANCHES, "refs/tags/", *(f"{REMOTES}{remote}/" for remote in remotes))
 
         def is_taken(ref: str) -> bool:
             return bool(self._reader.resolve(ref) or self._refs_below(ref))
 
-        candidates = (branch for branch in numbered(slug(name)) if branch not in spoken_for)
+        candidates = (beginning + branch for branch in numbered(slug(name)) if branch not in spoken_for)
         return next(branch for branch in candidates if not any(is_taken(prefix + branch) for prefix in prefixes))
 
     def _require_no_clash(self, branch: str) -> None:

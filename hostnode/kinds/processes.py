@@ -20,6 +20,7 @@ from stead.hostnode.landing.ledger import Ledger
 from stead.hostnode.landing.undoing import Unlander
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_stream import send_log
+from stead.hostnode.processes.said_verbs import SaidVerbs
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.terminal_verbs import TerminalVerbs
 from stead.hostnode.processes.tracked import OUTPUT_KEY
@@ -68,7 +69,14 @@ class Processes(HostHalf):
         workspaces.after_removal.append(self._lander.forget)
 
     def routes(self) -> Sequence[Route[Any]]:
-        return routes_of(self, self._ports, self._lander, self._unlander, TerminalVerbs(self.host, self._table))
+        return routes_of(
+            self,
+            self._ports,
+            self._lander,
+            self._unlander,
+            TerminalVerbs(self.host, self._table),
+            SaidVerbs(self.host, self._table),
+        )
 
     def start(self) -> None:
         self._table.load()

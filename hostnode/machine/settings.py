@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from stead.hostnode.machine.settings_file import Mistake, read_settings_file
+from stead.actors.state.settings_file import Mistake, read_settings_file
 from stead.messages.errors import BadSettings
 
 _SWITCH = {"0": False, "false": False, "no": False, "off": False, "1": True, "true": True, "yes": True, "on": True}

@@ -29,6 +29,7 @@ from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE
 from stead.messages.attention import AttentionRecord
 from stead.messages.errors import Deleted, NameTaken, NotFound, ProcessFailed, SpecMismatch, Unsupported
 from stead.messages.process import PROCESS, ProcessRecord, ProcessSpec
+from stead.messages.said import CONVERSATION_VARIABLE
 from stead.messages.status import AttentionState
 
 if TYPE_CHECKING:
@@ -88,6 +89,9 @@ class ProcessTable:
         with self._lock:
             return list(self._by_workspace)
 
+    def all(self) -> list[TrackedProcess]:
+        return list(self._processes.values())
+
     def of(self, workspace_id: str) -> list[TrackedProcess]:
         with self._lock:
             return list(self._by_workspace.get(workspace_id, {}).values())
@@ -122,6 +126,8 @@ class ProcessTable:
             self._add(process)
         try:
             process.folder.create(description)
+            if CONVERSATION_VARIABLE in environment:
+                process.said.create()
             self._records.put(process_id, self._record_of(process), durable=False)
             process.channel.spawn(
                 [os.fsencode(argument) for argument in command],
@@ -163,8 +169,9 @@ class ProcessTable:
             raise ProcessFailed(f"KILL did not end {survivors}: they may be another user's.", hint=f"ps -f {survivors}")
 
     def discard(self, processes: Sequence[TrackedProcess]) -> None:
+        """Keeps each whose messages have not been imported, since its task may be restored."""
         self.stop(processes)
-        self.remove(processes)
+        self.remove([process for process in processes if not process.said.last_unheard()])
 
     def remove(self, processes: Sequence[TrackedProcess]) -> None:
         """Call it for processes that were stopped."""
@@ -217,9 +224,16 @@ class ProcessTable:
         self.drop_idle(finished[max(_FINISHED_LIMIT, min(recent, _RECENT_LIMIT)) :])
 
     def drop_idle(self, processes: Sequence[TrackedProcess]) -> None:
-        """Keeps each that left something running: a stop must still find that."""
-        ended = [process for process in processes if not process.record.is_live]
+        """Keeps each that left something running: a stop must still find that. So too with unimported messages."""
+        ended = [process for process in processes if not (process.record.is_live or process.said.last_unheard())]
         self.remove([each for each in ended if each.state.left_nothing or not _descendants([each]).look()[0]])
+
+    def look_for_messages(self, processes: Sequence[TrackedProcess]) -> None:
+        for process in processes:
+            if process.said.last_unheard() != process.last_unheard:
+                with self._registry.batch():  # so that the last to look is the last to publish
+                    process.last_unheard = process.said.last_unheard()
+                    self.publish_exactly([process])
 
     def publish_exactly(self, processes: Sequence[TrackedProcess]) -> None:
         with self._registry.batch():
@@ -261,7 +275,8 @@ class ProcessTable:
 
     def _record_of(self, process: TrackedProcess) -> ProcessRecord:
         record = process.record  # read once, since another thread may replace it
-        return replace(record, agent_of=process.spec.agent_of, attention=self.attention_of(process, record))
+        attention = self.attention_of(process, record)
+        return replace(record, agent_of=process.spec.agent_of, attention=attention, last_unheard=process.last_unheard)
 
     def _has_failed_mark(self, process: TrackedProcess) -> bool:
         record = self._records.get(process.id)

@@ -72,11 +72,14 @@ class TerminalVerbs:
     def _read_keyboard(self, verb: ReadKeyboard, call: Call) -> Keyboard:
         process = self._table.get(verb.id)
         state, is_live = process.state, process.record.is_live
+        unread, longest_line, is_hidden = _look_at_input(state.terminal_path) if is_live else (0, None, False)
         return Keyboard(
             list(state.modes),
             list(state.kitty_flags),
             state.other_keys,
-            *(_look_at_input(state.terminal_path) if is_live else (0, None)),
+            unread,
+            longest_line,
+            is_hidden=is_hidden,
             is_closed=not is_live or not (process.screen or process.spec.open_input),
         )
 
@@ -104,8 +107,8 @@ def _resize(process: TrackedProcess, size: TerminalSize) -> None:
     process.wake_readers()
 
 
-def _look_at_input(terminal_path: str) -> tuple[int, int | None]:
-    """How much the program has yet to read, and the longest line that the system would take for it."""
+def _look_at_input(terminal_path: str) -> tuple[int, int | None, bool]:
+    """How much the program has yet to read, the longest line that the system would take, and if it hides that."""
     import fcntl
     import termios
 
@@ -113,7 +116,8 @@ def _look_at_input(terminal_path: str) -> tuple[int, int | None]:
         descriptor = os.open(terminal_path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
         try:
             (unread,) = struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)))
-            return unread, _LONGEST_LINE if termios.tcgetattr(descriptor)[3] & termios.ICANON else None
+            modes = termios.tcgetattr(descriptor)[3] & (termios.ICANON | termios.ECHO)
+            return unread, _LONGEST_LINE if modes & termios.ICANON else None, modes == termios.ICANON
         finally:
             os.close(descriptor)
-    return 0, None
+    return 0, None, False

@@ -20,6 +20,7 @@ from stead.hostnode.processes.folder import Description, ProcessFolder
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_reader import OVERHEAD_BYTES, last_written_at, read_log
 from stead.hostnode.processes.questions import Questions
+from stead.hostnode.processes.said import SaidFiles
 from stead.hostnode.processes.screen import KeptScreen
 from stead.hostnode.runtime.definition import Then
 from stead.messages.errors import Busy, NotFound, OutcomeUnknown
@@ -59,6 +60,8 @@ class TrackedProcess:
         self.state = wire.State()
         self.has_keeper = True
         self.last_read_at = 0.0
+        self.said = SaidFiles(folder.path)
+        self.last_unheard = self.said.last_unheard()
         self.channel = Channel(folder, Listener(self._on_message, self._on_quiet, self._on_interrupted, self._on_gone))
         self._on_change = on_change
         self._last_output_at: float | None = None

@@ -21,7 +21,7 @@ def __dir__() -> list[str]:
 
 # The rest is generated from the code by `./dev generate`.
 _NAMES_BY_MODULE = {
-    "_reporting": "report",
+    "_reporting": "report report_said",
     "actors.keys": "Key KeyType Rank",
     "actors.links.nats.access": "BrokerAccess Endpoint",
     "actors.links.nats.invitation": "Invitation",
@@ -52,6 +52,8 @@ _NAMES_BY_MODULE = {
     "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
     "desktopnode.landing.results": "LandPreview Landed Unlanded",
     "desktopnode.node": "DesktopNode",
+    "desktopnode.preferences.agents": "NamedAgent",
+    "desktopnode.preferences.reading": "UserSettings",
     "desktopnode.processes.api": "Process",
     "desktopnode.processes.attaching": "TerminalOutput",
     "desktopnode.processes.streams": "ProcessInput",

@@ -1,6 +1,7 @@
 # What type checkers see of the names that __init__.py loads lazily.
 # The rest is generated from the code by `./dev generate`.
 from stead._reporting import report as report
+from stead._reporting import report_said as report_said
 from stead.actors.keys import Key as Key
 from stead.actors.keys import KeyType as KeyType
 from stead.actors.keys import Rank as Rank
@@ -66,6 +67,8 @@ from stead.desktopnode.landing.results import Landed as Landed
 from stead.desktopnode.landing.results import LandPreview as LandPreview
 from stead.desktopnode.landing.results import Unlanded as Unlanded
 from stead.desktopnode.node import DesktopNode as DesktopNode
+from stead.desktopnode.preferences.agents import NamedAgent as NamedAgent
+from stead.desktopnode.preferences.reading import UserSettings as UserSettings
 from stead.desktopnode.processes.api import Process as Process
 from stead.desktopnode.processes.attaching import TerminalOutput as TerminalOutput
 from stead.desktopnode.processes.streams import ProcessInput as ProcessInput

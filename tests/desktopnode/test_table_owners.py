@@ -19,6 +19,7 @@ OWNERS = {
     "catalog/subtasks.py": {"subtasks", "agent_requests"},
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
+    "conversations/carriers.py": {"carriers"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},
     "automations/table.py": {"automations"},

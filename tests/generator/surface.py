@@ -18,6 +18,7 @@ from stead.messages import errors
 # What an app starts from. Every type that these and the namespaces reach is exported too, and so is every error.
 ROOTS = [
     "stead._reporting.report",
+    "stead._reporting.report_said",
     "stead.actors.keys.KeyType",
     "stead.actors.links.nats.loading.load_access",
     "stead.actors.links.nats.joining.join",

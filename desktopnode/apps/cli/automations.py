@@ -10,7 +10,15 @@ from zoneinfo import ZoneInfo
 import typer
 
 from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError, Workspace
-from stead.desktopnode.apps.cli.common import Cached, HostOption, ProjectOption, mention_absent_hosts, refresh
+from stead.desktopnode.apps.cli.common import (
+    AgentOption,
+    Cached,
+    HostOption,
+    ProjectOption,
+    Prompt,
+    mention_absent_hosts,
+    refresh,
+)
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
@@ -38,7 +46,9 @@ def add(
     desk: DesktopNode,
     name: Annotated[str, typer.Argument(metavar="NAME")],
     schedule: Annotated[str, typer.Argument(metavar="SCHEDULE", help=_SCHEDULE_HELP)],
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What to run.")],
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
+    agent: AgentOption = None,
+    prompt: Prompt = None,
     project: ProjectOption = None,
     host: HostOption = None,
     time_zone: TimeZone = None,
@@ -46,11 +56,15 @@ def add(
     paused: Annotated[bool, typer.Option("--paused", help="Run it only when asked, until it is resumed.")] = False,
 ) -> None:
     """Add an automation. Its project is by default the one around the current folder."""
+    if not command and agent is None and prompt is None:
+        raise typer.BadParameter("Give -- COMMAND, or --agent and --prompt.")
     automation = desk.automations.create(
         _project(desk, project).id,
         name,
         schedule,
-        command,
+        command or (),
+        agent=agent,
+        prompt=prompt,
         host=host,
         time_zone=time_zone,
         base=base,
@@ -84,6 +98,8 @@ def edit(
     desk: DesktopNode,
     name: Which,
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="What to run.")] = None,
+    agent: AgentOption = None,
+    prompt: Prompt = None,
     new_name: Annotated[str | None, typer.Option("--name", metavar="NAME")] = None,
     schedule: Annotated[str | None, typer.Option("--schedule", metavar="SCHEDULE", help=_SCHEDULE_HELP)] = None,
     host: HostOption = None,
@@ -92,6 +108,7 @@ def edit(
 ) -> None:
     """Change what is given, and keep the rest."""
     changes = {"name": new_name, "schedule": schedule, "host": host, "time_zone": time_zone, "base": base}
+    changes |= {"agent": agent, "prompt": prompt}
     _print_one(desk.automations.edit(desk.automations.find(name).id, command=command or None, **changes))
 
 
@@ -159,7 +176,7 @@ def rm(desk: DesktopNode, name: Which) -> None:
     """Delete an automation and its history. The tasks that it made stay."""
     automation = desk.automations.find(name)
     desk.automations.delete(automation.id)
-    options = {name: getattr(automation, name) for name in ("project", "host", "time_zone", "base")}
+    options = {name: getattr(automation, name) for name in ("project", "host", "time_zone", "base", "agent", "prompt")}
     again = pasteable("stead automation add", automation.name, automation.schedule, then=automation.command, **options)
     output.say(f"Deleted the automation {automation.name}. To add it again: {again}")
     output.result({"id": automation.id})
@@ -191,7 +208,8 @@ def _catch_up(desk: DesktopNode, automations: Iterable[Automation]) -> None:
 
 
 def _print_one(automation: Automation) -> None:
-    more = [("command", shlex.join(automation.command)), ("base", automation.base), ("id", automation.id)]
+    more = [("command", shlex.join(automation.command)), ("agent", automation.agent), ("prompt", automation.prompt)]
+    more += [("base", automation.base), ("id", automation.id)]
     output.result(
         automation, lambda: output.print_fields([*zip(("name", *_LABELS), _row(automation), strict=True), *more])
     )

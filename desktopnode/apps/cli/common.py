@@ -16,6 +16,10 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Cached = Annotated[bool, typer.Option("--cached", help="Show what is already known, without asking any host.")]
 HostOption = Annotated[str | None, typer.Option("--host", metavar="HOST", help="The host.")]
 ProjectOption = Annotated[str | None, typer.Option("--project", "-p", metavar="PROJECT", help="The project.")]
+AgentOption = Annotated[
+    str | None, typer.Option("--agent", metavar="AGENT", help="A named agent: claude, codex or yours.")
+]
+Prompt = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="The first thing to tell the agent.")]
 NAME_HELP = "A task, branch, path or id. Narrow it as host:project/name."
 Name = Annotated[str, typer.Argument(metavar="NAME", help=NAME_HELP)]
 

@@ -1,4 +1,4 @@
-"""`stead conversation`. Only `start` and `resume` need a host."""
+"""`stead conversation`. Only `start` and `resume` need a host; the others ask those that they can reach."""
 
 import shlex
 import sys
@@ -58,7 +58,8 @@ def new(
 @commands.command()
 def ls(desk: DesktopNode, task: TaskOption = None) -> None:
     """List conversations, the latest first."""
-    conversations = desk.conversations.list(desk.tasks.find(task).id if task else None)
+    _collect(desk, task_id := desk.tasks.find(task).id if task else None)
+    conversations = desk.conversations.list(task_id)
     output.result(conversations, lambda: _print(conversations))
     if not conversations:
         output.say("No conversations. Add one with: stead conversation new TASK TITLE -- COMMAND")
@@ -73,7 +74,7 @@ def show(
     limit: Limit = 50,
 ) -> None:
     """Show a page of messages, by default the last."""
-    conversation = desk.conversations.find(name)
+    conversation = _find_current(desk, name)
     messages = desk.conversations.messages(conversation.id, after=after, before=before, limit=limit)
     if output.wants_json():
         output.print_json({"conversation": conversation, "messages": messages})
@@ -93,7 +94,7 @@ def append(
     role: Annotated[str, typer.Option(help="Who said it.")] = "user",
 ) -> None:
     """Add a message."""
-    conversation = desk.conversations.find(name)
+    conversation = _find_current(desk, name)
     message = desk.conversations.append(conversation.id, role, read_text() if text is None else text)
     output.result(message, lambda: output.say(f"Added message {message.number}."))
 
@@ -115,7 +116,7 @@ def export(
 ) -> None:
     """Print every message."""
     on_terminal = sys.stdout.isatty()
-    for piece in desk.conversations.export(desk.conversations.find(name).id, Format.JSONL if as_json else format):
+    for piece in desk.conversations.export(_find_current(desk, name).id, Format.JSONL if as_json else format):
         sys.stdout.buffer.write((output.printable(piece, keep_lines=True) if on_terminal else piece).encode())
 
 
@@ -128,10 +129,11 @@ def search(
     limit: Limit = 50,
 ) -> None:
     """Find the messages that hold every word."""
+    _collect(desk, task_id := desk.tasks.find(task).id if task else None)
     hits = desk.conversations.search(
         " ".join(words),
         conversation_id=desk.conversations.find(within).id if within else None,
-        task_id=desk.tasks.find(task).id if task else None,
+        task_id=task_id,
         limit=limit,
     )
     if output.wants_json():
@@ -176,7 +178,7 @@ def resume(desk: DesktopNode, name: Which, detach: Detach = False, no_setup: NoS
 @commands.command()
 def rm(desk: DesktopNode, name: Which, yes: Yes = False) -> None:
     """Delete a conversation for good, and stop its processes."""
-    conversation = desk.conversations.find(name)
+    conversation = _find_current(desk, name)
     processes = [process for each in conversation.process_ids if (process := desk.processes.get(each))]
     if conversation.message_count or processes:
         messages, logs = (
@@ -192,6 +194,20 @@ def rm(desk: DesktopNode, name: Which, yes: Yes = False) -> None:
         output.say(f"Its processes are removed when host {pending[0].host} can do so. See: stead sync")
     deleting.finish((), errors)
     output.result({"id": conversation.id, "pending": pending})
+
+
+def _collect(desk: DesktopNode, task_id: str | None) -> None:
+    with output.progress("Asking the hosts"):
+        away = desk.conversations.collect(task_id)
+    for host in away:
+        output.say(f"Host {host} is away. What its agents have said lately comes when it is back.")
+
+
+def _find_current(desk: DesktopNode, name: str) -> Conversation:
+    conversation = desk.conversations.find(name)
+    if conversation.process_ids:
+        _collect(desk, conversation.task_id)
+    return desk.conversations.require(conversation.id)
 
 
 def _carry(desk: DesktopNode, name: str, *, resume: bool, detach: bool, no_setup: bool) -> int:

@@ -45,6 +45,11 @@ def main() -> None:
 
 def _report_quickly(words: list[str]) -> bool:
     """An agent waits for its hooks. Options and failures are left to the full command, which explains them."""
+    if words == ["hook"]:
+        from stead._hooks import run_hook
+
+        run_hook()
+        return True
     if words and not any(word.startswith("-") for word in words):
         with suppress(Exception):
             stead.report(words[0], " ".join(words[1:]))

@@ -14,13 +14,11 @@ _MAX_LINE_CHARS = 13 * MAX_MESSAGE_CHARS  # JSON may spell one character with tw
 _HINT = "stead conversation import --help"
 
 
-def read_text() -> str:
+def read_text(hint: str = "stead conversation append --help") -> str:
     with _standard_input() as stream:
         text = stream.read(MAX_MESSAGE_CHARS + 2).removesuffix("\n")
     if not text:
-        raise InvalidInput(
-            "There is no text: give it as an argument or on standard input.", hint="stead conversation append --help"
-        )
+        raise InvalidInput("There is no text: give it as an argument or on standard input.", hint=hint)
     return text
 
 

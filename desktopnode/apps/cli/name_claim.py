@@ -79,7 +79,7 @@ class NameClaim:
         return all(
             never_started(each)
             for each in self._desk.processes.list(task.workspace_id)
-            if list(each.command) == command
+            if each.agent_of == task.id or list(each.command) == command
         )
 
     def _task(self) -> Task | None:

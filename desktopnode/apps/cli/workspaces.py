@@ -25,10 +25,12 @@ from stead import (
 )
 from stead.desktopnode.apps.cli import listing
 from stead.desktopnode.apps.cli.common import (
+    AgentOption,
     Cached,
     HostOption,
     Name,
     ProjectOption,
+    Prompt,
     find_workspace,
     mention_absent_hosts,
     mention_trash_size,
@@ -48,7 +50,7 @@ _MAX_EXPLAINED = 5
 
 @app.command(
     'stead new "fix login"',
-    "stead new docs --detach -- claude",
+    'stead new docs --detach --agent claude --prompt "Document the API"',
     "stead new review --branch pr-branch",
     "stead new second-try --from first-try@10m",
     "stead new tests --host buildbox -- make test",
@@ -60,6 +62,8 @@ def new(
         list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Its agent, run there.")
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave the agent running, and return.")] = False,
+    agent: AgentOption = None,
+    prompt: Prompt = None,
     repo: RepoOption = None,
     project: ProjectOption = None,
     host: HostOption = None,
@@ -76,8 +80,9 @@ def new(
     """Make a task and its worktree, and print the path."""
     if sum(map(bool, (repo, project, on))) > 1:
         raise typer.BadParameter("Give only one of --repo, --project and --on.")
-    if detach and not command:
-        raise typer.BadParameter("--detach needs something to leave running: -- COMMAND")
+    if command and agent is not None:
+        raise typer.BadParameter("Give --agent or -- COMMAND, and not both.")
+    has_agent = bool(command or detach) or agent is not None or prompt is not None
     if original is not None and (base or in_place or on or repo):
         raise typer.BadParameter("--from cannot go with --base, --repo, --in-place or --on.")
     if command and not _follows_dashes(command):
@@ -85,10 +90,15 @@ def new(
     from stead.desktopnode.apps.cli.name_claim import NameClaim
 
     with open_desk() as desk, ExitStack() as held:
+        if has_agent and not command and agent is None and desk.settings.user().default_agent is None:
+            needy = "--detach needs something to leave running" if prompt is None else "--prompt needs an agent"
+            raise typer.BadParameter(f"{needy}: --agent AGENT, -- COMMAND, or default_agent in your settings.")
+        if has_agent:
+            agent = desk.agents.check(command or (), agent=agent, prompt=prompt)
         with output.progress(f"Creating {name}") as on_stage:
             copied, checkpoint = (None, None) if original is None else _original(desk, original)
             owner, shared = _destination(desk, repo, project, host, on or (copied.id if copied else None))
-            request = [command, host, branch, base, in_place, on or original] if command else None
+            request = [command or agent, prompt, host, branch, base, in_place, on or original] if has_agent else None
             claim = held.enter_context(NameClaim(desk, owner, name, request))
             task = claim.task_for(
                 command,
@@ -115,10 +125,19 @@ def new(
             for note in _news_among_start_notes(desk, task, workspace):
                 output.say(note)
         _mention_setup(workspace)
-        if command:
+        if has_agent:
             from stead.desktopnode.apps.cli.processes.running import run_command
 
-            run = partial(run_command, desk, workspace, command, skip_setup=no_setup, agent_of=task.id)
+            run = partial(
+                run_command,
+                desk,
+                workspace,
+                command or [],
+                skip_setup=no_setup,
+                agent_of=task.id,
+                agent=agent,
+                prompt=prompt,
+            )
             try:
                 if not detach:
                     output.say(workspace.path)

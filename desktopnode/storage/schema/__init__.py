@@ -1,6 +1,6 @@
 """The desktop file's format. Once a version is released its migration never changes; add another."""
 
-from stead.desktopnode.storage.schema import alerts, automations, conversations, core, erasure, seen, subtasks
+from stead.desktopnode.storage.schema import agents, alerts, automations, conversations, core, erasure, seen, subtasks
 
 APPLICATION_ID = 0x53746444
 MIGRATIONS = (
@@ -9,4 +9,5 @@ MIGRATIONS = (
     seen.VERSION_3,
     alerts.VERSION_4,
     subtasks.VERSION_5,
+    agents.VERSION_6,
 )

@@ -215,7 +215,7 @@ def test_it_starts_and_resumes_in_its_workspace(site, repo):
     processes = [desk.processes.wait(desk.conversations.start(talk.id, resume=each).id) for each in (False, True)]
     assert [desk.processes.read(process.id).data.decode().split() for process in processes] == [
         ["new", talk.id, talk.id, task.workspace_id],
-        ["on", "{id}!", talk.id, task.workspace_id],
+        ["on", f"{talk.id}!", talk.id, task.workspace_id],
     ]
     assert desk.conversations.get(talk.id).process_ids == tuple(process.id for process in processes)
 

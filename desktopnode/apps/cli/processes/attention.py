@@ -8,8 +8,10 @@ import typer
 
 import stead
 from stead import AttentionState, DesktopNode, Process
+from stead._hooks import run_hook
 from stead.desktopnode.apps.cli.common import NAME_HELP, find_workspace, refresh
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.message_input import read_text
 from stead.desktopnode.apps.cli.processes.names import find_target, task_named
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
@@ -21,6 +23,8 @@ class Reported(StrEnum):
     WORKING = "working"
     WAITING = "waiting"
     FINISHED = "finished"
+    SAID = "said"
+    HOOK = "hook"
 
 
 @app.command("stead seen fix-login", "stead seen docs tests/dev")
@@ -43,13 +47,32 @@ def seen(
             output.say(f"{each.name} is waiting, which only input ends: {pasteable('stead attach', each.name)}")
 
 
-@app.command('stead report waiting "Which database?"', "stead report finished")
+@app.command(
+    'stead report waiting "Which database?"', "stead report finished", "stead report said --role assistant < answer.txt"
+)
 def report(
-    state: Annotated[Reported, typer.Argument(metavar="STATE", help="working, waiting or finished.")],
+    state: Annotated[
+        Reported, typer.Argument(metavar="STATE", help="working, waiting or finished; said, for a message; or hook.")
+    ],
     text: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="What to show with it.")] = None,
+    role: Annotated[
+        str | None, typer.Option("--role", metavar="ROLE", help="Who said it, such as user or assistant.")
+    ] = None,
+    session: Annotated[str, typer.Option(metavar="ID", help="With said: the agent's own id, for resuming.")] = "",
 ) -> None:
-    """From inside a process, say whether it needs a person."""
-    stead.report(state.value, " ".join(text or ()))
+    """From inside a process, say whether it needs a person, or what was said.
+
+    `said` reads a message from standard input, and `hook` what Claude Code or Codex gives a hook.
+    """
+    if (state is Reported.SAID) != (role is not None) or (session and role is None):
+        raise typer.BadParameter("said needs --role, and only said takes --role and --session.")
+    if role is not None:
+        stead.report_said(role, " ".join(text) if text else read_text("stead report --help"), session=session)
+    elif state is Reported.HOOK:
+        run_hook()
+        return
+    else:
+        stead.report(state.value, " ".join(text or ()))
     output.result({"state": state.value})
 
 

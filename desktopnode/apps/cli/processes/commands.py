@@ -11,9 +11,11 @@ import typer
 
 from stead import DesktopNode, Output, Process, ProcessStatus, SteadError
 from stead.desktopnode.apps.cli.common import (
+    AgentOption,
     Cached,
     HostOption,
     Name,
+    Prompt,
     find_workspace,
     mention_absent_hosts,
     open_desk,
@@ -56,12 +58,16 @@ def run(
     ] = None,
     called: Annotated[str | None, typer.Option("--name", metavar="TEXT", help="What to call the process.")] = None,
     as_agent: Annotated[bool, typer.Option("--as-agent", help="Make it the task's agent.")] = False,
+    agent: AgentOption = None,
+    prompt: Prompt = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the task's last agent.")] = False,
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Go ahead without the setup script.")] = False,
     no_terminal: Annotated[bool, typer.Option("--no-terminal", "-T", help="Give it pipes, not a terminal.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", "-n", help="Do not pass standard input on.")] = False,
 ) -> None:
     """Run a command in a workspace, and exit with its code."""
-    if not command and script is None:
+    as_agent = as_agent or resume or agent is not None or prompt is not None
+    if not (command or as_agent) and script is None:
         raise typer.BadParameter("Give -- COMMAND or --script NAME.")
     variables = dict(map(_variable, env or []))
     with open_desk() as desk:
@@ -74,6 +80,9 @@ def run(
             name=called,
             env=variables,
             agent_of=(task_named(desk, name, workspace) or desk.tasks.find(name)).id if as_agent else None,
+            agent=agent,
+            prompt=prompt,
+            resume=resume,
             detach=detach,
             no_terminal=no_terminal,
             no_input=no_input,

@@ -33,6 +33,9 @@ def run_command(
     name: str | None = None,
     env: dict[str, str] | None = None,
     agent_of: str | None = None,
+    agent: str | None = None,
+    prompt: str | None = None,
+    resume: bool = False,
     detach: bool = False,
     prints_process: bool = True,
     no_terminal: bool = False,
@@ -50,18 +53,16 @@ def run_command(
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
     described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
-    subfolder = "" if starter or script else subfolder_here(desk, workspace)  # a script is written for the root
+    if starter is None:
+        # A script is written for the root, and a named agent finds its sessions by the folder that it starts in.
+        subfolder = "" if script or not command else subfolder_here(desk, workspace)
+        if agent_of:
+            starter = partial(desk.agents.start, agent_of, command, agent=agent, prompt=prompt, resume=resume)
+        else:
+            starter = partial(desk.processes.start, workspace.id, command)
+        starter = partial(starter, script=script, name=name, subfolder=subfolder)
     start = partial(
-        starter
-        or partial(
-            desk.processes.start,
-            workspace.id,
-            command,
-            script=script,
-            name=name,
-            subfolder=subfolder,
-            agent_of=agent_of,
-        ),
+        starter,
         env=described | (env or {}),
         terminal=terminal_size() if wants_terminal else None,
         open_input=takes_input,

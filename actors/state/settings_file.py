@@ -17,7 +17,9 @@ _MAX_FILE_BYTES = 100_000
 
 
 class Mistake(Exception):
-    def __init__(self, key: str, cause: str) -> None:
+    def __init__(self, key: str, cause: str, *, below: str | None = None) -> None:
+        """`below` names the table, for a key that several tables may have."""
+        self.below = below
         self.key = key
         self.cause = cause
 
@@ -37,7 +39,7 @@ def parse_settings(content: bytes, path: Path, interpret: Callable[[dict[str, An
     except (ValueError, RecursionError) as error:
         raise _bad(path, f"it is not valid TOML: {error}") from None
     except Mistake as mistake:
-        raise _bad(path, mistake.cause, _line_of(mistake.key, text)) from None
+        raise _bad(path, mistake.cause, _line_of(mistake.key, text, mistake.below)) from None
 
 
 def _read(path: Path) -> bytes | None:
@@ -58,9 +60,9 @@ def _check_size(path: Path, size: int) -> None:
         raise _bad(path, f"it has {size:,} bytes, and the limit is {_MAX_FILE_BYTES:,}")
 
 
-def _line_of(key: str, text: str) -> int | None:
-    assignment = re.compile(rf"""[\s\[]*(\w+\s*\.\s*)?["']?{re.escape(key)}["']?\s*[=.\]]""")
-    numbered = list(enumerate(text.split("\n"), 1))
+def _line_of(key: str, text: str, below: str | None = None) -> int | None:
+    assignment = re.compile(rf"""[\s\[]*(\w+\s*\.\s*)*["']?{re.escape(key)}["']?\s*[=.\]]""")
+    numbered = list(enumerate(text.split("\n"), 1))[((below and _line_of(below, text)) or 1) - 1 :]
     found = [number for number, line in numbered if assignment.match(line)]
     return next(iter(found or (number for number, line in numbered if key in line)), None)
 

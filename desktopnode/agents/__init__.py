@@ -1,0 +1,1 @@
+"""A task's agent, which is started with its conversation."""

@@ -1,0 +1,1 @@
+"""The user's own defaults, and the agents that Stead knows by name."""
