@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from stead._locking import discard_lock, try_lock
-from stead.desktopnode.attention.agents import Agents
+from stead.desktopnode.agents.api import Agents
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.tasks import Task
