@@ -53,6 +53,8 @@ if TYPE_CHECKING:
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Process, Processes
     from stead.desktopnode.processes.terminals import Terminals
+    from stead.desktopnode.pulling.api import Pulling
+    from stead.desktopnode.pulling.crossing import Crossings
     from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
@@ -245,13 +247,25 @@ class DesktopNode:
     def updating(self) -> Updating:
         from stead.desktopnode.updating.api import Updating
 
-        return Updating(self._foundation)
+        return Updating(self._foundation, self._crossings)
 
     @cached_property
     def pushing(self) -> Pushing:
         from stead.desktopnode.pushing.api import Pushing
 
-        return Pushing(self._foundation)
+        return Pushing(self._foundation, self._crossings)
+
+    @cached_property
+    def pulling(self) -> Pulling:
+        from stead.desktopnode.pulling.api import Pulling
+
+        return Pulling(self._foundation, self._crossings)
+
+    @cached_property
+    def _crossings(self) -> Crossings:
+        from stead.desktopnode.pulling.crossing import Crossings
+
+        return Crossings(self._foundation)
 
     @cached_property
     def landing(self) -> Landings:
@@ -260,7 +274,13 @@ class DesktopNode:
 
         subjects = Subjects(self._foundation, self.workspaces, lambda: self.trash)
         return Landings(
-            self._foundation, subjects, self.tasks, self.deletions, lambda: self.processes, lambda: self.trash
+            self._foundation,
+            subjects,
+            self._crossings,
+            self.tasks,
+            self.deletions,
+            lambda: self.processes,
+            lambda: self.trash,
         )
 
     @cached_property

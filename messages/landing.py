@@ -9,6 +9,7 @@ import msgspec
 
 from stead.messages.activation import Script
 from stead.messages.kinds import Query, Verb
+from stead.messages.updating import TaskBranch
 
 MAX_LISTED_FILES = 500
 
@@ -50,10 +51,33 @@ class LandingPlan(msgspec.Struct, frozen=True):
     uncommitted_count: int
 
 
+class Target(msgspec.Struct, frozen=True):
+    branch: str
+    tip: str
+    onto: str  # the tip, or a later commit of its upstream that the task builds on
+    notes: list[str] = []
+
+
+class Rules(msgspec.Struct, frozen=True):
+    check: str | None = None
+    strategy: LandStrategy | None = None
+
+
+class Aim(msgspec.Struct, frozen=True):
+    """What a repository asks of a task on another host that is to land in it."""
+
+    target: Target
+    rules: Rules
+    landed: LandingRecord | None  # that task's last landing there
+    identity: dict[str, str]  # git's variables, for a host that has none
+    signs: bool  # its user signs commits
+
+
 class LandingSpec(msgspec.Struct, frozen=True):
     owner_id: str
     into: str | None = None
     strategy: LandStrategy | None = None  # by default the repository's
+    aim: Aim | None = None  # if the target is on another host
 
 
 class PlanLanding(Query[LandingPlan], frozen=True):
@@ -93,9 +117,18 @@ class StartCheck(Verb[str | None], frozen=True):
     head: str
 
 
+class Ready(msgspec.Struct, frozen=True):
+    """A task's host has found nothing against this landing, whose target is on another."""
+
+    landing: LandingRecord
+    tree: str
+    check: str | None  # the text that passed for that tree
+
+
 class MoveResult(msgspec.Struct, frozen=True):
     landed: LandingRecord | None = None
-    task_changed: bool = False  # since it was prepared. With neither this nor a landing, the target has moved
+    task_changed: bool = False  # since it was prepared. With none of these three, the target has moved
+    ready: Ready | None = None
 
 
 class MoveTarget(Verb[MoveResult], frozen=True):
@@ -105,6 +138,51 @@ class MoveTarget(Verb[MoveResult], frozen=True):
     id: str
     head: str
     task_statuses: dict[str, str] = {}
+
+
+class TakeAim(Query[Aim], frozen=True):
+    """For the target's host, which has the task's commits already."""
+
+    verb = "landing.aim"
+    repository_id: str
+    spec: LandingSpec
+    task: TaskBranch
+
+
+class SignCommits(Verb[str], frozen=True):
+    """For the target's host. Returns the head of signed copies of the commits after `onto`, and changes no ref."""
+
+    verb = "landing.sign"
+    repository_id: str
+    onto: str
+    head: str
+
+
+class AdoptSigned(Verb[None], frozen=True):
+    """Puts a prepared task on those copies, unless it has left `head`."""
+
+    verb = "landing.adopt-signed"
+    id: str
+    head: str
+    signed: str
+
+
+class AcceptLanding(Verb[MoveResult], frozen=True):
+    """For the target's host. Refuses a head that does not build on the target, or whose tree is not the checked one."""
+
+    verb = "landing.accept"
+    repository_id: str
+    aim: Aim
+    ready: Ready
+
+
+class NoteLanded(Verb[bool], frozen=True):
+    """Tells the task's host where the target is now. Returns whether the task has changed since."""
+
+    verb = "landing.note"
+    id: str
+    target: str
+    head: str
 
 
 class FindLanding(Query[LandingRecord | None], frozen=True):
@@ -123,4 +201,12 @@ class FinishUnlanding(Verb[list[str]], frozen=True):
 
     verb = "landing.finish-unlanding"
     id: str
+    owner_id: str
+    landing: LandingRecord | None = None  # one that another host remembers, and must forget afterwards
+
+
+class ForgetLanding(Verb[None], frozen=True):
+    """Only one that was taken back."""
+
+    verb = "landing.forget"
     owner_id: str

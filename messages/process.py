@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages import activation, forwarding, landing, said
+from stead.messages import activation, forwarding, landing, pulling, said
 from stead.messages.attention import AttentionRecord
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
@@ -184,6 +184,12 @@ class RemoveProcess(Deletion, frozen=True):
 
 
 _VERBS = verbs_in(
-    __name__, forwarding.__name__, activation.__name__, landing.__name__, said.__name__, TerminalSize.__module__
+    __name__,
+    forwarding.__name__,
+    activation.__name__,
+    landing.__name__,
+    pulling.__name__,
+    said.__name__,
+    TerminalSize.__module__,
 )
 PROCESS = Kind("process", ProcessRecord, _VERBS, PROCESS_STATUSES)

@@ -3,6 +3,7 @@
 import msgspec
 
 from stead.messages.kinds import Verb
+from stead.messages.updating import TaskBranch
 
 
 class PullRequest(msgspec.Struct, frozen=True):
@@ -24,4 +25,15 @@ class Pushed(msgspec.Struct, frozen=True):
 class Push(Verb[Pushed], frozen=True):
     verb = "workspace.push"
     id: str
+    pull_request: bool = False
+    owner_id: str | None = None  # its task's, under which its pushes are remembered
+
+
+class PushFetched(Verb[Pushed], frozen=True):
+    """Pushes a task on another host, whose commits are in this repository already. It makes no branch here."""
+
+    verb = "workspace.push-fetched"
+    repository_id: str
+    owner_id: str
+    task: TaskBranch
     pull_request: bool = False

@@ -5,7 +5,7 @@ They are no mutations: an update that is refused says so to its caller, and leav
 
 import msgspec
 
-from stead.messages.kinds import Verb
+from stead.messages.kinds import Query, Verb
 
 
 class Updated(msgspec.Struct, frozen=True):
@@ -20,12 +20,49 @@ class Updated(msgspec.Struct, frozen=True):
     notes: list[str] = []
 
 
+class TaskBranch(msgspec.Struct, frozen=True):
+    """A task as its host tells of it, to a repository that may be on another."""
+
+    id: str
+    path: str
+    branch: str | None
+    head: str
+    base: str | None  # as on its record
+    has_base: bool = False  # its own repository has that ref
+    own_branch: str | None = None
+    uncommitted_files: int = 0
+    summary: str | None = None  # of its own commits' messages, if it has any and that was asked for
+
+
+class DescribeBranch(Query[TaskBranch], frozen=True):
+    """Refuses while its commits are not what they seem, as in the middle of a rebase."""
+
+    verb = "workspace.describe-branch"
+    id: str
+    with_summary: bool = False
+
+
+class SentBase(msgspec.Struct, frozen=True):
+    """A task's base as a repository on another host has it."""
+
+    tips: dict[str, str]  # by full name: the base, and then its upstream or the branch that follows it
+    stands_in: bool  # that repository lacks the base, so these are of its default branch
+    identity: dict[str, str]  # git's variables, for a host that has none
+
+
+class ReadBase(Query[SentBase | None], frozen=True):
+    verb = "workspace.read-base"
+    repository_id: str
+    base: str | None
+
+
 class FetchBases(Verb[list[str]], frozen=True):
     """Fetches the bases of these worktrees of one repository, each once. Returns a note on each that failed."""
 
     verb = "workspace.fetch-bases"
     repository_id: str
     workspace_ids: list[str]
+    bases: list[str | None] = []  # of tasks on other hosts
 
 
 class Update(Verb[Updated], frozen=True):
@@ -34,3 +71,4 @@ class Update(Verb[Updated], frozen=True):
     name: str  # what the user calls it, for hints
     merge: bool = False
     resolve: bool = False
+    sent: SentBase | None = None  # its commits are here already

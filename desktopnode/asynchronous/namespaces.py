@@ -21,6 +21,7 @@ from stead.desktopnode.processes.api import Processes
 from stead.desktopnode.processes.streams import ProcessInput
 from stead.desktopnode.processes.terminals import Terminals
 from stead.desktopnode.projects.api import Projects
+from stead.desktopnode.pulling.api import Pulling
 from stead.desktopnode.pushing.api import Pushing
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.review.api import Review
@@ -180,6 +181,10 @@ class AsyncProjects(Facade[Projects]):
     delete = awaitable(Projects.delete)
 
 
+class AsyncPulling(Facade[Pulling]):
+    pull = awaitable(Pulling.pull)
+
+
 class AsyncPushing(Facade[Pushing]):
     push = awaitable(Pushing.push)
 
@@ -283,6 +288,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.landing = AsyncLandings(blocking.landing, workers)
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
+        self.pulling = AsyncPulling(blocking.pulling, workers)
         self.pushing = AsyncPushing(blocking.pushing, workers)
         self.resources = AsyncResources(blocking.resources, workers)
         self.review = AsyncReview(blocking.review, workers)

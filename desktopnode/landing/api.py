@@ -16,19 +16,21 @@ from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.risks import risks
 from stead.desktopnode.landing.results import Landed, LandPreview, Unlanded
-from stead.desktopnode.landing.subjects import PastLanding, Subjects, owner_ids
+from stead.desktopnode.landing.sides import OtherTarget, OwnTarget
+from stead.desktopnode.landing.subjects import PastLanding, Subjects
+from stead.desktopnode.pulling.crossing import Crossings, owner_ids
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.activation import LAND_CHECK
 from stead.messages.errors import Busy, CheckFailed, DeletePending, InvalidInput, NotFound, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.landing import (
     FinishUnlanding,
+    ForgetLanding,
     LandingRecord,
     LandingSpec,
     LandStrategy,
     MoveTarget,
     MoveTargetBack,
-    PlanLanding,
     PrepareLanding,
     StartCheck,
 )
@@ -52,6 +54,7 @@ class Landings(Feature):
         self,
         foundation: Foundation,
         subjects: Subjects,
+        crossings: Crossings,
         tasks: Tasks,
         deletions: Deletions,
         processes: Callable[[], Processes],
@@ -59,26 +62,39 @@ class Landings(Feature):
     ) -> None:
         super().__init__(foundation)
         self._subjects = subjects
+        self._crossings = crossings
         self._tasks = tasks
         self._deletions = deletions
         self._processes = processes
         self._trash = trash
 
     def preview(
-        self, name: str, *, strategy: LandStrategy | str | None = None, into: str | None = None, keep: bool = False
+        self,
+        name: str,
+        *,
+        strategy: LandStrategy | str | None = None,
+        into: str | None = None,
+        on: str | None = None,
+        keep: bool = False,
     ) -> LandPreview:
         """Returns what a person should hear of before `land`, and changes nothing."""
         subject = self._subjects.to_land(name)
         if isinstance(subject, PastLanding):
             record = subject.record
             return LandPreview(
-                name=record.name, workspace_id=record.workspace_id, target=record.target, strategy=record.strategy
+                name=record.name,
+                workspace_id=record.workspace_id,
+                on=subject.on,
+                target=record.target,
+                strategy=record.strategy,
             )
-        plan = self._hosts.call(subject.host, PlanLanding(subject.id, _spec(subject, strategy, into)))
+        side = self._side(subject, on, into, _ignore)
+        plan = side.plan(_spec(subject, strategy, into))
         found = () if keep else self._risks(subject)
         return LandPreview(
             name=subject.name,
             workspace_id=subject.id,
+            on=side.host,
             target=plan.target,
             strategy=plan.strategy,
             check=plan.check,
@@ -96,6 +112,7 @@ class Landings(Feature):
         message: str | None = None,
         commit: bool = False,
         into: str | None = None,
+        on: str | None = None,
         keep: bool = False,
         agreed: LandPreview | None = None,
         on_stage: Callable[[str], None] | None = None,
@@ -105,11 +122,12 @@ class Landings(Feature):
 
         If it is cut short, call it again. `on_output` gets the check's output. With `agreed`, the files of that preview
         are committed, and a process that has started since keeps the task. `desk.resources.wait_deleted` follows the
-        delete.
+        delete. The target is in the project's repository on the host `on`: by default this machine's if there is one,
+        and else the task's own.
         """
         subject = self._subjects.to_land(name)
         if isinstance(subject, PastLanding):
-            return _landed(subject.host, subject.record, deleted=True, already_landed=True)
+            return _landed(subject.host, subject.on, subject.record, deleted=True, already_landed=True)
         if subject.delete_pending:
             raise DeletePending(f"{subject.name} is being deleted.", hint=pasteable("stead restore", subject.name))
         if message is not None and (not message.strip() or "\0" in message):
@@ -117,8 +135,10 @@ class Landings(Feature):
         files = [*agreed.uncommitted] if agreed else []
         commit = commit or (agreed is not None and agreed.uncommitted_count > len(files))
         prepare = PrepareLanding(subject.id, _spec(subject, strategy, into), subject.name, message, commit, files)
-        record, has_more, already_landed = self._move_target(subject, prepare, on_stage or (lambda _: None), on_output)
-        landed = partial(_landed, subject.host, record, already_landed=already_landed)
+        on_stage = on_stage or _ignore
+        side = self._side(subject, on, into, on_stage)
+        record, has_more, already_landed = self._move_target(subject, side, prepare, on_stage, on_output)
+        landed = partial(_landed, subject.host, side.host, record, already_landed=already_landed)
         self._catalog.seen.mark_workspace(subject.host, subject.id)
         if has_more:
             return landed("The task stays, because it has changed since it landed.", deleted=False)
@@ -139,8 +159,8 @@ class Landings(Feature):
 
         If it is cut short, call it again.
         """
-        host, record, workspace = self._subjects.to_unland(name)
-        self._hosts.call(host, MoveTargetBack(record.owner_id), on_stage=on_stage)
+        _, on, record, workspace = self._subjects.to_unland(name)
+        self._hosts.call(on, MoveTargetBack(record.owner_id), on_stage=on_stage)
         notes: tuple[str, ...] = ()
         if workspace is None:
             restored = self._trash().restore(record.owner_id, on_stage=on_stage)
@@ -151,26 +171,38 @@ class Landings(Feature):
             for task_id, status in record.task_statuses.items():
                 if (task := self._tasks.get(task_id)) and task.status is TaskStatus.DONE:
                     self._set_status(task_id, TaskStatus(status))
-        notes += tuple(self._hosts.call(host, FinishUnlanding(workspace.id, record.owner_id), on_stage=on_stage))
+        elsewhere = None if on == workspace.host else replace(record, is_undone=True)
+        finish = FinishUnlanding(workspace.id, record.owner_id, elsewhere)
+        notes += tuple(self._hosts.call(workspace.host, finish, on_stage=on_stage))
+        if elsewhere:
+            self._hosts.call(on, ForgetLanding(record.owner_id))
         workspace = self._current(workspace)
         return Unlanded(name=workspace.name, target=record.target, head=record.before, workspace=workspace, notes=notes)
+
+    def _side(
+        self, workspace: Workspace, on: str | None, into: str | None, on_stage: Callable[[str], None]
+    ) -> OwnTarget:
+        if crossing := self._crossings.to_base(workspace, on, into):
+            return OtherTarget(self._foundation, workspace, on_stage, crossing)
+        return OwnTarget(self._foundation, workspace, on_stage)
 
     def _move_target(
         self,
         workspace: Workspace,
+        side: OwnTarget,
         prepare: PrepareLanding,
         on_stage: Callable[[str], None],
         on_output: Callable[[Output], None] | None,
     ) -> tuple[LandingRecord, bool, bool]:
         """The landing, whether the task has changed since, and whether an earlier call made it."""
-        host, task_changes = workspace.host, 0
+        task_changes = 0
         statuses = {task.id: self._tasks.require(task.id).status.value for task in workspace.tasks}
         for _ in range(_MAX_ROUNDS):
-            candidate = self._hosts.call(host, prepare, on_stage=on_stage)
+            candidate = side.prepare(prepare)
             if candidate.landed:
                 return candidate.landed, False, True
             if not candidate.needs_check or self._check(workspace, candidate.head, on_stage, on_output):
-                moved = self._hosts.call(host, MoveTarget(workspace.id, candidate.head, statuses), on_stage=on_stage)
+                moved = side.move(MoveTarget(workspace.id, candidate.head, statuses))
                 if moved.landed:
                     return moved.landed, moved.task_changed, False
                 if not moved.task_changed:
@@ -265,10 +297,15 @@ def _running(workspace: Workspace) -> dict[str, str]:
     return {each.id: each.name for each in workspace.processes if each.is_live and each.name != LAND_CHECK}
 
 
-def _landed(host: str, record: LandingRecord, *notes: str, deleted: bool, already_landed: bool) -> Landed:
+def _ignore(stage: str) -> None:
+    pass
+
+
+def _landed(host: str, on: str, record: LandingRecord, *notes: str, deleted: bool, already_landed: bool) -> Landed:
     return Landed(
         name=record.name,
         host=host,
+        on=on,
         workspace_id=record.workspace_id,
         target=record.target,
         strategy=record.strategy,

@@ -10,6 +10,7 @@ from stead.messages.landing import LandStrategy
 class LandPreview(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     workspace_id: str
+    on: str  # the host whose repository has the target
     target: str
     strategy: LandStrategy
     check: Script | None = None
@@ -22,6 +23,7 @@ class LandPreview(msgspec.Struct, frozen=True, kw_only=True):
 class Landed(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     host: str
+    on: str  # the host whose repository has the target
     workspace_id: str
     target: str
     strategy: LandStrategy

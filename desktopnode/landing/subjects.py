@@ -1,14 +1,16 @@
 """What a name means to a landing: a workspace that is there, or one that went to the trash when it landed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.pulling.crossing import owner_ids
 from stead.desktopnode.trash.finding import Aliases, best_match
 from stead.desktopnode.trash.item import TrashItem
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import NotFound
+from stead.messages.errors import HostUnreachable, NotFound, Unsupported
 from stead.messages.landing import FindLanding, LandingRecord
 
 if TYPE_CHECKING:
@@ -17,12 +19,9 @@ if TYPE_CHECKING:
 
 class PastLanding(NamedTuple):
     host: str
+    on: str  # the host of its target, which remembers it
     record: LandingRecord
     workspace: Workspace | None  # None once it is deleted, or waits to be
-
-
-def owner_ids(workspace: Workspace) -> list[str]:
-    return [*(task.id for task in workspace.tasks), workspace.id]
 
 
 class Subjects(Feature):
@@ -42,8 +41,8 @@ class Subjects(Feature):
         """A new task may have the name of the one that landed."""
         self._hosts.refresh()
         workspace = self._present(name)
-        if workspace and (record := self._ask(workspace.host, workspace.repository_id, owner_ids(workspace))):
-            return PastLanding(workspace.host, record, workspace)
+        if workspace and (past := self._ask(workspace.host, workspace.repository_id, owner_ids(workspace))):
+            return past._replace(workspace=workspace)
         if past := self._deleted(name):
             return past
         if workspace:
@@ -62,10 +61,10 @@ class Subjects(Feature):
         if item := best_match(name, [self._aliases(item) for item in self._trash().list()]):
             for task in self._catalog.tasks.deleted(id=item.id):  # its checkout stayed
                 stayed = self._catalog.workspaces.get(task.workspace_id, task.host)
-                if stayed and (record := self._ask(task.host, stayed.repository_id, [task.id])):
-                    return PastLanding(task.host, record, None)
-            if item.workspace_id and (record := self._ask(item.host, item.repository_id, self._owners(item))):
-                return PastLanding(item.host, record, None)
+                if stayed and (past := self._ask(task.host, stayed.repository_id, [task.id])):
+                    return past
+            if item.workspace_id and (past := self._ask(item.host, item.repository_id, self._owners(item))):
+                return past
         return None
 
     def _aliases(self, item: TrashItem) -> Aliases[TrashItem]:
@@ -78,5 +77,15 @@ class Subjects(Feature):
         tasks = self._catalog.tasks.deleted(host=item.host, workspace_id=item.workspace_id)
         return [*(task.id for task in tasks), item.workspace_id]
 
-    def _ask(self, host: str, repository_id: str | None, owners: list[str]) -> LandingRecord | None:
-        return self._hosts.call(host, FindLanding(repository_id, owners)) if repository_id else None
+    def _ask(self, host: str, repository_id: str | None, owners: list[str]) -> PastLanding | None:
+        """The latest in any of the project's repositories. One that is away counts only if the task is there."""
+        if repository_id is None:
+            return None
+        project = self._catalog.projects.holding(host, repository_id)
+        places = {each.host: each.workspace_id for each in project.repositories} if project else {}
+        found = []
+        for on, there in (places | {host: repository_id}).items():
+            with suppress(*(() if on == host else (HostUnreachable, NotFound, Unsupported))):
+                if record := self._hosts.call(on, FindLanding(there, owners)):
+                    found.append(PastLanding(host, on, record, None))
+        return max(found, key=lambda past: past.record.at, default=None)

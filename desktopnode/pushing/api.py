@@ -2,18 +2,34 @@
 
 from collections.abc import Callable
 
-from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.processes.api import require_workspace
-from stead.messages.pushing import Push, Pushed
+from stead.desktopnode.pulling.crossing import Crossings, owner_ids
+from stead.messages.pushing import Push, Pushed, PushFetched
 
 
 class Pushing(Feature):
-    def push(
-        self, workspace_id: str, *, pull_request: bool = False, on_stage: Callable[[str], None] | None = None
-    ) -> Pushed:
-        """Pushes the workspace's branch under its own name, from its host. It replaces only its own earlier pushes.
+    def __init__(self, foundation: Foundation, crossings: Crossings) -> None:
+        super().__init__(foundation)
+        self._crossings = crossings
 
-        With `pull_request` it then finds or opens one into the base, through `gh` or `glab`.
+    def push(
+        self,
+        workspace_id: str,
+        *,
+        pull_request: bool = False,
+        on: str | None = None,
+        on_stage: Callable[[str], None] | None = None,
+    ) -> Pushed:
+        """Pushes the workspace's branch under its own name. It replaces only its own earlier pushes.
+
+        It goes from the project's repository on the host `on`: by default this machine's if there is one, and else its
+        own. With `pull_request` it then finds or opens one into the base, through `gh` or `glab`.
         """
-        host = require_workspace(self._catalog.workspaces, workspace_id).host
-        return self._hosts.call(host, Push(workspace_id, pull_request), on_stage=on_stage)
+        workspace = require_workspace(self._catalog.workspaces, workspace_id)
+        owner_id = owner_ids(workspace)[0]
+        if (crossing := self._crossings.to(workspace, on)) is None:
+            return self._hosts.call(workspace.host, Push(workspace_id, pull_request, owner_id), on_stage=on_stage)
+        task = crossing.fetch_branch(on_stage, with_summary=pull_request)
+        verb = PushFetched(crossing.other.repository_id, owner_id, task, pull_request)
+        return self._hosts.call(crossing.other.host, verb, on_stage=on_stage)

@@ -1,17 +1,23 @@
 """`desk.updating`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.processes.api import require_workspace
-from stead.messages.updating import FetchBases, Update, Updated
+from stead.desktopnode.pulling.crossing import Crossing, Crossings
+from stead.messages.updating import FetchBases, ReadBase, Update, Updated
+
+_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/")
 
 
 class Updating(Feature):
+    def __init__(self, foundation: Foundation, crossings: Crossings) -> None:
+        super().__init__(foundation)
+        self._crossings = crossings
+
     def update(
         self,
         workspace_id: str,
@@ -19,30 +25,46 @@ class Updating(Feature):
         merge: bool = False,
         resolve: bool = False,
         fetch: bool = True,
+        on: str | None = None,
         on_stage: Callable[[str], None] | None = None,
     ) -> Updated:
         """Fetches the worktree's base and rebases onto it, or merges it in. Uncommitted work stays as it is.
 
         A conflict raises `MergeConflict` and changes nothing. With `resolve` it is left in the worktree instead, and
-        the result has its `conflicts` and `next_steps`.
+        the result has its `conflicts` and `next_steps`. The base is that of the project's repository on the host `on`:
+        by default this machine's if there is one, and else its own.
         """
         workspace = require_workspace(self._catalog.workspaces, workspace_id)
-        notes = self.fetch([workspace_id]) if fetch else []
-        verb = Update(workspace_id, self._name_for_hints(workspace), merge, resolve)
+        notes = self.fetch([workspace_id], on=on) if fetch else []
+        sent = None
+        if crossing := self._crossing(workspace, on):
+            sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, workspace.base))
+            if sent:
+                crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
+        verb = Update(workspace_id, self._name_for_hints(workspace), merge, resolve, sent)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
         return replace(updated, notes=[*notes, *updated.notes])
 
-    def fetch(self, workspace_ids: Iterable[str]) -> list[str]:
+    def fetch(self, workspace_ids: Iterable[str], *, on: str | None = None) -> list[str]:
         """Fetches these worktrees' bases, each once, for updates without `fetch`. Returns a note on each failure."""
-        by_repository: dict[tuple[str, str], list[str]] = defaultdict(list)
+        verbs: dict[tuple[str, str], FetchBases] = {}
+
+        def verb_for(host: str, repository_id: str) -> FetchBases:
+            return verbs.setdefault((host, repository_id), FetchBases(repository_id, [], []))
+
         for workspace_id in workspace_ids:
             workspace = require_workspace(self._catalog.workspaces, workspace_id)
-            if workspace.repository_id:
-                by_repository[workspace.host, workspace.repository_id].append(workspace_id)
-        sent = [
-            self._hosts.send(host, FetchBases(repository, ids)) for (host, repository), ids in by_repository.items()
-        ]
+            if crossing := self._crossing(workspace, on):
+                verb_for(*crossing.other).bases.append(workspace.base)
+            elif workspace.repository_id:
+                verb_for(workspace.host, workspace.repository_id).workspace_ids.append(workspace_id)
+        sent = [self._hosts.send(host, verb) for (host, _), verb in verbs.items()]
         return [note for each in sent for note in each.result()]
+
+    def _crossing(self, workspace: Workspace, on: str | None) -> Crossing | None:
+        """A base that is a commit or a tag stays put."""
+        crossing = self._crossings.to_base(workspace, on)
+        return crossing if workspace.base is None or workspace.base.startswith(_BRANCH_PREFIXES) else None
 
     def _name_for_hints(self, workspace: Workspace) -> str:
         is_unique = [task.workspace_id for task in self._catalog.tasks.matching(workspace.name)] == [workspace.id]

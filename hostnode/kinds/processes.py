@@ -17,6 +17,7 @@ from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.landing.checking import Checks
 from stead.hostnode.landing.handlers import Lander
 from stead.hostnode.landing.ledger import Ledger
+from stead.hostnode.landing.pulling import Puller
 from stead.hostnode.landing.undoing import Unlander
 from stead.hostnode.processes.keeper import wire
 from stead.hostnode.processes.log_stream import send_log
@@ -66,6 +67,7 @@ class Processes(HostHalf):
         checks = Checks(self._table, self._starter, self._lifecycle.approvals)
         self._lander = Lander(workspaces.checkpoints, ledger, checks, workspaces.integration, self._scheduler.key)
         self._unlander = Unlander(self._catalog, ledger)
+        self._puller = Puller(self._catalog, ledger)
         workspaces.after_removal.append(self._lander.forget)
 
     def routes(self) -> Sequence[Route[Any]]:
@@ -73,7 +75,9 @@ class Processes(HostHalf):
             self,
             self._ports,
             self._lander,
+            self._lander.receiver,
             self._unlander,
+            self._puller,
             TerminalVerbs(self.host, self._table),
             SaidVerbs(self.host, self._table),
         )

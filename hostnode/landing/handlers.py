@@ -1,26 +1,25 @@
 """The steps of a landing. A desktop asks for each in turn, and the host takes its word for none of them."""
 
-import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
 from msgspec.structs import replace
 
-from stead.actors.keys import Key, KeyType
+from stead.actors.keys import Key
 from stead.actors.router import KeyedExecutor
 from stead.hostnode.activation.located import locate
 from stead.hostnode.checkpoints.service import Checkpoints
-from stead.hostnode.creation.hooks import find_hooks
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.checking import Checks
-from stead.hostnode.landing.holders import checkouts_using, keys_to_move, movable_checkout
+from stead.hostnode.landing.holders import keys_to_move, movable_checkout
 from stead.hostnode.landing.ledger import Attempt, Ledger
 from stead.hostnode.landing.moving import BranchMover
+from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
-from stead.hostnode.landing.target import Target, choose_target, holds
+from stead.hostnode.landing.target import choose_target, holds
 from stead.hostnode.landing.uncommitted import (
     Uncommitted,
     find_uncommitted,
@@ -31,12 +30,16 @@ from stead.hostnode.landing.uncommitted import (
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
+from stead.hostnode.updating.describing import branch_of, require_commit
+from stead.hostnode.updating.identity import lending
 from stead.hostnode.updating.integration import Integration
+from stead.hostnode.updating.own_work import REBASED_ONTO
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import CheckFailed, NothingToLand, NotReady, UncommittedWork
 from stead.messages.landing import (
     MAX_LISTED_FILES,
+    AdoptSigned,
     Candidate,
     LandingPlan,
     LandingRecord,
@@ -44,14 +47,14 @@ from stead.messages.landing import (
     LandStrategy,
     MoveResult,
     MoveTarget,
+    NoteLanded,
     PlanLanding,
     PrepareLanding,
+    Ready,
     StartCheck,
+    Target,
 )
 from stead.messages.quantities import some_of
-
-_HOOK_KEY = KeyType("post-merge")
-_MAX_WORDS_CHARS = 2000
 
 
 class Lander:
@@ -71,6 +74,7 @@ class Lander:
         self._integration = integration
         self._own_key = own_key
         self._mover = BranchMover(self._catalog, ledger)
+        self.receiver = Receiver(self._catalog, ledger)
 
     def recover_all(self, executor: KeyedExecutor) -> None:
         """In the background. A failure is met again by the next landing there, which reports it."""
@@ -84,10 +88,10 @@ class Lander:
     @handles(PlanLanding, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _plan(self, verb: PlanLanding, call: Call) -> LandingPlan:
         task, workspace = self._integration.worktree(verb.id), locate(self._catalog, verb.id)
-        target = choose_target(task, self._repository(task), self._ledger, verb.spec.into)
-        rules, work = rules_for(workspace, target), self._uncommitted(task, thorough=False).work
+        target = self._target(task, verb.spec)
+        rules, work = rules_for(workspace, target, verb.spec.aim), self._uncommitted(task, thorough=False).work
         check = self._checks.script(workspace, rules.check)
-        strategy = verb.spec.strategy or rules.strategy
+        strategy = verb.spec.strategy or rules.strategy or LandStrategy.REBASE
         return LandingPlan(target.branch, strategy, check, work[:MAX_LISTED_FILES], len(work))
 
     @handles(PrepareLanding, keys=lambda verb: ())
@@ -103,9 +107,11 @@ class Lander:
 
     def _prepare(self, verb: PrepareLanding, call: Call) -> Candidate:
         task, workspace = self._integration.worktree(verb.id), locate(self._catalog, verb.id)
-        target = choose_target(task, self._repository(task), self._ledger, verb.spec.into)
-        rules = rules_for(workspace, target)
-        strategy = verb.spec.strategy or rules.strategy
+        target = self._target(task, verb.spec)
+        if aim := verb.spec.aim:
+            keep_copies(task.reader, {BRANCHES + target.branch: target.onto})
+        rules = rules_for(workspace, target, aim)
+        strategy = verb.spec.strategy or rules.strategy or LandStrategy.REBASE
         found = self._uncommitted(task, thorough=rules.check is not None)
         if not found.work and (landed := self._earlier_landing(task, verb.spec, target)):
             return Candidate(task.head, landed=landed)
@@ -116,11 +122,15 @@ class Lander:
             _require_consent(task, found, verb)
         elif holds(task.reader, target.onto, task.head):
             raise _nothing_to_land(task, target)
-        movable_checkout(self._repository(task), task.reader, target.branch)
+        if not aim:
+            movable_checkout(self._repository(task), task.reader, target.branch)
         if self._checks.approved_script(workspace, rules.check):
             require_no_hidden_edits(task)
         # The commit goes again if the update fails.
-        with undoing_on_failure(self._checkpoints, verb.id, "land") if found.work else nullcontext():
+        with (
+            lending(aim.identity, task.settings) if aim else nullcontext(),
+            undoing_on_failure(self._checkpoints, verb.id, "land") if found.work else nullcontext(),
+        ):
             if found.work:
                 self._checks.stop(verb.id)
                 self._integration.commit_all(verb.id, verb.message or verb.name, call, leaving=[*found.leftovers])
@@ -162,6 +172,7 @@ class Lander:
             strategy=strategy,
             message=verb.message,
             notes=notes,
+            aim=verb.spec.aim,
         )
 
     @handles(StartCheck, keys=lambda verb: ())
@@ -171,7 +182,7 @@ class Lander:
     def _check(self, verb: StartCheck) -> str | None:
         task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
         attempt, found = self._attempt(task), self._uncommitted(task, thorough=True)
-        script = self._checks.approved_script(workspace, rules_for(workspace, _target_of(attempt)).check)
+        script = self._checks.approved_script(workspace, rules_for(workspace, _target_of(attempt), attempt.aim).check)
         if found.work or script is None or not task.head == verb.head == attempt.head:
             return None
         run, tree = attempt.run, _tree_of(task)
@@ -186,28 +197,26 @@ class Lander:
     @handles(MoveTarget, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _begin_move(self, verb: MoveTarget, call: Call) -> Then[MoveResult]:
         task = Worktree(self._catalog, verb.id)
-        target = self._attempt(task).target
-        keys = [WORKSPACE_KEY(verb.id), *keys_to_move(self._catalog, self._repository_id(verb.id), target)]
-        return Then(keys, partial(self._move, verb, call))
+        attempt = self._attempt(task)
+        keys = keys_to_move(self._catalog, self._repository_id(verb.id), attempt.target)
+        return Then([WORKSPACE_KEY(verb.id), *keys], partial(self._move, verb, call))
 
     def _move(self, verb: MoveTarget, call: Call) -> MoveResult | Then[MoveResult]:
         repository_id = self._repository_id(verb.id)
         self._mover.recover(repository_id)
         task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
         attempt = self._attempt(task)
-        script = self._checks.script(workspace, rules_for(workspace, _target_of(attempt)).check)
+        script = self._checks.script(workspace, rules_for(workspace, _target_of(attempt), attempt.aim).check)
         # Without a check only commits count here. Files that were written meanwhile keep the task afterwards.
         found = self._uncommitted(task, thorough=True) if script else Uncommitted()
         has_moved = task.branch != attempt.branch or not task.head == verb.head == attempt.head
         if found.work or has_moved:
             self._doubt_check(verb.id, attempt, found, is_disturbed=has_moved or found.is_disturbed)
             return MoveResult(task_changed=True)
-        if task.reader.resolve(BRANCHES + attempt.target) != attempt.before:
+        if not attempt.aim and task.reader.resolve(BRANCHES + attempt.target) != attempt.before:
             return MoveResult()
         if script and not self._has_passed(task, attempt, script, found):
             return MoveResult(task_changed=True)
-        if not holds(task.reader, attempt.head, attempt.before):
-            raise NotReady(f"{task.path} does not build on {attempt.target}.", hint=f"stead update {task.id[:8]}")
         landing = LandingRecord(
             owner_id=attempt.owner_id,
             name=attempt.name,
@@ -220,38 +229,44 @@ class Lander:
             start=attempt.start,
             branch=attempt.branch,
             strategy=attempt.strategy,
-            commits=task.reader.ahead_behind(attempt.head, attempt.onto)[0],
+            commits=0,  # this and the time are for the target's host to say
             was_checked=script is not None,
-            at=time.time(),
+            at=0,
             task_statuses=verb.task_statuses,
             left_behind=sorted(found.leftovers)[:MAX_LISTED_FILES],
             notes=attempt.notes,
         )
-        why = f"merge {attempt.branch or attempt.head}: Fast-forward"
-        if not self._mover.move(repository_id, attempt.target, attempt.before, attempt.head, why, landing, call):
-            return MoveResult()
-        holders = checkouts_using(self._repository(task), task.reader, attempt.target)
-        return Then([_HOOK_KEY(repository_id)], partial(self._after_move, landing, holders, call))
+        if attempt.aim:
+            return MoveResult(ready=Ready(landing, _tree_of(task), script.text if script else None))
+        return self.receiver.land(landing, call, partial(self._has_changed, verb.id, verb.head))
 
-    def _after_move(self, landing: LandingRecord, holders: list[Checkout], call: Call) -> MoveResult:
-        """A hook may take long, so the repository's key is free by now."""
-        notes = [note for checkout in holders for note in self._run_post_merge(checkout, call)]
-        self._ledger.drop_oldest()
+    @handles(AdoptSigned, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _adopt_signed(self, verb: AdoptSigned, call: Call) -> None:
+        task = Worktree(self._catalog, verb.id)
+        attempt = self._attempt(task)
+        if task.head == verb.head == attempt.head and require_commit(task.checkout, verb.signed) == _tree_of(task):
+            # The reflog tells which commits a rebase made, and so which are the task's own.
+            move = ("update-ref", "-m", REBASED_ONTO + attempt.onto, "HEAD", verb.signed, verb.head)
+            task.git(*move, locks=task.head_locks)
+            self._ledger.attempts.put(verb.id, replace(attempt, head=verb.signed))
+
+    @handles(NoteLanded, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _note_landed(self, verb: NoteLanded, call: Call) -> bool:
+        reader = self._catalog.reader(self._catalog.checkout(verb.id).common_dir)
+        keep_copies(reader, {BRANCHES + verb.target: verb.head})
+        return self._has_changed(verb.id, verb.head)
+
+    def _has_changed(self, workspace_id: str, head: str) -> bool:
         try:
-            task = Worktree(self._catalog, landing.workspace_id)
-            has_more = task.head != landing.head or bool(self._uncommitted(task, thorough=False).work)
+            task = Worktree(self._catalog, workspace_id)
+            return task.head != head or bool(self._uncommitted(task, thorough=False).work)
         except NotReady:  # as when a rebase has begun there
-            has_more = True
-        return MoveResult(replace(landing, notes=[*landing.notes, *notes]), task_changed=has_more)
+            return True
 
-    def _run_post_merge(self, checkout: Checkout, call: Call) -> list[str]:
-        if not find_hooks(checkout, self._catalog.reader(checkout.common_dir), "post-merge"):
-            return []
-        call.stage("post-merge")
-        hook = ("hook", "run", "--ignore-missing", "post-merge", "--", "0")
-        result = git(checkout.path, *hook, lane=Lane.EXTERNAL, ok_codes=None)
-        words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
-        return [f"The post-merge hook failed with exit code {result.code}. {words}".strip()] if result.code else []
+    def _target(self, task: Worktree, spec: LandingSpec) -> Target:
+        if spec.aim:
+            return spec.aim.target
+        return choose_target(self._catalog, self._repository_id(task.id), branch_of(task), self._ledger, spec.into)
 
     def _has_passed(self, task: Worktree, attempt: Attempt, script: Script, found: Uncommitted) -> bool:
         """Raises if the check has not. False if it may owe that to somebody's new files, which are work from now on."""
@@ -283,7 +298,7 @@ class Lander:
         return attempt
 
     def _earlier_landing(self, task: Worktree, spec: LandingSpec, target: Target) -> LandingRecord | None:
-        landed = self._ledger.landings.get(spec.owner_id)
+        landed = spec.aim.landed if spec.aim else self._ledger.landings.get(spec.owner_id)
         is_same = landed and (landed.head, landed.target) == (task.head, target.branch) and not landed.is_undone
         return landed if is_same and holds(task.reader, target.tip, task.head) else None
 

@@ -3,21 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
-from stead.hostnode.machine.disk import list_folder
-from stead.messages import codec
-from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
-from stead.messages.kinds import check_id
-from stead.messages.landing import LandingRecord, LandStrategy
-
-T = TypeVar("T")
-
-FORMAT = 1
-_KEPT_LANDINGS = 1000
+from stead.hostnode.workspaces.shelf import Shelf
+from stead.messages.errors import StoreCorrupt, StoreTooNew
+from stead.messages.landing import Aim, LandingRecord, LandStrategy
 
 
 class CheckRun(msgspec.Struct, frozen=True):
@@ -44,6 +35,7 @@ class Attempt(msgspec.Struct, frozen=True):
     leftovers: dict[str, int] = {}  # what the runs before that left untracked, with when each file last changed
     # Those of them that appeared while somebody was at work there. One that the next run does not write is theirs.
     doubted: dict[str, int] = {}
+    aim: Aim | None = None  # if its target is on another host
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -59,51 +51,11 @@ class Move(msgspec.Struct, frozen=True):
     began_ns: int
 
 
-class _Envelope(msgspec.Struct, frozen=True):
-    format: int
-    content: msgspec.Raw = msgspec.Raw()
+class PulledTips(msgspec.Struct, frozen=True):
+    """One branch that a task was pulled into."""
 
-
-class Shelf(Generic[T]):
-    """One file for each id."""
-
-    def __init__(self, folder: Path, content_type: type[T], *, is_durable: bool = True) -> None:
-        self._folder = folder
-        self._type = content_type
-        self._is_durable = is_durable
-
-    def ids(self) -> list[str]:
-        """Newest first."""
-        times = {}
-        for entry in list_folder(self._folder):
-            with suppress(FileNotFoundError):
-                times[entry.name] = entry.stat().st_mtime_ns
-        return sorted((name for name in times if not name.startswith(".")), key=times.__getitem__, reverse=True)
-
-    def has(self, item_id: str) -> bool:
-        return (self._folder / check_id(item_id)).exists()
-
-    def get(self, item_id: str) -> T | None:
-        file = self._folder / check_id(item_id)
-        try:
-            envelope = codec.decode(file.read_bytes(), _Envelope)
-            if envelope.format > FORMAT:
-                raise StoreTooNew(f"{file} was written by a newer Stead.")
-            return codec.decode(bytes(envelope.content), self._type)
-        except FileNotFoundError:
-            return None
-        except BadMessage as error:
-            if self._is_durable:
-                raise StoreCorrupt(f"{file} is damaged: {error}") from None
-            return None  # a power cut may leave a part
-
-    def put(self, item_id: str, content: T) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        packed = codec.encode(_Envelope(FORMAT, msgspec.Raw(codec.encode(content))))
-        write_atomically(self._folder / check_id(item_id), packed, durable=self._is_durable)
-
-    def remove(self, item_id: str) -> None:
-        (self._folder / check_id(item_id)).unlink(missing_ok=True)
+    tips: list[str]  # where the last pull put it, after where the one before did
+    users_own: str | None  # its last tip that no pull put there
 
 
 class Ledger:
@@ -111,10 +63,7 @@ class Ledger:
         self.attempts = Shelf(folder / "attempts", Attempt, is_durable=False)  # by workspace
         self.moves = Shelf(folder / "moves", Move)  # by repository
         self.landings = Shelf(folder / "landed", LandingRecord)  # the last of each owner
-
-    def drop_oldest(self) -> None:
-        for owner_id in self.landings.ids()[_KEPT_LANDINGS:]:
-            self.landings.remove(owner_id)
+        self.pulls = Shelf(folder / "pulled", dict[str, PulledTips])  # by owner, and then by branch
 
     def standing(self, repository_id: str, **wanted: object) -> Iterator[LandingRecord]:
         """The landings that were not taken back and whose fields have these values, newest first."""

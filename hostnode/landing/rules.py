@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from stead.hostnode.activation.located import LocatedWorkspace
 from stead.hostnode.activation.settings import SETTINGS_FILE, Settings, read_settings, settings_in
@@ -11,23 +10,29 @@ from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.command import git
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.by_command import head_target
-from stead.hostnode.landing.target import Target
 from stead.messages.activation import LAND_CHECK
 from stead.messages.errors import GitFailed
-from stead.messages.landing import LandStrategy
+from stead.messages.landing import Aim, Rules, Target
 
 
-class Rules(NamedTuple):
-    check: str | None
-    strategy: LandStrategy
+def rules_for(workspace: LocatedWorkspace, target: Target, aim: Aim | None) -> Rules:
+    """The task's own come last. Those of an `aim` stand in for this repository's, which may be out of date."""
+    targets = aim.rules if aim else targets_rules(workspace, target)
+    return _first_of([targets, _rules_in(read_settings(workspace.path))])
 
 
-def rules_for(workspace: LocatedWorkspace, target: Target) -> Rules:
-    """Each is from the first source that has it."""
-    check = strategy = None
-    for settings in _sources(workspace, target):
-        check, strategy = check or settings.scripts.get(LAND_CHECK), strategy or settings.land_strategy
-    return Rules(check, strategy or LandStrategy.REBASE)
+def targets_rules(workspace: LocatedWorkspace, target: Target) -> Rules:
+    """`workspace` is any in the target's repository."""
+    return _first_of([*map(_rules_in, _sources(workspace, target))])
+
+
+def _first_of(sources: list[Rules]) -> Rules:
+    check = next((each.check for each in sources if each.check), None)
+    return Rules(check, next((each.strategy for each in sources if each.strategy), None))
+
+
+def _rules_in(settings: Settings) -> Rules:
+    return Rules(settings.scripts.get(LAND_CHECK), settings.land_strategy)
 
 
 def _sources(workspace: LocatedWorkspace, target: Target) -> Iterator[Settings]:
@@ -40,7 +45,6 @@ def _sources(workspace: LocatedWorkspace, target: Target) -> Iterator[Settings]:
         if workspace.checkout and (content := _committed(workspace.checkout.common_dir, commit)):
             yield settings_in(content, Path(f"{target.branch}:{SETTINGS_FILE}"))
     yield read_settings(model)
-    yield read_settings(workspace.path)
 
 
 @lru_cache(64)

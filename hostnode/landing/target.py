@@ -1,6 +1,6 @@
 """Which branch a task lands on, and which commit its work is put on."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.default_branch import default_branch, upstream_of
@@ -8,29 +8,36 @@ from stead.hostnode.git.fork_point import merge_base
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.landing.holders import checkouts_using
 from stead.hostnode.landing.ledger import Ledger
-from stead.hostnode.updating.worktree import Worktree
+from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BranchClash, InvalidInput, UnknownRef
 from stead.messages.hints import pasteable, quoted
+from stead.messages.landing import LandingRecord, Target
 from stead.messages.quantities import counted
+from stead.messages.updating import TaskBranch
 
 
-class Target(NamedTuple):
-    branch: str
-    tip: str
-    onto: str  # the tip, or a later commit of its upstream that the task builds on
-    notes: list[str]
+def choose_target(catalog: Catalog, repository_id: str, task: TaskBranch, ledger: Ledger, into: str | None) -> Target:
+    """Among the branches of that repository, which has the task's commits."""
+    repository = catalog.repository(repository_id)
+    reader, notes = catalog.reader(repository.common_dir), list[str]()
 
+    def landed_as(branch: str) -> LandingRecord | None:
+        return next(ledger.standing(repository_id, branch=branch), None)
 
-def choose_target(task: Worktree, repository: Checkout, ledger: Ledger, into: str | None) -> Target:
-    reader, notes = task.reader, list[str]()
-    ref = _named(reader, into) if into is not None else _base(task, repository, ledger, notes)
+    ref = _named(reader, into) if into is not None else _base(task, repository, reader, landed_as, notes)
     ref = reader.target(ref) or ref
-    branch = _follower(task, ref) if ref.startswith(REMOTES) else short_name(ref)
+    branch = _follower(task, repository, reader, ref) if ref.startswith(REMOTES) else short_name(ref)
     if (tip := reader.resolve(BRANCHES + branch)) is None:
+        if task.has_base:
+            raise UnknownRef(
+                f"Its base {branch} is on its own host only. Name the branch to land on, or that host with --on.",
+                hint=_into_hint(task),
+            )
         raise UnknownRef(f"Its base {branch} is gone. Name the branch to land on.", hint=_into_hint(task))
     if task.branch == branch or _is_default(reader, task.branch):
         raise InvalidInput(
-            f"{task.path} is on {task.branch} itself, so it has no branch of its own to land.", hint=task.hint("status")
+            f"{task.path} is on {task.branch} itself, so it has no branch of its own to land.",
+            hint=f"stead show {task.id[:8]}",
         )
     upstream = ref if ref.startswith(REMOTES) else upstream_of(branch, reader.settings())
     theirs = reader.resolve(upstream) if upstream else None
@@ -67,10 +74,16 @@ def _named(reader: RefReader, into: str) -> str:
     raise UnknownRef(f"There is no branch {into[:200]!r} to land on.")
 
 
-def _base(task: Worktree, repository: Checkout, ledger: Ledger, notes: list[str]) -> str:
-    base, reader = task.record.base, task.reader
+def _base(
+    task: TaskBranch,
+    repository: Checkout,
+    reader: RefReader,
+    landed_as: Callable[[str], LandingRecord | None],
+    notes: list[str],
+) -> str:
+    base = task.base
     # A worktree on a branch that was there before may have that branch, or its remote's copy, as its base.
-    is_own = bool(base and task.branch) and base in (task.ref, upstream_of(task.branch or "", reader.settings()))
+    is_own = task.branch and base in (BRANCHES + task.branch, upstream_of(task.branch, reader.settings()))
     if base is None or (is_own and base.endswith(f"/{task.branch}")):
         default = default_branch(reader)
         if default is None or default.is_guess:
@@ -87,7 +100,7 @@ def _base(task: Worktree, repository: Checkout, ledger: Ledger, notes: list[str]
         branch = short_name(base)
         if _is_default(reader, branch) or checkouts_using(repository, reader, branch):
             break
-        landed = next(ledger.standing(task.record.repository_id or "", branch=branch), None)
+        landed = landed_as(branch)
         if not (landed and reader.resolve(base) in (None, landed.head)):
             break
         notes.append(f"Its base {branch} had landed on {landed.target}.")
@@ -95,9 +108,9 @@ def _base(task: Worktree, repository: Checkout, ledger: Ledger, notes: list[str]
     return base
 
 
-def _follower(task: Worktree, remote_ref: str) -> str:
+def _follower(task: TaskBranch, repository: Checkout, reader: RefReader, remote_ref: str) -> str:
     """The local branch for a remote's. Tasks' own branches may follow it too, so one of its name comes first."""
-    settings, branches = task.reader.settings(), task.reader.branches()
+    settings, branches = reader.settings(), reader.branches()
     namesakes = [name for name in branches if remote_ref.endswith(f"/{name}") and name != task.branch]
     followers = [name for name in branches if upstream_of(name, settings) == remote_ref and name != task.branch]
     bare_name = short_name(remote_ref).partition("/")[2]
@@ -109,9 +122,9 @@ def _follower(task: Worktree, remote_ref: str) -> str:
         raise InvalidInput(f"Several branches follow {remote}: {', '.join(found)}. Name one.", hint=_into_hint(task))
     raise UnknownRef(
         f"No local branch follows {remote}, so there is none to land on.",
-        hint=task.hint(pasteable("branch --track", bare_name, remote)),
+        hint=f"git -C {quoted(repository.path)} {pasteable('branch --track', bare_name, remote)}",
     )
 
 
-def _into_hint(task: Worktree) -> str:
+def _into_hint(task: TaskBranch) -> str:
     return f"stead land {task.id[:8]} --into BRANCH"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import remote_names, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
+from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.holders import keys_to_move
 from stead.hostnode.landing.ledger import Attempt, Ledger
 from stead.hostnode.landing.moving import BranchMover
@@ -17,7 +18,7 @@ from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BranchInUse, BranchMoved, GitFailed, InTheWay, NotFound
 from stead.messages.hints import pasteable, quoted
-from stead.messages.landing import FindLanding, FinishUnlanding, LandingRecord, MoveTargetBack
+from stead.messages.landing import FindLanding, FinishUnlanding, ForgetLanding, LandingRecord, MoveTargetBack
 
 
 class Unlander:
@@ -60,19 +61,34 @@ class Unlander:
 
     @handles(FinishUnlanding, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _begin_finish(self, verb: FinishUnlanding, call: Call) -> Then[list[str]]:
-        keys = [REPOSITORY_KEY(self._landing(verb.owner_id).repository_id), WORKSPACE_KEY(verb.id)]
+        keys = [REPOSITORY_KEY(self._landing_of(verb).repository_id), WORKSPACE_KEY(verb.id)]
         return Then(keys, partial(self._finish, verb, call))
 
     def _finish(self, verb: FinishUnlanding, call: Call) -> list[str]:
-        landing = self._landing(verb.owner_id)
+        landing = self._landing_of(verb)
         if not landing.is_undone:
             raise BranchMoved(f"{landing.name} has landed again.", hint=pasteable("stead unland", landing.name))
         self._mover.recover(landing.repository_id)
         notes = self._give_commits_back(landing, verb.id, call)
         self._ledger.attempts.put(verb.id, _with_leftovers_of(landing, self._catalog.checkout(verb.id).path))
-        self._ledger.landings.remove(verb.owner_id)
+        if verb.landing:
+            reader = self._catalog.reader(self._catalog.checkout(verb.id).common_dir)
+            keep_copies(reader, {BRANCHES + landing.target: landing.before})
+        else:
+            self._ledger.landings.remove(verb.owner_id)
         self._catalog.observer.look_now(verb.id)
         return notes
+
+    @handles(ForgetLanding, keys=lambda verb: [WORKSPACE_KEY(verb.owner_id)])
+    def _forget(self, verb: ForgetLanding, call: Call) -> None:
+        if (landing := self._ledger.landings.get(verb.owner_id)) and landing.is_undone:
+            self._ledger.landings.remove(verb.owner_id)
+
+    def _landing_of(self, verb: FinishUnlanding) -> LandingRecord:
+        """As if it had been made in the task's repository."""
+        if verb.landing is None:
+            return self._landing(verb.owner_id)
+        return replace(verb.landing, repository_id=self._catalog.record(verb.id).repository_id or verb.id)
 
     def _give_commits_back(self, landing: LandingRecord, workspace_id: str, call: Call) -> list[str]:
         """Otherwise it would stay squashed, and on top of tasks that may be taken back next."""

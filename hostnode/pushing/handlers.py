@@ -1,20 +1,27 @@
 """What a task holds to be pushed, and where that may go."""
 
+from msgspec.structs import replace
+
 from stead.actors.keys import KeyType, Rank
 from stead.hostnode.creation.bases import Bases, RemoteBranch
+from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES
+from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.pushing.earlier import EarlierPushes
 from stead.hostnode.pushing.forges import Forge, Proposal
 from stead.hostnode.pushing.sending import Destination, push_remote, send
+from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
+from stead.hostnode.updating.describing import branch_of, count_uncommitted, require_commit
 from stead.hostnode.updating.hooks import require_approved
-from stead.hostnode.updating.own_work import own_work, summary_of
 from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.errors import InvalidInput, NotReady, SteadError
-from stead.messages.pushing import PullRequest, Push, Pushed
+from stead.hostnode.workspaces.shelf import Shelf
+from stead.messages.errors import BranchMoved, InvalidInput, NotReady, SteadError
+from stead.messages.hints import quoted
+from stead.messages.pushing import PullRequest, Push, Pushed, PushFetched
 
 _PUSH_KEY = KeyType("push", Rank.RESOURCE)  # a slow remote or hook holds up nothing else in the workspace
 
@@ -22,56 +29,72 @@ _PUSH_KEY = KeyType("push", Rank.RESOURCE)  # a slow remote or hook holds up not
 class Pushes:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self._pushed = Shelf(catalog.home / "host" / "pushed", dict[str, str])  # by owner, then remote and branch
 
     @handles(Push, keys=lambda verb: [_PUSH_KEY(verb.id)])
-    def _push(self, verb: Push, call: Call) -> Pushed:
+    def _push_own(self, verb: Push, call: Call) -> Pushed:
         worktree = Worktree(self._catalog, verb.id)
-        if worktree.branch is None:
-            raise NotReady(
-                f"HEAD is detached in {worktree.path}, so there is no branch to push.",
-                hint=worktree.hint("switch --create BRANCH"),
-            )
-        to = Destination(push_remote(worktree.path, worktree.settings, worktree.branch), worktree.branch)
-        bases = _bases_on_remotes(worktree, to.remote)
-        if to.branch in (base.branch for base in bases if _is_same_remote(worktree, base.remote, to.remote)):
-            raise InvalidInput(
-                f"{worktree.path} is on {to.branch}, and a push would go straight to that base on {to.shown_remote}.",
-                hint=worktree.hint("switch --create BRANCH"),
-            )
         require_none_parked(worktree)
         require_approved(worktree, "pre-push")
+        task = branch_of(worktree, with_summary=verb.pull_request)
+        source = Source(task, verb.owner_id or verb.id, worktree.checkout, worktree.reader, worktree.settings)
+        pushed = self._push(source, verb.pull_request, call)
+        return replace(pushed, uncommitted_files=count_uncommitted(self._catalog, verb.id))
+
+    @handles(PushFetched, keys=lambda verb: [_PUSH_KEY(verb.owner_id)])
+    def _push_fetched(self, verb: PushFetched, call: Call) -> Pushed:
+        repository = self._catalog.repository(verb.repository_id)
+        reader = self._catalog.reader(repository.common_dir)
+        require_commit(repository, verb.task.head)
+        if verb.task.branch is not None:
+            check_branch_name(verb.task.branch)
+        source = Source(verb.task, verb.owner_id, repository, reader, reader.settings(), is_fetched=True)
+        return self._push(source, verb.pull_request, call)
+
+    def _push(self, source: Source, wants_pull_request: bool, call: Call) -> Pushed:
+        task, root = source.task, source.checkout.path
+        switch = f"git -C {quoted(task.path)} switch --create BRANCH"
+        if task.branch is None:
+            raise NotReady(f"HEAD is detached in {task.path}, so there is no branch to push.", hint=switch)
+        to = Destination(push_remote(root, source.settings, task.branch), task.branch)
+        bases = _bases_on_remotes(source, to.remote)
+        if to.branch in (base.branch for base in bases if _is_same_remote(source.settings, base.remote, to.remote)):
+            raise InvalidInput(
+                f"{task.path} is on {to.branch}, and a push would go straight to that base on {to.shown_remote}.",
+                hint=switch,
+            )
         call.stage("push")
-        earlier = EarlierPushes(worktree, to)
-        sent = send(worktree.path, worktree.settings, worktree.ref, to, earlier.replaceable())
+        earlier = EarlierPushes(self._pushed, source, to)
+        tip = task.head if source.is_fetched else BRANCHES + task.branch
+        try:
+            sent = send(root, source.settings, tip, to, earlier.replaceable())
+        except BranchMoved as error:
+            if source.is_fetched:  # git's own way out would change this checkout, which is not the task's
+                error.hint = f"git -C {quoted(root)} fetch -- {quoted(to.shown_remote)} {quoted(to.branch)}"
+            raise
         if not sent.was_there:  # what was there may be somebody else's
             earlier.add()
         pull_request = None
-        if verb.pull_request:
+        if wants_pull_request:
             call.stage("pull request")
             try:
-                pull_request = _propose(worktree, to, bases)
+                pull_request = _propose(source, to, bases)
             except SteadError as error:
                 message = f"{to.branch} is pushed to {to.shown_remote}, but has no pull request. {error.message}"
                 raise type(error)(message, hint=error.hint) from error
-        return Pushed(
-            verb.id, to.shown_remote, to.branch, worktree.head, *sent, self._uncommitted(verb.id), pull_request
-        )
-
-    def _uncommitted(self, workspace_id: str) -> int:
-        self._catalog.observer.look_now(workspace_id)
-        state = self._catalog.record(workspace_id).git
-        return state.changed_files + state.untracked_files if state else 0
+        return Pushed(task.id, to.shown_remote, to.branch, task.head, *sent, task.uncommitted_files, pull_request)
 
 
-def _bases_on_remotes(worktree: Worktree, usual_remote: str) -> list[RemoteBranch]:
+def _bases_on_remotes(source: Source, usual_remote: str) -> list[RemoteBranch]:
     """Its base comes first, if that is a branch that still exists, and then the default branch."""
-    reader, default = worktree.reader, default_branch(worktree.reader)
-    names = [worktree.record.base, *(default.refs[::-1] if default and not default.is_guess else ())]
+    task, reader, default = source.task, source.reader, default_branch(source.reader)
+    base = task.base if task.has_base or reader.resolve(task.base or "") else None
+    names = [base, *(default.refs[::-1] if default and not default.is_guess else ())]
     found = []
-    for name in (name for name in names if name and name.startswith((BRANCHES, REMOTES)) and reader.resolve(name)):
+    for name in (name for name in names if name and name.startswith((BRANCHES, REMOTES))):
         local = name.removeprefix(BRANCHES)
-        copy = upstream_of(local, worktree.settings) if name.startswith(BRANCHES) else reader.target(name) or name
-        followed = copy and Bases(worktree.checkout, reader, worktree.checkout).followed(copy)
+        copy = upstream_of(local, source.settings) if name.startswith(BRANCHES) else reader.target(name) or name
+        followed = copy and Bases(source.checkout, reader, source.checkout).followed(copy)
         # A branch that another task made from origin/main follows that, and is no copy of it.
         if followed and (name == local or followed.source == name):
             found.append(RemoteBranch(followed.remote, followed.source.removeprefix(BRANCHES)))
@@ -80,22 +103,23 @@ def _bases_on_remotes(worktree: Worktree, usual_remote: str) -> list[RemoteBranc
     return found
 
 
-def _is_same_remote(worktree: Worktree, one: str, other: str) -> bool:
+def _is_same_remote(settings: Settings, one: str, other: str) -> bool:
     def urls(remote: str) -> set[str]:
         return {
             remote,
-            *(url for key in ("url", "pushurl") for url in worktree.settings.get(f"remote.{remote}.{key}", [])),
+            *(url for key in ("url", "pushurl") for url in settings.get(f"remote.{remote}.{key}", [])),
         }
 
     return not urls(one).isdisjoint(urls(other))
 
 
-def _propose(worktree: Worktree, to: Destination, bases: list[RemoteBranch]) -> PullRequest:
-    lines = worktree.base_lines()
-    if not (bases and lines):
-        raise NotReady("No branch is known to be its base.", hint=worktree.hint("remote set-head --auto origin"))
-    if not (commits := own_work(worktree, lines[0].tip, lines).commits):
+def _propose(source: Source, to: Destination, bases: list[RemoteBranch]) -> PullRequest:
+    root = source.checkout.path
+    if not bases:
+        raise NotReady(
+            "No branch is known to be its base.", hint=f"git -C {quoted(root)} remote set-head --auto origin"
+        )
+    if source.task.summary is None:
         raise NotReady(f"It has no commits that {bases[0].branch} lacks.", hint="")
-    title, _, body = summary_of(commits).decode(errors="replace").partition("\n")
-    proposal = Proposal(to.remote, to.branch, *bases[0], title, body.strip())
-    return Forge(worktree.path, worktree.settings, proposal).open()
+    title, _, body = source.task.summary.partition("\n")
+    return Forge(root, source.settings, Proposal(to.remote, to.branch, *bases[0], title, body.strip())).open()

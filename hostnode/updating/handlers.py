@@ -7,25 +7,30 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.bases import Bases
-from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Followed, Refreshes
-from stead.hostnode.git.fork_point import Line
-from stead.hostnode.git.reader import short_name
+from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
+from stead.hostnode.git.fork_point import Line, base_lines
+from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
+from stead.hostnode.git.sent_copies import SENT, keep_copies, sent_copy
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
-from stead.hostnode.updating.choosing import base_and_twin, choose_onto
+from stead.hostnode.updating.choosing import base_and_twin, choose_onto, with_twin
+from stead.hostnode.updating.describing import branch_of, count_uncommitted
+from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
-from stead.hostnode.updating.parking import resets_to_unpark, unpark
+from stead.hostnode.updating.parking import require_none_parked, resets_to_unpark, unpark
 from stead.hostnode.updating.resolving import leave_conflict
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.hints import pasteable
-from stead.messages.updating import FetchBases, Update, Updated
+from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
 from stead.messages.workspace import WorkspaceKind
 
 _LISTED_CONFLICTS = 500
+_READING_KEY = KeyType("read base")
 
 
 class Updates:
@@ -44,12 +49,13 @@ class Updates:
 
     def _fetch(self, verb: FetchBases, asked_s: float) -> list[str]:
         repository = self._catalog.repository(verb.repository_id)
-        bases = Bases(repository, self._catalog.reader(repository.common_dir), repository)
-        wanted: dict[Followed, None] = {}
+        reader = self._catalog.reader(repository.common_dir)
+        bases = Bases(repository, reader, repository)
+        lines = [line for base in dict.fromkeys(verb.bases) for line in _lines_here(reader, base)]
         for workspace_id in verb.workspace_ids:
             with suppress(SteadError):  # its update says why
-                lines = base_and_twin(Worktree(self._catalog, workspace_id))
-                wanted |= dict.fromkeys(filter(None, (bases.copy_for_base(line.name) for line in lines)))
+                lines += base_and_twin(Worktree(self._catalog, workspace_id))
+        wanted = dict.fromkeys(filter(None, (bases.copy_for_base(line.name) for line in dict.fromkeys(lines))))
         refreshes = self._refreshes_of(verb.repository_id)
         return [
             f"{short_name(each.copy)} could not be fetched, so the copy that is here was used. "
@@ -58,21 +64,42 @@ class Updates:
             if (failure := refreshes.refresh(each, asked_s, partial(bases.refresh, each)))
         ]
 
+    @handles(ReadBase, keys=lambda verb: [_READING_KEY(verb.repository_id)])
+    def _read_base(self, verb: ReadBase, call: Call) -> SentBase | None:
+        reader = self._catalog.reader(self._catalog.repository(verb.repository_id).common_dir)
+        tips = {line.name: line.tip for line in _lines_here(reader, verb.base)}
+        return SentBase(tips, verb.base not in tips, identity_in(reader.settings())) if tips else None
+
+    @handles(DescribeBranch, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _describe(self, verb: DescribeBranch, call: Call) -> TaskBranch:
+        worktree = self._integration.worktree(verb.id)
+        require_none_parked(worktree)
+        task = branch_of(worktree, with_summary=verb.with_summary)
+        return replace(task, uncommitted_files=count_uncommitted(self._catalog, verb.id))
+
     @handles(Update, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _update(self, verb: Update, call: Call) -> Updated:
         if (record := self._catalog.record(verb.id)).kind is not WorkspaceKind.WORKTREE:
             raise InvalidInput(f"{record.path} is a {record.kind}, and only a worktree has a base.", hint="stead ls")
         call.stage("merge" if verb.merge else "rebase")
         try:
-            return self._bring_base_in(verb)
+            settings = self._catalog.reader(self._catalog.checkout(verb.id).common_dir).settings()
+            with lending(verb.sent.identity if verb.sent else {}, settings):
+                return self._bring_base_in(verb)
         finally:
             self._catalog.observer.look_now(verb.id)
 
     def _bring_base_in(self, verb: Update) -> Updated:
         notes = self._unpark(verb.id)
         worktree = self._integration.worktree(verb.id)
-        lines = base_and_twin(worktree)
-        onto, remarks = choose_onto(worktree, lines)
+        if verb.sent and not (verb.sent.stands_in and branch_of(worktree).has_base):
+            keep_copies(worktree.reader, verb.sent.tips)
+            sent = [Line(name, tip) for name, tip in verb.sent.tips.items()]
+            onto, remarks = choose_onto(worktree, sent, are_sent=True)
+            copies = [line._replace(name=sent_copy(line.name)) for line in sent]
+            lines = [*dict.fromkeys([*copies, *(line for line in worktree.base_lines() if line.is_base)])]
+        else:
+            onto, remarks = choose_onto(worktree, lines := base_and_twin(worktree))
         commits = worktree.reader.ahead_behind(worktree.head, onto.tip)[1]
         updated = Updated(verb.id, onto.short_name, worktree.head, worktree.head, commits, notes=[*notes, *remarks])
         try:
@@ -111,3 +138,9 @@ class Updates:
         self._checkpoints.take(workspace_id, "update")
         unpark(worktree, resets)
         return ["The work that waited in commits is uncommitted again."]
+
+
+def _lines_here(reader: RefReader, base: str | None) -> list[Line]:
+    """For a task on another host. Only a branch is given out."""
+    lines = [line for line in base_lines(reader, None, base) if line.is_base and not line.name.startswith(SENT)]
+    return with_twin(reader, reader.settings(), [line for line in lines if line.name.startswith((BRANCHES, REMOTES))])

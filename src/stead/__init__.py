@@ -82,6 +82,7 @@ _NAMES_BY_MODULE = {
     "messages.kinds": "Deletion Kind Mutation Query Verb",
     "messages.landing": "LandStrategy",
     "messages.process": "Chunk Output",
+    "messages.pulling": "Pulled",
     "messages.pushing": "PullRequest Pushed",
     "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
     "messages.rewinding": "LeftAlone Rewound",

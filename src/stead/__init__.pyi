@@ -101,6 +101,7 @@ from stead.messages.kinds import Verb as Verb
 from stead.messages.landing import LandStrategy as LandStrategy
 from stead.messages.process import Chunk as Chunk
 from stead.messages.process import Output as Output
+from stead.messages.pulling import Pulled as Pulled
 from stead.messages.pushing import PullRequest as PullRequest
 from stead.messages.pushing import Pushed as Pushed
 from stead.messages.review import Conflict as Conflict

@@ -39,7 +39,7 @@ COMMANDS = {
     "landing": ("land", "unland"),
     "deleting": ("rm", "retry", "untrack", "sync"),
     "review": ("diff", "conflicts"),
-    "updating": ("update", "push"),
+    "updating": ("update", "push", "pull"),
     "trash": ("restore", "trash"),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.screens": ("screen", "send"),

@@ -15,6 +15,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Cached = Annotated[bool, typer.Option("--cached", help="Show what is already known, without asking any host.")]
 HostOption = Annotated[str | None, typer.Option("--host", metavar="HOST", help="The host.")]
+OnOption = Annotated[
+    str | None,
+    typer.Option("--on", metavar="HOST", help="Use the repository there. By default this machine's, else the task's."),
+]
 ProjectOption = Annotated[str | None, typer.Option("--project", "-p", metavar="PROJECT", help="The project.")]
 AgentOption = Annotated[
     str | None, typer.Option("--agent", metavar="AGENT", help="A named agent: claude, codex or yours.")

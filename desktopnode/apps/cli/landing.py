@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError
-from stead.desktopnode.apps.cli.common import NAME_HELP, Name, Yes, can_ask, confirm
+from stead.desktopnode.apps.cli.common import NAME_HELP, Name, OnOption, Yes, can_ask, confirm
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import outcomes, output, relay
 from stead.messages.hints import pasteable
@@ -27,6 +27,7 @@ def land(
     ] = None,
     commit: Annotated[bool, typer.Option("--commit", help="Commit its uncommitted work first.")] = False,
     into: Annotated[str | None, typer.Option("--into", metavar="BRANCH", help="By default its base.")] = None,
+    on: OnOption = None,
     keep: Annotated[bool, typer.Option("--keep", help="Do not delete the task.")] = False,
     yes: Yes = False,
 ) -> None:
@@ -34,7 +35,7 @@ def land(
     chosen = [name for name, given in (("squash", squash), ("merge", merge), ("rebase", rebase)) if given]
     if len(chosen) > 1:
         raise typer.BadParameter("Give only one of --squash, --merge and --rebase.")
-    where: dict[str, Any] = {"strategy": next(iter(chosen), None), "into": into, "keep": keep}
+    where: dict[str, Any] = {"strategy": next(iter(chosen), None), "into": into, "on": on, "keep": keep}
     queue = _Queue(desk, [*dict.fromkeys(names)])
     previews = {} if yes else queue.preview(where)
     if facts := [line for preview in previews.values() for line in outcomes.before_landing(preview, commit)]:

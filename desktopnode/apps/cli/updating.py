@@ -1,4 +1,4 @@
-"""`stead update` and `stead push`."""
+"""`stead update`, `stead push` and `stead pull`."""
 
 from itertools import groupby
 from typing import Annotated
@@ -14,7 +14,7 @@ from stead import (
     WorkspaceKind,
     WorkspaceStatus,
 )
-from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, ProjectOption, find_workspace
+from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, OnOption, ProjectOption, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import outcomes, output
 
@@ -28,6 +28,7 @@ def update(
     everything: Annotated[bool, typer.Option("--all", help="Every task's worktree.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Merge the base in, and rewrite no commit.")] = False,
     resolve: Annotated[bool, typer.Option("--resolve", help="Leave a conflict in the worktree, to solve it.")] = False,
+    on: OnOption = None,
     project: ProjectOption = None,
     host: HostOption = None,
 ) -> None:
@@ -53,13 +54,13 @@ def update(
             workspaces[workspace.id] = workspace
         except SteadError as error:
             fail(name, None, error)
-    notes = _fetch(desk, list(workspaces.values()))
+    notes = _fetch(desk, list(workspaces.values()), on)
     updated = []
     for workspace in workspaces.values():
         try:
             with output.progress(f"Updating {workspace.name}") as on_stage:
                 result = desk.updating.update(
-                    workspace.id, merge=merge, resolve=resolve, fetch=False, on_stage=on_stage
+                    workspace.id, merge=merge, resolve=resolve, fetch=False, on=on, on_stage=on_stage
                 )
         except SteadError as error:
             fail(workspace.name, workspace.id, error)
@@ -86,7 +87,7 @@ def _of_every_task(desk: DesktopNode, project: str | None, host: str | None) -> 
     ]
 
 
-def _fetch(desk: DesktopNode, workspaces: list[Workspace]) -> list[str]:
+def _fetch(desk: DesktopNode, workspaces: list[Workspace], on: str | None) -> list[str]:
     def repository(workspace: Workspace) -> tuple[str, str]:
         return workspace.host, workspace.repository_id or ""
 
@@ -94,7 +95,7 @@ def _fetch(desk: DesktopNode, workspaces: list[Workspace]) -> list[str]:
     for _, group in groupby(sorted(workspaces, key=repository), key=repository):
         try:
             with output.progress("Fetching"):
-                notes += desk.updating.fetch([each.id for each in group])
+                notes += desk.updating.fetch([each.id for each in group], on=on)
         except HostUnreachable:
             pass  # each update there says so
         except SteadError as error:
@@ -109,13 +110,28 @@ def push(
     desk: DesktopNode,
     name: Name,
     pull_request: Annotated[bool, typer.Option("--pr", help="Then open a pull request, and print its URL.")] = False,
+    on: OnOption = None,
 ) -> None:
     """Push a task's branch under its own name."""
     workspace = find_workspace(desk, name)
     with output.progress(f"Pushing {workspace.name}") as on_stage:
-        pushed = desk.pushing.push(workspace.id, pull_request=pull_request, on_stage=on_stage)
+        pushed = desk.pushing.push(workspace.id, pull_request=pull_request, on=on, on_stage=on_stage)
     output.say("\n".join(outcomes.pushed_in_words(pushed)))
     if pushed.pull_request:
         output.result_text(pushed, pushed.pull_request.url)
     else:
         output.result(pushed)
+
+
+@app.command("stead pull fix-login", "stead pull fix-login --as review")
+def pull(
+    desk: DesktopNode,
+    name: Name,
+    branch: Annotated[str | None, typer.Option("--as", metavar="BRANCH", help="Its name on this machine.")] = None,
+) -> None:
+    """Fetch a remote task's branch into this machine's repository. Prints the branch."""
+    workspace = find_workspace(desk, name)
+    with output.progress(f"Pulling {workspace.name}") as on_stage:
+        pulled = desk.pulling.pull(workspace.id, branch=branch, on_stage=on_stage)
+    output.say("\n".join(outcomes.pulled_in_words(pulled)))
+    output.result_text(pulled, pulled.branch)

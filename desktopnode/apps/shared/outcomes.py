@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stead import Checkpoint, Landed, LandPreview, Pushed, Rewound, Unlanded, Updated
+from stead import Checkpoint, Landed, LandPreview, Pulled, Pushed, Rewound, Unlanded, Updated
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
@@ -26,7 +26,9 @@ def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
 def landed_in_words(landed: Landed) -> Iterator[str]:
     what = f"{wording.counted(landed.commits, 'commit')}, {landed.before[:8]}..{landed.head[:8]}"
     begin = f"{landed.name} had already landed" if landed.already_landed else f"Landed {landed.name}"
-    yield f"{begin} on {landed.target}: {what}{', checked' if landed.checked else ''}."
+    machine = "this machine" if landed.on == "local" else landed.on
+    place = "" if landed.on == landed.host == "local" else f" of {machine}"
+    yield f"{begin} on {landed.target}{place}: {what}{', checked' if landed.checked else ''}."
     if files := landed.left_behind:
         more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
         where = "go to the trash" if landed.deleted else "stay in the worktree"
@@ -85,3 +87,17 @@ def checkpoint_changes(each: Checkpoint) -> str:
         parts.append(f"{changed.files - len(parts):,} more")
     moved = [part for part, has_moved in (("HEAD", changed.head), ("index", changed.index)) if has_moved]
     return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"
+
+
+def pulled_in_words(pulled: Pulled) -> Iterator[str]:
+    if pulled.before is None:
+        yield f"Made the branch {pulled.branch} at {pulled.head[:8]}."
+    elif pulled.before == pulled.head:
+        yield f"{pulled.branch} has all of the task's commits already."
+    elif pulled.replaced:
+        yield f"Moved {pulled.branch} to {pulled.head[:8]}, replacing an earlier pull ({pulled.before[:8]})."
+    else:
+        yield f"Fast-forwarded {pulled.branch}: {pulled.before[:8]}..{pulled.head[:8]}."
+    if pulled.uncommitted_files:
+        yield f"Not pulled: uncommitted work in {wording.counted(pulled.uncommitted_files, 'file')}."
+    yield from pulled.notes

@@ -1,0 +1,88 @@
+"""Which repository a task lands in, is pushed from or gets its base from, and how commits get there and back."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.views import Workspace
+from stead.messages.errors import NotFound
+from stead.messages.hints import pasteable
+from stead.messages.subjects import LOCAL_HOST
+from stead.messages.updating import DescribeBranch, TaskBranch
+from stead.messages.workspace import WorkspaceKind
+
+OnStage = Callable[[str], None] | None
+
+
+class Place(NamedTuple):
+    host: str
+    repository_id: str
+
+
+class Crossing(Feature):
+    """Between a task and its project's repository on another host."""
+
+    def __init__(self, foundation: Foundation, workspace: Workspace, other: Place) -> None:
+        super().__init__(foundation)
+        self._workspace = workspace
+        self._own = Place(workspace.host, workspace.repository_id or workspace.id)
+        self.other = other
+
+    def fetch_branch(self, on_stage: OnStage, *, with_summary: bool = False) -> TaskBranch:
+        """Afterwards the other repository has its commits."""
+        task = self._hosts.call(self._own.host, DescribeBranch(self._workspace.id, with_summary))
+        self.fetch(task.head, on_stage)
+        return replace(task, id=self._workspace.id)
+
+    def fetch(self, commit: str, on_stage: OnStage) -> None:
+        self._carry(self._own, self.other, [commit], on_stage)
+
+    def send(self, commits: list[str], on_stage: OnStage) -> None:
+        self._carry(self.other, self._own, commits, on_stage)
+
+    def _carry(self, source: Place, target: Place, commits: list[str], on_stage: OnStage) -> None:
+        from stead.desktopnode.transfers.commits import Transfers
+
+        if on_stage:
+            on_stage(f"sending commits to {target.host}")
+        Transfers(self._foundation).send_commits(source, target, commits)
+
+
+class Crossings(Feature):
+    def to(self, workspace: Workspace, on: str | None) -> Crossing | None:
+        """By default to this machine's repository, if the project has one. None means the task's own."""
+        if (host := LOCAL_HOST if on is None else self._hosts.require(on).name) == workspace.host:
+            return None
+        project = self._catalog.projects.get(workspace.project_id) if workspace.project_id else None
+        if repository := project and project.repository_on(host):
+            return Crossing(self._foundation, workspace, Place(host, repository.workspace_id))
+        if on is None:
+            return None
+        raise NotFound(
+            f"The project of {workspace.name} has no repository on {host}.",
+            hint=pasteable("stead project clone", project.name, host=host) if project else "stead project ls",
+        )
+
+    def to_base(self, workspace: Workspace, on: str | None, into: str | None = None) -> Crossing | None:
+        """As `to`, but the branch of another task on its host is at home there. `into` stands in for its base."""
+        base = workspace.base if into is None else f"refs/heads/{into.removeprefix('refs/heads/')}"
+        if on is None and workspace.host != LOCAL_HOST and self._is_another_tasks(base, workspace):
+            return None
+        return self.to(workspace, on)
+
+    def _is_another_tasks(self, ref: str | None, workspace: Workspace) -> bool:
+        return any(
+            each.id != workspace.id
+            and each.tasks
+            and each.kind is WorkspaceKind.WORKTREE
+            and not each.delete_pending
+            and ref == f"refs/heads/{each.git.branch if each.git else each.own_branch}"
+            for each in self._catalog.workspaces.all(workspace.host, workspace.project_id)
+        )
+
+
+def owner_ids(workspace: Workspace) -> list[str]:
+    """A host files what it remembers of a task under the first. A task's id outlasts a restore and a move."""
+    return [*(task.id for task in workspace.tasks), workspace.id]

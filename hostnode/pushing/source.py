@@ -1,0 +1,17 @@
+"""A task to be pushed, and the checkout whose remotes, hooks and credentials do that."""
+
+from typing import NamedTuple
+
+from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.reader import RefReader
+from stead.hostnode.git.readers.config import Settings
+from stead.messages.updating import TaskBranch
+
+
+class Source(NamedTuple):
+    task: TaskBranch
+    owner_id: str
+    checkout: Checkout
+    reader: RefReader
+    settings: Settings
+    is_fetched: bool = False  # the task is on another host, and has no branch here

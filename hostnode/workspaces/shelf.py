@@ -1,0 +1,69 @@
+"""Small versioned files in the state folder, which outlast a lost registry."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from stead.actors.state.home import write_atomically
+from stead.hostnode.machine.disk import list_folder
+from stead.messages import codec
+from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.kinds import check_id
+
+T = TypeVar("T")
+
+FORMAT = 1
+_KEPT = 1000
+
+
+class _Envelope(msgspec.Struct, frozen=True):
+    format: int
+    content: msgspec.Raw = msgspec.Raw()
+
+
+class Shelf(Generic[T]):
+    """One file for each id."""
+
+    def __init__(self, folder: Path, content_type: type[T], *, is_durable: bool = True) -> None:
+        self._folder = folder
+        self._type = content_type
+        self._is_durable = is_durable
+
+    def ids(self) -> list[str]:
+        """Newest first."""
+        times = {}
+        for entry in list_folder(self._folder):
+            with suppress(FileNotFoundError):
+                times[entry.name] = entry.stat().st_mtime_ns
+        return sorted((name for name in times if not name.startswith(".")), key=times.__getitem__, reverse=True)
+
+    def has(self, item_id: str) -> bool:
+        return (self._folder / check_id(item_id)).exists()
+
+    def get(self, item_id: str) -> T | None:
+        file = self._folder / check_id(item_id)
+        try:
+            envelope = codec.decode(file.read_bytes(), _Envelope)
+            if envelope.format > FORMAT:
+                raise StoreTooNew(f"{file} was written by a newer Stead.")
+            return codec.decode(bytes(envelope.content), self._type)
+        except FileNotFoundError:
+            return None
+        except BadMessage as error:
+            if self._is_durable:
+                raise StoreCorrupt(f"{file} is damaged: {error}") from None
+            return None  # a power cut may leave a part
+
+    def put(self, item_id: str, content: T) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        packed = codec.encode(_Envelope(FORMAT, msgspec.Raw(codec.encode(content))))
+        write_atomically(self._folder / check_id(item_id), packed, durable=self._is_durable)
+
+    def remove(self, item_id: str) -> None:
+        (self._folder / check_id(item_id)).unlink(missing_ok=True)
+
+    def drop_oldest(self) -> None:
+        for item_id in self.ids()[_KEPT:]:
+            self.remove(item_id)
