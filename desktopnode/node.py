@@ -91,7 +91,9 @@ class DesktopNode:
         self.workspaces = Workspaces(foundation, self.deletions)
         self.projects = Projects(foundation, self.workspaces, self.deletions)
         self._notices = TaskNotices(core)
-        self.tasks = Tasks(foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings)
+        self.tasks = Tasks(
+            foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings, self.projects.clone
+        )
         self._unheard = Unheard(core, lambda: self._conversation_processes.importer.import_announced())
         self.resources = Resources(foundation)
 

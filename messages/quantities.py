@@ -20,6 +20,11 @@ def size(count: int) -> str:
     return f"{amount:.1f} TB"
 
 
+def share_of(done: int, total: int) -> str:
+    """In steps of a twentieth, so that a log of it stays short."""
+    return f"{done * 20 // max(total, 1) * 5}% of {size(total)}"
+
+
 def duration(seconds: float) -> str:
     """In its largest whole unit."""
     units = ((86400, "day"), (3600, "hour"), (60, "minute"))

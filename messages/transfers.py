@@ -1,5 +1,6 @@
 """Commits on their way from one host's repository to another's. What a host answers may be a lie, so all is bounded."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import msgspec
@@ -149,3 +150,112 @@ class FinishClone(Verb[list[str]], frozen=True):
     verb = "transfer.finish-clone"
     project_id: str
     path: str
+
+
+Tips = Annotated[dict[str, ObjectId], msgspec.Meta(max_length=MAX_COMMITS)]  # by the full name of a ref
+
+
+class Start(msgspec.Struct, frozen=True):
+    """Where a task starts, as the desktop's own machine understands its base and branch."""
+
+    base: str  # a full ref name, or the commit
+    commit: ObjectId
+    lines: Tips  # the base, its upstream and the default branch
+    branch: str | None = None
+    branch_tip: ObjectId | None = None  # None for a new branch
+    upstream: tuple[str, str] | None = None  # that branch's remote, and its full name there
+    outside: str | None = None  # the source of its code, if that is not one of the project's own branches
+    notes: list[str] = []
+
+
+class FindStart(Verb[Start], frozen=True):
+    """The fields mean what they do in a create."""
+
+    verb = "transfer.find-start"
+    repository_id: str
+    from_id: str | None
+    branch: str | None
+    base: str | None
+    from_default_branch: bool
+    fetch: bool
+
+
+class ReadLines(Query[Tips], frozen=True):
+    verb = "transfer.read-lines"
+    repository_id: str
+    bases: list[str | None]
+
+
+class FindOutdatedLines(Query[list[str]], frozen=True):
+    """Those that it has been sent before, at another commit."""
+
+    verb = "transfer.outdated-lines"
+    repository_id: str
+    lines: Tips
+
+
+class KeepLines(Verb[None], frozen=True):
+    verb = "transfer.keep-lines"
+    repository_id: str
+    lines: Tips
+
+
+MAX_FILES = 2000
+MAX_FILES_BYTES = 100 * 10**6
+
+
+class NamedFile(msgspec.Struct, frozen=True):
+    path: Annotated[str, msgspec.Meta(max_length=4096)]
+    size: Annotated[int, msgspec.Meta(ge=0, le=MAX_FILES_BYTES)]
+    digest: Digest
+    is_executable: bool = False
+
+
+NamedFiles = Annotated[list[NamedFile], msgspec.Meta(max_length=MAX_FILES)]
+
+
+class ListNamedFiles(Query[NamedFiles], frozen=True):
+    """Those that a copy of this workspace would get from the user's own checkout."""
+
+    verb = "transfer.list-files"
+    workspace_id: str
+
+
+class FileState(StrEnum):
+    LACKING = "lacking"
+    SAME = "same"
+    OUTDATED = "outdated"  # as it was sent earlier
+    OWN = "own"  # the host has something else there, which is left alone
+
+
+class CompareFiles(Query[list[FileState]], frozen=True):
+    verb = "transfer.compare-files"
+    repository_id: str
+    files: NamedFiles
+
+
+class ReadFilePart(Query[bytes], frozen=True):
+    """Secrets ride in requests and replies, since a stream keeps what it carries on disk."""
+
+    verb = "transfer.read-file"
+    repository_id: str
+    path: str
+    offset: Size
+
+
+class WriteFilePart(Verb[None], frozen=True):
+    """The file appears with its last part."""
+
+    verb = "transfer.write-file"
+    repository_id: str
+    file: NamedFile
+    offset: Size
+    data: bytes
+    attempt: str  # the same for all its parts
+
+
+class RemoveSentFiles(Verb[list[str]], frozen=True):
+    """Removes those that are still as they were sent, and returns their paths."""
+
+    verb = "transfer.remove-files"
+    repository_id: str

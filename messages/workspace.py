@@ -153,12 +153,20 @@ class CreateWorktree(Mutation[None], frozen=True):
     umask: int | None = None  # the caller's
     fetch: bool = True  # without it, no remote is asked anything
     callers_tips: dict[str, str] = {}  # of the branches that the spec means, as the caller's own machine has them
+    callers_notes: list[str] = []  # which become start notes
 
 
 class CreateCopy(CreateWorktree, frozen=True):
     """For a spec with `copy_of`, which an older host would skip."""
 
     verb = "workspace.create-copy"
+
+
+class CreateFromSent(CreateWorktree, frozen=True, kw_only=True):
+    """For a start that the desktop's machine has found, and whose commits it has sent."""
+
+    verb = "workspace.create-from-sent"
+    start: transfers.Start
 
 
 class FrozenBranch(msgspec.Struct, frozen=True):

@@ -1,8 +1,11 @@
 """`desk.projects`. A project has at most one repository on each host."""
 
+from __future__ import annotations
+
 import builtins
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
@@ -13,11 +16,15 @@ from stead.desktopnode.naming.names import checked_name, numbered
 from stead.desktopnode.naming.resolver import is_id_prefix, literally, only, resolve
 from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.workspaces.api import Workspaces, host_path
-from stead.messages.errors import NameTaken, NotFound
+from stead.messages.errors import HostUnreachable, NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
+from stead.messages.transfers import RemoveSentFiles
 from stead.messages.workspace import WORKSPACE, Register
+
+if TYPE_CHECKING:
+    from stead.desktopnode.transfers.files import FileForHost
 
 
 class Projects(Feature):
@@ -116,6 +123,40 @@ class Projects(Feature):
                 on_note(note)
         return project
 
+    def files_for(self, project_id: str, host: str) -> builtins.list[FileForHost]:
+        """Lists the ignored files that `copy` names, with what the host has of each and whether it may go there."""
+        from stead.desktopnode.transfers.files import Files
+
+        return Files(self._foundation, *self._repository(project_id, host)).listing()
+
+    def send_files(
+        self, project_id: str, host: str, paths: Collection[str] | None = None
+    ) -> builtins.list[FileForHost]:
+        """Agrees to send those of `files_for` to the host, by default all, and sends them. Returns that list anew.
+
+        From then on each create there first sends those that have changed. No other file goes without another call.
+        """
+        from stead.desktopnode.transfers.files import Files
+
+        repository = self._repository(project_id, host)
+        Files(self._foundation, *repository).agree(paths)
+        (files := Files(self._foundation, *repository)).send_agreed()
+        return files.listing()
+
+    def withdraw_files(self, project_id: str, host: str) -> builtins.list[str]:
+        """Ends the agreement, even if the host is away. Then removes the sent files from its main checkout.
+
+        Returns their paths. A file that was changed there stays, and so do the copies in its worktrees.
+        """
+        from stead.desktopnode.transfers.agreements import Agreements
+
+        _, target = self._repository(project_id, host)
+        Agreements(self._core).withdraw(target)
+        try:
+            return self._hosts.call(host, RemoveSentFiles(target.workspace_id))
+        except HostUnreachable as error:
+            raise HostUnreachable(f"No more will be sent, but what was sent is still there. {error.message}") from None
+
     def rename(self, project_id: str, name: str) -> Project:
         """Gives the project a name that no other has."""
         with self._core.store.write():
@@ -133,6 +174,15 @@ class Projects(Feature):
     def delete(self, project_id: str, *, delete_branch: bool = False, keep_worktree: bool = False) -> DeletePlan:
         """Deletes the project with its tasks and their worktrees. Its repositories are only unregistered."""
         return self._deletions.delete(projects=[project_id], delete_branch=delete_branch, keep_worktree=keep_worktree)
+
+    def _repository(self, project_id: str, host: str) -> tuple[Project, ProjectRepository]:
+        project = self.require(project_id)
+        if repository := project.repository_on(self._hosts.require(host).name):
+            return project, repository
+        raise NotFound(
+            f"The project {project.name!r} has no repository on host {host}.",
+            hint=pasteable("stead project clone", project.name, host=host),
+        )
 
     def _project_for(self, name: str | None, root: Workspace) -> str:
         for candidate in numbered(name or _folder_name(root.path)):

@@ -19,6 +19,7 @@ from stead.messages.review import (
     total_of,
 )
 from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
 
 
 class Diff(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,7 +46,9 @@ class Review(Feature):
 
         `since` is a checkpoint to compare with in its place. `paths` are files and folders, from the top folder.
         """
-        host = self._catalog.workspaces.require(workspace_id).host
+        workspace = self._catalog.workspaces.require(workspace_id)
+        host = workspace.host
+        self._refresh_bases([] if since else [workspace])
         paths = (paths,) if isinstance(paths, str) else tuple(paths)
         offer = self._hosts.call(host, Compare(workspace_id, since, paths))
         found = codec.decode(self._hosts.read_whole(host, offer), Comparison)
@@ -63,10 +66,12 @@ class Review(Feature):
         views = self._catalog.workspaces
         if workspace_id:
             host = views.require(workspace_id).host
+            self._refresh_bases([views.require(workspace_id)])
             self._hosts.call(host, FindConflicts())
             return _conflicts_of([views.require(workspace_id, host)], {}, is_named=True)
         problems = {}
         reachable = {connection.session.host for connection in self._hosts.reachable(None)}
+        self._refresh_bases([each for each in views.all() if each.host in reachable])
         for host in reachable:
             try:
                 self._hosts.call(host, FindConflicts())
@@ -77,6 +82,12 @@ class Review(Feature):
         workspaces = views.all()
         away = {each.host for each in workspaces} - reachable
         return _conflicts_of(workspaces, problems | {host: f"Host {host} is unreachable." for host in away})
+
+    def _refresh_bases(self, workspaces: Sequence[Workspace]) -> None:
+        if any(each.host != LOCAL_HOST for each in workspaces):
+            from stead.desktopnode.transfers.starts import Starts
+
+            Starts(self._foundation).refresh_bases(workspaces)
 
 
 def _conflicts_of(

@@ -26,6 +26,7 @@ from stead.messages.errors import (
     Unsupported,
 )
 from stead.messages.hints import pasteable
+from stead.messages.quantities import share_of
 from stead.messages.status import TASK_STATUSES, TaskStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import CopySource, WorkspaceKind, WorktreeSpec
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.preferences.reading import UserSettings
 
 _UNSAFE_IN_FOLDER = r"[^\w.+@-]+"
+Clone = Callable[[str, str, None, Callable[[int, int], object] | None], Project]
 
 
 class Tasks(Feature):
@@ -44,12 +46,14 @@ class Tasks(Feature):
         deletions: Deletions,
         notices: TaskNotices,
         settings: Callable[[], "UserSettings | None"],
+        clone: Clone,
     ) -> None:
         super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
         self._notices = notices
         self._settings = settings
+        self._clone = clone
 
     def list(self, project_id: str | None = None, *, archived: bool = False) -> builtins.list[Task]:
         """Lists the tasks, by project and then age. With `archived`, those too."""
@@ -93,6 +97,7 @@ class Tasks(Feature):
         copy_of: str | None = None,
         checkpoint: str | None = None,
         fetch: bool = True,
+        clone: bool = False,
         in_place: bool = False,
         workspace_id: str | None = None,
         activate: bool = True,
@@ -107,6 +112,9 @@ class Tasks(Feature):
         is off. The workspace's `start_notes` say how its start may not be what was meant. With `in_place` the task uses
         the project's own checkout, and with `workspace_id` that workspace. Without `wait` it returns once the request
         is sent, and the workspace shows the stages and the outcome.
+
+        On another host, `from_workspace_id` may be a checkout on this machine. The base and the branch then mean what
+        they do here, and the host is sent what it lacks of them. With `clone`, a host without the repository gets it.
 
         With `copy_of`, a workspace's id, it starts with that one's commits, index, files and base, on a branch of its
         own: as they are now, or were at `checkpoint`, which is an id, a label or an age.
@@ -127,6 +135,10 @@ class Tasks(Feature):
             host = self._host_of_original(copy_of, host)
         if workspace_id:
             return self._create_on(project, name, workspace_id, host)
+        if clone and host and not project.repository_on(host):
+            project = self._clone(
+                project.id, host, None, on_stage and (lambda *sent: on_stage(f"clone {share_of(*sent)}"))
+            )
         repository = self.repository_for(project, host)
         if in_place:
             return self._create_on(project, name, repository.workspace_id, repository.host)
@@ -137,19 +149,23 @@ class Tasks(Feature):
                 hint=pasteable("stead new", name, project=project.name, in_place=True),
             )
         settings = self._settings()
+        is_from_here = repository.host != LOCAL_HOST and self._catalog.workspaces.get(
+            from_workspace_id, host=LOCAL_HOST
+        )
         spec = WorktreeSpec(
             repository.workspace_id,
             name,
             branch,
             base,
             repository.worktree_folder or _usual_folder(settings, project, repository.host),
-            from_workspace_id,
+            None if is_from_here else from_workspace_id,
             from_default_branch,
             CopySource(copy_of, checkpoint) if copy_of else None,
             settings.branch_prefix if settings and not branch else "",
         )
         creation = Creation(self._foundation, project, repository.host, spec, origin)
-        return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage)
+        local_from_id = from_workspace_id if is_from_here else None
+        return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage, local_from_id=local_from_id)
 
     def rename(self, task_id: str, name: str) -> Task:
         """Renames the task. Its branch and folder keep their names."""
@@ -219,7 +235,7 @@ class Tasks(Feature):
             raise UnknownHost(f"There is no host called {host!r}.")
         raise NotFound(
             f"The project {project.name!r} has no repository on host {host}.",
-            hint=pasteable("stead project add PATH", host=host, name=project.name),
+            hint=pasteable("stead project clone", project.name, host=host),
         )
 
 

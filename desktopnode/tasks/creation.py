@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 
+from msgspec.structs import asdict, replace
+
 from stead.actors.keys import KeyType
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
@@ -26,9 +28,11 @@ from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
+from stead.messages.transfers import Start
 from stead.messages.workspace import (
     WORKSPACE,
     CreateCopy,
+    CreateFromSent,
     CreateWorktree,
     Origin,
     WorkspaceKind,
@@ -54,7 +58,16 @@ class Creation(Feature):
         self._origin = origin
         self._is_replay = False
 
-    def run(self, *, wait: bool, activate: bool, fetch: bool, on_stage: Callable[[str], None] | None) -> Task:
+    def run(
+        self,
+        *,
+        wait: bool,
+        activate: bool,
+        fetch: bool,
+        on_stage: Callable[[str], None] | None,
+        local_from_id: str | None = None,
+    ) -> Task:
+        """`local_from_id` is the checkout on this machine whose HEAD is meant, for a task on another host."""
         self._unfinished_task()
         connection = self._hosts.reach(self._host)
         if self._spec.branch_prefix and not ((info := connection.session.info) and info.acts_as_caller):
@@ -63,10 +76,16 @@ class Creation(Feature):
         own = self._branches_on_this_machine()
         reserved = [*self._reserved_branches(), *filter(self._could_be_named_after_task, own)]
         tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
+        start, notes = self._send_what_it_needs(local_from_id, fetch, on_stage)
         task = self._save()
         assert task.workspace_id
         verb_type = CreateCopy if self._spec.copy_of else CreateWorktree
-        verb = verb_type(task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips)
+        verb = verb_type(
+            task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips, callers_notes=notes
+        )
+        if start:
+            tips = {start.branch: start.branch_tip} if start.branch and start.branch_tip else {}
+            verb = CreateFromSent(**asdict(replace(verb, callers_tips=tips)), start=start)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -76,6 +95,18 @@ class Creation(Feature):
             self._settle(task, error, keep_refused=False)
             raise
         return task
+
+    def _send_what_it_needs(
+        self, local_from_id: str | None, fetch: bool, on_stage: Callable[[str], None] | None
+    ) -> tuple[Start | None, list[str]]:
+        if all(each.host == self._host for each in self._project.repositories) or self._host == LOCAL_HOST:
+            return None, []
+        from stead.desktopnode.transfers.starts import Starts
+
+        starts, start = Starts(self._foundation), None
+        if not self._spec.copy_of:
+            start = starts.send(self._project, self._host, self._spec, local_from_id, fetch=fetch, on_stage=on_stage)
+        return start, starts.send_files(self._project, self._host, local_from_id)
 
     def _save(self) -> Task:
         with self._core.store.write():

@@ -14,7 +14,6 @@ from typing import Generic, NoReturn, TypeVar
 
 from msgspec.structs import replace
 
-from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation import copies
 from stead.hostnode.creation.admin import WorktreeAdmin
@@ -22,7 +21,8 @@ from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.hooks import copy_ignored_hooks, find_hooks, run_post_checkout
 from stead.hostnode.creation.naming import check_branch_name, default_folder
 from stead.hostnode.creation.planning import Planner
-from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
+from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, FETCH_KEY, Refreshes
+from stead.hostnode.creation.sent_start import SentBases, follow_upstream
 from stead.hostnode.creation.starting_point import StartingPoint
 from stead.hostnode.creation.submodules import has_submodules, populate_submodules
 from stead.hostnode.creation.undoing import undo
@@ -32,6 +32,7 @@ from stead.hostnode.git.filling import check_out, resume_check_out
 from stead.hostnode.git.guard import guarded
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.runtime.definition import Call, Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.spares import handover
@@ -46,12 +47,11 @@ from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages.errors import Deleted, InvalidInput, NotReady, SpecMismatch, SteadError, TooLarge
 from stead.messages.kinds import Mutation
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import CopySource, CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import CopySource, CreateFromSent, CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
 log = logging.getLogger(__name__)
 
 _MAX_NAME_CHARS = 10_000
-_FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
 
 Step = Then[None] | None
 V = TypeVar("V", bound=Mutation[None])
@@ -90,6 +90,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
         super().__post_init__()
         self._spec = self._verb.spec
         self._branch = self._spec.branch and self._spec.branch.removeprefix(BRANCHES)
+        self._sent = self._verb.start if isinstance(self._verb, CreateFromSent) else None
+        if self._sent and self._branch:
+            self._branch = self._sent.branch
         self._repository_id = self._spec.repository_id
         self._resumed = False
         self._preparation: Preparation | None = None
@@ -117,6 +120,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
         self._start = StartingPoint(self._verb, self._repository, self._reader, self._bases)
         if source := self._spec.copy_of:
             return self._start_from_copy(source)
+        if self._sent:
+            self._start.base = self._bases.head() if self._spec.base else None
+            return Then((REPOSITORY_KEY(self._repository_id),), self._add)
         if self._branch is None:
             self._start.fall_back_on(self._usual_base(self._repository_id))
         return self._refresh_start()
@@ -137,6 +143,8 @@ class Creation(WorktreeFlow[CreateWorktree]):
 
     @cached_property
     def _bases(self) -> Bases:
+        if self._sent:
+            return SentBases(self._repository, self._reader, self._sent)
         here = self._catalog.checkout(self._spec.from_id) if self._spec.from_id else self._repository
         if here.common_dir != self._repository.common_dir:
             raise InvalidInput(f"{here.path} is not a worktree of {self._repository.path}.", hint="stead ls")
@@ -175,7 +183,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
         if self._start.needs_fetch:
-            return Then((_FETCH_KEY(self._repository_id),), fetch)
+            return Then((FETCH_KEY(self._repository_id),), fetch)
         return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
     def _add(self) -> Step:
@@ -200,16 +208,24 @@ class Creation(WorktreeFlow[CreateWorktree]):
         place = planner.place(
             self._spec, partial(default_folder, self._catalog, self._repository_id, self._repository.path)
         )
-        base = self._start.base
+        base, sent = self._start.base, self._sent
+        if sent:
+            keep_copies(self._reader, sent.lines)
         if self._branch is None:
             base = base or self._bases.head()
             plan = planner.derived_branch(self._spec, base, self._verb.reserved_branches)
+        elif sent and sent.branch_tip and not self._reader.resolve(BRANCHES + self._branch):
+            plan = planner.sent_branch(self._branch, sent.branch_tip)
         else:
             plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:
                 base = base or self._bases.head()
         if self._copied:
             plan, notes = replace(plan, copied=self._copied[0], outside=self._copied[1]), []
+        elif sent and plan.commit == sent.commit:
+            plan, notes = replace(plan, outside=sent.outside), sent.notes
+            if plan.start and sent.upstream and not plan.track:
+                follow_upstream(self._repository, self._reader, plan.branch, sent.upstream)
         else:
             plan, notes = planner.with_source(plan, base, self._spec.base), self._start.notes_on(plan, base)
         if place.stale_entry:
@@ -225,7 +241,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             own_branch=plan.branch,
             stage="add",
             plan=plan,
-            start_notes=notes,
+            start_notes=[*notes, *self._verb.callers_notes],
         )
         self._records.put(self._id, record, scope=self._repository_id)
         return record

@@ -60,6 +60,10 @@ class Planner:
             self._require_no_clash(branch)
         return CreatePlan(branch, base.commit, base.start)
 
+    def sent_branch(self, branch: str, tip: str) -> CreatePlan:
+        self._require_no_clash(branch)
+        return CreatePlan(branch, tip, tip)
+
     def given_branch(self, branch: str, base: Base | None, place: Place) -> CreatePlan:
         remote = None
         if not self._reader.resolve(BRANCHES + branch):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stead.actors.keys import KeyType
 from stead.messages.errors import GitFailed, TimedOut
 
+FETCH_KEY = KeyType("fetch")  # two fetches of one ref would fight over its lock
 # Apart from the key for fetching what is lacking, which may take half an hour.
 BASE_REFRESH_KEY = KeyType("refresh base")
 

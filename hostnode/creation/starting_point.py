@@ -14,7 +14,7 @@ from stead.hostnode.git.reflog import read_reflog
 from stead.messages.errors import BranchClash, GitFailed, SteadError, TimedOut, UnknownRef
 from stead.messages.hints import quoted
 from stead.messages.quantities import counted, duration
-from stead.messages.workspace import CreatePlan, CreateWorktree, ref_part
+from stead.messages.workspace import CreateFromSent, CreatePlan, CreateWorktree, ref_part
 
 _COMPARE_HINT = "stead branch ls"
 
@@ -34,8 +34,9 @@ class StartingPoint:
         self._wants_default = verb.spec.from_default_branch and self._text is None
         self._pushed: RemoteBranch | None = None
         self._notes: list[str] = []
-        for_branch = bases.copy_for_branch(self._branch) if self._branch else None
-        for_base = bases.copy_for_base(self._text) if self._text else None
+        is_open = not isinstance(verb, CreateFromSent)
+        for_branch = bases.copy_for_branch(self._branch) if self._branch and is_open else None
+        for_base = bases.copy_for_base(self._text) if self._text and is_open else None
         self._followed = [each for each in dict.fromkeys((for_branch, for_base)) if each]
 
     @property

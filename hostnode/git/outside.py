@@ -14,6 +14,7 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import DefaultBranch, default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
+from stead.hostnode.git.sent_copies import SENT, sent_copy
 
 _TAGS = "refs/tags/"
 _CHECKED_OUT = re.compile(r"checkout: moving from \S+ to (\S+)")
@@ -29,7 +30,7 @@ def branch_mark(branch: str) -> str:
 class OutsideCode:
     def __init__(self, reader: RefReader) -> None:
         self._reader = reader
-        self._holders = cache(partial(_holders_of, reader.common_dir))
+        self._holders = cache(self._holders_that_count)
         self._reflog = cache(partial(read_reflog, reader.common_dir))
         self._judged: dict[str, str | None] = {}  # by commit
 
@@ -43,6 +44,11 @@ class OutsideCode:
             return None
         # A release's tag is often on no branch. One that came with a fork's branch is the fork's.
         return (self._source(holders[0]) if holders else None) if is_tag else source
+
+    def _holders_that_count(self, commit: str) -> list[str]:
+        """A desktop sends other branches whether or not they are its own, so their copies tell nothing."""
+        holders = _holders_of(self._reader.common_dir, commit)
+        return [name for name in holders if not name.startswith(SENT) or self._is_default(name)]
 
     def _source(self, name: str) -> str | None:
         """A branch that was begun at a mere commit is as own as that commit."""
@@ -130,7 +136,7 @@ class OutsideCode:
         return None if remote in (None, ".", *self._own_remotes) else _fetched(branch)
 
     def _is_default(self, name: str) -> bool:
-        return self._default is not None and name in self._default.refs
+        return self._default is not None and name in (*self._default.refs, *map(sent_copy, self._default.refs))
 
     def _follows_own_branch(self, copy: str) -> bool:
         settings = self._reader.settings()

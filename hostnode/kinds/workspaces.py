@@ -24,6 +24,8 @@ from stead.hostnode.runtime.keys import REFRESH_KEY, WORKSPACE_KEY
 from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.pool import SparePool
 from stead.hostnode.transfers.handlers import TransferHandlers
+from stead.hostnode.transfers.named_files import NamedFiles
+from stead.hostnode.transfers.starts import Starts
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.updating.handlers import Updates
 from stead.hostnode.updating.integration import Integration
@@ -36,6 +38,7 @@ from stead.messages.kinds import check_id
 from stead.messages.workspace import (
     WORKSPACE,
     CreateCopy,
+    CreateFromSent,
     CreateWorktree,
     DeleteWorktree,
     Register,
@@ -98,6 +101,8 @@ class Workspaces(HostHalf):
             Updates(self.checkpoints, self.integration, self._refreshes_of),
             Pushes(self.catalog),
             self.transfers,
+            Starts(self.catalog, self._refreshes_of, lambda repository_id: self.usual_base(repository_id)),
+            NamedFiles(self.catalog),
             Housekeeping(self.catalog, self.spares, self.previews),
         )
 
@@ -152,6 +157,10 @@ class Workspaces(HostHalf):
 
     @handles(CreateCopy, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _create_copy(self, verb: CreateCopy, call: Call) -> Then[None] | None:
+        return self._create(verb, call)
+
+    @handles(CreateFromSent, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
+    def _create_from_sent(self, verb: CreateFromSent, call: Call) -> Then[None] | None:
         return self._create(verb, call)
 
     @handles(DeleteWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))

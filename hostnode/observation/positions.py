@@ -12,6 +12,7 @@ from stead.hostnode.git.default_branch import DefaultBranch, default_branch, ups
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, branches_in
 from stead.hostnode.git.readers.config import Settings, content_of
 from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.observation.history import Head, History
 from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import GitFailed, SteadError
@@ -124,9 +125,14 @@ class Positions:
             with suppress(GitFailed):  # nothing keeps a bare commit from being collected
                 return self._history.ahead_behind(head.commit, base)
         for name in chain([base], others):
-            if name in self._refs:
-                return self._history.ahead_behind(head.commit, self._refs[name])
+            if name and (tip := self._tip_as_base(name)):
+                return self._history.ahead_behind(head.commit, tip)
         return 0, 0
+
+    def _tip_as_base(self, name: str) -> str | None:
+        """That of the copy which a desktop has sent, unless this repository's own ref has all of it."""
+        own, sent = self._refs.get(name), self._refs.get(sent_copy(name))
+        return sent if sent and not (own and self._history.ahead_behind(sent, own)[0] == 0) else own
 
 
 def _usual_bases(

@@ -22,6 +22,7 @@ from stead.actors.keys import KeyType
 from stead.hostnode.callers.acting import acting_for, caller_source, current_caller
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.machine.settings import read_host_settings
 from stead.hostnode.runtime.cancellation import cancelled_when
@@ -278,6 +279,8 @@ class SparePool:
         """The branch of HEAD is looked up once: what the user checks out later may be anybody's code."""
         repository = self._find_repository(repository_id)
         reader = RefReader(repository.common_dir)
+        if demand.base and (sent := reader.resolve(sent_copy(demand.base))):  # where a desktop's creates start
+            return sent
         if demand.base and not demand.base.startswith("refs/tags/") and (commit := reader.resolve(demand.base)):
             return commit
         branch, commit = reader.head(repository)

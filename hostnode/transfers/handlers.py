@@ -41,7 +41,7 @@ _READING = KeyType("sending")
 _WRITING = KeyType("receiving")
 
 
-def _on_its_own(verb: object) -> list[Key]:
+def on_its_own(verb: object) -> list[Key]:
     return [_READING(uuid.uuid4())]
 
 
@@ -55,7 +55,7 @@ class TransferHandlers:
         self._catalog = catalog
         self.clones = Clones(host.home)
 
-    @handles(SampleHistory, keys=_on_its_own)
+    @handles(SampleHistory, keys=on_its_own)
     def _sample(self, verb: SampleHistory, call: Call) -> Sample:
         copies = self._sending(verb.store)
         has_more = copies.may_have_submodules() or LargeFileStores(copies.git_dirs).has_any()
@@ -68,7 +68,7 @@ class TransferHandlers:
             return Lack(verb.tips, is_new=True)
         return objects.find_lack(git_dir, verb.tips, verb.sample)
 
-    @handles(PackCommits, keys=_on_its_own)
+    @handles(PackCommits, keys=on_its_own)
     def _pack(self, verb: PackCommits, call: Call) -> Cargo:
         copies, lack, tips = self._sending(verb.store), verb.lack, verb.tips
         git_dir, env, layout = copies.git_dir, copies.env, None
@@ -106,11 +106,11 @@ class TransferHandlers:
         root = verb.store.clone_path or self._catalog.record(verb.store.repository_id).path
         return apply_layout(git_dir, layout, (Path(root), self._catalog.home.resolve()))
 
-    @handles(FindLackedLargeFiles, keys=_on_its_own)
+    @handles(FindLackedLargeFiles, keys=on_its_own)
     def _lacked_large_files(self, verb: FindLackedLargeFiles, call: Call) -> list[str]:
         return LargeFileStores(self._receiving(verb.store).git_dirs).lacking(verb.ids)
 
-    @handles(PackLargeFiles, keys=_on_its_own)
+    @handles(PackLargeFiles, keys=on_its_own)
     def _pack_large_files(self, verb: PackLargeFiles, call: Call) -> LargeFiles:
         file = self._streams.new_file()
         sizes = LargeFileStores(self._sending(verb.store).git_dirs).write_batch(verb.ids, file)
@@ -121,7 +121,7 @@ class TransferHandlers:
         with self._streams.claim(verb.content) as batch:
             LargeFileStores(self._receiving(verb.store).git_dirs).take_batch(batch, verb.files)
 
-    @handles(PlaceClone, keys=_on_its_own)
+    @handles(PlaceClone, keys=on_its_own)
     def _place_clone(self, verb: PlaceClone, call: Call) -> ClonePlace:
         return self.clones.place(verb.project_id, verb.name, verb.path)
 

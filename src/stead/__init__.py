@@ -61,6 +61,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.review.api": "Conflicts Diff",
     "desktopnode.runtime.definition": "DesktopHalf",
     "desktopnode.subtasks.api": "StartedSubtask",
+    "desktopnode.transfers.files": "FileForHost",
     "desktopnode.trash.item": "TrashItem",
     "desktopnode.trash.restoring": "Restoration",
     "hostnode.daemon.node": "HostNode",
@@ -92,6 +93,7 @@ _NAMES_BY_MODULE = {
         "WorkspaceStatus worst"
     ),
     "messages.terminal": "Screen ScreenCursor TerminalSize TextRun Viewer",
+    "messages.transfers": "FileState",
     "messages.trash": "Held Unsaved",
     "messages.updating": "Updated",
     "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",

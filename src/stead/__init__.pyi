@@ -78,6 +78,7 @@ from stead.desktopnode.review.api import Conflicts as Conflicts
 from stead.desktopnode.review.api import Diff as Diff
 from stead.desktopnode.runtime.definition import DesktopHalf as DesktopHalf
 from stead.desktopnode.subtasks.api import StartedSubtask as StartedSubtask
+from stead.desktopnode.transfers.files import FileForHost as FileForHost
 from stead.desktopnode.trash.item import TrashItem as TrashItem
 from stead.desktopnode.trash.restoring import Restoration as Restoration
 from stead.hostnode.daemon.node import HostNode as HostNode
@@ -128,6 +129,7 @@ from stead.messages.terminal import ScreenCursor as ScreenCursor
 from stead.messages.terminal import TerminalSize as TerminalSize
 from stead.messages.terminal import TextRun as TextRun
 from stead.messages.terminal import Viewer as Viewer
+from stead.messages.transfers import FileState as FileState
 from stead.messages.trash import Held as Held
 from stead.messages.trash import Unsaved as Unsaved
 from stead.messages.updating import Updated as Updated

@@ -20,6 +20,7 @@ OWNERS = {
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
     "conversations/carriers.py": {"carriers"},
+    "transfers/agreements.py": {"file_agreements"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},
     "automations/table.py": {"automations"},

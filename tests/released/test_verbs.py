@@ -15,7 +15,7 @@ from tests.released.releases import Installation
 
 # Fields added since a release, as "verb field", each with why it does no harm if that release's host skips it.
 HARMLESS_TO_SKIP = dict.fromkeys(
-    (f"workspace.create {field}" for field in ("fetch", "callers_tips", "spec.from_default_branch")),
+    (f"workspace.create {field}" for field in ("fetch", "callers_tips", "callers_notes", "spec.from_default_branch")),
     "The create goes as in that release. Its record then has no start notes, by which the desktop names the mismatch.",
 ) | {"workspace.delete head": "It only lets a host follow a rename. Without it no more is deleted."}
 HARMLESS_TO_SKIP |= dict.fromkeys(

@@ -1,6 +1,7 @@
 """This machine's host and the host `box`, which one desktop reaches, and repositories for them."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -35,3 +36,16 @@ def add_submodule(outer, inner, path):
     git(outer, "submodule", "--quiet", "add", inner, path)
     git(outer, "submodule", "--quiet", "update", "--init", "--recursive")
     git(outer, "commit", "--quiet", "--message", f"Add {path}")
+
+
+def cloned(site, repository, path=None, **options):
+    """The project, and its folder on `box`."""
+    project = site.desk.projects.clone(site.desk.projects.add(repository).id, "box", path, **options)
+    return project, Path(project.repository_on("box").path)
+
+
+def task_on_box(site, project, name, **options):
+    """Its workspace, made as from inside this machine's checkout."""
+    options.setdefault("from_workspace_id", project.repository_on("local").workspace_id)
+    task = site.desk.tasks.create(project.id, name, host="box", **options)
+    return site.desk.workspaces.get(task.workspace_id)

@@ -61,4 +61,4 @@ COMMANDS = {
     "shell": ("shell-init", "cd", "complete"),
 }
 HIDDEN = ["complete"]
-PATH_OPTIONS = ["repo", "worktrees"]
+PATH_OPTIONS = ["path", "repo", "worktrees"]

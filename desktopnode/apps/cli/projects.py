@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode, Project
-from stead.desktopnode.apps.cli import deleting
-from stead.desktopnode.apps.cli.common import HostOption, Yes
+from stead.desktopnode.apps.cli import deleting, sending
+from stead.desktopnode.apps.cli.common import HostOption, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
@@ -16,9 +16,11 @@ commands = app.group(
     "Projects. Each has at most one repository on each host.",
     "stead project add ~/code/app",
     "stead project add '~/src/app' --host buildbox",
+    "stead project clone app --host buildbox",
 )
 
 ProjectName = Annotated[str, typer.Argument(metavar="PROJECT", help="Its name or id.")]
+TargetHost = Annotated[str, typer.Option("--host", metavar="HOST", help="The host that gets it.")]
 
 
 @commands.command()
@@ -33,6 +35,46 @@ def add(
     with output.progress("Registering"):
         project = desk.projects.add(path, host=host or "local", name=name, worktree_folder=worktrees)
     _print([project], project)
+
+
+@commands.command()
+def clone(
+    desk: DesktopNode,
+    project: ProjectName,
+    host: TargetHost,
+    path: Annotated[
+        str | None, typer.Option("--path", metavar="PATH", help="A new folder there. Default: in its state folder.")
+    ] = None,
+) -> None:
+    """Put the repository on a host, through the link, with the same remotes."""
+    cloned = sending.clone(desk, desk.projects.find(project), host, path)
+    _print([cloned], cloned)
+
+
+@commands.command()
+def send_files(
+    desk: DesktopNode,
+    project: ProjectName,
+    host: TargetHost,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Send no more, and remove what was sent.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Send a host the ignored files that `copy` names, such as .env, after listing them."""
+    project_id = desk.projects.find(project).id
+    if withdraw:
+        removed = desk.projects.withdraw_files(project_id, host)
+        gone = f" Removed from its main checkout: {', '.join(removed)}. Worktrees keep their copies." if removed else ""
+        output.result({"removed": removed}, lambda: output.say(f"No more files will be sent to {host}.{gone}"))
+        return
+    files = desk.projects.files_for(project_id, host)
+    if new := [file for file in files if not file.agreed]:
+        confirm(sending.agreement_in_words(new, host), f"Send them to {host}?", yes=yes)
+    with output.progress("Sending"):
+        files = desk.projects.send_files(project_id, host, [file.path for file in files])
+    rows = ((file.path, wording.size(file.size), f"{host} {sending.STATES[file.state]}") for file in files)
+    output.result_table(files, ("FILE", "SIZE", "NOW"), rows)
+    if not files:
+        output.say("There is nothing to send: `copy` in .stead.toml names no ignored file that exists.")
 
 
 @commands.command()

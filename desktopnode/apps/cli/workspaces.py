@@ -76,6 +76,7 @@ def new(
     in_place: Annotated[bool, typer.Option("--in-place", help="Use this checkout; make no worktree.")] = False,
     on: Annotated[str | None, typer.Option(metavar="NAME", help="Share that workspace; make no worktree.")] = None,
     no_setup: Annotated[bool, typer.Option("--no-setup", help="Do not activate it or run its setup.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Clone to a host that lacks the repository.")] = False,
 ) -> None:
     """Make a task and its worktree, and print the path."""
     if sum(map(bool, (repo, project, on))) > 1:
@@ -95,9 +96,20 @@ def new(
             raise typer.BadParameter(f"{needy}: --agent AGENT, -- COMMAND, or default_agent in your settings.")
         if has_agent:
             agent = desk.agents.check(command or (), agent=agent, prompt=prompt)
+        copied, checkpoint = (None, None) if original is None else _original(desk, original)
+        with output.progress(f"Creating {name}"):
+            owner, place = _destination(desk, repo, project, host, on or (copied.id if copied else None))
+        shared = place if place and (on or copied or host in (None, place.host)) else None
+        if host and host != "local" and not on:
+            from stead.desktopnode.apps.cli import sending
+
+            owner = sending.offer_clone(desk, owner, host, yes=yes)
+            sending.offer_files(desk, owner, host)
+        # This machine's main checkout is not the one that another host would take by default.
+        start = (
+            place if place and place.repository_id and (place.kind is WorkspaceKind.WORKTREE or not shared) else None
+        )
         with output.progress(f"Creating {name}") as on_stage:
-            copied, checkpoint = (None, None) if original is None else _original(desk, original)
-            owner, shared = _destination(desk, repo, project, host, on or (copied.id if copied else None))
             request = [command or agent, prompt, host, branch, base, in_place, on or original] if has_agent else None
             claim = held.enter_context(NameClaim(desk, owner, name, request))
             task = claim.task_for(
@@ -113,7 +125,7 @@ def new(
                     fetch=not no_fetch,
                     in_place=in_place,
                     workspace_id=shared.id if shared and (on or in_place) else None,
-                    from_workspace_id=shared.id if shared and shared.kind is WorkspaceKind.WORKTREE else None,
+                    from_workspace_id=start.id if start else None,
                     activate=not no_setup,
                     on_stage=on_stage,
                 ),
@@ -178,14 +190,14 @@ def _follows_dashes(command: list[str]) -> bool:
 def _destination(
     desk: DesktopNode, repo: str | None, project: str | None, host: str | None, on: str | None
 ) -> tuple[Project, Workspace | None]:
-    """The project, and the workspace that the options point at, if that is on the wanted host."""
+    """The project, and the workspace that the options point at."""
     if project:
         return desk.projects.find(project), None
     if on:
         shared = find_workspace(desk, on)
         return desk.projects.get(shared.project_id or "") or desk.projects.adopt(shared), shared
     place = desk.workspaces.register(repo, host=host or "local", keep_listed=False) if repo else _workspace_here(desk)
-    return desk.projects.adopt(place), place if host in (None, place.host) else None
+    return desk.projects.adopt(place), place
 
 
 def _workspace_here(desk: DesktopNode) -> Workspace:

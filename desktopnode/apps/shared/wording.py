@@ -19,6 +19,7 @@ from stead import (
     WorkspaceStatus,
 )
 from stead.messages.quantities import counted as counted
+from stead.messages.quantities import share_of as share_of
 from stead.messages.quantities import size as size
 
 SEVERITY_STYLES = {Severity.OK: "green", Severity.BUSY: "cyan", Severity.WARNING: "yellow", Severity.ERROR: "red"}

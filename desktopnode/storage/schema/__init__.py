@@ -1,6 +1,16 @@
 """The desktop file's format. Once a version is released its migration never changes; add another."""
 
-from stead.desktopnode.storage.schema import agents, alerts, automations, conversations, core, erasure, seen, subtasks
+from stead.desktopnode.storage.schema import (
+    agents,
+    agreements,
+    alerts,
+    automations,
+    conversations,
+    core,
+    erasure,
+    seen,
+    subtasks,
+)
 
 APPLICATION_ID = 0x53746444
 MIGRATIONS = (
@@ -10,4 +20,5 @@ MIGRATIONS = (
     alerts.VERSION_4,
     subtasks.VERSION_5,
     agents.VERSION_6,
+    agreements.VERSION_7,
 )

@@ -11,7 +11,7 @@ from stead.hostnode.creation import bases
 from tests.desktopnode.tasks.test_starting_points import create
 from tests.support.git import commit, git
 from tests.support.waiting import until
-from tests.support.workspace_host import branches, write_script
+from tests.support.workspace_host import write_script
 
 
 @pytest.fixture
@@ -156,11 +156,7 @@ class TestOnAnotherHost:
         return lambda name="task", **options: create(desk, tmp_path / "there/clone", name, host="box", **options)
 
     @pytest.mark.parametrize("options", [{"branch": "wip"}, {"base": "wip"}, {"base": "wip~0"}])
-    def test_a_branch_that_only_this_machine_has_is_refused_until_it_is_pushed(self, there, clone, tmp_path, options):
-        with pytest.raises(stead.SteadError, match="Your machine has a branch wip, but the host lacks it"):
-            there(**options)
-        assert branches(tmp_path / "there/clone") == ["main"]
-        git(clone, "push", "origin", "wip")
+    def test_a_branch_that_only_this_machine_has_is_sent(self, there, clone, options):
         made = there(**options)
         assert (made.git.head, made.start_notes) == (git(clone, "rev-parse", "wip"), ())
 
@@ -174,8 +170,9 @@ class TestOnAnotherHost:
         assert note.startswith("The host's main was at ")
 
     @pytest.mark.parametrize("options", [{"branch": "wip"}, {"base": "wip"}])
-    def test_a_branch_that_differs_between_the_two_is_said(self, there, clone, options):
-        git(clone, "push", "origin", "wip")
+    def test_a_branch_that_differs_between_the_two_is_said(self, there, remote_site, clone, tmp_path, options):
+        git(tmp_path / "there/clone", "fetch", clone, "wip:wip")
+        remote_site.desk.projects.add(tmp_path / "there/clone", host="box")
         tip = commit(clone)
         (note,) = there(**options).start_notes
         assert f"and yours at {tip[:8]}, with commits that this worktree lacks" in note

@@ -2,13 +2,12 @@ import os
 import shutil
 from pathlib import Path
 
-from tests.support.git import commit, git, make_repository
-from tests.support.two_hosts import add_submodule, needs_lfs, refs, send_commits
+import pytest
 
-
-def cloned(both, repo, path=None, **options):
-    project = both.desk.projects.clone(both.desk.projects.add(repo).id, "box", path, **options)
-    return project, Path(project.repository_on("box").path)
+from stead import BadMessage, NameTaken, NotReady, PathTaken
+from stead.desktopnode.transfers.commits import Shipment
+from tests.support.git import commit, git, make_repository, write
+from tests.support.two_hosts import add_submodule, cloned, needs_lfs, refs, send_commits, task_on_box
 
 
 def test_only_what_the_other_lacks_travels_either_way_and_no_ref_changes(both, repo):
@@ -48,3 +47,89 @@ def test_nested_submodules_and_large_files_come_too_and_reach_worktrees(both, re
     send_commits(both.desk, project, "box", "local", tip := commit(root, {"data.bin": "larger"}))
     assert git(repo / "libs/middle/inner", "show", f"{inner_tip}:deep") == "deeper"
     assert git(repo, "cat-file", "--filters", f"{tip}:data.bin") == "larger"
+
+    add_submodule(repo, make_repository(tmp_path / "later"), "later")
+    shutil.rmtree(tmp_path / "later")
+    assert Path(task_on_box(both, project, "newer").path, "later/README.md").exists()
+
+
+def test_remotes_come_with_their_refs_and_without_logins_hooks_or_settings(both, repo, tmp_path):
+    git(tmp_path, "clone", "--quiet", repo, source := tmp_path / "source")
+    git(source, "tag", "--annotate", "--message", "One", "v1")
+    git(source, "switch", "--quiet", "--create", "private")
+    private = commit(source)
+    git(source, "remote", "set-url", "origin", "https://ada:hunter2@git.invalid/app.git?token=hunter2")
+    git(source, "remote", "add", "helper", "ext::sh -c hunter2")
+    git(source, "config", "core.sshCommand", "hunter2")
+    write(source, {".git/hooks/pre-push": "hunter2"})
+    notes, progress = [], []
+    project, there = cloned(both, source, on_note=notes.append, on_progress=lambda *sent: progress.append(sent))
+    assert git(there, "remote", "get-url", "origin") == "https://git.invalid/app.git"
+    assert refs(there) == "\n".join(line for line in refs(source).split("\n") if "private" not in line)
+    assert git(there, "rev-parse", "--abbrev-ref", "HEAD", "@{upstream}").split() == ["main", "origin/main"]
+    assert git(there, "symbolic-ref", "refs/remotes/origin/HEAD") == "refs/remotes/origin/main"
+    assert git(there, "cat-file", "-t", private, check=False) == ""
+    assert not any(b"hunter2" in file.read_bytes() for file in there.rglob("*") if file.is_file())
+    assert notes == ["The remote helper was left out, because its URL could start a program."]
+    assert progress[-1][0] == progress[-1][1] > 0
+    assert both.desk.projects.clone(project.id, "box") == project
+    with pytest.raises(NameTaken):
+        both.desk.projects.clone(project.id, "box", tmp_path / "elsewhere")
+
+
+def test_shallow_bare_sha256_empty_and_partial_sources(both, repo, tmp_path):
+    tip = commit(repo, {"README.md": "newer"})
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    for option in ("--depth=1", "--bare", "--filter=blob:none"):
+        git(tmp_path, "clone", "--quiet", option, repo.as_uri(), option[2:6])
+    for name in ("dept", "bare"):
+        project, there = cloned(both, tmp_path / name)
+        assert git(there, "rev-parse", "HEAD") == tip and git(there, "fsck") == ""
+        assert task_on_box(both, project, name).git.head == tip
+    with pytest.raises(NotReady, match="partial clone"):
+        cloned(both, tmp_path / "filt")
+    git(tmp_path / "filt", "fetch", "--refetch", "--no-filter")
+    assert git(cloned(both, tmp_path / "filt")[1], "rev-parse", "HEAD") == tip
+    long_ids = make_repository(tmp_path / "long", init_args=["--object-format=sha256"])
+    assert git(cloned(both, long_ids)[1], "rev-parse", "HEAD") == git(long_ids, "rev-parse", "HEAD")
+    git(tmp_path, "init", "--quiet", "--initial-branch=trunk", "empty")
+    assert git(cloned(both, tmp_path / "empty")[1], "symbolic-ref", "HEAD") == "refs/heads/trunk"
+
+
+def test_a_cut_leaves_no_half_repository_and_the_same_call_resumes(both, repo, tmp_path, monkeypatch):
+    commit(repo, {"big": os.urandom(24 * 2**20)})
+    target = tmp_path / "code/app"
+
+    def cut(done, total):
+        if done > 2**20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cloned(both, repo, target, on_progress=cut)
+    assert not target.parent.exists()
+    [begun] = (both.host_home / "host/streams").glob("*.part")
+    both.stop_host()
+    both.start_host()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(both.desk.projects, "adopt", lambda *args, **options: 1 / 0)
+        both.desk.projects.clone(both.desk.projects.list()[0].id, "box", target)
+    assert not begun.exists()
+    monkeypatch.delattr(Shipment, "send")
+    assert cloned(both, repo, target)[1] == target and git(target, "status", "--porcelain") == ""
+
+
+def test_a_folder_that_holds_anything_is_left_alone(both, repo, tmp_path):
+    write(tmp_path, {"taken/mine": "mine"})
+    for path in ("taken", "taken/mine", "taken/mine/below"):
+        with pytest.raises(PathTaken):
+            cloned(both, repo, tmp_path / path)
+    assert os.listdir(tmp_path / "taken") == ["mine"]
+
+
+def test_a_refused_pack_leaves_nothing_at_the_path(both, repo, tmp_path):
+    blob = git(repo, "rev-parse", "HEAD:README.md")
+    tree = git(repo, "mktree", input=f"100644 blob {blob}\t.GIT\n".encode())
+    git(repo, "update-ref", "HEAD", git(repo, "commit-tree", "-m", "Bad", tree))
+    with pytest.raises(BadMessage, match="hasDotgit"):
+        cloned(both, repo, tmp_path / "there")
+    assert not (tmp_path / "there").exists()

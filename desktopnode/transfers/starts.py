@@ -1,0 +1,106 @@
+"""Gives a task on another host its base and branch as this machine has them, and keeps that host's view of them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.transfers.commits import Transfers
+from stead.desktopnode.transfers.files import Files
+from stead.messages.branch import BRANCH
+from stead.messages.errors import BadSettings, HostUnreachable, NotReady, SteadError, TooLarge, UnknownRef, Unsupported
+from stead.messages.hints import NOT_COPIED
+from stead.messages.quantities import share_of
+from stead.messages.status import WorkspaceStatus
+from stead.messages.subjects import LOCAL_HOST
+from stead.messages.transfers import FindLack, FindOutdatedLines, FindStart, KeepLines, ReadLines, Start
+from stead.messages.workspace import WorktreeSpec, ref_part
+
+
+class Starts(Feature):
+    def send(
+        self,
+        project: Project,
+        host: str,
+        spec: WorktreeSpec,
+        local_from_id: str | None,
+        *,
+        fetch: bool,
+        on_stage: Callable[[str], None] | None,
+    ) -> Start | None:
+        """Returns None where the host is to find the start in its own repository."""
+        here = self._here(project)
+        if not (here and self._is_ours(host, spec, is_from_here=local_from_id is not None)):
+            return None
+        asked = FindStart(here.workspace_id, local_from_id, spec.branch, spec.base, spec.from_default_branch, fetch)
+        try:
+            start = self._hosts.call(LOCAL_HOST, asked, on_stage=on_stage)
+        except (HostUnreachable, UnknownRef, Unsupported) as error:
+            if local_from_id and not (isinstance(error, UnknownRef) and (spec.base or spec.branch)):
+                raise
+            return None
+        try:
+            Transfers(self._foundation).send_commits(
+                (LOCAL_HOST, here.workspace_id),
+                (host, spec.repository_id),
+                [start.commit, *start.lines.values()],
+                on_stage and (lambda done, total: on_stage(f"send {share_of(done, total)}")),
+            )
+        except Unsupported as error:
+            if FindLack.verb not in error.message:
+                raise
+            return None  # an older host
+        return start
+
+    def send_files(self, project: Project, host: str, local_from_id: str | None) -> list[str]:
+        """Those that the user has agreed to. Returns notes on the others."""
+        if (target := project.repository_on(host)) is None or len(project.repositories) < 2:
+            return []
+        try:
+            files = Files(self._foundation, project, target, local_from_id)
+            files.send_agreed()
+        except (BadSettings, HostUnreachable, NotReady, Unsupported):
+            return []  # the host says by itself what it lacks
+        except TooLarge as error:
+            return [f"{NOT_COPIED} to {host}: {error.message}"]
+        return files.notes()
+
+    def refresh_bases(self, workspaces: Iterable[Workspace]) -> None:
+        """Brings the copies that their hosts were sent up to date. A copy that cannot be stays as it was."""
+        bases: dict[tuple[str, str, str], set[str | None]] = {}
+        for each in workspaces:
+            if each.host != LOCAL_HOST and each.project_id and each.repository_id and each.tasks:
+                bases.setdefault((each.project_id, each.host, each.repository_id), set()).add(each.base)
+        for (project_id, host, repository_id), names in bases.items():
+            if (project := self._catalog.projects.get(project_id)) and (here := self._here(project)):
+                with suppress(SteadError):
+                    self._refresh(here.workspace_id, host, repository_id, [*names])
+
+    def _refresh(self, local_id: str, host: str, repository_id: str, bases: list[str | None]) -> None:
+        lines = self._hosts.call(LOCAL_HOST, ReadLines(local_id, bases))
+        outdated = self._hosts.call(host, FindOutdatedLines(repository_id, lines))
+        if lines := {name: tip for name, tip in lines.items() if name in outdated}:
+            Transfers(self._foundation).send_commits((LOCAL_HOST, local_id), (host, repository_id), lines.values())
+            self._hosts.call(host, KeepLines(repository_id, lines))
+
+    def _here(self, project: Project) -> ProjectRepository | None:
+        here = project.repository_on(LOCAL_HOST)
+        root = here and self._catalog.workspaces.get(here.workspace_id, host=LOCAL_HOST)
+        return here if root and root.repository_id and root.status is WorkspaceStatus.READY else None
+
+    def _is_ours(self, host: str, spec: WorktreeSpec, *, is_from_here: bool) -> bool:
+        """Outside a local checkout, HEAD and the host's own branches are the host's. A task's branch always is."""
+        name = ref_part(spec.base or spec.branch or "HEAD").removeprefix("refs/heads/")
+        if name in ("HEAD", "@"):
+            return is_from_here or (spec.from_default_branch and not spec.base)
+        branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, host, spec.repository_id))
+        if not any(branch and branch.name == name for branch in branches):
+            return bool(is_from_here or spec.base or not spec.from_id)
+        tasks = self._catalog.workspaces.get_many(
+            (host, task.workspace_id)
+            for task in self._catalog.tasks.of(None)
+            if task.host == host and task.workspace_id
+        )
+        is_a_tasks = any(each.repository_id == spec.repository_id and each.own_branch == name for each in tasks)
+        return (is_from_here or spec.from_default_branch) and not is_a_tasks

@@ -1,0 +1,69 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from stead import FileState, InvalidInput
+from tests.support.git import commit, git, write
+from tests.support.two_hosts import cloned, task_on_box
+
+
+@pytest.fixture
+def secrets(repo):
+    commit(repo, {".stead.toml": 'copy = [".env", "build/*.key"]\n'})
+    write(repo, {".env": "TOKEN=hunter2"})
+
+
+def holding(folder, secret):
+    return [file for file in folder.rglob("*") if file.is_file() and secret in file.read_bytes()]
+
+
+def test_only_agreed_files_go_and_follow_their_changes_until_that_is_withdrawn(both, repo, secrets, tmp_path):
+    project, there = cloned(both, repo, tmp_path / "there")
+    projects = both.desk.projects
+    made = task_on_box(both, project, "before")
+    assert any(".env. To send it: stead project send-files" in note for note in made.start_notes)
+    assert holding(there, b"hunter2") == holding(both.host_home, b"hunter2") == []
+
+    with pytest.raises(InvalidInput):
+        projects.send_files(project.id, "box", ["README.md"])
+    [sent] = projects.send_files(project.id, "box")
+    assert (sent.path, sent.state, sent.agreed) == (".env", FileState.SAME, True)
+    assert holding(there, b"hunter2") == [there / ".env"] and (there / ".env").stat().st_mode & 0o777 == 0o600
+    assert holding(both.host_home, b"hunter2") == holding(both.desk_home, b"hunter2") == []
+
+    write(repo, {".env": (changed := os.urandom(600_000)), "build/new.key": "later"})
+    made = task_on_box(both, project, "after")
+    assert Path(made.path, ".env").read_bytes() == changed and not (there / "build").exists()
+    assert ["build/new.key" in note for note in made.start_notes] == [True]
+
+    projects.send_files(project.id, "box")
+    write(there, {"build/new.key": "the host's"})
+    assert [file.state for file in projects.send_files(project.id, "box")] == [FileState.SAME, FileState.OWN]
+    assert projects.withdraw_files(project.id, "box") == [".env"]
+    assert not Path(task_on_box(both, project, "withdrawn").path, ".env").exists()
+    assert (there / "build/new.key").read_text() == "the host's"
+
+
+def test_no_link_is_followed_and_an_older_checkout_ignores_what_arrives(both, repo, secrets, tmp_path):
+    project, there = cloned(both, repo)
+    (tmp_path / "outside").mkdir()
+    (there / "build").symlink_to(tmp_path / "outside")
+    commit(repo, {".gitignore": ".env\nbuild/\n*.pem\n", ".stead.toml": 'copy = ["*.pem", "build"]\n'})
+    write(repo, {"a [1].pem": "key", "build/b": "key"})
+    sent = both.desk.projects.send_files(project.id, "box")
+    assert [file.state for file in sent] == [FileState.SAME, FileState.OWN]
+    assert os.listdir(tmp_path / "outside") == [] and git(there, "status", "--porcelain") == "?? build"
+
+
+def test_the_commands_ask_first_and_yes_to_a_clone_sends_no_secret(both, stead, repo, secrets):
+    assert "--yes" in stead("new", "work", "--host", "box", cwd=repo, code=1).stderr
+    git(repo, "switch", "--quiet", "--create", "topic")
+    tip = commit(repo)
+    result = stead("new", "work", "--host", "box", "--yes", "--json", cwd=repo)
+    assert json.loads(result.stdout)["git"]["head"] == tip and "stead project send-files" in result.stderr
+    assert ".env" in stead("project", "send-files", repo.name, "--host", "box", code=1).stderr
+    assert holding(both.host_home, b"hunter2") == []
+    [sent] = stead.json("project", "send-files", repo.name, "--host", "box", "--yes")
+    assert (sent["path"], sent["state"]) == (".env", "same")

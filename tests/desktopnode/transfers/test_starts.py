@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import pytest
+
+from stead import NotFound, SetupState, UnknownRef
+from tests.support.git import commit, git
+from tests.support.two_hosts import cloned, task_on_box
+
+
+def test_the_base_means_what_it_does_here_and_the_hosts_branches_stay(both, repo):
+    desk, first = both.desk, git(repo, "rev-parse", "HEAD")
+    project = desk.projects.add(repo)
+    with pytest.raises(NotFound, match="no repository on host box"):
+        task_on_box(both, project, "refused")
+    task_on_box(both, project, "first", clone=True)
+    there = desk.projects.require(project.id).repository_on("box").path
+    unpushed = commit(repo, {"unpushed": "1"})
+    made = task_on_box(both, project, "second")
+    assert (made.git.head, made.base, made.git.ahead, made.start_notes) == (unpushed, "refs/heads/main", 0, ())
+    git(repo, "switch", "--quiet", "--create", "topic")
+    tip = commit(repo, {"topic": "1"})
+    made = task_on_box(both, project, "third")
+    assert (made.git.head, made.base) == (tip, "refs/heads/topic")
+
+    commit(made.path, {"topic": "the task's"})
+    assert [file.path for file in desk.review.diff(made.id).files] == ["topic"]
+    assert desk.review.conflicts(made.id).pairs == ()
+    commit(repo, {"topic": "mine"})
+    assert [(pair.with_, pair.paths) for pair in desk.review.conflicts(made.id).pairs] == [("base", ("topic",))]
+    state = desk.workspaces.get(made.id).git
+    assert (state.total.files, state.ahead, state.behind) == (1, 1, 1)
+    assert git(there, "rev-parse", "main") == first and git(there, "branch", "--list", "topic") == ""
+
+    assert task_on_box(both, project, "stacked", base="third").git.head == state.head
+    with pytest.raises(UnknownRef):
+        task_on_box(both, project, "lost", base="nowhere")
+
+
+def test_a_remotes_branch_is_fetched_here_when_the_host_cannot(both, repo, tmp_path):
+    git(tmp_path, "clone", "--quiet", repo, here := tmp_path / "here")
+    project, there = cloned(both, here)
+    git(there, "remote", "set-url", "origin", tmp_path / "unreachable")
+    for name, options in {"a": {"base": "origin/main"}, "b": {"from_default_branch": True}}.items():
+        tip = commit(repo, {name: name})
+        made = task_on_box(both, project, name, from_workspace_id=None, **options)
+        assert (made.git.head, made.base, made.start_notes) == (tip, "refs/remotes/origin/main", ())
+        assert both.desk.review.diff(made.id).files == ()
+    git(repo, "switch", "--quiet", "--create", "pushed")
+    tip = commit(repo)
+    made = task_on_box(both, project, "c", branch="origin/pushed")
+    assert (made.git.head, made.git.branch, git(there, "config", "branch.pushed.remote")) == (tip, "pushed", "origin")
+
+
+def test_scripts_need_approval_on_the_host_and_outside_code_stays_outside(both, repo, tmp_path):
+    commit(repo, {".stead.toml": '[scripts]\nsetup = "touch ran"\n'})
+    git(tmp_path, "clone", "--quiet", repo, fork := tmp_path / "fork")
+    commit(fork, {"theirs": "code"})
+    git(repo, "remote", "add", "origin", tmp_path / "origin")
+    git(repo, "remote", "add", "--fetch", "fork", fork)
+    project, _ = cloned(both, repo)
+    git(repo, "switch", "--quiet", "--create", "mine")
+    commit(repo)
+    own = task_on_box(both, project, "own")
+    assert own.setup is SetupState.NEEDS_TRUST
+
+    def outside(workspace):
+        return [script.text for script in both.desk.activation.scripts(workspace.id) if script.is_outside_code]
+
+    git(repo, "branch", "review", "fork/main")
+    assert outside(own) == outside(task_on_box(both, project, "stacked", base="own")) == []
+    for name, options in {"a": {"base": "fork/main"}, "b": {"base": "review"}, "c": {"branch": "review"}}.items():
+        made = task_on_box(both, project, name, **options)
+        assert outside(made) == ["fork/main"] and not Path(made.path, "ran").exists()
