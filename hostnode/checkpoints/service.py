@@ -87,8 +87,14 @@ class Checkpoints:
 
     def take(self, workspace_id: str, cause: str, label: str = "", *, thorough: bool = True) -> Checkpoint:
         """Durable on return. A state that equals the newest checkpoint's makes no new one."""
-        with self._tracker(workspace_id).captured(thorough=thorough) as timeline:
+        with (tracker := self._tracker(workspace_id)).captured(thorough=thorough) as timeline:
+            tracker.tell("")
             return timeline.save(cause, label)
+
+    def tell(self, workspace_id: str, notice: str) -> None:
+        """Shows it with the workspace for a day, or until a verb takes a checkpoint."""
+        log.warning("%s: %s", workspace_id, notice)
+        self._tracker(workspace_id).tell(notice)
 
     def history(self, workspace_id: str) -> list[Checkpoint]:
         """Newest first."""

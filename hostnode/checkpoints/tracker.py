@@ -31,6 +31,7 @@ _ATTEMPTS = 20
 _RETRY_S = 5.0
 _IDLE_S = 120.0
 _FIRST_UPKEEP_S = 600.0
+_NOTICE_S = 24 * HOUR_S
 _CAPTURE = KeyType("capture")
 # One at a time, so that a host that starts with many workspaces is not swamped.
 _FIRST_CAPTURE = KeyType("first capture")()
@@ -66,7 +67,8 @@ class Tracker:
         self._pace = Pace()
         self._announced: Capture | None = None
         self._has_run = False
-        self._failure = self._upkeep_failure = ""
+        self._failure = self._upkeep_failure = self._notice = ""
+        self._notice_ends_at = 0.0
 
         def when_asked(key: Key, work: Callable[[], None]) -> Periodic:
             return Periodic(host.clock, host.executor, key, work, lambda: None)
@@ -94,6 +96,10 @@ class Tracker:
         self._catalog.observer.end_feed(self.id)
         for each in (self._first, self._steps, self._saves, self._showing, self._upkeep):
             each.stop()
+
+    def tell(self, notice: str) -> None:
+        self._notice, self._notice_ends_at = notice, self._clock.now() + _NOTICE_S
+        self._show()
 
     def save_what_was_captured(self) -> None:
         with self._locks.work, suppress(SteadError, OSError):
@@ -229,7 +235,8 @@ class Tracker:
                 self._catalog.records.update(self.id, durable=False, checkpoint_problem=problem)
 
     def _problem(self) -> str:
-        timeline, problem = self._timeline, self._failure or self._upkeep_failure
+        notice = self._notice if self._clock.now() < self._notice_ends_at else ""
+        timeline, problem = self._timeline, self._failure or self._upkeep_failure or notice
         if not problem and self.is_following and self._is_crowded():
             problem = self._limits.crowding(timeline.latest.crowded if timeline and timeline.latest else ())
         if not problem and timeline and timeline.is_over_budget:

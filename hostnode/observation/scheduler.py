@@ -123,7 +123,8 @@ class Scheduler:
             with cancelled_when(lambda: not (self.is_open and job.is_tracked)):
                 job.run()
         except Exception:
-            log.exception("A look failed.")
+            if self.is_open and job.is_tracked:  # otherwise it was cut short on purpose
+                log.exception("A look failed.")
 
     def _take(self) -> tuple[Job, bool, bool] | None:
         with self._work:

@@ -1,16 +1,16 @@
 """The rewind verb, and clearing up after a host that was killed in the middle of a change."""
 
-import logging
 import os
 import posixpath
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import asdict
 
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.machine.disk import remove_tree
-from stead.hostnode.rewinding.journal import JOURNAL_SUFFIX, undo_interrupted
+from stead.hostnode.rewinding.journal import JOURNAL_SUFFIX, UNDONE, tell_cut_short, undo_interrupted
 from stead.hostnode.rewinding.records import folder_for
 from stead.hostnode.rewinding.transaction import RECORD_SUFFIX, Transaction
 from stead.hostnode.rewinding.writing_back import WriteBack
@@ -20,8 +20,6 @@ from stead.messages.errors import InvalidInput, NeedsConfirmation, NotReady, Ste
 from stead.messages.preview import Asker
 from stead.messages.rewinding import Rewind, Rewound
 from stead.messages.status import WorkspaceStatus
-
-log = logging.getLogger(__name__)
 
 _UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED, WorkspaceStatus.DELETING)
 
@@ -83,11 +81,16 @@ class Rewinding:
         try:
             step(workspace_id) if self._catalog.records.get(workspace_id) else self.forget(workspace_id)
         except (SteadError, OSError) as error:
-            log.warning("A change to %s that was cut short could not be taken back: %s", workspace_id, error)
+            with suppress(SteadError):
+                self._checkpoints.tell(workspace_id, f"A change that was cut short could not be undone: {error}")
 
     def _take_back(self, workspace_id: str) -> None:
         checkout = self._catalog.checkout(workspace_id)
-        Transaction(self._host.home, workspace_id, checkout, self._catalog.reader(checkout.common_dir)).take_back()
+        transaction = Transaction(self._host.home, workspace_id, checkout, self._catalog.reader(checkout.common_dir))
+        command = transaction.unfinished()
+        result = UNDONE if transaction.take_back() else "was left so, since git was used there afterwards."
+        if command:
+            tell_cut_short(self._checkpoints, workspace_id, command, result)
 
     def _undo(self, workspace_id: str) -> None:
         self._catalog.survey(self._catalog.record(workspace_id).repository_id or workspace_id)

@@ -1,6 +1,5 @@
 """Takes a worktree back to a checkpoint when a change to it fails, or was cut short by a kill of the host."""
 
-import logging
 import os
 import threading
 import time
@@ -26,9 +25,8 @@ from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import NotFound, SteadError
 from stead.messages.hints import pasteable
 
-log = logging.getLogger(__name__)
-
 JOURNAL_SUFFIX = ".undo"
+UNDONE = "was undone. Run it again."
 
 _TICK_S = 0.25
 _GIT_OUTLIVES_S = 60.0
@@ -96,15 +94,21 @@ def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
         if (found := stat_if_there(lock)) and entry.began_at - _TICK_S <= found.st_mtime <= died_at:
             lock.unlink()
         if _has_moved_on(checkout, entry.checkpoint, died_at):
-            log.warning(
-                "The %s of %s was cut short, and stays so: git was used there since.", entry.cause, checkout.path
-            )
+            way_back = pasteable("stead rewind", workspace_id[:8], entry.checkpoint.id)
+            result = f"was left so, since git was used there afterwards. To go back to before it: {way_back}"
         else:
             reason, spared = f"stead {entry.cause}: undone after a crash", _edited_since(checkout, died_at)
-            with suppress(NotFound):  # so long ago that the checkpoint is no longer kept
+            result = "was left so, since the checkpoint before it is no longer kept."
+            with suppress(NotFound):
                 capture = checkpoints.capture_of(workspace_id, entry.checkpoint)
                 write_back(checkpoints, workspace_id, capture, reason=reason, spared=spared)
+                result = UNDONE
+    tell_cut_short(checkpoints, workspace_id, f"stead {entry.cause}", result)
     file.unlink()
+
+
+def tell_cut_short(checkpoints: Checkpoints, workspace_id: str, command: str, result: str) -> None:
+    checkpoints.tell(workspace_id, f"The host stopped in the middle of `{command}`, which {result}")
 
 
 def _has_moved_on(checkout: Checkout, checkpoint: Checkpoint, since: float) -> bool:

@@ -83,11 +83,16 @@ class Transaction:
             changes.head.carry_out(self._checkout, changes.reason)
         os.truncate(self._record, 0)  # which needs no room on the disk
 
-    def take_back(self) -> None:
-        """Safe to repeat, and does nothing if nothing was begun."""
+    def unfinished(self) -> str | None:
+        """The command whose changes were begun, if any."""
+        return changes.reason.partition(":")[0] if (changes := read_record(self._record, Changes)) else None
+
+    def take_back(self) -> bool:
+        """Safe to repeat, and does nothing if nothing was begun. False if the changes have to stay."""
+        is_undone = True
         if changes := read_record(self._record, Changes):
             # Whoever removed the lock after a kill may have gone on to stage and commit.
-            if changes.head is None or self._holds_lock() or self._is_untouched(changes.head):
+            if is_undone := changes.head is None or self._holds_lock() or self._is_untouched(changes.head):
                 self._undo(changes)
             os.truncate(self._record, 0)
         for folder in (self._own_side, self._inner_side, self.scratch):
@@ -95,6 +100,7 @@ class Transaction:
         if self._holds_lock():
             remove_tree(self._lock)
         self._record.unlink(missing_ok=True)
+        return is_undone
 
     def _undo(self, changes: Changes) -> None:
         changes.files.take_back()

@@ -57,6 +57,10 @@ def kill(task, point, checkpoint="", meanwhile=lambda: None):
     task.host.refresh()
 
 
+def notice(task):
+    return task.checkpoints.catalog.record(task.id).checkpoint_problem
+
+
 def test_a_kill_in_the_block_is_undone_but_for_later_edits(task):
     before = state(task.path)
 
@@ -67,6 +71,7 @@ def test_a_kill_in_the_block_is_undone_but_for_later_edits(task):
     kill(task, "block", meanwhile=edit_later)
 
     assert (task.path / "later.txt").read_text() == "later"
+    assert "which was undone. Run it again." in notice(task)
     (task.path / "later.txt").unlink()
     assert state(task.path) == before
 
@@ -80,6 +85,7 @@ def test_a_kill_is_not_undone_once_a_person_has_gone_on(task):
     kill(task, "block", meanwhile=go_on)
 
     assert git(task.path, "log", "-1", "--format=%s") == "Later"
+    assert "which was left so" in notice(task) and f"stead rewind {task.id[:8]} " in notice(task)
 
 
 @pytest.fixture
@@ -99,7 +105,9 @@ def test_a_kill_in_a_rewind_leaves_all_as_it_was(task, checkpoint, point):
     kill(task, point, checkpoint)
 
     assert (state(task.path), git(task.path, "rev-parse", "task")) == (before, tip)
+    assert "`stead rewind`, which was undone" in notice(task)
     assert task.rewind(checkpoint).changed
+    assert notice(task) == ""
 
 
 def test_a_lock_a_refusing_hook_or_a_full_disk_leaves_all_as_it_was(task, repo, checkpoint, monkeypatch):
