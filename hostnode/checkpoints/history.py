@@ -14,7 +14,7 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages import codec
 from stead.messages.checkpoint import Checkpoint
-from stead.messages.errors import Ambiguous, NotFound, StoreCorrupt
+from stead.messages.errors import Ambiguous, NotFound
 
 _HEADING = b"stead checkpoints\n"
 _FRAME = struct.Struct(">II")  # a record's length and checksum
@@ -33,7 +33,10 @@ class History:
     def __init__(self, file: Path) -> None:
         self._file = file
         self.saved: dict[str, Saved] = {}  # oldest first
+        self.was_damaged = False  # an unfinished last record does not count
         self._length = self._load()
+        if self.was_damaged:
+            self.rewrite(list(self.saved.values()))
 
     @property
     def newest(self) -> Saved | None:
@@ -80,21 +83,22 @@ class History:
         return matches[0]
 
     def _load(self) -> int:
-        if not (content := read_if_there(self._file)):
-            return 0
-        if not content.startswith(_HEADING):
-            raise StoreCorrupt(f"{self._file} is damaged.")
+        """Returns where the last whole record ends. One that is damaged costs no other."""
+        content, end = read_if_there(self._file), 0
         position = len(_HEADING)
         while (start := position + _FRAME.size) <= len(content):
             length, checksum = _FRAME.unpack_from(content, position)
-            record = content[start : start + length]
-            if not length or zlib.crc32(record) != checksum:
-                if content[start + length :].strip(b"\0"):  # only the last can be unfinished
-                    raise StoreCorrupt(f"{self._file} is damaged at byte {position}.")
-                break
-            saved = codec.decode(record, Saved)
-            self.saved[saved.checkpoint.id], position = saved, start + length
-        return position
+            if (
+                0 < length <= len(content) - start
+                and zlib.crc32(memoryview(content)[start : start + length]) == checksum
+            ):
+                self.was_damaged |= position != (end or len(_HEADING))
+                saved = codec.decode(content[start : start + length], Saved)
+                self.saved[saved.checkpoint.id] = saved
+                position = end = start + length
+            else:
+                position += 1
+        return end
 
 
 def new_id() -> str:

@@ -27,7 +27,7 @@ from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.messages.checkpoint import Checkpoint
-from stead.messages.errors import NotFound, SteadError, StoreCorrupt
+from stead.messages.errors import NotFound, NotReady, SteadError, StoreCorrupt
 from stead.messages.kinds import check_id
 from stead.messages.workspace import Origin, WorkspaceKind, WorkspaceRecord
 
@@ -95,6 +95,16 @@ class Checkpoints:
         """Shows it with the workspace for a day, or until a verb takes a checkpoint."""
         log.warning("%s: %s", workspace_id, notice)
         self._tracker(workspace_id).tell(notice)
+
+    def refuse_if_folder_is_gone(self, workspace_id: str, checkpoint: str | None) -> None:
+        """And says how to reach its checkpoints all the same."""
+        record = self.catalog.record(workspace_id)
+        if not exists(Path(record.path)) and self.history(workspace_id):
+            source = f"{workspace_id[:8]}@{self.find(workspace_id, checkpoint).id if checkpoint else 'CHECKPOINT'}"
+            raise NotReady(
+                f"The folder {record.path} is gone. Its checkpoints are kept, and a new task can start from one.",
+                hint=f"stead new NAME --from {source}",
+            )
 
     def history(self, workspace_id: str) -> list[Checkpoint]:
         """Newest first."""

@@ -19,6 +19,7 @@ from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import ObjectStore, reading, remove_objects
 from stead.messages import codec
 from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.hints import pasteable
 
 FORMAT = 1
 FEW_OBJECTS = 64
@@ -44,7 +45,8 @@ def read_about(folder: Path) -> About | None:
             raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="stead-host --version")
         return codec.decode(content, About)
     except BadMessage as error:
-        raise StoreCorrupt(f"{folder / 'about'} is damaged: {error}") from error
+        message = f"{folder / 'about'} is damaged: {error}. It holds no checkpoint, and is made again once removed."
+        raise StoreCorrupt(message, hint=pasteable("rm", folder / "about")) from error
 
 
 def commits_in(folder: Path, about: About, common_dir: Path) -> ObjectStore:

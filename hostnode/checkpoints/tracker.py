@@ -113,6 +113,8 @@ class Tracker:
                 raise NotFound(f"This host no longer has the workspace {self.id}.", hint="stead sync")
             if self._timeline is None or not (self._timeline.storage.common_dir / "HEAD").exists():
                 self._timeline = self._open()
+                if self._timeline.history.was_damaged:
+                    self.tell("Its list of checkpoints was damaged, so some may be missing. The others are kept.")
             try:
                 yield self._timeline
             finally:

@@ -1,13 +1,16 @@
 """A worktree that starts as a copy of another workspace's checkpoint."""
 
+from pathlib import Path
+
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.bases import Base
-from stead.hostnode.git.checkout import Checkout, read_stamp
+from stead.hostnode.git.checkout import Checkout, has_stamp, linked_admin_dirs, read_stamp
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.head import Position, branch_meant
 from stead.hostnode.rewinding.writing_back import WriteBack
+from stead.hostnode.workspaces.locating import verified
 from stead.messages.errors import InvalidInput, NotReady, UnknownRef
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import CopySource
@@ -26,8 +29,11 @@ class Original:
             raise InvalidInput(f"{self._record.path} is not a checkout of this project's repository.", hint="stead ls")
         if self._record.plan or self._record.status is WorkspaceStatus.DELETING:
             raise NotReady(f"{self._record.path} cannot be copied: its status is {self._record.status}.")
-        self.checkout = checkpoints.catalog.checkout(self._id)
-        wanted = source.checkpoint
+        repository = checkpoints.catalog.repository(repository_id)
+        self.model = verified(self._id, self._record) or repository  # whose submodules the copy starts from
+        self._common_dir, self._admin_dir = repository.common_dir, self._find_admin_dir(repository)
+        if (wanted := source.checkpoint) is None:
+            checkpoints.refuse_if_folder_is_gone(self._id, None)
         self.checkpoint = checkpoints.take(self._id, "copy") if wanted is None else checkpoints.find(self._id, wanted)
         self._capture = checkpoints.capture_of(self._id, self.checkpoint)
 
@@ -54,9 +60,16 @@ class Original:
             f"May differ from the original: {each.in_words}" for each in done.left_alone
         ]
 
+    def _find_admin_dir(self, repository: Checkout) -> Path:
+        """It outlasts the worktree's folder."""
+        if self.model is not repository:
+            return self.model.admin_dir
+        stamped = (each for each in linked_admin_dirs(repository.common_dir) if has_stamp(each, self._id))
+        return next(stamped, None) or self._checkpoints.catalog.checkout(self._id).admin_dir
+
     def _outside(self, branch: str | None, commit: str) -> str | None:
         """An approval is for one workspace, so a copy of outside code needs its own."""
-        stamp, reader = read_stamp(self.checkout.admin_dir), self._checkpoints.catalog.reader(self.checkout.common_dir)
+        stamp, reader = read_stamp(self._admin_dir), self._checkpoints.catalog.reader(self._common_dir)
         is_known = branch and (branch == self._record.own_branch or reader.resolve(BRANCHES + branch))
         name = f"{BRANCHES}{branch}" if is_known else commit
         return (stamp and stamp.outside) or OutsideCode(reader).source_of(name, commit)

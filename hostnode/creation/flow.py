@@ -280,7 +280,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             if admin.plan.copied and not copies.is_written(checkout):
                 original = copies.Original(self._checkpoints, admin.plan.copied, self._repository_id)
             # Only the original's submodules have the commits that were made in them.
-            model = original.checkout if original else self._repository
+            model = original.model if original else self._repository
             if submodules := has_submodules(model, checkout):
                 self._stage("submodules")
                 populate_submodules(model, checkout, guard)

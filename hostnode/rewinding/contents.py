@@ -25,7 +25,8 @@ class Contents:
     def __init__(self, checkpoints: Checkpoints, source_id: str, *other_ids: str) -> None:
         self._checkpoints = checkpoints
         self._source_id = source_id
-        self._common_dir = checkpoints.catalog.checkout(source_id).common_dir
+        catalog = checkpoints.catalog
+        self._common_dir = catalog.repository(catalog.record(source_id).repository_id or source_id).common_dir
         self._environment = checkpoints.environment(*dict.fromkeys((source_id, *other_ids)))
         self.objects = checkpoints.reader(source_id, self._environment)
         self.trees = Trees(self.objects)

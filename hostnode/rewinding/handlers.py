@@ -52,6 +52,7 @@ class Rewinding:
         if (record := self._catalog.record(verb.id)).status in _UNFINISHED:
             raise NotReady(f"{record.path} cannot be rewound: its status is {record.status}.")
         paths = [*map(_inside, verb.paths)] or None
+        self._checkpoints.refuse_if_folder_is_gone(verb.id, verb.checkpoint)
         checkpoint = self._checkpoints.find(verb.id, verb.checkpoint)
         done = WriteBack(
             self._checkpoints,

@@ -1,4 +1,4 @@
-"""A released host makes no diff and finds no conflicts."""
+"""A released host makes no diff, finds no conflicts and copies no task."""
 
 from tests.released.test_upgrading import Machine
 
@@ -11,3 +11,5 @@ def test_with_a_released_host_the_conflicts_are_unknown(released_source, repo, t
         assert (made["conflicts"], made["git"]["total"]) == (None, None)
         assert "runs an older Stead" in stead("conflicts", code=1, env=held_back).stderr
         assert "needs a newer Stead" in stead("diff", "t", code=1, env=held_back).stderr
+        assert "needs a newer Stead" in stead("new", "copy", "--from", "t", code=1, env=held_back).stderr
+        assert "copy" not in [each["name"] for each in stead.json("ls", env=held_back)]

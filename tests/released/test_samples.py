@@ -17,6 +17,7 @@ from tests.support.broker import free_port
 from tests.support.fixtures import stop_any_host
 from tests.support.git import git
 from tests.support.waiting import until
+from tests.support.worktree_state import state
 
 DELETED = ["compacted", "compacted with branch", "fresh", "fresh with branch"]
 
@@ -111,6 +112,20 @@ def test_a_deleted_task_comes_back_whole(sample, desk, name):
     assert desk.tasks.find(name).workspace_id == back.workspace.id
     assert name not in [item.name for item in desk.trash.list()]
     git(sample.app, "fsck", "--full")
+
+
+def test_an_old_task_is_rewound_and_copied(sample, desk):
+    task = desk.tasks.find("fix login")
+    path = desk.workspaces.get(task.workspace_id).path
+    before, saved = state(Path(path)), desk.checkpoints.take(task.workspace_id)
+    git(path, "reset", "--hard")
+    git(path, "clean", "-fd")
+
+    assert desk.checkpoints.rewind(task.workspace_id, saved.id, while_running=True).changed
+    copy = desk.tasks.create(task.project_id, "again", copy_of=task.workspace_id, activate=False)
+
+    assert state(Path(path)) == before
+    assert git(desk.workspaces.get(copy.workspace_id).path, "status", "-s") == git(path, "status", "-s")
 
 
 def test_a_deleted_branch_comes_back_with_its_reflog_and_settings(sample, desk):

@@ -1,11 +1,12 @@
 """Rewinding and copying as users reach them."""
 
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
-from stead import InvalidInput, NeedsConfirmation, Unsupported
+from stead import InvalidInput, NeedsConfirmation, NotReady, Unsupported
 from tests.support.git import commit, git, write
 from tests.support.worktree_state import state
 
@@ -37,6 +38,21 @@ def test_a_task_is_rewound_and_copied_over_either_link(site, repo):
         desk.tasks.create(project.id, "third", copy_of=task.workspace_id, host="another")
     with pytest.raises(InvalidInput, match="original's base"):
         desk.tasks.create(project.id, "third", copy_of=task.workspace_id, base="main")
+
+
+def test_the_work_in_a_deleted_folder_comes_back_as_a_new_task(desk, project):
+    task = desk.tasks.create(project.id, "first")
+    commit(path := path_of(desk, task), {"committed": "one\n"})
+    write(path, {"untracked": "two\n"})
+    wanted, saved = state(path), desk.checkpoints.take(task.workspace_id, "good")
+    shutil.rmtree(path)
+
+    with pytest.raises(NotReady, match="Its checkpoints are kept") as refusal:
+        desk.checkpoints.rewind(task.workspace_id, "good")
+    copy = desk.tasks.create(project.id, "second", copy_of=task.workspace_id, checkpoint=saved.id)
+
+    assert refusal.value.hint == f"stead new NAME --from {task.workspace_id[:8]}@{saved.id}"
+    assert state(path_of(desk, copy)) == wanted | {"branch": "refs/heads/second"}
 
 
 def test_the_commands_take_paths_from_where_the_user_stands_and_say_how_to_undo(stead, desk, project):

@@ -238,6 +238,23 @@ def test_what_a_power_cut_leaves_unfinished_is_written_again(task):
     assert [each.label for each in History(folder / "history").checkpoints()] == ["before", "after"]
 
 
+@pytest.mark.parametrize("place", [18, 60], ids=["length", "content"])
+def test_a_damaged_record_costs_no_other(task, place):
+    write(task.path, {"new": "work"})
+    labelled = task.take("good")
+
+    def damage():
+        with open(task.folder / "history", "r+b") as file:
+            file.seek(place)
+            file.write(b"\x01")
+
+    task.host.restart(meanwhile=damage)
+
+    assert task.history() == [labelled]
+    assert "was damaged" in task.checkpoints.catalog.record(task.id).checkpoint_problem
+    assert task.text(labelled, "new") == b"work"
+
+
 def test_a_newer_format_is_refused_untouched(task):
     task.take()
     folder, newer = task.folder, codec.encode({"format": storage.FORMAT + 1})
