@@ -11,6 +11,7 @@ from tests.benchmarks import (
     attention,
     checkpoints,
     commands,
+    dashboard,
     landing,
     observing,
     protocol,
@@ -54,6 +55,7 @@ GENERAL = {
     "terminals": terminals.terminals,
     "conversations": work.conversations,
     "attention": attention.bell_until_mirrored,
+    "dashboard": dashboard.under_load,
     "commands": commands.every_command,
 }
 BY_NAME_ONLY = ("checkpoint-hour", "checkpoint-storm", "ready", "compaction", "large", "storm", "idle", "commands")

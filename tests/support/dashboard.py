@@ -40,10 +40,10 @@ class User:
 
 
 @asynccontextmanager
-async def dashboard(home, size=(80, 24), notifications=False):
+async def dashboard(home, size=(80, 24), notifications=False, background=None):
     async with (
         AsyncDesktopNode.open(home, local_host=False) as desk,
-        Dashboard(desk).run_test(size=size, notifications=notifications) as pilot,
+        Dashboard(desk, background).run_test(size=size, notifications=notifications) as pilot,
     ):
         user = User(pilot)
         await user.sees("NAME")

@@ -33,10 +33,12 @@ def ui() -> None:
 async def _show(blocking: DesktopNode) -> int:
     from stead import AsyncDesktopNode
     from stead.desktopnode.apps.dashboard.app import Dashboard
+    from stead.desktopnode.apps.shared import terminal
 
     output.prepare_screen()
+    background = terminal.background_colour()
     async with AsyncDesktopNode(blocking) as desk:
-        dashboard = Dashboard(desk)
+        dashboard = Dashboard(desk, background)
         await dashboard.run_async()
         return dashboard.return_code or 0
 

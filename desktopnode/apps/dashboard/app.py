@@ -1,10 +1,19 @@
 """The Textual app."""
 
+import sys
+import threading
+
 from textual.app import App
 from textual.binding import Binding
 
 from stead import AsyncDesktopNode
+from stead.desktopnode.apps.dashboard.alerts import Alerts
 from stead.desktopnode.apps.dashboard.board import Board
+from stead.desktopnode.apps.dashboard.palette import Palette
+from stead.desktopnode.apps.shared import terminal
+from stead.desktopnode.apps.shared.output import printable
+
+_COMPLAINT_S = 15
 
 
 class Dashboard(App[None]):
@@ -12,9 +21,38 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+c", "quit", priority=True)]
 
-    def __init__(self, desk: AsyncDesktopNode) -> None:
+    def __init__(self, desk: AsyncDesktopNode, background: int | None = None) -> None:
         super().__init__()
         self._desk = desk
+        self._palette = Palette(background)
+        self._alerts = Alerts(desk.blocking, self.signal_terminal, self._complain)
+        self._handing_over = threading.Lock()
+        self._has_terminal = True
+        self.register_theme(self._palette.theme)
+        self.theme = self._palette.theme.name
 
     def get_default_screen(self) -> Board:
-        return Board(self._desk)
+        return Board(self._desk, self._palette)
+
+    def on_mount(self) -> None:
+        self.app_suspend_signal.subscribe(self, lambda _: self._hand_over(False), immediate=True)
+        self.app_resume_signal.subscribe(self, lambda _: self._hand_over(True), immediate=True)
+        self._stop_alerts = self._alerts.start()
+
+    def on_unmount(self) -> None:
+        self._stop_alerts()
+
+    def signal_terminal(self, sequence: str) -> None:
+        """From any thread. It goes through whoever is drawing, so that it never splits a sequence of theirs."""
+        with self._handing_over:
+            if not self._has_terminal:
+                terminal.interject(sequence.encode(sys.stderr.encoding, "replace"))
+            elif self._driver:
+                self._driver.write(sequence)  # as `bell` does; Textual has no public way for another sequence
+
+    def _hand_over(self, has_terminal: bool) -> None:
+        with self._handing_over:
+            self._has_terminal = has_terminal
+
+    def _complain(self, message: str) -> None:
+        self.notify(printable(message), markup=False, severity="warning", timeout=_COMPLAINT_S)

@@ -16,7 +16,10 @@ def of_project(project: Project | None) -> Text:
     return stacked(line((project.name, "bold")), *map(line, places))
 
 
-def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, Host]) -> Text:
+def of_work(
+    task: Task | None, workspace: Workspace | None, hosts: Mapping[str, Host], names: Mapping[str, str]
+) -> Text:
+    """`names` are those of the workspaces that it conflicts with, by their ids."""
     if workspace is None:
         return line((task.name, "bold"), f" has no workspace here: host {task.host} was forgotten.") if task else Text()
     host, git = hosts.get(workspace.host), workspace.git
@@ -25,8 +28,7 @@ def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, 
     facts = [
         wording.branch(git),
         wording.operation(git),
-        wording.changes(workspace),
-        commits,
+        wording.size_of_work(workspace),
         f"port {workspace.port}" if workspace.port else "",
     ]
     return stacked(
@@ -35,7 +37,17 @@ def of_work(task: Task | None, workspace: Workspace | None, hosts: Mapping[str, 
         paragraph(workspace.problem, "yellow") if workspace.problem else None,
         paragraph(workspace.checkpoint_problem, "yellow") if workspace.checkpoint_problem else None,
         paragraph(absence, "yellow") if absence else None,
+        line(wording.attention(workspace), "  ", wording.attention_message(workspace)) if workspace.attention else None,
+        *(
+            line(
+                (f"Conflicts with {names.get(each.with_, each.with_[:8])}: ", "red"),
+                wording.some_paths(each.paths, each.more_paths),
+            )
+            for each in workspace.conflicts or ()
+        ),
+        paragraph(workspace.review_problem, "yellow") if workspace.review_problem else None,
         line(" · ".join(filter(None, facts)) or wording.status(workspace)),
+        line(commits) if commits else None,
         *(paragraph(note, "yellow") for note in workspace.start_notes or ()),
         *(line(of_process(each)) for each in by_interest(workspace)),
     )
@@ -49,7 +61,8 @@ def by_interest(workspace: Workspace) -> list[ProcessSummary]:
 def of_process(process: ProcessSummary) -> str:
     code = "" if process.exit_code is None else f" ({process.exit_code})"
     output = f", last output {wording.age(process.last_output_at)}" if process.last_output_at else ""
-    return f"{process.name}: {process.status}{code}{output}"
+    ports = "".join(f", listening on {port}" for port in process.listening_ports)
+    return f"{process.name}: {process.status}{code}{ports}{output}"
 
 
 def of_pending(pending: PendingDelete, hosts: Mapping[str, Host]) -> Text:

@@ -2,6 +2,8 @@
 
 import asyncio
 import codecs
+from collections.abc import Callable
+from contextlib import suppress
 
 from rich.segment import Segment
 from rich.text import Text
@@ -10,11 +12,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.geometry import Size
 from textual.screen import ModalScreen
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import Static
 
-from stead import AsyncDesktopNode, Process, SteadError
+from stead import AsyncDesktopNode, Output, Process, SteadError
+from stead.desktopnode.apps.dashboard.lines import Lines
 from stead.desktopnode.apps.dashboard.text import keys, line
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.escapes import LogFilter
@@ -26,11 +28,8 @@ _MAX_LINE_CHARS = 2_000
 _PAUSE_S = 0.05  # between stretches, so that a flood of output leaves time for keys
 
 
-class LogLines(ScrollView, can_focus=True):
+class LogLines(Lines):
     """Keeps lines as they came, and interprets only those in sight."""
-
-    BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up"), Binding("G", "scroll_end")]
-    DEFAULT_CSS = "LogLines { height: 1fr; overflow: scroll scroll; background: $background; scrollbar-size: 1 1; }"
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,6 +43,29 @@ class LogLines(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self.write("")
 
+    async def follow(
+        self,
+        desk: AsyncDesktopNode,
+        process: Process,
+        on_output: Callable[[Output], object],
+        on_outage: Callable[[SteadError], None] | None = None,
+    ) -> None:
+        """In place of what it held, until the process has ended."""
+        self.clear()
+        colours_only = LogFilter(from_terminal=process.terminal, to_terminal=True)
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        async for stretch in desk.processes.follow(process.id, -_HISTORY_BYTES, on_outage=on_outage):
+            if stretch.dropped:
+                self.write(f"\n[{wording.size(stretch.dropped)} are no longer kept]\n")
+            self.write(decoder.decode(colours_only.feed(stretch.data, is_last=stretch.ended), stretch.ended))
+            on_output(stretch)
+            await asyncio.sleep(_PAUSE_S)
+
+    def clear(self) -> None:
+        self._lines, self.virtual_size = [""], Size(0, 0)
+        self.jump(0, 0)
+        self._follows = True
+
     def write(self, text: str) -> None:
         added = [_last_overwrite(each) for each in (self._lines.pop() + text).rsplit("\n", _MAX_LINES)[-_MAX_LINES:]]
         self._lines += added
@@ -55,12 +77,10 @@ class LogLines(ScrollView, can_focus=True):
             self.scroll_to(y=self.scroll_offset.y - dropped, animate=False, immediate=True)
         self.refresh()
 
-    def render_line(self, y: int) -> Strip:
-        left, top = self.scroll_offset
-        text = Text.from_ansi(self._lines[top + y].rstrip("\r") if top + y < len(self._lines) else "")
+    def draw(self, index: int) -> Strip:
+        text = Text.from_ansi(self._lines[index].rstrip("\r") if index < len(self._lines) else "")
         text.expand_tabs(8)
-        strip = Strip(Segment(printable(each.text), each.style) for each in text.render(self.app.console, end=""))
-        return strip.crop_extend(left, left + self.size.width, None).apply_style(self.rich_style)
+        return Strip(Segment(printable(each.text), each.style) for each in text.render(self.app.console, end=""))
 
 
 def _last_overwrite(text: str) -> str:
@@ -72,6 +92,7 @@ class LogScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape,q", "dismiss")]
     DEFAULT_CSS = """
     LogScreen { background: $background; }
+    LogScreen LogLines { scrollbar-size: 1 1; }
     LogScreen Static { height: 1; background: $panel; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
@@ -91,18 +112,19 @@ class LogScreen(ModalScreen[None]):
 
     @work
     async def _follow(self) -> None:
-        colours_only = LogFilter(from_terminal=self._process.terminal, to_terminal=True)
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
         try:
-            async for stretch in self._desk.processes.follow(self._process.id, -_HISTORY_BYTES, on_outage=self._pause):
-                if stretch.dropped:
-                    self._lines.write(f"\n[{wording.size(stretch.dropped)} are no longer kept]\n")
-                self._lines.write(decoder.decode(colours_only.feed(stretch.data, is_last=stretch.ended), stretch.ended))
-                code = "" if stretch.exit_code is None else f" with code {stretch.exit_code}"
-                self._say(f"ended{code}" if stretch.ended else "running")
-                await asyncio.sleep(_PAUSE_S)
+            await self._desk.attention.mark_seen(self._process.id)
+            await self._lines.follow(self._desk, self._process, self._tell_state, self._pause)
         except SteadError as error:
             self._say(error.message, "red")
+            return
+        with suppress(SteadError):  # the mirror may hear of the end after the log has
+            await self._desk.processes.wait(self._process.id, patience_s=0)
+            await self._desk.attention.mark_seen(self._process.id)
+
+    def _tell_state(self, stretch: Output) -> None:
+        code = "" if stretch.exit_code is None else f" with code {stretch.exit_code}"
+        self._say(f"ended{code}" if stretch.ended else "running")
 
     def _pause(self, error: SteadError) -> None:
         self._say(f"{error.message} Waiting for it.", "yellow")

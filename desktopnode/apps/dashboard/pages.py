@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from stead import Overview, Task, TrashItem, Workspace, WorkspaceKind
 from stead.desktopnode.apps.dashboard.rows import (
+    CallingHeading,
     HostHeading,
     PendingRow,
     ProjectHeading,
     Row,
     TrashRow,
     WorkRow,
+    needed_since,
 )
 from stead.desktopnode.apps.shared import wording
 
@@ -22,6 +24,7 @@ class Column(NamedTuple):
     title: str
     width: int
     share: int = 0  # of the room that is left over
+    shown_at: range = range(10_000)  # these widths of the table
 
 
 class Page(NamedTuple):
@@ -31,12 +34,17 @@ class Page(NamedTuple):
 
 
 _NAME, _HOST, _PROJECT = Column("NAME", 16, 4), Column("HOST", 7, 1), Column("PROJECT", 8, 1)
+_ROOMY, _WIDE, _WIDEST = (range(least, 10_000) for least in (96, 130, 150))
 _STATE = (
-    Column("STATUS", 13, 1),
-    Column("BRANCH", 10, 3),
-    Column("CHANGES", 10),
-    Column("BASE", 6),
-    Column("RUNNING", 8, 2),
+    Column("ATTENTION", 12),
+    Column("STATUS", 13, 2),
+    Column("CHANGES", 11),
+    Column("BASE", 7, 0, _ROOMY),
+    Column("NOTES", 12, 8, range(_WIDE.start)),
+    Column("CONFLICTS", 10, 2, _WIDE),
+    Column("RUNNING", 13, 1, _WIDE),
+    Column("BRANCH", 12, 2, _WIDEST),
+    Column("MESSAGE", 20, 8, _WIDE),
 )
 _NO_WORK = "No tasks yet. Press n to make one."
 
@@ -65,14 +73,19 @@ def groups(page: Page, overview: Overview, trash: Sequence[TrashItem], wanted: s
         rows += [TrashRow(each) for each in held if admits(each.name, each.project, each.host, each.branch)]
         return {None: rows}
     found: defaultdict[str | None, list[Row]] = defaultdict(list)
+    calling = []
     for _, row, task, workspace in sorted(_work(overview), key=lambda each: each[0]):
         if (owner := workspace or task) and (not words or admits(*searched(task, workspace))):
-            found[owner.host if page is HOSTS else (task or owner).project_id].append(row)
+            if since := needed_since(workspace):
+                calling.append((since, row))
+            else:
+                found[owner.host if page is HOSTS else (task or owner).project_id].append(row)
+    first: Groups = {CallingHeading(): [row for _, row in sorted(calling, key=lambda each: each[0])]} if calling else {}
     if page is HOSTS:
         hosts = sorted({*overview.hosts, *filter(None, found)}, key=lambda name: (name != "local", name))
-        return {HostHeading(name): found[name] for name in hosts if found[name] or admits(name)}
+        return first | {HostHeading(name): found[name] for name in hosts if found[name] or admits(name)}
     projects = sorted(overview.projects.values(), key=lambda project: project.name.casefold())
-    listed: Groups = {
+    listed: Groups = first | {
         ProjectHeading(each.id): rows for each in projects if (rows := found.pop(each.id, [])) or admits(each.name)
     }
     # Until its project's event arrives, a row is listed with those that have none.
@@ -83,13 +96,24 @@ def searched(task: Task | None, workspace: Workspace | None) -> tuple[str | None
     facts = (task.name, task.project) if task else ()
     if workspace is None:
         return facts
-    state = (wording.status_words(task, workspace), wording.branch(workspace.git), wording.running(workspace))
+    state: tuple[str, ...] = (
+        wording.status_words(task, workspace),
+        wording.branch(workspace.git),
+        wording.running(workspace),
+    )
+    state += (workspace.attention.state if workspace.attention else "",)
     return (*(facts or (workspace.name, workspace.project)), workspace.host, *state)
 
 
 def placement(workspace: Workspace | None) -> object:
     """All of a workspace that decides where it is listed. While this stays the same, a change only needs drawing."""
-    return workspace and (workspace.name, workspace.project_id, workspace.tasks, workspace.kind)
+    return workspace and (
+        workspace.name,
+        workspace.project_id,
+        workspace.tasks,
+        workspace.kind,
+        needed_since(workspace),
+    )
 
 
 def _work(overview: Overview) -> Iterator[tuple[tuple[object, ...], Row, Task | None, Workspace | None]]:

@@ -1,7 +1,6 @@
 """A table that draws only the lines in sight, so the number of rows does not slow a key or a change."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Container, Sequence
 
 from rich.text import Text
 from textual import events
@@ -13,7 +12,8 @@ from textual.strip import Strip
 
 from stead import Overview, Severity
 from stead.desktopnode.apps.dashboard.pages import Column, Groups
-from stead.desktopnode.apps.dashboard.rows import Cells, Row
+from stead.desktopnode.apps.dashboard.palette import Palette
+from stead.desktopnode.apps.dashboard.rows import CallingHeading, Cells, Row, WorkRow
 from stead.desktopnode.apps.dashboard.text import line
 
 
@@ -25,19 +25,16 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("pageup,ctrl+u", "page(-1)"),
         Binding("home,g", "jump(0)"),
         Binding("end,G", "jump(-1)"),
-        Binding("space", "fold"),
         Binding("exclamation_mark", "next_trouble"),
     ]
-    COMPONENT_CLASSES = {"listing--cursor"}
     DEFAULT_CSS = """
     RowTable { overflow: hidden auto; scrollbar-size-vertical: 1; scrollbar-gutter: stable; background: $background; }
-    RowTable > .listing--cursor { background: $primary 40%; text-style: bold; }
     """
 
     class Moved(Message):
         pass
 
-    def __init__(self, overview: Overview) -> None:
+    def __init__(self, overview: Overview, palette: Palette) -> None:
         super().__init__()
         self.rows: list[Row] = []
         self._overview = overview
@@ -46,28 +43,50 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         self._folded: set[Row] = set()
         self._when_empty = ""
         self._cursor = 0
+        self._is_vacant = False
+        self._palette = palette
+        self._strips: dict[tuple[Row, bool], Strip] = {}  # by row, and whether it is selected
 
     @property
     def selected(self) -> Row | None:
-        return self.rows[self._cursor] if self.rows else None
+        return self.rows[self._cursor] if self.rows and not self._is_vacant else None
 
     def show(self, columns: Sequence[Column], groups: Groups, when_empty: str) -> None:
-        """The cursor stays on its row, and that row on its line."""
-        selected, line_in_sight = self.selected, self._cursor - self.scroll_offset.y
+        """The cursor stays on its row. If that goes nothing is selected, so a key meant for it hits no other."""
+        selected, top = self.selected, self.scroll_offset.y
+        line_in_sight = self._cursor - top
+        if selected and selected not in groups:
+            self._folded -= {each for each in self._folded if any(map(selected.is_same, groups.get(each, ())))}
         self._columns, self._groups, self._when_empty = columns, groups, when_empty
         self.rows = []
         for heading, rows in groups.items():
             self.rows += [heading] if heading else []
             self.rows += [] if heading in self._folded else rows
         self.virtual_size = Size(0, len(self.rows) + 1)
-        with suppress(ValueError):
-            self._cursor = self.rows.index(selected) if selected else 0
+        if selected:
+            found = next((index for index, row in enumerate(self.rows) if selected.is_same(row)), None)
+            self._is_vacant = found is None and None not in groups
+            self._cursor = self._cursor if found is None else found
         self._cursor = max(0, min(self._cursor, len(self.rows) - 1))
-        self.scroll_to(y=self._cursor - line_in_sight, animate=False, immediate=True, force=True)
+        # At the top it stays there if it can, so that a task that starts to need a person comes into sight.
+        stays = top == 0 and self._cursor < self._page_size
+        self.scroll_to(y=0 if stays else self._cursor - line_in_sight, animate=False, immediate=True, force=True)
+        self.redraw()
+
+    def redraw(self, workspace_ids: Container[str] | None = None) -> None:
+        """Every row in sight, or the headings and the rows of these workspaces."""
+        for row, is_selected in [*self._strips]:
+            if workspace_ids is None or not (isinstance(row, WorkRow) and row.key) or row.key[1] in workspace_ids:
+                del self._strips[row, is_selected]
         self.refresh()
 
+    def on_resize(self) -> None:
+        self.redraw()
+        if self.size.height and not self._is_vacant:
+            self.select(self._cursor)
+
     def select(self, index: int) -> None:
-        before, self._cursor = self._cursor, max(0, min(index, len(self.rows) - 1))
+        before, self._cursor, self._is_vacant = self._cursor, max(0, min(index, len(self.rows) - 1)), False
         top = self.scroll_offset.y
         in_sight = max(min(top, self._cursor), self._cursor - self._page_size + 1)
         if in_sight != top:
@@ -75,8 +94,22 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh(*(Region(0, each - top + 1, self.size.width, 1) for each in (before, self._cursor)))
         self.post_message(self.Moved())
 
+    def select_next_calling(self) -> bool:
+        """False if nobody is needed."""
+        if not (calling := self._groups.get(heading := CallingHeading())):
+            return False
+        if heading in self._folded:
+            self._folded.remove(heading)
+            self.show(self._columns, self._groups, self._when_empty)
+        is_among_them = self.selected and self._cursor < len(calling)  # they follow their heading, at the top
+        index = self._cursor + 1 if is_among_them else 1
+        if index < self._page_size:
+            self.select(0)
+        self.select(index)
+        return True
+
     def action_move(self, steps: int) -> None:
-        self.select(self._cursor + steps)
+        self.select(self._cursor + steps - (self._is_vacant and steps > 0))
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * self._page_size)
@@ -105,18 +138,23 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
 
     def render_line(self, y: int) -> Strip:
         """The first line holds the column titles, and does not scroll."""
-        index, style = self.scroll_offset.y + y - 1, self.rich_style
+        index = self.scroll_offset.y + y - 1
         if y == 0:
-            text = self._tabulated({column.title: line((column.title, "dim")) for column in self._columns})
-        elif index < len(self.rows):
-            text = self._drawn(self.rows[index])
-            if index == self._cursor:
-                style += self.get_component_rich_style("listing--cursor")
-        else:
-            text = line(("" if self.rows or y != 2 else f"  {self._when_empty}", "dim"))
+            return self._strip(self._tabulated({column.title: line((column.title, "dim")) for column in self._columns}))
+        if index >= len(self.rows):
+            return self._strip(line(("" if self.rows or y != 2 else f"  {self._when_empty}", "dim")))
+        key = row, is_selected = self.rows[index], index == self._cursor and not self._is_vacant
+        if key not in self._strips:
+            self._strips[key] = self._strip(self._drawn(row), is_selected=is_selected)
+        return self._strips[key]
+
+    def _strip(self, text: Text, *, is_selected: bool = False) -> Strip:
+        style = self.rich_style + (self._palette.selected if is_selected else None)
         text.truncate(self._width, overflow="ellipsis", pad=True)
         # A mark too, since a terminal with few colours may not show the background.
-        text = line("▌" if y and self.rows and index == self._cursor else " ", text)
+        text = line(("▌", "blue") if is_selected else " ", text)
+        if style.reverse:  # each colour would become a block of its own
+            text.spans.clear()
         return Strip(text.render(self.app.console, end="")).apply_style(style)
 
     @property
@@ -130,17 +168,28 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
     def _drawn(self, row: Row) -> Text:
         drawn = row.draw(self._overview)
         if not isinstance(drawn, Text):
+            if row.needs_person(self._overview) and len(self._overview.projects) > 1:  # not under its project's heading
+                named = line(drawn["NAME"], (f" {drawn['PROJECT']}", "dim"))
+                drawn = {**drawn, "NAME": named} if named.cell_len <= self._widths()["NAME"] else drawn
             return self._tabulated(drawn)
         count = len(self._groups.get(row, ()))
         return line(drawn, (f"  {count:,}{' folded' if row in self._folded else ''}" if count else "", "dim"))
 
-    def _tabulated(self, cells: Cells) -> Text:
-        spare = max(0, self._width + 1 - sum(column.width + 1 for column in self._columns))
-        shares = sum(column.share for column in self._columns)
-        fitted = []
-        for column in self._columns:
+    def _widths(self) -> dict[str, int]:
+        width = self._width
+        columns = [column for column in self._columns if width in column.shown_at]
+        spare = max(0, width + 1 - sum(column.width + 1 for column in columns))
+        shares = sum(column.share for column in columns)
+        widths = {}
+        for column in columns:
             extra = -(-spare * column.share // max(1, shares))
             spare, shares = spare - extra, shares - column.share
-            fitted.append(cell := cells.get(column.title) or Text())
-            cell.truncate(column.width + extra, overflow="ellipsis", pad=True)
+            widths[column.title] = column.width + extra
+        return widths
+
+    def _tabulated(self, cells: Cells) -> Text:
+        fitted = []
+        for title, width in self._widths().items():
+            fitted.append(cell := cells.get(title) or Text())
+            cell.truncate(width, overflow="ellipsis", pad=True)
         return Text(" ").join(fitted)

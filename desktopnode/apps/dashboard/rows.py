@@ -1,6 +1,7 @@
 """The rows that pages list. A row only names its thing, and reads the latest value each time it is drawn."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 import msgspec
 from rich.text import Text
@@ -15,10 +16,9 @@ from stead import (
     Task,
     TrashItem,
     Workspace,
-    WorkspaceKind,
 )
-from stead.desktopnode.apps.dashboard import details
-from stead.desktopnode.apps.dashboard.text import coloured, line, mark
+from stead.desktopnode.apps.dashboard import cells, details
+from stead.desktopnode.apps.dashboard.text import line, mark
 from stead.desktopnode.apps.shared import wording
 
 Key = tuple[str, str]  # a host and an id
@@ -49,6 +49,20 @@ class Row(msgspec.Struct, frozen=True):
 
     def describe(self, overview: Overview) -> Text:
         return Text()
+
+    def needs_person(self, overview: Overview) -> bool:
+        return False
+
+    def is_same(self, other: "Row") -> bool:
+        return self == other
+
+
+class CallingHeading(Row, frozen=True):
+    def draw(self, overview: Overview) -> Text:
+        return line(("◆ Needs you", "bold yellow"))
+
+    def describe(self, overview: Overview) -> Text:
+        return line("These are waiting, or have finished or failed. Tab goes to the next.")
 
 
 class ProjectHeading(Row, frozen=True):
@@ -107,28 +121,21 @@ class WorkRow(Row, frozen=True):
     def draw(self, overview: Overview) -> Cells:
         task, workspace, severity = self.task(overview), self.workspace(overview), self.severity(overview)
         if workspace is None:
-            name = line("  ", mark(severity), task.name if task else "")
+            name = line(" ", mark(severity), task.name if task else "")
             return {"NAME": name, "STATUS": line(("no workspace", "dim"))}
-        name = line(task.name if task else (_label(workspace), "italic"))
-        cells = {
-            "NAME": line("  ", mark(severity), name),
-            "PROJECT": line(workspace.project or ""),
-            "HOST": line(workspace.host),
-            "STATUS": _status(task, workspace, severity),
-            "BRANCH": line(wording.branch(workspace.git)),
-            "CHANGES": _changes(workspace),
-            "BASE": line(wording.distance(workspace.git)),
-            "RUNNING": line((wording.running(workspace), "cyan")),
-        }
-        if not workspace.reachable:
-            if severity is Severity.OK:  # nothing known to be wrong is not the same as well
-                cells["NAME"] = line("  ", ("? ", "yellow"), name)
-            for column in ("BRANCH", "CHANGES", "BASE", "RUNNING"):
-                cells[column].stylize("dim")
-        return cells
+        return cells.of_work(task, workspace, severity, overview)
 
     def describe(self, overview: Overview) -> Text:
-        return details.of_work(self.task(overview), self.workspace(overview), overview.hosts)
+        workspace = self.workspace(overview)
+        names = cells.rival_names(workspace, overview) if workspace else {}
+        return details.of_work(self.task(overview), workspace, overview.hosts, names)
+
+    def needs_person(self, overview: Overview) -> bool:
+        return needed_since(self.workspace(overview)) is not None
+
+    def is_same(self, other: Row) -> bool:
+        """A task stays itself when it gets a workspace, or moves to another."""
+        return isinstance(other, WorkRow) and (self.task_id or self.key) == (other.task_id or other.key)
 
 
 class PendingRow(Row, frozen=True):
@@ -191,19 +198,8 @@ def presence(host: Host) -> str:
     return f"{host.presence}, last seen {wording.age(host.observed_at)}"
 
 
-def _label(workspace: Workspace) -> str:
-    return workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})"
-
-
-def _status(task: Task | None, workspace: Workspace, severity: Severity) -> Text:
-    words = wording.standing(task, workspace)
-    if not workspace.reachable and not workspace.delete_pending:
-        return coloured(words, Severity.WARNING)
-    return line((words, "" if task else "dim")) if severity is Severity.OK else coloured(words, severity)
-
-
-def _changes(workspace: Workspace) -> Text:
-    text = line(wording.changes(workspace))
-    for pattern, style in ((r"\+\d+", "green"), (r"-\d+", "red"), ("clean", "dim")):
-        text.highlight_regex(pattern, style)
-    return text
+def needed_since(workspace: Workspace | None) -> datetime | None:
+    """What an absent host last said may long be over, and nobody could answer it."""
+    if workspace is None or workspace.delete_pending or not workspace.reachable:
+        return None
+    return workspace.attention.since if workspace.attention and workspace.attention.needs_person else None

@@ -1,6 +1,7 @@
 """Styled text. Whatever users or hosts wrote passes through here, and so is never markup or an escape sequence."""
 
 from rich.text import Text
+from textual.widgets import Static
 
 from stead import Severity, SteadError
 from stead.desktopnode.apps.shared import wording
@@ -38,6 +39,12 @@ def keys(*pairs: tuple[str, str]) -> Text:
 
 def explained(error: SteadError) -> Text:
     return stacked(paragraph(error.message, "red"), line(("Try: ", "dim"), error.hint) if error.hint else None)
+
+
+def rewrite(widget: Static, text: Text, *, layout: bool = False) -> None:
+    """With `layout`, for a widget whose height follows its text."""
+    if widget.content != text:
+        widget.update(text, layout=layout)
 
 
 def _safe(part: Part) -> str | tuple[str, str] | Text:

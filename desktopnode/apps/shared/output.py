@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _BYTES_OR_ESCAPE = "stead-bytes-or-escape"
 _SAME_WIDTH = "stead-same-width"
-_PLAIN_MARKS = dict(zip("●○▲✖↑↓←→·…▌│─", "*o!x^v<>..>|-", strict=True))
+_PLAIN_MARKS = dict(zip("●○▲✖◆≠↑↓←→·…▌│─", "*o!x!#^v<>..>|-", strict=True))
 _PROGRESS_AFTER_S = 0.5
 
 _json = ContextVar("json", default=False)

@@ -23,6 +23,9 @@ _PLAIN_AGAIN = b"\x18\x0f\x1b[m"  # ends any sequence, and resets the character 
 _SIZE_POLL_S = 0.1
 _PATIENCE_S = 600.0
 _LAST_KEYS_S = 1.0
+_COLOUR_WAIT_S = 1.0  # an answer that came later would be taken for keys
+
+_writing = threading.Lock()
 
 
 def has_terminal() -> bool:
@@ -35,6 +38,27 @@ def terminal_size() -> TerminalSize:
     except OSError:
         return TerminalSize()
     return TerminalSize(size.columns or 80, size.lines or 24)
+
+
+def background_colour() -> int | None:
+    """As 0xRRGGBB, if the terminal tells. It is not asked when keys were typed ahead, which asking would swallow."""
+    if not has_terminal():
+        return None
+    keys, deadline = KeyReader(), time.monotonic() + _COLOUR_WAIT_S
+    with _raw_terminal():
+        if select.select([STDIN], [], [], 0)[0]:
+            return None
+        write_all(STDOUT, QUESTIONS)
+        while keys.awaits_answers and (left_s := deadline - time.monotonic()) > 0:
+            if select.select([STDIN], [], [], left_s)[0]:
+                keys.feed(os.read(STDIN, relay.READ_BYTES))
+    return keys.viewer(terminal_size()).background
+
+
+def interject(sequence: bytes) -> None:
+    """Writes between two stretches of an attached process's output, each of which holds whole sequences."""
+    with _writing, suppress(OSError):
+        write_all(STDOUT, sequence)
 
 
 def attach(desk: DesktopNode, process: Process, *, from_start: bool = False) -> bool:
@@ -66,7 +90,6 @@ class _Attachment:
         self._from_start = from_start
         self._input = desk.processes.input(process.id, patience_s=_PATIENCE_S)
         self._outbox: queue.SimpleQueue[bytes | TerminalSize | None] = queue.SimpleQueue()
-        self._screen = threading.Lock()
         self._attached = True
         self._keys = KeyReader()
         self._restorer = Restorer()
@@ -152,7 +175,7 @@ class _Attachment:
             os.close(self._announce_end)
 
     def _draw(self, data: bytes, starts_over: bool = False) -> bool:
-        with self._screen:
+        with _writing:
             if self._attached:
                 if starts_over:
                     write_all(STDOUT, _PLAIN_AGAIN + self._restorer.undo() + b"\x1b[H\x1b[2J")
@@ -166,7 +189,7 @@ class _Attachment:
 
     def _leave_screen(self, *, is_tidy: bool) -> None:
         """A program that has ended has usually put the screen right itself."""
-        with self._screen, suppress(OSError):
+        with _writing, suppress(OSError):
             self._attached = False
             undoing = self._restorer.undo()
             write_all(STDOUT, undoing if is_tidy else _PLAIN_AGAIN + undoing + b"\x1b[J")

@@ -26,12 +26,12 @@ def make(desk, project, name):
 @on_a_loop
 async def test_changes_commits_and_processes_show_live_and_roll_up(home, desk, project):
     workspace = make(desk, project, "fix login")
-    async with dashboard(home) as user:
+    async with dashboard(home, size=(160, 45)) as user:
         await user.sees("● fix login", "in progress", "fix-login", "clean")
         commit(workspace.path)
         write(workspace.path, {"README.md": "one\nthree\nfour\n"})
         process = desk.processes.start(workspace.id, ["cat"], name="agent", open_input=True)
-        await user.sees("fix login", "+2 -1", "↑1", "agent")
+        await user.sees("fix login", "+2 -1*", "↑1", "agent")
         desk.processes.stop(process.id)
         await user.sees_no("fix login", "agent")
         desk.processes.start(workspace.id, ["false"])
@@ -39,8 +39,8 @@ async def test_changes_commits_and_processes_show_live_and_roll_up(home, desk, p
         await user.sees("▲ app")
         await user.press("exclamation_mark")
         await user.sees("false: failed (1)")
-        await user.press("space")
-        await user.sees("▲ app", "folded")
+        await user.press("g", "space")
+        await user.sees("Needs you", "folded")
         await user.sees_no("fix login")
         await user.press("2")
         await user.sees("▲ local", "reachable")
@@ -54,13 +54,14 @@ async def test_a_first_task_is_made_in_the_current_repository_and_a_refusal_is_e
         await user.sees("New task")
         await user.press(*"fix", "enter")
         await user.sees("● fix", "in progress")
-        await user.sees("fix · clean · 0 ahead")
+        await user.sees("fix · clean")
         await user.press("n")
         await user.sees("New task")
         await user.press(*"fix", "enter")
         await user.sees("already has a task called 'fix'")
         await user.press("2", "tab", "tab", *"own", "enter")
-        await user.sees("● fix2", "own")
+        await user.sees("● fix2")
+        await user.sees("own · clean")
     assert [task.name for task in desk.tasks.list()] == ["fix", "fix2"]
 
 

@@ -1,0 +1,143 @@
+"""Tells a person, once, that a task has started to need them. It runs beside the UI's loop, which attaching stops."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
+
+from stead import (
+    Attention,
+    AttentionState,
+    Closed,
+    DesktopNode,
+    Event,
+    Snapshot,
+    SteadError,
+    Workspace,
+    WorkspaceChanged,
+)
+from stead.desktopnode.apps.shared import wording
+from stead.desktopnode.apps.shared.output import printable
+
+COMMAND_LIMIT_S = 30.0
+_MAX_COMMANDS = 32
+_MAX_TEXT_CHARS = 200
+
+_Occasion = tuple[str, AttentionState, datetime]
+
+
+class Alerts:
+    """Each open dashboard rings for what happens while it is open. The one that claims an event runs the command."""
+
+    def __init__(self, desk: DesktopNode, signal_terminal: Callable[[str], None], complain: Callable[[str], None]):
+        self._desk = desk
+        self._signal_terminal = signal_terminal
+        self._complain = complain
+        self._from_before: set[_Occasion] | None = None
+        self._handled: dict[str, set[_Occasion]] = {}  # by workspace
+        self._room = threading.Semaphore(_MAX_COMMANDS)
+
+    def start(self) -> Callable[[], None]:
+        return self._desk.subscribe(self._on_change, with_current=True)
+
+    def _on_change(self, event: Event) -> None:
+        changes = event.changes if isinstance(event, Snapshot) else [event]
+        workspaces = [each.workspace for each in changes if isinstance(each, WorkspaceChanged) and each.workspace]
+        if self._from_before is None:
+            self._from_before = set().union(*map(_occasions, workspaces))
+        for workspace in workspaces:
+            attention = workspace.attention
+            if attention and attention.needs_person and workspace.reachable and not workspace.delete_pending:
+                handled = self._handled.get(workspace.id, set())
+                if (occasion := _occasion(attention)) not in handled:
+                    self._handled[workspace.id] = handled & _occasions(workspace) | {occasion}
+                    self._announce(workspace, attention, is_news=occasion not in self._from_before)
+
+    def _announce(self, workspace: Workspace, attention: Attention, *, is_news: bool) -> None:
+        is_first = False
+        try:
+            is_first = self._desk.attention.claim_alert(attention)
+        except Closed:
+            return
+        except SteadError as error:
+            self._complain(f"Your on_attention command was left out for {workspace.name}. {error.message}")
+        facts = _facts(workspace, attention)
+        if is_first or is_news:
+            said = (f"{facts['STEAD_ALERT_TASK']} {_VERBS[attention.state]}", wording.attention_message(workspace))
+            self._signal_terminal(notification(": ".join(filter(None, said)), os.environ))
+        if is_first:
+            threading.Thread(target=self._run_command, args=[facts], name="stead-on-attention", daemon=True).start()
+
+    def _run_command(self, facts: Mapping[str, str]) -> None:
+        try:
+            if command := self._desk.settings.user().on_attention:
+                with self._room:
+                    if failure := _run(command, facts):
+                        self._complain(f"Your on_attention command {failure}")
+        except (SteadError, OSError, ValueError) as error:
+            self._complain(f"Your on_attention command could not start: {error}")
+
+
+_VERBS = {AttentionState.WAITING: "is waiting", AttentionState.FINISHED: "finished", AttentionState.FAILED: "failed"}
+
+
+def notification(text: str, environment: Mapping[str, str]) -> str:
+    """A bell and one notification, since some terminals would show both forms."""
+    text = printable(text)[:_MAX_TEXT_CHARS]
+    knows_only_777 = "rxvt" in environment.get("TERM", "") or {"VTE_VERSION", "KONSOLE_VERSION"} & environment.keys()
+    # A text that began with a number would make OSC 9 another command, and a semicolon ends a field of OSC 777.
+    sequence = f"\x1b]777;notify;Stead;{text.replace(';', ',')}\a" if knows_only_777 else f"\x1b]9;Stead: {text}\a"
+    if environment.get("TMUX"):
+        sequence = f"\x1bPtmux;\x1b{sequence}\x1b\\"
+    return f"\a{sequence}"
+
+
+def _run(command: str, facts: Mapping[str, str]) -> str:
+    """Returns how it failed, if it did. Its output goes to a file, which a child that it leaves cannot hold up."""
+    with tempfile.TemporaryFile() as output:
+        running = subprocess.Popen(
+            command,
+            shell=True,
+            env={**os.environ, **facts},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        try:
+            code = running.wait(COMMAND_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            with suppress(AttributeError, OSError):  # Windows has no process groups
+                os.killpg(running.pid, signal.SIGKILL)
+            running.kill()
+            running.wait()
+            return f"was stopped after {COMMAND_LIMIT_S:g} s."
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_TEXT_CHARS))
+        last_words = output.read(_MAX_TEXT_CHARS).decode(errors="replace").strip().rpartition("\n")[2]
+        return f"ended with code {code}. {last_words}".strip() if code else ""
+
+
+def _facts(workspace: Workspace, attention: Attention) -> dict[str, str]:
+    owner = next(each.agent_of for each in workspace.processes if each.id == attention.process_id)
+    task = min(workspace.tasks, key=lambda each: each.id != owner, default=None)
+    facts = {
+        "STEAD_ALERT_TASK": task.name if task else workspace.name,
+        "STEAD_ALERT_TASK_ID": task.id if task else "",
+        "STEAD_ALERT_PROJECT": workspace.project or "",
+        "STEAD_ALERT_HOST": workspace.host,
+        "STEAD_ALERT_STATE": attention.state.value,
+        "STEAD_ALERT_MESSAGE": attention.message,
+    }
+    return {name: printable(value) for name, value in facts.items()}
+
+
+def _occasion(attention: Attention) -> _Occasion:
+    return attention.process_id, attention.state, attention.since
+
+
+def _occasions(workspace: Workspace) -> set[_Occasion]:
+    return {_occasion(each.attention) for each in workspace.processes if each.attention}

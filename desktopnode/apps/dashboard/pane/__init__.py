@@ -1,0 +1,1 @@
+"""The pane under the table, and what it can show of the selected row."""
