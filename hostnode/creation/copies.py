@@ -30,8 +30,9 @@ class Original:
         if self._record.plan or self._record.status is WorkspaceStatus.DELETING:
             raise NotReady(f"{self._record.path} cannot be copied: its status is {self._record.status}.")
         repository = checkpoints.catalog.repository(repository_id)
-        self.model = verified(self._id, self._record) or repository  # whose submodules the copy starts from
-        self._common_dir, self._admin_dir = repository.common_dir, self._find_admin_dir(repository)
+        found = verified(self._id, self._record)
+        self.checkout = found or self._without_folder(repository)
+        self.model = found or repository  # whose submodules the copy starts from
         if (wanted := source.checkpoint) is None:
             checkpoints.refuse_if_folder_is_gone(self._id, None)
         self.checkpoint = checkpoints.take(self._id, "copy") if wanted is None else checkpoints.find(self._id, wanted)
@@ -60,16 +61,16 @@ class Original:
             f"May differ from the original: {each.in_words}" for each in done.left_alone
         ]
 
-    def _find_admin_dir(self, repository: Checkout) -> Path:
-        """It outlasts the worktree's folder."""
-        if self.model is not repository:
-            return self.model.admin_dir
-        stamped = (each for each in linked_admin_dirs(repository.common_dir) if has_stamp(each, self._id))
-        return next(stamped, None) or self._checkpoints.catalog.checkout(self._id).admin_dir
+    def _without_folder(self, repository: Checkout) -> Checkout:
+        """Its admin folder outlasts it."""
+        for admin_dir in linked_admin_dirs(repository.common_dir):
+            if has_stamp(admin_dir, self._id):
+                return Checkout(Path(self._record.path), admin_dir, repository.common_dir)
+        return self._checkpoints.catalog.checkout(self._id)
 
     def _outside(self, branch: str | None, commit: str) -> str | None:
         """An approval is for one workspace, so a copy of outside code needs its own."""
-        stamp, reader = read_stamp(self._admin_dir), self._checkpoints.catalog.reader(self._common_dir)
+        stamp, reader = read_stamp(self.checkout.admin_dir), self._checkpoints.catalog.reader(self.checkout.common_dir)
         is_known = branch and (branch == self._record.own_branch or reader.resolve(BRANCHES + branch))
         name = f"{BRANCHES}{branch}" if is_known else commit
         return (stamp and stamp.outside) or OutsideCode(reader).source_of(name, commit)
