@@ -9,8 +9,8 @@ from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.journal import JournalEntry
 from stead.messages.errors import SteadError
 from stead.messages.process import PROCESS
+from stead.messages.said import UNHEARD_FIELD
 
-_FIELD = "last_unheard"  # a record leaves it out while it is 0
 _TOPICS = (f"resource:{PROCESS.name}", "conversation", "presence")
 _IMPORTING = KeyType("importing")
 
@@ -25,7 +25,7 @@ class Unheard:
         self._core.on_stop.append(self._core.journal.listen(self._on_commit))
 
     def collect(self) -> None:
-        if any(self._core.rows.mentioning(PROCESS.name, host, _FIELD) for host in self._core.connections):
+        if any(self._core.rows.mentioning(PROCESS.name, host, UNHEARD_FIELD) for host in self._core.connections):
             self._import_announced()
 
     def _on_commit(self, entries: list[JournalEntry] | None) -> None:

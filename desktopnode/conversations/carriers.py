@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from stead.actors.state.store import Store
+from stead.messages.said import UNHEARD_FIELD
 
 _REQUESTS_CHARS = 8000
 
@@ -23,15 +24,16 @@ class Carriers:
         rows = self._store.rows(f"SELECT {', '.join(Carrier._fields)} FROM carriers WHERE process_id = ?", process_id)
         return Carrier(*rows[0]) if rows else None
 
-    def on_hosts(self, task_id: str | None) -> list[tuple[str, str, bool]]:
-        """The host and id of each that is listed and has a conversation in use, and whether its prompt is still due."""
+    def on_hosts(self, task_id: str | None, *, with_news: bool = False) -> list[tuple[str, str]]:
+        """The host and id of each that is listed, and whose conversation is not deleted."""
         return self._store.rows(
-            "SELECT b.host, c.process_id, c.prompt IS NOT NULL FROM carriers c"
+            "SELECT b.host, c.process_id FROM carriers c"
             " JOIN conversations e ON e.id = c.conversation_id"
             " JOIN bindings b ON b.owner_id = e.id AND b.resource_id = c.process_id"
             " JOIN mirror m ON m.host = b.host AND m.id = c.process_id"
-            " WHERE e.deleted_at IS NULL AND m.listing = 'listed' AND (?1 IS NULL OR e.task_id = ?1) ORDER BY b.rowid",
-            task_id,
+            " WHERE e.deleted_at IS NULL AND m.listing = 'listed' AND (?1 IS NULL OR e.task_id = ?1)"
+            " AND (NOT ?2 OR c.prompt IS NOT NULL OR instr(m.body, CAST(?3 AS BLOB))) ORDER BY b.rowid",
+            *(task_id, with_news, UNHEARD_FIELD),
         )
 
     def add(self, process_id: str, conversation_id: str, prompt: str | None) -> None:

@@ -19,7 +19,8 @@ def arguments(
     words = _filled([*command, *(agent.hooks if agent else ())], values)
     if prompt:
         passing = (agent and agent.prompt) or (("--", "{prompt}") if prompt.startswith("-") else ("{prompt}",))
-        return (*words, *_filled(passing, {**values, "prompt": prompt}))
+        text = f"{prompt} " if agent and prompt in agent.subcommands else prompt
+        return (*words, *_filled(passing, {**values, "prompt": text}))
     return words
 
 

@@ -8,16 +8,17 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from stead._reporting import is_role, is_session_id
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.carriers import Carriers
 from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, NewMessage, Transcripts
 from stead.desktopnode.storage.moments import moment
-from stead.messages import codec
+from stead.desktopnode.sync.rows import ListingState
 from stead.messages.errors import NotFound, SteadError, Unsupported
-from stead.messages.process import PROCESS
-from stead.messages.said import DropSaid, ReadSaid, Said, SaidPage
+from stead.messages.said import DropSaid, ReadSaid, ReadSaidText, Said
 
 _USER = "user"
 _MAX_ECHOES = 50
@@ -31,33 +32,33 @@ class Importer(Feature):
         self.carriers = Carriers(self._core.store)
 
     def hosts(self, task_id: str | None) -> list[str]:
-        return sorted({host for host, _, _ in self.carriers.on_hosts(task_id)})
+        return sorted({host for host, _ in self.carriers.on_hosts(task_id)})
 
     def import_announced(self, task_id: str | None = None) -> None:
         """What the mirror shows to be waiting, on the hosts that are connected. The rest stays where it is."""
-        for host, process_id, has_prompt in self.carriers.on_hosts(task_id):
-            if has_prompt:
-                self.record(process_id)
-            row, connection = self._core.rows.get(host, process_id), self._core.connections.get(host)
-            if connection and connection.is_reachable and row and (body := row.body(PROCESS)) and body.last_unheard:
+        for host, process_id in self.carriers.on_hosts(task_id, with_news=True):
+            if (connection := self._core.connections.get(host)) and connection.is_reachable:
                 with suppress(SteadError):
                     self.import_from(host, process_id)
 
     def import_all(self, task_id: str) -> None:
         for host in self.hosts(task_id):
             self._hosts.catch_up(host)
-        for host, process_id, _ in self.carriers.on_hosts(task_id):
+        for host, process_id in self.carriers.on_hosts(task_id):
             self.import_from(host, process_id)
 
     def import_from(self, host: str, process_id: str) -> None:
         """All that the process had said when this was called."""
+        if (carrier := self.carriers.get(process_id)) and carrier.prompt and self.is_listed(host, process_id):
+            self.record(process_id)
         goal = None
         with suppress(NotFound, Unsupported):  # it or its conversation is gone, or its host keeps no messages
             while (carrier := self.carriers.get(process_id)) and (goal is None or carrier.heard < goal):
                 page = self._hosts.call(host, ReadSaid(process_id, carrier.heard))
                 goal = page.last_unheard if goal is None else goal
-                if page.through > carrier.heard or carrier.prompt:
-                    self.record(process_id, self._read(host, page), page.through)
+                if page.through > carrier.heard:
+                    messages = [self._whole(host, process_id, each) for each in page.messages]
+                    self.record(process_id, messages, page.through)
                 if page.last_unheard:
                     self._hosts.call(host, DropSaid(process_id, max(page.through, carrier.heard)))
                 if page.through <= carrier.heard:
@@ -83,14 +84,23 @@ class Importer(Feature):
                 if each.role == _USER and (digest := _digest(each.text)) in echoes:
                     del echoes[: echoes.index(digest) + 1]  # those before it were answers to dialogs, and get none
                 elif each.text and is_role(each.role):
-                    messages.append(NewMessage(each.role, each.text[:MAX_MESSAGE_CHARS], moment(each.at)))
+                    messages.append(NewMessage(each.role, each.text, moment(each.at)))
             self._transcripts.append(carrier.conversation_id, messages)
             if sessions := [each.session for each in news if is_session_id(each.session)]:
                 self._table.set(carrier.conversation_id, session_id=sessions[-1])
             self.carriers.advance(process_id, max(carrier.heard, through), " ".join(echoes))
 
-    def _read(self, host: str, page: SaidPage) -> list[Said]:
-        return codec.decode(self._hosts.read_whole(host, page.messages), list[Said])
+    def is_listed(self, host: str, process_id: str) -> bool:
+        return bool((row := self._core.rows.get(host, process_id)) and row.listing == ListingState.LISTED)
+
+    def _whole(self, host: str, process_id: str, said: Said) -> Said:
+        """It stays short only if another program has imported it meanwhile, and then it is passed over."""
+        text = said.text
+        while said.is_cut and len(text) < MAX_MESSAGE_CHARS:
+            if not (part := self._hosts.call(host, ReadSaidText(process_id, said.number, len(text)))):
+                break
+            text += part
+        return replace(said, text=text[:MAX_MESSAGE_CHARS])
 
 
 def _digest(text: str) -> str:

@@ -56,13 +56,12 @@ class ConversationProcesses(Feature):
         if last := self._live(conversation):
             self._hosts.catch_up(last.host)
         if last := self._live(conversation):
-            if prompt and not self._is_unconfirmed(last):
+            if not self.importer.is_listed(last.host, last.id):  # a replay finishes a start that got no answer
+                return self._start(conversation, last.command, Launch(last.id, options, prompt))
+            if prompt:
                 cause = f"{last.name} is carrying it already, and takes no prompt now."
                 raise InvalidInput(cause, hint=f"stead send {last.id[:8]} TEXT")
-            if not self._is_unconfirmed(last):
-                return last
-            # A replay starts nothing new, and finishes a start that got no answer.
-            return self._start(conversation, last.command, Launch(last.id, options))
+            return last
         # Two callers that race arrive at the same id, and so at one process.
         process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
         launch = Launch(str(process_id), options, prompt)
@@ -139,10 +138,6 @@ class ConversationProcesses(Feature):
     def _live(self, conversation: Conversation) -> Process | None:
         last = self._processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
         return last if last and last.is_live and not last.delete_pending else None
-
-    def _is_unconfirmed(self, process: Process) -> bool:
-        row = self._core.rows.get(process.host, process.id)
-        return not (row and row.listing == ListingState.LISTED)
 
     def _insert(self, task: Task, name: str | None, agent: NamedAgent, launch: Launch) -> str:
         script, command = launch.options["script"], encode_command(())

@@ -13,6 +13,7 @@ class NamedAgent(msgspec.Struct, frozen=True, kw_only=True):
     unattended: tuple[str, ...] = ()  # for an automation: it needs no terminal, and ends by itself
     hooks: tuple[str, ...] = ()
     prompt: tuple[str, ...] = ()  # without it, a prompt is the last argument
+    subcommands: tuple[str, ...] = ()  # a prompt that is just one of these gets a space, so that it is not run
 
 
 # Both agents give a hook's output to the model, and take some exit codes as an order to stop or to go on.
@@ -24,6 +25,7 @@ _EVENTS = {
     "Stop": "stop",
 }
 _AFTER_DASHES = ("--", "{prompt}")
+_CLAUDE_SUBCOMMANDS = ("agents", "auth", "config", "doctor", "install", "mcp", "plugin", "plugins", "update", "upgrade")
 
 
 def shipped_agents() -> dict[str, NamedAgent]:
@@ -39,6 +41,7 @@ def _claude_code() -> NamedAgent:
         resume=("claude", "--resume", "{session}"),
         unattended=("claude", "--print"),
         hooks=("--settings", _compact({"hooks": hooks})),
+        subcommands=_CLAUDE_SUBCOMMANDS,
         prompt=_AFTER_DASHES,
     )
 

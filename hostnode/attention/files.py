@@ -9,16 +9,13 @@ import msgspec
 from stead._reporting import FORMAT_VERSION, MAX_TEXT_CHARS, REPORTS_FOLDER, STATE_REPORT
 from stead.actors.state.home import write_atomically
 from stead.hostnode.attention.judging import Claim
+from stead.hostnode.processes.versioned import read_versioned
 
 T = TypeVar("T")
 
 _MEMORY_FILE = "attention"
 _MEMORY_VERSION = 1
 _MAX_FILE_BYTES = 16 * 1024
-
-
-class _Versioned(msgspec.Struct, frozen=True):
-    version: int
 
 
 class StateReport(msgspec.Struct, frozen=True):
@@ -57,11 +54,7 @@ class AttentionFiles:
 
 
 def _read(path: Path, as_type: type[T]) -> tuple[int, T | None]:
-    version = 0
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_FILE_BYTES)
-        version = msgspec.json.decode(content, type=_Versioned).version
-        return version, msgspec.json.decode(content, type=as_type)
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError):
-        return version, None
+        return read_versioned(path, as_type, _MAX_FILE_BYTES)
+    except OSError:
+        return 0, None

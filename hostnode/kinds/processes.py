@@ -79,7 +79,7 @@ class Processes(HostHalf):
             self._unlander,
             self._puller,
             TerminalVerbs(self.host, self._table),
-            SaidVerbs(self.host, self._table),
+            SaidVerbs(self._table),
         )
 
     def start(self) -> None:

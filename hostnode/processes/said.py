@@ -7,17 +7,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from stead._reporting import FORMAT_VERSION, SAID_FOLDER, said_numbers
+from stead.hostnode.processes.versioned import read_versioned
+from stead.messages import codec
 from stead.messages.said import Said
 
 _MAX_FILE_BYTES = 8 * 2**20
-_PAGE_BYTES, _PAGE_MESSAGES = 8 * 2**20, 1000
-
-
-class _Versioned(msgspec.Struct, frozen=True):
-    version: int
 
 
 class SaidFiles:
@@ -34,21 +31,23 @@ class SaidFiles:
                 return numbers[-1]
         return 0
 
-    def page(self, after: int) -> tuple[list[Said], int]:
+    def page(self, after: int, room_bytes: int) -> tuple[list[Said], int]:
         """With the last number that it accounts for. It passes over a damaged file, and stops at a newer Stead's."""
         messages: list[Said] = []
-        through, size, last = after, 0, self.last_unheard()
+        through, last = after, self.last_unheard()
         for number in (each for each in said_numbers(self._folder) if after < each <= last) if last else ():
-            with suppress(FileNotFoundError, IsADirectoryError, ValueError, msgspec.DecodeError, RecursionError):
-                with self._path(number).open("rb") as file:
-                    size += len(content := file.read(_MAX_FILE_BYTES))
-                if msgspec.json.decode(content, type=_Versioned).version > FORMAT_VERSION:
-                    break
-                messages.append(msgspec.structs.replace(msgspec.json.decode(content, type=Said), number=number))
-            through = number
-            if size >= _PAGE_BYTES or len(messages) >= _PAGE_MESSAGES:
+            version, said = self._read(number)
+            if version > FORMAT_VERSION:
                 break
+            if said and (room_bytes := room_bytes - len(codec.encode(said))) < 0:
+                return (messages, through) if messages else ([replace(said, text="", is_cut=True)], number)
+            messages += [said] if said else []
+            through = number
         return messages, through
+
+    def text(self, number: int, offset: int, room_bytes: int) -> str:
+        said = self._read(number)[1]
+        return said.text[offset : offset + room_bytes].encode()[:room_bytes].decode(errors="ignore") if said else ""
 
     def drop(self, through: int) -> None:
         with suppress(FileNotFoundError):
@@ -61,3 +60,7 @@ class SaidFiles:
 
     def _path(self, number: int) -> Path:
         return self._folder / str(number)
+
+    def _read(self, number: int) -> tuple[int, Said | None]:
+        version, said = read_versioned(self._path(number), Said, _MAX_FILE_BYTES)
+        return version, said and replace(said, number=number, is_cut=False)
