@@ -149,7 +149,9 @@ def test_any_payload_gives_a_report_that_can_be_kept_or_none(seed):
     dice = random.Random(seed)
     odd = [None, 1, 1e400, True, [], [[]], {}, {"questions": [7]}, "", "\ud800", "\0\x1b[2J", "--all"]
     payloads = [b"[" * 100_000, b"\xff", b"", b"9" * 5000]
-    payloads.append(json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "x" * (MAX_MESSAGE_CHARS + 1)}).encode())
+    payloads.append(
+        json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "x" * (MAX_MESSAGE_CHARS + 1)}).encode()
+    )
     for _ in range(1000):
         name, fields, _ = dice.choice(PAYLOADS)
         fields = {"hook_event_name": name, **fields}
