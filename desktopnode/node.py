@@ -301,9 +301,7 @@ class DesktopNode:
     def housekeeping(self) -> Housekeeping:
         from stead.desktopnode.housekeeping.api import Housekeeping
 
-        return Housekeeping(
-            self._foundation, self.resources, self.deletions, self._automation_table.runs.tasks_of_ended
-        )
+        return Housekeeping(self._foundation, self.resources, self.deletions, self._automation_table)
 
     @cached_property
     def _conversation_processes(self) -> ConversationProcesses:

@@ -81,6 +81,9 @@ class AsyncAutomations(Facade[Automations]):
     wait_run = awaitable(Automations.wait_run, only_waits=True)
     start = awaitable(Automations.start)
     stop = awaitable(Automations.stop)
+    is_firing = awaitable(Automations.is_firing)
+    install_service = awaitable(Automations.install_service)
+    uninstall_service = awaitable(Automations.uninstall_service)
 
 
 class AsyncBranches(Facade[Branches]):

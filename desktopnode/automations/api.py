@@ -6,8 +6,11 @@ import builtins
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
+from stead._locking import discard_lock
+from stead.desktopnode.automations.presence import announce, firing_pids
 from stead.desktopnode.automations.runs import KEPT_RUNS, Run
 from stead.desktopnode.automations.table import Automation, AutomationTable
 from stead.desktopnode.catalog.feature import Feature, Foundation
@@ -42,6 +45,9 @@ class Automations(Feature):
         self._runs = table.runs
         self._scheduler: Scheduler | None = None
         self._lock = threading.Lock()
+        self._home = self._core.store.path.parent
+        self._presence: BinaryIO | None = None
+        self._core.on_stop.append(self.stop)
 
     def list(self, project_id: str | None = None) -> builtins.list[Automation]:
         """Lists the automations, by project and name."""
@@ -179,13 +185,34 @@ class Automations(Feature):
     def start(self) -> None:
         """Fires automations from this process, until `stop` or the node's close. Other processes may do so too."""
         scheduler = self._running_scheduler()
-        scheduler.is_firing = True
+        with self._lock:
+            self._presence = self._presence or announce(self._home)
+            scheduler.is_firing = True
         scheduler.tick()
 
     def stop(self) -> None:
         """Stops firing automations from this process. Runs that have begun go on."""
-        if self._scheduler:
-            self._scheduler.is_firing = False
+        with self._lock:
+            if self._scheduler and self._presence:
+                self._scheduler.is_firing = False
+                discard_lock(self._presence)
+                self._presence = None
+
+    def is_firing(self) -> bool:
+        """Says whether any process fires this desktop's automations now. One that was killed or suspended does not."""
+        return bool(firing_pids(self._home))
+
+    def install_service(self) -> Path:
+        """Has systemd or launchd fire them from now on. Returns the service's file, once the service is firing."""
+        from stead.desktopnode.automations import service
+
+        return service.install(self._home)
+
+    def uninstall_service(self) -> Path | None:
+        """Stops and removes that service. Returns its file, or None if there was none. Runs that have begun go on."""
+        from stead.desktopnode.automations import service
+
+        return service.uninstall(self._home)
 
     @cached_property
     def _firing(self) -> Firing:

@@ -1,13 +1,14 @@
 """`desk.housekeeping`. Unlike other reads these ask the hosts, since the mirror does not hold the answers."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from concurrent.futures import Future
 from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from stead.desktopnode.automations.table import AutomationTable
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import Deletions, is_plainly_own
@@ -86,12 +87,12 @@ class Housekeeping(Feature):
         foundation: Foundation,
         resources: Resources,
         deletions: Deletions,
-        tasks_of_ended_runs: Callable[[], Set[str]],
+        automations: AutomationTable,
     ) -> None:
         super().__init__(foundation)
         self._resources = resources
         self._deletions = deletions
-        self._tasks_of_ended_runs = tasks_of_ended_runs
+        self._automations = automations
 
     def disk_use(self, *, host: str | None = None, project_id: str | None = None) -> DiskReport:
         """Measures each workspace, largest first, and each host's trash, spares and checkpoints."""
@@ -146,13 +147,13 @@ class Housekeeping(Feature):
         return plan
 
     def doctor(self) -> list[Finding]:
-        """Checks the desktop file, the broker, each host, and the deletes and workspaces that have failed."""
-        return list(diagnose(self._foundation, self._resources))
+        """Checks the desktop file, the broker, each host, automations, and failed deletes and workspaces."""
+        return list(diagnose(self._foundation, self._resources, self._automations))
 
     def _verdicts(self, worktrees: Sequence[Workspace]) -> list[Offer | Spared]:
         """The offers are not yet measured."""
         obstacles = {_key(worktree): _obstacle(worktree) for worktree in worktrees}
-        run_tasks = self._tasks_of_ended_runs()
+        run_tasks = self._automations.runs.tasks_of_ended()
         idle = [each for each in worktrees if not obstacles[_key(each)]]
         obstacles |= dict.fromkeys(
             self._unworked(each for each in idle if not _is_run(each, run_tasks)), NO_OWN_COMMITS

@@ -6,6 +6,8 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.state.store import check_integrity
+from stead.desktopnode.automations.presence import firing_pids
+from stead.desktopnode.automations.table import AutomationTable
 from stead.desktopnode.catalog.feature import Foundation
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import Host, HostConnector
@@ -15,6 +17,7 @@ from stead.messages.errors import OutcomeClass, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.housekeeping import CheckHealth, Finding
 from stead.messages.protocol import Hello
+from stead.messages.quantities import counted
 from stead.messages.status import PRESENCES, Presence, Severity, WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.version import VERSION
@@ -31,7 +34,7 @@ _WORKSPACE_FIXES = {
 }
 
 
-def diagnose(foundation: Foundation, resources: Resources) -> Iterator[Finding]:
+def diagnose(foundation: Foundation, resources: Resources, automations: AutomationTable) -> Iterator[Finding]:
     hosts = foundation.hosts
     yield _desktop_file(foundation.core.store.path)
     yield _broker(hosts.links)
@@ -41,6 +44,7 @@ def diagnose(foundation: Foundation, resources: Resources) -> Iterator[Finding]:
             yield Finding("host", Severity.OK, "none runs on this machine, and nothing here needs one", host=host.name)
         else:
             yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
+    yield from _automations(automations, foundation.core.store.path.parent)
     yield from _deletes(resources)
     yield from _workspaces(foundation.catalog.workspaces)
 
@@ -99,6 +103,16 @@ def _host(hosts: HostConnector, host: Host) -> Iterator[Finding]:
     for finding in findings:
         is_remote = finding.fix and host.name != LOCAL_HOST
         yield msgspec.structs.replace(finding, fix=f"On {host.name}: {finding.fix}") if is_remote else finding
+
+
+def _automations(automations: AutomationTable, home: Path) -> Iterator[Finding]:
+    if count := sum(not each.paused for each in automations.of()):
+        scheduled = counted(count, "automation")
+        if pids := firing_pids(home):
+            yield Finding("automations", Severity.OK, f"process {pids[0]} fires {scheduled}")
+        else:
+            problem = f"nothing is running to fire {scheduled}"
+            yield Finding("automations", Severity.WARNING, problem, "stead automation install")
 
 
 def _deletes(resources: Resources) -> Iterator[Finding]:

@@ -5,21 +5,18 @@ from __future__ import annotations
 import logging
 import os
 import socket
-import sys
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stead.actors.links.nats.access import BROKER_VARIABLES, BrokerAccess
 from stead.actors.links.nats.loading import load_access
-from stead.actors.state.home import variable_for, write_atomically
 from stead.actors.state.host_lock import running_host, stop_host
+from stead.actors.state.units import Service, Unit, unit_for
 from stead.hostnode.daemon.fresh_start import shed_umask_and_limits
 from stead.hostnode.daemon.stopping import StopSignal
-from stead.hostnode.daemon.units import MARK, LaunchdAgent, SystemdUnit, Unit
 from stead.messages import subjects
-from stead.messages.errors import HostRunning, InvalidInput, PathTaken
-from stead.messages.hints import pasteable
+from stead.messages.errors import HostRunning, InvalidInput
 from stead.messages.version import VERSION
 
 if TYPE_CHECKING:
@@ -50,21 +47,15 @@ def serve(home: Path, name: str | None) -> None:
 
 
 def install_unit(home: Path, name: str | None) -> Unit:
-    """Only its user can read the unit, since it holds STEAD_NATS_URL if that is set."""
-    unit = LaunchdAgent() if sys.platform == "darwin" else SystemdUnit()
-    if unit.path.exists() and MARK.encode() not in unit.path.read_bytes():
-        raise PathTaken(f"Stead did not write {unit.path}, so it was left alone.", hint=pasteable("cat", unit.path))
     access = load_access(home, "host")
     name = _name_on_broker(access, name)
-    arguments = ["-P", "-m", "stead.hostnode.cli", "serve"]
-    environment = {**variable_for(home), "PATH": os.environ.get("PATH")}
+    arguments, variables = ["-m", "stead.hostnode.cli", "serve"], {}
     if access and name and not access.name:
         arguments += ["--name", name]
         values = (os.environ["STEAD_NATS_URL"], access.ca_file, access.credentials_file)
-        environment |= zip(BROKER_VARIABLES, values, strict=True)
-    content = unit.content(arguments, {key: value for key, value in environment.items() if value})
-    unit.path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(unit.path, content)
+        variables = dict(zip(BROKER_VARIABLES, values, strict=True))
+    unit = unit_for(Service("stead-host", "Stead host node", "stead-host unit"))
+    unit.write(home, arguments, variables)
     return unit
 
 

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from stead.actors.state import home as state
+from stead.actors.state import units
 from stead.actors.state.host_lock import running_host
 from stead.actors.state.store import Store
 from stead.hostnode.daemon import service
@@ -125,7 +126,7 @@ def test_waiting_for_git_sleeps_in_kqueue(monkeypatch):
 
 
 def test_the_launchd_agent_is_private_serves_and_lets_workspace_processes_live(stead, repo, home, monkeypatch):
-    monkeypatch.setattr(service, "sys", MACOS)
+    monkeypatch.setattr(service, "unit_for", units.LaunchdAgent)
     path = service.install_unit(state.state_home(), None).path
     job = plistlib.loads(path.read_bytes())
     assert path == home.parent / "Library/LaunchAgents" / f"{job['Label']}.plist"

@@ -1,12 +1,14 @@
 """`stead automation`. Only `run` needs a host."""
 
 import shlex
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
+import msgspec
 import typer
 
 from stead import Automation, DesktopNode, NotFound, ProcessFailed, Project, Run, RunStatus, SteadError, Workspace
@@ -70,8 +72,7 @@ def add(
         base=base,
         paused=paused,
     )
-    _print_one(automation)
-    output.say("It fires while `stead sync --watch` or `stead ui` is running.")
+    _print_one(desk, automation)
 
 
 @commands.command()
@@ -81,7 +82,13 @@ def ls(desk: DesktopNode, project: ProjectOption = None, cached: Cached = False)
     if not cached:
         _catch_up(desk, desk.automations.list(project_id))
     automations = desk.automations.list(project_id)
-    output.result_table(automations, [label.upper() for label in ("automation", *_LABELS)], map(_row, automations))
+    is_firing = desk.automations.is_firing()
+    output.result_table(
+        [_as_json(each, is_firing) for each in automations],
+        [label.upper() for label in ("automation", *_LABELS)],
+        (_row(each, is_firing) for each in automations),
+    )
+    _mention_idleness(automations, is_firing)
     if not automations and not output.wants_json():
         output.say("No automations. Add one with: stead automation add NAME SCHEDULE -- COMMAND")
 
@@ -90,7 +97,7 @@ def ls(desk: DesktopNode, project: ProjectOption = None, cached: Cached = False)
 def show(desk: DesktopNode, name: Which) -> None:
     """Show one automation."""
     _catch_up(desk, [desk.automations.find(name)])
-    _print_one(desk.automations.find(name))
+    _print_one(desk, desk.automations.find(name))
 
 
 @commands.command()
@@ -109,19 +116,19 @@ def edit(
     """Change what is given, and keep the rest."""
     changes = {"name": new_name, "schedule": schedule, "host": host, "time_zone": time_zone, "base": base}
     changes |= {"agent": agent, "prompt": prompt}
-    _print_one(desk.automations.edit(desk.automations.find(name).id, command=command or None, **changes))
+    _print_one(desk, desk.automations.edit(desk.automations.find(name).id, command=command or None, **changes))
 
 
 @commands.command()
 def pause(desk: DesktopNode, name: Which) -> None:
     """Stop it from firing. A run that has begun goes on."""
-    _print_one(desk.automations.pause(desk.automations.find(name).id))
+    _print_one(desk, desk.automations.pause(desk.automations.find(name).id))
 
 
 @commands.command()
 def resume(desk: DesktopNode, name: Which) -> None:
     """Let it fire again, from its next occurrence."""
-    _print_one(desk.automations.resume(desk.automations.find(name).id))
+    _print_one(desk, desk.automations.resume(desk.automations.find(name).id))
 
 
 @commands.command()
@@ -182,6 +189,26 @@ def rm(desk: DesktopNode, name: Which) -> None:
     output.result({"id": automation.id})
 
 
+@commands.command("stead automation install")
+def install(desk: DesktopNode) -> None:
+    """Install and start a service of systemd or launchd that fires automations. Run it again to renew that."""
+    with output.progress("Starting the service"):
+        path = desk.automations.install_service()
+    output.result_text({"path": str(path)}, str(path))
+    output.say("Automations now fire whenever you are logged in. To undo that: stead automation uninstall")
+    if sys.platform == "linux":
+        output.say("To keep them firing while you are logged out: loginctl enable-linger")
+
+
+@commands.command("stead automation uninstall")
+def uninstall(desk: DesktopNode) -> None:
+    """Stop and remove that service. The automations stay, and so do runs that have begun."""
+    with output.progress("Stopping the service"):
+        path = desk.automations.uninstall_service()
+    output.result({"path": path and str(path)})
+    output.say(f"Removed {path}." if path else "No service was installed.")
+
+
 def _project(desk: DesktopNode, name: str | None) -> Project:
     if name is not None:
         return desk.projects.find(name)
@@ -207,23 +234,34 @@ def _catch_up(desk: DesktopNode, automations: Iterable[Automation]) -> None:
             mention_absent_hosts(desk, host)
 
 
-def _print_one(automation: Automation) -> None:
+def _print_one(desk: DesktopNode, automation: Automation) -> None:
+    is_firing = desk.automations.is_firing()
     more = [("command", shlex.join(automation.command)), ("agent", automation.agent), ("prompt", automation.prompt)]
     more += [("base", automation.base), ("id", automation.id)]
-    output.result(
-        automation, lambda: output.print_fields([*zip(("name", *_LABELS), _row(automation), strict=True), *more])
-    )
+    fields = [*zip(("name", *_LABELS), _row(automation, is_firing), strict=True), *more]
+    output.result(_as_json(automation, is_firing), lambda: output.print_fields(fields))
+    _mention_idleness([automation], is_firing)
 
 
-def _row(automation: Automation) -> tuple[output.Cell, ...]:
+def _as_json(automation: Automation, is_firing: bool) -> dict[str, object]:
+    return msgspec.structs.asdict(automation) | {"will_fire": is_firing and not automation.paused}
+
+
+def _mention_idleness(automations: Iterable[Automation], is_firing: bool) -> None:
+    if not (is_firing or all(each.paused for each in automations)):
+        output.say("Nothing is running to fire automations. To install a service that does: stead automation install")
+
+
+def _row(automation: Automation, is_firing: bool) -> tuple[output.Cell, ...]:
     due, last = automation.next_run_at, automation.last_run
-    overdue = " (overdue: run `stead sync --watch`)" if due and (datetime.now(UTC) - due).total_seconds() > 60 else ""
+    is_overdue = due and (datetime.now(UTC) - due).total_seconds() > 60
+    remarks = ", ".join(["overdue"] * bool(is_overdue) + ["nothing fires it"] * (not is_firing))
     return (
         automation.name,
         automation.project,
         automation.host,
         f"{automation.schedule} ({automation.time_zone})",
-        f"{_when(due, automation)}{overdue}" if due else "paused",
+        _when(due, automation) + (remarks and f" ({remarks})") if due else "paused",
         output.Styled(f"{last.status} {wording.age(last.started_at)}", _STYLES.get(last.status, "")) if last else "",
     )
 
