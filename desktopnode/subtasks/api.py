@@ -3,12 +3,12 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 
 import msgspec
 
-from stead._locking import discard_lock, try_lock
+from stead._locking import locked
 from stead.desktopnode.agents.api import Agents
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
@@ -56,20 +56,22 @@ class Subtasks(Feature):
     ) -> StartedSubtask:
         """Creates a task and starts its agent. The same call again finishes that, or returns it, until it is deleted.
 
-        With `parent_id` it starts from that task's branch, on its host, and so lands there. Raises `TooMany` past 20
-        sub-tasks below one task, or past 100 in an hour. Those without a parent count together in each project.
+        With `parent_id` it starts from that task's branch, on its host, and so lands there. Its agent is then by
+        default the parent's named one. Raises `TooMany` past 20 sub-tasks below one task, or past 100 in an hour. Those
+        without a parent count together in each project.
         """
         encode_command(command)
         if not (command or agent or prompt):
             raise InvalidInput("A sub-task needs a prompt, an agent or a command.")
         origin = SubtaskOrigin(parent_id, _digest(project_id, name, [*command], agent, prompt))
+        agent = self._checked_agent(command, agent, prompt, parent_id)
         with self._alone(project_id, name):
             task = self._created(project_id, name, origin)
             request = self._table.begin(task.id, origin.request, str(uuid.uuid4()))
             if not request.is_done:
                 self._hosts.catch_up(task.host or "")
                 if self._agents.get(task.id) is None:
-                    self._agents.start(task.id, command, process_id=request.process_id)
+                    self._agents.start(task.id, command, agent=agent, prompt=prompt, process_id=request.process_id)
                 self._table.finish(task.id, origin.request)
             return StartedSubtask(task, self._agents.get(task.id), bool(request.is_done))
 
@@ -86,6 +88,13 @@ class Subtasks(Feature):
                 self._terminals.send(request.process_id, text, enter=enter, keys=keys, request_id=digest)
                 self._table.finish(task_id, digest)
             return not request.is_done
+
+    def _checked_agent(
+        self, command: Sequence[str], agent: str | None, prompt: str | None, parent_id: str | None
+    ) -> str | None:
+        if parent_id and not command and agent is None and (parents := self._agents.conversation(parent_id)):
+            agent = parents.agent
+        return self._agents.check(command, agent=agent, prompt=prompt)
 
     def _created(self, project_id: str, name: str, origin: SubtaskOrigin) -> Task:
         if task_id := self._table.made_for(origin):
@@ -108,17 +117,13 @@ class Subtasks(Feature):
             project_id, name, host=parent.host, base="HEAD", from_workspace_id=workspace.id, fetch=False, origin=origin
         )
 
-    @contextmanager
-    def _alone(self, *subject: str) -> Iterator[None]:
-        """Among all the threads and processes that use this desktop file."""
-        path = self._core.store.path.with_name("claims") / _digest(*subject)
-        while (lock := try_lock(path)) is None:
-            with suppress(TimedOut):
-                self._core.journal.wait_until(lambda: False, _LOCK_POLL_S)  # closing the node cuts it short
-        try:
-            yield
-        finally:
-            discard_lock(lock)
+    def _alone(self, *subject: str) -> AbstractContextManager[None]:
+        return locked(self._core.store.path.with_name("claims") / _digest(*subject), self._pause)
+
+    def _pause(self) -> None:
+        """Raises once the node is closed."""
+        with suppress(TimedOut):
+            self._core.journal.wait_until(lambda: False, _LOCK_POLL_S)
 
 
 def _digest(*parts: object) -> str:

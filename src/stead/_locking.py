@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,17 @@ def try_lock(path: Path) -> BinaryIO | None:
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 return file
         file.close()
+
+
+@contextmanager
+def locked(path: Path, pause: Callable[[], object]) -> Iterator[None]:
+    """Waits its turn among all threads and processes. To give up, raise from `pause`."""
+    while (lock := try_lock(path)) is None:
+        pause()
+    try:
+        yield
+    finally:
+        discard_lock(lock)
 
 
 def discard_lock(file: BinaryIO) -> None:

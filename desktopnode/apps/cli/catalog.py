@@ -57,6 +57,7 @@ COMMANDS = {
     "forwarding": ("forward",),
     "broker": ("join", "broker"),
     "dashboard": ("ui",),
+    "mcp": ("mcp",),
     "doctor": ("doctor",),
     "shell": ("shell-init", "cd", "complete"),
 }

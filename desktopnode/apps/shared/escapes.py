@@ -11,6 +11,17 @@ _UNFINISHED = rb"(?:\r|\x1b(?:\[[0-?]*[ -/]*|[\]P_^X][^\x07\x1b\n]*\x1b?|[ -/]*)
 _LONGEST_SEQUENCE = 4096
 
 
+def without_unfinished(data: bytes) -> bytes:
+    """Less the sequence, or the line's end, that later output would complete."""
+    unfinished = re.compile(_UNFINISHED).search(data, max(0, len(data) - _LONGEST_SEQUENCE))
+    return data[: unfinished.start()] if unfinished else data
+
+
+def plain_text(data: bytes) -> str:
+    data = re.sub(rb"\x1b\[[0-9;:]*[mK]", b"", re.sub(_ALL_BUT_COLOUR, b"", data))
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", re.sub(r"\r+\n?", "\n", data.decode(errors="replace")))
+
+
 class LogFilter:
     """A terminal gets colours and no other sequence. A pipe gets the bytes, less the CRs that a terminal added."""
 
@@ -21,8 +32,9 @@ class LogFilter:
 
     def feed(self, data: bytes, *, is_last: bool) -> bytes:
         data, self._held = self._held + data, b""
-        if not is_last and (unfinished := re.compile(_UNFINISHED).search(data, max(0, len(data) - _LONGEST_SEQUENCE))):
-            data, self._held = data[: unfinished.start()], unfinished[0]
+        if not is_last:
+            end = len(without_unfinished(data))
+            data, self._held = data[:end], data[end:]
         if self._to_terminal:
             data = re.sub(_ALL_BUT_COLOUR, b"", data)
             if data.endswith(b"\xc2") and not is_last:
