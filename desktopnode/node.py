@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from stead.desktopnode.forwarding.api import Forwarding
     from stead.desktopnode.housekeeping.api import Housekeeping
     from stead.desktopnode.landing.api import Landings
+    from stead.desktopnode.moving.api import Moving
+    from stead.desktopnode.moving.arrivals import Arrivals
     from stead.desktopnode.preferences.reading import UserSettings
     from stead.desktopnode.processes.activation import Activations
     from stead.desktopnode.processes.api import Process, Processes
@@ -145,6 +147,7 @@ class DesktopNode:
     def sync(self, hosts: Sequence[str] | None = None) -> None:
         """Refreshes, and returns once every tombstone that can be tried now has been."""
         self.refresh(hosts)
+        self._arrivals.discard_abandoned()
         self.resources.sweep(hosts)
 
     def subscribe(
@@ -252,6 +255,25 @@ class DesktopNode:
         return Updating(self._foundation, self._crossings)
 
     @cached_property
+    def moving(self) -> Moving:
+        from stead.desktopnode.moving.api import Moving
+
+        return Moving(
+            self._foundation,
+            self.tasks,
+            self.resources,
+            self._notices,
+            self.conversations.collect_all_of,
+            self._chosen_settings,
+        )
+
+    @cached_property
+    def _arrivals(self) -> Arrivals:
+        from stead.desktopnode.moving.arrivals import Arrivals
+
+        return Arrivals(self._foundation)
+
+    @cached_property
     def pushing(self) -> Pushing:
         from stead.desktopnode.pushing.api import Pushing
 
@@ -340,7 +362,7 @@ class DesktopNode:
             self._conversation_processes.importer.note_sent(process.host, process.id, text, request_id)
 
     def _dependents(self) -> tuple[Dependents, ...]:
-        return (self._conversation_processes, self._automation_table)
+        return (self._conversation_processes, self._automation_table, self._arrivals)
 
     def _new_firing(self) -> Firing:
         from stead.desktopnode.automations.firing import Firing

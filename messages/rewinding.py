@@ -16,6 +16,7 @@ _NAMED_PATHS = 5
 
 
 class Reason(StrEnum):
+    IGNORED = "ignored"
     IGNORED_THEN = "ignored-then"
     IN_THE_WAY = "in-the-way"
     NOT_HELD_THEN = "not-held-then"
@@ -29,6 +30,7 @@ class Reason(StrEnum):
 
 
 _IN_WORDS = {
+    Reason.IGNORED: "ignored",
     Reason.IGNORED_THEN: "ignored at that checkpoint",
     Reason.IN_THE_WAY: "an ignored file or folder, or another that stays, is in the way",
     Reason.NOT_HELD_THEN: "left out of that checkpoint",

@@ -4,13 +4,26 @@ A repository's scope is its own id, which its worktrees and branches share. A pl
 """
 
 from enum import StrEnum
+from typing import Annotated
 
 import msgspec
 
-from stead.messages import checkpoint, housekeeping, preview, pushing, review, rewinding, settings, transfers, updating
+from stead.messages import (
+    checkpoint,
+    housekeeping,
+    moving,
+    preview,
+    pushing,
+    review,
+    rewinding,
+    settings,
+    transfers,
+    updating,
+)
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.review import Conflict, Total
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
+from stead.messages.stream import MAX_INLINE_BYTES, Upload
 
 
 class WorkspaceKind(StrEnum):
@@ -169,9 +182,25 @@ class CreateFromSent(CreateWorktree, frozen=True, kw_only=True):
     start: transfers.Start
 
 
+class CreateFromParcel(CreateWorktree, frozen=True):
+    """For a spec whose `copy_of` is on another host. The repository must have the commits that the parcel builds on."""
+
+    verb = "workspace.create-from-parcel"
+    parcel: Annotated[bytes, msgspec.Meta(max_length=MAX_INLINE_BYTES)] | Upload = b""
+    task_id: str | None = None  # of the task that moves here, with its branch and history. Without one it is a copy
+    copies_base: bool = False  # where the repository's own is behind. Never on the desktop's machine
+
+
 class FrozenBranch(msgspec.Struct, frozen=True):
     name: str
     tip: str
+
+
+class Moved(msgspec.Struct, frozen=True):
+    """Why a worktree goes: its task is elsewhere."""
+
+    task_id: str
+    checkpoint: str | None = None  # what the task took along. The trash notes all that was written after it
 
 
 class DeleteWorktree(Deletion, frozen=True):
@@ -180,6 +209,7 @@ class DeleteWorktree(Deletion, frozen=True):
     branch: FrozenBranch | None = None  # deleted too, unless it has moved or is no longer its own
     name: str = ""  # what the user called it, for the trash
     head: str | None = None  # as last seen, which shows that a branch that was renamed has not moved
+    moved: Moved | None = None  # then a branch that is older than the task stays
 
 
 class Unregister(Deletion, frozen=True):
@@ -195,6 +225,7 @@ WORKSPACE = Kind(
         __name__,
         checkpoint.__name__,
         housekeeping.__name__,
+        moving.__name__,
         preview.__name__,
         review.__name__,
         rewinding.__name__,

@@ -15,6 +15,7 @@ from stead.desktopnode.forwarding.forward import Forward
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.housekeeping.api import Housekeeping
 from stead.desktopnode.landing.api import Landings
+from stead.desktopnode.moving.api import Moving
 from stead.desktopnode.node import DesktopNode
 from stead.desktopnode.processes.activation import Activations
 from stead.desktopnode.processes.api import Processes
@@ -152,6 +153,11 @@ class AsyncLandings(Facade[Landings]):
     preview = awaitable(Landings.preview)
     land = awaitable(Landings.land)
     unland = awaitable(Landings.unland)
+
+
+class AsyncMoving(Facade[Moving]):
+    preview = awaitable(Moving.preview)
+    move = awaitable(Moving.move)
 
 
 class AsyncProcesses(Facade[Processes]):
@@ -292,6 +298,7 @@ class AsyncNamespaces(Facade[DesktopNode]):
         self.hosts = AsyncHosts(blocking.hosts, workers)
         self.housekeeping = AsyncHousekeeping(blocking.housekeeping, workers)
         self.landing = AsyncLandings(blocking.landing, workers)
+        self.moving = AsyncMoving(blocking.moving, workers)
         self.processes = AsyncProcesses(blocking.processes, workers)
         self.projects = AsyncProjects(blocking.projects, workers)
         self.pulling = AsyncPulling(blocking.pulling, workers)

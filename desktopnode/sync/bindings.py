@@ -27,6 +27,10 @@ class Bindings:
         )
         return [owner_id for (owner_id,) in rows]
 
+    def owners_like(self, prefix: str) -> list[str]:
+        sql = "SELECT DISTINCT owner_id FROM bindings WHERE owner_id >= ?1 AND owner_id < ?1 || char(1114111)"
+        return [owner_id for (owner_id,) in self._store.rows(sql, prefix)]
+
     def set_active(self, owner_id: str, active: bool) -> None:
         with self._store.write():
             self._store.change("UPDATE bindings SET active = ? WHERE owner_id = ?", active, owner_id)

@@ -23,7 +23,6 @@ from stead.messages.errors import (
     NotFound,
     UnknownHost,
     UnknownPath,
-    Unsupported,
 )
 from stead.messages.hints import pasteable
 from stead.messages.quantities import share_of
@@ -132,7 +131,7 @@ class Tasks(Feature):
         if checkpoint is not None and not copy_of:
             raise InvalidInput("A checkpoint applies only to a task that starts as a copy.")
         if copy_of:
-            host = self._host_of_original(copy_of, host)
+            host = host or self._catalog.workspaces.require(copy_of, None).host
         if workspace_id:
             return self._create_on(project, name, workspace_id, host)
         if clone and host and not project.repository_on(host):
@@ -157,7 +156,7 @@ class Tasks(Feature):
             name,
             branch,
             base,
-            repository.worktree_folder or _usual_folder(settings, project, repository.host),
+            repository.worktree_folder or usual_folder(settings, project, repository.host),
             None if is_from_here else from_workspace_id,
             from_default_branch,
             CopySource(copy_of, checkpoint) if copy_of else None,
@@ -199,15 +198,6 @@ class Tasks(Feature):
         """Deletes the task and its worktree. It returns once the tombstone is durable, and waits for no host."""
         return self._deletions.delete(tasks=[task_id], delete_branch=delete_branch, keep_worktree=keep_worktree)
 
-    def _host_of_original(self, workspace_id: str, host: str | None) -> str:
-        original = self._catalog.workspaces.require(workspace_id, None)
-        if host not in (None, original.host):
-            raise Unsupported(
-                f"{original.name!r} is on the host {original.host}, and can be copied only there, not on {host}.",
-                hint=pasteable("stead new NAME", **{"from": original.name}),
-            )
-        return original.host
-
     def _create_on(self, project: Project, name: str, workspace_id: str, host: str | None) -> Task:
         with self._core.store.write():
             self._catalog.projects.require(project.id)
@@ -239,7 +229,7 @@ class Tasks(Feature):
         )
 
 
-def _usual_folder(settings: "UserSettings | None", project: Project, host: str) -> str | None:
+def usual_folder(settings: "UserSettings | None", project: Project, host: str) -> str | None:
     """A full path is one of this machine's, whereas every host has a home."""
     if not (settings and (folder := settings.worktree_folder) and (host == LOCAL_HOST or folder.startswith("~"))):
         return None

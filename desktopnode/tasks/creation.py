@@ -18,6 +18,7 @@ from stead.messages.branch import BRANCH
 from stead.messages.errors import (
     DeletePending,
     HostUnreachable,
+    InvalidInput,
     OutcomeUnknown,
     SpecMismatch,
     SteadError,
@@ -25,13 +26,16 @@ from stead.messages.errors import (
     Unsupported,
 )
 from stead.messages.hints import pasteable
+from stead.messages.moving import PackWorktree
 from stead.messages.protocol import Outcome
 from stead.messages.status import WorkspaceStatus
+from stead.messages.stream import Upload
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.transfers import Start
 from stead.messages.workspace import (
     WORKSPACE,
     CreateCopy,
+    CreateFromParcel,
     CreateFromSent,
     CreateWorktree,
     Origin,
@@ -76,6 +80,7 @@ class Creation(Feature):
         own = self._branches_on_this_machine()
         reserved = [*self._reserved_branches(), *filter(self._could_be_named_after_task, own)]
         tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
+        parcel = self._bring_original(on_stage)
         start, notes = self._send_what_it_needs(local_from_id, fetch, on_stage)
         task = self._save()
         assert task.workspace_id
@@ -86,6 +91,8 @@ class Creation(Feature):
         if start:
             tips = {start.branch: start.branch_tip} if start.branch and start.branch_tip else {}
             verb = CreateFromSent(**asdict(replace(verb, callers_tips=tips)), start=start)
+        if parcel is not None:
+            verb = CreateFromParcel(**asdict(verb), parcel=parcel, copies_base=self._host != LOCAL_HOST)
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -107,6 +114,22 @@ class Creation(Feature):
         if not self._spec.copy_of:
             start = starts.send(self._project, self._host, self._spec, local_from_id, fetch=fetch, on_stage=on_stage)
         return start, starts.send_files(self._project, self._host, local_from_id)
+
+    def _bring_original(self, on_stage: Callable[[str], None] | None) -> bytes | Upload | None:
+        """If it is a copy of a workspace on another host."""
+        source = self._spec.copy_of
+        original = self._catalog.workspaces.get(source.workspace_id) if source else None
+        if not (source and original and original.host != self._host):
+            return None
+        from stead.desktopnode.transfers.worktrees import send_worktree
+
+        repository, target = (self._project.repository_on(host) for host in (original.host, self._host))
+        if not (target and repository and repository.workspace_id == original.repository_id):
+            raise InvalidInput(f"{original.path} is not a checkout of this project's repository.", hint="stead ls")
+        if on_stage:
+            on_stage("send")
+        verb = PackWorktree(original.id, checkpoint=source.checkpoint)
+        return send_worktree(self._hosts, original, target, verb, None).parcel
 
     def _save(self) -> Task:
         with self._core.store.write():

@@ -71,7 +71,7 @@ class Shipment:
         cargo = self._hosts.call(self._source, PackCommits(source, tips, lack))
         self._total += sum(offer.size for offer in (cargo.pack, cargo.layout) if offer)
         if cargo.large_files:
-            self._send_large_files(source, target, cargo.large_files)
+            self.send_large_files(source, target, cargo.large_files)
         for submodule in cargo.submodules:
             self._submodules += 1
             if self._submodules > MAX_SUBMODULES or len(source.submodules) == MAX_NESTING:
@@ -79,12 +79,12 @@ class Shipment:
             names = (*source.submodules, submodule.name)
             self.send(replace(source, submodules=names), replace(target, submodules=names), submodule.commits)
         if lack.tips or lack.is_new:
-            pack, layout = (self._relay(offer, target) if offer else None for offer in (cargo.pack, cargo.layout))
+            pack, layout = (self.relay(offer, target) if offer else None for offer in (cargo.pack, cargo.layout))
             if (lack.tips and not pack) or (lack.is_new and not layout):
                 raise BadMessage(f"Host {self._source} did not send the commits that it was asked for.")
             self.notes += self._hosts.call(self._target, TakeCommits(target, lack.tips, pack, cargo.shallow, layout))
 
-    def _send_large_files(self, source: Store, target: Store, listing: Offer) -> None:
+    def send_large_files(self, source: Store, target: Store, listing: Offer) -> None:
         if listing.size > MAX_LISTING_BYTES:
             raise TooLarge(f"The limit is {MAX_LISTING_BYTES // _DIGEST_BYTES:,} LFS objects.", hint="")
         digests, page_bytes = self._hosts.read_whole(self._source, listing), MAX_LARGE_FILES * _DIGEST_BYTES
@@ -96,10 +96,10 @@ class Shipment:
                 batch = self._hosts.call(self._source, PackLargeFiles(source, ids))
                 self._total += batch.content.size
                 files = list(zip(ids, batch.sizes, strict=False))
-                self._hosts.call(self._target, TakeLargeFiles(target, self._relay(batch.content, target), files))
+                self._hosts.call(self._target, TakeLargeFiles(target, self.relay(batch.content, target), files))
                 ids = ids[len(files) :]
 
-    def _relay(self, offer: Offer, target: Store) -> Upload:
+    def relay(self, offer: Offer, target: Store) -> Upload:
         # Commands that send the same bytes at once must not take each other's upload, unless it is worth resuming.
         purpose = repr(target) if offer.size >= _WORTH_RESUMING_BYTES else str(uuid.uuid4())
         before, self._done = self._done, self._done + offer.size

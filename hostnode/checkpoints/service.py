@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.folders import Folders
+from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.limits import Limits
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.pacing import SOON_S
@@ -121,6 +122,18 @@ class Checkpoints:
             if saved := timeline.history.saved.get(checkpoint.id):
                 return timeline.lend(saved.capture)
         raise NotFound(f"The checkpoint {checkpoint.id} is no longer kept.", hint=f"stead history {workspace_id[:8]}")
+
+    def saved(self, workspace_id: str) -> list[Saved]:
+        """Oldest first."""
+        with self._tracker(workspace_id).opened() as timeline:
+            return list(timeline.history.saved.values())
+
+    def take_over(self, workspace_id: str, saved: list[Saved], packs: Path | None = None) -> None:
+        """Makes another host's checkpoints its whole history. `packs` has what they need beyond the repository."""
+        with self._tracker(workspace_id).opened() as timeline:
+            if packs:
+                timeline.storage.take_in(packs, {oid for each in saved for oid in each.capture.commits})
+            timeline.history.rewrite(saved)
 
     def special_entries(self, workspace_id: str, capture: Capture) -> list[IndexEntry]:
         """The index is `capture.staged` with these on top: unmerged entries, and those with a flag."""

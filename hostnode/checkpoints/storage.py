@@ -13,7 +13,7 @@ from stead.actors.state.home import flush_folder, write_atomically
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import Trees
-from stead.hostnode.machine.disk import disk_bytes, list_folder, read_if_there
+from stead.hostnode.machine.disk import disk_bytes, list_folder, read_if_there, share
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import ObjectStore, reading, remove_objects
@@ -98,6 +98,15 @@ class Storage:
             found = look_up(self.common_dir, new, self.commits.environment)
             self.commits.keep(found.values())
             self._kept.update(found)
+
+    def take_in(self, packs: Path, commits: set[str]) -> None:
+        """Links packs that git has flushed. Commits that the repository lacks must be whole in `commits/` alone."""
+        has_own_commits = bool(commits - look_up(self.common_dir, commits).keys())
+        for folder in (self.objects.folder, self.commits.folder)[: 1 + has_own_commits]:
+            for file in sorted(packs.glob("pack-*"), key=lambda file: file.suffix == ".idx"):
+                share(file, folder / "pack" / file.name)
+            flush_folder(folder / "pack")
+        self.keep_commits(commits)
 
     def keep_only_commits(self, commits: set[str]) -> None:
         """For after `pack`, which copies what the captures still need from the others."""

@@ -14,7 +14,6 @@ from typing import Generic, NoReturn, TypeVar
 
 from msgspec.structs import replace
 
-from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation import copies
 from stead.hostnode.creation.admin import WorktreeAdmin
 from stead.hostnode.creation.bases import Bases
@@ -84,7 +83,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
     _spares: SparePool
     _refreshes: Refreshes
     _usual_base: Callable[[str], str | None]
-    _checkpoints: Checkpoints
+    _open_original: Callable[[CopySource], copies.Original]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,7 +96,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         self._resumed = False
         self._preparation: Preparation | None = None
         self._earlier: WorkspaceRecord | None = None
-        self._copied: tuple[CopySource, str | None] | None = None  # with the source of any outside code
+        self._copied: tuple[copies.Original, str | None] | None = None  # with the source of any outside code
 
     def begin(self) -> Step:
         """Holds the workspace's key."""
@@ -153,9 +152,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
     def _start_from_copy(self, source: CopySource) -> Step:
         self._call.stage("copy")
         planned = self._earlier and self._earlier.plan and self._earlier.plan.copied
-        original = copies.Original(self._checkpoints, planned or source, self._repository_id)
+        original = self._open_original(planned or source)
         self._start.base, outside = original.starting_point()
-        self._copied = CopySource(source.workspace_id, original.checkpoint.id), outside
+        self._copied = original, outside
         return Then((REPOSITORY_KEY(self._repository_id),), self._add)
 
     def _refresh_start(self) -> Step:
@@ -211,7 +210,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
         base, sent = self._start.base, self._sent
         if sent:
             keep_copies(self._reader, sent.lines)
-        if self._branch is None:
+        if self._copied and (own := self._copied[0].own_plan(planner, self._verb.reserved_branches)):
+            plan = own
+        elif self._branch is None:
             base = base or self._bases.head()
             plan = planner.derived_branch(self._spec, base, self._verb.reserved_branches)
         elif sent and sent.branch_tip and not self._reader.resolve(BRANCHES + self._branch):
@@ -220,8 +221,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
             plan = planner.given_branch(self._branch, base, place)
             if plan.start and not plan.track:
                 base = base or self._bases.head()
-        if self._copied:
-            plan, notes = replace(plan, copied=self._copied[0], outside=self._copied[1]), []
+        if self._copied and self._spec.copy_of:
+            copied = replace(self._spec.copy_of, checkpoint=self._copied[0].checkpoint_id)
+            plan, notes = replace(plan, copied=copied, outside=self._copied[1]), []
         elif sent and plan.commit == sent.commit:
             plan, notes = replace(plan, outside=sent.outside), sent.notes
             if plan.start and sent.upstream and not plan.track:
@@ -278,7 +280,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
             admin.unlock(checkout)
             original = None
             if admin.plan.copied and not copies.is_written(checkout):
-                original = copies.Original(self._checkpoints, admin.plan.copied, self._repository_id)
+                original = self._open_original(admin.plan.copied)
             # Only the original's submodules have the commits that were made in them.
             model = original.model if original else self._repository
             if submodules := has_submodules(model, checkout):
@@ -303,6 +305,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         self._stage("copy")
         self._observe(checkout, base, untouched=False)
         changed, notes = original.write_into(self._id, checkout)
+        copies.mark_written(checkout)
         self._catalog.add_start_notes(self._id, notes)
         if self._preparation is None or is_outdated_by(self._preparation, changed):
             unmark_prepared(checkout.admin_dir)

@@ -64,6 +64,21 @@ class Planner:
         self._require_no_clash(branch)
         return CreatePlan(branch, tip, tip)
 
+    def is_free(self, branch: str, reserved: Sequence[str]) -> bool:
+        """Whether a new local branch can have exactly this name."""
+        return not (
+            self.is_promised(branch, reserved) or self._reader.resolve(BRANCHES + branch) or self._clashing(branch)
+        )
+
+    def free_beside(self, branch: str, reserved: Sequence[str]) -> str:
+        """That name with a number. Where a branch is in the way of its folder, the name has no folder."""
+        if self._clashing(f"{branch}-2") and "/" in branch:
+            return self._free_branch(branch, reserved)
+        return next(name for name in numbered(branch) if self.is_free(name, reserved))
+
+    def is_promised(self, branch: str, reserved: Sequence[str]) -> bool:
+        return branch in (*reserved, *(record.plan.branch for record in self._unfinished if record.plan))
+
     def given_branch(self, branch: str, base: Base | None, place: Place) -> CreatePlan:
         remote = None
         if not self._reader.resolve(BRANCHES + branch):
@@ -129,9 +144,12 @@ class Planner:
         candidates = (beginning + branch for branch in numbered(slug(name)) if branch not in spoken_for)
         return next(branch for branch in candidates if not any(is_taken(prefix + branch) for prefix in prefixes))
 
-    def _require_no_clash(self, branch: str) -> None:
+    def _clashing(self, branch: str) -> list[str]:
         above = (BRANCHES + branch[:index] for index, letter in enumerate(branch) if letter == "/")
-        if clashing := [*filter(self._reader.resolve, above), *self._refs_below(BRANCHES + branch)]:
+        return [*filter(self._reader.resolve, above), *self._refs_below(BRANCHES + branch)]
+
+    def _require_no_clash(self, branch: str) -> None:
+        if clashing := self._clashing(branch):
             raise BranchClash(
                 f"The branch {branch} cannot exist beside {clashing[0].removeprefix(BRANCHES)}: "
                 "git keeps one name as a folder for the other.",

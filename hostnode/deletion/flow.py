@@ -29,9 +29,11 @@ class WorktreeDeletion(WorktreeFlow[DeleteWorktree]):
     """
 
     _prepare: Callable[[], None]
+    _take_leave: Callable[[DeleteWorktree], tuple[FrozenBranch | None, str]]  # after a move: what goes, and a note
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._asked, self._note = self._verb.branch, ""
         record = self._records.get(self._id)
         self._repository_id = (record and record.repository_id) or self._verb.repository_id
         if self._repository_id == self._id or (record and record.kind is not WorkspaceKind.WORKTREE):
@@ -54,6 +56,8 @@ class WorktreeDeletion(WorktreeFlow[DeleteWorktree]):
                     self._store.admit(self._id, record, repository.common_dir)
                 self._stage("teardown")
                 self._prepare()
+                if self._verb.moved:
+                    self._asked, self._note = self._take_leave(self._verb)
         keys = (REPOSITORY_KEY(self._repository_id), WORKSPACE_KEY(self._id))
         return Then(keys, self._remove if record else self._confirm_absence)
 
@@ -88,13 +92,14 @@ class WorktreeDeletion(WorktreeFlow[DeleteWorktree]):
 
     def _trash(self, record: WorkspaceRecord, common_dir: Path) -> None:
         branch, note = self._branch(record, common_dir)
+        note = " ".join(filter(None, (self._note, note)))
         self._store.remove_worktree(
             self._id, record, common_dir, name=self._verb.name, branch=branch, note=note, stage=self._stage
         )
 
     def _branch(self, record: WorkspaceRecord, common_dir: Path) -> tuple[FrozenBranch | None, str]:
         """The desktop may have had only its mirror to go by, and a tombstone may have waited for weeks."""
-        if (asked := self._verb.branch) is None:
+        if (asked := self._asked) is None:
             return None, ""
         checkout = verified(self._id, record)
         admin_dir = checkout.admin_dir if checkout else stamped_admin_dir(common_dir, self._id)

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.handlers import CheckpointHandlers
 from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.creation.copies import LocalOriginal, Original
 from stead.hostnode.creation.flow import Creation
 from stead.hostnode.creation.refreshing import Refreshes
 from stead.hostnode.deletion.flow import WorktreeDeletion
@@ -16,6 +17,7 @@ from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.locks import clear_abandoned
 from stead.hostnode.housekeeping.handlers import Housekeeping
 from stead.hostnode.init.handlers import Init
+from stead.hostnode.moving.handlers import Moves
 from stead.hostnode.pushing.handlers import Pushes
 from stead.hostnode.review.handlers import Review
 from stead.hostnode.rewinding.handlers import Rewinding
@@ -37,6 +39,7 @@ from stead.messages.errors import InvalidInput, SteadError
 from stead.messages.kinds import check_id
 from stead.messages.workspace import (
     WORKSPACE,
+    CopySource,
     CreateCopy,
     CreateFromSent,
     CreateWorktree,
@@ -76,6 +79,7 @@ class Workspaces(HostHalf):
         self.previews = DeletePreviews(self.catalog)
         self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
         self.after_removal.append(self._rewinding.forget)
+        self._moves = Moves(host, self.checkpoints, self._create_from)
         self.integration = Integration(self.checkpoints)
         self.transfers = TransferHandlers(host, self.catalog)
         self._registrar = Registrar(self.catalog)
@@ -94,6 +98,7 @@ class Workspaces(HostHalf):
         return routes_of(
             self,
             self._rewinding,
+            self._moves,
             self.previews,
             self.review,
             CheckpointHandlers(self.catalog, self.checkpoints),
@@ -114,6 +119,7 @@ class Workspaces(HostHalf):
                         clear_abandoned(repository.common_dir)
         self.store.recover()
         self.transfers.clones.forget_old()
+        self._moves.clear_leftovers()
         forget_last_run(self.host.registry)
         self._rewinding.take_back_half_written()
         self.observer.start()
@@ -148,11 +154,16 @@ class Workspaces(HostHalf):
 
     @handles(CreateWorktree, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _create(self, verb: CreateWorktree, call: Call) -> Then[None] | None:
+        return self._create_from(verb, call, partial(LocalOriginal, self.checkpoints, verb.spec.repository_id))
+
+    def _create_from(
+        self, verb: CreateWorktree, call: Call, open_original: Callable[[CopySource], Original]
+    ) -> Then[None] | None:
         check_id(verb.spec.repository_id)
         finish = partial(_run_all, self.after_create, verb, call)
         refreshes = self._refreshes_of(verb.spec.repository_id)
         return Creation(
-            self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base, self.checkpoints
+            self.catalog, self.store, verb, call, finish, self.spares, refreshes, self.usual_base, open_original
         ).begin()
 
     @handles(CreateCopy, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
@@ -168,7 +179,7 @@ class Workspaces(HostHalf):
         check_id(verb.repository_id)
         prepare = partial(_run_all, self.before_removal, verb.id, call)
         finish = partial(_run_all, self.after_removal, verb.id)
-        return WorktreeDeletion(self.catalog, self.store, verb, call, finish, prepare).begin()
+        return WorktreeDeletion(self.catalog, self.store, verb, call, finish, prepare, self._moves.take_leave).begin()
 
     @handles(Unregister, keys=lambda verb: (WORKSPACE_KEY(verb.id),))
     def _unregister(self, verb: Unregister, call: Call) -> None:

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -220,3 +221,13 @@ def _enter(place: _Place, device: int, mounts: Mounts, unlock: bool) -> tuple[in
 
 def _mounted(point: str) -> RemovalRefused:
     return RemovalRefused(f"A file system is mounted at {point}. Unmount it first.", hint="mount")
+
+
+def share(source: Path, target: Path) -> None:
+    if target.exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # another file system, or one without hard links
+        Path(shutil.copy2(source, target.with_name(f".{target.name}"))).replace(target)

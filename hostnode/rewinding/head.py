@@ -48,7 +48,7 @@ class HeadMove(msgspec.Struct, frozen=True):
         """Git itself refuses if the branch has moved since this was planned."""
         _replace_refs(checkout, self.operation_refs_before, self.operation_refs_after)
         if self.branch:
-            _move_branch(checkout, self.branch, reason, CHANGING_REFS)
+            move_branch(checkout, self.branch, reason, CHANGING_REFS)
         if self._moves_head:
             _set_head(checkout, self.after, reason, CHANGING_REFS)
 
@@ -58,7 +58,7 @@ class HeadMove(msgspec.Struct, frozen=True):
         if self._moves_head and Position(*reader.head(checkout)) == self.after:
             _set_head(checkout, self.before, reason, profile)
         if moved and reader.resolve(BRANCHES + moved.name) == moved.new:
-            _move_branch(checkout, BranchMove(moved.name, moved.new, moved.old), reason, profile)
+            move_branch(checkout, BranchMove(moved.name, moved.new, moved.old), reason, profile)
         _replace_refs(checkout, self.operation_refs_after, self.operation_refs_before)
 
     @property
@@ -204,7 +204,7 @@ def _replace_refs(checkout: Checkout, old: dict[str, str], new: dict[str, str]) 
         plumb(checkout.admin_dir, "update-ref", "--no-deref", "--stdin", lines=lines, locks=locks)
 
 
-def _move_branch(checkout: Checkout, move: BranchMove, reason: str, profile: Profile) -> None:
+def move_branch(checkout: Checkout, move: BranchMove, reason: str, profile: Profile = CHANGING_REFS) -> None:
     ref = BRANCHES + move.name
     change = (ref, move.new, move.old or "") if move.new else ("-d", ref, move.old or "")
     locks = Locks.on_head(checkout, ref, *(() if move.new else ("packed-refs",)))

@@ -50,6 +50,7 @@ class WriteBack:
     paths: Sequence[str] | None = None
     spared: Collection[str] = ()
     source_id: str | None = None  # another workspace that has the capture; this one then stays on its own branch
+    is_new: bool = False  # nobody has worked in it yet, so no write can have gone unseen
     standing_in: str = ""  # a folder that stays even if it is empty
     # Called before any change, with a sentence on the commits that a shared branch would lose, if any. It may refuse.
     approve: Callable[[str], None] = field(default=lambda dropped: None)
@@ -78,7 +79,7 @@ class WriteBack:
     def _attempt(self, spared: Collection[str]) -> WrittenBack:
         transaction, is_whole = self._transaction, self.paths is None
         with transaction.begun(self.reason, locks_index=is_whole, standing_in=self.standing_in) as changes:
-            before = self.checkpoints.take(self.workspace_id, self.cause)
+            before = self.checkpoints.take(self.workspace_id, self.cause, thorough=not self.is_new)
             present = self.checkpoints.capture_of(self.workspace_id, before)
             contents = Contents(self.checkpoints, self.source_id or self.workspace_id, self.workspace_id)
             plan = FilePlan(self._checkout, contents, present, self.target, self.paths, spared, transaction.scratch)

@@ -155,8 +155,9 @@ def is_partial(git_dir: Path) -> bool:
 
 def _are_whole(git_dir: Path, tips: Collection[str], env: Environment) -> bool:
     promised = ("--missing=allow-promisor",) if is_partial(git_dir) else ()
-    asked = ("rev-list", "--objects", "--quiet", *promised, "--stdin", "--not", "--all")
-    return run(git_dir, *asked, lines=tips, env=env, ok_codes=None).code == 0
+    # A worktree that is being added has no HEAD yet, which git would fail on.
+    asked = ("rev-list", "--objects", "--quiet", *promised, "--stdin", "--single-worktree", "--not", "--all")
+    return not tips or run(git_dir, *asked, lines=tips, env=env, ok_codes=None).code == 0
 
 
 def _newest_tips(git_dir: Path, env: Environment) -> list[str]:

@@ -1,12 +1,10 @@
 """`git lfs prune` does not look at the trash, so an entry keeps its own links to the large files that no remote has."""
 
-import os
 import re
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from stead.hostnode.machine.disk import list_folder, read_if_there
+from stead.hostnode.machine.disk import list_folder, read_if_there, share
 from stead.hostnode.objects.plumbing import look_up, plumb
 
 MAX_POINTER_BYTES = 1024
@@ -23,14 +21,14 @@ def keep_large_files(common_dir: Path, tips: list[str], holder: Path) -> None:
     storage = storage_of(common_dir)
     for oid in pointed_at(common_dir, unpushed):
         if (source := place_in(storage, oid)).is_file():
-            _share(source, holder / "lfs" / source.name)
+            share(source, holder / "lfs" / source.name)
 
 
 def return_large_files(common_dir: Path, holder: Path) -> None:
     if kept := [found for found in list_folder(holder / "lfs") if not found.name.startswith(".")]:
         storage = storage_of(common_dir)
         for found in kept:
-            _share(Path(found), place_in(storage, found.name))
+            share(Path(found), place_in(storage, found.name))
 
 
 def pointed_at(common_dir: Path, objects: Iterable[str], env: Mapping[str, str] | None = None) -> set[str]:
@@ -47,13 +45,3 @@ def storage_of(common_dir: Path) -> Path:
 
 def place_in(storage: Path, oid: str) -> Path:
     return storage / "objects" / oid[:2] / oid[2:4] / oid
-
-
-def _share(source: Path, target: Path) -> None:
-    if target.exists():
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(source, target)
-    except OSError:  # another file system, or one without hard links
-        Path(shutil.copy2(source, target.with_name(f".{target.name}"))).replace(target)

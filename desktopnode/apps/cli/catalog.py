@@ -46,6 +46,7 @@ COMMANDS = {
     "checkpoints": ("history", "checkpoint"),
     "rewind": ("rewind",),
     "processes.attention": ("seen", "report"),
+    "moving": ("move",),
     "processes.activation": ("activate", "deactivate", "trust"),
     "housekeeping": ("du", "clean"),
     "projects": ("project",),

@@ -136,7 +136,7 @@ def new(
                 output.say(_branch_in_words(workspace, copied, checkpoint))
             for note in _news_among_start_notes(desk, task, workspace):
                 output.say(note)
-        _mention_setup(workspace)
+        mention_setup(workspace)
         if has_agent:
             from stead.desktopnode.apps.cli.processes.running import run_command
 
@@ -221,7 +221,7 @@ def _branch_in_words(workspace: Workspace, copied: Workspace | None, checkpoint:
     return f"On the branch {wording.branch(workspace.git)}, {f'new from {base}' if base else 'as it was'}."
 
 
-def _mention_setup(workspace: Workspace) -> None:
+def mention_setup(workspace: Workspace) -> None:
     if workspace.setup is SetupState.NEEDS_TRUST and workspace.problem:
         output.say(f"{workspace.problem} Review it, then: {pasteable('stead trust', workspace.name)}")
         return

@@ -1,0 +1,65 @@
+"""`move`."""
+
+from typing import Annotated
+
+import typer
+
+from stead import DesktopNode, Move
+from stead.desktopnode.apps.cli import sending
+from stead.desktopnode.apps.cli.common import Name, Yes, confirm
+from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.workspaces import mention_setup
+from stead.desktopnode.apps.shared import output, wording
+
+app = Commands(position=47)
+
+
+@app.command('stead move "fix login" --to buildbox', "stead move . --to local --yes")
+def move(
+    desk: DesktopNode,
+    name: Name,
+    to: Annotated[str, typer.Option(metavar="HOST", help="The host that it goes to.")],
+    no_setup: Annotated[bool, typer.Option("--no-setup", help="Do not activate it or run its setup.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Move a task to another host, with its commits, index, files and checkpoints."""
+    task = desk.tasks.find(name)
+    with output.progress("Looking"):
+        plan = desk.moving.preview(task.id, to)
+    facts = [f"Host {to} lacks the project {task.project}, so it will be cloned there."] if plan.needs_clone else []
+    facts += [f"The move stops what is running there: {', '.join(plan.stopped)}."] if plan.stopped else []
+    if facts:
+        confirm("\n".join(facts), f"Move {task.name}?", yes=yes)
+    project = desk.projects.require(task.project_id)
+    if plan.needs_clone:
+        project = sending.clone(desk, project, to)
+    if to not in ("local", task.host):
+        sending.offer_files(desk, project, to)
+    with output.progress(f"Moving {task.name} to {to}") as on_stage:
+        moved = desk.moving.move(
+            task.id,
+            to,
+            stop_processes=yes or bool(plan.stopped),
+            activate=not no_setup,
+            on_stage=on_stage,
+            on_progress=lambda done, total: on_stage(f"{wording.size(done)} of {wording.size(total)}"),
+        )
+    _tell(moved)
+    output.result_text(moved, moved.workspace.path)
+
+
+def _tell(moved: Move) -> None:
+    name, workspace = moved.task.name, moved.workspace
+    if moved.from_host is None:
+        output.say(f"{name} is on {workspace.host} already.")
+    else:
+        output.say(
+            f"Moved {name} from {moved.from_host} to {workspace.host}, on the branch {wording.branch(workspace.git)}."
+        )
+        for note in wording.start_notes(workspace):
+            output.say(note)
+    for each in moved.left_behind:
+        output.say(output.printable(f"Left in its old worktree on {moved.from_host}: {each.in_words}"))
+    for note in moved.notes:
+        output.say(output.printable(note))
+    mention_setup(workspace)

@@ -1,0 +1,42 @@
+"""Brings all that a new worktree needs from its original's host to another."""
+
+from typing import NamedTuple
+
+from stead.desktopnode.catalog.projects import ProjectRepository
+from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.hosts.connector import HostConnector
+from stead.desktopnode.transfers.commits import OnProgress, Shipment
+from stead.messages.moving import Departure, PackWorktree
+from stead.messages.stream import Upload
+from stead.messages.transfers import Store
+
+_INLINE_BYTES = 16 * 1024  # which any link carries in one message
+
+
+class Sent(NamedTuple):
+    departure: Departure
+    parcel: bytes | Upload
+
+
+def send_worktree(
+    hosts: HostConnector,
+    source: Workspace,
+    target: ProjectRepository,
+    verb: PackWorktree,
+    on_progress: OnProgress | None,
+) -> Sent:
+    departure = hosts.call(source.host, verb)
+    shipment, stores = (
+        Shipment(hosts, source.host, target.host, on_progress),
+        (source.repository_id or "", target.workspace_id),
+    )
+    if departure.large_files:
+        shipment.send_large_files(Store(stores[0]), Store(stores[1]), departure.large_files)
+    for submodule in departure.submodules:
+        sender, receiver = (Store(each, submodules=submodule.names) for each in stores)
+        shipment.send(sender, receiver, submodule.commits)
+    shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
+    parcel = departure.parcel
+    if parcel.inline is not None and parcel.size <= _INLINE_BYTES:
+        return Sent(departure, parcel.inline)
+    return Sent(departure, shipment.relay(parcel, Store(stores[1])))

@@ -1,0 +1,138 @@
+"""The source's half: a checkpoint of the present, and the parcel. Its cost follows the change."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from stead.hostnode.checkpoints.history import Saved
+from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.checkpoints.submodules import states_in
+from stead.hostnode.checkpoints.trees import SUBMODULE, Entry
+from stead.hostnode.creation.copies import LocalOriginal
+from stead.hostnode.creation.naming import slug
+from stead.hostnode.creation.submodules import declared
+from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.git.fork_point import fork_point
+from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.moving import marks
+from stead.hostnode.moving.parcel import Manifest, changes_in, write_manifest
+from stead.hostnode.objects.packing import Packer
+from stead.hostnode.objects.plumbing import look_up
+from stead.hostnode.observation.scope import ROOT, ancestors_of, child_of
+from stead.hostnode.rewinding.contents import Contents
+from stead.hostnode.rewinding.head import Position, branch_meant
+from stead.hostnode.transfers.large_files import LargeFileStores
+from stead.hostnode.transfers.objects import is_partial, run
+from stead.hostnode.trash.lfs import pointed_at
+from stead.messages.errors import NotReady, UnknownRef
+from stead.messages.moving import MovedSubmodule, PackWorktree
+from stead.messages.rewinding import LeftAlone, Reason
+from stead.messages.workspace import CopySource
+
+
+class Packing:
+    """Making one takes the checkpoint."""
+
+    def __init__(self, checkpoints: Checkpoints, verb: PackWorktree) -> None:
+        self._checkpoints, self._verb, self._id = checkpoints, verb, verb.workspace_id
+        self._record = record = checkpoints.catalog.record(self._id)
+        source, cause = CopySource(self._id, verb.checkpoint), "move" if verb.task_id else "copy"
+        self._original = original = LocalOriginal(checkpoints, record.repository_id or "", source, cause)
+        self._checkout = original.checkout
+        self._reader = checkpoints.catalog.reader(self._checkout.common_dir)
+        self._capture = capture = checkpoints.capture_of(self._id, original.checkpoint)
+        if capture.head is None:
+            raise UnknownRef(f"{record.path} has no commit, so another host has nothing to start from.", hint="")
+        checkpoints.give_back(self._id, capture.commits - {self._reader.head(self._checkout)[1] or ""})
+        self._contents = Contents(checkpoints, self._id)
+        self.manifest = self._describe(capture.head)
+        self.commits = sorted({*capture.commits, self.manifest.tip})
+
+    def write(self, file: Path, scratch: Path) -> None:
+        common_dir, environment = self._checkout.common_dir, self._checkpoints.environment(self._id)
+        wanted = dict.fromkeys(self._objects(Packer(common_dir, environment)))
+        if is_partial(common_dir):
+            held = look_up(common_dir, (line.partition(" ")[0] for line in wanted), environment)
+            wanted = {line: None for line in wanted if line.partition(" ")[0] in held}
+        try:
+            # With one thread the same pack comes out again, so that its upload resumes.
+            options = ("--stdout", "--quiet", "--delta-base-offset", "--threads=1")
+            run(common_dir, "pack-objects", *options, lines=wanted, env=environment, output=scratch)
+            with open(file, "wb") as parcel, open(scratch, "rb") as pack:
+                write_manifest(parcel, self.manifest)
+                shutil.copyfileobj(pack, parcel)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def staged_large_files(self) -> list[str]:
+        common_dir, entries = self._checkout.common_dir, self._beyond_head(self._capture.staged).values()
+        unmerged = (entry for each in self._contents.special_entries(self._capture).values() for entry in each)
+        blobs = {oid for mode, oid in (*entries, *((each.mode, each.oid) for each in unmerged)) if mode != SUBMODULE}
+        if not (blobs and any(key.startswith("filter.lfs.") for key in self._reader.settings())):
+            return []
+        stores = LargeFileStores([common_dir])
+        ids = pointed_at(common_dir, blobs, self._checkpoints.environment(self._id)) if stores.has_any() else set()
+        return sorted(ids.difference(stores.lacking(ids)))
+
+    def moved_submodules(self) -> list[MovedSubmodule]:
+        """Those that are staged or checked out at a commit that HEAD may not name."""
+        capture, trees, root = self._capture, self._contents.trees, self._checkout.path
+        staged, names, moved = self._beyond_head(capture.staged), {ROOT: tuple[str, ...]()}, []
+        for path, state in states_in(capture, trees, self._contents.objects).items():
+            outer = max(names.keys() & {ROOT, *ancestors_of(path)}, key=len)
+            name = {child_of(outer, each): name for name, each in declared(root / outer).items()}.get(path)
+            if name and (inner := checkout_at(root / path)):
+                names[path] = (*names[outer], name)
+                named = {state.head, *([staged[path].oid] if path in staged else [])}
+                if named != {(entry := trees.entry(trees.of_commit(capture.head), path)) and entry.oid}:
+                    moved.append(MovedSubmodule(names[path], sorted(look_up(inner.common_dir, named))))
+        return moved
+
+    def left_behind(self) -> list[LeftAlone]:
+        capture, ignored = self._capture, self._checkpoints.catalog.observer.ignored_paths(self._id)
+        reasons = dict.fromkeys(ignored or (), Reason.IGNORED)
+        reasons |= {path or ".": Reason.NOT_HELD_NOW for path in (*capture.left_out, *capture.crowded)}
+        return LeftAlone.grouped(reasons | dict.fromkeys(capture.repositories, Reason.REPOSITORY))
+
+    def _beyond_head(self, tree: str) -> dict[str, Entry]:
+        trees = self._contents.trees
+        return {path: new for path, _, new in trees.differences(trees.of_commit(self._capture.head), tree) if new}
+
+    def _describe(self, head: str) -> Manifest:
+        capture, record, reader, task_id = self._capture, self._record, self._reader, self._verb.task_id
+        operation = self._contents.operation_files(capture)
+        meant = branch_meant(Position(capture.branch, head), operation)
+        branch, tip = meant.branch or record.own_branch or slug(self._checkout.path.name), meant.commit or head
+        if task_id and not capture.branch:  # the branch is elsewhere than HEAD
+            tip = reader.resolve(BRANCHES + branch) or tip
+        if task_id and record.spec and record.spec.branch and reader.resolve(BRANCHES + branch):
+            marks.keep_for(reader, branch, task_id)
+        base = marks.absent_base(self._checkout) or record.base
+        is_followed = reader.config(f"branch.{branch}.merge") == BRANCHES + branch
+        remote = reader.config(f"branch.{branch}.remote") if is_followed else None
+        outside = self._original.outside(meant.branch, meant.commit or head)
+        return Manifest(self._saved(), branch, tip, base, self._fork(tip, branch), remote, outside)
+
+    def _saved(self) -> list[Saved]:
+        last = Saved(self._original.checkpoint, self._capture)
+        saved = self._checkpoints.saved(self._id) if self._verb.task_id else [last]
+        return saved[: [each.checkpoint.id for each in saved].index(last.checkpoint.id) + 1]
+
+    def _fork(self, tip: str, branch: str) -> str | None:
+        with suppress(NotReady):  # they share no history
+            if self._record.base and (found := fork_point(self._reader, tip, branch, self._record.base)).base:
+                return found.commit
+        return None
+
+    def _objects(self, packer: Packer) -> Iterator[str]:
+        """With the paths by which git pairs them for deltas."""
+        captures, trees = [each.capture for each in self.manifest.saved], self._contents.trees
+        if dropped := {oid for each in captures for oid in each.commits}.difference(self.commits):
+            yield from packer.walk([*sorted(dropped), *(f"^{oid}" for oid in self.commits)]).objects
+        yield from (oid for each in captures for oid in (each.commit, each.special_entries, each.private) if oid)
+        for tree, differences in changes_in(captures, trees):
+            folders = {ROOT, *(folder for path, _, _ in differences for folder in ancestors_of(path))}
+            found = [(trees.folder(tree, folder), folder) for folder in sorted(folders)]
+            found += [(new.oid, path) for path, _, new in differences if new and new.mode != SUBMODULE]
+            yield from (f"{oid} {path}" if path.isprintable() else oid for oid, path in found if oid)

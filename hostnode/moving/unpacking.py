@@ -1,0 +1,189 @@
+"""Opens a parcel in a folder of its own, and checks all of it before anything else is touched."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
+from stead.hostnode.checkpoints.history import Saved
+from stead.hostnode.checkpoints.loose import LooseObjects
+from stead.hostnode.checkpoints.operation import STATE_REF_FOLDERS, STATE_REFS
+from stead.hostnode.checkpoints.staging import special_entries
+from stead.hostnode.checkpoints.submodules import Submodule, states_in
+from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Entry, Trees
+from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.moving.operations import check_names, screen
+from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
+from stead.hostnode.objects.packing import Packer
+from stead.hostnode.objects.plumbing import look_up
+from stead.hostnode.objects.store import reading
+from stead.hostnode.rewinding.head import Position, branch_meant
+from stead.hostnode.transfers.objects import take_pack
+from stead.messages.checkpoint import MAX_LABEL_LENGTH
+from stead.messages.errors import BadMessage, TooLarge
+
+MAX_FILE_BYTES = 2 * 2**30  # each is held in memory while it is written
+_MAX_NOTE_BYTES = 64 * 2**20
+_MODES = (FILE, PROGRAM, LINK, SUBMODULE)
+_ALL_FLAGS = sum(IndexFlag)
+_CHECKPOINT_ID = re.compile(r"[a-f][0-9a-f]{7}")
+_SPARSE_SETTINGS = {"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse"}
+_REF = re.compile(r"refs(/(?!\.)((?!\.\.|@\{)[^\x00-\x20\x7f~^:?*\[\\/])+(?<!\.lock))+(?<!\.)")
+
+
+class Unpacked:
+    """`packs` has all that `manifest` needs beyond the repository."""
+
+    def __init__(self, parcel: BinaryIO, folder: Path, reader: RefReader) -> None:
+        self._reader, self._common_dir = reader, reader.common_dir
+        self._folder, self.packs = folder, folder / "pack"
+        self.packs.mkdir(mode=0o700, parents=True)
+        self.manifest = manifest = read_manifest(parcel)
+        _check_manifest(manifest)
+        self._packer = Packer(
+            self._common_dir, {"GIT_OBJECT_DIRECTORY": str(folder), **reading(self._common_dir / "objects")}
+        )
+        with open(pack := folder / "received", "wb") as file:
+            shutil.copyfileobj(parcel, file)
+        take_pack(self._common_dir, pack, (), into=folder)
+        pack.unlink()
+        algorithm = reader.config("extensions.objectFormat") or "sha1"
+        self._objects = LooseObjects(folder, self._common_dir, algorithm, lambda: self._packer.env)
+        self._trees = Trees(self._objects)
+        try:
+            self._check_objects([each.capture for each in manifest.saved])
+        except RecursionError:
+            raise TooLarge("The other host sent folders that are nested too deeply.", hint="") from None
+        self.notes: list[str] = []
+        for capture in {each.capture.operation: each.capture for each in manifest.saved}.values():
+            check_names(self._operation_files(capture))
+        self.is_on_branch = self._meant(manifest.saved[-1].capture).branch is not None
+
+    def history(self, branch: str) -> list[Saved]:
+        """As it is safe here, and with the branch under the name that it has here."""
+        saved = [self._fitted(each, branch) for each in self.manifest.saved]
+        if written := self._objects.unflushed():
+            self._packer.pack_plainly(written.values(), self._folder)
+        self._objects.close()
+        return saved
+
+    def _fitted(self, saved: Saved, branch: str) -> Saved:
+        capture, old = saved.capture, self.manifest.branch
+        if capture.branch == old:
+            capture, saved = (
+                replace(capture, branch=branch),
+                replace(saved, checkpoint=replace(saved.checkpoint, branch=branch)),
+            )
+        self.notes = []
+        if capture.operation:
+            setting = self._reader.config("core.commentString") or self._reader.config("core.commentChar")
+            comment = os.fsencode(setting if setting and setting != "auto" else "#")
+            files, self.notes = screen(self._operation_files(capture), comment)
+            meant = branch_meant(Position(None, capture.head), files).branch
+            name = branch if meant == old else None  # the operation ends by moving that branch, so it is no other
+            for path in files.keys() & {"rebase-merge/head-name", "rebase-apply/head-name"}:
+                files[path] = os.fsencode(f"{BRANCHES}{name}\n" if name else "detached HEAD\n")
+            if "BISECT_START" in files and not OBJECT_ID.fullmatch(start := os.fsdecode(files["BISECT_START"].strip())):
+                files["BISECT_START"] = os.fsencode(f"{branch if start == old else capture.head}\n")
+            entries = {path: Entry(FILE, self._objects.write("blob", content)) for path, content in files.items()}
+            capture = replace(capture, operation=self._trees.edit(self._trees.empty, entries))
+        return replace(saved, capture=capture)
+
+    def _meant(self, capture: Capture) -> Position:
+        return branch_meant(Position(capture.branch, capture.head), self._operation_files(capture))
+
+    def _operation_files(self, capture: Capture) -> dict[str, bytes]:
+        listed = self._trees.differences(self._trees.empty, capture.operation or self._trees.empty)
+        return {path: self._objects.read(entry.oid) for path, _, entry in listed if entry}
+
+    def _check_objects(self, captures: list[Capture]) -> None:
+        """Git has checked each object and that those it names exist. This checks what the captures make of them."""
+        commits = {self.manifest.tip, *(oid for each in captures for oid in (*each.commits, each.commit))}
+        commits.update(filter(None, [self.manifest.fork]))
+        lists = {each.special_entries for each in captures if each.special_entries}
+        blobs = lists | {each.private for each in captures if each.private}
+        trees = {oid for each in captures for oid in each.contents} - blobs - {self._trees.empty}
+        named = {oid for each in captures for oid in each.operation_refs.values()}
+        self._require({"commit": commits | named, "tree": trees, "blob": blobs}, _MAX_NOTE_BYTES)
+        operations, files, notes = {each.operation for each in captures}, set[str](), set[str]()
+        for tree, differences in changes_in(captures, self._trees):
+            for path, _, new in differences:
+                if new:
+                    _check_entry(IndexEntry(path, *new))
+                    (notes if tree in operations else files).update([new.oid] if new.mode != SUBMODULE else ())
+        for entry in (entry for oid in lists for entry in special_entries(self._objects.read(oid))):
+            _check_entry(entry)
+        self._require({"blob": notes}, _MAX_NOTE_BYTES)
+        self._require({"blob": files}, MAX_FILE_BYTES)
+        for capture in {each.submodules: each for each in captures}.values():
+            for path, state in states_in(capture, self._trees, self._objects).items():
+                _check_submodule(path, state)
+
+    def _require(self, wanted: dict[str, set[str]], most_bytes: int) -> None:
+        found = look_up(self._common_dir, (oid for oids in wanted.values() for oid in oids), self._packer.env)
+        for kind, oid in ((kind, oid) for kind, oids in wanted.items() for oid in oids):
+            if oid not in found or found[oid].type != kind:
+                raise BadMessage(f"The other host did not send the {kind} {oid}, which its checkpoints need.")
+            if found[oid].size > most_bytes:
+                raise TooLarge(
+                    f"The other host sent {found[oid].size:,} bytes as one {kind}, and the limit is {most_bytes:,}.",
+                    hint="",
+                )
+
+
+def _check_manifest(manifest: Manifest) -> None:
+    _expect(manifest.saved and manifest.saved[-1].capture.head, "a list of checkpoints without a present")
+    for branch in {manifest.branch, *(each.capture.branch for each in manifest.saved if each.capture.branch)}:
+        check_branch_name(branch)
+    base = manifest.base
+    _expect(not base or _REF.fullmatch(base) or OBJECT_ID.fullmatch(base), f"{base!r:.200} as a base")
+    _expect(len(manifest.outside or "") < 1000, "an overlong name of outside code")
+    for checkpoint, capture in ((each.checkpoint, each.capture) for each in manifest.saved):
+        _expect(_CHECKPOINT_ID.fullmatch(checkpoint.id), f"{checkpoint.id!r:.80} as a checkpoint's id")
+        _expect(len(checkpoint.label) <= MAX_LABEL_LENGTH and checkpoint.at.tzinfo, "a checkpoint that is malformed")
+        _check_ids([*capture.commits, *capture.contents, capture.commit, *capture.operation_refs.values()])
+        _check_ids([capture.files, capture.view, capture.staged])
+        for ref in capture.operation_refs:
+            is_own = ref.startswith(tuple(f"{folder}/" for folder in STATE_REF_FOLDERS)) and _REF.fullmatch(ref)
+            _expect(ref in STATE_REFS or is_own, f"{ref!r:.200} as a ref of a git operation")
+        for key, value in capture.sparse.settings.items() if capture.sparse else ():
+            _expect(key in _SPARSE_SETTINGS and value in ("true", "false"), f"{key!r:.200} as a sparse setting")
+
+
+def _check_submodule(path: str, state: Submodule) -> None:
+    _check_entry(IndexEntry(path, SUBMODULE, state.head))
+    _expect(state.branch is None or _REF.fullmatch(BRANCHES + state.branch), f"{state.branch!r:.200} as a branch")
+    _expect(state.kept_in is None or state.kept_in.startswith("modules/"), f"{state.kept_in!r:.200} as a submodule")
+    for name in (*state.absent, *state.index, *filter(None, [state.kept_in])):
+        _check_path(name)
+    for entry in (entry for entries in state.index.values() for entry in entries):
+        _check_entry(entry)
+
+
+def _check_path(path: str) -> None:
+    is_inside = {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")) and "\0" not in path
+    _expect(is_inside, f"{path!r:.200} as a path inside a worktree")
+
+
+def _check_entry(entry: IndexEntry) -> None:
+    _check_path(entry.path)
+    is_known = entry.mode in _MODES and entry.stage in range(4) and entry.flags in range(_ALL_FLAGS + 1)
+    _expect(is_known, f"a malformed entry for {entry.path!r:.200}")
+    _check_ids([entry.oid])
+
+
+def _check_ids(oids: Iterable[str]) -> None:
+    for oid in oids:
+        _expect(OBJECT_ID.fullmatch(oid), f"{oid!r:.80} as the id of a git object")
+
+
+def _expect(condition: object, sent: str) -> None:
+    if not condition:
+        raise BadMessage(f"The other host sent {sent}, so nothing of it was used.", hint="")

@@ -1,0 +1,80 @@
+"""The source's own packer is made to lie, and the target must refuse before it has made anything."""
+
+import pytest
+from msgspec.structs import replace
+
+from stead import SteadError
+from stead.hostnode.checkpoints.capture import IndexEntry, SparseRules
+from stead.hostnode.checkpoints.submodules import Submodule
+from stead.hostnode.checkpoints.trees import FILE, Entry, Trees
+from stead.hostnode.moving import unpacking
+from stead.hostnode.moving.operations import screen
+from stead.hostnode.moving.packing import Packing
+from stead.messages import codec
+from tests.support.git import git, write
+
+
+def lies(capture, objects):
+    trees, blob = Trees(objects), objects.write("blob", b"x" * 200)
+
+    def adding(path, tree=capture.files, oid=blob):
+        return trees.edit(tree, {path: Entry(FILE, oid)})
+
+    def listing(value):
+        return objects.write("blob", codec.encode(value))
+
+    outside = listing({"sub": Submodule(capture.head, kept_in="modules/../../..")})
+    return [
+        ("hasDotdot", {"files": adding("../outside")}),
+        ("hasDotgit", {"files": adding("a/.GIT/config")}),
+        ("hasDotgit", {"staged": adding(".git/hooks/post-checkout")}),
+        ("git operation", {"operation": adding("config.worktree", trees.empty)}),
+        ("git operation", {"operation": adding("hooks/pre-commit", trees.empty)}),
+        ("ref of a git operation", {"operation_refs": {"refs/heads/main": capture.head}}),
+        ("id of a git object", {"operation_refs": {"ORIG_HEAD": f"{capture.head}\ndelete refs/heads/main"}}),
+        ("path inside", {"special_entries": listing([IndexEntry("../outside", FILE, blob, flags=1)])}),
+        ("malformed entry", {"special_entries": listing([IndexEntry("a", 0o104755, blob)])}),
+        ("sparse setting", {"sparse": SparseRules(b"/*", {"core.fsmonitor": "true"})}),
+        ("path inside", {"submodules": adding("states", trees.empty, outside)}),
+        ("branch", {"branch": "--force"}),
+        ("the limit is 100", {"files": adding("large")}),
+    ]
+
+
+def test_each_lie_is_refused_and_leaves_the_task_where_it_was(pair, monkeypatch):
+    task, path = pair.new()
+    write(path, {"draft": "draft"})
+    checkpoints = pair.local.core.context.definitions[0].checkpoints
+    objects = checkpoints.reader(task.workspace_id, checkpoints.environment(task.workspace_id))
+    honest, refs = Packing._saved, git(pair.repos["box"], "for-each-ref")
+    for refusal, changes in lies(checkpoints.current(task.workspace_id), objects):
+
+        def lying(packing, changes=changes):
+            *earlier, last = honest(packing)
+            return [replace(last, capture=replace(last.capture, **changes)), *earlier, last]
+
+        with monkeypatch.context() as patched, pytest.raises(SteadError, match=refusal):
+            patched.setattr(Packing, "_saved", lying)
+            patched.setattr(unpacking, "MAX_FILE_BYTES", 100 if "limit" in refusal else 1000)
+            pair.move(task, "box")
+    assert pair.desk.tasks.get(task.id) == task and pair.worktrees("box") == 0
+    assert git(pair.repos["box"], "for-each-ref") == refs and not any(pair.site.host_home.glob("host/moving/*"))
+    assert pair.desk.trash.list() == []
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("rebase-merge/git-rebase-todo", b" \tx\tharm\nexec harm\r\nu refs/heads/harm\n"),
+        ("sequencer/todo", b"exec harm"),
+        ("sequencer/opts", b"[options]\n\tstrategy = harm\n"),
+        ("sequencer/opts", b"[include]\n\tpath = harm\n"),
+        ("rebase-apply/apply-opt", b" '--build-fake-ancestor=harm'"),
+        ("rebase-merge/refs-to-delete", b"refs/rewritten/../heads/harm\n"),
+        ("rebase-merge/update-refs", b"refs/heads/harm\n"),
+        ("rebase-merge/unknown", b"harm"),
+    ],
+)
+def test_an_operation_keeps_nothing_that_runs_a_program_or_reaches_beyond_it(path, content):
+    kept = screen({path: content}, b"#").files.get(path, b"")
+    assert not [line for line in kept.split(b"\n") if b"harm" in line and not line.startswith(b"#")]

@@ -1,0 +1,189 @@
+import json
+
+import pytest
+
+from stead import Busy, InTheWay, InvalidInput, NeedsConfirmation, NotFound, SetupState
+from tests.support.git import branches, commit, git, write
+from tests.support.worktree_state import state
+
+
+class Killed(BaseException):
+    pass
+
+
+def at(wanted, action):
+    return lambda stage: stage == wanted and action()
+
+
+def cut_short(pair, task, host):
+    def kill():
+        raise Killed
+
+    with pytest.raises(Killed):
+        pair.move(task, host, on_stage=at("switch", kill))
+    assert git(pair.repos[host], "worktree", "list").count("[fix]") == 1 and pair.desk.tasks.get(task.id) == task
+
+
+def test_the_command_asks_before_it_clones_or_stops_anything_and_keeps_the_conversation(unshared, stead):
+    desk, (task, path) = unshared.desk, unshared.new()
+    conversation = desk.conversations.create(task.id, "chat")
+    desk.conversations.append(conversation.id, "user", "hello")
+    process = desk.processes.start(task.workspace_id, ["sh", "-c", "trap 'echo bye >last; exit' TERM; sleep 99 & wait"])
+    write(path, {".env": "stays", ".stead.toml": '[scripts]\nsetup = "touch ready"\n'})
+    refused = stead("move", "fix", "--to", "box", code=1).stderr
+    assert "will be cloned" in refused and "stops what is running" in refused and "--yes" in refused
+    assert desk.processes.get(process.id).is_live and len(desk.projects.get(task.project_id).repositories) == 1
+
+    done = stead("move", "fix", "--to", "box", "--yes", "--json")
+    assert json.loads(done.stdout)["task"]["id"] == task.id and ".env (ignored)" in done.stderr
+    assert "stead trust fix" in done.stderr
+    there = unshared.path(task)
+    assert (there / "last").read_text() == "bye\n" and not (there / "ready").exists()
+    assert [each.id for each in desk.conversations.list(task.id)] == [conversation.id]
+    desk.activation.trust(arrival := desk.tasks.get(task.id).workspace_id, desk.activation.scripts(arrival))
+    assert desk.activation.wait(arrival).setup is SetupState.DONE and (there / "ready").exists()
+
+
+def test_what_cannot_move_is_refused_before_anything_changes(pair):
+    in_place, _ = pair.new("here", in_place=True)
+    shared, _ = pair.new("shared")
+    pair.new("other", workspace_id=shared.workspace_id)
+    for task, reason in ((in_place, "own checkout"), (shared, "shares its worktree with 'other'")):
+        with pytest.raises(InvalidInput, match=reason) as refusal:
+            pair.move(task, "box")
+        assert "--from" in refusal.value.hint
+    busy, _ = pair.new("busy")
+    process = pair.desk.processes.start(busy.workspace_id, ["sleep", "99"])
+    with pytest.raises(NeedsConfirmation, match="sleep"):
+        pair.move(busy, "box")
+    assert pair.desk.processes.get(process.id).is_live and pair.worktrees("box") == 0
+
+
+def test_a_worktree_made_by_hand_stays_with_its_branch(pair, tmp_path):
+    git(pair.repos["local"], "worktree", "add", "--quiet", "-b", "mine", tmp_path / "mine")
+    task, path = pair.new(workspace_id=pair.desk.workspaces.register(tmp_path / "mine").id)
+    write(path, {"draft": "draft"})
+    moved, there = pair.move(task, "box")
+    assert state(there) == state(path) and "did not make it" in moved.notes[0]
+
+
+def test_a_branch_older_than_the_task_stays_and_is_only_ever_moved_forward(pair):
+    here = pair.repos["local"]
+    git(here, "branch", "feature")
+    task, _ = pair.new(branch="feature")
+    tip = commit(pair.move(task, "box")[1], {"there": "there"})
+    assert git(here, "rev-parse", "feature") == git(here, "rev-parse", "main")
+    moved, _ = pair.move(task, "local")
+    assert (moved.workspace.git.branch, git(here, "rev-parse", "feature")) == ("feature", tip)
+    git(pair.move(task, "box")[1], "commit", "--amend", "--message", "Rewritten")
+    moved, _ = pair.move(task, "local")
+    assert (moved.workspace.git.branch, git(here, "rev-parse", "feature")) == ("feature-2", tip)
+    assert "Its branch is feature-2 here" in moved.workspace.start_notes[0]
+
+
+def test_anothers_branch_of_that_name_is_left_alone_also_by_a_rebase_under_way(pair):
+    git(pair.repos["box"], "branch", "fix")
+    task, path = pair.new()
+    commit(path, {"a": "a"}), commit(path, {"b": "b"})
+    git(path, "-c", "sequence.editor=sed -i 1s/pick/edit/", "rebase", "--interactive", "main")
+    _, there = pair.move(task, "box")
+    git(there, "rebase", "--continue")
+    assert git(there, "branch", "--show-current") == "fix-2"
+    assert git(there, "rev-parse", "fix") == git(there, "rev-parse", "main")
+
+
+def test_the_diff_holds_the_tasks_work_alone_where_the_base_is_behind_or_absent(pair):
+    def changed(moved):
+        return [each.path for each in pair.desk.review.diff(moved.workspace.id).files]
+
+    commit(pair.repos["local"], {"newer": "than box has"})
+    task, path = pair.new()
+    write(path, {"mine": "mine"})
+    moved, there = pair.move(task, "box")
+    assert (moved.workspace.base, changed(moved)) == ("refs/heads/main", ["mine"])
+    assert git(there, "rev-parse", "main") == git(there, "rev-parse", "HEAD~")
+
+    git(pair.repos["box"], "switch", "--quiet", "--create", "release")
+    start = commit(pair.repos["box"], {"release": "1"})
+    task, path = pair.new("hotfix", "box")
+    write(path, {"mine": "mine"})
+    moved, _ = pair.move(task, "local")
+    assert (moved.workspace.base, changed(moved)) == (start, ["mine"])
+    assert pair.move(task, "box")[0].workspace.base == "refs/heads/release"
+
+
+def test_what_is_written_meanwhile_is_reported_and_comes_back_beside_the_task(pair):
+    task, path = pair.new()
+    moved, there = pair.move(task, "box", on_stage=at("switch", lambda: commit(path, {"late.txt": "late"})))
+    assert "only here: its commits, late.txt" in moved.notes[0] and not (there / "late.txt").exists()
+    assert pair.move(task, "box")[0].notes == moved.notes
+    restored = pair.desk.trash.restore(moved.notes[0].split()[-1]).workspace
+    assert git(restored.path, "show", "HEAD:late.txt") == "late" and pair.desk.tasks.get(task.id) == moved.task
+
+
+def test_a_move_that_was_cut_short_is_replayed_or_begun_again_if_the_source_has_changed(pair):
+    task, path = pair.new()
+    cut_short(pair, task, "box")
+    (arrival,) = (each for each in pair.desk.workspaces.list(host="box") if each.own_branch)
+    assert pair.move(task, "box")[0].workspace.id == arrival.id
+
+    task, path = pair.desk.tasks.get(task.id), pair.path(task)
+    commit(path, {"first": "first"})
+    cut_short(pair, task, "local")
+    git(path, "commit", "--amend", "--message", "Rewritten"), write(path, {"draft": "draft"})
+    before = state(path)
+    assert state(pair.move(task, "local")[1]) == before
+    assert (pair.worktrees("local"), pair.worktrees("box")) == (1, 0)
+
+
+@pytest.mark.parametrize("way", ["delete", "stay", "sync"])
+def test_an_abandoned_move_leaves_nothing_on_the_target(pair, way):
+    task, _ = pair.new()
+    cut_short(pair, task, "box")
+    if way == "delete":
+        pair.desk.tasks.delete(task.id)
+    elif way == "stay":
+        assert pair.move(task, "local")[0].from_host is None
+    waiting = [each for each in pair.desk.workspaces.list(host="box") if each.own_branch and not each.delete_pending]
+    assert len(waiting) == (way == "sync")
+    assert pair.worktrees("box") == 0 and branches(pair.repos["box"]) == ["main"]
+
+
+def test_a_worktree_that_cannot_equal_the_original_is_given_up(pair):
+    task, path = pair.new()
+    write(path, {"notes": "mine"})
+    write(pair.repos["box"], {".git/info/exclude": "notes\n"})
+
+    def get_in_the_way(host, verb, stage):
+        for folder in pair.site.host_home.glob("worktrees/*/fix") if stage == "copy" else ():
+            write(folder, {"notes/other": "theirs"})
+
+    pair.at_stage = get_in_the_way
+    with pytest.raises(InTheWay, match="notes"):
+        pair.move(task, "box")
+    assert pair.desk.tasks.get(task.id) == task and pair.worktrees("box") == 0
+
+
+def test_of_two_moves_at_once_one_is_refused_and_the_task_goes_between_two_remote_hosts(pair, tmp_path):
+    pair.start("other", tmp_path / "other")
+    pair.clone_to("other")
+    task, path = pair.new(host="box")
+    write(path, {"draft": "draft"})
+    before = state(path)
+
+    def rival():
+        pair.desk.sync()
+        with pair.site.open_desk() as desk, pytest.raises(Busy, match="Another command is moving"):
+            desk.moving.move(task.id, "local")
+
+    assert state(pair.move(task, "other", on_stage=at("switch", rival))[1]) == before
+    assert [pair.worktrees(host) for host in ("local", "box", "other")] == [0, 0, 1]
+
+
+def test_a_task_that_is_deleted_during_its_move_is_restored_where_it_was(pair):
+    task, path = pair.new()
+    write(path, {"draft": "draft"})
+    with pytest.raises(NotFound):
+        pair.move(task, "box", on_stage=at("switch", lambda: pair.desk.tasks.delete(task.id)))
+    assert pair.worktrees("box") == 0
+    assert pair.desk.trash.restore("fix").host == "local" and (pair.path(task) / "draft").exists()
