@@ -299,9 +299,9 @@ class Board(Screen[None]):
             severity = severities.get(page, Severity.OK)
             title = (f"{number} {page.title}{count}", "bold reverse" if page is self._page else "")
             tabs += line("│ ", title, " ", "" if severity is Severity.OK else mark(severity))
-        return tabs + line(
-            (f"│ ◆ {self._calling:,} need{'s' * (self._calling == 1)} you" * bool(self._calling), "bold yellow")
-        )
+        if self._calling:
+            tabs += line("│ ", (f"◆ {self._calling:,} {'needs' if self._calling == 1 else 'need'} you", "bold yellow"))
+        return tabs
 
     @on(RowTable.Moved)
     def _describe_selected(self) -> None:

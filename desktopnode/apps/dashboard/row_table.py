@@ -54,9 +54,11 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
     def show(self, columns: Sequence[Column], groups: Groups, when_empty: str) -> None:
         """The cursor stays on its row. If that goes nothing is selected, so a key meant for it hits no other."""
         selected, top = self.selected, self.scroll_offset.y
-        line_in_sight = self._cursor - top
+        line_in_sight, wanted = self._cursor - top, selected and selected.identity()
         if selected and selected not in groups:
-            self._folded -= {each for each in self._folded if any(map(selected.is_same, groups.get(each, ())))}
+            self._folded -= {
+                each for each in self._folded if any(row.identity() == wanted for row in groups.get(each, ()))
+            }
         self._columns, self._groups, self._when_empty = columns, groups, when_empty
         self.rows = []
         for heading, rows in groups.items():
@@ -64,7 +66,7 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
             self.rows += [] if heading in self._folded else rows
         self.virtual_size = Size(0, len(self.rows) + 1)
         if selected:
-            found = next((index for index, row in enumerate(self.rows) if selected.is_same(row)), None)
+            found = next((index for index, row in enumerate(self.rows) if row.identity() == wanted), None)
             self._is_vacant = found is None and None not in groups
             self._cursor = self._cursor if found is None else found
         self._cursor = max(0, min(self._cursor, len(self.rows) - 1))

@@ -53,8 +53,9 @@ class Row(msgspec.Struct, frozen=True):
     def needs_person(self, overview: Overview) -> bool:
         return False
 
-    def is_same(self, other: "Row") -> bool:
-        return self == other
+    def identity(self) -> object:
+        """What the cursor stays on."""
+        return self
 
 
 class CallingHeading(Row, frozen=True):
@@ -133,13 +134,16 @@ class WorkRow(Row, frozen=True):
     def needs_person(self, overview: Overview) -> bool:
         return needed_since(self.workspace(overview)) is not None
 
-    def is_same(self, other: Row) -> bool:
+    def identity(self) -> object:
         """A task stays itself when it gets a workspace, or moves to another."""
-        return isinstance(other, WorkRow) and (self.task_id or self.key) == (other.task_id or other.key)
+        return self.task_id or self.key
 
 
 class PendingRow(Row, frozen=True):
     key: Key
+
+    def identity(self) -> object:
+        return "deleted", self.key  # the same once it is in the trash
 
     def pending(self, overview: Overview) -> PendingDelete | None:
         return overview.pending.get(self.key)
@@ -165,6 +169,9 @@ class PendingRow(Row, frozen=True):
 
 class TrashRow(Row, frozen=True):
     item: TrashItem
+
+    def identity(self) -> object:
+        return "deleted", (self.item.host, self.item.id)
 
     def pending(self, overview: Overview) -> PendingDelete | None:
         return overview.pending.get((self.item.host, self.item.id))

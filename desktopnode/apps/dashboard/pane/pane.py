@@ -148,7 +148,8 @@ class Pane(Vertical, can_focus=True):
             title += line((" " + "─" * (self.size.width - title.cell_len - 3), "dim"))
         rewrite(self._title, title)
         if self._scroller.display:
-            rewrite(self._details, row.describe(self._overview), layout=True)
+            text, (width, height) = row.describe(self._overview), self._details.size
+            rewrite(self._details, text, layout=len(text.wrap(self.app.console, max(10, width))) != height)
 
     def _say(self, remark: Text) -> None:
         self._remark = remark

@@ -34,7 +34,7 @@ class ScreenView(Lines):
         self._rows = [*range(max(used, default=-1) + 1)]
         if len(self._rows) > height:  # a gap between a program's text and its prompt would fill the pane
             self._rows = sorted({*used, *(row + 1 for row in used[:-1])})
-        self.virtual_size = Size(max([*map(cell_len, lines), cursor.column + 1 if cursor else 0]), len(self._rows))
+        self.virtual_size = Size(screen.size.columns, len(self._rows))
         left, top = 0, max(0, len(self._rows) - height)
         if cursor and cursor.row in self._rows:
             left = max(0, cursor.column + 1 - width)

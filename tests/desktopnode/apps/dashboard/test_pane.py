@@ -31,7 +31,7 @@ async def test_those_in_need_come_first_and_the_selection_stays_on_its_task(home
         for process in (early, late):
             desk.processes.input(process.id).write(b"\n")
             await user.sees("waiting", "Ask zed?" if process is early else "Ask yan?")
-        assert [line[:9].strip(" ▲") for line in user.lines()[2:5]] == ["◆ Needs", "zed", "yan"]
+        await eventually(lambda: [line[:9].strip(" ▲") for line in user.lines()[2:5]] == ["◆ Needs", "zed", "yan"])
         await user.sees("▌", "idle")
         for name in ("zed", "yan", "zed"):
             await user.press("tab")
