@@ -2,9 +2,13 @@
 
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from stead import AsyncDesktopNode
 from stead.desktopnode.apps.dashboard.app import Dashboard
 from tests.support.asynchronous import eventually
+
+_KEYS = {"\t": "tab", "\r": "enter", "\n": "ctrl+j", " ": "space"}
 
 
 class User:
@@ -30,6 +34,11 @@ class User:
             return not any(all(part in line for part in parts) for line in self.lines())
 
         await eventually(is_gone, explain=lambda: f"{parts}\n{self.screen()}")
+
+    async def type(self, text):
+        """All at once, as a quick typist's keys arrive over a slow line."""
+        for character in text:
+            self.app.post_message(events.Key(_KEYS.get(character, character), character))
 
     async def select(self, name):
         """Through the filter, as with many rows."""

@@ -35,7 +35,7 @@ def rewind(
             done = go_back(checkpoint, while_running=yes, drop_commits=yes)
     except NeedsConfirmation as objection:
         meant = desk.checkpoints.find(workspace.id, checkpoint, host=workspace.host)  # an age moves on while it asks
-        confirm(objection.message, "Rewind all the same?", yes=False)
+        confirm(objection.message, outcomes.REWIND_ANYWAY, yes=False)
         with output.progress("Rewinding"):
             done = go_back(meant.id, while_running=True, drop_commits=True)
     output.result(done, lambda: _tell(done, name, workspace.name, paths or []))

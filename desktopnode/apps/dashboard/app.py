@@ -8,6 +8,7 @@ from textual.binding import Binding
 
 from stead import AsyncDesktopNode
 from stead.desktopnode.apps.dashboard.alerts import Alerts
+from stead.desktopnode.apps.dashboard.answering import AnswerScreen
 from stead.desktopnode.apps.dashboard.board import Board
 from stead.desktopnode.apps.dashboard.palette import Palette
 from stead.desktopnode.apps.shared import terminal
@@ -19,6 +20,7 @@ _COMPLAINT_S = 15
 class Dashboard(App[None]):
     TITLE = "stead ui"
     ENABLE_COMMAND_PALETTE = False
+    CSS = "Toast { padding: 0 1; max-width: 90%; }"
     BINDINGS = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, desk: AsyncDesktopNode, background: int | None = None) -> None:
@@ -41,6 +43,10 @@ class Dashboard(App[None]):
 
     def on_unmount(self) -> None:
         self._stop_alerts()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Ctrl-C is the agent's while every key is."""
+        return not (action == "quit" and isinstance(self.screen, AnswerScreen) and self.screen.takes_every_key)
 
     def signal_terminal(self, sequence: str) -> None:
         """From any thread. It goes through whoever is drawing, so that it never splits a sequence of theirs."""

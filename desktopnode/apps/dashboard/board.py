@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 
 from rich.text import Text
-from textual import on, work
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
@@ -22,20 +21,19 @@ from stead import (
     ResourceChanged,
     Severity,
     Snapshot,
-    SteadError,
     TaskChanged,
     TrashItem,
     WorkspaceChanged,
     worst,
 )
-from stead.desktopnode.apps.dashboard import pages
+from stead.desktopnode.apps.dashboard import keymap, pages
 from stead.desktopnode.apps.dashboard.actions import Actions
-from stead.desktopnode.apps.dashboard.dialogs import HELP, Notice
+from stead.desktopnode.apps.dashboard.dialogs import Notice
 from stead.desktopnode.apps.dashboard.palette import Palette
 from stead.desktopnode.apps.dashboard.pane.pane import Pane
 from stead.desktopnode.apps.dashboard.row_table import RowTable
 from stead.desktopnode.apps.dashboard.rows import CallingHeading, PendingRow, Row, WorkRow, needed_since, presence
-from stead.desktopnode.apps.dashboard.text import coloured, explained, keys, line, mark, rewrite
+from stead.desktopnode.apps.dashboard.text import coloured, keys, line, mark, rewrite
 
 _FRAME_S = 1 / 30
 _REST_PER_WORK = 4  # after a costly frame the next one waits, so that events never take the time that keys need
@@ -45,10 +43,10 @@ _LEAST_PANE_SHARE = 0.45
 class Board(Screen[None]):
     AUTO_FOCUS = "RowTable"
     BINDINGS = [
-        *(Binding(str(index + 1), f"page({index})") for index in range(len(pages.PAGES))),
+        *(Binding(str(index + 1), f"page({index})", priority=True) for index in range(len(pages.PAGES))),
         Binding("right", "turn(1)"),
         Binding("shift+tab,left", "turn(-1)"),
-        Binding("tab", "next_calling"),
+        Binding("tab", "next_calling", priority=True),
         Binding("v", "turn_pane"),
         Binding("space", "fold_or_enlarge"),
         Binding("J,shift+down", "scroll_pane(0, 3)"),
@@ -59,21 +57,12 @@ class Board(Screen[None]):
         Binding("left_square_bracket", "step_file(-1)"),
         # With priority they act before the next key is routed, so text that is typed ahead lands in their field.
         Binding("slash", "filter", priority=True),
-        Binding("n", "new", priority=True),
         Binding("escape", "clear_filter"),
-        Binding("4", "page(2)"),
+        Binding("4", "page(2)", priority=True),
         Binding("down", "leave_filter"),
         Binding("enter", "describe"),
         Binding("question_mark,f1", "help"),
-        Binding("q", "app.quit"),
-        Binding("d,delete", "do('delete')"),
-        Binding("u", "do('restore')"),
-        Binding("r", "do('retry')"),
-        Binding("x", "do('untrack')"),
-        Binding("l", "do('logs')"),
-        Binding("a", "do('attach')"),
-        Binding("c", "do('copy_path')"),
-        Binding("s", "do('sync')"),
+        *keymap.BINDINGS,
     ]
     DEFAULT_CSS = """
     Board #tabs, Board #keys { height: 1; background: $panel; padding: 0 1; text-wrap: nowrap; }
@@ -100,7 +89,7 @@ class Board(Screen[None]):
         self._reading_trash = asyncio.Lock()  # so that an older reading never replaces a newer
         self._awaited_task: str | None = None
         self._is_loaded = self._is_frame_due = self._is_order_stale = self._is_trash_stale = False
-        self._actions = Actions(self.app, desk, self.overview, self._select_task)
+        self._actions = Actions(self.app, desk, self.overview, palette, self._select_task)
 
     def compose(self) -> ComposeResult:
         bars = self._bars
@@ -180,20 +169,10 @@ class Board(Screen[None]):
             self.app.push_screen(Notice("Details", row.describe(self.overview)))
 
     def action_help(self) -> None:
-        self.app.push_screen(Notice("Keys", HELP))
+        self.app.push_screen(Notice("Keys", keymap.help_page()))
 
-    async def action_new(self) -> None:
-        await self._actions.new(self.listing.selected or Row())
-
-    def action_do(self, name: str) -> None:
-        self._attempt(getattr(self._actions, name), self.listing.selected or Row())
-
-    @work
-    async def _attempt(self, action: Callable[[Row], Awaitable[None]], row: Row) -> None:
-        try:
-            await action(row)
-        except SteadError as error:
-            self.app.push_screen(Notice("That did not work", explained(error)))
+    async def action_do(self, name: str) -> None:
+        await self._actions.do(name, self.listing.selected or Row())
 
     def _on_change(self, event: Event) -> None:
         """A burst of events is drawn once, and rows are sorted again only if one may have moved."""
@@ -254,7 +233,7 @@ class Board(Screen[None]):
             self._list_rows()
         if self._is_trash_stale and self._page is pages.TRASH:
             self._is_trash_stale = False
-            self._attempt(self._read_trash, Row())
+            self._actions.bench.begin(self._read_trash())
         away = [host for host in self.overview.hosts.values() if not host.reachable and host.problem]
         self._bars["away"].display = bool(away)
         self._write("away", coloured("; ".join(f"{host.name} is {presence(host)}" for host in away), Severity.WARNING))
@@ -281,7 +260,7 @@ class Board(Screen[None]):
                     self.call_after_refresh(self.listing.select, index)
                     break
 
-    async def _read_trash(self, _: Row) -> None:
+    async def _read_trash(self) -> None:
         async with self._reading_trash:
             self._trash = await self._desk.trash.list()
         self._rearrange()

@@ -18,14 +18,15 @@ from stead.desktopnode.apps.dashboard.text import line
 
 
 class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
+    # With priority, as the actions have, so that one which is typed right after a move finds the cursor moved.
     BINDINGS = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown,ctrl+d", "page(1)"),
-        Binding("pageup,ctrl+u", "page(-1)"),
-        Binding("home,g", "jump(0)"),
-        Binding("end,G", "jump(-1)"),
-        Binding("exclamation_mark", "next_trouble"),
+        Binding("down,j", "move(1)", priority=True),
+        Binding("up,k", "move(-1)", priority=True),
+        Binding("pagedown,ctrl+d", "page(1)", priority=True),
+        Binding("pageup,ctrl+u", "page(-1)", priority=True),
+        Binding("home,g", "jump(0)", priority=True),
+        Binding("end,G", "jump(-1)", priority=True),
+        Binding("exclamation_mark", "next_trouble", priority=True),
     ]
     DEFAULT_CSS = """
     RowTable { overflow: hidden auto; scrollbar-size-vertical: 1; scrollbar-gutter: stable; background: $background; }

@@ -6,6 +6,8 @@ from stead import Checkpoint, Landed, LandPreview, Pulled, Pushed, Rewound, Unla
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
+REWIND_ANYWAY = "Rewind all the same?"
+
 _LISTED_LEFTOVERS = 10
 _LISTED_CONFLICTS = 20
 _NAMED_PATHS = 3

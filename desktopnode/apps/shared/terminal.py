@@ -32,6 +32,11 @@ def has_terminal() -> bool:
     return sys.platform != "win32" and os.isatty(STDIN) and os.isatty(STDOUT) and relay.may_read_input()
 
 
+def described() -> dict[str, str]:
+    """The variables that tell a process what kind of terminal this is."""
+    return {key: os.environ[key] for key in ("TERM", "COLORTERM") if key in os.environ}
+
+
 def terminal_size() -> TerminalSize:
     try:
         size = os.get_terminal_size(STDOUT)

@@ -15,12 +15,11 @@ from stead.desktopnode.apps.cli.processes.activation import approve_scripts
 from stead.desktopnode.apps.cli.processes.names import handle, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
-from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, has_terminal, terminal_size
+from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, described, has_terminal, terminal_size
 from stead.messages.hints import pasteable
 
 _INTERRUPTED = 130
 _NEVER_STARTED = 125
-_DESCRIBE_THE_TERMINAL = ("TERM", "COLORTERM")
 
 
 def run_command(
@@ -52,7 +51,6 @@ def run_command(
     is_interactive = has_terminal() and os.isatty(relay.STDERR) and not output.wants_json() and not no_input
     wants_terminal = not no_terminal and (detach or is_interactive)
     takes_input = not no_input and (detach or relay.may_read_input())
-    described = {key: os.environ[key] for key in _DESCRIBE_THE_TERMINAL if is_interactive and key in os.environ}
     if starter is None:
         # A script is written for the root, and a named agent finds its sessions by the folder that it starts in.
         subfolder = "" if script or not command else subfolder_here(desk, workspace)
@@ -63,7 +61,7 @@ def run_command(
         starter = partial(starter, script=script, name=name, subfolder=subfolder)
     start = partial(
         starter,
-        env=described | (env or {}),
+        env=(described() if is_interactive else {}) | (env or {}),
         terminal=terminal_size() if wants_terminal else None,
         open_input=takes_input,
         followed=not detach,

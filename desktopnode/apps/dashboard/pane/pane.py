@@ -27,7 +27,6 @@ from stead.desktopnode.apps.dashboard.text import line, rewrite
 from stead.desktopnode.apps.shared import wording
 
 _SETTLE_S = 0.06  # rows that the cursor only passes cost no request
-_FRAME_S = 0.05
 _RETRY_S = 2.0
 _DIFF_POLL_S = 1.5  # an edit that leaves the counts as they were sends no event
 _DETAILS_BESIDE_FROM = 140
@@ -122,7 +121,7 @@ class Pane(Vertical, can_focus=True):
 
     def _process(self) -> ProcessSummary | None:
         workspace = self._row.workspace(self._overview)
-        return _watched(self._row.task(self._overview), workspace) if workspace else None
+        return watched(self._row.task(self._overview), workspace) if workspace else None
 
     def _offered(self) -> list[View]:
         """What its host cannot show now gives way to the details, which say why."""
@@ -142,7 +141,7 @@ class Pane(Vertical, can_focus=True):
         if isinstance(row, WorkRow) and (workspace := row.workspace(self._overview)) and view is not View.DETAILS:
             title += line(((row.task(self._overview) or workspace).name, "bold"), "  ")
             if (process := self._process()) and view is View.SCREEN and not self._remark:
-                title += _state(process)
+                title += state_of(process)
         title += self._remark
         if self._is_unshaded:  # a rule sets the pane off
             title += line((" " + "─" * (self.size.width - title.cell_len - 3), "dim"))
@@ -184,12 +183,7 @@ class Pane(Vertical, can_focus=True):
         if not process.terminal:
             self._put_in_sight(self._log)
             return await self._log.follow(self._desk, process, lambda _: self._say(Text()))
-        screen = await self._desk.terminals.screen(process_id)
-        self._say(Text())
-        self._screen_view.show(screen)
-        while not screen.ended:
-            await asyncio.sleep(_FRAME_S)
-            self._screen_view.show(screen := await self._desk.terminals.wait_for_change(process_id, screen))
+        await self._screen_view.follow(self._desk, process_id, lambda: self._say(Text()))
 
     async def _follow_diff(self, workspace_id: str) -> None:
         shown = None
@@ -206,14 +200,15 @@ class Pane(Vertical, can_focus=True):
                     await self._has_news.wait()
 
 
-def _watched(task: Task | None, workspace: Workspace) -> ProcessSummary | None:
+def watched(task: Task | None, workspace: Workspace, *, live_only: bool = False) -> ProcessSummary | None:
     """The one that asks for a person, else the task's agent, else the latest."""
     own = [each for each in details.by_interest(workspace) if not task or each.agent_of in (None, task.id)]
+    own = [each for each in own if each.is_live or not live_only]
     calling = workspace.attention.process_id if workspace.attention and workspace.attention.needs_person else None
     return min(own, key=lambda each: (each.id != calling, each.agent_of is None), default=None)
 
 
-def _state(process: ProcessSummary) -> Text:
+def state_of(process: ProcessSummary) -> Text:
     if (attention := process.attention) and process.is_live:
         return line(f"{process.name}: ", wording.told(attention, is_current=True), "  ", attention.message)
     return line(details.of_process(process))

@@ -1,5 +1,8 @@
 """A process's live screen. The process keeps its size, so a smaller pane shows the part around the cursor."""
 
+import asyncio
+from collections.abc import Callable
+
 from rich.cells import cell_len
 from rich.errors import StyleSyntaxError
 from rich.segment import Segment
@@ -7,10 +10,11 @@ from rich.style import Style
 from textual.geometry import Size
 from textual.strip import Strip
 
-from stead import Screen
+from stead import AsyncDesktopNode, Screen
 from stead.desktopnode.apps.dashboard.lines import Lines
 from stead.desktopnode.apps.shared.output import printable
 
+_FRAME_S = 0.05
 _CURSOR = Style(reverse=True)
 
 
@@ -24,6 +28,15 @@ class ScreenView(Lines):
     def clear(self) -> None:
         self._shown, self._rows, self.virtual_size, self._resting_at = None, [], Size(0, 0), (0, 0)
         self.jump(0, 0)
+
+    async def follow(self, desk: AsyncDesktopNode, process_id: str, on_reached: Callable[[], object]) -> None:
+        """Until the process has ended."""
+        screen = await desk.terminals.screen(process_id)
+        on_reached()
+        self.show(screen)
+        while not screen.ended:
+            await asyncio.sleep(_FRAME_S)
+            self.show(screen := await desk.terminals.wait_for_change(process_id, screen))
 
     def show(self, screen: Screen) -> None:
         """It follows the program, unless the user has scrolled away."""

@@ -59,7 +59,7 @@ async def test_a_first_task_is_made_in_the_current_repository_and_a_refusal_is_e
         await user.sees("New task")
         await user.press(*"fix", "enter")
         await user.sees("already has a task called 'fix'")
-        await user.press("2", "tab", "tab", *"own", "enter")
+        await user.press("2", *["tab"] * 4, *"own", "enter")
         await user.sees("● fix2")
         await user.sees("own · clean")
     assert [task.name for task in desk.tasks.list()] == ["fix", "fix2"]

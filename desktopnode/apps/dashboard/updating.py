@@ -1,0 +1,76 @@
+"""Update and push. Each asks how, and then runs behind the board."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from stead import MergeConflict, Workspace
+from stead.desktopnode.apps.dashboard.dialogs import Alternatives
+from stead.desktopnode.apps.dashboard.rows import Row
+from stead.desktopnode.apps.dashboard.text import explained, line
+from stead.desktopnode.apps.dashboard.workbench import Workbench
+from stead.desktopnode.apps.shared import outcomes, wording
+
+
+class Updates:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._desk = bench, bench.desk
+        self._under_way: dict[str, str] = {}  # by workspace
+
+    def state(self, workspace: Workspace) -> str:
+        return self._under_way.get(workspace.id, "")
+
+    async def update(self, row: Row) -> None:
+        if workspace := self._idle(row, "update"):
+            facts = line("This fetches its base, and brings that in. Uncommitted work stays as it is.")
+            dialog = Alternatives(f"Update {workspace.name}?", facts, ("y", "rebase"), ("m", "merge"))
+            failure = f"{workspace.name} was not updated"
+            await self._bench.app.push_screen(
+                dialog, lambda key: self._bench.begin(self._update(workspace, key == "m"), failure) if key else None
+            )
+
+    async def push(self, row: Row) -> None:
+        if workspace := self._idle(row, "push"):
+            facts = line("This sends the branch ", (wording.branch(workspace.git), "bold"), " to its remote.")
+            dialog = Alternatives(f"Push {workspace.name}?", facts, ("y", "push"), ("p", "with a pull request"))
+            failure = f"Pushing {workspace.name} did not finish"
+            await self._bench.app.push_screen(
+                dialog, lambda key: self._bench.begin(self._push(workspace, key == "p"), failure) if key else None
+            )
+
+    def _idle(self, row: Row, verb: str) -> Workspace | None:
+        if (workspace := self._bench.workspace(row, verb)) and (state := self.state(workspace)):
+            self._bench.tell(f"{workspace.name} is still {state}.")
+            return None
+        return workspace
+
+    async def _update(self, workspace: Workspace, merge: bool, resolve: bool = False) -> None:
+        try:
+            with self._progress(workspace, "updating") as on_stage:
+                done = await self._desk.updating.update(workspace.id, merge=merge, resolve=resolve, on_stage=on_stage)
+        except MergeConflict as conflict:
+            if resolve:
+                raise
+            way_on = ("r", "leave the conflict in the worktree, to solve it")
+            if await self._bench.ask(Alternatives(f"{workspace.name} was not updated", explained(conflict), way_on)):
+                await self._update(workspace, merge, resolve=True)
+        else:
+            await self._bench.report("Update", outcomes.updated_in_words(workspace.name, done))
+
+    async def _push(self, workspace: Workspace, pull_request: bool) -> None:
+        with self._progress(workspace, "pushing") as on_stage:
+            pushed = await self._desk.pushing.push(workspace.id, pull_request=pull_request, on_stage=on_stage)
+        url = [pushed.pull_request.url] if pushed.pull_request else []
+        await self._bench.report("Push", [*outcomes.pushed_in_words(pushed), *url])
+
+    @contextmanager
+    def _progress(self, workspace: Workspace, activity: str) -> Iterator[Callable[[str], None]]:
+        def on_stage(stage: str) -> None:
+            self._under_way[workspace.id] = f"{activity}: {stage}"
+
+        self._under_way[workspace.id] = activity
+        self._bench.tell(f"{activity.capitalize()} {workspace.name}")
+        try:
+            yield on_stage
+        finally:
+            self._under_way.pop(workspace.id, None)
+            self._bench.app.clear_notifications()
