@@ -8,7 +8,7 @@ from stead import DesktopNode, Project
 from stead.desktopnode.apps.cli import deleting, sending
 from stead.desktopnode.apps.cli.common import HostOption, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import output, shipping, wording
 
 app = Commands(position=70)
 commands = app.group(
@@ -68,10 +68,10 @@ def send_files(
         return
     files = desk.projects.files_for(project_id, host)
     if new := [file for file in files if not file.agreed]:
-        confirm(sending.agreement_in_words(new, host), f"Send them to {host}?", yes=yes)
+        confirm(shipping.agreement_in_words(new, host), f"Send them to {host}?", yes=yes)
     with output.progress("Sending"):
         files = desk.projects.send_files(project_id, host, [file.path for file in files])
-    rows = ((file.path, wording.size(file.size), f"{host} {sending.STATES[file.state]}") for file in files)
+    rows = ((file.path, wording.size(file.size), f"{host} {shipping.STATES[file.state]}") for file in files)
     output.result_table(files, ("FILE", "SIZE", "NOW"), rows)
     if not files:
         output.say("There is nothing to send: `copy` in .stead.toml names no ignored file that exists.")

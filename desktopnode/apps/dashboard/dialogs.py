@@ -92,8 +92,8 @@ class Notice(Dialog[None]):
 class Question(Dialog[bool]):
     BINDINGS = [Binding("y", "answer(True)", priority=True), Binding("n", "answer(False)")]
 
-    def __init__(self, title: str, facts: Text, verb: str) -> None:
-        super().__init__(title, ("y", verb), ("Esc", "cancel"))
+    def __init__(self, title: str, facts: Text, verb: str, otherwise: str = "cancel") -> None:
+        super().__init__(title, ("y", verb), ("Esc", otherwise))
         self._facts = facts
 
     def body(self) -> ComposeResult:

@@ -104,11 +104,12 @@ class LandDialog(Dialog[LandPreview]):
     def _show_choices(self) -> None:
         choices, preview = self._choices, self._preview
         strategy = choices.strategy or self._usual_strategy
+        target = outcomes.target_in_words(preview, self._workspace.host) if preview else choices.into
         strategies = (line((f"({'x' if each is strategy else ' '}) {each}  ", "")) for each in LandStrategy)
         self._chosen.update(
             stacked(
                 line(keys(("s", "Strategy  ")), *strategies),
-                line(keys(("b", "Branch    ")), preview.target if preview else choices.into),
+                line(keys(("b", "Branch    ")), target),
                 line(keys(("m", "Message   ")), choices.message or ("made from the task", "dim")),
                 line(keys(("k", "Keep      ")), f"[{'x' if choices.keep else ' '}] the task, once it has landed"),
             )

@@ -1,17 +1,18 @@
 """Makes tasks and starts agents. What was typed for one is kept until it has started."""
 
+import asyncio
 import os
 import shlex
 from collections.abc import Callable
 from functools import partial
 
-from stead import InvalidInput, ProcessFailed, ProcessStatus, SteadError, Task
+from stead import InvalidInput, ProcessFailed, ProcessStatus, Project, SteadError, Task
 from stead.desktopnode.apps.dashboard.dialogs import Notice, Question
 from stead.desktopnode.apps.dashboard.new_task import HERE, Draft, StartForm, destinations
 from stead.desktopnode.apps.dashboard.rows import HostHeading, Row
-from stead.desktopnode.apps.dashboard.text import explained, line, stacked
+from stead.desktopnode.apps.dashboard.text import explained, line, paragraph, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
-from stead.desktopnode.apps.shared import terminal, wording
+from stead.desktopnode.apps.shared import shipping, terminal
 
 
 class Starts:
@@ -117,15 +118,17 @@ class Starts:
         else:
             project = await self._desk.projects.adopt(await self._desk.workspaces.register(os.curdir, require_git=True))
         if project.repository_on(host) is None:
-            facts = line(f"Host {host} has no repository of {project.name}. This sends it one, through the link.")
-            if not await self._bench.ask(Question(f"Clone {project.name} on {host}?", facts, "clone"), over=form):
+            facts = paragraph(shipping.before_cloning(project, host))
+            if not await self._bench.ask(Question(f"Clone {project.name} to {host}?", facts, "clone"), over=form):
                 return None
-            await self._desk.projects.clone(
+            project = await self._desk.projects.clone(
                 project.id,
                 host,
-                on_progress=lambda done, total: progress(f"Cloning: {wording.size(done)} of {wording.size(total)}"),
+                on_progress=lambda done, total: progress(f"Cloning: {shipping.clone_stage(done, total)}"),
                 on_note=self._bench.warn,
             )
+        if host != "local":
+            await self._offer_files(form, project, host)
         return await self._desk.tasks.create(
             project.id,
             draft.name,
@@ -135,6 +138,12 @@ class Starts:
             fetch=draft.fetch,
             on_stage=lambda stage: progress(f"Creating: {stage}"),
         )
+
+    async def _offer_files(self, form: StartForm, project: Project, host: str) -> None:
+        if files := await asyncio.to_thread(shipping.files_to_offer, self._desk.blocking, project, host):
+            facts = paragraph(shipping.agreement_in_words(files, host))
+            if await self._bench.ask(Question(f"Send them to {host}?", facts, "send", "go on without"), over=form):
+                await self._desk.projects.send_files(project.id, host, [file.path for file in files])
 
     async def _start_agent(
         self, form: StartForm, task: Task, *, command: list[str], agent: str | None, prompt: str | None, resume: bool

@@ -25,12 +25,16 @@ def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
         yield from (f"  - {risk}" for risk in preview.risks)
 
 
+def target_in_words(landing: Landed | LandPreview, host: str) -> str:
+    """For a task on that host."""
+    machine = "this machine" if landing.on == "local" else landing.on
+    return landing.target if landing.on == host == "local" else f"{landing.target} of {machine}"
+
+
 def landed_in_words(landed: Landed) -> Iterator[str]:
     what = f"{wording.counted(landed.commits, 'commit')}, {landed.before[:8]}..{landed.head[:8]}"
     begin = f"{landed.name} had already landed" if landed.already_landed else f"Landed {landed.name}"
-    machine = "this machine" if landed.on == "local" else landed.on
-    place = "" if landed.on == landed.host == "local" else f" of {machine}"
-    yield f"{begin} on {landed.target}{place}: {what}{', checked' if landed.checked else ''}."
+    yield f"{begin} on {target_in_words(landed, landed.host)}: {what}{', checked' if landed.checked else ''}."
     if files := landed.left_behind:
         more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
         where = "go to the trash" if landed.deleted else "stay in the worktree"

@@ -78,15 +78,20 @@ async def test_what_was_typed_outlasts_each_refusal_and_a_closed_form(home, shop
 
 
 @on_a_loop
-async def test_a_task_on_a_host_without_the_repository_offers_the_clone(home, both, repo):  # noqa: F811
+async def test_a_task_on_a_host_without_the_repository_offers_the_clone_and_the_files(home, both, repo):  # noqa: F811
+    commit(repo, {".gitignore": ".env\n", ".stead.toml": 'copy = [".env"]\n'})
+    write(repo, {".env": "the secret\n"})
     both.desk.projects.add(repo)
     async with dashboard(home) as user:
-        await user.type("nfar\techo there\t\t")
+        await user.type("nfar\tcat .env\t\t")
         await user.press("enter", "end", "enter")
         await user.sees("Project", "a new clone on box")
         await user.press("tab", "enter")
-        await user.sees("Clone app on box?")
+        await user.sees("Clone app to box?")
         await user.press("y")
+        await user.sees(".env", "box lacks it")
+        await user.press("y")
+        await user.sees("the secret")
         await user.sees("far", "box", "finished")
 
 
