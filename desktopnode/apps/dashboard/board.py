@@ -257,7 +257,7 @@ class Board(Screen[None]):
             for index, row in enumerate(self.listing.rows):
                 if isinstance(row, WorkRow) and row.task_id == self._awaited_task and row.key:
                     self._awaited_task = None
-                    self.call_after_refresh(self.listing.select, index)
+                    self.listing.select(index)
                     break
 
     async def _read_trash(self) -> None:
