@@ -41,7 +41,7 @@ class Unit(ABC):
     notes: list[str]  # how to start it by hand
     start_commands: list[list[str]]
     stop_command: list[str]  # also keeps it from starting at the next login, once the file is gone
-    is_loaded_command: list[str] | None = None  # where stopping a service that is not loaded fails
+    is_loaded_command: list[str] | None = None  # where stopping fails for a service that is not loaded
     log_hint: str
 
     def __init__(self, service: Service, path: Path) -> None:

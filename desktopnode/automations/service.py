@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from stead.messages.errors import ProcessFailed, SteadError, TimedOut, Unsupport
 _COMMAND = ["-m", "stead.desktopnode.apps.cli.main", "sync", "--watch"]
 _BY_HAND = "stead sync --watch"
 _CONTROL_TIMEOUT_S = 100  # both wait up to 90 s for a service to stop
-_START_TIMEOUT_S = 30.0
+_SETTLE_TIMEOUT_S = 30.0
 _POLL_S = 0.05
 
 
@@ -52,11 +53,8 @@ def install(home: Path) -> Path:
                 _stop(unit)
             unit.path.unlink()
         raise
-    deadline = time.monotonic() + _START_TIMEOUT_S
-    while others.issuperset(firing_pids(home)):
-        if time.monotonic() > deadline:
-            raise TimedOut(f"{unit.path} is installed, but its service has not started.", hint=unit.log_hint)
-        time.sleep(_POLL_S)
+    if not _comes_true(lambda: not others.issuperset(firing_pids(home))):
+        raise TimedOut(f"{unit.path} is installed, but its service has not started.", hint=unit.log_hint)
     return unit.path
 
 
@@ -69,11 +67,20 @@ def uninstall(home: Path) -> Path | None:
 
 
 def _stop(unit: Unit) -> None:
-    try:
+    """launchd may answer before the service has gone, and refuses to load it again until then."""
+    if (is_loaded := unit.is_loaded_command) is None:
         _control(unit.stop_command)
-    except ProcessFailed:
-        if unit.is_loaded_command is None or _run(unit.is_loaded_command).returncode == 0:
-            raise
+    elif _run(is_loaded).returncode == 0:
+        said = _run(unit.stop_command).stderr.strip()
+        if not _comes_true(lambda: _run(is_loaded).returncode != 0):
+            raise TimedOut(f"The service has not stopped. {said}".rstrip(), hint=shlex.join(unit.stop_command))
+
+
+def _comes_true(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _SETTLE_TIMEOUT_S
+    while not (is_true := condition()) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return is_true
 
 
 def _control(command: list[str]) -> None:

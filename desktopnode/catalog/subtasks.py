@@ -77,11 +77,20 @@ class SubtaskTable:
     def finish(self, task_id: str, request: str) -> None:
         self._store.change("UPDATE agent_requests SET is_done = 1 WHERE task_id = ? AND request = ?", task_id, request)
 
+    def pass_on(self, process_id: str) -> None:
+        """What such a process has Stead start does that agent's bidding too."""
+        if task_id := self._bidding_task():
+            self.begin(task_id, process_id, process_id)
+
     def require_person(self, action: str) -> None:
         """Otherwise an agent could have it done by naming it as a sub-task's command, or by typing it into a shell."""
-        process_id = os.environ.get("STEAD_PROCESS_ID")
-        if process_id and self._store.value("SELECT 1 FROM agent_requests WHERE process_id = ?", process_id):
+        if self._bidding_task():
             raise NotAllowed(
                 f"Only a person may {action}, and this runs in a process that an agent started or typed into. "
                 "Do it from a terminal of your own."
             )
+
+    def _bidding_task(self) -> str | None:
+        """The task for whose sake an agent started, or typed into, the process that this runs in."""
+        process_id, sql = os.environ.get("STEAD_PROCESS_ID"), "SELECT task_id FROM agent_requests WHERE process_id = ?"
+        return self._store.value(sql, process_id) if process_id else None

@@ -148,6 +148,7 @@ class Processes(Feature):
             )
         if script and command and self._is_outdated(workspace.host):
             raise Unsupported(f"The Stead on host {workspace.host} is too old to give a script arguments. Upgrade it.")
+        self._catalog.subtasks.pass_on(verb.id)
         if owner_id is None:
             self._hosts.call(workspace.host, verb)
         else:

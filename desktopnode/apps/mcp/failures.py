@@ -42,4 +42,6 @@ def _hint(error: SteadError) -> str:
         return "Correct the arguments, and call again."
     if error.hint in ("stead ls", "stead ps"):
         return "list_tasks shows each task's state."
+    if error.hint.startswith("git "):
+        return f"This may help: {error.hint}"
     return f"Tell the user, for whom this may help: {error.hint}" if error.hint else "Tell the user."

@@ -12,12 +12,22 @@ from contextlib import contextmanager
 
 import pytest
 
-from stead import PathTaken, ProcessFailed, Severity, Unsupported
+from stead import PathTaken, ProcessFailed, Severity, TimedOut, Unsupported
 from stead.actors.state import units
 from stead.desktopnode.automations import service
 from tests.support.fixtures import STEAD
 from tests.support.waiting import until
 from tests.support.workspace_host import write_script
+
+STAND_IN = """
+echo "$*" >> calls
+if [ -e broken ]; then echo No bus >&2; exit 1; fi
+case $1 in
+    print) [ -e loaded ] ;;
+    bootstrap) [ ! -e loaded ] && touch loaded ;;
+    bootout) rm loaded ;;
+esac
+"""
 
 
 @pytest.fixture(params=[units.SystemdUnit, units.LaunchdAgent])
@@ -26,7 +36,7 @@ def calls(request, tmp_path, monkeypatch):
     (folder := tmp_path / "bin").mkdir()
     (log := tmp_path / "calls").touch()
     for name in ("systemctl", "launchctl"):
-        write_script(folder / name, f'echo "$*" >> {log}; [ ! -e {tmp_path}/broken ] || {{ echo No bus >&2; exit 1; }}')
+        write_script(folder / name, f"cd {tmp_path}\n{STAND_IN}")
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(service, "unit_for", request.param)
     return log.read_text
@@ -49,7 +59,7 @@ def running(path):
             process.kill()
 
 
-def test_the_installed_service_fires_until_it_is_suspended_or_killed(calls, desk, project):
+def test_the_installed_service_fires_until_it_is_suspended_or_killed(calls, desk, project, monkeypatch):
     automation = desk.automations.create(project.id, "nightly", "@daily", ["true"])
     desk.core.store.change("UPDATE automations SET next_run_at = 1")
     path = service.unit_of(desk.home).path
@@ -66,8 +76,12 @@ def test_the_installed_service_fires_until_it_is_suspended_or_killed(calls, desk
             process.send_signal(signal.SIGCONT)
             until(desk.automations.is_firing)
     assert not desk.automations.is_firing()
+    monkeypatch.setattr(service, "_SETTLE_TIMEOUT_S", 0)
+    desk.automations.start()  # another scheduler is no sign that the service runs
+    with pytest.raises(TimedOut, match="has not started"):
+        desk.automations.install_service()
     assert desk.automations.uninstall_service() == path and not path.exists()
-    assert "disable --now" in calls() or "bootout" in calls()
+    assert calls().count("disable --now") + calls().count("bootout") == 2
     assert desk.automations.uninstall_service() is None
 
 

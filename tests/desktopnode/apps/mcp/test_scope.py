@@ -73,6 +73,7 @@ def test_into_reaches_only_the_branches_of_its_own_tasks(mcp, shop, lead, repo):
     assert mcp("land_task", task="part", into="sibling")["target"] == "sibling"
     own = mcp("land_task", task="lead")
     assert (own["target"], own["deleted"]) == ("main", False) and lead.exists()
+    assert mcp("land_task", task="lead")["already_landed"]
 
 
 def test_a_name_that_is_an_id_or_a_shared_worktree_reaches_no_other_task(mcp, serve, shop, desk):
@@ -110,7 +111,7 @@ def test_no_route_approves_a_script_empties_the_trash_or_skips_the_check(serve, 
     mcp = serve(lead)
     start(mcp, "part")
     assert "user" in mcp.fails("needs-trust", "land_task", task="part")["hint"]
-    mcp("start_subtask", name="sly", command=[*STEAD, "trust", "part", "--yes"])
+    mcp("start_subtask", name="sly", command=[*STEAD, "run", "part", "--", *STEAD, "trust", "part", "--yes"])
     assert mcp("wait_for_tasks", tasks=["sly"])["ready"][0]["agent"]["exit_code"] == 1
     assert "Only a person" in mcp("read_log", task="sly")["text"]
     shell = desk.agents.start(desk.tasks.find("lead").id, ["cat"])
