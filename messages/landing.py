@@ -106,6 +106,14 @@ class PrepareLanding(Verb[Candidate], frozen=True):
     message: str | None = None
     commit: bool = False
     agreed_files: list[str] = []  # without `commit`, these alone may be committed
+    will_go: bool = False  # it is to be deleted, so without a check it need not be prepared for its new files
+
+
+class KeepTask(Verb[list[str]], frozen=True):
+    """For one that was prepared with `will_go`, and stays after all. Returns notes."""
+
+    verb = "landing.keep"
+    id: str
 
 
 class StartCheck(Verb[str | None], frozen=True):

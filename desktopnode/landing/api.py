@@ -21,11 +21,21 @@ from stead.desktopnode.landing.subjects import PastLanding, Subjects
 from stead.desktopnode.pulling.crossing import Crossings, owner_ids
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.activation import LAND_CHECK
-from stead.messages.errors import Busy, CheckFailed, DeletePending, InvalidInput, NotFound, SteadError
+from stead.messages.errors import (
+    Busy,
+    CheckFailed,
+    DeletePending,
+    HostUnreachable,
+    InvalidInput,
+    NotFound,
+    OutcomeUnknown,
+    SteadError,
+)
 from stead.messages.hints import pasteable
 from stead.messages.landing import (
     FinishUnlanding,
     ForgetLanding,
+    KeepTask,
     LandingRecord,
     LandingSpec,
     LandStrategy,
@@ -134,24 +144,30 @@ class Landings(Feature):
             raise InvalidInput("A commit's message cannot be empty, or hold a NUL.", hint="stead land --help")
         files = [*agreed.uncommitted] if agreed else []
         commit = commit or (agreed is not None and agreed.uncommitted_count > len(files))
-        prepare = PrepareLanding(subject.id, _spec(subject, strategy, into), subject.name, message, commit, files)
+        will_go = not keep and bool(subject.tasks or subject.kind is WorkspaceKind.WORKTREE)
+        spec = _spec(subject, strategy, into)
+        prepare = PrepareLanding(subject.id, spec, subject.name, message, commit, files, will_go)
         on_stage = on_stage or _ignore
         side = self._side(subject, on, into, on_stage)
-        record, has_more, already_landed = self._move_target(subject, side, prepare, on_stage, on_output)
+        try:
+            record, has_more, already_landed = self._move_target(subject, side, prepare, on_stage, on_output)
+        except SteadError as error:
+            if not isinstance(error, HostUnreachable | OutcomeUnknown):
+                self._keep(subject)
+            raise
         landed = partial(_landed, subject.host, side.host, record, already_landed=already_landed)
         self._catalog.seen.mark_workspace(subject.host, subject.id)
-        if has_more:
-            return landed("The task stays, because it has changed since it landed.", deleted=False)
         workspace = self._current(subject)
         started = [name for key, name in _running(workspace).items() if agreed and key not in agreed.running]
-        if started and not keep:
-            return landed(f"The task stays, because {', '.join(started)} started there meanwhile.", deleted=False)
+        if has_more or (started and not keep):
+            why = "it has changed since it landed" if has_more else f"{', '.join(started)} started there meanwhile"
+            return landed(f"The task stays, because {why}.", *self._keep(subject), deleted=False)
         with self._core.store.write():
             for task in workspace.tasks:
                 self._set_status(task.id, TaskStatus.DONE)
             self._catalog.seen.mark_workspace(workspace.host, workspace.id)
-        if keep or not (workspace.tasks or workspace.kind is WorkspaceKind.WORKTREE):
-            return landed(deleted=False)
+        if not will_go:
+            return landed(*self._keep(subject), deleted=False)
         return landed(*self._delete(workspace, record), deleted=True)
 
     def unland(self, name: str, *, on_stage: Callable[[str], None] | None = None) -> Unlanded:
@@ -214,6 +230,12 @@ class Landings(Feature):
                     hint=pasteable("stead ps", workspace.name),
                 )
         raise Busy(f"The target moved {_MAX_ROUNDS} times while {workspace.name} was landing, so nothing landed.")
+
+    def _keep(self, workspace: Workspace) -> list[str]:
+        """A failure must not hide how the landing went. The next landing makes up for it."""
+        with suppress(SteadError):
+            return self._hosts.call(workspace.host, KeepTask(workspace.id))
+        return []
 
     def _check(
         self,

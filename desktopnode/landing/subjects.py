@@ -1,7 +1,6 @@
 """What a name means to a landing: a workspace that is there, or one that went to the trash when it landed."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
@@ -12,6 +11,7 @@ from stead.desktopnode.trash.item import TrashItem
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import HostUnreachable, NotFound, Unsupported
 from stead.messages.landing import FindLanding, LandingRecord
+from stead.messages.subjects import LOCAL_HOST
 
 if TYPE_CHECKING:
     from stead.desktopnode.trash.api import Trash
@@ -78,14 +78,17 @@ class Subjects(Feature):
         return [*(task.id for task in tasks), item.workspace_id]
 
     def _ask(self, host: str, repository_id: str | None, owners: list[str]) -> PastLanding | None:
-        """The latest in any of the project's repositories. One that is away counts only if the task is there."""
+        """The latest in any of the project's repositories. Only this machine and the task's host must answer."""
         if repository_id is None:
             return None
         project = self._catalog.projects.holding(host, repository_id)
         places = {each.host: each.workspace_id for each in project.repositories} if project else {}
         found = []
         for on, there in (places | {host: repository_id}).items():
-            with suppress(*(() if on == host else (HostUnreachable, NotFound, Unsupported))):
+            try:
                 if record := self._hosts.call(on, FindLanding(there, owners)):
                     found.append(PastLanding(host, on, record, None))
+            except (HostUnreachable, NotFound, Unsupported):
+                if on in (host, LOCAL_HOST):
+                    raise
         return max(found, key=lambda past: past.record.at, default=None)

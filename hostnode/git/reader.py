@@ -28,6 +28,7 @@ class Backend(Protocol):
     def resolve(self, name: str) -> str | None: ...
     def target(self, name: str) -> str | None: ...
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]: ...
+    def raw_commit(self, commit: str) -> bytes: ...
 
 
 class RefReader:
@@ -72,6 +73,13 @@ class RefReader:
     def ahead_behind(self, commit: str, base: str) -> tuple[int, int]:
         """Both are full object ids."""
         return (0, 0) if commit == base else self._read(lambda backend: backend.ahead_behind(commit, base))
+
+    def raw_commit(self, commit: str) -> bytes:
+        """As `git cat-file commit` prints it. `commit` is a full object id."""
+        return self._read(lambda backend: backend.raw_commit(commit))
+
+    def tree_of(self, commit: str) -> str:
+        return self.raw_commit(commit).partition(b"\n")[0].removeprefix(b"tree ").decode()
 
     def config(self, key: str) -> str | None:
         return last_value(self.settings(), key)

@@ -1,16 +1,20 @@
 """A ref's reflog as git tells it, which is the same for refs in files and in a reftable."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.hostnode.git.checkout import has_reftable, keeps_refs_elsewhere
 from stead.hostnode.git.command import ask_git
+from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import GitFailed
 
 _WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 _LAYOUT = ("-z", "--date=raw", "--format=%H%n%gn <%ge>%n%gD%n%gs")
 _ENTRY = re.compile(r"([0-9a-f]+)\n(.*)\n.*@\{([0-9]+) ([-+][0-9]+)\}\n((?s:.*))")
 CREATED_FROM = "branch: Created from "  # begins the message of the first entry of a branch
+PULLED = "stead pull"  # the message where a branch was put at the tip of a task on another host
 _BIRTHS = (CREATED_FROM, "clone: from ")
 _BEFORE_ANY_ENTRY = 100_000_000  # the smallest number that git takes for a time, and not for a count
 
@@ -40,6 +44,14 @@ def read_reflog(admin_dir: Path, ref: str) -> list[ReflogEntry]:
         old = entries[-1].new if entries else None if is_birth else _value_before(admin_dir, ref, new)
         entries.append(ReflogEntry(old, new, identity, int(time_s), zone, message))
     return entries
+
+
+def may_mention(common_dir: Path, ref: str, commits: Collection[str]) -> bool:
+    """False only if that shared ref's reflog names none of them, which a file shows with no process."""
+    if has_reftable(common_dir) or keeps_refs_elsewhere(common_dir):
+        return True
+    lines = read_if_there(common_dir / "logs" / ref).split(b"\n")
+    return any(word.decode(errors="replace") in commits for line in lines for word in line.split(b" ", 2)[:2])
 
 
 def _value_before(admin_dir: Path, ref: str, first: str) -> str | None:

@@ -3,6 +3,7 @@
 They follow those branches as a remote's copies do, so the host's own branches never have to move.
 """
 
+import threading
 from collections.abc import Mapping
 
 from stead.hostnode.git.command import git
@@ -11,6 +12,7 @@ from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import REMOTES, RefReader, short_name
 
 SENT = REMOTES + "stead-desktop/"
+_keeping = threading.Lock()  # git gives up on a ref that another git has locked
 
 
 def sent_copy(ref: str) -> str:
@@ -31,4 +33,13 @@ def keep_copies(reader: RefReader, tips: Mapping[str, str]) -> None:
 
 def _update(reader: RefReader, ref: str, *words: str) -> None:
     locks = Locks.on(reader.common_dir, ref, "packed-refs")
-    git(reader.common_dir, "update-ref", "--no-deref", *words, profile=CHANGING_REFS, env={"GIT_DIR": "."}, locks=locks)
+    with _keeping:
+        git(
+            reader.common_dir,
+            "update-ref",
+            "--no-deref",
+            *words,
+            profile=CHANGING_REFS,
+            env={"GIT_DIR": "."},
+            locks=locks,
+        )

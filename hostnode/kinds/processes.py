@@ -65,7 +65,14 @@ class Processes(HostHalf):
         workspaces.usual_base = settings.usual_base
         ledger = Ledger(host.home / "host" / "landing")
         checks = Checks(self._table, self._starter, self._lifecycle.approvals)
-        self._lander = Lander(workspaces.checkpoints, ledger, checks, workspaces.integration, self._scheduler.key)
+        self._lander = Lander(
+            workspaces.checkpoints,
+            ledger,
+            checks,
+            workspaces.integration,
+            self._scheduler.key,
+            workspaces.review.live.put_off,
+        )
         self._unlander = Unlander(self._catalog, ledger)
         self._puller = Puller(self._catalog, ledger)
         workspaces.after_removal.append(self._lander.forget)

@@ -41,6 +41,7 @@ from stead.messages.landing import (
     MAX_LISTED_FILES,
     AdoptSigned,
     Candidate,
+    KeepTask,
     LandingPlan,
     LandingRecord,
     LandingSpec,
@@ -65,6 +66,7 @@ class Lander:
         checks: Checks,
         integration: Integration,
         own_key: Callable[[str], Key],
+        put_off_reviews: Callable[[str], None],
     ) -> None:
         """`own_key` is that of a workspace's processes, which is never the repository's."""
         self._checkpoints = checkpoints
@@ -73,6 +75,7 @@ class Lander:
         self._checks = checks
         self._integration = integration
         self._own_key = own_key
+        self._put_off_reviews = put_off_reviews
         self._mover = BranchMover(self._catalog, ledger)
         self.receiver = Receiver(self._catalog, ledger)
 
@@ -112,6 +115,8 @@ class Lander:
             keep_copies(task.reader, {BRANCHES + target.branch: target.onto})
         rules = rules_for(workspace, target, aim)
         strategy = verb.spec.strategy or rules.strategy or LandStrategy.REBASE
+        if is_brief := verb.will_go and rules.check is None:
+            self._put_off_reviews(self._repository_id(verb.id))
         found = self._uncommitted(task, thorough=rules.check is not None)
         if not found.work and (landed := self._earlier_landing(task, verb.spec, target)):
             return Candidate(task.head, landed=landed)
@@ -137,7 +142,8 @@ class Lander:
                 task = Worktree(self._catalog, verb.id)
             attempt = self._update(task, target, strategy, verb, last, call)
         run, doubted = (last.run, last.doubted) if last else (None, {})
-        self._ledger.attempts.put(verb.id, replace(attempt, run=run, leftovers=found.leftovers, doubted=doubted))
+        attempt = replace(attempt, run=run, leftovers=found.leftovers, doubted=doubted)
+        self._ledger.attempts.put(verb.id, attempt if is_brief else self._renewed(verb.id, attempt))
         return Candidate(attempt.head, needs_check=rules.check is not None)
 
     def _update(
@@ -172,8 +178,22 @@ class Lander:
             strategy=strategy,
             message=verb.message,
             notes=notes,
+            prepared_at=(last and last.prepared_at) or (task.head if head != task.head else None),
             aim=verb.spec.aim,
         )
+
+    @handles(KeepTask, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
+    def _keep(self, verb: KeepTask, call: Call) -> list[str]:
+        if not ((attempt := self._ledger.attempts.get(verb.id)) and attempt.prepared_at):
+            return []
+        self._ledger.attempts.put(verb.id, renewed := self._renewed(verb.id, attempt))
+        return renewed.notes[len(attempt.notes) :]
+
+    def _renewed(self, workspace_id: str, attempt: Attempt) -> Attempt:
+        if attempt.prepared_at is None:
+            return attempt
+        notes = self._integration.renew(workspace_id, attempt.prepared_at, attempt.head)
+        return replace(attempt, prepared_at=None, notes=[*attempt.notes, *notes])
 
     @handles(StartCheck, keys=lambda verb: ())
     def _start_check(self, verb: StartCheck, call: Call) -> Then[str | None]:
@@ -319,7 +339,7 @@ def _target_of(attempt: Attempt) -> Target:
 
 
 def _tree_of(task: Worktree) -> str:
-    return task.ask("rev-parse", f"{task.head}^{{tree}}").text
+    return task.reader.tree_of(task.head)
 
 
 def _require_consent(task: Worktree, found: Uncommitted, verb: PrepareLanding) -> None:

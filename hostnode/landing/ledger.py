@@ -35,6 +35,7 @@ class Attempt(msgspec.Struct, frozen=True):
     leftovers: dict[str, int] = {}  # what the runs before that left untracked, with when each file last changed
     # Those of them that appeared while somebody was at work there. One that the next run does not write is theirs.
     doubted: dict[str, int] = {}
+    prepared_at: str | None = None  # an earlier HEAD, if its prepare script has not been told of the change
     aim: Aim | None = None  # if its target is on another host
 
 

@@ -11,6 +11,7 @@ from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reflog import PULLED
 from stead.hostnode.landing.holders import checkouts_using, keys_to_move
 from stead.hostnode.landing.ledger import Ledger, PulledTips
 from stead.hostnode.landing.moving import BranchMover
@@ -23,8 +24,6 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BranchClash, BranchMoved, Busy, InvalidInput, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.pulling import Pulled, TakeBranch
-
-_REFLOG_WORDS = "stead pull"
 
 
 class Puller:
@@ -70,7 +69,7 @@ class Puller:
             _create(repository, branch, task.head)
             self._catalog.on_branches(verb.repository_id, reader.branches())
             return pulled
-        if not self._mover.move(verb.repository_id, branch, tip, task.head, _REFLOG_WORDS, None, call):
+        if not self._mover.move(verb.repository_id, branch, tip, task.head, PULLED, None, call):
             raise Busy(
                 f"{branch} moved during the pull, so it was left as it is.", hint=pasteable("stead pull", verb.name)
             )
@@ -114,7 +113,7 @@ def _has_all_of(repository: Checkout, head: str, other: str) -> bool:
 
 def _create(repository: Checkout, branch: str, commit: str) -> None:
     ref, common_dir = BRANCHES + branch, repository.common_dir
-    words = ("update-ref", "--no-deref", "-m", _REFLOG_WORDS, ref, commit, "")
+    words = ("update-ref", "--no-deref", "-m", PULLED, ref, commit, "")
     git(common_dir, *words, profile=CHANGING_REFS, env={"GIT_DIR": "."}, locks=Locks.on(common_dir, ref))
 
 

@@ -77,7 +77,7 @@ class Receiver:
         repository = self._catalog.repository(verb.repository_id)
         require_commit(repository, verb.head)
         call.stage("signing")
-        return sign_commits(repository.path, verb.onto, verb.head)
+        return sign_commits(repository.path, self._catalog.reader(repository.common_dir), verb.onto, verb.head)
 
     @handles(AcceptLanding, keys=lambda verb: ())
     def _begin_accept(self, verb: AcceptLanding, call: Call) -> Then[MoveResult]:

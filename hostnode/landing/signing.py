@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from stead.hostnode.git.command import Lane, ask_git, git
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.updating.own_work import MAX_COMMITS
 from stead.messages.errors import GitFailed, TooLarge
 
@@ -13,7 +14,7 @@ _SIGNATURE = re.compile(rb"^gpgsig(-sha256)? ", re.MULTILINE)
 _ENCODING = re.compile(rb"^encoding (\S+)$", re.MULTILINE)
 
 
-def sign_commits(root: Path, onto: str, head: str) -> str:
+def sign_commits(root: Path, reader: RefReader, onto: str, head: str) -> str:
     """Returns the new head. Trees, authors and messages stay, and so does a signed commit whose parents do."""
     options = ("--reverse", "--topo-order", "--parents", f"--max-count={MAX_COMMITS + 1}")
     rows = [row.split() for row in ask_git(root, "rev-list", *options, head, "--not", onto, "--").text.splitlines()]
@@ -21,7 +22,7 @@ def sign_commits(root: Path, onto: str, head: str) -> str:
         raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and this one has more.", hint="")
     signed: dict[str, str] = {}
     for commit, *parents in rows:
-        header, _, message = ask_git(root, "cat-file", "commit", commit).stdout.partition(b"\n\n")
+        header, _, message = reader.raw_commit(commit).partition(b"\n\n")
         if _SIGNATURE.search(header) and signed.keys().isdisjoint(parents):
             continue
         if not (author := _AUTHOR.search(header)):

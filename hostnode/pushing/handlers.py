@@ -53,7 +53,8 @@ class Pushes:
 
     def _push(self, source: Source, wants_pull_request: bool, call: Call) -> Pushed:
         task, root = source.task, source.checkout.path
-        switch = f"git -C {quoted(task.path)} switch --create BRANCH"
+        there = f"stead run {task.id[:8]} -- git" if source.is_fetched else f"git -C {quoted(task.path)}"
+        switch = f"{there} switch --create BRANCH"
         if task.branch is None:
             raise NotReady(f"HEAD is detached in {task.path}, so there is no branch to push.", hint=switch)
         to = Destination(push_remote(root, source.settings, task.branch), task.branch)

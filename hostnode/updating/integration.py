@@ -47,6 +47,7 @@ class Integration:
         """Afterwards `onto`, a commit that messages call `name`, can be fast-forwarded to HEAD. Uncommitted work stays.
 
         `strategy` is rebase, squash or merge. Returns HEAD, which is `onto` itself if the task adds nothing to that.
+        The caller must then call `renew`, unless the task is deleted.
         """
         require_none_parked(self.worktree(workspace_id))
         call.stage(strategy)
@@ -56,7 +57,7 @@ class Integration:
             "merge": lambda attempt: attempt.merge_into_base(message),
         }
         try:
-            done = self.run(workspace_id, Line(BRANCHES + name, onto), "land", steps[strategy])
+            done = self.run(workspace_id, Line(BRANCHES + name, onto), "land", steps[strategy], renews=False)
         except Conflicting as conflict:
             conflict.hint = conflict.hint_for(workspace_id[:8])
             raise
@@ -83,7 +84,12 @@ class Integration:
                 return commit_staged(worktree, text)
         return worktree.head
 
-    def run(self, workspace_id: str, onto: Line, cause: str, step: Callable[[Attempt], Integrated]) -> Integrated:
+    def renew(self, workspace_id: str, old_head: str, head: str) -> list[str]:
+        return [note for each in self.after_change for note in each(workspace_id, old_head, head)]
+
+    def run(
+        self, workspace_id: str, onto: Line, cause: str, step: Callable[[Attempt], Integrated], *, renews: bool = True
+    ) -> Integrated:
         """Begins again if somebody writes to one of the files that change, or commits."""
         late: list[str] = []
         for number in range(_ATTEMPTS):
@@ -93,10 +99,9 @@ class Integration:
             except WrittenMeanwhile as written:
                 late = written.paths
                 continue
-            if done.checkpoint is None:
+            if done.checkpoint is None or not renews:
                 return done
-            notes = [note for each in self.after_change for note in each(workspace_id, worktree.head, done.head)]
-            return done._replace(notes=[*done.notes, *notes])
+            return done._replace(notes=[*done.notes, *self.renew(workspace_id, worktree.head, done.head)])
         raise Busy(
             f"Nothing was changed, because {', '.join(late[:5]) or 'the worktree'} keeps changing, or has edits that "
             "git was told to overlook.",

@@ -74,10 +74,7 @@ def make_commit(
 
 
 def trees_of(worktree: Worktree, *commits: str) -> list[str]:
-    if unknown := [commit for commit in dict.fromkeys(commits) if commit not in worktree.trees]:
-        found = worktree.ask("rev-parse", *(f"{commit}^{{tree}}" for commit in unknown)).text.split()
-        worktree.trees.update(zip(unknown, found, strict=True))
-    return [worktree.trees[commit] for commit in commits]
+    return [worktree.reader.tree_of(commit) for commit in commits]
 
 
 def _parent_options(parents: Sequence[str]) -> list[str]:

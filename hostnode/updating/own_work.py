@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stead.hostnode.git.fork_point import Line, is_shallow, merge_base
 from stead.hostnode.git.former_tips import former_tips, made_at, refs_to_recall
 from stead.hostnode.git.reader import BRANCHES
-from stead.hostnode.git.reflog import read_reflog
+from stead.hostnode.git.reflog import may_mention, read_reflog
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady, TooLarge
 
@@ -43,7 +43,8 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     beyond = commits_between(worktree, worktree.head, [onto])
     others = [tip for tip in dict.fromkeys(line.tip for line in lines) if tip != onto] if beyond else []
     others += _dropped_by_base(worktree, lines, beyond) if beyond else []
-    commits = commits_between(worktree, worktree.head, [onto, *others]) if others else beyond
+    is_all_own = not others or _is_apart_from(worktree, beyond, others)
+    commits = beyond if is_all_own else commits_between(worktree, worktree.head, [onto, *others])
     own = {commit.id for commit in commits}
     below = {parent for commit in commits for parent in commit.parents} - own if commits else {worktree.head}
     if any(not commit.parents for commit in commits) and not merge_base(worktree.reader, worktree.head, onto):
@@ -87,15 +88,22 @@ def commits_between(worktree: Worktree, tip: str, excluded: Sequence[str]) -> li
         commit, parents, tree, name, email, date = map(os.fsdecode, words)
         author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
         commits.append(Commit(commit.strip(), tuple(parents.split()), tree, author, message))
-        worktree.trees[commit.strip()] = tree
     return commits
+
+
+def _is_apart_from(worktree: Worktree, commits: Sequence[Commit], tips: Sequence[str]) -> bool:
+    """True only if none of `tips` has any of them. The merge bases are nearly always known already."""
+    ids = {commit.id for commit in commits}
+    is_straight = len(commits) <= MAX_COMMITS and all(len(commit.parents) == 1 for commit in commits)
+    return is_straight and all(merge_base(worktree.reader, worktree.head, tip) not in ids for tip in tips)
 
 
 def _dropped_by_base(worktree: Worktree, lines: Sequence[Line], beyond: Sequence[Commit]) -> list[str]:
     common_dir, record = worktree.checkout.common_dir, worktree.record
     own = cache(lambda: read_reflog(worktree.checkout.admin_dir, worktree.ref))
     ids = {commit.id for commit in beyond}
-    reflogs = (read_reflog(common_dir, line.name) for line in refs_to_recall(lines, record.base))
+    names = [line.name for line in refs_to_recall(lines, record.base)]
+    reflogs = (read_reflog(common_dir, name) for name in names if may_mention(common_dir, name, ids))
     dropped = former_tips(ids, reflogs, own)
     if record.base and record.own_branch and all(line.name != record.base for line in lines):
         dropped += ids & {made_at(read_reflog(common_dir, BRANCHES + record.own_branch), record.base)}

@@ -33,6 +33,9 @@ def park(worktree: Worktree, untracked: Sequence[str]) -> list[str]:
 
 def resets_to_unpark(worktree: Worktree) -> list[tuple[str, str]]:
     """The mode and the commit of each `git reset` that makes it uncommitted again. None of them writes a file."""
+    last = worktree.reader.raw_commit(worktree.reader.head(worktree.checkout)[1] or worktree.head)
+    if _STAGED.encode() not in last and _UNSTAGED.encode() not in last:
+        return []
     listing = ("rev-list", "--max-count=2", "--first-parent", "--no-commit-header", "--format=%P%x00%s")
     commits = [line.split("\0") for line in worktree.ask(*listing, "HEAD", "--").text.split("\n")]
     resets = []

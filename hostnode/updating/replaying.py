@@ -81,7 +81,11 @@ class Replay:
         if not commit.parents:  # the first of a history that was merged in
             empty = worktree.git("mktree").text
             return merge_trees(worktree, stand_in(worktree, empty, []), tree, commit.tree)
-        return trial_merge(worktree.path, stand_in(worktree, tree, commit.parents), commit.id, lane=Lane.EXTERNAL)
+        # For the first of them, git finds the right merge base by itself.
+        is_first = commit.parents == (self._work.fork,) and not self._work.others
+        is_onto = is_first and [tree] == trees_of(worktree, self._onto)
+        ours = self._onto if is_onto else stand_in(worktree, tree, commit.parents)
+        return trial_merge(worktree.path, ours, commit.id, lane=Lane.EXTERNAL)
 
     @cached_property
     def _applied_already(self) -> set[str]:

@@ -31,7 +31,6 @@ class Worktree:
         self.path = self.checkout.path
         self.reader = catalog.reader(self.checkout.common_dir)
         self.guard: Sequence[int] = ()
-        self.trees: dict[str, str] = {}  # of the commits that were read so far
         if self.checkout.is_bare:
             raise NotReady(f"{self.path} is a bare repository, which has no files.")
         if self.record.status is not WorkspaceStatus.READY:

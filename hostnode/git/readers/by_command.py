@@ -31,6 +31,9 @@ class CommandBackend:
         ahead, behind = parse_counts(counted.stdout, 2)
         return ahead, behind
 
+    def raw_commit(self, commit: str) -> bytes:
+        return ask_git(self._common_dir, "cat-file", "commit", commit).stdout
+
     def _look_up(self, name: str) -> tuple[str | None, str | None]:
         # Unlike rev-parse, a listing never takes the name for an expression or an abbreviation.
         question = ("for-each-ref", "--count=1", "--format=%(refname) %(objectname) %(symref)", "--", name)

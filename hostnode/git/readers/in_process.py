@@ -70,6 +70,10 @@ class LibraryBackend:
         with self._reading():
             return self._count(commit, hidden=base), self._count(base, hidden=commit)
 
+    def raw_commit(self, commit: str) -> bytes:
+        with self._reading():
+            return self._repository[commit].peel(pygit2.Commit).read_raw()
+
     def _count(self, tip: str, hidden: str) -> int:
         walker = self._repository.walk(tip)
         walker.hide(hidden)

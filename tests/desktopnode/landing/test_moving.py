@@ -5,6 +5,7 @@ import shutil
 
 from stead import BranchInUse, GitFailed, InTheWay, UncommittedWork
 from tests.support.git import branches, commit, git, write
+from tests.support.installers import settings
 from tests.support.landing import Shop, litter_in, status
 
 
@@ -141,3 +142,17 @@ def test_a_sparse_checkout_stays_sparse_and_a_submodule_is_not_updated(shop, rep
     shop.land("fix")
     assert not (repo / "docs").exists() and (repo / "src/app.py").read_text() == "fixed"
     assert status(repo) == [" M library"]
+
+
+def test_prepare_runs_again_only_for_a_task_that_stays(shop, repo, tmp_path):
+    commit(repo, {".stead.toml": settings(f"cat lock >> {tmp_path}/prepared", ["lock"]), "lock": "one\n"})
+    shop.trust(shop.project.repositories[0].workspace_id)
+    for name in ("goes", "stays"):
+        shop.task(name)
+        shop.desk.activation.wait(stays := shop.desk.workspaces.find(name).id)
+    commit(repo, {"lock": "two\n"})
+    assert not shop.land("goes").notes
+    write(repo, {"stays.txt": "in the way"})
+    shop.refuses(InTheWay, "stays")
+    shop.desk.activation.wait(stays)
+    assert (tmp_path / "prepared").read_text() == "one\none\ntwo\n"

@@ -40,6 +40,12 @@ def test_a_push_has_this_machines_remote_hook_and_lease_and_leaves_no_branch(sho
     git(path, "commit", "-q", "--amend", "-m", "Rewritten")
     assert push().replaced == first and [*branches(repo)] == ["main"]
 
+    commit(path, {"more": ""})
+    by_hand = shop.pull("fix").head
+    git(repo, "push", "-q", "origin", "fix")
+    git(path, "commit", "-q", "--amend", "-m", "Rewritten again")
+    assert push().replaced == by_hand
+
     for name in ("main", "a:refs/heads/main", "../tags/v1"):
         with shop.lying(DescribeBranch, partial(replace, branch=name, base=None)), pytest.raises(InvalidInput):
             push()
