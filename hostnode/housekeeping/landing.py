@@ -11,6 +11,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.reverts import was_reverted
 from stead.messages.housekeeping import NO_OWN_COMMITS, Landing
@@ -59,6 +60,7 @@ class LandingCheck:
         names = [name for name in names if name and not self._is_own(name)]
         if (default := default_branch(self._reader)) and not default.is_guess:
             names += default.refs
+        names += [*map(sent_copy, names)]
         return {name: tip for name in names if (tip := self._reader.resolve(name))}
 
     def _is_own(self, ref: str) -> bool:

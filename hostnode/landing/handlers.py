@@ -16,7 +16,7 @@ from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.checking import Checks
 from stead.hostnode.landing.holders import keys_to_move, movable_checkout
 from stead.hostnode.landing.ledger import Attempt, Ledger
-from stead.hostnode.landing.moving import BranchMover
+from stead.hostnode.landing.moving import QUICK_CHANGE_S, BranchMover
 from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
 from stead.hostnode.landing.target import choose_target, holds
@@ -66,7 +66,7 @@ class Lander:
         checks: Checks,
         integration: Integration,
         own_key: Callable[[str], Key],
-        put_off_reviews: Callable[[str], None],
+        put_off_reviews: Callable[[str, float], None],
     ) -> None:
         """`own_key` is that of a workspace's processes, which is never the repository's."""
         self._checkpoints = checkpoints
@@ -116,7 +116,8 @@ class Lander:
         rules = rules_for(workspace, target, aim)
         strategy = verb.spec.strategy or rules.strategy or LandStrategy.REBASE
         if is_brief := verb.will_go and rules.check is None:
-            self._put_off_reviews(self._repository_id(verb.id))
+            self._catalog.observer.put_off(verb.id, QUICK_CHANGE_S)
+            self._put_off_reviews(self._repository_id(verb.id), QUICK_CHANGE_S)
         found = self._uncommitted(task, thorough=rules.check is not None)
         if not found.work and (landed := self._earlier_landing(task, verb.spec, target)):
             return Candidate(task.head, landed=landed)

@@ -9,7 +9,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.checkout import Checkout, stamp_id
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks, clear_abandoned
 from stead.hostnode.git.profiles import CHANGING_REFS
@@ -23,6 +23,8 @@ from stead.hostnode.runtime.definition import Call
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import GitFailed
 from stead.messages.landing import LandingRecord
+
+QUICK_CHANGE_S = 1.0  # the longest that looks are put off for one
 
 
 class BranchMover:
@@ -40,7 +42,8 @@ class BranchMover:
         path, admin_dir = (str(checkout.path), str(checkout.admin_dir)) if checkout else (None, None)
         move, lock = Move(str(repository.common_dir), ref, old, new, path, admin_dir, landing, time.time_ns()), None
         self._ledger.moves.put(repository_id, move)
-        has_moved = False
+        has_moved, observed = False, (checkout and stamp_id(checkout.admin_dir)) or ""
+        self._catalog.observer.put_off(observed, QUICK_CHANGE_S)
         try:
             if checkout:
                 lock = IndexLock.take(checkout.admin_dir)
@@ -59,6 +62,7 @@ class BranchMover:
             with checked_by(lambda: None):
                 has_moved = has_moved or _has_moved(move, reader)
                 self._settle(repository_id, move, lock, has_moved=has_moved)
+            self._catalog.observer.put_off(observed, 0)
         if has_moved:
             self._catalog.on_branches(repository_id, reader.branches())
         return has_moved

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from stead.actors.keys import KeyType
 from stead.hostnode.activation.located import locate
+from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.landing.holders import keys_to_move, movable_checkout
@@ -96,12 +97,15 @@ class Receiver:
                 f"The check of {target.branch} has not passed for {ready.landing.head[:12]}, so nothing landed.",
                 hint="",
             )
+        if ready.landing.branch is not None:
+            check_branch_name(ready.landing.branch)
         landing = replace(
             ready.landing,
             repository_id=verb.repository_id,
             target=target.branch,
             before=target.tip,
             onto=target.onto,
+            was_checked=ready.check is not None,
             is_undone=False,
         )
         return self.land(landing, call)

@@ -127,6 +127,11 @@ class Observer:
     def is_tracked(self, workspace_id: str) -> bool:
         return workspace_id in self._checkouts
 
+    def put_off(self, workspace_id: str, for_s: float) -> None:
+        """While Stead itself changes it, and a look would be outdated at once. A barrier still hurries it."""
+        if job := self._checkouts.get(workspace_id):
+            self._scheduler.put_off(job, for_s)
+
     def look_now(self, workspace_id: str) -> None:
         """The barrier, for one workspace."""
         if job := self._checkouts.get(workspace_id):

@@ -28,6 +28,7 @@ class Job:
         self.runs_started = 0
         self.runs_ended = 0
         self.rests_until = time.monotonic() + rest_s
+        self.put_off_until = 0.0
         self.latest_start = math.inf
         self.debt_s = 0.0
         self.ended_at = time.monotonic()
@@ -86,6 +87,13 @@ class Scheduler:
             job.latest_start = min(job.latest_start, now + _LONGEST_WAIT_S)
             self._due[job] = min(now + quiet_s, job.latest_start)
             if self._due[job] < before:
+                self._work.notify()
+
+    def put_off(self, job: Job, for_s: float) -> None:
+        """Unless someone awaits it. A later call replaces this one."""
+        with self._work:
+            job.put_off_until = time.monotonic() + for_s
+            if job in self._due:
                 self._work.notify()
 
     def settle(self, jobs: Iterable[Job]) -> None:
@@ -153,7 +161,7 @@ class Scheduler:
         return job.runs_started == job.runs_ended and not (job.is_heavy and self._heavy_running >= _HEAVY_AT_ONCE)
 
     def _start_time(self, job: Job) -> float:
-        return 0.0 if job.is_awaited else max(self._due[job], job.rests_until)
+        return 0.0 if job.is_awaited else max(self._due[job], job.rests_until, job.put_off_until)
 
 
 def _charge(job: Job, took_s: float) -> None:

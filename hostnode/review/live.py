@@ -1,7 +1,5 @@
 """Keeps every workspace's total and conflicts current, on threads of its own, so that the observer never waits."""
 
-import time
-
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.observation.scheduler import Scheduler
@@ -13,7 +11,6 @@ from stead.messages.review import FileChange
 
 _QUIET_S = 0.1  # the change itself reaches the mirror first, and the saves of one edit share a run
 _PATIENCE_S = 15.0
-_PUT_OFF_S = 1.0
 
 
 class LiveReviews:
@@ -22,7 +19,6 @@ class LiveReviews:
         self._checkpoints = checkpoints
         self._scheduler = Scheduler()
         self._jobs: dict[str, ReviewJob] = {}
-        self._put_off = ("", 0.0)  # a repository, and until when
         catalog.observer.change_listeners.append(self._note_change)
         catalog.branch_listeners.append(lambda repository_id, tips: self._note_refs(repository_id))
 
@@ -54,9 +50,9 @@ class LiveReviews:
             self._scheduler.request(job)
         self._scheduler.settle(jobs)
 
-    def put_off(self, repository_id: str) -> None:
+    def put_off(self, repository_id: str, for_s: float) -> None:
         """For a quick run of changes whose middle states nobody needs. A barrier still hurries it."""
-        self._put_off = repository_id, time.monotonic() + _PUT_OFF_S
+        self._scheduler.put_off(self._job(repository_id), for_s)
 
     def note_removal(self, workspace_id: str) -> None:
         """Its record has gone, and with it the id of its repository."""
@@ -74,16 +70,12 @@ class LiveReviews:
     def _note_change(self, repository_id: str, workspace_id: str) -> None:
         job = self._job(repository_id)
         job.doubt(workspace_id)
-        self._scheduler.request(job, self._quiet_s(repository_id))
+        self._scheduler.request(job, _QUIET_S)
 
     def _note_refs(self, repository_id: str) -> None:
         job = self._job(repository_id)
         job.doubt_refs()
-        self._scheduler.request(job, self._quiet_s(repository_id))
-
-    def _quiet_s(self, repository_id: str) -> float:
-        put_off, until_s = self._put_off
-        return max(_QUIET_S, until_s - time.monotonic() if put_off == repository_id else 0.0)
+        self._scheduler.request(job, _QUIET_S)
 
     def _job(self, repository_id: str) -> ReviewJob:
         return self._jobs.get(repository_id) or self._jobs.setdefault(
