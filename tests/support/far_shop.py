@@ -10,8 +10,8 @@ from tests.support.landing import Shop
 
 
 class FarShop(Shop):
-    def __init__(self, site, repo, far_repo):
-        super().__init__(site.desk, repo)
+    def __init__(self, desk, repo, far_repo):
+        super().__init__(desk, repo)
         self.far_repo = far_repo
         self.project = self.desk.projects.clone(self.project.id, "box", far_repo)
         for remote in git(far_repo, "remote").split():

@@ -20,4 +20,4 @@ def origin(repo, tmp_path):
 
 @pytest.fixture
 def shop(both, repo, origin, tmp_path):  # noqa: F811
-    return FarShop(both, repo, tmp_path / "far")
+    return FarShop(both.desk, repo, tmp_path / "far")
