@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
-from stead._reporting import STATES, report
+from stead._reporting import MAX_MESSAGE_CHARS, STATES, report, report_said
 from stead._utf8 import restart_in_utf8
 from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import state_home
@@ -75,7 +75,12 @@ def _status(options: argparse.Namespace) -> None:
 
 
 def _pass_on(options: argparse.Namespace) -> None:
-    report(options.state, " ".join(options.text))
+    if options.state != "said":
+        report(options.state, " ".join(options.text))
+    elif text := " ".join(options.text) or sys.stdin.read(MAX_MESSAGE_CHARS + 2).removesuffix("\n"):
+        report_said(options.role, text, session=options.session)
+    else:
+        raise InvalidInput("There is no text: give it as an argument or on standard input.", hint="")
     _report(options, {"state": options.state})
 
 
@@ -125,7 +130,9 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         command.add_argument("--json", action="store_true", help="print JSON")
     commands.choices["join"].add_argument("token", nargs="?", metavar="TOKEN", help="default: read standard input")
-    commands.choices["report"].add_argument("state", choices=STATES)
+    commands.choices["report"].add_argument("state", choices=(*STATES, "said"))
+    commands.choices["report"].add_argument("--role", default="", help="with said: who said it, such as assistant")
+    commands.choices["report"].add_argument("--session", default="", metavar="ID", help="with said: the agent's own id")
     commands.choices["report"].add_argument("text", nargs="*", metavar="TEXT", help="what to show with it")
     for name in ("serve", "unit"):
         commands.choices[name].add_argument("--name", help=_NAME_HELP)

@@ -1,6 +1,7 @@
 import json
 import random
 import subprocess
+import sys
 
 import pytest
 
@@ -116,9 +117,10 @@ def test_search_finds_what_was_said_with_no_other_command_first(stead, local_sit
     local_site.desk.close()
     assert "no agent called" in stead("new", "work", "--agent", "nobody", cwd=repo, code=1).stderr
     report = 'echo "about $1" | stead report said --role assistant'
+    report += f"; echo 'more walruses' | {sys.executable} -m stead.hostnode.cli report said --role assistant"
     stead("new", "work", "--prompt", "walruses", "--", "sh", "-c", report, "-", cwd=repo)
     hits = stead.json("conversation", "search", "walruses")
-    assert [hit["message"]["text"] for hit in hits] == ["about walruses", "walruses"]
+    assert [hit["message"]["text"] for hit in hits] == ["more walruses", "about walruses", "walruses"]
 
 
 def test_a_hook_with_nobody_to_tell_is_silent():
