@@ -21,6 +21,7 @@ from tests.benchmarks import (
     scale,
     streams,
     terminals,
+    transfers,
     work,
     worktrees,
 )
@@ -33,6 +34,7 @@ PER_REPOSITORY = {
     "ready": ready.time_to_ready,
     "delete": worktrees.delete,
     "land": landing.land,
+    "clone": transfers.first_clone,
     "compaction": worktrees.compaction,
     "observe": observing.save_and_refresh,
     "ls": observing.list_as_a_process,
