@@ -25,6 +25,7 @@ class Store(msgspec.Struct, frozen=True):
 
     repository_id: str = ""
     clone_path: str = ""
+    project_id: str = ""  # of the clone, so that no other goes on from what this one began
     submodules: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_NESTING)] = ()  # names, outermost first
 
 
@@ -104,6 +105,7 @@ class TakeCommits(Verb[list[str]], frozen=True):
     pack: Upload | None
     shallow: ObjectIds
     layout: Upload | None = None
+    is_arriving: bool = False  # the pack is checked as it comes, and the verb fails if it stalls
 
 
 class FindLackedLargeFiles(Query[LargeFileIds], frozen=True):

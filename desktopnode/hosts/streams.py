@@ -43,7 +43,7 @@ def upload(target: Patience, source: bytes | Path, purpose: str, on_progress: On
             while data := file.read(min(_READ_BYTES, size - file.tell())):
                 yield data
 
-        return _send(target, _named(purpose, size, digest), read_from, on_progress)
+        return _send(target, upload_named(purpose, size, digest), read_from, on_progress)
 
 
 def relay(source: Patience, offer: Offer, target: Patience, purpose: str, on_progress: OnProgress | None) -> Upload:
@@ -54,7 +54,7 @@ def relay(source: Patience, offer: Offer, target: Patience, purpose: str, on_pro
             raise _SourceFailed from error
 
     try:
-        sent = _send(target, _named(purpose, offer.size, offer.digest), read_from, on_progress)
+        sent = _send(target, upload_named(purpose, offer.size, offer.digest), read_from, on_progress)
     except _SourceFailed as failure:
         raise failure.__cause__ or failure from None
     _release(source, offer)
@@ -65,7 +65,7 @@ class _SourceFailed(Exception):
     """The source has had its patience, so the target's must not begin it again."""
 
 
-def _named(purpose: str, size: int, digest: str) -> Upload:
+def upload_named(purpose: str, size: int, digest: str) -> Upload:
     """By its content, so that the same command finds what it had sent before, and other bytes never do."""
     return Upload(hashlib.sha256(f"{digest} {purpose}".encode(errors="surrogateescape")).hexdigest(), size, digest)
 

@@ -2,7 +2,7 @@
 
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
-from stead.desktopnode.transfers.commits import OnProgress, Shipment
+from stead.desktopnode.transfers.commits import OnProgress, Shipment, Transfers
 from stead.messages.errors import HostUnreachable, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
@@ -15,13 +15,14 @@ class Cloning(Feature):
         self, project: Project, host: str, path: str | None, on_progress: OnProgress | None
     ) -> tuple[str, list[str]]:
         """Returns where it is, and notes on what it lacks."""
-        place = self._hosts.call(host, PlaceClone(project.id, project.name, path))
-        if place.is_finished:
-            return place.path, []
-        source = self.source_for(project, host)
-        shipment = Shipment(self._hosts, source.host, host, on_progress)
-        shipment.send(Store(source.workspace_id), Store(clone_path=place.path), [])
-        return place.path, [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
+        with Transfers(self._foundation).turn_at(host, project.id):
+            place = self._hosts.call(host, PlaceClone(project.id, project.name, path))
+            if place.is_finished:
+                return place.path, []
+            source = self.source_for(project, host)
+            shipment = Shipment(self._hosts, source.host, host, on_progress)
+            shipment.send(Store(source.workspace_id), Store(clone_path=place.path, project_id=project.id), [])
+            return place.path, [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
 
     def is_at(self, project: Project, host: str, path: str | None) -> bool:
         """Only the host knows what a path with `~` or a link means."""

@@ -1,13 +1,19 @@
 """Carries commits from one host's repository to another's. Hosts cannot reach each other, so the desktop relays."""
 
+import hashlib
+import time
 import uuid
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, suppress
 
 from msgspec.structs import replace
 
+from stead._locking import locked
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.hosts.connector import HostConnector
-from stead.messages.errors import BadMessage, TooLarge
+from stead.desktopnode.hosts.streams import upload_named
+from stead.messages.errors import BadMessage, HostUnreachable, TooLarge
 from stead.messages.stream import Offer, Upload
 from stead.messages.transfers import (
     MAX_COMMITS,
@@ -29,6 +35,7 @@ OnProgress = Callable[[int, int], object]  # the bytes that have arrived, and al
 
 _WORTH_RESUMING_BYTES = 2**20
 _DIGEST_BYTES = 32
+_PAUSE_S = 0.02
 
 
 class Transfers(Feature):
@@ -48,7 +55,18 @@ class Transfers(Feature):
         if len(tips) > MAX_COMMITS:
             raise TooLarge(f"At most {MAX_COMMITS} commits can be named in one transfer.", hint="")
         if tips and source != target:
-            Shipment(self._hosts, source[0], target[0], on_progress).send(Store(source[1]), Store(target[1]), tips)
+            with self.turn_at(*target):
+                Shipment(self._hosts, source[0], target[0], on_progress).send(Store(source[1]), Store(target[1]), tips)
+
+    def turn_at(self, host: str, subject: str) -> AbstractContextManager[None]:
+        """Of several commands with the same thing for a host, one sends it and the others then find it there."""
+
+        def pause() -> None:
+            self._hosts.reach(host)
+            time.sleep(_PAUSE_S)
+
+        name = hashlib.sha256(f"{host} {subject}".encode()).hexdigest()[:32]
+        return locked(self._core.store.path.parent / "claims" / name, pause)
 
 
 class Shipment:
@@ -79,10 +97,10 @@ class Shipment:
             names = (*source.submodules, submodule.name)
             self.send(replace(source, submodules=names), replace(target, submodules=names), submodule.commits)
         if lack.tips or lack.is_new:
-            pack, layout = (self.relay(offer, target) if offer else None for offer in (cargo.pack, cargo.layout))
-            if (lack.tips and not pack) or (lack.is_new and not layout):
+            if (lack.tips and not cargo.pack) or (lack.is_new and not cargo.layout):
                 raise BadMessage(f"Host {self._source} did not send the commits that it was asked for.")
-            self.notes += self._hosts.call(self._target, TakeCommits(target, lack.tips, pack, cargo.shallow, layout))
+            layout = self.relay(cargo.layout, target) if cargo.layout else None
+            self.notes += self._deliver(cargo.pack, TakeCommits(target, lack.tips, None, cargo.shallow, layout))
 
     def send_large_files(self, source: Store, target: Store, listing: Offer) -> None:
         if listing.size > MAX_LISTING_BYTES:
@@ -99,14 +117,30 @@ class Shipment:
                 self._hosts.call(self._target, TakeLargeFiles(target, self.relay(batch.content, target), files))
                 ids = ids[len(files) :]
 
-    def relay(self, offer: Offer, target: Store) -> Upload:
+    def relay(self, offer: Offer, target: Store, on_under_way: Callable[[Upload], object] | None = None) -> Upload:
+        """`on_under_way` is called once, if the transfer is large and has some way to go."""
         # Commands that send the same bytes at once must not take each other's upload, unless it is worth resuming.
         purpose = repr(target) if offer.size >= _WORTH_RESUMING_BYTES else str(uuid.uuid4())
         before, self._done = self._done, self._done + offer.size
-        return self._hosts.relay(
-            self._source,
-            offer,
-            self._target,
-            purpose,
-            on_progress=lambda done, _: self._on_progress(before + done, self._total),
-        )
+
+        def on_progress(done: int, total: int) -> None:
+            nonlocal on_under_way
+            if on_under_way and total - done >= _WORTH_RESUMING_BYTES:
+                on_under_way(upload_named(purpose, offer.size, offer.digest))
+                on_under_way = None
+            self._on_progress(before + done, self._total)
+
+        return self._hosts.relay(self._source, offer, self._target, purpose, on_progress=on_progress)
+
+    def _deliver(self, pack: Offer | None, take: TakeCommits) -> list[str]:
+        """Git checks a large pack while it travels. If that fails, as after a cut, it checks the whole once more."""
+        checks: list[Future[list[str]]] = []
+
+        def begin_check(upload: Upload) -> None:
+            with suppress(HostUnreachable):
+                checks.append(self._hosts.send(self._target, replace(take, pack=upload, is_arriving=True)))
+
+        upload = self.relay(pack, take.store, begin_check) if pack else None
+        if checks and checks[0].exception() is None:
+            return checks[0].result()
+        return self._hosts.call(self._target, replace(take, pack=upload))

@@ -9,7 +9,17 @@ from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
 from stead.messages.branch import BRANCH
-from stead.messages.errors import BadSettings, HostUnreachable, NotReady, SteadError, TooLarge, UnknownRef, Unsupported
+from stead.messages.errors import (
+    BadSettings,
+    GitFailed,
+    HostUnreachable,
+    NotReady,
+    SteadError,
+    TimedOut,
+    TooLarge,
+    UnknownRef,
+    Unsupported,
+)
 from stead.messages.hints import NOT_COPIED
 from stead.messages.quantities import share_of
 from stead.messages.status import WorkspaceStatus
@@ -36,10 +46,14 @@ class Starts(Feature):
         asked = FindStart(here.workspace_id, local_from_id, spec.branch, spec.base, spec.from_default_branch, fetch)
         try:
             start = self._hosts.call(LOCAL_HOST, asked, on_stage=on_stage)
-        except (HostUnreachable, UnknownRef, Unsupported) as error:
-            if local_from_id and not (isinstance(error, UnknownRef) and (spec.base or spec.branch)):
+        except (HostUnreachable, Unsupported):
+            if local_from_id:
                 raise
             return None
+        except (GitFailed, TimedOut, UnknownRef):
+            if ref_part(spec.base or spec.branch or "HEAD") in ("HEAD", "@") and local_from_id:
+                raise
+            return None  # the host may have it, or reach a remote that this machine cannot
         try:
             Transfers(self._foundation).send_commits(
                 (LOCAL_HOST, here.workspace_id),

@@ -99,7 +99,7 @@ def git(
     *args: str | Path,
     profile: Profile = ORDINARY,
     lane: Lane = Lane.QUICK,
-    stdin: bytes | Path = b"",
+    stdin: bytes | Path | int = b"",  # the content, a file, or a descriptor
     output: Path | None = None,
     env: Mapping[str, str] | None = None,
     ok_codes: Sequence[int] | None = (0,),
@@ -134,7 +134,9 @@ def git(
     with (
         _turn_in(lane, uncancelled_for_s),
         noted(locks) as note,
-        open(stdin, "rb") if isinstance(stdin, Path) else _scratch_file(stdin) as source,
+        _scratch_file(stdin)
+        if isinstance(stdin, bytes)
+        else open(stdin, "rb", closefd=isinstance(stdin, Path)) as source,
         open(output, "wb") if output else _scratch_file() as stdout,
         _scratch_file() as stderr,
     ):

@@ -5,8 +5,8 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from stead.actors.links.streams.stream import Stream
@@ -14,6 +14,8 @@ from stead.messages.errors import BadMessage, Busy, DiskFull, NotFound, OutcomeC
 from stead.messages.stream import KEEP_FILES_S, MAX_KEPT_FILES, Upload, limit_reached
 
 _READ_BYTES = 2**20
+_FOLLOW_POLL_S = 0.005
+_STALL_S = 3.0
 
 
 class StreamFiles:
@@ -77,6 +79,24 @@ class StreamFiles:
         except FileNotFoundError:
             raise NotFound("The host no longer has what was sent to it. Run the command again.", hint="") from None
         return path
+
+    def follow_upload(self, upload: Upload) -> Iterator[bytes]:
+        """Its bytes as they arrive. The last comes once all are there and right. Raises if they stop coming."""
+        places = (self._folder / f"{upload.id}.part", self._finished_path(upload))
+        with ExitStack() as opened:
+            file, left, heard_s = None, upload.size, time.monotonic()
+            while left:
+                for place in () if file else places:
+                    with suppress(FileNotFoundError):
+                        file = file or opened.enter_context(open(place, "rb", buffering=0))
+                if file and (data := file.read(min(_READ_BYTES, left if places[1].exists() else left - 1))):
+                    left -= len(data)
+                    yield data
+                    heard_s = time.monotonic()
+                elif time.monotonic() - heard_s > _STALL_S:
+                    raise Busy("What was being sent has stopped arriving.")
+                else:
+                    time.sleep(_FOLLOW_POLL_S)
 
     def forget_old(self) -> None:
         for entry in self._kept():

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,24 @@ class HostStreams:
         path = self.files.finished_upload(upload)
         yield path
         path.unlink(missing_ok=True)
+
+    @contextmanager
+    def claim_arriving(self, upload: Upload) -> Iterator[int]:
+        """As `claim`, for one that is still on its way. It gives a pipe, which ends early if the upload stalls."""
+        reading, writing = os.pipe()
+
+        def feed() -> None:
+            with suppress(OSError, SteadError), open(writing, "wb") as pipe:
+                for data in self.files.follow_upload(upload):
+                    pipe.write(data)
+                    pipe.flush()
+
+        threading.Thread(target=feed, name="stead-arriving", daemon=True).start()
+        try:
+            yield reading
+        finally:
+            os.close(reading)
+        self.files.finished_upload(upload).unlink()
 
     def serve(self, verb: OpenStream[Any], call: Call, work: Callable[[Stream], object]) -> None:
         """Runs the work on a thread of the stream's own. What it raises is raised on the desktop."""

@@ -45,9 +45,9 @@ class Clones:
                 return ClonePlace(str(path), is_finished=False)
         raise _taken(path)
 
-    def growing(self, path: str, object_format: str | None = None) -> Checkout:
+    def growing(self, project_id: str, path: str, object_format: str | None = None) -> Checkout:
         """With a format it is begun if it is not there."""
-        folder = self._growing / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+        folder = self._growing / hashlib.sha256(os.fsencode(f"{project_id} {path}")).hexdigest()[:32]
         if object_format and not (folder / ".git").is_dir():
             begin(folder / ".git", object_format)
         if (checkout := checkout_at(folder)) is None:

@@ -1,6 +1,7 @@
 """The verbs by which a desktop carries commits and clones from one host to another."""
 
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +17,6 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages import codec
 from stead.messages.errors import NotFound, TooLarge
-from stead.messages.stream import Upload
 from stead.messages.transfers import (
     MAX_LISTING_BYTES,
     Cargo,
@@ -96,15 +96,19 @@ class TransferHandlers:
     @handles(TakeCommits, keys=_in_turn)
     def _take(self, verb: TakeCommits, call: Call) -> list[str]:
         git_dir = self._receiving(verb.store).git_dir
-        layout = self._claim_layout(verb.layout) if verb.layout and (git_dir / AWAITS_LAYOUT).exists() else None
-        if verb.pack:
-            with self._streams.claim(verb.pack) as pack:
+        with ExitStack() as claimed:
+            layout = None
+            if verb.layout and (git_dir / AWAITS_LAYOUT).exists():
+                layout = _decode_layout(claimed.enter_context(self._streams.claim(verb.layout)))
+            if verb.pack:
+                claim = self._streams.claim_arriving if verb.is_arriving else self._streams.claim
                 tips = [*verb.tips, *(tips_of(layout) if layout else ())]
-                objects.take_pack(git_dir, pack, tips, verb.shallow, is_new=layout is not None)
-        if layout is None:
-            return []
-        root = verb.store.clone_path or self._catalog.record(verb.store.repository_id).path
-        return apply_layout(git_dir, layout, (Path(root), self._catalog.home.resolve()))
+                with claim(verb.pack) as pack:
+                    objects.take_pack(git_dir, pack, tips, verb.shallow, is_new=layout is not None)
+            if layout is None:
+                return []
+            root = verb.store.clone_path or self._catalog.record(verb.store.repository_id).path
+            return apply_layout(git_dir, layout, (Path(root), self._catalog.home.resolve()))
 
     @handles(FindLackedLargeFiles, keys=on_its_own)
     def _lacked_large_files(self, verb: FindLackedLargeFiles, call: Call) -> list[str]:
@@ -129,13 +133,9 @@ class TransferHandlers:
     def _finish_clone(self, verb: FinishClone, call: Call) -> list[str]:
         if self.clones.place(verb.project_id, "", verb.path).is_finished:
             return []
-        return self.clones.finish(verb.project_id, host_path(verb.path), self.clones.growing(verb.path))
-
-    def _claim_layout(self, upload: Upload) -> Layout:
-        if upload.size > MAX_LISTING_BYTES:
-            raise TooLarge(f"The list of refs has {upload.size} bytes, and the limit is {MAX_LISTING_BYTES}.", hint="")
-        with self._streams.claim(upload) as file:
-            return codec.decode(file.read_bytes(), Layout)
+        return self.clones.finish(
+            verb.project_id, host_path(verb.path), self.clones.growing(verb.project_id, verb.path)
+        )
 
     def _sending(self, store: Store) -> Copies:
         copies = Copies([self._catalog.repository(store.repository_id)])
@@ -146,9 +146,17 @@ class TransferHandlers:
 
     def _receiving(self, store: Store, object_format: str | None = None) -> Copies:
         if store.clone_path:
-            copies = Copies([self.clones.growing(store.clone_path, None if store.submodules else object_format)])
+            copies = Copies(
+                [self.clones.growing(store.project_id, store.clone_path, None if store.submodules else object_format)]
+            )
         else:
             copies = Copies([self._catalog.repository(store.repository_id)])
         for name in store.submodules:
             copies = copies.receiving_submodule(name, object_format)
         return copies
+
+
+def _decode_layout(file: Path) -> Layout:
+    if (size := file.stat().st_size) > MAX_LISTING_BYTES:
+        raise TooLarge(f"The list of refs has {size} bytes, and the limit is {MAX_LISTING_BYTES}.", hint="")
+    return codec.decode(file.read_bytes(), Layout)

@@ -9,6 +9,7 @@ from stead.hostnode.creation.submodules import RECEIVED_FILE
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.default_branch import default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.transfers.objects import run
 from stead.hostnode.transfers.stores import AWAITS_LAYOUT
 from stead.messages.errors import BadMessage
@@ -41,7 +42,11 @@ def read_layout(checkout: Checkout, reader: RefReader) -> Layout:
         followed = next((name for name in names if default.remote == f"{REMOTES}{name}/{branch}"), None)
         merge = BRANCHES + default.name
     symbolic = {f"{REMOTES}{name}/HEAD" for name in remote_heads}
-    refs = {name: tip for name, tip in (reader.refs(REMOTES) | reader.refs(_TAGS)).items() if name not in symbolic}
+    refs = {
+        name: tip
+        for name, tip in (reader.refs(REMOTES) | reader.refs(_TAGS)).items()
+        if name not in symbolic and not name.startswith(SENT)
+    }
     return Layout(branch, head, (followed, merge) if followed and merge else None, refs, remote_heads, remotes)
 
 

@@ -107,7 +107,7 @@ def write_pack(git_dir: Path, lack: Lack, file: Path, env: Environment = None) -
 
 def take_pack(
     git_dir: Path,
-    pack: Path,
+    pack: Path | int,
     tips: Collection[str],
     ends: Collection[str] = (),
     *,

@@ -105,6 +105,7 @@ def new(
 
             owner = sending.offer_clone(desk, owner, host, yes=yes)
             sending.offer_files(desk, owner, host)
+            place = place or sending.own_checkout_if_inside(desk, owner)
         # This machine's main checkout is not the one that another host would take by default.
         start = (
             place if place and place.repository_id and (place.kind is WorkspaceKind.WORKTREE or not shared) else None

@@ -1,11 +1,14 @@
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from stead import BadMessage, NameTaken, NotReady, PathTaken
 from stead.desktopnode.transfers.commits import Shipment
+from stead.hostnode.runtime import stream_files
+from stead.hostnode.runtime.stream_files import StreamFiles
 from tests.support.git import commit, git, make_repository, write
 from tests.support.two_hosts import add_submodule, cloned, needs_lfs, refs, send_commits, task_on_box
 
@@ -116,6 +119,25 @@ def test_a_cut_leaves_no_half_repository_and_the_same_call_resumes(both, repo, t
     assert not begun.exists()
     monkeypatch.delattr(Shipment, "send")
     assert cloned(both, repo, target)[1] == target and git(target, "status", "--porcelain") == ""
+
+
+def test_a_pack_is_checked_while_it_travels_and_again_after_a_stall(both, repo, monkeypatch):
+    project, there = cloned(both, repo)
+    follow, followed = StreamFiles.follow_upload, []
+    monkeypatch.setattr(StreamFiles, "follow_upload", lambda *args: followed.append(args) or follow(*args))
+    for stall_s in (3, -1):
+        monkeypatch.setattr(stream_files, "_STALL_S", stall_s)
+        send_commits(both.desk, project, "local", "box", tip := commit(repo, {"big": os.urandom(8 * 2**20)}))
+        assert git(there, "cat-file", "-s", f"{tip}:big") == str(8 * 2**20)
+        assert list((both.host_home / "host/streams").iterdir()) == []
+    assert len(followed) == 2
+
+
+def test_commands_that_come_together_share_one_clone(both, repo):
+    project = both.desk.projects.add(repo)
+    with ThreadPoolExecutor() as pool:
+        made = list(pool.map(lambda name: task_on_box(both, project, name, clone=True), "abc"))
+    assert len({each.repository_id for each in made}) == len(os.listdir(both.host_home / "repositories")) == 1
 
 
 def test_a_folder_that_holds_anything_is_left_alone(both, repo, tmp_path):
