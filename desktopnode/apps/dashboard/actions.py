@@ -51,6 +51,7 @@ class Actions:
         self._errands: dict[str, Callable[[Row], Coroutine[Any, Any, None]]] = {
             "mark_seen": processes.mark_seen,
             "attach": processes.attach,
+            "stop": processes.stop,
             "logs": processes.logs,
             "open_port": processes.open_port,
             "approve": processes.approve,

@@ -30,7 +30,7 @@ class Dialog(ModalScreen[T | None]):
     }
     Dialog VerticalScroll, Dialog OptionList { height: auto; max-height: 80vh; scrollbar-size-vertical: 1; }
     Dialog .keys { margin-top: 1; }
-    Dialog Input { background: $panel; }
+    Dialog Input { background: $panel !important; }
     """
 
     def __init__(self, title: str, *hints: tuple[str, str]) -> None:

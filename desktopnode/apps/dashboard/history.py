@@ -158,7 +158,7 @@ class HistoryScreen(FullScreen[None]):
 
 def _described(each: Checkpoint) -> Text:
     return line(
-        (f" {each.id} ", "dim"),
+        f" {each.id} ",
         f"{wording.age(each.at):>8}  {each.cause:7} ",
         (each.label and f"{each.label}  ", "bold"),
         ("incomplete  " if each.warning else "", "yellow"),

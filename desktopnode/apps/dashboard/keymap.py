@@ -14,6 +14,7 @@ _ACTIONS = {
     "m": "mark_seen",
     "a": "attach",
     "l": "logs",
+    "S": "stop",
     "t": "shell",
     "o": "open_port",
     "T": "approve",
@@ -53,7 +54,7 @@ _LEFT = (
     ("r x", "Retry, untrack a delete"),
     ("e E", "Empty one item, or all"),
     ("", "Other"),
-    ("s q", "Sync with every host; quit"),
+    ("c s q", "Copy the path, sync, quit"),
 )
 _RIGHT = (
     ("", "Work"),
@@ -63,10 +64,10 @@ _RIGHT = (
     ("m", "Mark it seen"),
     ("a", "Attach; Ctrl-] returns"),
     ("l", "Follow a log"),
+    ("S", "Stop a process"),
     ("t", "Shell; Ctrl-] returns"),
     ("o", "Open a port in the browser"),
     ("T", "Review and approve scripts"),
-    ("c", "Copy the path"),
     ("", "Finish"),
     ("h", "Checkpoints, and rewind"),
     ("U", "Update from its base"),

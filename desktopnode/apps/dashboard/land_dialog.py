@@ -97,8 +97,12 @@ class LandDialog(Dialog[LandPreview]):
         check = (
             line("The check: ", (preview.check.text.strip(), "bold")) if preview.check else line("There is no check.")
         )
-        risks = (line((each, "yellow")) for each in outcomes.before_landing(preview, commit=False))
-        self._facts.update(stacked(*risks, check))
+        # The files come last, since a long list would push the rest out of sight.
+        facts = [
+            *outcomes.before_landing(preview, commit=True),
+            *outcomes.before_landing(msgspec.structs.replace(preview, risks=()), commit=False),
+        ]
+        self._facts.update(stacked(check, *(line((each, "yellow")) for each in facts)))
         self._show_choices()
 
     def _show_choices(self) -> None:

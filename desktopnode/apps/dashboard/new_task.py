@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.suggester import SuggestFromList
 from textual.widget import Widget
-from textual.widgets import Checkbox, Input, Label, Select, Static
+from textual.widgets import Input, Label, Select, Static
 
 from stead import Overview, Task
 from stead.desktopnode.apps.dashboard.details import place
@@ -20,6 +20,7 @@ from stead.desktopnode.apps.dashboard.text import keys, line
 
 Destination = tuple[str, str]  # a project's id and a host
 HERE: Destination = ("", "local")
+_FETCHING = [("a remote's branch first", True), ("nothing", False)]
 
 
 class Draft(msgspec.Struct):
@@ -62,7 +63,7 @@ class StartForm(Dialog[None]):
     StartForm .apart { margin-top: 1; }
     StartForm .field > Label { width: 9; }
     StartForm .field:focus-within > Label { color: $primary; text-style: bold; }
-    StartForm Input, StartForm Select, StartForm Prompt { width: 1fr; background: $panel; }
+    StartForm Input, StartForm Select, StartForm Prompt { width: 1fr; background: $panel !important; }
     StartForm Prompt { min-height: 3; }
     StartForm #progress { margin-top: 1; }
     """
@@ -91,7 +92,7 @@ class StartForm(Dialog[None]):
         self._destination = Select(options, value=chosen, allow_blank=False, compact=True)
         self._branch = Input(draft.branch, "made from the name", compact=True)
         self._base = Input(draft.base, "the repository's HEAD", compact=True)
-        self._fetch = Checkbox("a remote's branch first", value=draft.fetch, compact=True)
+        self._fetch = Select(_FETCHING, value=draft.fetch, allow_blank=False, compact=True)
         self._progress = Static(id="progress")
 
     def body(self) -> ComposeResult:
@@ -145,5 +146,5 @@ class StartForm(Dialog[None]):
         draft = self.draft
         fields = (self._task_name, self._agent, self._branch, self._base)
         draft.name, draft.agent, draft.branch, draft.base = (each.value.strip() for each in fields)
-        draft.prompt, draft.fetch = self._prompt.text, self._fetch.value
+        draft.prompt, draft.fetch = self._prompt.text, bool(self._fetch.selection)
         draft.destination = self._destination.selection or HERE

@@ -7,7 +7,7 @@ import threading
 
 from stead import AttentionState, PortTaken, Process, SteadError, Workspace
 from stead.desktopnode.apps.dashboard import details
-from stead.desktopnode.apps.dashboard.dialogs import Choice, Dialog
+from stead.desktopnode.apps.dashboard.dialogs import Choice, Dialog, Question
 from stead.desktopnode.apps.dashboard.logs import LogScreen
 from stead.desktopnode.apps.dashboard.rows import Row
 from stead.desktopnode.apps.dashboard.text import line
@@ -50,6 +50,13 @@ class Processes:
     async def attach(self, row: Row) -> None:
         if process := await self._choose(row.workspace(self._overview), live_only=True):
             await self._attach(process)
+
+    async def stop(self, row: Row) -> None:
+        if (workspace := row.workspace(self._overview)) and (process := await self._choose(workspace, live_only=True)):
+            facts = line("This ends it, and all that it started.")
+            if await self._bench.ask(Question(f"Stop {process.name} in {workspace.name}?", facts, "stop")):
+                await self._desk.processes.stop(process.id)
+                self._bench.tell(f"Stopped {process.name}.")
 
     async def shell(self, row: Row) -> None:
         if workspace := self._bench.workspace(row, "open a shell in"):

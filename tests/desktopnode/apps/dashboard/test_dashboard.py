@@ -225,7 +225,7 @@ async def test_the_help_fits_80_by_24_and_keys_are_harmless_with_nothing_selecte
         await user.sees("Move.")
         await user.sees("● ok", "✖ error")
         await user.sees("Esc close")
-        await user.press("escape", *"djkgGrxlac", "space", "exclamation_mark", "enter", "u")
+        await user.press("escape", *"djkgGrxlacAimtoThULZPeS", "space", "exclamation_mark", "enter", "u")
         await user.sees("Nothing to undo")
 
 
