@@ -92,10 +92,10 @@ def a_days_work(desk, user, stack):
 
 
 async def screenshot(home):
-    async with dashboard(home, size=(132, 28), background=BACKGROUND) as user:
+    async with dashboard(home, size=(138, 26), background=BACKGROUND) as user:
         await user.sees("load test", "buildbox", "in progress")
         await user.sees("Allow rm -rf build? (y/n)")
-        console = Console(width=132, height=28, file=io.StringIO(), record=True, color_system="truecolor")
+        console = Console(width=138, height=26, file=io.StringIO(), record=True, color_system="truecolor")
         console.print(user.app.screen._compositor.render_update(full=True, simplify=True))
         return console.export_svg(title="stead ui", theme=TERMINAL)
 

@@ -172,7 +172,7 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         drawn = row.draw(self._overview)
         if not isinstance(drawn, Text):
             if row.needs_person(self._overview) and len(self._overview.projects) > 1:  # not under its project's heading
-                named = line(drawn["NAME"], (f" {drawn['PROJECT']}", "dim"))
+                named = line(drawn["NAME"], (f" · {drawn['PROJECT']}", "dim"))
                 drawn = {**drawn, "NAME": named} if named.cell_len <= self._widths()["NAME"] else drawn
             return self._tabulated(drawn)
         count = len(self._groups.get(row, ()))

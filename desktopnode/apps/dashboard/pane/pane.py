@@ -15,7 +15,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
-from stead import AsyncDesktopNode, Overview, ProcessSummary, SteadError, Task, Workspace
+from stead import AsyncDesktopNode, Overview, ProcessSummary, SteadError, Task, Unsupported, Workspace
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.logs import LogLines
 from stead.desktopnode.apps.dashboard.palette import Palette
@@ -180,10 +180,11 @@ class Pane(Vertical, can_focus=True):
     async def _follow_process(self, process_id: str) -> None:
         if (process := await self._desk.processes.get(process_id)) is None:
             return
-        if not process.terminal:
-            self._put_in_sight(self._log)
-            return await self._log.follow(self._desk, process, lambda _: self._say(Text()))
-        await self._screen_view.follow(self._desk, process_id, lambda: self._say(Text()))
+        if process.terminal:
+            with suppress(Unsupported):  # an older host keeps no screens
+                return await self._screen_view.follow(self._desk, process_id, lambda: self._say(Text()))
+        self._put_in_sight(self._log)
+        await self._log.follow(self._desk, process, lambda _: self._say(Text()))
 
     async def _follow_diff(self, workspace_id: str) -> None:
         shown = None

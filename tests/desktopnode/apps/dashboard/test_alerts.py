@@ -91,5 +91,6 @@ def test_the_terminal_is_told_also_while_attached_to_another_agent(desk, project
         window.seen = b""
         window.type(b"\r")
         window.shows(b"Needs you")
+        until(lambda: window.look() and desk.workspaces.get(task.workspace_id).attention is None)
         desk.processes.input(other.id).write(b"And now?\n")
         window.shows(b"other is waiting: And now?\a")

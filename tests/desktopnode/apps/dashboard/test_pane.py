@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stead import TerminalSize
 from stead.desktopnode.apps.dashboard.pane import diff, patch
+from stead.messages.terminal import ReadScreen
 from tests.support.asynchronous import eventually, on_a_loop
 from tests.support.dashboard import dashboard
 from tests.support.git import commit, write
@@ -95,6 +96,16 @@ async def test_a_screen_is_shown_live_around_its_cursor_and_is_never_resized(hom
         await user.sees_no("line 3 ")
         await asyncio.to_thread(remote_site.start_host)
         await user.sees("line 3 ")
+
+
+@on_a_loop
+async def test_a_host_that_keeps_no_screens_shows_the_log(home, desk, project, monkeypatch):
+    agent(desk, project, "old", "echo from the log; cat")
+    monkeypatch.setattr(ReadScreen, "verb", "process.unknown")
+    async with dashboard(home) as user:
+        await user.press("G")
+        await user.sees("from the log")
+        assert user.app.screen.query_one("LogLines").display
 
 
 @on_a_loop
