@@ -126,13 +126,11 @@ class Tracker:
         observer = self._catalog.observer
         for attempt in range(_ATTEMPTS):
             if attempt or not (may_lag and self._feed.has_looked):
-                observer.look_now(self.id)
+                observer.look_now(self.id, thorough=thorough)
             if not observer.is_tracked(self.id):
                 raise NotReady(
                     f"{self._catalog.checkout(self.id).path} is not ready.", hint=f"stead show {self.id[:8]}"
                 )
-            if thorough:
-                observer.scan_now([self.id])
             with self.opened() as timeline:
                 try:
                     timeline.capture(thorough=thorough, rescues=self.is_saving)

@@ -132,13 +132,16 @@ class Observer:
         if job := self._checkouts.get(workspace_id):
             self._scheduler.put_off(job, for_s)
 
-    def look_now(self, workspace_id: str) -> None:
-        """The barrier, for one workspace."""
+    def look_now(self, workspace_id: str, *, thorough: bool = False) -> None:
+        """The barrier, for one workspace. `thorough` makes the same look do the work of `scan_now`."""
         if job := self._checkouts.get(workspace_id):
             repositories = list(filter(None, [self._repositories.get(job.repository.id)]))
             self._doubt_the_unseen(repositories, [job])
             self._scheduler.settle(repositories)
-            self._scheduler.settle([self._checkouts.get(workspace_id, job)])
+            job = self._checkouts.get(workspace_id, job)
+            if thorough and job.is_watched:
+                job.doubt_contents()
+            self._scheduler.settle([job])
 
     def scan_now(self, workspace_ids: Iterable[str]) -> None:
         """For after a barrier, when even a write that raised no event must be known."""
