@@ -13,7 +13,10 @@ from stead.messages import codec
 
 Git = Callable[..., GitResult]  # runs in the worktree, and writes no object to the repository
 
-_UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) (\d+) (\w+) (\d)\t([^\0]+)")
+LISTING = ("ls-files", "--stage", "-v", "-z")
+
+_ENTRY = re.compile(rb"(.) (\d+) (\w+) (\d)\t([^\0]+)")
+_UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)" + _ENTRY.pattern)
 _ATTRIBUTES = b".gitattributes\0"
 
 
@@ -28,8 +31,8 @@ class Index(NamedTuple):
 
 
 def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) -> Index:
-    listing = b"\0" + git("ls-files", "--stage", "-v", "-z").stdout
-    unusual = [_entry(*found) for found in _UNUSUAL.findall(listing)]
+    listing = git(*LISTING).stdout
+    unusual = unusual_entries(listing)
     special = {(entry.path, entry.stage): entry for entry in unusual if entry.stage or entry.flags}
     staged = _beyond(git, head_tree, "--ita-visible-in-index")
     empty_blob = objects.id_of("blob", b"")
@@ -55,6 +58,15 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
         if unmerged or blank
         else None,
     )
+
+
+def all_entries(listing: bytes) -> list[IndexEntry]:
+    return [_entry(*found) for found in _ENTRY.findall(listing)]
+
+
+def unusual_entries(listing: bytes) -> list[IndexEntry]:
+    """Submodules, unmerged entries, and those with a flag that the listing shows."""
+    return [_entry(*found) for found in _UNUSUAL.findall(b"\0" + listing)]
 
 
 def special_entries(blob: bytes) -> list[IndexEntry]:

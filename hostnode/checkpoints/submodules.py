@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 import msgspec
 
 from stead.hostnode.checkpoints import crowds
-from stead.hostnode.checkpoints.capture import Capture, IndexEntry
+from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
 from stead.hostnode.checkpoints.files import Disk, Version, version_of
 from stead.hostnode.checkpoints.limits import Room
 from stead.hostnode.checkpoints.loose import LooseObjects
+from stead.hostnode.checkpoints.staging import LISTING, unusual_entries
 from stead.hostnode.checkpoints.trees import FILE, SUBMODULE, Entry, Trees
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import GitResult, Lane, git
@@ -38,7 +39,7 @@ class Submodule(msgspec.Struct, omit_defaults=True):
     branch: str | None = None
     kept_in: str | None = None  # where in the worktree's admin folder its repository is, if there
     absent: list[str] = []  # files of HEAD that were deleted, or left out
-    index: dict[str, list[IndexEntry]] = {}  # where that differs from HEAD
+    index: dict[str, list[IndexEntry]] = {}  # where that differs from HEAD, or has a flag
 
 
 @dataclass
@@ -70,7 +71,8 @@ class InsideReader:
         inner = checkout_at(self.outer.path / path)
         lines = _git(inner, *_STATUS).fields if inner else []
         headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
-        if not inner or len(head := headers.get("branch.oid", "")) != len(self.objects.id_of("blob", b"")):
+        empty_blob = self.objects.id_of("blob", b"")
+        if not inner or len(head := headers.get("branch.oid", "")) != len(empty_blob):
             self.found.unsaved.append(path)
             return self.found
         is_kept_here = inner.admin_dir.is_relative_to(self.outer.admin_dir)
@@ -81,15 +83,21 @@ class InsideReader:
         )
         changes = [line for line in lines if not line.startswith("# ")]
         self.found.has_work |= bool(changes)
-        for name in (_note_in_index(line, state) for line in changes if not line.startswith("? ")):
-            if not self._save(f"{path}/{name}"):
-                state.absent.append(f"{path}/{name}")
+        reported = {_note_in_index(line, state, empty_blob) for line in changes if not line.startswith("? ")}
+        unusual = unusual_entries(_git(inner, *LISTING).stdout)
+        for entry in unusual:
+            if entry.flags and not entry.stage:  # git does not report such a file
+                (noted,) = state.index.get(entry.path) or [entry]
+                state.index[entry.path] = [entry._replace(flags=entry.flags | noted.flags)]
+        # One that has left the index may be ignored now. If not, it is among the untracked.
+        tracked = {name for name in {*reported, *state.index} if state.index.get(name) != []}
+        saved = {name for name in sorted(tracked) if self._save(f"{path}/{name}")}
+        state.absent = [f"{path}/{name}" for name in sorted({*reported, *state.index} - saved)]
         self._save_untracked(path, [line[2:] for line in changes if line.startswith("? ")])
-        self._save_staged(inner, state)
-        if (inner.path / ".gitmodules").exists():
-            for entry in index_entries(_git(inner, "ls-files", "--stage", "-z")):
-                if entry.mode == SUBMODULE and self.disk.status(f"{path}/{entry.path}/.git"):
-                    self.read(f"{path}/{entry.path}")
+        self._save_staged(inner, state, reported)
+        for name in {entry.path for entry in unusual if entry.mode == SUBMODULE}:
+            if self.disk.status(f"{path}/{name}/.git"):
+                self.read(f"{path}/{name}")
         return self.found
 
     def _save_untracked(self, path: str, names: list[str]) -> None:
@@ -119,8 +127,13 @@ class InsideReader:
         self.found.left_out.append(path)
         return False
 
-    def _save_staged(self, inner: Checkout, state: Submodule) -> None:
-        wanted = {entry.oid for entries in state.index.values() for entry in entries if entry.mode != SUBMODULE}
+    def _save_staged(self, inner: Checkout, state: Submodule, changed: set[str]) -> None:
+        wanted = {
+            entry.oid
+            for entries in state.index.values()
+            for entry in entries
+            if entry.mode != SUBMODULE and entry.path in changed
+        }
         held = wanted & {*self.earlier.staged_blobs, *(entry.oid for entry in self.found.files.values())}
         for blob in look_up(inner.admin_dir, wanted - held).values():
             if self.room.fits(blob.size):
@@ -156,20 +169,16 @@ def staged_in(capture: Capture, trees: Trees) -> str:
     return trees.folder(capture.submodules or trees.empty, _STAGED) or trees.empty
 
 
-def index_entries(listing: GitResult) -> list[IndexEntry]:
-    """From `ls-files --stage -z`."""
-    rows = (line.split("\t", 1) for line in listing.fields)
-    return [IndexEntry(path, int(mode, 8), oid, int(n)) for row, path in rows for mode, oid, n in [row.split(" ")]]
-
-
-def _note_in_index(line: str, state: Submodule) -> str:
+def _note_in_index(line: str, state: Submodule, empty_blob: str) -> str:
     """Returns the path. The fields are those of git-status(1) for a changed and for an unmerged entry."""
     if line.startswith("u "):
         *fields, name = line.split(" ", 10)
         stages = zip((1, 2, 3), fields[3:6], fields[7:10], strict=True)
     else:
         *fields, name = line.split(" ", 8)
-        if fields[1][0] == ".":
+        if fields[1][1] == "A":
+            state.index[name] = [IndexEntry(name, int(fields[5], 8), empty_blob, flags=IndexFlag.INTENT_TO_ADD.value)]
+        if fields[1][0] == "." or fields[1][1] == "A":
             return name
         stages = zip([0], [fields[4]], [fields[7]], strict=True)
     state.index[name] = [IndexEntry(name, int(mode, 8), oid, stage) for stage, mode, oid in stages if int(mode, 8)]

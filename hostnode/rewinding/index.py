@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -35,16 +36,22 @@ def draft_index(
         entries += special.get(path) or ([IndexEntry(path, *staged)] if staged else [])
     with suppress(FileNotFoundError):
         shutil.copy2(checkout.admin_dir / "index", draft)  # with its time, by which git knows whom to distrust
-    placeholders = draft.with_name("placeholders")
-    placeholders.mkdir()
+    set_entries(checkout.admin_dir, draft.parent, paths, entries, len(trees.empty), {"GIT_INDEX_FILE": str(draft)})
+    return draft.exists()
+
+
+def set_entries(
+    admin_dir: Path, scratch: Path, paths: Iterable[str], entries: list[IndexEntry], id_chars: int, env: dict[str, str]
+) -> None:
+    """Replaces all that the index has at `paths`."""
+    placeholders = Path(tempfile.mkdtemp(dir=scratch))
 
     def edit(*args: str, lines: Iterable[str]) -> None:
         if stdin := os.fsencode("".join(f"{line}\0" for line in lines)):
-            env = {"GIT_INDEX_FILE": str(draft)}
-            stand_in_git(checkout.admin_dir, placeholders, *args, env=env, stdin=stdin, lane=Lane.SLOW)
+            stand_in_git(admin_dir, placeholders, *args, env=env, stdin=stdin, lane=Lane.SLOW)
 
     intended = [entry for entry in entries if entry.flags & IndexFlag.INTENT_TO_ADD]
-    removals = (f"0 {'0' * len(trees.empty)}\t{path}" for path in sorted(paths, reverse=True))
+    removals = (f"0 {'0' * id_chars}\t{path}" for path in sorted(paths, reverse=True))
     additions = (
         f"{each.mode:o} {each.oid} {each.stage}\t{each.path}"
         for each in entries
@@ -57,7 +64,6 @@ def draft_index(
     edit(*adding, lines=(entry.path for entry in intended))
     for flag, option in _FLAG_OPTIONS.items():
         edit("update-index", option, "-z", "--stdin", lines=(each.path for each in entries if each.flags & flag))
-    return draft.exists()
 
 
 def refresh(checkout: Checkout, draft: Path) -> None:

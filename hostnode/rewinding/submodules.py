@@ -8,7 +8,8 @@ import msgspec
 
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.operation import state_files
-from stead.hostnode.checkpoints.submodules import Submodule, files_in, index_entries, staged_in, states_in
+from stead.hostnode.checkpoints.staging import LISTING, all_entries
+from stead.hostnode.checkpoints.submodules import Submodule, files_in, staged_in, states_in
 from stead.hostnode.checkpoints.trees import LINK, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import GitResult
@@ -16,6 +17,7 @@ from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.observation.scope import ancestors_of
 from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_among, stand_in_git
+from stead.hostnode.rewinding.index import set_entries
 from stead.hostnode.rewinding.swapping import blob_id
 from stead.messages.rewinding import Reason
 
@@ -43,7 +45,7 @@ class _Repository(msgspec.Struct, frozen=True):
 
     def index(self) -> _Index:
         by_path: _Index = {}
-        for entry in index_entries(self.git("ls-files", "--stage", "-z")):
+        for entry in all_entries(self.git(*LISTING).stdout):
             by_path.setdefault(entry.path, []).append(entry)
         return by_path
 
@@ -53,9 +55,8 @@ class _Repository(msgspec.Struct, frozen=True):
 
     def stage(self, entries: _Index, id_chars: int, **env: str) -> None:
         """A path with no entries is removed."""
-        lines = [f"0 {'0' * id_chars}\t{path}" for path in entries]
-        lines += (f"{each.mode:o} {each.oid} {each.stage}\t{path}" for path in entries for each in entries[path])
-        self.git("update-index", "-z", "--index-info", stdin=_listed(lines), may_fail=False, **env)
+        listed = [each for stages in entries.values() for each in stages]
+        set_entries(Path(self.admin_dir), Path(self.stand_in).parent, entries, listed, id_chars, env)
 
 
 class _Side(msgspec.Struct, frozen=True):
@@ -70,20 +71,24 @@ class SubmoduleMove(msgspec.Struct, frozen=True):
     id_chars: int
 
     def carry_out(self, reason: str) -> None:
-        self._go(self.after, self.before.head, reason)
+        self.repository.stage(self.after.entries, self.id_chars)
+        self._move_head(self.before.head, self.after.head, reason)
 
     def take_back(self, reason: str) -> None:
         """Safe to repeat. It leaves a submodule in which someone has gone on."""
         if (head := self.repository.head()) in (self.before.head, self.after.head):
-            self._go(self.before, head, reason)
+            if not self._was_locked_out():
+                self.repository.stage(self.before.entries, self.id_chars)
+            self._move_head(head, self.before.head, reason)
 
-    def _go(self, goal: _Side, head: str, reason: str) -> None:
-        index = self.repository.index()
-        if differing := {path: entries for path, entries in goal.entries.items() if index.get(path, []) != entries}:
-            self.repository.stage(differing, self.id_chars)
-        if head != goal.head:
-            command = ("symbolic-ref",) if goal.head.startswith(BRANCHES) else ("update-ref", "--no-deref")
-            self.repository.git(*command, "-m", reason, "HEAD", goal.head)
+    def _was_locked_out(self) -> bool:
+        """Another git's lock, which is likely why this is taken back, has kept the index as it was."""
+        return os.path.lexists(f"{self.repository.admin_dir}/index.lock")
+
+    def _move_head(self, old: str, new: str, reason: str) -> None:
+        if old != new:
+            command = ("symbolic-ref",) if new.startswith(BRANCHES) else ("update-ref", "--no-deref")
+            self.repository.git(*command, "-m", reason, "HEAD", new)
 
 
 class SubmodulePlan:
@@ -153,7 +158,7 @@ class SubmodulePlan:
         self.restored.add(path)
         if now is None:
             self.links[f"{path}/.git"] = os.fsencode(f"gitdir: {os.path.relpath(admin_dir, self._outer.path / path)}\n")
-        index, committed = repository.index(), repository.index_at(then.head)
+        index, committed = repository.index() | (now.index if now else {}), repository.index_at(then.head)
         old = _files(path, index, now, saved_now) if now else {}
         new = _files(path, committed, then, saved_then)
         differing = {file for file, _ in old.items() ^ new.items()}
@@ -163,7 +168,7 @@ class SubmodulePlan:
             (draft := Path(repository.stand_in, file[len(path) + 1 :])).parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(self._contents.objects.read(saved_then[file].oid))
         untracked_then = (file[len(path) + 1 :] for file in old.keys() - new)
-        doubtful = [name for name in untracked_then if name not in committed and name not in then.index]
+        doubtful = [name for name in untracked_then if not then.index.get(name, committed.get(name))]
         for name in ignored_among(admin_dir, Path(repository.stand_in), doubtful):
             differing.remove(f"{path}/{name}")
             self.left_alone[f"{path}/{name}"] = Reason.IGNORED_THEN
@@ -227,7 +232,7 @@ class SubmodulePlan:
 
 
 def _files(path: str, unchanged: _Index, state: Submodule, saved: dict[str, Entry]) -> dict[str, Entry]:
-    entries = {f"{path}/{name}": Entry(each.mode, each.oid) for name, (each, *_) in unchanged.items()}
+    entries = {f"{path}/{each.path}": Entry(each.mode, each.oid) for stages in unchanged.values() for each in stages}
     for file in state.absent:
         entries.pop(file, None)
     return {file: entry for file, entry in entries.items() if entry.mode != SUBMODULE} | saved

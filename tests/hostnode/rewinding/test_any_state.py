@@ -126,3 +126,27 @@ def test_a_rewind_gives_back_files_index_and_head(host, tmp_path, seed):
             name: files[name] for name in files.keys() - named
         }
         git(task.path, "fsck", "--no-dangling", "--no-reflogs")
+
+
+def test_a_rewind_gives_back_the_inside_of_a_submodule(host, repo, tmp_path, seed):
+    library = make_repository(tmp_path / "library", {"g.txt": "base\n", "d/e.txt": "base\n", "a/b": "base\n"})
+    git(repo, "submodule", "add", "--quiet", library, "library")
+    commit(repo)
+    task = Task(host, host.create(host.register(repo), "task"))
+    agent, saved = Agent(inner := task.path / "library", seed), []
+    for _ in range(4):
+        for _ in range(agent.random.randint(1, 10)):
+            agent.act()
+        saved.append((task.save(), held(inner), git_state(inner)))
+
+    for checkpoint, files, wanted in agent.random.sample(saved, len(saved)):
+        unheld = on_disk(inner).keys() - held(inner)
+
+        left = {path.removeprefix("library/") for path in left_alone(task.rewind(checkpoint))}
+
+        after, found, named = on_disk(inner), git_state(inner), left | (unheld - files.keys())
+        assert (found["head"], found["index"], found["staged"]) == (wanted["head"], wanted["index"], wanted["staged"])
+        assert unheld <= after.keys()
+        assert {name: after[name] for name in after.keys() - named} == {
+            name: files[name] for name in files.keys() - named
+        }

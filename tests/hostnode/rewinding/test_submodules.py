@@ -76,10 +76,11 @@ def test_branches_and_files_that_no_checkpoint_holds_stay(task):
 
     rewound = task.rewind(checkpoint)
 
-    assert left_alone(rewound) == {"library/data": "ignored-then", "library/README.md": "in-the-way"}
-    assert (library / "README.md").read_text() == "hidden from git\n"
+    assert left_alone(rewound) == {"library/data": "ignored-then"}
     assert git(library, "rev-parse", "work") == tip != git(library, "rev-parse", "HEAD")
     assert "the branch work has moved" in rewound.notes[0]
+    task.rewind(rewound.before.id)
+    assert (library / "README.md").read_text() == "hidden from git\n"
 
 
 def test_a_lock_in_one_leaves_all_as_it_was(task):
