@@ -77,9 +77,10 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         self.redraw()
 
     def redraw(self, workspace_ids: Container[str] | None = None) -> None:
-        """Every row in sight, or the headings and the rows of these workspaces."""
+        """Every row in sight, or those of these workspaces, the headings, and the row whose age the pane also shows."""
         for row, is_selected in [*self._strips]:
-            if workspace_ids is None or not (isinstance(row, WorkRow) and row.key) or row.key[1] in workspace_ids:
+            key = row.key if isinstance(row, WorkRow) else None
+            if workspace_ids is None or is_selected or key is None or key[1] in workspace_ids:
                 del self._strips[row, is_selected]
         self.refresh()
 
