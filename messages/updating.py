@@ -72,3 +72,4 @@ class Update(Verb[Updated], frozen=True):
     merge: bool = False
     resolve: bool = False
     sent: SentBase | None = None  # its commits are here already
+    onto: str | None = None  # a branch to bring in, in place of its base

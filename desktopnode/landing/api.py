@@ -154,6 +154,8 @@ class Landings(Feature):
         except SteadError as error:
             if not isinstance(error, HostUnreachable | OutcomeUnknown):
                 self._keep(subject)
+            if on and error.hint.startswith(("stead land ", "stead update ")) and " -- " not in error.hint:
+                error.hint = pasteable(error.hint, on=on)
             raise
         landed = partial(_landed, subject.host, side.host, record, already_landed=already_landed)
         self._catalog.seen.mark_workspace(subject.host, subject.id)

@@ -8,9 +8,10 @@ from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.pulling.crossing import Crossing, Crossings
+from stead.messages.hints import from_host
 from stead.messages.updating import FetchBases, ReadBase, Update, Updated
 
-_BRANCH_PREFIXES = ("refs/heads/", "refs/remotes/")
+_BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
 
 
 class Updating(Feature):
@@ -25,6 +26,7 @@ class Updating(Feature):
         merge: bool = False,
         resolve: bool = False,
         fetch: bool = True,
+        onto: str | None = None,
         on: str | None = None,
         on_stage: Callable[[str], None] | None = None,
     ) -> Updated:
@@ -32,18 +34,20 @@ class Updating(Feature):
 
         A conflict raises `MergeConflict` and changes nothing. With `resolve` it is left in the worktree instead, and
         the result has its `conflicts` and `next_steps`. The base is that of the project's repository on the host `on`:
-        by default this machine's if there is one, and else its own.
+        by default this machine's if there is one, and else its own. `onto` is a branch there to bring in instead.
         """
         workspace = require_workspace(self._catalog.workspaces, workspace_id)
-        notes = self.fetch([workspace_id], on=on) if fetch else []
+        notes = self.fetch([workspace_id], on=on) if fetch and onto is None else []
         sent = None
-        if crossing := self._crossing(workspace, on):
-            sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, workspace.base))
+        if crossing := self._crossing(workspace, on) if onto is None else self._crossings.to_base(workspace, on, onto):
+            base = workspace.base if onto is None else _BRANCHES + onto
+            sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
-        verb = Update(workspace_id, self._name_for_hints(workspace), merge, resolve, sent)
+        verb = Update(workspace_id, self._name_for_hints(workspace), merge, resolve, sent, onto)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
-        return replace(updated, notes=[*notes, *updated.notes])
+        steps = [*(from_host(workspace.host, step) for step in updated.next_steps[:1]), *updated.next_steps[1:]]
+        return replace(updated, next_steps=steps, notes=[*notes, *updated.notes])
 
     def fetch(self, workspace_ids: Iterable[str], *, on: str | None = None) -> list[str]:
         """Fetches these worktrees' bases, each once, for updates without `fetch`. Returns a note on each failure."""
@@ -64,7 +68,7 @@ class Updating(Feature):
     def _crossing(self, workspace: Workspace, on: str | None) -> Crossing | None:
         """A base that is a commit or a tag stays put."""
         crossing = self._crossings.to_base(workspace, on)
-        return crossing if workspace.base is None or workspace.base.startswith(_BRANCH_PREFIXES) else None
+        return crossing if workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES)) else None
 
     def _name_for_hints(self, workspace: Workspace) -> str:
         is_unique = [task.workspace_id for task in self._catalog.tasks.matching(workspace.name)] == [workspace.id]

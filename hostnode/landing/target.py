@@ -6,6 +6,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.default_branch import default_branch, upstream_of
 from stead.hostnode.git.fork_point import merge_base
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.landing.holders import checkouts_using
 from stead.hostnode.landing.ledger import Ledger
 from stead.hostnode.workspaces.catalog import Catalog
@@ -28,9 +29,9 @@ def choose_target(catalog: Catalog, repository_id: str, task: TaskBranch, ledger
     ref = reader.target(ref) or ref
     branch = _follower(task, repository, reader, ref) if ref.startswith(REMOTES) else short_name(ref)
     if (tip := reader.resolve(BRANCHES + branch)) is None:
-        if task.has_base:
+        if task.has_base or reader.resolve(sent_copy(BRANCHES + branch)):
             raise UnknownRef(
-                f"Its base {branch} is on its own host only. Name the branch to land on, or that host with --on.",
+                f"Its base {branch} is only on another machine. Name a branch to land on, or that host with --on.",
                 hint=_into_hint(task),
             )
         raise UnknownRef(f"Its base {branch} is gone. Name the branch to land on.", hint=_into_hint(task))

@@ -24,7 +24,7 @@ from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.parking import require_none_parked, resets_to_unpark, unpark
 from stead.hostnode.updating.resolving import leave_conflict
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.errors import InvalidInput, SteadError
+from stead.messages.errors import InvalidInput, SteadError, UnknownRef
 from stead.messages.hints import pasteable
 from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
 from stead.messages.workspace import WorkspaceKind
@@ -92,14 +92,7 @@ class Updates:
     def _bring_base_in(self, verb: Update) -> Updated:
         notes = self._unpark(verb.id)
         worktree = self._integration.worktree(verb.id)
-        if verb.sent and not (verb.sent.stands_in and branch_of(worktree).has_base):
-            keep_copies(worktree.reader, verb.sent.tips)
-            sent = [Line(name, tip) for name, tip in verb.sent.tips.items()]
-            onto, remarks = choose_onto(worktree, sent, are_sent=True)
-            copies = [line._replace(name=sent_copy(line.name)) for line in sent]
-            lines = [*dict.fromkeys([*copies, *(line for line in worktree.base_lines() if line.is_base)])]
-        else:
-            onto, remarks = choose_onto(worktree, lines := base_and_twin(worktree))
+        onto, lines, remarks = _choose(worktree, verb)
         commits = worktree.reader.ahead_behind(worktree.head, onto.tip)[1]
         updated = Updated(verb.id, onto.short_name, worktree.head, worktree.head, commits, notes=[*notes, *remarks])
         try:
@@ -111,7 +104,7 @@ class Updates:
             )
         except Conflicting as conflict:
             if not (verb.resolve and conflict.remedy is Remedy.SOLVING):
-                conflict.hint = conflict.hint_for(verb.name, merge=verb.merge)
+                conflict.hint = conflict.hint_for(verb.name, merge=verb.merge, onto=verb.onto)
                 raise
         else:
             return replace(updated, head=done.head, checkpoint=done.checkpoint, notes=[*updated.notes, *done.notes])
@@ -126,7 +119,7 @@ class Updates:
             return updated
         steps = [f"Solve the conflicts in {worktree.path}, `git add` them, and run: git {left.operation} --continue"]
         if left.has_parked:
-            again = pasteable("stead update", verb.name, merge=verb.merge)
+            again = pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto)
             steps.append(f"Your uncommitted work waits in commits of its own. To take it out, then run: {again}")
         steps.append(f"To go back instead: {pasteable('stead rewind', verb.name, left.checkpoint)}")
         return replace(updated, next_steps=steps)
@@ -138,6 +131,24 @@ class Updates:
         self._checkpoints.take(workspace_id, "update")
         unpark(worktree, resets)
         return ["The work that waited in commits is uncommitted again."]
+
+
+def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[str]]:
+    """What to bring in, what the task may have forked from, and notes."""
+    sent = verb.sent
+    if verb.onto is not None:
+        ref = BRANCHES + verb.onto
+        if (tip := sent.tips.get(ref) if sent else worktree.reader.resolve(ref)) is None:
+            raise UnknownRef(f"There is no branch {verb.onto[:200]!r} to bring in.", hint="")
+        keep_copies(worktree.reader, sent.tips if sent else {})
+        return Line(ref, tip), worktree.base_lines(), []
+    if sent is None or (sent.stands_in and branch_of(worktree).has_base):
+        onto, notes = choose_onto(worktree, lines := base_and_twin(worktree))
+        return onto, lines, notes
+    keep_copies(worktree.reader, sent.tips)
+    onto, notes = choose_onto(worktree, [Line(name, tip) for name, tip in sent.tips.items()], are_sent=True)
+    copies = [Line(sent_copy(name), tip) for name, tip in sent.tips.items()]
+    return onto, [*dict.fromkeys([*copies, *(line for line in worktree.base_lines() if line.is_base)])], notes
 
 
 def _lines_here(reader: RefReader, base: str | None) -> list[Line]:

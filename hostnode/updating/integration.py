@@ -59,7 +59,8 @@ class Integration:
         try:
             done = self.run(workspace_id, Line(BRANCHES + name, onto), "land", steps[strategy], renews=False)
         except Conflicting as conflict:
-            conflict.hint = conflict.hint_for(workspace_id[:8])
+            is_base = self._catalog.record(workspace_id).base == BRANCHES + name
+            conflict.hint = conflict.hint_for(workspace_id[:8], onto=None if is_base else name)
             raise
         for note in done.notes:
             on_note(note)

@@ -39,10 +39,10 @@ class Conflicting(MergeConflict):
         error.paths, error.remedy = paths, remedy
         return error
 
-    def hint_for(self, name: str, *, merge: bool = False) -> str:
+    def hint_for(self, name: str, *, merge: bool = False, onto: str | None = None) -> str:
         """`name` is what the user calls the task."""
         is_solved = self.remedy is Remedy.SOLVING
-        command = pasteable("stead update", name, merge=merge or not is_solved, resolve=is_solved)
+        command = pasteable("stead update", name, merge=merge or not is_solved, onto=onto, resolve=is_solved)
         return "" if self.remedy is Remedy.NONE else command
 
 

@@ -28,6 +28,7 @@ def update(
     everything: Annotated[bool, typer.Option("--all", help="Every task's worktree.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Merge the base in, and rewrite no commit.")] = False,
     resolve: Annotated[bool, typer.Option("--resolve", help="Leave a conflict in the worktree, to solve it.")] = False,
+    onto: Annotated[str | None, typer.Option("--onto", metavar="BRANCH", help="In place of its base.")] = None,
     on: OnOption = None,
     project: ProjectOption = None,
     host: HostOption = None,
@@ -54,13 +55,13 @@ def update(
             workspaces[workspace.id] = workspace
         except SteadError as error:
             fail(name, None, error)
-    notes = _fetch(desk, list(workspaces.values()), on)
+    notes = _fetch(desk, list(workspaces.values()), on) if onto is None else []
     updated = []
     for workspace in workspaces.values():
         try:
             with output.progress(f"Updating {workspace.name}") as on_stage:
                 result = desk.updating.update(
-                    workspace.id, merge=merge, resolve=resolve, fetch=False, on=on, on_stage=on_stage
+                    workspace.id, merge=merge, resolve=resolve, fetch=False, onto=onto, on=on, on_stage=on_stage
                 )
         except SteadError as error:
             fail(workspace.name, workspace.id, error)

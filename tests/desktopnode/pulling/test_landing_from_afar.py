@@ -4,7 +4,7 @@ import subprocess
 
 from msgspec.structs import replace
 
-from stead import BadMessage, CheckFailed, NeedsTrust, NotReady
+from stead import BadMessage, CheckFailed, MergeConflict, NeedsTrust, NotReady
 from stead.messages.landing import (
     AcceptLanding,
     AdoptSigned,
@@ -145,3 +145,15 @@ def test_what_a_host_says_of_a_landing_is_verified(shop, repo):
     git(repo, "branch", "release")
     with shop.lying(MoveTarget, lambda reply: with_ready(reply, {"target": "release", "is_undone": True})):
         assert shop.land("fix").head == shop.tip() != shop.tip("release")
+
+
+def test_a_conflict_with_a_target_that_is_not_the_base_can_be_solved_as_the_hint_says(shop, repo):
+    hosts = ("box", "local")
+    for host in hosts:
+        shop.task(f"on-{host}", {"clash": host}, base="origin/main", host=host)
+    commit(repo, {"clash": "target"})
+    for host in hosts:
+        workspace_id = shop.id(f"on-{host}")
+        hint = shop.refuses(MergeConflict, f"on-{host}", on="local").hint
+        assert hint == f"stead update {workspace_id[:8]} --onto main --resolve --on local"
+        assert shop.desk.updating.update(workspace_id, onto="main", resolve=True).conflicts == ["clash"]
