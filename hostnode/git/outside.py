@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from stead.hostnode.git.command import ask_git
@@ -74,12 +74,18 @@ class OutsideCode:
         if name not in holders or any(map(self._is_default, holders)):
             return None
         if commit not in self._judged:
-            signs = chain([suspected], map(self._source_in_history, holders), self._checked_out_as(commit))
+            witnesses = filterfalse(self._was_only_pushed, holders)
+            signs = chain([suspected], map(self._source_in_history, witnesses), self._checked_out_as(commit))
             # Noted first, so that the branches which share it do not vouch for each other.
             self._judged[commit] = next(filter(None, signs), None)
             if self._judged[commit] and not all(map(self._source, holders)):
                 self._judged[commit] = None
         return self._judged[commit]
+
+    def _was_only_pushed(self, name: str) -> bool:
+        """A fork's branch that only the user has written is no sign that its commits came from there."""
+        entries = self._reflog(name) if name.startswith(REMOTES) else []
+        return bool(entries) and all(each.message == "update by push" for each in entries)
 
     def _checked_out_as(self, commit: str) -> Iterator[str | None]:
         for entry in self._reflog("HEAD"):

@@ -146,7 +146,7 @@ def test_with_nothing_to_hold_back_a_command_runs(host, repo):
 def test_nor_does_a_stacked_branch_whose_base_is_gone_or_one_whose_pull_was_undone(host, repo, theirs):
     for branch in ("lower", "middle", "upper"):
         git(repo, "switch", "--quiet", "-c", branch)
-        commit(repo)
+        commit(repo, message=branch)
     git(repo, "push", "--quiet", "fork", "middle")
     git(repo, "branch", "-D", "lower")
     git(repo, "switch", "--quiet", "-c", "undone", "main")
