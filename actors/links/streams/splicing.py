@@ -15,9 +15,38 @@ _LAST_WORDS_S = 2.0
 _NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
 
 
+class _Duplex:
+    """The kernel tells of a reset once. If a send hears it, the thread that receives would take it for a clean end."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self._sending = threading.Lock()
+        self._was_reset = False
+
+    def send(self, data: memoryview) -> int:
+        with self._sending:
+            try:
+                return self.connection.send(data)
+            except ConnectionResetError:
+                self._was_reset = True
+                raise
+
+    def receive(self) -> bytes:
+        if data := self.connection.recv(_READ_BYTES):
+            return data
+        try:
+            self.connection.getpeername()
+        except OSError:  # it is over both ways, so no send can block
+            with self._sending:
+                if self._was_reset:
+                    raise ConnectionResetError from None
+        return b""
+
+
 def splice(connection: socket.socket, stream: Stream) -> None:
     """Returns when both directions are over, with the connection and the stream closed."""
-    sender = threading.Thread(target=_send, args=(connection, stream), name="stead-stream", daemon=True)
+    duplex = _Duplex(connection)
+    sender = threading.Thread(target=_send, args=(duplex, stream), name="stead-stream", daemon=True)
     with connection, stream:
         stream.on_abort = lambda: _stop_reading(connection)
         with suppress(OSError):  # it may have been reset already
@@ -25,7 +54,7 @@ def splice(connection: socket.socket, stream: Stream) -> None:
         connection.settimeout(_CHECK_S)
         sender.start()
         try:
-            _deliver(stream, connection)
+            _deliver(stream, duplex)
         except (OSError, SteadError):
             sender.join(_LAST_WORDS_S)  # a server may refuse a request, and hang up before it has read all of it
             stream.close()
@@ -38,12 +67,12 @@ def reset_on_close(connection: socket.socket) -> None:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
 
 
-def _send(connection: socket.socket, stream: Stream) -> None:
+def _send(duplex: _Duplex, stream: Stream) -> None:
     with suppress(SteadError):
         try:
             while not stream.failure:
                 with suppress(TimeoutError):
-                    if not (data := connection.recv(_READ_BYTES)):
+                    if not (data := duplex.receive()):
                         break
                     stream.write(data)
         except OSError:
@@ -54,16 +83,16 @@ def _send(connection: socket.socket, stream: Stream) -> None:
             stream.drain()
 
 
-def _deliver(stream: Stream, connection: socket.socket) -> None:
+def _deliver(stream: Stream, duplex: _Duplex) -> None:
     while data := stream.read():
         rest = memoryview(data)
         while rest:
             try:
-                rest = rest[connection.send(rest) :]
+                rest = rest[duplex.send(rest) :]
             except TimeoutError:
                 if stream.failure and not stream.has_arrived:
                     raise
-    connection.shutdown(socket.SHUT_WR)
+    duplex.connection.shutdown(socket.SHUT_WR)
 
 
 def _stop_reading(connection: socket.socket) -> None:
