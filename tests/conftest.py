@@ -32,7 +32,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(autouse=True)
 def sealed(tmp_path, monkeypatch):
     """No test sees the user's home, git settings or Stead."""
-    for name in [name for name in os.environ if name.startswith(("GIT_", "STEAD_", "XDG_"))]:
+    for name in [name for name in os.environ if name.startswith(("GIT_", "STEAD_", "XDG_", "COLUMNS", "LINES"))]:
         monkeypatch.delenv(name)
     for name, value in sealed_environment(tmp_path / "user").items():
         monkeypatch.setenv(name, value)

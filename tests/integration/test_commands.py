@@ -78,7 +78,14 @@ def test_the_main_job_through_a_broker(stead, broker, repo, tmp_path, monkeypatc
 
 def test_a_workspace_prints_the_documented_json(stead, repo):
     made = stead.json("new", "fix login", "--repo", repo)
-    assert made | {"observed_at": None} == stead.json("show", "fix-login") | {"observed_at": None}
+    shown = stead.json("show", "fix-login")
+    assert shown["conflicts"] == [] and shown["git"]["total"] == {"files": 0, "lines_added": 0, "lines_removed": 0}
+    found_later = {
+        "observed_at": shown["observed_at"],
+        "conflicts": [],
+        "git": made["git"] | {"total": shown["git"]["total"]},
+    }
+    assert made | found_later == shown
     expected = {"host": "local", "reachable": True, "kind": "worktree", "status": "ready", "active": False}
     assert made.items() >= {**expected, "project": "app", "outcome": None}.items()
     assert [task["name"] for task in made["tasks"]] == ["fix login"]

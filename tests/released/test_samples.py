@@ -72,6 +72,14 @@ def test_a_desktop_file_shows_all_that_it_did_with_no_host(sample):
             assert_holds(contents.of_desktop(desk), expected)
 
 
+def _stored(found):
+    """Without what a running host works out afresh, and the release did not store."""
+    if isinstance(found, dict):
+        afresh = ("attention", "severity", "total", "conflicts")
+        return {name: _stored(each) for name, each in found.items() if name not in afresh}
+    return [*map(_stored, found)] if isinstance(found, list) else found
+
+
 def test_a_host_lists_all_that_it_did_and_a_pending_delete_can_be_withdrawn(sample):
     released = sample.solo["desktop"]
     with DesktopNode.open(sample.home, local_host=False) as desk:
@@ -80,7 +88,7 @@ def test_a_host_lists_all_that_it_did_and_a_pending_delete_can_be_withdrawn(samp
         with HostNode.open(sample.home):
             until(lambda: desk.hosts.require("local").reachable)
             desk.sync()
-            assert contents.of_desktop(desk) == withdrawn
+            assert _stored(contents.of_desktop(desk)) == _stored(withdrawn)
             assert len(withdrawn["trash"]) == len(released["trash"]) - 1
             for name in ("waiting", "fix login"):
                 sample.assert_checkout_is_back(name, desk.workspaces.find(name).path)

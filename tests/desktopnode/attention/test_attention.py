@@ -74,9 +74,11 @@ def test_a_bell_a_report_and_a_crash_reach_the_mirror(site, repo):
 
     agent.does(r"""setsid -w sh -c 'sh -c "$STEAD_COMMAND report finished all done"' </dev/null >/dev/null""")
     assert desk.attention.wait(agent.task.workspace_id, timeout_s=30).attention.message == "all done"
-    until(
-        lambda: any(each.workspace.attention.needs_person for each in events[-2:] if isinstance(each, WorkspaceChanged))
-    )
+
+    def last_told():
+        return [each.workspace.attention for each in events if isinstance(each, WorkspaceChanged)][-1:]
+
+    until(lambda: any(told and told.needs_person and told.message == "all done" for told in last_told()))
     assert desk.attention.mark_seen(agent.task.id) == 1 and agent.workspace.attention.state is QUIET
     until(lambda: isinstance(events[-1], ProcessChanged) and events[-1].process.attention.state is QUIET)
 
