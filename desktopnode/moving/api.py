@@ -24,6 +24,7 @@ from stead.messages.errors import (
     HostUnreachable,
     InvalidInput,
     NeedsConfirmation,
+    NotFound,
     NotReady,
     OutcomeUnknown,
     SteadError,
@@ -80,7 +81,7 @@ class Moving(Feature):
 
     def preview(self, task_id: str, host: str) -> MovePlan:
         """Returns what `move` would need and stop, or raises its refusal. It changes nothing."""
-        return self._plan(task_id, host, asks_host=True)
+        return self._plan(task_id, host)
 
     def move(
         self,
@@ -99,7 +100,7 @@ class Moving(Feature):
         off an unfinished one. `on_progress` gets the bytes that have arrived, and all that are known of.
         """
         with self._arrivals.in_turn(self._catalog.tasks.require(task_id).id):
-            plan = self._plan(task_id, host, asks_host=not stop_processes)
+            plan = self._plan(task_id, host)
             return self._move(plan, host, stop_processes, activate, on_stage, on_progress)
 
     def _move(
@@ -120,7 +121,9 @@ class Moving(Feature):
         if plan.stopped and not stop_processes:
             raise NeedsConfirmation(f"The move would stop what is running there: {', '.join(plan.stopped)}.")
         try:
-            self._stop(source, stage)
+            if plan.stopped:
+                stage("stop")
+                self._stop(source)
             self._import_said(task_id)
             stage("send")
             sent = send_worktree(self._hosts, source, target, PackWorktree(source.id, task_id), on_progress)
@@ -138,30 +141,31 @@ class Moving(Feature):
             self._catalog.tasks.require(task_id), workspace, source.host, tuple(sent.departure.left_behind), notes
         )
 
-    def _plan(self, task_id: str, host: str, *, asks_host: bool) -> MovePlan:
+    def _plan(self, task_id: str, host: str) -> MovePlan:
         task = self._catalog.tasks.require(task_id)
         self._hosts.require(host)
         source = self._catalog.workspaces.require(task.workspace_id or "", task.host)
         if source.host == host:
             return MovePlan(task, source, False, ())
-        _require_movable(task, source, host)
         self._hosts.reachable([source.host, host])
-        for each in (source.host, host):
-            self._hosts.reach(each)
+        self._hosts.reach(host)
+        self._hosts.catch_up(source.host)
+        source = self._catalog.workspaces.require(source.id, source.host)
+        _require_movable(task, source, host)
         stopped: Sequence[str] = ()
-        if asks_host:
-            question = PreviewDelete([source.id], asker=Asker(socket.gethostname(), os.getpid()))
+        if source.processes:  # one that has ended may have left another running
+            question = PreviewDelete(
+                processes=[each.id for each in source.processes], asker=Asker(socket.gethostname(), os.getpid())
+            )
             if found := self._hosts.call(source.host, question).stopped.get(source.id):
                 stopped = (*found.running, *found.left_running)
         needs_clone = self._catalog.projects.require(task.project_id).repository_on(host) is None
         return MovePlan(task, source, needs_clone, tuple(stopped))
 
-    def _stop(self, source: Workspace, stage: Callable[[str], None]) -> None:
+    def _stop(self, source: Workspace) -> None:
         """Before the checkpoint, which then has their last writes. Teardown waits until the task has left."""
-        processes = self._catalog.workspaces.require(source.id, source.host).processes
-        if live := [process for process in processes if process.is_live]:
-            stage("stop")
-            for stopping in [self._hosts.send(source.host, StopProcess(process.id)) for process in live]:
+        for stopping in [self._hosts.send(source.host, StopProcess(process.id)) for process in source.processes]:
+            with suppress(NotFound):
                 stopping.result()
 
     def _arrive(

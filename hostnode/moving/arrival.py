@@ -10,8 +10,10 @@ from stead.hostnode.creation.bases import Base
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import populate_submodules
 from stead.hostnode.git.checkout import Checkout, checkout_at
+from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, short_name
+from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.moving import marks
@@ -22,13 +24,15 @@ from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.head import BranchMove, move_branch
 from stead.hostnode.rewinding.writing_back import WriteBack
+from stead.hostnode.runtime.definition import Call
 from stead.hostnode.trash.branches import holder_of
 from stead.messages.quantities import counted
 from stead.messages.workspace import CreateFromParcel, CreatePlan
 
 
 class Arrival:
-    def __init__(self, checkpoints: Checkpoints, verb: CreateFromParcel, unpacked: Unpacked) -> None:
+    def __init__(self, checkpoints: Checkpoints, verb: CreateFromParcel, unpacked: Unpacked, call: Call) -> None:
+        self._call = call
         self._checkpoints, self._catalog = checkpoints, checkpoints.catalog
         self._task_id, self._unpacked, self._manifest = verb.task_id, unpacked, unpacked.manifest
         self._copies_base = verb.copies_base
@@ -63,6 +67,12 @@ class Arrival:
         history, cause = self._unpacked.history(branch), "move" if self._task_id else "copy"
         wanted = history[-1].capture
         checkpoints.take_over(workspace_id, history, self._unpacked.packs)
+        if (
+            wanted.sparse
+            and wanted.sparse.settings
+            and not is_true(self._reader.settings(), "extensions.worktreeConfig")
+        ):
+            git(checkout.path, "sparse-checkout", "set", "--no-cone", "/*", lane=Lane.SLOW)  # which switches that on
         stays_detached = self._task_id and not self._unpacked.is_on_branch
         reason, source_id = f"stead {cause}: checkpoint {self.checkpoint_id}", None if stays_detached else workspace_id
         writing = WriteBack(checkpoints, workspace_id, wanted, cause, reason, source_id=source_id, is_new=True)
@@ -70,6 +80,7 @@ class Arrival:
             checkpoints.capture_of(workspace_id, writing.run().before),
             Contents(checkpoints, workspace_id),
         )
+        self._call.stage("verify")
         found = checkpoints.current(workspace_id)
         if found.submodules != wanted.submodules and wanted.submodules:
             self._add_submodules(checkout, contents, found, wanted)

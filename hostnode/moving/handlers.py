@@ -89,7 +89,7 @@ class Moves:
                 else:
                     file = held.enter_context(self._streams.claim(verb.parcel))
                     unpacked = Unpacked(held.enter_context(open(file, "rb")), scratch, reader)
-            return Arrival(self._checkpoints, verb, unpacked)
+            return Arrival(self._checkpoints, verb, unpacked, call)
 
         return _ending_with(lambda: remove_what_can_go(scratch), lambda: self._create(verb, call, lambda _: arrival()))
 

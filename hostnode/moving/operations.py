@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.operation import STATE_FILES, STATE_FOLDERS
@@ -36,6 +36,7 @@ _APPLY_OPTION = re.compile(
     r"-[Cp]\d+|-q|--(whitespace=[\w-]+|ignore-(space-change|whitespace)|reject|(ex|in)clude=.*|directory=.*)"
 )
 _LINES = {
+    **dict.fromkeys(("onto", "orig-head", "autostash"), re.compile(rb"[0-9a-f]{40,64}")),
     "strategy": re.compile(_STRATEGY),  # any other names a program
     "opts": re.compile(_PICK_OPTION),
     "refs-to-delete": re.compile(rb"refs/rewritten/(?!.*\.\.)\S+"),
@@ -48,10 +49,9 @@ class Screened(NamedTuple):
     notes: list[str]
 
 
-def check_names(paths: Iterable[str]) -> None:
-    for path in paths:
-        if path.partition("/")[0] not in (STATE_FOLDERS if "/" in path else STATE_FILES):
-            raise BadMessage(f"The other host sent {path[:200]!r} as part of a git operation, which it is not.")
+def check_name(path: str) -> None:
+    if path.partition("/")[0] not in (STATE_FOLDERS if "/" in path else STATE_FILES):
+        raise BadMessage(f"The other host sent {path[:200]!r} as part of a git operation, which it is not.")
 
 
 def screen(files: Mapping[str, bytes], comment: bytes) -> Screened:

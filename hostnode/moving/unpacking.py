@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,11 +15,11 @@ from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.operation import STATE_REF_FOLDERS, STATE_REFS
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.submodules import Submodule, states_in
-from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Entry, Trees
+from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry, Trees
 from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.moving.operations import check_names, screen
+from stead.hostnode.moving.operations import check_name, screen
 from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
@@ -30,12 +30,25 @@ from stead.messages.checkpoint import MAX_LABEL_LENGTH
 from stead.messages.errors import BadMessage, TooLarge
 
 MAX_FILE_BYTES = 2 * 2**30  # each is held in memory while it is written
+_MAX_FOLDERS = 1_000_000
 _MAX_NOTE_BYTES = 64 * 2**20
 _MODES = (FILE, PROGRAM, LINK, SUBMODULE)
 _ALL_FLAGS = sum(IndexFlag)
 _CHECKPOINT_ID = re.compile(r"[a-f][0-9a-f]{7}")
 _SPARSE_SETTINGS = {"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse"}
 _REF = re.compile(r"refs(/(?!\.)((?!\.\.|@\{)[^\x00-\x20\x7f~^:?*\[\\/])+(?<!\.lock))+(?<!\.)")
+
+
+class _BoundedTrees(Trees):
+    """A few trees that name each other many times hold more folders than could ever be walked."""
+
+    _room = _MAX_FOLDERS
+
+    def differences(self, old: str, new: str, prefix: str = "") -> Iterator[Difference]:
+        self._room -= 1
+        if self._room < 0:
+            raise TooLarge(f"Its checkpoints name more than {_MAX_FOLDERS:,} changed folders.", hint="")
+        return super().differences(old, new, prefix)
 
 
 class Unpacked:
@@ -56,14 +69,12 @@ class Unpacked:
         pack.unlink()
         algorithm = reader.config("extensions.objectFormat") or "sha1"
         self._objects = LooseObjects(folder, self._common_dir, algorithm, lambda: self._packer.env)
-        self._trees = Trees(self._objects)
+        self._trees = _BoundedTrees(self._objects)
         try:
             self._check_objects([each.capture for each in manifest.saved])
         except RecursionError:
             raise TooLarge("The other host sent folders that are nested too deeply.", hint="") from None
         self.notes: list[str] = []
-        for capture in {each.capture.operation: each.capture for each in manifest.saved}.values():
-            check_names(self._operation_files(capture))
         self.is_on_branch = self._meant(manifest.saved[-1].capture).branch is not None
 
     def history(self, branch: str) -> list[Saved]:
@@ -112,12 +123,16 @@ class Unpacked:
         trees = {oid for each in captures for oid in each.contents} - blobs - {self._trees.empty}
         named = {oid for each in captures for oid in each.operation_refs.values()}
         self._require({"commit": commits | named, "tree": trees, "blob": blobs}, _MAX_NOTE_BYTES)
-        operations, files, notes = {each.operation for each in captures}, set[str](), set[str]()
-        for tree, differences in changes_in(captures, self._trees):
+        files, notes = set[str](), set[str]()
+        for _, differences in changes_in(captures, self._trees):
             for path, _, new in differences:
                 if new:
                     _check_entry(IndexEntry(path, *new))
-                    (notes if tree in operations else files).update([new.oid] if new.mode != SUBMODULE else ())
+                    files.update([new.oid] if new.mode != SUBMODULE else ())
+        for operation in {each.operation for each in captures if each.operation}:
+            for path, _, new in self._trees.differences(self._trees.empty, operation):
+                check_name(path)
+                notes.update([new.oid] if new else ())
         for entry in (entry for oid in lists for entry in special_entries(self._objects.read(oid))):
             _check_entry(entry)
         self._require({"blob": notes}, _MAX_NOTE_BYTES)

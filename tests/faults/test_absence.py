@@ -1,9 +1,6 @@
 """A host that is frozen, cut off, or on another clock."""
 
-import os
-import shutil
 import subprocess
-from contextlib import ExitStack
 from functools import partial
 
 import pytest
@@ -11,6 +8,7 @@ import pytest
 from stead import HostUnreachable, OutcomeUnknown
 from tests.faults import planted, user
 from tests.faults.audit import audit
+from tests.faults.networks import Networks, entering, inside, run_in
 from tests.faults.world import World
 from tests.support.fixtures import STEAD
 from tests.support.host_command import STEAD_HOST
@@ -61,52 +59,6 @@ def test_with_clocks_an_hour_apart_timely_requests_run_and_late_ones_do_not(tmp_
     shift = partial(planted.shift_clocks, wall_s, monotonic_s)
     with World(tmp_path / "world", "nats", desk_prepare=shift) as world:
         survive_absence(world, partial(freeze, world), world.host.process.resume)
-
-
-class Networks(ExitStack):
-    """Two namespaces with one cable between them, and no route to anywhere else."""
-
-    def __init__(self):
-        super().__init__()
-        self.near, self.far = (f"stead-{side}-{os.urandom(4).hex()}" for side in ("near", "far"))
-
-    def __enter__(self):
-        for name in (self.near, self.far):
-            if not shutil.which("ip") or ip("netns", "add", name, check=False):
-                self.close()
-                pytest.skip("network namespaces cannot be made here")
-            self.callback(ip, "netns", "delete", name)
-        return self
-
-    def connect(self):
-        peer = ("peer", "name", "cable", "netns", self.far)
-        if ip("-n", self.near, "link", "add", "cable", "type", "veth", *peer, check=False):
-            pytest.skip("this kernel has no veth devices")
-        for number, name in enumerate((self.near, self.far), 1):
-            ip("-n", name, "address", "add", f"198.51.100.{number}/30", "dev", "cable")
-            ip("-n", name, "link", "set", "lo", "up")
-            ip("-n", name, "link", "set", "cable", "up")
-        return "198.51.100.1"
-
-    def set_cable(self, state):
-        ip("-n", self.far, "link", "set", "cable", state)
-
-
-def entering(network):
-    return partial(planted.enter_network, f"/run/netns/{network}")
-
-
-def inside(network, home, *command):
-    return ["ip", "netns", "exec", network, "env", f"STEAD_HOME={home}", *command]
-
-
-def run_in(network, home, *command, input=b""):
-    """Even joining tries the broker's address, which outside these namespaces may be someone else's."""
-    return subprocess.run(inside(network, home, *command), input=input, check=True, stdout=subprocess.PIPE).stdout
-
-
-def ip(*args, check=True):
-    return subprocess.run(["ip", *args], check=check, capture_output=True).returncode
 
 
 def test_a_cut_link_delays_deletes_and_runs_nothing_late(tmp_path, closing):

@@ -68,9 +68,14 @@ def run(token, switches):
     restored = ask("restore", alpha["id"])
     assert stead("run", restored["id"], "--", "cat", "notes.txt").strip() == "unsaved"
 
+    step("Move it to the other host, with that edit")
+    moved = ask("move", restored["id"], "--to", "beta")["workspace"]
+    assert (moved["host"], moved["git"]["head"], listed(restored)) == ("beta", restored["git"]["head"], None)
+    assert stead("run", moved["id"], "--", "cat", "notes.txt").strip() == "unsaved"
+
     step("Delete both")
-    stead("rm", restored["id"], beta["id"], "--yes")
-    assert (listed(restored), listed(beta)) == (None, None)
+    stead("rm", moved["id"], beta["id"], "--yes")
+    assert (listed(moved), listed(beta)) == (None, None)
 
 
 def main(token_file, switches):

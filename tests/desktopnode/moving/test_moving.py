@@ -187,3 +187,16 @@ def test_a_task_that_is_deleted_during_its_move_is_restored_where_it_was(pair):
         pair.move(task, "box", on_stage=at("switch", lambda: pair.desk.tasks.delete(task.id)))
     assert pair.worktrees("box") == 0
     assert pair.desk.trash.restore("fix").host == "local" and (pair.path(task) / "draft").exists()
+
+
+def test_a_pulled_branch_is_the_tasks_own_and_a_removal_by_name_finds_the_task_of_an_unfinished_move(pair, stead):
+    task, path = pair.new(host="box")
+    stead("pull", "fix")
+    tip = commit(path, {"more": "more"})
+    assert (
+        pair.move(task, "local")[0].workspace.git.branch == "fix"
+        and git(pair.repos["local"], "rev-parse", "fix") == tip
+    )
+    cut_short(pair, pair.desk.tasks.get(task.id), "box")
+    stead("rm", "fix", "--yes")
+    assert (pair.worktrees("local"), pair.worktrees("box")) == (0, 0)

@@ -163,3 +163,13 @@ def test_a_copy_on_another_host_has_that_state_and_leaves_the_original(pair):
     copy, there = pair.new("again", "box", copy_of=task.workspace_id, checkpoint="then")
     assert state(there) == before | {"branch": "refs/heads/again"}
     assert pair.path(task) == path and len(pair.desk.checkpoints.history(copy.workspace_id)) == 1
+
+
+def test_a_sparse_checkout_stays_sparse_and_a_file_that_only_the_new_host_ignores_arrives(pair):
+    task, path = pair.new()
+    git(path, "sparse-checkout", "set", "docs")
+    write(path, {"docs/new.md": "new"})
+    write(pair.repos["box"], {".git/info/exclude": "*.md\n"})
+    before = state(path)
+    _, there = pair.move(task, "box")
+    assert state(there) == before | {"status": [""]} and git(there, "sparse-checkout", "list") == "docs"
