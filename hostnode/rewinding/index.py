@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
-from stead.hostnode.checkpoints.trees import LINK, PROGRAM
+from stead.hostnode.checkpoints.trees import LINK, PROGRAM, Trees
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.profiles import INDEX_COPYING
@@ -23,10 +23,11 @@ def draft_index(
     """False if the index needs no change.
 
     `read-tree` would be shorter, but it notes trees in the index that the repository lacks, which stops `git gc`.
-    The entries of `written` files are made anew, since git calls a file changed if its size is not the noted one.
+    Git calls a file changed if its size is not the noted one, so `written` files that are unchanged get new entries.
     """
     trees, had, special = contents.trees, contents.special_entries(present), contents.special_entries(target)
-    paths = {*written, *(change.path for change in trees.differences(present.staged, target.staged))}
+    paths = {change.path for change in trees.differences(present.staged, target.staged)}
+    paths.update(path for path in written if _is_unchanged(trees, target, path))
     paths.update(path for path in {*had, *special} if had.get(path) != special.get(path))
     if not paths:
         return False
@@ -64,6 +65,10 @@ def set_entries(
     edit(*adding, lines=(entry.path for entry in intended))
     for flag, option in _FLAG_OPTIONS.items():
         edit("update-index", option, "-z", "--stdin", lines=(each.path for each in entries if each.flags & flag))
+
+
+def _is_unchanged(trees: Trees, capture: Capture, path: str) -> bool:
+    return (staged := trees.entry(capture.staged, path)) is not None and staged == trees.entry(capture.view, path)
 
 
 def refresh(checkout: Checkout, draft: Path) -> None:
