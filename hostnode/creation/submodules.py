@@ -86,7 +86,8 @@ def _populate(checkout: Checkout, name: str, path: str, source: Checkout, guard:
     url = git(root, "config", f"submodule.{name}.url").text
     # Git forbids local URLs because a repository could name one. This one is not the repository's choice.
     local = {f"submodule.{name}.url": str(source.common_dir), "protocol.file.allow": "always"}
-    update(local, "--no-fetch", required=False)
+    # A clone of a shallow repository gets only what its refs hold, so the commit may have to be fetched from it.
+    update(local, *(() if (source.common_dir / "shallow").exists() else ("--no-fetch",)), required=False)
     clone = checkout_at(root / path)
     if clone and git(clone.path, "config", "remote.origin.url", ok_codes=None).text == str(source.common_dir):
         # The clone took the source's local branches for its remote's, which would make unpushed work look pushed.

@@ -12,7 +12,7 @@ from typing import Any
 from stead.actors.state.home import flush_folder
 from stead.hostnode.git.command import GitResult, Lane, git
 from stead.hostnode.git.profiles import PLUMBING
-from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import shallow
 from stead.hostnode.objects.plumbing import look_up
 from stead.messages.errors import BadMessage, GitFailed, NotReady, TooLarge, UnknownRef, Unsupported
@@ -22,6 +22,7 @@ from stead.messages.transfers import MAX_COMMITS, Lack, Sample
 Environment = Mapping[str, str] | None
 
 _TRANSFERRING = PLUMBING._replace(is_cancellable=True)
+_QUARANTINE = "tmp_objdir-stead-"  # `git gc` clears away a folder of this name that a kill has left
 _RECENT_COMMITS = 256
 _SAMPLED_COMMITS = 8192
 _SAMPLED_REFS = 500
@@ -120,8 +121,9 @@ def take_pack(
     readable = alternates(dict.fromkeys((folder, git_dir / "objects", env.get("GIT_OBJECT_DIRECTORY", folder))))
     readable = os.pathsep.join(filter(None, (readable, env.get("GIT_ALTERNATE_OBJECT_DIRECTORIES"))))
     (folder / "pack").mkdir(parents=True, exist_ok=True)
-    # `git gc` clears away a folder of this name that a kill has left.
-    with tempfile.TemporaryDirectory(prefix="tmp_objdir-stead-", dir=folder) as name:
+    for left in folder.glob(f"{_QUARANTINE}*") if is_new else ():
+        remove_tree(left)
+    with tempfile.TemporaryDirectory(prefix=_QUARANTINE, dir=folder) as name:
         (quarantine := Path(name)).joinpath("pack").mkdir()
         apart = {**env, "GIT_OBJECT_DIRECTORY": name, "GIT_ALTERNATE_OBJECT_DIRECTORIES": readable}
         unknown_ends = set(ends).difference(look_up(git_dir, ends, apart))

@@ -116,7 +116,7 @@ def test_a_cut_leaves_no_half_repository_and_the_same_call_resumes(both, repo, t
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(both.desk.projects, "adopt", lambda *args, **options: 1 / 0)
         both.desk.projects.clone(both.desk.projects.list()[0].id, "box", target)
-    assert not begun.exists()
+    assert not begun.exists() and not any(target.glob(".git/objects/tmp_*"))
     monkeypatch.delattr(Shipment, "send")
     assert cloned(both, repo, target)[1] == target and git(target, "status", "--porcelain") == ""
 
@@ -138,6 +138,22 @@ def test_commands_that_come_together_share_one_clone(both, repo):
     with ThreadPoolExecutor() as pool:
         made = list(pool.map(lambda name: task_on_box(both, project, name, clone=True), "abc"))
     assert len({each.repository_id for each in made}) == len(os.listdir(both.host_home / "repositories")) == 1
+
+
+def test_a_shallow_submodules_later_commit_reaches_a_worktree(both, repo, tmp_path):
+    commit(inner := make_repository(tmp_path / "inner"))
+    git(repo, "submodule", "--quiet", "add", "--depth=1", inner.as_uri(), "inner")
+    commit(repo)
+    shutil.rmtree(inner)
+    project, _ = cloned(both, repo)
+    tip = commit(repo / "inner", {"later": "later"})
+    commit(repo)
+    assert git(Path(task_on_box(both, project, "work").path, "inner"), "rev-parse", "HEAD") == tip
+
+
+def test_a_remote_host_can_be_the_source(both, repo):
+    project = both.desk.projects.clone(both.desk.projects.add(repo, host="box").id, "local")
+    assert refs(project.repository_on("local").path) == refs(repo)
 
 
 def test_a_folder_that_holds_anything_is_left_alone(both, repo, tmp_path):
