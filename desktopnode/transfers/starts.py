@@ -1,5 +1,6 @@
 """Gives a task on another host its base and branch as this machine has them, and keeps that host's view of them."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -27,6 +28,8 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.transfers import FindLack, FindOutdatedLines, FindStart, KeepLines, ReadLines, Start
 from stead.messages.workspace import WorktreeSpec, ref_part
 
+_OF_A_CHECKOUT = re.compile(r"([A-Z]+_)*HEAD(@.*)?|@.*|:/.*", re.DOTALL)  # these mean another commit in each one
+
 
 class Starts(Feature):
     def send(
@@ -51,7 +54,7 @@ class Starts(Feature):
                 raise
             return None
         except (GitFailed, TimedOut, UnknownRef):
-            if ref_part(spec.base or spec.branch or "HEAD") in ("HEAD", "@") and local_from_id:
+            if local_from_id and _OF_A_CHECKOUT.fullmatch(ref_part(spec.base or spec.branch or "HEAD")):
                 raise
             return None  # the host may have it, or reach a remote that this machine cannot
         try:
@@ -106,7 +109,7 @@ class Starts(Feature):
     def _is_ours(self, host: str, spec: WorktreeSpec, *, is_from_here: bool) -> bool:
         """Outside a local checkout, HEAD and the host's own branches are the host's. A task's branch always is."""
         name = ref_part(spec.base or spec.branch or "HEAD").removeprefix("refs/heads/")
-        if name in ("HEAD", "@"):
+        if _OF_A_CHECKOUT.fullmatch(name):
             return is_from_here or (spec.from_default_branch and not spec.base)
         branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, host, spec.repository_id))
         if not any(branch and branch.name == name for branch in branches):

@@ -32,6 +32,7 @@ def test_the_base_means_what_it_does_here_and_the_hosts_branches_stay(both, repo
     assert git(there, "rev-parse", "main") == first and git(there, "branch", "--list", "topic") == ""
 
     assert task_on_box(both, project, "stacked", base="third").git.head == state.head
+    assert task_on_box(both, project, "the host's", base="HEAD@{0}", from_workspace_id=None).git.head == first
     with pytest.raises(UnknownRef):
         task_on_box(both, project, "lost", base="nowhere")
 
