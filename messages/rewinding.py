@@ -22,6 +22,7 @@ class Reason(StrEnum):
     NOT_HELD_THEN = "not-held-then"
     NOT_HELD_NOW = "not-held-now"
     REPOSITORY = "repository"
+    MORE_IN_SUBMODULE = "more-in-submodule"
     CHANGING = "changing"
 
     @property
@@ -36,6 +37,7 @@ _IN_WORDS = {
     Reason.NOT_HELD_THEN: "left out of that checkpoint",
     Reason.NOT_HELD_NOW: "past the limits of a checkpoint",
     Reason.REPOSITORY: "a submodule or nested repository",
+    Reason.MORE_IN_SUBMODULE: "a submodule's stashes, other branches or operation under way",
     Reason.CHANGING: "still being written",
 }
 

@@ -135,7 +135,7 @@ class Moving(Feature):
                 error.hint = pasteable("stead move", task.name, to=host)
             raise
         stage("trash")
-        notes = self._leave(source)
+        notes = self._leave(task, source)
         workspace = self._catalog.workspaces.require(arrival_id, host)
         return Move(
             self._catalog.tasks.require(task_id), workspace, source.host, tuple(sent.departure.left_behind), notes
@@ -277,22 +277,19 @@ class Moving(Feature):
                 hint=pasteable("stead show", task.name),
             )
 
-    def _leave(self, source: Workspace) -> tuple[str, ...]:
+    def _leave(self, task: Task, source: Workspace) -> tuple[str, ...]:
         if source.origin is not Origin.MADE:
             self._notices.tell()
             return (f"Its old worktree stays at {source.path}, because Stead did not make it.",)
-        return self._notes_on_deleted(source.id)
+        return self._notes_on_deleted(source.id, task.name)
 
     def _notes_on_last_move(self, workspace: Workspace) -> tuple[str, ...]:
+        """For a move that was cut short after the task had been switched."""
         row = self._core.rows.get(workspace.host, workspace.id)
-        record = row.body(WORKSPACE) if row else None
-        return (
-            self._notes_on_deleted(record.spec.copy_of.workspace_id)
-            if record and record.spec and record.spec.copy_of
-            else ()
-        )
+        spec = record.spec if row and (record := row.body(WORKSPACE)) else None
+        return self._notes_on_deleted(spec.copy_of.workspace_id, spec.name) if spec and spec.copy_of else ()
 
-    def _notes_on_deleted(self, workspace_id: str) -> tuple[str, ...]:
+    def _notes_on_deleted(self, workspace_id: str, name: str) -> tuple[str, ...]:
         if (old := self._core.rows.find(workspace_id)) and old.is_tombstone:
             try:
                 if self._resources.wait_deleted(workspace_id, host=old.host):
@@ -310,7 +307,9 @@ class Moving(Feature):
         return tuple(
             f"{record.note} To get the old worktree back beside the task: {pasteable('stead restore', row.id[:8])}"
             for row in rows
-            if (record := row.body(TRASH)) and record.workspace_id == workspace_id and record.note
+            if (record := row.body(TRASH))
+            and (record.workspace_id, record.name) == (workspace_id, name)
+            and record.note
         )
 
 

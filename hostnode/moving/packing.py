@@ -6,13 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.checkpoints.history import Saved
+from stead.hostnode.checkpoints.operation import state_files
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.submodules import states_in
 from stead.hostnode.checkpoints.trees import SUBMODULE, Entry
 from stead.hostnode.creation.copies import LocalOriginal
 from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import declared
-from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.git.checkout import Checkout, checkout_at
+from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import fork_point
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.moving import marks
@@ -92,6 +94,9 @@ class Packing:
     def left_behind(self) -> list[LeftAlone]:
         capture, ignored = self._capture, self._checkpoints.catalog.observer.ignored_paths(self._id)
         reasons = dict.fromkeys(ignored or (), Reason.IGNORED)
+        for path in states_in(capture, self._contents.trees, self._contents.objects):
+            if inner := checkout_at(self._checkout.path / path):
+                reasons |= _only_in_submodule(path, inner)
         reasons |= {path or ".": Reason.NOT_HELD_NOW for path in (*capture.left_out, *capture.crowded)}
         return LeftAlone.grouped(reasons | dict.fromkeys(capture.repositories, Reason.REPOSITORY))
 
@@ -136,3 +141,12 @@ class Packing:
             found = [(trees.folder(tree, folder), folder) for folder in sorted(folders)]
             found += [(new.oid, path) for path, _, new in differences if new and new.mode != SUBMODULE]
             yield from (f"{oid} {path}" if path.isprintable() else oid for oid, path in found if oid)
+
+
+def _only_in_submodule(path: str, inner: Checkout) -> dict[str, Reason]:
+    ignored = ask_git(inner.path, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
+    unsent = ("rev-list", "--max-count=1", "--branches", "--glob=refs/stash*", "--not", "HEAD", "--remotes", "--")
+    has_more = state_files(inner.admin_dir) is not None or ask_git(inner.path, *unsent).text
+    return {f"{path}/{name}": Reason.IGNORED for name in ignored} | (
+        {path: Reason.MORE_IN_SUBMODULE} if has_more else {}
+    )

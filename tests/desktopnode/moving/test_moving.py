@@ -200,3 +200,20 @@ def test_a_pulled_branch_is_the_tasks_own_and_a_removal_by_name_finds_the_task_o
     cut_short(pair, pair.desk.tasks.get(task.id), "box")
     stead("rm", "fix", "--yes")
     assert (pair.worktrees("local"), pair.worktrees("box")) == (0, 0)
+
+
+def test_outside_code_awaits_approval_on_the_new_host_too(pair):
+    here = pair.repos["local"]
+    git(here, "update-ref", "refs/pull/1/head", git(here, "commit-tree", "-p", "main", "-m", "Theirs", "main^{tree}"))
+    task, _ = pair.new(base="refs/pull/1/head")
+    moved, _ = pair.move(task, "box")
+    assert [each.text for each in pair.desk.activation.scripts(moved.workspace.id)] == ["pull/1/head"]
+
+
+def test_a_moved_task_lands_on_this_machine_with_its_own_commits_alone(pair):
+    start = commit(pair.repos["local"], {"newer": "than box has"})
+    task, path = pair.new()
+    commit(path, {"here": "here"})
+    commit(pair.move(task, "box")[1], {"there": "there"})
+    pair.desk.landing.land("fix")
+    assert git(pair.repos["local"], "rev-parse", "main~2") == start and (pair.repos["local"] / "there").exists()

@@ -120,9 +120,12 @@ def test_submodules_come_with_their_commits_and_their_uncommitted_work(unshared,
     git(path / "library", "add", "staged.txt")
     before = [state(path / folder) for folder in ("", "library", "added")]
     unshared.desk.projects.clone(unshared.project.id, "box")
-    for host in ("box", "local"):
+    write(path / "added", {".env": "stays", "README.md": "stashed"})
+    git(path / "added", "stash")
+    for host, left_behind in (("box", ["added/.env", "added"]), ("local", [])):
         moved, there = unshared.move(task, host)
-        assert [state(there / folder) for folder in ("", "library", "added")] == before and not moved.left_behind
+        assert [state(there / folder) for folder in ("", "library", "added")] == before
+        assert [path for each in moved.left_behind for path in each.paths] == left_behind
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
