@@ -19,6 +19,12 @@ def lines_added(output: bytes) -> int:
     return output.count(b"\n") - sum(int(rows or 1) for rows in _UP.findall(output))
 
 
+def text_of(output: bytes) -> str:
+    """Colours are left out first, since a shimmer moves them through a word."""
+    uncoloured = re.sub(rb"\x1b\[[0-9;:]*m", b"", output)
+    return _SEQUENCE.sub(b" ", uncoloured).decode(errors="replace")
+
+
 class Progress:
     def __init__(self, earlier_output: bytes) -> None:
         self._words = _words(earlier_output)
@@ -47,6 +53,4 @@ def _from_a_whole_frame(output: bytes) -> bytes:
 
 
 def _words(output: bytes) -> set[str]:
-    """Colours are left out first, since a shimmer moves them through a word."""
-    uncoloured = re.sub(rb"\x1b\[[0-9;:]*m", b"", output)
-    return set(_WORD.findall(_SEQUENCE.sub(b" ", uncoloured).decode(errors="replace")))
+    return set(_WORD.findall(text_of(output)))

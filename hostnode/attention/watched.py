@@ -6,9 +6,11 @@ from contextlib import suppress
 
 from stead.hostnode.attention.files import AttentionFiles, Memory
 from stead.hostnode.attention.judging import Judge
-from stead.hostnode.attention.progress import Progress, lines_added
+from stead.hostnode.attention.progress import Progress, lines_added, text_of
+from stead.hostnode.attention.prompts import may_ask, question_in
 from stead.hostnode.processes.activity import Activity, ActivityKind
 from stead.hostnode.processes.log_reader import read_log
+from stead.hostnode.processes.screen import has_emulator
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.attention import AttentionRecord
 from stead.messages.hints import UNPRINTABLE
@@ -37,6 +39,7 @@ class Watched:
         self._shown: AttentionRecord | None = None
         self._allowance, self._changed_s = _BURST, time.monotonic()
         self._wrote_at = 0.0
+        self._question = (0.0, "")  # which silence it belongs to, by its start, and the text
         self._watched_since = time.time()
         self._missed_end = self._length()
         self.take_report()
@@ -75,6 +78,14 @@ class Watched:
             if self._progress.is_in(self._read(start, end, _LOOK_BYTES), follows_a_gap=end - start > _LOOK_BYTES):
                 self._judge.hear_progress(time.time())
 
+    def look_for_question(self) -> None:
+        """Once in each silence."""
+        with self._lock:
+            verdict = self._verdict(self._process.record)
+        if verdict.state is AttentionState.QUIET and verdict.since != self._question[0]:
+            question = self._read_question()  # without the lock, since it may wait for the screen
+            self._question = (verdict.since, question)
+
     def attention(self, record: ProcessRecord) -> AttentionRecord | None:
         with self._lock:
             if not record.is_live:
@@ -82,8 +93,7 @@ class Watched:
                 return self._judge.of_ended(record, self._process.spec)
             if record.status is ProcessStatus.STARTING:
                 return None
-            wrote_at = max(self._wrote_at, record.last_output_at or 0.0, self._process.state.began_at)
-            verdict = self._judge.of_running(wrote_at, time.time())
+            verdict = self._verdict(record)
             if verdict != self._shown and self._may_show(verdict):
                 self._shown = verdict
                 self.save()
@@ -100,6 +110,19 @@ class Watched:
             if memory != self._saved:
                 self._files.remember(memory)
                 self._saved = memory
+
+    def _verdict(self, record: ProcessRecord) -> AttentionRecord:
+        wrote_at = max(self._wrote_at, record.last_output_at or 0.0, self._process.state.began_at)
+        verdict = self._judge.of_running(wrote_at, time.time())
+        is_asked = verdict.state is AttentionState.QUIET and verdict.since == self._question[0]
+        return AttentionRecord(verdict.state, *self._question) if is_asked else verdict
+
+    def _read_question(self) -> str:
+        output = text_of(self._read(0, self._length(), _LOOK_BYTES))
+        if self._process.screen and may_ask(output) and has_emulator():
+            with suppress(OSError):  # its folder may have been removed
+                return question_in(self._process.screen.read(ended=False).lines)
+        return question_in(output.splitlines())
 
     def _may_show(self, verdict: AttentionRecord) -> bool:
         """What is held back shows at a later look."""

@@ -118,6 +118,7 @@ class AttentionWatcher:
                 continue
             watched.take_report()  # a sandbox may have kept it from the pipe
             watched.look_for_progress()
+            watched.look_for_question()
             self._publish_news(process, watched)
             watched.save()
 

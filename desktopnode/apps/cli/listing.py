@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from stead import Severity, Task, Workspace, WorkspaceKind
+from stead import AttentionState, Severity, Task, Workspace, WorkspaceKind
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.fitting import Column, available_width, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled, say
@@ -12,12 +12,15 @@ _MAX_MESSAGES_BELOW = 5
 
 
 def by_need(workspaces: Sequence[Workspace]) -> list[Workspace]:
-    """Those that need a person come first, the longest in need at the top, and last those that did when last heard."""
+    """Those that need a person come first, the longest in need at the top.
 
-    def place(workspace: Workspace) -> tuple[int, float]:
-        if (attention := workspace.attention) and attention.needs_person:
-            return int(not workspace.reachable), attention.since.timestamp()
-        return 2, 0.0
+    Then come those that fell silent at a question, and those of either kind whose host is away.
+    """
+
+    def place(workspace: Workspace) -> tuple[int, bool, float]:
+        if (attention := workspace.attention) and _deserves_a_look(workspace):
+            return int(not workspace.reachable), not attention.needs_person, attention.since.timestamp()
+        return 2, True, 0.0
 
     return sorted(workspaces, key=place)
 
@@ -51,9 +54,14 @@ def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task],
         ]
     )
     if "MESSAGE" not in headers:
-        calling = [each for each in workspaces if each.attention and each.attention.needs_person and each.reachable]
+        calling = [each for each in workspaces if _deserves_a_look(each) and each.reachable]
         for each in [each for each in calling if wording.attention_message(each)][:_MAX_MESSAGES_BELOW]:
             say(shortened(f"{shortened(each.name, 32)}: {wording.attention_message(each)}", available_width() or 80))
+
+
+def _deserves_a_look(workspace: Workspace) -> bool:
+    known = workspace.attention
+    return bool(known and (known.needs_person or (known.state is AttentionState.QUIET and known.message)))
 
 
 def _status_cell(workspace: Workspace, tasks: Mapping[str, Task]) -> Styled:
