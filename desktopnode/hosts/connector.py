@@ -27,7 +27,6 @@ from stead.messages.errors import (
     HostUnreachable,
     OutcomeUnknown,
     SteadError,
-    TooLarge,
     UnknownHost,
 )
 from stead.messages.kinds import Repeatable, Verb
@@ -43,7 +42,6 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 _WAKE = KeyType("wake")
-_MAX_WHOLE_BYTES = 256 * 2**20
 
 
 class Host(msgspec.Struct, frozen=True):
@@ -114,9 +112,9 @@ class HostConnector:
 
     def read_whole(self, host: str, offer: Offer) -> bytes:
         """For what is kept in memory, where the host's word on the size must not be enough."""
-        if offer.size > _MAX_WHOLE_BYTES:
-            raise TooLarge(f"Host {host} offers {offer.size} bytes, and the limit is {_MAX_WHOLE_BYTES}.", hint="")
-        return b"".join(self.read_stream(host, offer))
+        from stead.desktopnode.hosts.streams import read_whole
+
+        return read_whole(self.patience(host), offer)
 
     def upload(self, host: str, source: bytes | Path, purpose: str, *, on_progress: OnProgress | None = None) -> Upload:
         """Returns what a verb passes to `host.streams.claim`. The same bytes and `purpose` go on where they stopped."""

@@ -9,12 +9,13 @@ from pathlib import Path
 from stead.actors.links.streams.frames import Bytes
 from stead.actors.links.streams.stream import Stream
 from stead.desktopnode.hosts.patience import Patience
-from stead.messages.errors import BadMessage, SteadError
+from stead.messages.errors import BadMessage, SteadError, TooLarge
 from stead.messages.stream import Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload, check_size
 
 OnProgress = Callable[[int, int], object]  # the bytes that are done, and all of them
 
 _READ_BYTES = 256 * 1024
+_MAX_WHOLE_BYTES = 256 * 2**20
 
 
 def read_offer(source: Patience, offer: Offer, start: int, on_progress: OnProgress | None) -> Iterator[bytes]:
@@ -30,6 +31,13 @@ def read_offer(source: Patience, offer: Offer, start: int, on_progress: OnProgre
         source.when_dropped(lambda: _release(source, offer))
         raise
     _release(source, offer)
+
+
+def read_whole(source: Patience, offer: Offer) -> bytes:
+    if offer.size > _MAX_WHOLE_BYTES:
+        host = source.connection.session.host
+        raise TooLarge(f"Host {host} offers {offer.size} bytes, and the limit is {_MAX_WHOLE_BYTES}.", hint="")
+    return b"".join(read_offer(source, offer, 0, None))
 
 
 def upload(target: Patience, source: bytes | Path, purpose: str, on_progress: OnProgress | None) -> Upload:

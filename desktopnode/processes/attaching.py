@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from stead.desktopnode.hosts.patience import OnOutage, Patience
-from stead.desktopnode.hosts.streams import read_offer
+from stead.desktopnode.hosts.streams import read_whole
 from stead.desktopnode.processes.streams import read_output
 from stead.messages.errors import SteadError, Unsupported
 from stead.messages.process import Extent, ReadOutput, Resize
@@ -62,13 +62,13 @@ class Attachment:
 
     def _draw(self, verb: Attach) -> tuple[bytes, int]:
         drawing = self._patience.call(verb)
-        return b"".join(read_offer(self._patience, drawing.content, 0, None)), drawing.offset
+        return read_whole(self._patience, drawing.content), drawing.offset
 
     def _replay(self, viewer: Viewer) -> tuple[bytes, int]:
         """For a host with no screen: the modes and the end of the log, after which the program is asked to draw."""
         first = last = self._patience.call(ReadOutput(self._id, -_HISTORY_BYTES))
         history = first.data
-        while last.end < first.written and last.chunks:
+        while last.end < first.written and last.data and len(history) < _HISTORY_BYTES:
             history += (last := self._patience.call(ReadOutput(self._id, last.end))).data
         if first.start:
             history = setting_modes(last.modes) + history[history.find(b"\n") + 1 :]
