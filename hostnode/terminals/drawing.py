@@ -20,6 +20,7 @@ OFF_AT_FIRST = (1, 5, 9, 45, 1000, 1002, 1003, 1004, 1005, 1015, 1006, 1016, 200
 _ORIGIN, _KEYPAD, _SIDE_MARGINS, _CLUSTERS = 6, 66, 69, 2027
 _ANSI_MODES = (4, 20)  # insert, and new line
 _KITTY_DEPTH = 8
+_C1_CONTROLS = rb"\xc2[\x80-\x9f]"
 
 
 def screen_of(emulator: Emulator, offset: int, ended: bool) -> Screen:
@@ -81,7 +82,7 @@ def _both_screens(twin: Emulator, scrollback_bytes: int) -> bytes:
 
 
 def _state(twin: Emulator, other_keys: int) -> bytes:
-    cursor = _with_short_colours(twin.cursor_state())
+    cursor = re.sub(_C1_CONTROLS, b"", _with_short_colours(twin.cursor_state()))  # an open link may hold some
     if twin.has_mode(_ORIGIN):  # the cursor's place then counts from the scrolling region
         top = int(region[1]) if (region := re.search(rb"\x1b\[(\d+);\d+r", cursor)) else 1
         cursor = re.sub(

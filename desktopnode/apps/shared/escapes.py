@@ -31,6 +31,8 @@ class LogFilter:
         self._held = b""
 
     def feed(self, data: bytes, *, is_last: bool) -> bytes:
+        if not (self._from_terminal or self._to_terminal):
+            return data
         data, self._held = self._held + data, b""
         if not is_last:
             end = len(without_unfinished(data))
@@ -40,4 +42,4 @@ class LogFilter:
             if data.endswith(b"\xc2") and not is_last:
                 data, self._held = data[:-1], data[-1:] + self._held
             return re.sub(_OTHER_CONTROLS, "\ufffd".encode(), data)
-        return data.replace(b"\r\n", b"\n") if self._from_terminal else data
+        return data.replace(b"\r\n", b"\n")

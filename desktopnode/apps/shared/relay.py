@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 
 from stead import DesktopNode, Output, Process, SteadError
 from stead.desktopnode.apps.shared import output
+from stead.desktopnode.apps.shared.escapes import LogFilter
 
 Printer = Callable[[Output], None]
 
@@ -39,6 +40,24 @@ def print_streams(stretch: Output) -> None:
     mention_gap(stretch)
     for chunk in stretch.chunks:
         write_all(STDERR if chunk.is_stderr else STDOUT, chunk.data)
+
+
+class FilteredPrinter:
+    """For output that may be old, and must not set the clipboard or ask the terminal something a second time."""
+
+    def __init__(self) -> None:
+        self._filters = {each: LogFilter(from_terminal=False, to_terminal=os.isatty(each)) for each in (STDOUT, STDERR)}
+
+    def __call__(self, stretch: Output) -> None:
+        mention_gap(stretch)
+        for chunk in stretch.chunks:
+            self._print(STDERR if chunk.is_stderr else STDOUT, chunk.data)
+        if stretch.ended:
+            for descriptor in self._filters:
+                self._print(descriptor, b"")
+
+    def _print(self, descriptor: int, data: bytes) -> None:
+        write_all(descriptor, self._filters[descriptor].feed(data, is_last=not data))
 
 
 class JsonPrinter:

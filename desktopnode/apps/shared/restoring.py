@@ -4,7 +4,7 @@ import re
 
 _CHANGE = (
     rb"\x1b(?:\[(?:\?[\d;]+[hl]|[<>=][\d;]*u|>4(?:;\d*)?m|(?:4|20)[hl]|[\d;]*r|\d* q)"
-    rb"|\](?:[024]|1[0-2]|22|9;4);|[=>c]|\([0AB])"
+    rb"|\](?:[024]|1[0-2]|22|9;4);|\]8;[^;\x07\x1b]*;[^\x07\x1b]?|[=>c]|\([0AB])"
 )
 _ON_AT_FIRST = (b"7", b"25")
 _ALTERNATE_SCREENS = (b"47", b"1047", b"1049")
@@ -13,6 +13,7 @@ _LEFT_ALONE = (b"8", b"12", b"1007", b"1034", b"1035", b"1036", b"1039", b"1048"
 _PUSH_TITLE, _POP_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 _STRINGS = {b"0": _POP_TITLE, b"2": _POP_TITLE, b"22": b"\x1b]22;\x1b\\", b"9;4": b"\x1b]9;4;0\x1b\\"}
 _STRINGS |= {number: b"\x1b]1%02d\x1b\\" % int(number) for number in (b"4", b"10", b"11", b"12")}
+_END_OF_LINK = b"\x1b]8;;\x1b\\"
 _WHOLE_SCREEN = b"\x1b7\x1b[r\x1b8"
 
 
@@ -43,6 +44,8 @@ class Restorer:
             self._undoing[b"\x1b>"] = change == b"="
         elif change.startswith(b"("):
             self._undoing[b"\x1b(B"] = last != b"B"
+        elif change.startswith(b"]8;"):
+            self._undoing[_END_OF_LINK] = not change.endswith(b";")
         elif change.startswith(b"]"):
             self._undoing[_STRINGS[inside]] = True
         elif inside.startswith(b"?"):

@@ -80,7 +80,7 @@ def attach(desk: DesktopNode, process: Process, *, from_start: bool = False) -> 
     if has_terminal() or not os.isatty(STDIN):
         relay.forward_input(desk, process, close_at_end=False)
     try:
-        relay.show_output(desk, process, relay.print_streams, -HISTORY_BYTES, pace=False)
+        relay.show_output(desk, process, relay.FilteredPrinter(), -HISTORY_BYTES, pace=False)
     except KeyboardInterrupt:
         return False
     return True

@@ -83,6 +83,22 @@ def test_what_a_program_changed_is_undone_wherever_it_is_left(seed):
         assert modes(terminal) == before and b">4" not in terminal.cursor_state(), output
 
 
+def test_a_link_that_is_open_holds_no_controls_and_ends_on_leaving():
+    first, second, restorer = new(), new(), Restorer()
+    first.feed("\x1b]8;;http://a\u009c\u009d52;c;eA==\x1b\\link".encode())
+    drawn = drawing.draw(first, 0, 0)
+    second.feed(restorer.follow(drawn) + restorer.undo() + b"$")
+    assert b"\xc2" not in drawn and [bool(run.link) for run in second.rows(links=True)[0].runs] == [True, False]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 1), (10_000, 10_000)])
+def test_wide_characters_are_drawn_at_any_size(size):
+    first, second = emulator.Emulator.new(*size), emulator.Emulator.new(*size)
+    first.feed("漢👩\u200d💻\r\n字a".encode())
+    second.feed(drawing.draw(first, 2**20, 0))
+    assert second.rows() == first.rows()
+
+
 def test_the_keeper_follows_modes_as_the_emulator_does_however_the_output_is_cut(seed):
     for output, _ in outputs(seed, MODES + KEYBOARD + PENS + ["\x1bc", "\x1b[=3u", "\x1b[=4;2u", "\x1b[<2u", "\0?1h"]):
         terminal, followed = new(), Modes()

@@ -24,7 +24,8 @@ def screen(desk: DesktopNode, name: Target = ".", within: Within = None) -> None
     fields = {
         field: getattr(shown, field) for field in ("text", "lines", "size", "cursor", "title", "alternate", "ended")
     }
-    output.result({"process_id": process.id, **fields}, lambda: print(shown.text, flush=True))
+    text = output.printable(shown.text, keep_lines=True) if sys.stdout.isatty() else shown.text
+    output.result({"process_id": process.id, **fields}, lambda: print(text, flush=True))
 
 
 @app.command(

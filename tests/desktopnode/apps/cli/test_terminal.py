@@ -50,6 +50,16 @@ def test_an_attach_that_is_terminated_gives_the_terminal_back(desk, project):
     assert desk.processes.get(process.id).is_live
 
 
+def test_old_output_does_not_act_on_the_terminal_that_is_shown_it(desk, project):
+    work = desk.tasks.create(project.id, "work").workspace_id
+    hostile = shell(r"printf '\033]52;c;eA==\007\033[6na\342\200\256'; printf '\033]2;title\007shown' >&2")
+    for command, terminal in (("attach", None), ("screen", TerminalSize())):
+        process = desk.processes.wait(desk.processes.start(work, hostile, terminal=terminal).id)
+        with Window(command, process.id) as window:
+            assert b"\x1b" not in window.shows(b"shown")
+    assert rb"\u202eshown" in window.seen
+
+
 def test_in_a_pipeline_lines_go_to_the_command_and_a_pagers_keys_to_the_pager(desk, project):
     desk.tasks.create(project.id, "work")
     pager = "{ head -n 1; exec </dev/tty; stty -icanon; echo paging; sleep 0.2; head -c 4 | tr a-z A-Z; stty icanon; }"
