@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from stead import Ambiguous, AttentionState, DesktopNode, NotFound, Process, ProcessStatus, Task, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
-from stead.messages.hints import pasteable
+from stead.messages.hints import pasteable, quoted
 
 T = TypeVar("T")
 
@@ -21,6 +21,12 @@ def handle(desk: DesktopNode, process: Process) -> str:
                 if found and found.id == process.id:
                     return name
     return process.id[:8]
+
+
+def handle_for_scripts(desk: DesktopNode, process: Process) -> str:
+    """One word, which no shell splits or expands, and no command takes for an option."""
+    name = handle(desk, process)
+    return name if quoted(name) == name and not name.startswith("-") else process.id[:8]
 
 
 def shortest_name(desk: DesktopNode, process: Process) -> str:

@@ -12,7 +12,7 @@ import typer
 from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, ProcessStatus, SteadError, Workspace
 from stead.desktopnode.apps.cli.common import can_ask, refresh
 from stead.desktopnode.apps.cli.processes.activation import approve_scripts
-from stead.desktopnode.apps.cli.processes.names import handle, setup_steps, shortest_name
+from stead.desktopnode.apps.cli.processes.names import handle_for_scripts, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, described, has_terminal, terminal_size
@@ -153,7 +153,7 @@ def _report_detached(desk: DesktopNode, process: Process, prints_process: bool) 
         logs, attach = (pasteable(command, name) for command in ("stead logs -f", "stead attach"))
         output.say(f"It {when}. See it with: {logs}, or {attach} ({DETACH_KEY} detaches)")
     if prints_process:
-        output.result_text(process, handle(desk, process))
+        output.result_text(process, handle_for_scripts(desk, process))
     return 0
 
 

@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 
@@ -7,9 +8,11 @@ import pytest
 from stead import TerminalSize
 from stead.desktopnode.apps.cli.catalog import build_app, modules_for
 from stead.desktopnode.apps.cli.main import run
+from stead.hostnode.attention import judging, watcher
 from tests.support.fixtures import STEAD
 from tests.support.git import commit
 from tests.support.process_host import shell
+from tests.support.waiting import until
 from tests.support.window import Window
 
 ASKS = shell(r"printf '\033]9;Allow rm -rf build?\007'; read answer")
@@ -108,6 +111,33 @@ def test_ls_leads_with_attention_and_fits(local_site, desk, project, says, monke
     monkeypatch.setenv("STEAD_AUTOSTART", "0")
     local_site.stop_host()
     assert says("ls").splitlines()[1].startswith("was waiting") and "as of" in says.out
+
+
+@pytest.mark.parametrize("terminal", [TerminalSize(), None])
+def test_ls_shows_the_question_at_which_a_program_fell_silent(desk, project, says, monkeypatch, terminal):
+    monkeypatch.setattr(judging, "QUIET_AFTER_S", 0.1)
+    monkeypatch.setattr(watcher, "_LOOK_S", 0.03)
+    monkeypatch.setenv("COLUMNS", "80")
+    work = desk.tasks.create(project.id, "z").workspace_id
+    script = r"printf 'building\nAllow \033[1mrm\033[m? (y/n) '; read answer; echo; echo TOKEN=1; read more"
+    process = desk.processes.start(work, shell(script), terminal=terminal, open_input=True)
+
+    def told():
+        return (attention := desk.workspaces.get(work).attention).state, attention.message
+
+    until(lambda: told() == ("quiet", "Allow rm? (y/n)"))
+    assert says("ls").splitlines()[1].startswith("quiet") and "Allow rm? (y/n)" in says.out + says.err
+    desk.processes.input(process.id).write(b"y\n")
+    until(lambda: b"TOKEN" in desk.processes.read(process.id).data and told() == ("quiet", ""))
+
+
+@pytest.mark.parametrize("task", ["fix login", "feat/x", "-rf", "a*"])
+def test_what_a_detached_run_prints_is_one_word_that_means_the_process(desk, project, says, task):
+    desk.tasks.create(project.id, task)
+    [word] = says("run", "-d", "--", task, "echo", "out").split()
+    assert shlex.quote(word) == word and (word == "feat/x/echo") is (task == "feat/x")
+    says("wait", word)
+    assert says("logs", word) == says("logs", "--", task, word) == "out\n"
 
 
 def test_a_process_can_report_without_stead_on_its_path(desk, project):
