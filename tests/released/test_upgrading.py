@@ -15,6 +15,7 @@ from tests.released import contents
 from tests.released.releases import ROOT, Installation
 from tests.support.git import write
 from tests.support.waiting import until
+from tests.support.window import Window
 
 ECHO = 'echo "pid $$"; while read line; do echo "got $line"; done'
 
@@ -75,6 +76,9 @@ class Work:
         assert [task["name"] for task in json.loads(machine("task", "ls", "--json"))] == ["live"]
         assert [(each["name"], each["status"]) for each in json.loads(machine("ps", "--json"))] == [("echo", "running")]
         self.type("after")
+        machine("send", "echo", "sent")
+        self.log += ["got", "sent"]
+        until(lambda: machine("screen", "echo").split() == self.log)
         assert self.process.is_running()
         machine("stop", "echo")
         until(lambda: not self.process.is_running())
@@ -162,6 +166,16 @@ def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(mach
         assert "too old to tell who needs you" in stead("wait", "t", "--attention", code=125).stderr
         assert "too old to give a script" in stead("run", "t", "--script", "dev", "--", "x", code=125).stderr
         assert "too old to forward a port" in stead("forward", "t", "3000", code=1).stderr
+
+
+def test_a_terminal_on_an_older_host_can_be_attached_to(machine, stead, repo):
+    with machine.serving([*machine.installation.command("stead-host"), "serve"]):
+        stead("new", "t", "-d", "--", "sh", "-c", "echo before; read code; exit $code", cwd=repo)
+        assert "unsupported" in stead("screen", "t", code=1).stderr
+        with Window("attach", "t") as window:
+            window.shows(b"before")
+            window.type(b"7\r")
+            assert window.exit_code() == 7
 
 
 def test_a_create_on_an_older_host_says_what_that_host_leaves_out(machine, stead, repo):

@@ -115,6 +115,17 @@ def test_nothing_is_lost_or_repeated_while_the_host_is_down(agent, local_site):
     agent.becomes(FAILED)
 
 
+def test_each_desktop_remembers_what_it_has_seen(remote_site, repo, tmp_path):
+    agent = Agent(remote_site, repo)
+    agent.does("exit 1")
+    agent.becomes(FAILED)
+    with stead.DesktopNode.open(tmp_path / "other", nats_url=remote_site.url, local_host=False) as other:
+        other.hosts.add(remote_site.host)
+        remote_site.desk.attention.mark_seen(agent.id)
+        told = until(lambda: other.processes.get(agent.id)).attention
+        assert told.state is FAILED and agent.workspace.attention is None
+
+
 def test_an_absent_hosts_attention_is_never_taken_for_current(agent, local_site):
     attention, work = local_site.desk.attention, agent.task.workspace_id
     with pytest.raises(TimedOut):

@@ -79,6 +79,12 @@ def test_top_is_drawn_as_in_a_direct_run(desk, work, tmux):
     open_shell(tmux, "ours", 120, 30)
     attach(tmux)
     until(lambda: layout("ours") == layout("direct"))
+    tmux.type("ours", "C-]")
+    tmux.shows("ours", "Detached")
+    for name in ("direct", "ours"):
+        tmux.resize(name, 70, 20)
+    attach(tmux)
+    until(lambda: layout("ours") == layout("direct"))
 
 
 def test_two_people_see_the_scrollback_and_a_question_still_gets_one_answer(desk, work, tmux):
