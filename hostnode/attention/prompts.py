@@ -18,7 +18,8 @@ _PROMPT = re.compile(
     r"|\bpass(?:word|phrase)\b[^:]*:$|^press (?:enter|return|any key)\b",
     re.IGNORECASE,
 )
-_MENU_POINTER = re.compile(r"[>❯›▶●](?: |$)")  # noqa: RUF001
+# Without the number it could be a line of input, below a question that was answered.
+_MENU_POINTER = re.compile(r"[>❯›▶●] \d+[.)] ")  # noqa: RUF001
 
 
 def may_ask(output: str) -> bool:
@@ -27,11 +28,11 @@ def may_ask(output: str) -> bool:
 
 
 def question_in(lines: Sequence[str]) -> str:
-    """The last line if it asks something, or else the question above a menu."""
+    """The last line if it asks something, or else the question above a numbered menu."""
     worded = (" ".join(UNPRINTABLE.sub(" ", line).split()).strip(_FRAME)[-MAX_TEXT_CHARS:] for line in reversed(lines))
     is_above_menu = False
     for number, line in zip(range(_LAST_LINES), filter(None, worded), strict=False):
-        if _MENU_POINTER.match(line) and not is_above_menu:
+        if _MENU_POINTER.match(line):
             is_above_menu = True
         elif (number == 0 or is_above_menu) and _PROMPT.search(line):
             return line

@@ -23,6 +23,7 @@ def test_the_last_line_counts_until_it_is_answered(question):
 def test_a_menu_leads_to_the_question_above_it():
     screen = ["Why?", "╭───╮", "│ Do you want to proceed? │", "│ ❯ 1. Yes │", "│   2. No │", "╰───╯", "Esc to cancel"]  # noqa: RUF001
     assert question_in(screen) == "Do you want to proceed?"
+    assert question_in(["> why does it fail?", "● Shall I fix it?", "> yes", "● Done.", ">", "? for shortcuts"]) == ""
 
 
 @pytest.mark.parametrize("line", ["TOKEN=secret", "password: secret", "GET /a?key=secret", "?? new.py", "(3/10)", "$ "])
