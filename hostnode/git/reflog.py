@@ -46,12 +46,12 @@ def read_reflog(admin_dir: Path, ref: str) -> list[ReflogEntry]:
     return entries
 
 
-def may_mention(common_dir: Path, ref: str, commits: Collection[str]) -> bool:
-    """False only if that shared ref's reflog names none of them, which a file shows with no process."""
+def may_mention(common_dir: Path, ref: str, words: Collection[str]) -> bool:
+    """False only if the reflog in that admin folder holds none of them, which a file shows with no process."""
     if has_reftable(common_dir) or keeps_refs_elsewhere(common_dir):
         return True
-    lines = read_if_there(common_dir / "logs" / ref).split(b"\n")
-    return any(word.decode(errors="replace") in commits for line in lines for word in line.split(b" ", 2)[:2])
+    text = read_if_there(common_dir / "logs" / ref)
+    return any(word.encode() in text for word in words)
 
 
 def _value_before(admin_dir: Path, ref: str, first: str) -> str | None:

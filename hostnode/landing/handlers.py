@@ -11,6 +11,7 @@ from stead.actors.router import KeyedExecutor
 from stead.hostnode.activation.located import locate
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.former_tips import REBASED_ONTO
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.checking import Checks
@@ -33,7 +34,6 @@ from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.updating.describing import branch_of, require_commit
 from stead.hostnode.updating.identity import lending
 from stead.hostnode.updating.integration import Integration
-from stead.hostnode.updating.own_work import REBASED_ONTO
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import CheckFailed, NothingToLand, NotReady, UncommittedWork

@@ -8,18 +8,16 @@ from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.fork_point import Line, is_shallow, leads_further, merge_base, nearest_fork
-from stead.hostnode.git.former_tips import former_tips, made_at, refs_to_recall
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.fork_point import Line, is_shallow, merge_base, nearest_fork
+from stead.hostnode.git.former_tips import Parents, inherited, made_at
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.git.reflog import ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import NotReady
 from stead.messages.workspace import WorkspaceRecord
 
 MAX_COMMITS = 2000
 _REMEMBERED_HISTORIES = 1024
-_REMEMBERED_REFLOGS = 32
 
 
 class Fork(NamedTuple):
@@ -36,59 +34,44 @@ def heads_of(checkout: Checkout, head: str | None) -> tuple[str, ...]:
 
 
 def find_fork(
-    reader: RefReader,
-    workspace_id: str,
-    checkout: Checkout,
-    record: WorkspaceRecord,
-    heads: Sequence[str],
-    lines: Sequence[Line],
+    reader: RefReader, checkout: Checkout, record: WorkspaceRecord, heads: Sequence[str], lines: Sequence[Line]
 ) -> Fork:
     if not heads:
         return Fork(_empty_tree(reader.common_dir), None, is_rootless=True)
     try:
         nearest = nearest_fork(reader, heads, lines)
     except NotReady as error:
-        start = _made_at(reader.common_dir, workspace_id, record.own_branch, record.base)
-        if start and merge_base(reader, heads[0], start) == start:
+        if start := _start_below(reader, record, heads[0]):
             return Fork(start, lines[0])
         if is_shallow(reader):
             raise
         return Fork(_empty_tree(reader.common_dir), None, is_rootless=True, note=error.message)
+    if not lines:
+        return Fork(_start_below(reader, record, heads[0]) or nearest.commit, None)
     beyond = commits_beyond(reader.common_dir, (heads[0],), nearest.commit)
-    own_ref = BRANCHES + record.git.branch if record.git and record.git.branch else "HEAD"
-    reflogs = (_reflog(reader.common_dir, line.name, line.tip) for line in refs_to_recall(lines, record.base))
-    theirs = set(former_tips(set(beyond), reflogs, lambda: _reflog(checkout.admin_dir, own_ref, heads[0])))
-    # A branch that was deleted has left no reflog.
-    if (beyond or not lines) and all(line.name != record.base for line in lines):
-        start = _made_at(reader.common_dir, workspace_id, record.own_branch, record.base)
-        if start and not lines and merge_base(reader, heads[0], start) == start:
-            return Fork(start, None)
-        theirs.update(filter(None, [start]))
-    for commit in filter(theirs.__contains__, beyond):
-        if leads_further(reader, commit, nearest.commit):
-            note = f"It holds commits that its base no longer has, up to {commit[:10]}. They are not shown."
-            return Fork(commit, nearest.base, note=note)
-    return Fork(nearest.commit, nearest.base)
+    theirs = inherited(reader, checkout, record, record.git.branch if record.git else None, lines, beyond)
+    if not (tip := theirs.newest_beyond(reader, nearest.commit)):
+        return Fork(nearest.commit, nearest.base)
+    if theirs.doubt:
+        note = f"The commits up to {tip[:10]} are shown too. They came from its base, and {theirs.doubt}."
+        return Fork(nearest.commit, nearest.base, note=note)
+    note = f"It holds commits that its base no longer has, up to {tip[:10]}. They are not shown, and will not land."
+    return Fork(tip, nearest.base, note=note)
 
 
 @lru_cache(_REMEMBERED_HISTORIES)
-def commits_beyond(common_dir: Path, heads: tuple[str, ...], start: str | None) -> list[str]:
-    """Newest first, and at most one more than `MAX_COMMITS`."""
+def commits_beyond(common_dir: Path, heads: tuple[str, ...], start: str | None) -> Parents:
+    """At most one more than `MAX_COMMITS`."""
     if set(heads) <= {start}:
-        return []
-    options = ("--topo-order", f"--max-count={MAX_COMMITS + 1}")
-    return ask_git(common_dir, "rev-list", *options, *heads, "--not", *filter(None, [start]), "--").text.split()
+        return {}
+    options = ("--topo-order", "--parents", f"--max-count={MAX_COMMITS + 1}")
+    listing = ask_git(common_dir, "rev-list", *options, *heads, "--not", *filter(None, [start]), "--").text
+    return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}
 
 
-@lru_cache(_REMEMBERED_REFLOGS)
-def _reflog(admin_dir: Path, ref: str, _tip: str) -> list[ReflogEntry]:
-    return read_reflog(admin_dir, ref)
-
-
-@lru_cache(_REMEMBERED_HISTORIES)
-def _made_at(common_dir: Path, _workspace_id: str, branch: str | None, base: str | None) -> str | None:
-    """The commit of its base at which a workspace's own branch began."""
-    return made_at(read_reflog(common_dir, BRANCHES + branch), base) if branch and base else None
+def _start_below(reader: RefReader, record: WorkspaceRecord, head: str) -> str | None:
+    start = made_at(reader.common_dir, record)
+    return start if start and merge_base(reader, head, start) == start else None
 
 
 def _empty_tree(common_dir: Path) -> str:

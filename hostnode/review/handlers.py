@@ -80,7 +80,7 @@ class Review:
     def _fork(self, workspace_id: str, checkout: Checkout, capture: Capture) -> Fork:
         record, reader = self._catalog.record(workspace_id), self._catalog.reader(checkout.common_dir)
         lines = base_lines(reader, record.git.branch if record.git else capture.branch, record.base)
-        return find_fork(reader, workspace_id, checkout, record, heads_of(checkout, capture.head), lines)
+        return find_fork(reader, checkout, record, heads_of(checkout, capture.head), lines)
 
 
 def _comparison(fork: Fork, captures: list[Capture], files: Sequence[FileChange], paths: Sequence[str]) -> Comparison:

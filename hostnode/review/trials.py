@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.command import Lane
 from stead.hostnode.git.filters import safe_folder
+from stead.hostnode.git.merging_aside import place_to_merge
 from stead.hostnode.git.profiles import ASKING
 from stead.hostnode.git.trial_merge import Trial, trial_merges
 from stead.hostnode.review.footprint import Meeting
 from stead.hostnode.review.work import Side
-from stead.messages.errors import SteadError
+from stead.messages.errors import NotReady, SteadError
 
 PairName = tuple[str, str]  # a workspace's id, and another's or a name for its base
 
@@ -64,20 +66,24 @@ class Trials:
             else:
                 untried[pair.root].append((name, meeting, basis))
         for root, waiting in untried.items():
-            trials = self._try(root, [pairs[name] for name, _, _ in waiting])
+            trials = self._try(root, [pairs[name] for name, _, _ in waiting], [meeting for _, meeting, _ in waiting])
             for (name, meeting, basis), trial in zip(waiting, trials, strict=True):
                 verdict = _verdict(pairs[name], meeting, trial)
                 judged[name] = _Judged(pairs[name], basis, verdict, has_failed=isinstance(trial, SteadError))
         self._judged = judged
         return {name: each.verdict for name, each in judged.items()}
 
-    def _try(self, root: Path, pairs: list[Pair]) -> list[Trial | SteadError]:
+    def _try(self, root: Path, pairs: list[Pair], meetings: list[Meeting]) -> list[Trial | SteadError]:
         commits = [(pair.ours.commit, pair.theirs.commit) for pair in pairs]
         try:
             environment = self._checkpoints.scratch_environment(*{key for pair in pairs for key in pair.workspace_ids})
-            # Git starts a merge driver where it merges, and nobody has asked to run outside code.
-            root = safe_folder(root, "") or root
-            return [*trial_merges(root, commits, environment, profile=ASKING, lane=Lane.OBSERVE)]
+            # Nobody has asked to run outside code, as a driver's script there would be.
+            if not (checkout := checkout_at(safe_folder(root, "") or root)):
+                raise NotReady(f"{root} is no longer a checkout.")
+            settings = self._checkpoints.catalog.reader(checkout.common_dir).settings()
+            paths = (path for meeting in meetings for path in meeting.paths)
+            with place_to_merge(checkout, settings, paths) as (folder, places):
+                return [*trial_merges(folder, commits, environment | places, profile=ASKING, lane=Lane.OBSERVE)]
         except (SteadError, OSError) as error:
             return [SteadError.wrap(error)] * len(pairs)
 

@@ -103,7 +103,7 @@ class Examiner:
         before = self._last and self._last.history
         if before and (before.heads, before.lines) == (heads, lines):
             return before
-        fork = find_fork(self._reader, self._id, self.checkout, record, heads, lines)
+        fork = find_fork(self._reader, self.checkout, record, heads, lines)
         if before and (before.heads, before.fork.start) == (heads, fork.start):
             return before._replace(lines=lines, fork=fork)
         commits, paths = ([], set()) if set(heads) <= {fork.start} else self._own_commits(heads, fork)
@@ -117,7 +117,7 @@ class Examiner:
         options = ("--stdin", "-r", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
         paths = set(ask_git(self._reader.common_dir, "diff-tree", *options, stdin=listing).fields)
         _check_size(len(paths))
-        return commits, paths
+        return [*commits], paths
 
     def _work(self, history: History, capture: Capture | None) -> Work:
         last, start = self._last, history.fork.start

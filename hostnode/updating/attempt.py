@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.fork_point import Line, merge_base
+from stead.hostnode.git.former_tips import REBASED_ONTO
 from stead.hostnode.git.trial_merge import Trial
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
@@ -12,7 +13,7 @@ from stead.hostnode.updating.carrying import Carried
 from stead.hostnode.updating.committing import COMMIT_HOOKS, commit_staged, encoded_message, merge_title, require_merged
 from stead.hostnode.updating.hooks import ask_hook, has_hook, message_after_hooks, require_approved, tell_hook
 from stead.hostnode.updating.merging import Conflicting, make_commit, merge_commits, merge_trees, trees_of
-from stead.hostnode.updating.own_work import REBASED_ONTO, own_work, summary_of
+from stead.hostnode.updating.own_work import own_work, summary_of
 from stead.hostnode.updating.replaying import Replay
 from stead.hostnode.updating.submodules import follow_submodules
 from stead.hostnode.updating.switching import Switch

@@ -104,6 +104,12 @@ def changes_between(worktree: Worktree, old: str, new: str, env: Mapping[str, st
     }
 
 
+def index_info(entries: Mapping[str, Entry]) -> list[str]:
+    """The input of `git update-index --index-info`."""
+    removals_first = sorted(entries.items(), key=lambda each: each[1].exists)
+    return [f"{entry.mode} {entry.oid}\t{path}" for path, entry in removals_first]
+
+
 def in_the_way(root: Path, changes: Mapping[str, Change]) -> list[str]:
     """What is on disk where new files belong. Git itself would overwrite it if it is ignored."""
     going = {path for path, change in changes.items() if change.old.is_file and not change.new.is_file}

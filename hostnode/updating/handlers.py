@@ -21,7 +21,7 @@ from stead.hostnode.updating.describing import branch_of, count_uncommitted
 from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
-from stead.hostnode.updating.parking import require_none_parked, resets_to_unpark, unpark
+from stead.hostnode.updating.parking import require_none_parked, since_parking, unpark
 from stead.hostnode.updating.resolving import leave_conflict
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, SteadError, UnknownRef
@@ -126,10 +126,10 @@ class Updates:
 
     def _unpark(self, workspace_id: str) -> list[str]:
         worktree = self._integration.worktree(workspace_id)
-        if not (resets := resets_to_unpark(worktree)):
+        if not (commits := since_parking(worktree)):
             return []
         self._checkpoints.take(workspace_id, "update")
-        unpark(worktree, resets)
+        unpark(worktree, commits)
         return ["The work that waited in commits is uncommitted again."]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stead.hostnode.git.command import GitResult
+from stead.hostnode.git.merging_aside import merge_drivers
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed, NeedsTrust
 
@@ -23,10 +24,20 @@ def has_hook(worktree: Worktree, event: str) -> bool:
 def require_approved(worktree: Worktree, *events: str) -> None:
     """A hook that may refuse cannot be skipped, and must not run outside code before that is approved."""
     if worktree.awaits_approval and (event := next((each for each in events if has_hook(worktree, each)), None)):
-        raise NeedsTrust(
-            f"The {event} hook would run in {worktree.path}, whose code is from outside and not approved yet.",
-            hint=f"stead trust {worktree.id[:8]}",
-        )
+        raise _unapproved(worktree, f"The {event} hook would")
+
+
+def require_drivers_approved(worktree: Worktree) -> None:
+    """Outside code chooses a driver by its attributes, and may be the very script that the driver starts."""
+    if worktree.awaits_approval and merge_drivers(worktree.settings):
+        raise _unapproved(worktree, "A merge driver might")
+
+
+def _unapproved(worktree: Worktree, what: str) -> NeedsTrust:
+    return NeedsTrust(
+        f"{what} run in {worktree.path}, whose code is from outside and not approved yet.",
+        hint=f"stead trust {worktree.id[:8]}",
+    )
 
 
 def ask_hook(worktree: Worktree, event: str, *args: str | Path, env: Mapping[str, str] | None = None) -> None:

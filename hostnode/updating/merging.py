@@ -6,6 +6,7 @@ from enum import Enum, auto
 from stead.hostnode.git.command import Lane
 from stead.hostnode.git.profiles import ORDINARY
 from stead.hostnode.git.trial_merge import Trial, trial_merge
+from stead.hostnode.updating.hooks import require_drivers_approved
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import MergeConflict
 from stead.messages.hints import pasteable
@@ -46,8 +47,12 @@ class Conflicting(MergeConflict):
         return "" if self.remedy is Remedy.NONE else command
 
 
-def merge_commits(worktree: Worktree, ours: str, theirs: str) -> Trial:
-    return trial_merge(worktree.path, ours, theirs, lane=Lane.EXTERNAL)
+def merge_commits(
+    worktree: Worktree, ours: str, theirs: str, env: Mapping[str, str] | None = None, *settings: str
+) -> Trial:
+    require_drivers_approved(worktree)
+    profile = ORDINARY._replace(settings=settings)
+    return trial_merge(worktree.path, ours, theirs, env, profile=profile, lane=Lane.EXTERNAL)
 
 
 def merge_trees(
@@ -55,9 +60,7 @@ def merge_trees(
 ) -> Trial:
     """`base` is a commit. Before 2.40, git takes no merge base but the one that it finds, so each side is given it."""
     ours, theirs = (stand_in(worktree, tree, [base], env) for tree in (ours, theirs))
-    return trial_merge(
-        worktree.path, ours, theirs, env, profile=ORDINARY._replace(settings=settings), lane=Lane.EXTERNAL
-    )
+    return merge_commits(worktree, ours, theirs, env, *settings)
 
 
 def stand_in(worktree: Worktree, tree: str, parents: Sequence[str], env: Mapping[str, str] | None = None) -> str:

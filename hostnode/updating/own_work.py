@@ -3,18 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
-from stead.hostnode.git.fork_point import Line, is_shallow, merge_base
-from stead.hostnode.git.former_tips import former_tips, made_at, refs_to_recall
-from stead.hostnode.git.reader import BRANCHES
-from stead.hostnode.git.reflog import may_mention, read_reflog
+from stead.hostnode.git.fork_point import Line, is_shallow, merge_base, nearest_fork
+from stead.hostnode.git.former_tips import Inherited, inherited
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady, TooLarge
 
 MAX_COMMITS = 5000
-REBASED_ONTO = "stead rebase (pick): onto "  # in reflogs
 _LAYOUT = ("%H", "%P", "%T", "%an", "%ae", "%ad", "%B")
 _AMENDMENTS = (b"fixup! ", b"squash! ", b"amend! ")
 _TRAILER = re.compile(rb"[A-Za-z-]+-[Bb]y: ")
@@ -42,7 +38,16 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     """`lines` are what it may have forked from. What they once held is not its own either."""
     beyond = commits_between(worktree, worktree.head, [onto])
     others = [tip for tip in dict.fromkeys(line.tip for line in lines) if tip != onto] if beyond else []
-    others += _dropped_by_base(worktree, lines, beyond) if beyond else []
+    if onto not in (line.tip for line in lines):
+        lines = [*lines, Line(onto, onto)]
+    parents = {commit.id: commit.parents for commit in reversed(beyond)}
+    theirs = inherited(worktree.reader, worktree.checkout, worktree.record, worktree.branch, lines, parents)
+    if theirs.doubt:
+        tip = _where_its_diff_begins(worktree, lines, theirs)
+        if tip != _where_its_diff_begins(worktree, lines, Inherited()):
+            raise _undecided(worktree, tip, onto, theirs.doubt)
+        theirs = Inherited()  # it has merged its base since, and so has kept them
+    others += theirs.tips
     is_all_own = not others or _is_apart_from(worktree, beyond, others)
     commits = beyond if is_all_own else commits_between(worktree, worktree.head, [onto, *others])
     own = {commit.id for commit in commits}
@@ -55,7 +60,7 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
         )
     if len(commits) > MAX_COMMITS:
         raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and {worktree.path} has more.", hint="")
-    fork = below.pop() if len(below) == 1 else worktree.ask("merge-base", worktree.head, onto, *others).text
+    fork = below.pop() if len(below) == 1 else _where_its_diff_begins(worktree, lines, theirs)
     return OwnWork(commits, fork, len(beyond) - len(commits))
 
 
@@ -98,23 +103,20 @@ def _is_apart_from(worktree: Worktree, commits: Sequence[Commit], tips: Sequence
     return is_straight and all(merge_base(worktree.reader, worktree.head, tip) not in ids for tip in tips)
 
 
-def _dropped_by_base(worktree: Worktree, lines: Sequence[Line], beyond: Sequence[Commit]) -> list[str]:
-    common_dir, record = worktree.checkout.common_dir, worktree.record
-    own = cache(lambda: read_reflog(worktree.checkout.admin_dir, worktree.ref))
-    ids = {commit.id for commit in beyond}
-    names = [line.name for line in refs_to_recall(lines, record.base)]
-    reflogs = (read_reflog(common_dir, name) for name in names if may_mention(common_dir, name, ids))
-    dropped = former_tips(ids, reflogs, own)
-    if record.base and record.own_branch and all(line.name != record.base for line in lines):
-        dropped += ids & {made_at(read_reflog(common_dir, BRANCHES + record.own_branch), record.base)}
-    if not dropped:
-        return []
-    # A rebase here notes only its last commit in the reflog. Those before it are the task's all the same.
-    parents = {commit.id: commit.parents for commit in beyond}
-    for entry in own():
-        if (onto := entry.message.removeprefix(REBASED_ONTO)) != entry.message:
-            commit = entry.new
-            while commit != onto and parents.get(commit):
-                ids.discard(commit)
-                commit = parents[commit][0]
-    return [commit for commit in dropped if commit in ids]
+def _where_its_diff_begins(worktree: Worktree, lines: Sequence[Line], theirs: Inherited) -> str:
+    try:
+        nearest = nearest_fork(worktree.reader, [worktree.head], lines).commit
+    except NotReady:  # the base was rewritten from its first commit on
+        return theirs.tips[0] if theirs.tips else worktree.head
+    return theirs.newest_beyond(worktree.reader, nearest) or nearest
+
+
+def _undecided(worktree: Worktree, tip: str, onto: str, doubt: str) -> NotReady:
+    """A rebase with --no-ff copies each commit, and the copies are the task's own."""
+    return NotReady(
+        f"Nothing was changed. The commits up to {tip[:10]} came from its base, and {doubt}. "
+        "Choose what becomes of them, and then try again.\n"
+        f"  To keep them as its own: {worktree.hint(f'rebase --autostash --no-ff {onto[:12]}')}\n"
+        f"  To leave them behind:    {worktree.hint(f'rebase --autostash --onto {onto[:12]} {tip[:12]}')}",
+        hint=worktree.hint(f"log {onto[:12]}..{tip[:12]}"),
+    )

@@ -4,56 +4,83 @@ Unlike a stash, they stay on the task's branch whether the rebase is finished or
 """
 
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import dropwhile
 
-from stead.hostnode.updating.merging import trees_of
+from stead.hostnode.git.command import git
+from stead.hostnode.git.profiles import INDEX_COPYING
+from stead.hostnode.git.reflog import may_mention
+from stead.hostnode.updating.carrying import Change, changes_between, index_info
+from stead.hostnode.updating.merging import make_commit, trees_of
+from stead.hostnode.updating.own_work import Commit, commits_between
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady
 
-_STAGED = "Staged work, kept here until the next `stead update`"
-_UNSTAGED = "Unstaged work, kept here until the next `stead update`"
+_MARK = "work, kept here until the next `stead update`"  # a hook may add to a message
+_STAGED, _UNSTAGED = f"Staged {_MARK}", f"Unstaged {_MARK}"
+_REASON = "stead update: keep uncommitted work"
 
 
-def park(worktree: Worktree, untracked: Sequence[str]) -> list[str]:
-    """Returns the commits. Of untracked files it takes only those given."""
+def park(worktree: Worktree) -> list[str]:
+    """Returns the commits. Untracked files stay where they are."""
     staged = worktree.git("write-tree").text
     worktree.git("add", "--update")
-    if untracked:
-        worktree.git("update-index", "--add", "-z", "--stdin", stdin=os.fsencode("\0".join([*untracked, ""])))
     (last_tree,), commits = trees_of(worktree, worktree.head), [worktree.head]
     for tree, subject in ((staged, _STAGED), (worktree.git("write-tree").text, _UNSTAGED)):
         if tree != last_tree:
             commits.append(worktree.git("commit-tree", "--no-gpg-sign", "-p", commits[-1], "-m", subject, tree).text)
             last_tree = tree
     if commits[1:]:
-        move = ("update-ref", "-m", "stead update: keep uncommitted work", "HEAD", commits[-1], worktree.head)
+        move = ("update-ref", "--create-reflog", "-m", _REASON, "HEAD", commits[-1], worktree.head)
         worktree.git(*move, locks=worktree.head_locks)
     return commits[1:]
 
 
-def resets_to_unpark(worktree: Worktree) -> list[tuple[str, str]]:
-    """The mode and the commit of each `git reset` that makes it uncommitted again. None of them writes a file."""
-    last = worktree.reader.raw_commit(worktree.reader.head(worktree.checkout)[1] or worktree.head)
-    if _STAGED.encode() not in last and _UNSTAGED.encode() not in last:
+def since_parking(worktree: Worktree) -> list[Commit]:
+    """The first parked commit and those on top of it, parents first."""
+    head = worktree.reader.head(worktree.checkout)[1] or worktree.head
+    holder = worktree.checkout.common_dir if worktree.branch else worktree.checkout.admin_dir
+    if _MARK.encode() not in worktree.reader.raw_commit(head) and not may_mention(holder, worktree.ref, [_REASON]):
         return []
-    listing = ("rev-list", "--max-count=2", "--first-parent", "--no-commit-header", "--format=%P%x00%s")
-    commits = [line.split("\0") for line in worktree.ask(*listing, "HEAD", "--").text.split("\n")]
-    resets = []
-    for mode, subject in (("--mixed", _UNSTAGED), ("--soft", _STAGED)):
-        if commits and commits[0][1:] == [subject] and len(commits[0][0].split()) == 1:
-            resets.append((mode, commits.pop(0)[0]))
-    return resets
+    own = {each.id: each for each in commits_between(worktree, head, [line.tip for line in worktree.base_lines()])}
+    line = []
+    while (commit := own.get(head)) and commit.parents:
+        line.append(commit)
+        head = commit.parents[0]
+    return [*dropwhile(lambda each: _MARK not in each.subject, reversed(line))]
 
 
 def require_none_parked(worktree: Worktree) -> None:
-    if resets_to_unpark(worktree):
+    if since_parking(worktree):
         raise NotReady(
-            f"The last commit in {worktree.path} only holds its uncommitted work for an update. Finish that first.",
+            f"A commit in {worktree.path} only holds its uncommitted work for an update. Finish that first.",
             hint=f"stead update {worktree.id[:8]}",
         )
 
 
-def unpark(worktree: Worktree, resets: Sequence[tuple[str, str]]) -> None:
-    for mode, commit in resets:
-        command = ("reset", "--quiet", "--no-recurse-submodules", mode, commit, "--")
-        worktree.git(*command, env={"GIT_REFLOG_ACTION": "stead update"}, locks=worktree.head_locks)
+def unpark(worktree: Worktree, commits: Sequence[Commit]) -> None:
+    """Writes no file. A later commit gets what it would have had: what was staged, and each file that it changed."""
+    old_head, head = commits[-1].id, commits[0].parents[0]
+    with tempfile.TemporaryDirectory() as folder:
+        on_draft = partial(git, worktree.path, profile=INDEX_COPYING, env={"GIT_INDEX_FILE": f"{folder}/index"})
+        on_draft("read-tree", head)
+        for commit in (each for each in commits if _UNSTAGED not in each.subject):
+            changes = changes_between(worktree, commit.parents[0], commit.id)
+            on_draft("update-index", "-z", "--index-info", stdin=_new_entries(changes))
+            if _STAGED not in commit.subject:
+                parents = [head, *commit.parents[1:]]
+                head = make_commit(worktree, on_draft("write-tree").text, parents, commit.message, commit.author)
+        changes = changes_between(worktree, old_head, on_draft("write-tree").text)
+    # The index comes first, so that a repeat after a kill still finds the commits.
+    for staged_since in worktree.ask("diff-index", "--cached", "--name-only", "-z", old_head, "--").fields:
+        changes.pop(staged_since, None)
+    worktree.git("update-index", "-z", "--index-info", stdin=_new_entries(changes))
+    move = ("update-ref", "-m", "stead update: take out uncommitted work", "HEAD", head, old_head)
+    worktree.git(*move, locks=worktree.head_locks)
+
+
+def _new_entries(changes: Mapping[str, Change]) -> bytes:
+    lines = index_info({path: change.new for path, change in changes.items()})
+    return os.fsencode("".join(f"{line}\0" for line in lines))

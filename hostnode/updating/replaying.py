@@ -8,11 +8,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stead.hostnode.callers.acting import callers_environment
-from stead.hostnode.git.command import Lane
-from stead.hostnode.git.trial_merge import Trial, trial_merge
+from stead.hostnode.git.trial_merge import Trial
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.hostnode.updating.hooks import has_hook, message_after_hooks, tell_hook
-from stead.hostnode.updating.merging import Conflicting, Remedy, make_commit, merge_trees, stand_in, trees_of
+from stead.hostnode.updating.merging import (
+    Conflicting,
+    Remedy,
+    make_commit,
+    merge_commits,
+    merge_trees,
+    stand_in,
+    trees_of,
+)
 from stead.hostnode.updating.own_work import Commit, OwnWork
 from stead.hostnode.updating.worktree import Worktree
 
@@ -85,7 +92,7 @@ class Replay:
         is_first = commit.parents == (self._work.fork,) and not self._work.others
         is_onto = is_first and [tree] == trees_of(worktree, self._onto)
         ours = self._onto if is_onto else stand_in(worktree, tree, commit.parents)
-        return trial_merge(worktree.path, ours, commit.id, lane=Lane.EXTERNAL)
+        return merge_commits(worktree, ours, commit.id)
 
     @cached_property
     def _applied_already(self) -> set[str]:

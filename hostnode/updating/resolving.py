@@ -1,6 +1,5 @@
 """Leaves a conflict in the worktree, as a rebase or merge of git's own that the usual commands finish."""
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from stead.hostnode.updating.committing import merge_title
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.own_work import own_work
-from stead.hostnode.updating.parking import park, resets_to_unpark, unpark
+from stead.hostnode.updating.parking import park, since_parking, unpark
 from stead.hostnode.updating.worktree import Worktree
+from stead.messages.errors import MergeConflict
 
 _HOOKS = ("pre-rebase", "prepare-commit-msg", "post-checkout", "post-commit", "post-rewrite", "post-merge")
 _SETTINGS = (
@@ -48,12 +48,12 @@ def leave_conflict(
     checkpoints: Checkpoints, worktree: Worktree, onto: Line, lines: Sequence[Line], *, merge: bool
 ) -> Unresolved:
     require_approved(worktree, *_HOOKS)
-    fork, title = own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
-    untracked = _untracked_in_the_way(worktree, onto.tip, None if merge else fork)
+    fork, title = None if merge else own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
+    _require_none_in_the_way(worktree, onto.tip, fork)
     worktree.git("var", "GIT_COMMITTER_IDENT")
     with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
-        parked = park(worktree, untracked)
-        if not merge:
+        parked = park(worktree)
+        if fork:
             result = _run(worktree, *_REBASE, "--merge", "--onto", onto.tip, fork)
         elif parked:  # they must come after the merge
             steps = [f"merge {onto.tip} # {title}", *(f"pick {commit}" for commit in parked)]
@@ -63,7 +63,8 @@ def leave_conflict(
         paths = [*dict.fromkeys(row.partition("\t")[2] for row in worktree.ask("ls-files", "-z", "--unmerged").fields)]
         refusal = failure(["merge" if merge else "rebase"], result)
         if not (operation := operation_in(worktree.checkout)):
-            unpark(worktree, resets_to_unpark(worktree))
+            if commits := since_parking(worktree):
+                unpark(worktree, commits)
         elif not (paths or b"CONFLICT" in result.stdout):
             raise refusal
     # Git never began, perhaps because of a write just now, which going back to the checkpoint would take away.
@@ -72,20 +73,19 @@ def leave_conflict(
     return Unresolved(way_back.checkpoint.id, operation.name if operation else None, paths, bool(parked))
 
 
-def _untracked_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> list[str]:
-    """Git would overwrite an ignored file, also with one that only a commit in the middle of a rebase has."""
+def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> None:
+    """Git would overwrite an ignored file, also with one that only a commit in the middle of a rebase has.
+
+    An untracked one is never parked, since it may be a secret, and a push would send it.
+    """
     changes = changes_between(worktree, worktree.head, onto)
     coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
     if fork:
         listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
         coming.update(filter(None, worktree.ask(*listing, f"{fork}..{worktree.head}", "--").fields))
-    found = occupants(worktree.path, coming, set(worktree.ask("ls-files", "-z").fields))
-    asked = os.fsencode("".join(f"./{path}\0" for path in found))  # a leading colon would be magic
-    if ignored := worktree.git("check-ignore", "-z", "--stdin", stdin=asked, ok_codes=(0, 1)).fields if found else []:
-        raise Conflicting.at(
-            [path.removeprefix("./") for path in ignored], "What is ignored would be overwritten", Remedy.NONE
-        )
-    return found
+    if found := occupants(worktree.path, coming, set(worktree.ask("ls-files", "-z").fields)):
+        error = Conflicting.at(found, "What git does not track would be overwritten", Remedy.NONE)
+        raise MergeConflict(f"{error.message}\nMove each away, or `git add` it to solve its conflict.", hint="")
 
 
 def _run(worktree: Worktree, *args: str, steps: Sequence[str] = ()) -> GitResult:

@@ -19,11 +19,14 @@ from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
 from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile, blob_id
 from stead.hostnode.rewinding.transaction import Transaction
-from stead.hostnode.updating.carrying import GITLINK, Carried, Entry
+from stead.hostnode.updating.carrying import GITLINK, Carried, Entry, index_info
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed
 
 _PATHS_AT_ONCE = 200
+_FEW_LATE_FILES = 8
+_PLAIN = {"100644", "100755"}
+_MERGED_AS_TEXT = {"unspecified", "set", "text"}
 _QUIETLY = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
 
 
@@ -77,11 +80,12 @@ class Switch:
             if "would be overwritten by merge" in failure.message:  # it was staged just now
                 raise WrittenMeanwhile([]) from failure
             raise
-        present = self._present_files()
+        present, late = self._present_files()
         # A file outside the sparse patterns may be there all the same, and then stays there.
         if lacking := [p for p in present if carried.files[p].new.is_file and not os.path.lexists(folder / p)]:
             self._git_in(folder, "checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin", paths=lacking)
         self._set_entries(last)
+        present |= self._take_in(late, folder)
         for path, old in present.items():
             if not carried.files[path].new.is_file:
                 swap.remove(path, old)
@@ -90,7 +94,7 @@ class Switch:
             if new.is_file and (seen := stat_if_there(folder / path)):
                 written_s[path] = int(seen.st_ctime)
                 swap.adopt(path, present.get(path), folder / path)
-        self._noted_s = None if first or last or lacking else written_s
+        self._noted_s = None if first or last or lacking or late else written_s
         return {path for path, (_, new) in carried.files.items() if new.mode == GITLINK and (folder / path).is_dir()}
 
     def _refresh_index(self) -> None:
@@ -105,9 +109,9 @@ class Switch:
         ]:
             git(worktree.path, "add", "--refresh", "--", *stale, profile=_QUIETLY, env=self._draft, ok_codes=None)
 
-    def _present_files(self) -> dict[str, str]:
-        """The id of the very bytes of each file that will be replaced, once it is sure that the capture has them."""
-        worktree, files, found = self._worktree, self._carried.files, {}
+    def _present_files(self) -> tuple[dict[str, str], list[str]]:
+        """The id of the very bytes of each file that will be replaced, and those that the capture does not have."""
+        worktree, files, found, late = self._worktree, self._carried.files, {}, []
         for path, (old, _) in files.items():
             if old.is_file and (seen := stat_if_there(worktree.path / path)):
                 if stat.S_ISDIR(seen.st_mode) or not (oid := blob_id(f"{worktree.path}/{path}", like=old.oid)):
@@ -116,8 +120,33 @@ class Switch:
         converted = iter([path for path, oid in found.items() if oid != files[path].old.oid])
         while paths := list(islice(converted, _PATHS_AT_ONCE)):
             oids = worktree.git("hash-object", "--", *paths, ok_codes=None).text.split()
-            if late := [p for p, oid in zip(paths, [*oids, *paths], strict=False) if oid != files[p].old.oid]:
-                raise WrittenMeanwhile(late)
+            late += [p for p, oid in zip(paths, [*oids, *paths], strict=False) if oid != files[p].old.oid]
+        return found, late
+
+    def _take_in(self, late: Sequence[str], folder: Path) -> dict[str, str]:
+        """Merges what was written since the capture into the new files, and returns the ids of the bytes that it read.
+
+        Beginning again takes many processes, so it would never overtake an agent that keeps writing.
+        """
+        worktree, files, found = self._worktree, self._carried.files, {}
+        if not late:
+            return {}
+        if len(late) > _FEW_LATE_FILES or any(not {files[p].old.mode, files[p].new.mode} <= _PLAIN for p in late):
+            raise WrittenMeanwhile([*late])
+        asked = os.fsencode("".join(f"{path}\0" for path in late))
+        if set(worktree.git("check-attr", "-z", "--stdin", "merge", stdin=asked).fields[2::3]) - _MERGED_AS_TEXT:
+            raise WrittenMeanwhile([*late])
+        captured, written = folder.with_name("captured"), folder.with_name("written")
+        for path in late:
+            reading = ("cat-file", "--filters", f"--path={path}", files[path].old.oid)
+            captured.write_bytes(worktree.git(*reading, env=self._carried.scratch).stdout)
+            written.unlink(missing_ok=True)
+            with suppress(OSError):  # it has gone, or is a folder now
+                shutil.copyfile(worktree.path / path, written, follow_symlinks=False)
+            oid = not written.is_symlink() and written.exists() and blob_id(str(written), like=files[path].old.oid)
+            if not oid or worktree.git("merge-file", "-q", folder / path, captured, written, ok_codes=None).code:
+                raise WrittenMeanwhile([path])
+            found[path] = oid
         return found
 
     def _index_tree(self) -> str:
@@ -125,9 +154,7 @@ class Switch:
 
     def _set_entries(self, entries: Mapping[str, Entry]) -> None:
         if entries:
-            removals_first = sorted(entries.items(), key=lambda each: each[1].exists)
-            lines = [f"{entry.mode} {entry.oid}\t{path}" for path, entry in removals_first]
-            self._git_in(self._worktree.path, "update-index", "-z", "--index-info", paths=lines)
+            self._git_in(self._worktree.path, "update-index", "-z", "--index-info", paths=index_info(entries))
 
     def _git_in(self, folder: Path, *args: str, paths: Sequence[str] = ()) -> None:
         """Filters still start in the worktree, where their scripts are."""

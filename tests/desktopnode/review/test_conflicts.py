@@ -8,6 +8,7 @@ from stead.hostnode.review.trees import Trees
 from tests.support.git import commit, git
 from tests.support.review import Task, edited
 from tests.support.waiting import until
+from tests.support.workspace_host import write_script
 
 
 @pytest.fixture
@@ -168,3 +169,13 @@ def test_a_checkout_is_a_rival_only_once_it_has_a_task(new, repo, desk, project)
     assert one.conflicts() == {}
     here = Task.new(desk, project, "here", in_place=True)
     assert one.conflicts() == {here.id: ["a"]}
+
+
+def test_a_trial_starts_a_merge_driver_outside_the_worktrees(new, repo):
+    (repo / "tools").mkdir()
+    write_script(repo / "tools/merge", 'echo merged > "$1"; echo rewritten > "$2"')
+    commit(repo, {"lib/.gitattributes": "c merge=own\n"})
+    git(repo, "config", "merge.own.driver", "./tools/merge %A %P")
+    one, two = new("one", {"lib/c": "one\n", "a": "one\n"}), new("two", {"lib/c": "two\n", "a": "two\n"})
+    assert one.conflicts() == {two.id: ["a"]}
+    assert [(task.path / "lib/c").read_text() for task in (one, two)] == ["one\n", "two\n"]

@@ -70,7 +70,7 @@ def test_only_its_own_work_counts_while_it_takes_in_its_base(new, repo):
     assert task.changed() == ["a"]
 
 
-def test_a_stacked_task_outlives_a_rewritten_or_deleted_base(new, desk):
+def test_a_stacked_task_outlives_a_rewritten_or_deleted_base(new, repo):
     parent = new("parent")
     parent.commit({"a": edited(at1="parent")})
     child = new("child", {"mine": "1\n"}, base="parent")
@@ -82,8 +82,9 @@ def test_a_stacked_task_outlives_a_rewritten_or_deleted_base(new, desk):
     child.git("reset", "--keep", first)
     parent.git("switch", "--detach")
     parent.git("branch", "-D", "parent")
-    assert child.changed() == ["mine"]
-    assert "its base no longer has" in child.diff().notes[0]
+    assert child.changed() == ["a", "mine"] and "deleted without landing" in child.diff().notes[0]
+    commit(repo, {"a": edited(at1="parent")}, "Squashed")
+    assert child.changed() == ["mine"] and "its base no longer has" in child.diff().notes[0]
 
 
 def test_any_git_workspace_has_a_diff(new, desk, repo, tmp_path):

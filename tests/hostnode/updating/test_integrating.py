@@ -9,6 +9,7 @@ from stead import GitFailed, MergeConflict, NeedsTrust, NotReady
 from stead.hostnode.runtime.definition import Call
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, write
+from tests.support.workspace_host import write_script
 
 STRATEGIES = ("rebase", "squash", "merge")
 
@@ -104,8 +105,8 @@ def test_what_a_rewritten_base_dropped_does_not_come_back(host, repo, strategy):
     commit(repo, {"secret": "oops\n"}, "Dropped")
     task = BasedTask(host, repo)
     commit(task.path, {"own": "own\n"}, "Own")
-    git(repo, "reset", "--hard", "HEAD~")
-    commit(repo, {"b": "base\n"})
+    git(repo, "rm", "secret")
+    git(repo, "commit", "--amend", "--allow-empty", "-m", "Mended")
     task.integrate(strategy)
     assert task.git("diff", "--name-only", "main") == "own" and "Dropped" not in task.subjects()
 
@@ -227,3 +228,9 @@ def test_no_hook_runs_in_outside_code_that_awaits_approval(diverged, tmp_path):
     refused(outside, NeedsTrust, "pre-commit", "squash")
     outside.integrate("rebase")
     assert outside.read("b") == "base\n" and not (tmp_path / "ran").exists()
+    git(outside.repo, "config", "merge.own.driver", "./merge %A")
+    write_script(outside.path / "merge", f"touch {tmp_path}/merged")
+    commit(outside.path, {".gitattributes": "c merge=own\n", "c": "own\n"})
+    commit(outside.repo, {"c": "base\n"})
+    refused(outside, NeedsTrust, "merge driver", "rebase")
+    assert not (tmp_path / "merged").exists()

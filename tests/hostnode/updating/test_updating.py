@@ -86,6 +86,17 @@ def test_a_write_in_the_middle_of_an_update_is_kept(host, repo, tmp_path):
     assert task.read("a") == lines(l1="base") + "late\n" and task.status() == [" M a", "?? agent"]
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_agent_that_never_stops_writing_does_not_hold_up_an_update(host, repo, ending):
+    commit(repo, {".gitattributes": "a eol=crlf\n" * (ending != "\n")})
+    task = BasedTask(host, repo)
+    commit(repo, {"a": lines(l1="base")})
+    task.hook("pre-rebase", f"printf 'late{ending}' >> a")  # after the checkpoint of each try
+    task.update()
+    assert (task.path / "a").read_bytes() == (lines(l1="base") + "late\n").replace("\n", ending).encode()
+    assert task.status() == [" M a"]
+
+
 def test_unstaged_work_stays_on_top_of_staged_work_that_the_base_has_too(task):
     write(task.path, {"new": lines()})
     task.git("add", "new")
@@ -200,8 +211,8 @@ def test_a_conflict_that_is_left_loses_no_uncommitted_work(task, merge, ending):
     task.git("branch", "stacked", stacked := commit(task.path, {"a": lines(l1="own")}, "Own"))
     write(task.path, {"b": "staged\n"})
     task.git("add", "b")
-    write(task.path, {"b": "unstaged\n", "untracked": "u\n", "both": "same\n"})
-    commit(task.repo, {"a": lines(l1="base"), "both": "same\n"})
+    write(task.path, {"b": "unstaged\n", "untracked": "u\n"})
+    commit(task.repo, {"a": lines(l1="base")})
     before, status = task.state(), task.status()
 
     left = task.update(merge=merge, resolve=True)
@@ -228,9 +239,40 @@ def test_a_conflict_that_is_left_loses_no_uncommitted_work(task, merge, ending):
                 verb()
         task.update(merge=merge)
         assert task.subjects() == ["Own", "Merge branch 'main' into task"][: 1 + merge]
-        assert task.status() == [line for line in status if "both" not in line]
+        assert task.status() == status
         assert (task.git("show", ":b"), task.read("b"), task.read("a")) == ("staged", "unstaged\n", "solved\n")
     assert (task.git("stash", "list"), task.git("rev-parse", "stacked")) == ("", stacked)
+
+
+def test_commits_on_top_of_parked_work_neither_land_nor_push_it(task):
+    commit(task.path, {"a": lines(l1="own")}, "Own")
+    write(task.path, {"b": "key\n", "c": "draft\n", "staged": "staged\n"})
+    task.git("add", "staged")
+    commit(task.repo, {"a": lines(l1="base")})
+    task.hook("prepare-commit-msg", 'text=$(cat "$1"); echo "T: ${text#T: }" > "$1"')
+    task.update(resolve=True)
+    write(task.path, {"a": "solved\n"})
+    task.git("add", "a")
+    task.git("-c", "core.editor=true", "rebase", "--continue")
+    commit(task.path, {"c": "done\n"}, "Later")
+    write(task.path, {"newest": "newest\n"})
+    task.git("add", "newest")
+    task.git("config", "remote.origin.url", "unused")
+    for verb in (task.push, lambda: task.integrate("rebase")):
+        with pytest.raises(NotReady, match="uncommitted work"):
+            verb()
+    task.update()
+    assert task.subjects() == ["T: Own", "T: Later"] and task.status() == [" M b", "A  newest"]
+    assert (task.git("diff", "--name-only", "HEAD~", "HEAD").split(), task.read("b")) == (["c", "staged"], "key\n")
+
+
+def test_an_untracked_file_is_never_parked(task):
+    write(task.path, {"settings": "secret\n"})
+    commit(task.repo, {"settings": "sample\n"})
+    before = task.state()
+    with pytest.raises(MergeConflict, match="settings\nMove each away"):
+        task.update(resolve=True)
+    assert task.state() == before
 
 
 def test_without_uncommitted_work_a_merge_is_left_as_a_merge(task):
