@@ -6,7 +6,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stead import DeletedTask, DesktopNode, LandStrategy, NotAllowed, NotFound, Project, SteadError, Task, UnknownPath
+from stead import (
+    DeletedTask,
+    DesktopNode,
+    LandStrategy,
+    NotAllowed,
+    NotFound,
+    ProcessFailed,
+    Project,
+    SteadError,
+    Task,
+    UnknownPath,
+)
 from stead._locking import locked
 from stead.desktopnode.apps.mcp.arguments import TaskName
 from stead.desktopnode.apps.mcp.results import Answered, DeleteResult, LandResult, Started, UpdateResult
@@ -45,8 +56,8 @@ class Changing:
         )
         workspace = scope.workspace_of(started.task)
         notes = [*(workspace.start_notes or ())]
-        if scope.own_id and not started.is_repeat and (own := scope.place) and own.git and own.git.dirty:
-            notes.append("It does not have your uncommitted work.")
+        if scope.own_id and (own := scope.place) and own.git and own.git.dirty:
+            notes.append("It does not have your uncommitted work. If it needs that, commit, then call update_task.")
         return Started(task=summary(scope, started.task, workspace), already_started=started.is_repeat, notes=notes)
 
     def answer_agent(
@@ -66,9 +77,12 @@ class Changing:
         scope.require_other(found := scope.find(task), "answer")
         if found.host:
             self._desk.hosts.catch_up(found.host)
-        return Answered(
-            already_typed=not self._desk.subtasks.answer(found.id, request_id, text, enter=enter, keys=keys)
-        )
+        try:
+            is_new = self._desk.subtasks.answer(found.id, request_id, text, enter=enter, keys=keys)
+        except ProcessFailed as error:
+            error.hint = "Do what is left yourself, in the task's `path`, or start another sub-task."
+            raise
+        return Answered(already_typed=not is_new)
 
     def update_task(
         self,

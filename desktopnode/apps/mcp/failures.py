@@ -13,7 +13,7 @@ _HINTS = {
     "closed": _REPEAT,
     "host-unreachable": "Repeat the same call later. If the host stays away, tell the user.",
     "in-the-way": "Commit or move those files where the target is checked out, then land again.",
-    "merge-conflict": "Call update_task with resolve=true, have the conflict solved in its worktree, then go on.",
+    "merge-conflict": "Call update_task with resolve=true, then solve it in the task's `path` or have its agent do so.",
     "name-taken": "Choose another name. To get a sub-task that you started, pass the arguments of that call unchanged.",
     "needs-trust": "Only the user can approve scripts. Ask them to run `{command}`, then repeat the same call.",
     "nothing-to-land": "Look at it with read_diff. If it is no longer needed, call delete_task.",

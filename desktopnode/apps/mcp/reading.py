@@ -6,11 +6,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stead import DesktopNode, Diff, NotFound, Process, Task, Total
+from stead import DesktopNode, Diff, Message, NotFound, Process, Task, Total
 from stead.desktopnode.apps.mcp import paging
 from stead.desktopnode.apps.mcp.arguments import Cursor, TaskName
 from stead.desktopnode.apps.mcp.paging import Cursors
 from stead.desktopnode.apps.mcp.results import (
+    AnswerPage,
     ChangedFile,
     Conflict,
     ConflictPage,
@@ -26,6 +27,7 @@ from stead.desktopnode.apps.mcp.summaries import changes, summary
 from stead.desktopnode.apps.shared import escapes
 
 _MAX_LISTED_FILES = 100
+_LATEST_MESSAGES = 100
 
 
 class Reading:
@@ -95,6 +97,22 @@ class Reading:
             notes=[*diff.notes, *(f"Not in the patch: {path}" for path in diff.left_out[:_MAX_LISTED_FILES])],
             patch=data.decode(errors="replace"),
             next_cursor=cursors.write(diff.start, diff.end, int(offset) + len(data)) if has_more else None,
+        )
+
+    def read_answer(self, task: TaskName, cursor: Cursor = None) -> AnswerPage:
+        """Read all of what a task's agent last said, such as its report. Claude Code and Codex end each turn so."""
+        found = Scope(self._desk, self._seat).find(task)
+        cursors = Cursors("answer", found.id)
+        if cursor:
+            conversation_id, number, offset = cursors.read(cursor)
+            [answer] = self._desk.conversations.messages(conversation_id, after=int(number) - 1, limit=1)
+        else:
+            answer, offset = self._last_answer(found), "0"
+        data, has_more = paging.take(iter([answer.text.encode()]), int(offset))
+        data = paging.to_last_line(data) if has_more else data
+        position = (answer.conversation_id, answer.number, int(offset) + len(data))
+        return AnswerPage(
+            text=data.decode(errors="replace"), next_cursor=cursors.write(*position) if has_more else None
         )
 
     def read_screen(self, task: TaskName) -> ScreenText:
@@ -178,6 +196,14 @@ class Reading:
         ]
         page, next_cursor = paging.page_after(entries, Cursors("conflicts", only), cursor, _size)
         return ConflictPage(conflicts=page, next_cursor=next_cursor)
+
+    def _last_answer(self, task: Task) -> Message:
+        self._desk.conversations.collect_all_of(task.id)
+        talk = self._desk.agents.conversation(task.id)
+        for message in reversed(self._desk.conversations.messages(talk.id, limit=_LATEST_MESSAGES) if talk else []):
+            if message.role == "assistant":
+                return message
+        raise NotFound(f"The agent of {task.name!r} has reported no answer.", hint="Use read_screen or read_log.")
 
     def _process(self, task: Task, name: str | None) -> Process:
         if task.host:

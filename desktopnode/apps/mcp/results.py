@@ -69,7 +69,7 @@ class Started(Result):
 class Waited(Result):
     ready: list[TaskSummary] = Field(description="Their agents ask something, have finished, or are not running.")
     busy: list[TaskSummary]
-    deleted: list[str] = Field(description="The ids of those that were deleted meanwhile.")
+    deleted: list[str] = Field(description="The ids of those that were deleted, or have landed.")
     timed_out: bool
 
 
@@ -91,6 +91,11 @@ class DiffPage(Result):
 class ScreenText(Result):
     text: str
     ended: bool
+
+
+class AnswerPage(Result):
+    text: str
+    next_cursor: NextCursor
 
 
 class LogPage(Result):

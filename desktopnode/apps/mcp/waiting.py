@@ -31,12 +31,13 @@ class Waiting:
     ) -> Waited:
         """Wait until a task's agent asks something, finishes or fails. Running out of time is no error: call again.
 
-        A task stays ready until it is answered, so leave out those that you have dealt with.
+        A task stays ready until it is answered, so leave out those that you have dealt with. An agent that stays
+        `quiet` may be asking without saying so: read its screen.
         """
         desk, loop = self._desk.blocking, asyncio.get_running_loop()
         deadline = loop.time() + timeout_s
         scope = Scope(desk, self._seat)
-        found = await asyncio.to_thread(lambda: {task.id: task.host for task in map(scope.find, tasks)})
+        found = await asyncio.to_thread(lambda: {task.id: task.host for task in map(scope.find_even_deleted, tasks)})
         changed = asyncio.Event()
         unsubscribe = self._desk.subscribe(lambda _: changed.set())
         try:
@@ -49,6 +50,12 @@ class Waiting:
                     reach_at = loop.time() + _REACH_AGAIN_S
                 changed.clear()
                 state = await asyncio.to_thread(self._look, scope, [*found], until)
+                if state.ready and not state.timed_out:
+                    # An agent's end is heard before its last changes are seen, and it must not seem to have made none.
+                    with suppress(TimeoutError):
+                        ready_hosts = {each.host for each in state.ready if each.host}
+                        await asyncio.wait_for(self._desk.hosts.refresh(ready_hosts), _FIRST_LOOK_S)
+                    state = await asyncio.to_thread(self._look, scope, [*found], until)
                 if not state.timed_out or (left_s := deadline - loop.time()) <= 0:
                     return state
                 hosts = {each.host for each in state.busy if each.host and not each.reachable}

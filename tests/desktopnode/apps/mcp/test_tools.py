@@ -23,11 +23,14 @@ def test_a_subtask_is_started_answered_read_and_landed_on_its_parent(site, repo,
     started = mcp("start_subtask", name="part", command=ASKS)
     assert (started["task"]["base"], started["task"]["host"]) == ("refs/heads/lead", site.host)
     assert Path(started["task"]["path"], "lead.txt").exists() and "uncommitted" in " ".join(started["notes"])
+    assert "uncommitted" in " ".join(mcp("start_subtask", name="part", command=ASKS)["notes"])
     assert mcp("wait_for_tasks", tasks=["part"])["ready"][0]["agent"]["attention"] == "waiting"
     assert mcp("read_screen", task="part")["text"] == "Which file?"
     mcp("answer_agent", task="part", request_id="1", text="new.txt")
     site.desk.processes.wait(site.desk.agents.get(started["task"]["id"]).id)
-    assert mcp("wait_for_tasks", tasks=["part"])["ready"][0]["agent"]["exit_code"] == 0
+    [ended] = mcp("wait_for_tasks", tasks=["part"])["ready"]
+    assert (ended["agent"]["exit_code"], ended["changes"]["files"]) == (0, 1)
+    assert "`path`" in mcp.fails("process-failed", "answer_agent", task="part", request_id="2")["hint"]
     assert mcp("read_log", task="part")["text"] == "Which file? new.txt\nwrote new.txt\n"
     diff = mcp("read_diff", task="part")
     assert [each["path"] for each in diff["files"]] == ["new.txt"] and "+made" in diff["patch"]
@@ -36,6 +39,7 @@ def test_a_subtask_is_started_answered_read_and_landed_on_its_parent(site, repo,
     assert (landed["target"], landed["deleted"]) == ("lead", True)
     assert (lead / "new.txt").read_text() == "made\n" and shop.tip() == main
     assert [each["name"] for each in mcp("list_tasks")["tasks"]] == ["lead"]
+    assert mcp("wait_for_tasks", tasks=["part"])["deleted"] == [started["task"]["id"]]
 
 
 def test_tools_are_described_and_bad_calls_get_a_code_and_a_hint(mcp):
@@ -106,6 +110,16 @@ def test_the_pages_of_a_log_are_cut_between_characters_and_sequences(mcp, monkey
         pages.append(mcp("read_log", task="part", cursor=pages[-1]["next_cursor"]))
     assert "".join(page["text"] for page in pages) == "😀é" * 60 + "\n" + "€" * 99
     assert mcp("read_log", task="part")["text"] == "€" * 33
+
+
+def test_the_pages_of_an_answer_are_all_of_one_message(mcp, desk):
+    talk = desk.agents.conversation(mcp("start_subtask", name="part", command=["true"], prompt="Go")["task"]["id"])
+    assert "read_screen" in mcp.fails("not-found", "read_answer", task="part")["hint"]
+    desk.conversations.append_many(talk.id, [("assistant", "Old"), ("assistant", "x" + "😀" * 9000), ("user", "y")])
+    pages = mcp.pages("read_answer", task="part")
+    first = next(pages)["text"]
+    desk.conversations.append(talk.id, "assistant", "Newer")
+    assert first + next(pages)["text"] == "x" + "😀" * 9000
 
 
 def test_a_task_that_goes_between_pages_shifts_no_other(serve, shop, desk, repo, monkeypatch):
