@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import msgspec
 
-from stead._reporting import MAX_MESSAGE_CHARS, STATES, report, report_said
+from stead._reporting import STATES, read_message, report, report_said
 from stead._utf8 import restart_in_utf8
 from stead.actors.links.nats.loading import load_access
 from stead.actors.state.home import state_home
@@ -77,10 +77,8 @@ def _status(options: argparse.Namespace) -> None:
 def _pass_on(options: argparse.Namespace) -> None:
     if options.state != "said":
         report(options.state, " ".join(options.text))
-    elif text := " ".join(options.text) or sys.stdin.read(MAX_MESSAGE_CHARS + 2).removesuffix("\n"):
-        report_said(options.role, text, session=options.session)
     else:
-        raise InvalidInput("There is no text: give it as an argument or on standard input.", hint="")
+        report_said(options.role, " ".join(options.text) or read_message(), session=options.session)
     _report(options, {"state": options.state})
 
 

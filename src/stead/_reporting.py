@@ -5,10 +5,13 @@ in a named pipe then wakes the host. Each kind of report has its own file names,
 not know.
 """
 
+import io
 import json
 import os
+import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 FOLDER_VARIABLE = "STEAD_PROCESS_FOLDER"
 REPORTS_FOLDER = "reports"
@@ -57,6 +60,24 @@ def report_said(role: str, text: str, *, session: str = "") -> None:
     finally:
         os.close(turn)
     _wake_host(folder)
+
+
+def read_message(hint: str = "stead report --help") -> str:
+    """From standard input, and never more than could be kept."""
+    with standard_input() as stream:
+        text = stream.read(MAX_MESSAGE_CHARS + 2).removesuffix("\n")
+    if not text:
+        raise _error("InvalidInput", "There is no text: give it as an argument or on standard input.", hint)
+    return text
+
+
+@contextmanager
+def standard_input() -> Iterator[io.TextIOWrapper]:
+    try:
+        with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as stream:
+            yield stream
+    except UnicodeDecodeError as error:
+        raise _error("InvalidInput", f"Standard input is not UTF-8 text: {error.reason}.", "iconv -t UTF-8") from None
 
 
 def check_message(role: str, text: str) -> None:

@@ -10,10 +10,11 @@ from typing import Annotated
 import typer
 
 from stead import Conversation, DesktopNode, Message, NotReady
+from stead._reporting import read_message
 from stead.desktopnode.apps.cli import deleting
 from stead.desktopnode.apps.cli.common import NAME_HELP, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.message_input import read_json_lines, read_text
+from stead.desktopnode.apps.cli.message_input import read_json_lines
 from stead.desktopnode.apps.shared import output, wording
 
 app = Commands(position=100)
@@ -95,7 +96,9 @@ def append(
 ) -> None:
     """Add a message."""
     conversation = _find_current(desk, name)
-    message = desk.conversations.append(conversation.id, role, read_text() if text is None else text)
+    message = desk.conversations.append(
+        conversation.id, role, read_message("stead conversation append --help") if text is None else text
+    )
     output.result(message, lambda: output.say(f"Added message {message.number}."))
 
 

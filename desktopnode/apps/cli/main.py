@@ -44,17 +44,36 @@ def main() -> None:
 
 
 def _report_quickly(words: list[str]) -> bool:
-    """An agent waits for its hooks. Options and failures are left to the full command, which explains them."""
+    """An agent waits for its hooks. Other forms, and failures, are left to the full command, which explains them."""
     if words == ["hook"]:
         from stead._hooks import run_hook
 
         run_hook()
+        return True
+    if words[:1] == ["said"] and len(words) % 2 and words[1::2] in (["--role"], ["--role", "--session"]):
+        _report_said(role=words[2], session="".join(words[4:]))
         return True
     if words and not any(word.startswith("-") for word in words):
         with suppress(Exception):
             stead.report(words[0], " ".join(words[1:]))
             return True
     return False
+
+
+def _report_said(role: str, session: str) -> None:
+    """Standard input can be read only once, so this explains its own failure."""
+    from stead._reporting import read_message
+
+    try:
+        stead.report_said(role, read_message(), session=session)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as cause:
+        from stead.desktopnode.apps.shared import output
+
+        output.prepare_streams()
+        output.report(stead.SteadError.wrap(cause), as_json=False)
+        sys.exit(FAILED)
 
 
 def _exit_at_once(code: list[int]) -> None:

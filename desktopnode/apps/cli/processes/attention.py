@@ -9,9 +9,9 @@ import typer
 import stead
 from stead import AttentionState, DesktopNode, Process
 from stead._hooks import run_hook
+from stead._reporting import read_message
 from stead.desktopnode.apps.cli.common import NAME_HELP, find_workspace, refresh
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.message_input import read_text
 from stead.desktopnode.apps.cli.processes.names import find_target, task_named
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
@@ -67,7 +67,7 @@ def report(
     if (state is Reported.SAID) != (role is not None) or (session and role is None):
         raise typer.BadParameter("said needs --role, and only said takes --role and --session.")
     if role is not None:
-        stead.report_said(role, " ".join(text) if text else read_text("stead report --help"), session=session)
+        stead.report_said(role, " ".join(text) if text else read_message(), session=session)
     elif state is Reported.HOOK:
         run_hook()
         return
