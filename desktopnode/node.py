@@ -198,7 +198,7 @@ class DesktopNode:
     def processes(self) -> Processes:
         from stead.desktopnode.processes.api import Processes
 
-        return Processes(self._foundation, self.resources, self.workspaces)
+        return Processes(self._foundation, self.resources, self.workspaces, self._import_said)
 
     @cached_property
     def agents(self) -> Agents:
@@ -356,6 +356,9 @@ class DesktopNode:
     def _chosen_settings(self) -> UserSettings | None:
         """None without a file, which spares most creates the reader's imports."""
         return self._user_settings() if self._settings_file.exists() else None
+
+    def _import_said(self, process: Process) -> None:
+        self._conversation_processes.importer.import_from(process.host, process.id)
 
     def _note_sent(self, process: Process, text: str, request_id: str | None) -> None:
         if self.core.bindings.owners(process.host, process.id):

@@ -21,7 +21,7 @@ from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import DeletePending, InvalidInput, NotFound, Unsupported
+from stead.messages.errors import DeletePending, HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, Unsupported
 from stead.messages.kinds import check_id
 from stead.messages.process import (
     PROCESS,
@@ -69,10 +69,17 @@ def require_workspace(workspaces: WorkspaceViews, workspace_id: str) -> Workspac
 
 
 class Processes(Feature):
-    def __init__(self, foundation: Foundation, resources: Resources, workspaces: Workspaces) -> None:
+    def __init__(
+        self,
+        foundation: Foundation,
+        resources: Resources,
+        workspaces: Workspaces,
+        import_said: Callable[[Process], None],
+    ) -> None:
         super().__init__(foundation)
         self._resources = resources
         self._workspaces = workspaces
+        self._import_said = import_said
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
@@ -213,8 +220,14 @@ class Processes(Feature):
         return [process for each in process_ids if (process := self.get(each))]
 
     def remove(self, process_id: str) -> None:
-        """Has the host stop the process and drop its log, now or when it is back."""
-        self._resources.delete(self._require(process_id).id)
+        """Has the host stop the process and drop its log, now or when it is back.
+
+        What it has said to its conversation is imported first, unless the host is away.
+        """
+        process = self._require(process_id)
+        with suppress(HostUnreachable, OutcomeUnknown):
+            self._import_said(process)
+        self._resources.delete(process.id)
 
     def _within(self, name: str, workspace_id: str | None) -> builtins.list[Process]:
         """As `workspace/name`, where either may itself hold a slash."""

@@ -1,13 +1,14 @@
 """The tests report from their own process, as a child of the agent would."""
 
+import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from stead import MAX_MESSAGE_CHARS, DesktopNode, HostUnreachable, NotFound, TooLarge, _reporting, report_said
 from stead.hostnode.processes import table
-from stead.messages.said import DropSaid, ReadSaid
 from tests.support.waiting import until
 
 
@@ -69,21 +70,27 @@ def test_many_reporters_and_two_desktops_on_one_file_keep_each_message_once(loca
     assert sorted(talk.texts(), key=lambda text: text[0]) == [f"{who} {n}" for who in "abc" for n in range(40)]
 
 
-@pytest.mark.parametrize("dies_at", [ReadSaid, DropSaid])
-def test_an_import_that_was_cut_short_is_finished_by_the_next(talk, dies_at):
-    desk = talk.goes_quiet()
+KILLED_DESKTOP = """
+import os, signal, sys
+from stead import DesktopNode
+from stead.desktopnode.conversations.carriers import Carriers
+
+desk = DesktopNode.open(sys.argv[1], local_host=False, connect=False)
+call, die = desk._connector.call, lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+if sys.argv[2] == "before the commit":
+    Carriers.advance = die
+desk._connector.call = lambda host, verb: die() if verb.verb == "process.drop-said" else call(host, verb)
+desk.conversations.collect()
+"""
+
+
+@pytest.mark.parametrize("when", ["before the commit", "after it"])
+def test_an_import_that_was_killed_is_finished_by_the_next(talk, when):
+    talk.goes_quiet()
     for text in ("zebracorn", "one", "zebracorn"):
         report_said("user", text)
-    call = desk._connector.call
-
-    def dying(host, verb):
-        if isinstance(verb, dies_at):
-            raise KeyboardInterrupt
-        return call(host, verb)
-
-    desk._connector.call = dying
-    with pytest.raises(KeyboardInterrupt):
-        desk.conversations.collect()
+    killed = subprocess.run([sys.executable, "-c", KILLED_DESKTOP, talk.site.desk_home, when])
+    assert killed.returncode == -signal.SIGKILL and bool(talk.texts()) == (when == "after it")
     talk.goes_quiet().refresh()
     assert talk.texts() == ["one", "zebracorn"]
     assert [path.stat().st_size for path in (talk.folder / "said").iterdir()] == [0]
@@ -101,6 +108,14 @@ def test_a_process_is_not_evicted_before_its_messages_are_imported(talk, monkeyp
     until(lambda: not (talk.folder.parent / evicted.id).exists())
     desk.conversations.collect()
     assert talk.texts() == ["last words"]
+
+
+def test_removing_a_process_keeps_what_it_said(talk):
+    desk = talk.goes_quiet()
+    report_said("assistant", "last words")
+    desk.processes.remove(talk.process.id)
+    desk.sync()
+    assert talk.texts() == ["last words"] and not talk.folder.exists()
 
 
 @pytest.mark.parametrize("in_place", [False, True])
