@@ -77,10 +77,11 @@ class Agents(Feature):
     ) -> Process:
         """Starts the task's agent, in place of one that has ended. Raises `NameTaken` while that one runs.
 
-        It is a command, a script, the `agent` of that name in the user's settings, or else their default agent. It gets
-        a new conversation, which begins with `prompt`. With `resume`, the last agent goes on in its own. `unattended`
-        runs it with no terminal and no input, unless it is a named agent with no command for that. The other options
-        are those of `desk.processes.start`. A host of 0.1 runs it as any other process, with no `agent_of`.
+        It is a command as given, a script, the `agent` of that name in the user's settings, or else their default
+        agent. It gets a new conversation, which begins with `prompt`. With `resume`, the last agent goes on in its own.
+        `unattended` runs it with no terminal and no input, unless it is a named agent with no command for that. The
+        other options are those of `desk.processes.start`. A host of 0.1 runs it as any other process, with no
+        `agent_of`.
         """
         task = self._catalog.tasks.require(task_id)
         process_id = check_id(process_id or str(uuid.uuid4()))

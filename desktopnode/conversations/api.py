@@ -59,9 +59,8 @@ class Conversations(Feature):
     ) -> Conversation:
         """Changes its commands. None leaves one as it is, and a process that is running is not touched."""
         given = {"command": command, "resume_command": resume_command}
-        return self._table.update(
-            conversation_id, **{key: encode_command(each) for key, each in given.items() if each is not None}
-        )
+        values = {key: encode_command(each) for key, each in given.items() if each is not None}
+        return self._table.update(conversation_id, **values, **({} if command is None else {"is_verbatim": False}))
 
     def append(self, conversation_id: str, role: str, text: str) -> Message:
         """Adds one message, and returns it."""

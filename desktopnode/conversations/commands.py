@@ -19,8 +19,7 @@ def arguments(
     words = _filled([*command, *(agent.hooks if agent else ())], values)
     if prompt:
         passing = (agent and agent.prompt) or (("--", "{prompt}") if prompt.startswith("-") else ("{prompt}",))
-        text = f"{prompt} " if agent and prompt in agent.subcommands else prompt
-        return (*words, *_filled(passing, {**values, "prompt": text}))
+        return (*words, *_filled(passing, {**values, "prompt": prompt}))
     return words
 
 

@@ -65,12 +65,11 @@ class ConversationProcesses(Feature):
         # Two callers that race arrive at the same id, and so at one process.
         process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
         launch = Launch(str(process_id), options, prompt)
-        return self.resume(conversation, launch) if resume else self._run(conversation, conversation.command, launch)
+        return self.resume(conversation, launch) if resume else self._run(conversation, launch)
 
     def resume(self, conversation: Conversation, launch: Launch) -> Process:
         """An agent keeps its sessions on its machine. Without one that it can have, it begins anew."""
-        needs_session = any("{session}" in word for word in conversation.resume_command)
-        if needs_session:
+        if any("{session}" in word for word in conversation.resume_command):
             host = self._catalog.tasks.require(conversation.task_id).host
             for last_host, process_id in self._core.bindings.of(conversation.id)[-1:]:
                 if last_host == host:
@@ -78,8 +77,7 @@ class ConversationProcesses(Feature):
                 else:
                     self.table.set(conversation.id, session_id=None)
             conversation = self.table.require(conversation.id)
-        can_resume = conversation.resume_command and (conversation.session_id or not needs_session)
-        return self._run(conversation, conversation.resume_command if can_resume else conversation.command, launch)
+        return self._run(conversation, launch, () if conversation.lacks_session else conversation.resume_command)
 
     def begin(self, task: Task, name: str | None, agent: NamedAgent, first: Sequence[str], launch: Launch) -> Process:
         """Starts a task's agent in a new conversation. A start that was refused leaves none."""
@@ -88,7 +86,7 @@ class ConversationProcesses(Feature):
             carrier = self.importer.carriers.get(launch.process_id)
             conversation_id = carrier.conversation_id if carrier else self._insert(task, name, agent, launch)
         try:
-            return self._run(self.table.require(conversation_id), first, launch)
+            return self._run(self.table.require(conversation_id), launch, first, is_verbatim=name is None)
         except BaseException:
             with self._core.store.write():
                 if (made := self.table.get(conversation_id)) and not (made.process_ids or made.message_count):
@@ -148,11 +146,16 @@ class ConversationProcesses(Feature):
         taken = {each.title for each in self.table.of(task.id)}
         title = next(each for each in numbered(stem, "-{}") if each not in taken)
         conversation_id = self.table.insert(task.id, title, command, encode_command(agent.resume)).id
-        self.table.set(conversation_id, of_agent=True, agent=name)
+        self.table.set(conversation_id, of_agent=True, agent=name, is_verbatim=name is None)
         self.importer.carriers.add(launch.process_id, conversation_id, launch.prompt)
         return conversation_id
 
-    def _run(self, conversation: Conversation, command: Sequence[str], launch: Launch) -> Process:
+    def _run(
+        self, conversation: Conversation, launch: Launch, command: Sequence[str] = (), *, is_verbatim: bool = False
+    ) -> Process:
+        """By default it runs the conversation's own command."""
+        if not command:
+            command, is_verbatim = conversation.command, self.table.is_verbatim(conversation.id)
         if not (command or launch.options.get("script")):
             raise InvalidInput(
                 f"The conversation {conversation.title!r} has no command to start.",
@@ -163,7 +166,12 @@ class ConversationProcesses(Feature):
         with self._core.store.write():
             if launch.process_id not in self.table.require(conversation.id).process_ids:
                 self.importer.carriers.add(launch.process_id, conversation.id, launch.prompt)
-        return self._start(conversation, arguments(command, agent, values, launch.prompt), launch)
+        if agent:
+            env = dict.fromkeys(agent.clears, "") | dict(launch.options["env"] or {})
+            launch = launch._replace(options={**launch.options, "env": env})
+        return self._start(
+            conversation, arguments(command, agent, {} if is_verbatim else values, launch.prompt), launch
+        )
 
     def _start(self, conversation: Conversation, command: Sequence[str], launch: Launch) -> Process:
         task = self._catalog.tasks.require(conversation.task_id)

@@ -32,6 +32,11 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     agent: str | None = None  # the named agent, whose hooks it gets
     session_id: str | None = None  # the agent's own id for it, as last reported
 
+    @property
+    def lacks_session(self) -> bool:
+        """Its resume command needs a session that the agent has not reported, so resuming runs its command."""
+        return self.session_id is None and any("{session}" in word for word in self.resume_command)
+
 
 class ConversationTable(EntityTable[Conversation]):
     noun = "conversation"
@@ -50,9 +55,14 @@ class ConversationTable(EntityTable[Conversation]):
         return self._select(f"{condition} ORDER BY e.updated_at DESC, e.number DESC", *bindings)
 
     def matching(self, name: str) -> list[Conversation]:
+        """One that a user added wins, so starting an agent never changes what a name means."""
         conditions = ("e.id = ?", "e.title = ?", "t.name || '/' || e.title = ?", "t.name = ?")
-        exactly = (literally(partial(self._select, condition)) for condition in conditions)
+        among = ("NOT e.of_agent", "e.of_agent")
+        exactly = (literally(partial(self._select, f"{kind} AND {each}")) for kind in among for each in conditions)
         return resolve(name, *exactly, by_id_prefix(self.with_id_prefix))
+
+    def is_verbatim(self, conversation_id: str) -> bool:
+        return bool(self._store.value("SELECT is_verbatim FROM conversations WHERE id = ?", conversation_id))
 
     def ids_of(self, task_id: str, deleted_at: float | None) -> list[str]:
         sql = "SELECT id FROM conversations WHERE task_id = ? AND deleted_at IS ?"

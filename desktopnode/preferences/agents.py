@@ -13,7 +13,7 @@ class NamedAgent(msgspec.Struct, frozen=True, kw_only=True):
     unattended: tuple[str, ...] = ()  # for an automation: it needs no terminal, and ends by itself
     hooks: tuple[str, ...] = ()
     prompt: tuple[str, ...] = ()  # without it, a prompt is the last argument
-    subcommands: tuple[str, ...] = ()  # a prompt that is just one of these gets a space, so that it is not run
+    clears: tuple[str, ...] = ()  # variables that it gets empty, whatever its caller has
 
 
 # Both agents give a hook's output to the model, and take some exit codes as an order to stop or to go on.
@@ -24,8 +24,6 @@ _EVENTS = {
     "PostToolUse": "post_tool_use",
     "Stop": "stop",
 }
-_AFTER_DASHES = ("--", "{prompt}")
-_CLAUDE_SUBCOMMANDS = ("agents", "auth", "config", "doctor", "install", "mcp", "plugin", "plugins", "update", "upgrade")
 
 
 def shipped_agents() -> dict[str, NamedAgent]:
@@ -41,8 +39,9 @@ def _claude_code() -> NamedAgent:
         resume=("claude", "--resume", "{session}"),
         unattended=("claude", "--print"),
         hooks=("--settings", _compact({"hooks": hooks})),
-        subcommands=_CLAUDE_SUBCOMMANDS,
-        prompt=_AFTER_DASHES,
+        prompt=("--", "{prompt} "),  # without the space, a lone word may be run as a subcommand, even after --
+        # It sets these for its children. Started with them, it refuses to run or saves no session to resume.
+        clears=("CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION"),
     )
 
 
@@ -62,7 +61,7 @@ def _codex() -> NamedAgent:
         resume=("codex", "resume", "{session}"),
         unattended=("codex", "exec"),
         hooks=tuple(word for setting in settings for word in ("-c", setting)),
-        prompt=_AFTER_DASHES,
+        prompt=("--", "{prompt}"),
     )
 
 

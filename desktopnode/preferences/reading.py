@@ -101,6 +101,8 @@ def _arguments(agent: str, key: str, value: object) -> tuple[str, ...]:
         raise mistake(f'{place} must be a list of arguments, such as ["--model", "small"]')
     if words and any("{prompt}" in word for word in words) != (key == "prompt"):
         raise mistake(f'{{prompt}} belongs in agents.{agent}.prompt and nowhere else, as in ["--message={{prompt}}"]')
+    if key == "clears" and not all(word.isidentifier() for word in words):
+        raise mistake(f'{place} must be a list of the names of variables, such as ["MY_AGENT_SESSION"]')
     if key != "resume" and any("{session}" in word for word in words):
         raise mistake(f"{{session}} is known only to agents.{agent}.resume")
     return tuple(words)

@@ -7,6 +7,7 @@ is a command, for which it first asks permission.
 import argparse
 import hashlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -21,7 +22,8 @@ def claude(words):
     parser.add_argument("--print", action="store_true")
     parser.add_argument("prompt", nargs="?")
     given = parser.parse_args(words)
-    assert given.prompt not in ("update", "doctor"), "that is a subcommand, also after --"
+    assert not re.fullmatch(r"\S+", given.prompt or ""), "a lone word may be a subcommand, or taken for a mistyped one"
+    assert not (os.environ.get("CLAUDECODE") or os.environ.get("CLAUDE_CODE_CHILD_SESSION")), "it is nested"
     return given.settings.get("hooks", {}), given.resume, given.prompt, given.print, {}
 
 
@@ -35,12 +37,12 @@ def codex(words):
     config = tomllib.loads("\n".join(given.config))
     assert set(config) <= {"hooks"}, "any other key would replace the user's own"
     hooks = config.get("hooks", {})
-    state = hooks.pop("state", {})
+    state, hash_name = hooks.pop("state", {}), os.environ.get("STAND_IN_HASH", "sha256")
     for event, [group] in [*hooks.items()]:
         label = re.sub("(?<=.)([A-Z])", r"_\1", event).lower()
         identity = {"event_name": label, "hooks": [{"async": False, "timeout": 600} | group["hooks"][0]]}
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-        if state.get(f"/<session-flags>/config.toml:{label}:0:0") != {"trusted_hash": f"sha256:{digest}"}:
+        if state.get(f"/<session-flags>/config.toml:{label}:0:0") != {"trusted_hash": f"{hash_name}:{digest}"}:
             del hooks[event]
     return hooks, session, given.prompt, mode == "exec", {"model": "small", "turn_id": "1"}
 

@@ -21,4 +21,5 @@ MIGRATIONS = (
     subtasks.VERSION_5,
     agents.VERSION_6,
     agreements.VERSION_7,
+    agents.VERSION_8,
 )

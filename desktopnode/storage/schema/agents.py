@@ -17,3 +17,8 @@ VERSION_6 = """
     ) STRICT, WITHOUT ROWID;
     CREATE INDEX carriers_by_conversation ON carriers (conversation_id);
 """
+
+VERSION_8 = """
+    -- Its command is one that was given to run, such as that of `stead new`, and so has no placeholders.
+    ALTER TABLE conversations ADD COLUMN is_verbatim INTEGER NOT NULL DEFAULT 0;
+"""

@@ -33,7 +33,9 @@ def task(desk, project):
 
 
 @pytest.mark.parametrize(("where", "agent"), [("local_site", "claude"), ("remote_site", "codex")])
-def test_a_shipped_agent_reports_its_state_and_words_and_is_resumed(request, repo, where, agent):
+def test_a_shipped_agent_reports_its_state_and_words_and_is_resumed(request, repo, monkeypatch, where, agent):
+    monkeypatch.setenv("CLAUDECODE", "1")  # as when Claude Code starts a sub-task
+    monkeypatch.setenv("CLAUDE_CODE_CHILD_SESSION", "1")
     site = request.getfixturevalue(where)
     desk = site.desk
     task = desk.tasks.create(desk.projects.add(repo, host=site.host).id, "work")
@@ -48,24 +50,41 @@ def test_a_shipped_agent_reports_its_state_and_words_and_is_resumed(request, rep
 
     session = desk.agents.conversation(task.id).session_id
     desk.processes.stop(process.id)
-    again = desk.agents.start(task.id, resume=True, prompt="update")
+    again = desk.agents.start(task.id, resume=True, prompt="respawn")
     assert session in again.command and again.agent_of == task.id
-    assert said(desk, task, 7)[5:] == [("user", "update"), ("assistant", "Again: update")]
+    assert said(desk, task, 7)[5:] == [("user", "respawn"), ("assistant", "Again: respawn")]
     assert [(each.title, each.agent) for each in desk.conversations.list()] == [(agent, agent)]
 
 
-def test_an_agent_that_reported_no_session_begins_anew(desk, task):
-    first = desk.agents.start(task.id)
-    assert desk.agents.restart(task.id).command == first.command
+def test_an_agent_that_skips_the_hooks_works_as_any_program_and_begins_anew(desk, task, stead):
+    first = desk.agents.start(task.id, env={"STAND_IN_HASH": "another"})
+    desk.terminals.send(first.id, "hello")
+    desk.terminals.send(first.id, keys=["ctrl-d"], enter=False)
+    assert desk.processes.wait(first.id).exit_code == 0
+    assert said(desk, task, 1) == [("user", "hello")]
+    assert "begins anew" in stead("run", "work", "--resume", "--detach").stderr
+    assert desk.agents.get(task.id).command == first.command
     assert [(each.agent, len(each.process_ids)) for each in desk.conversations.list()] == [("codex", 2)]
 
 
 @pytest.mark.parametrize(("prompt", "passed"), [("plain {id}", ["plain {id}"]), ("-x", ["--", "-x"])])
-def test_any_command_gets_a_conversation_its_id_and_the_prompt(desk, task, prompt, passed):
-    process = desk.agents.start(task.id, ["true", "--id={id}", "${id}", "{{id}}", "{prompt}"], prompt=prompt)
-    talk = desk.conversations.find("work")
-    assert process.command == ("true", f"--id={talk.id}", "${id}", "{{id}}", "{prompt}", *passed)
+def test_any_command_runs_as_given_with_a_conversation_and_the_prompt(desk, task, prompt, passed):
+    command = ("true", "users/{id}", "{id}", "${id}", "{{id}}", "{prompt}")
+    assert desk.agents.start(task.id, command, prompt=prompt).command == (*command, *passed)
     assert said(desk, task, 1) == [("user", prompt)]
+    assert desk.agents.restart(task.id).command == command
+
+
+def test_a_command_that_is_defined_for_a_conversation_gets_its_id(desk, task):
+    desk.agents.start(task.id, ["true", "{id}"])
+    talk = desk.conversations.set_commands(desk.conversations.find("work").id, ["true", "-s={id}", "${id}", "{{id}}"])
+    assert desk.agents.restart(task.id).command == ("true", f"-s={talk.id}", "${id}", "{{id}}")
+
+
+def test_a_name_means_a_conversation_that_the_user_added_before_an_agents(desk, task):
+    desk.agents.start(task.id, ["true"])
+    added = desk.conversations.create(task.id, "true")
+    assert [desk.conversations.find(name) for name in ("work", "true", "work/true")] == [added] * 3
 
 
 def test_the_same_start_again_makes_nothing_twice(desk, task):
@@ -121,6 +140,12 @@ def test_search_finds_what_was_said_with_no_other_command_first(stead, local_sit
     stead("new", "work", "--prompt", "walruses", "--", "sh", "-c", report, "-", cwd=repo)
     hits = stead.json("conversation", "search", "walruses")
     assert [hit["message"]["text"] for hit in hits] == ["more walruses", "about walruses", "walruses"]
+
+
+def test_a_message_with_nobody_to_tell_is_refused_in_the_usual_way():
+    for given, error in ((b"hello", b"error [not-found]"), (b"\xff", b"not UTF-8"), (b"", b"no text")):
+        ran = subprocess.run([*STEAD, "report", "said", "--role", "user"], input=given, capture_output=True)
+        assert ran.returncode == 1 and error in ran.stderr
 
 
 def test_a_hook_with_nobody_to_tell_is_silent():

@@ -26,6 +26,7 @@ def test_a_file_from_windows_changes_only_what_it_names(tmp_path):
         ("[agents.a]\ncommand = 'a'\ndefault_agent = 'a'", "line 3: default_agent must come before"),
         ("[agents.a]\ncommand = 'a {prompt}'", "line 2: {prompt} belongs in agents.a.prompt"),
         ("[agents.a]\ncommand = 'a \"b'", "line 2: agents.a.command cannot be split"),
+        ("[agents.codex]\nclears = 'A=1'", "line 2: agents.codex.clears must"),
     ],
 )
 def test_a_mistake_names_its_line_and_key(tmp_path, text, words):

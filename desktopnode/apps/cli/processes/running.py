@@ -71,6 +71,8 @@ def run_command(
     on_started()
     if agent_of and not process.agent_of:
         output.say(f"Host {process.host} runs an older Stead, which knows no agents and cannot tell who needs you.")
+    if agent_of and resume and (talk := desk.agents.conversation(agent_of)) and talk.lacks_session:
+        output.say(f"{talk.title} has reported no session on this host, so it begins anew.")
     if detach:
         return _report_detached(desk, process, prints_process)
     if process.id in earlier_ids:
