@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from stead.actors.clock import SystemClock
 from stead.actors.router import Router
-from stead.actors.state.home import state_home
+from stead.actors.state.home import SETTINGS_FILE, state_home
 from stead.actors.state.reserve import keep_reserve
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
@@ -81,7 +81,7 @@ class DesktopNode:
     def __init__(self, home: Path, core: DesktopCore, connector: HostConnector, shutdown: ExitStack) -> None:
         self.home = home
         self.core = core
-        self._settings_file = home / "settings.toml"
+        self._settings_file = home / SETTINGS_FILE
         self._connector = connector
         self._shutdown = shutdown
         tasks, seen = TaskTable(core), SeenTable(core)

@@ -9,6 +9,7 @@ from pathlib import Path
 from stead.actors.state.network import claim_for_this_machine
 from stead.messages.errors import DiskError, InvalidInput
 
+SETTINGS_FILE = "settings.toml"  # the user's own
 DEFAULT_HOME = "~/.stead"
 
 _HINT = "export STEAD_HOME=~/.stead"

@@ -147,7 +147,7 @@ class Housekeeping(Feature):
         return plan
 
     def doctor(self) -> list[Finding]:
-        """Checks the desktop file, the broker, each host, automations, and failed deletes and workspaces."""
+        """Checks the desktop file, settings, the broker, each host, automations, and failed deletes and workspaces."""
         return list(diagnose(self._foundation, self._resources, self._automations))
 
     def _verdicts(self, worktrees: Sequence[Workspace]) -> list[Offer | Spared]:

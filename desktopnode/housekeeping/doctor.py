@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from stead.actors.state.home import SETTINGS_FILE
 from stead.actors.state.store import check_integrity
 from stead.desktopnode.automations.presence import firing_pids
 from stead.desktopnode.automations.table import AutomationTable
@@ -12,8 +13,9 @@ from stead.desktopnode.catalog.feature import Foundation
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.hosts.links import Links
+from stead.desktopnode.preferences.reading import read_user_settings
 from stead.desktopnode.resources.api import Resources
-from stead.messages.errors import OutcomeClass, SteadError
+from stead.messages.errors import BadSettings, OutcomeClass, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.housekeeping import CheckHealth, Finding
 from stead.messages.protocol import Hello
@@ -37,6 +39,7 @@ _WORKSPACE_FIXES = {
 def diagnose(foundation: Foundation, resources: Resources, automations: AutomationTable) -> Iterator[Finding]:
     hosts = foundation.hosts
     yield _desktop_file(foundation.core.store.path)
+    yield from _settings(foundation.core.store.path.with_name(SETTINGS_FILE))
     yield _broker(hosts.links)
     hosts.refresh([host.name for host in hosts.list()])
     for host in hosts.list():
@@ -62,6 +65,13 @@ def _desktop_file(path: Path) -> Finding:
     except SteadError as error:
         return Finding("desktop file", Severity.ERROR, error.message, "Restore it from a backup, or move it aside.")
     return Finding("desktop file", Severity.OK, "sound")
+
+
+def _settings(path: Path) -> Iterator[Finding]:
+    try:
+        read_user_settings(path)
+    except BadSettings as error:
+        yield Finding("settings", Severity.ERROR, error.message, error.hint)
 
 
 def _broker(links: Links) -> Finding:

@@ -35,6 +35,11 @@ def test_a_mistake_names_its_line_and_key(tmp_path, text, words):
         read_user_settings(path)
 
 
+def test_the_doctor_finds_a_mistake(desk, home):
+    (home / "settings.toml").write_text("on_attention = 3")
+    assert any("line 1" in each.message and each.severity == "error" for each in desk.housekeeping.doctor())
+
+
 def test_the_prefix_and_the_folder_shape_new_tasks(site, repo, home):
     desk = site.desk
     (home / "settings.toml").write_text("branch_prefix = 'me/'\nworktree_folder = '~/trees'\n")
