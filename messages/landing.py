@@ -94,6 +94,7 @@ class Candidate(msgspec.Struct, frozen=True):
     head: str
     needs_check: bool = False
     landed: LandingRecord | None = None
+    changes_submodules: bool = False
 
 
 class PrepareLanding(Verb[Candidate], frozen=True):
@@ -106,6 +107,7 @@ class PrepareLanding(Verb[Candidate], frozen=True):
     message: str | None = None
     commit: bool = False
     agreed_files: list[str] = []  # without `commit`, these alone may be committed
+    agreed_unlisted: int = 0  # and as many others as their list had no room for
     will_go: bool = False  # it is to be deleted, so without a check it need not be prepared for its new files
 
 
@@ -191,6 +193,14 @@ class NoteLanded(Verb[bool], frozen=True):
     id: str
     target: str
     head: str
+
+
+class ConcludeLanding(Verb[list[str]], frozen=True):
+    """For the target's host. Runs the post-merge hook if a kill kept the landing from that, and returns notes."""
+
+    verb = "landing.conclude"
+    repository_id: str
+    owner_id: str
 
 
 class FindLanding(Query[LandingRecord | None], frozen=True):

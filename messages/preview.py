@@ -59,3 +59,4 @@ class PreviewDelete(Verb[DeletePreview], frozen=True):
     asker: Asker | None = None
     refs_only: bool = False  # no files and no processes are looked at
     staying_branches: dict[str, list[str]] = {}  # by repository: those that the desktop will not ask to have deleted
+    lands: bool = False  # each HEAD lands first, and takes the commits of its submodules along

@@ -143,10 +143,10 @@ class Landings(Feature):
         if message is not None and (not message.strip() or "\0" in message):
             raise InvalidInput("A commit's message cannot be empty, or hold a NUL.", hint="stead land --help")
         files = [*agreed.uncommitted] if agreed else []
-        commit = commit or (agreed is not None and agreed.uncommitted_count > len(files))
+        unlisted = agreed.uncommitted_count - len(files) if agreed else 0
         will_go = not keep and bool(subject.tasks or subject.kind is WorkspaceKind.WORKTREE)
         spec = _spec(subject, strategy, into)
-        prepare = PrepareLanding(subject.id, spec, subject.name, message, commit, files, will_go)
+        prepare = PrepareLanding(subject.id, spec, subject.name, message, commit, files, unlisted, will_go)
         on_stage = on_stage or _ignore
         side = self._side(subject, on, into, on_stage)
         try:
@@ -218,7 +218,7 @@ class Landings(Feature):
         for _ in range(_MAX_ROUNDS):
             candidate = side.prepare(prepare)
             if candidate.landed:
-                return candidate.landed, False, True
+                return side.conclude(candidate.landed), False, True
             if not candidate.needs_check or self._check(workspace, candidate.head, on_stage, on_output):
                 moved = side.move(MoveTarget(workspace.id, candidate.head, statuses))
                 if moved.landed:
@@ -294,7 +294,7 @@ class Landings(Feature):
         """Those of its delete, less its commits and changes, which will have landed by then."""
         if workspace.kind is not WorkspaceKind.WORKTREE:
             return ()
-        question = PreviewDelete([workspace.id], asker=Asker(socket.gethostname(), os.getpid()))
+        question = PreviewDelete([workspace.id], asker=Asker(socket.gethostname(), os.getpid()), lands=True)
         answer = self._hosts.call(workspace.host, question)
         loss, stopped = replace(answer.losses.get(workspace.id, Loss()), commits=0), answer.stopped.get(workspace.id)
         now = self._current(workspace)

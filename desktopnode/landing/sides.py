@@ -14,7 +14,9 @@ from stead.messages.landing import (
     AdoptSigned,
     Aim,
     Candidate,
+    ConcludeLanding,
     LandingPlan,
+    LandingRecord,
     LandingSpec,
     MoveResult,
     MoveTarget,
@@ -24,6 +26,7 @@ from stead.messages.landing import (
     SignCommits,
     TakeAim,
 )
+from stead.messages.transfers import Store
 
 
 class OwnTarget(Feature):
@@ -31,16 +34,31 @@ class OwnTarget(Feature):
         super().__init__(foundation)
         self._workspace = workspace
         self._on_stage = on_stage
-        self.host = workspace.host  # the target's
+        self.host, self._repository_id = workspace.host, workspace.repository_id or workspace.id  # the target's
 
     def plan(self, spec: LandingSpec) -> LandingPlan:
         return self._hosts.call(self._workspace.host, PlanLanding(self._workspace.id, spec))
 
     def prepare(self, verb: PrepareLanding) -> Candidate:
-        return self._hosts.call(self._workspace.host, verb, on_stage=self._on_stage)
+        candidate = self._hosts.call(self._workspace.host, verb, on_stage=self._on_stage)
+        if candidate.changes_submodules:
+            self._keep_submodules_commits(candidate.head)
+        return candidate
 
     def move(self, verb: MoveTarget) -> MoveResult:
         return self._hosts.call(self._workspace.host, verb, on_stage=self._on_stage)
+
+    def conclude(self, landing: LandingRecord) -> LandingRecord:
+        """One that an earlier call made."""
+        verb = ConcludeLanding(self._repository_id, landing.owner_id)
+        return replace(landing, notes=[*landing.notes, *self._hosts.call(self.host, verb, on_stage=self._on_stage)])
+
+    def _keep_submodules_commits(self, head: str) -> None:
+        """A worktree's submodules go to the trash with it. A shipment reads every copy, and fills the main one."""
+        from stead.desktopnode.transfers.commits import Shipment
+
+        store = Store(self._repository_id)
+        Shipment(self._hosts, self.host, self.host, None).send(store, store, [head])
 
 
 class OtherTarget(OwnTarget):
@@ -65,7 +83,7 @@ class OtherTarget(OwnTarget):
         spec = self._aimed(verb.spec)
         aim, task_host = self._aim, self._workspace.host
         self._crossing.send([aim.target.onto], self._on_stage)
-        candidate = super().prepare(replace(verb, spec=spec))
+        candidate = self._hosts.call(task_host, replace(verb, spec=spec), on_stage=self._on_stage)
         if candidate.landed:
             if not (candidate.landed == aim.landed and candidate.landed.head == self._head):
                 raise self._untrue("a landing that was never made")

@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     prepare: Prepare | None = None
     base: str | None = None
     land_strategy: LandStrategy | None = None
+    land_check: str | None = None
 
 
 def read_settings(*folders: Path) -> Settings:
@@ -54,21 +55,22 @@ def _interpret(document: dict[str, Any]) -> Settings:
         if PREPARE in scripts:
             raise Mistake(PREPARE, "scripts.prepare needs another name, since there is a [prepare]")
         scripts = {PREPARE: prepare.run, **scripts}
-    if LAND_CHECK in scripts:
-        raise Mistake(LAND_CHECK, f"the name {LAND_CHECK!r} is kept for the check of [land]")
     check, strategy = _land(document.get("land", {}))
-    scripts |= {LAND_CHECK: check} if check.strip() else {}
+    if check:
+        if LAND_CHECK in scripts:
+            raise Mistake(LAND_CHECK, f"the script {LAND_CHECK!r} needs another name, since [land] has a check")
+        scripts[LAND_CHECK] = check
     copy = _patterns("copy", document.get("copy", []), ".env")
-    return Settings(copy, scripts, limit, prepare, _base(document), strategy)
+    return Settings(copy, scripts, limit, prepare, _base(document), strategy, check)
 
 
-def _land(value: object) -> tuple[str, LandStrategy | None]:
+def _land(value: object) -> tuple[str | None, LandStrategy | None]:
     table = _table("land", value, _LAND_KEYS, 'check = "npm test"')
     if not isinstance(check := table.get("check", ""), str) or "\0" in check:
         raise Mistake("check", 'land.check must be one command as text, such as "npm test"')
     if (strategy := table.get("strategy")) not in (None, *LandStrategy):
         raise Mistake("strategy", 'land.strategy must be "rebase", "squash" or "merge"')
-    return check, strategy and LandStrategy(strategy)
+    return check if check.strip() else None, strategy and LandStrategy(strategy)
 
 
 def _table(name: str, value: object, keys: tuple[str, ...], example: str) -> dict[str, Any]:

@@ -113,7 +113,7 @@ class DeletePreviews:
             try:
                 losses[workspace_id] = self._with_commits(losses[workspace_id], checkout, common_dir, doomed)
                 if checkout and not verb.refs_only:
-                    losses[workspace_id] = self._with_hidden_work(losses[workspace_id], workspace_id, checkout)
+                    losses[workspace_id] = self._with_hidden_work(losses[workspace_id], workspace_id, checkout, verb)
             except (SteadError, OSError) as error:
                 losses[workspace_id] = replace(losses[workspace_id], problem=str(error))
         return losses
@@ -131,7 +131,7 @@ class DeletePreviews:
                 loss = replace(loss, operation_commits=own)
         return replace(loss, commits=count_unheld(common_dir, filter(None, tips), doomed)) if any(tips) else loss
 
-    def _with_hidden_work(self, loss: Loss, workspace_id: str, checkout: Checkout) -> Loss:
+    def _with_hidden_work(self, loss: Loss, workspace_id: str, checkout: Checkout, verb: PreviewDelete) -> Loss:
         has_folder = checkout_at(checkout.path) == checkout
         files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
         is_sha256 = self._catalog.reader(checkout.common_dir).config("extensions.objectFormat") == "sha256"
@@ -139,7 +139,7 @@ class DeletePreviews:
         clones = _clones_in([checkout.path / name for name in self._catalog.observer.closed_folders(workspace_id)])
         return replace(
             loss,
-            inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones),
+            inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones, lands=verb.lands),
             hidden_edits=len(files.overlooked_edits()) if may_overlook else 0,
             autostashed=len(files.autostashed()),
         )

@@ -9,17 +9,18 @@ from msgspec.structs import replace
 from stead.actors.keys import Key
 from stead.actors.router import KeyedExecutor
 from stead.hostnode.activation.located import locate
-from stead.hostnode.checkpoints.service import Checkpoints
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.checkpoints.service import Checkpoints, has_task
+from stead.hostnode.git.checkout import Checkout, stamp_id
 from stead.hostnode.git.former_tips import REBASED_ONTO
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.checking import Checks
-from stead.hostnode.landing.holders import keys_to_move, movable_checkout
+from stead.hostnode.landing.holders import checkouts_using, keys_to_move, movable_checkout
 from stead.hostnode.landing.ledger import Attempt, Ledger
 from stead.hostnode.landing.moving import QUICK_CHANGE_S, BranchMover
 from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
+from stead.hostnode.landing.submodules import changed_submodules, submodule_notes
 from stead.hostnode.landing.target import choose_target, holds
 from stead.hostnode.landing.uncommitted import (
     Uncommitted,
@@ -145,7 +146,7 @@ class Lander:
         run, doubted = (last.run, last.doubted) if last else (None, {})
         attempt = replace(attempt, run=run, leftovers=found.leftovers, doubted=doubted)
         self._ledger.attempts.put(verb.id, attempt if is_brief else self._renewed(verb.id, attempt))
-        return Candidate(attempt.head, needs_check=rules.check is not None)
+        return Candidate(attempt.head, rules.check is not None, changes_submodules=bool(attempt.submodules))
 
     def _update(
         self,
@@ -181,6 +182,7 @@ class Lander:
             notes=notes,
             prepared_at=(last and last.prepared_at) or (task.head if head != task.head else None),
             aim=verb.spec.aim,
+            submodules=changed_submodules(task, target.onto, head),
         )
 
     @handles(KeepTask, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
@@ -255,10 +257,11 @@ class Lander:
             at=0,
             task_statuses=verb.task_statuses,
             left_behind=sorted(found.leftovers)[:MAX_LISTED_FILES],
-            notes=attempt.notes,
+            notes=[*attempt.notes, *submodule_notes(attempt.submodules, attempt.target)],
         )
         if attempt.aim:
             return MoveResult(ready=Ready(landing, _tree_of(task), script.text if script else None))
+        self._save_tasks_on(attempt.target, task)
         return self.receiver.land(landing, call, partial(self._has_changed, verb.id, verb.head))
 
     @handles(AdoptSigned, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
@@ -276,6 +279,13 @@ class Lander:
         reader = self._catalog.reader(self._catalog.checkout(verb.id).common_dir)
         keep_copies(reader, {BRANCHES + verb.target: verb.head})
         return self._has_changed(verb.id, verb.head)
+
+    def _save_tasks_on(self, branch: str, task: Worktree) -> None:
+        """So that a task which another lands on can be rewound to just before that."""
+        for checkout in checkouts_using(self._repository(task), task.reader, branch):
+            workspace_id = stamp_id(checkout.admin_dir)
+            if workspace_id and (record := self._catalog.records.get(workspace_id)) and has_task(record):
+                self._checkpoints.take(workspace_id, "land", thorough=False)
 
     def _has_changed(self, workspace_id: str, head: str) -> bool:
         try:
@@ -344,7 +354,8 @@ def _tree_of(task: Worktree) -> str:
 
 
 def _require_consent(task: Worktree, found: Uncommitted, verb: PrepareLanding) -> None:
-    if not verb.commit and (unasked := sorted(set(found.work).difference(verb.agreed_files))):
+    unasked = sorted(set(found.work).difference(verb.agreed_files))
+    if not verb.commit and len(unasked) > verb.agreed_unlisted:
         raise UncommittedWork(
             f"{verb.name} has work that is not committed: {some_of(unasked)}.",
             hint=f"stead land {task.id[:8]} --commit",

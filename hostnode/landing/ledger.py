@@ -37,6 +37,7 @@ class Attempt(msgspec.Struct, frozen=True):
     doubted: dict[str, int] = {}
     prepared_at: str | None = None  # an earlier HEAD, if its prepare script has not been told of the change
     aim: Aim | None = None  # if its target is on another host
+    submodules: list[str] = []  # the paths of those that it changes
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -64,6 +65,7 @@ class Ledger:
         self.attempts = Shelf(folder / "attempts", Attempt, is_durable=False)  # by workspace
         self.moves = Shelf(folder / "moves", Move)  # by repository
         self.landings = Shelf(folder / "landed", LandingRecord)  # the last of each owner
+        self.owed_hooks = Shelf(folder / "owed-hooks", str, is_durable=False)  # by owner: the head that was to land
         self.pulls = Shelf(folder / "pulled", dict[str, PulledTips])  # by owner, and then by branch
 
     def standing(self, repository_id: str, **wanted: object) -> Iterator[LandingRecord]:

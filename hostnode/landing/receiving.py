@@ -24,7 +24,7 @@ from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.updating.identity import identity_in
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import CheckFailed, NotReady
-from stead.messages.landing import AcceptLanding, Aim, LandingRecord, MoveResult, SignCommits, TakeAim
+from stead.messages.landing import AcceptLanding, Aim, ConcludeLanding, LandingRecord, MoveResult, SignCommits, TakeAim
 
 _SIGNING_KEY = KeyType("signing")
 
@@ -47,15 +47,28 @@ class Receiver:
             )
         landing = replace(landing, commits=reader.ahead_behind(landing.head, landing.onto)[0], at=time.time())
         why = f"merge {landing.branch or landing.head}: Fast-forward"
+        self._ledger.owed_hooks.put(landing.owner_id, landing.head)
         if not self._mover.move(repository_id, target, landing.before, landing.head, why, landing, call):
             return MoveResult()
 
         def conclude() -> MoveResult:
-            notes = run_post_merge(self._catalog, repository_id, target, call)
+            notes = self._run_hook(landing, call)
             self._ledger.landings.drop_oldest()
+            self._ledger.owed_hooks.drop_oldest()
             return MoveResult(replace(landing, notes=[*landing.notes, *notes]), task_changed=has_task_changed())
 
         return Then([POST_MERGE_KEY(repository_id)], conclude)
+
+    @handles(ConcludeLanding, keys=lambda verb: [POST_MERGE_KEY(verb.repository_id)])
+    def _conclude(self, verb: ConcludeLanding, call: Call) -> list[str]:
+        landing = self._ledger.landings.get(verb.owner_id)
+        is_owed = landing and self._ledger.owed_hooks.get(verb.owner_id) == landing.head
+        return self._run_hook(landing, call) if landing and is_owed else []
+
+    def _run_hook(self, landing: LandingRecord, call: Call) -> list[str]:
+        notes = run_post_merge(self._catalog, landing.repository_id, landing.target, call)
+        self._ledger.owed_hooks.remove(landing.owner_id)
+        return notes
 
     @handles(TakeAim, keys=lambda verb: [REPOSITORY_KEY(verb.repository_id)])
     def _take_aim(self, verb: TakeAim, call: Call) -> Aim:

@@ -10,7 +10,6 @@ from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.command import git
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.by_command import head_target
-from stead.messages.activation import LAND_CHECK
 from stead.messages.errors import GitFailed
 from stead.messages.landing import Aim, Rules, Target
 
@@ -32,7 +31,7 @@ def _first_of(sources: list[Rules]) -> Rules:
 
 
 def _rules_in(settings: Settings) -> Rules:
-    return Rules(settings.scripts.get(LAND_CHECK), settings.land_strategy)
+    return Rules(settings.land_check, settings.land_strategy)
 
 
 def _sources(workspace: LocatedWorkspace, target: Target) -> Iterator[Settings]:

@@ -10,7 +10,7 @@ from stead.hostnode.git.reader import BRANCHES, REMOTES
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.pushing.earlier import EarlierPushes
 from stead.hostnode.pushing.forges import Forge, Proposal
-from stead.hostnode.pushing.sending import Destination, push_remote, send
+from stead.hostnode.pushing.sending import Destination, push_remote, send, urls_of
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.updating.describing import branch_of, count_uncommitted, require_commit
@@ -37,7 +37,8 @@ class Pushes:
         require_none_parked(worktree)
         require_approved(worktree, "pre-push")
         task = branch_of(worktree, with_summary=verb.pull_request)
-        source = Source(task, verb.owner_id or verb.id, worktree.checkout, worktree.reader, worktree.settings)
+        main = self._catalog.repository(worktree.record.repository_id or verb.id).path
+        source = Source(task, verb.owner_id or verb.id, worktree.checkout, worktree.reader, worktree.settings, main)
         pushed = self._push(source, verb.pull_request, call)
         return replace(pushed, uncommitted_files=count_uncommitted(self._catalog, verb.id))
 
@@ -48,7 +49,9 @@ class Pushes:
         require_commit(repository, verb.task.head)
         if verb.task.branch is not None:
             check_branch_name(verb.task.branch)
-        source = Source(verb.task, verb.owner_id, repository, reader, reader.settings(), is_fetched=True)
+        source = Source(
+            verb.task, verb.owner_id, repository, reader, reader.settings(), repository.path, is_fetched=True
+        )
         return self._push(source, verb.pull_request, call)
 
     def _push(self, source: Source, wants_pull_request: bool, call: Call) -> Pushed:
@@ -57,7 +60,7 @@ class Pushes:
         switch = f"{there} switch --create BRANCH"
         if task.branch is None:
             raise NotReady(f"HEAD is detached in {task.path}, so there is no branch to push.", hint=switch)
-        to = Destination(push_remote(root, source.settings, task.branch), task.branch)
+        to = Destination(push_remote(root, source.settings, task.branch), task.branch, source.main_checkout)
         bases = _bases_on_remotes(source, to.remote)
         if to.branch in (base.branch for base in bases if _is_same_remote(source.settings, base.remote, to.remote)):
             raise InvalidInput(
@@ -105,13 +108,7 @@ def _bases_on_remotes(source: Source, usual_remote: str) -> list[RemoteBranch]:
 
 
 def _is_same_remote(settings: Settings, one: str, other: str) -> bool:
-    def urls(remote: str) -> set[str]:
-        return {
-            remote,
-            *(url for key in ("url", "pushurl") for url in settings.get(f"remote.{remote}.{key}", [])),
-        }
-
-    return not urls(one).isdisjoint(urls(other))
+    return not urls_of(settings, one).isdisjoint(urls_of(settings, other))
 
 
 def _propose(source: Source, to: Destination, bases: list[RemoteBranch]) -> PullRequest:

@@ -1,5 +1,6 @@
 """Pushes one commit as one branch from one repository. It knows nothing of tasks."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _BEHIND = ("(fetch first)", "(non-fast-forward)", _STALE)
 class Destination(NamedTuple):
     remote: str  # a name, or a URL
     branch: str
+    main_checkout: Path  # a relative path to the remote was written for this folder
 
     @property
     def shown_remote(self) -> str:
@@ -69,6 +71,17 @@ def without_logins(text: str) -> str:
     return _LOGIN.sub("", text)
 
 
+def urls_of(settings: Settings, remote: str) -> set[str]:
+    return {remote, *(url for key in ("url", "pushurl") for url in settings.get(f"remote.{remote}.{key}", []))}
+
+
+def _absolute_paths(settings: Settings, to: Destination) -> dict[str, str]:
+    """Git would look for a relative path from the worktree, where the hook must run."""
+    relative = (url for url in urls_of(settings, to.remote) - {*remote_names(settings)} if not os.path.isabs(url))
+    found = (url for url in relative if any(os.path.exists(to.main_checkout / (url + end)) for end in ("", ".git")))
+    return {f"url.{os.path.join(to.main_checkout, url)}.insteadOf": url for url in found}
+
+
 def _push(
     root: Path, settings: Settings, source: str, to: Destination, lease: str | None
 ) -> tuple[str, str, GitResult]:
@@ -77,7 +90,7 @@ def _push(
     options = ["--porcelain", "--no-follow-tags", *([f"--force-with-lease={ref}:{lease}"] if lease else [])]
     if last_value(settings, "push.recurseSubmodules") == "only":
         options.append("--recurse-submodules=on-demand")
-    overrides = {"push.autoSetupRemote": "false"}
+    overrides = {"push.autoSetupRemote": "false", **_absolute_paths(settings, to)}
     if to.remote in remote_names(settings):
         overrides[f"remote.{to.remote}.mirror"] = "false"
     result = git(

@@ -1,5 +1,6 @@
 """A task to be pushed, and the checkout whose remotes, hooks and credentials do that."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
@@ -14,4 +15,5 @@ class Source(NamedTuple):
     checkout: Checkout
     reader: RefReader
     settings: Settings
+    main_checkout: Path
     is_fetched: bool = False  # the task is on another host, and has no branch here

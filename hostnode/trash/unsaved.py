@@ -38,13 +38,19 @@ def count_unheld(
     return int(plumb(common_dir, "rev-list", "--count", *tips, "--not", *holders, "--", env=env).text)
 
 
-def count_inner_commits(admin_dir: Path, common_dir: Path, clones: Iterable[Path]) -> int:
-    """Those that only the worktree's submodules have, or the repositories among its files."""
-    count = 0
-    for module in submodule_dirs(admin_dir):
+def count_inner_commits(admin_dir: Path, common_dir: Path, clones: Iterable[Path], *, lands: bool = False) -> int:
+    """Those that only the worktree's submodules have, or the repositories among its files.
+
+    If its HEAD `lands`, the commits that this names for the submodules are kept.
+    """
+    count, modules = 0, [*submodule_dirs(admin_dir)]
+    landing = _gitlinks(admin_dir) if lands and modules else []
+    for module in modules:
+        if landing and _in(module)("rev-parse", "HEAD", ok_codes=None).text in landing:
+            landing += _gitlinks(module)
         original = common_dir / module.relative_to(admin_dir)  # the main checkout's, which it was cloned from
         held = _in(original)("rev-list", "--no-walk", "--all").text.split() if (original / "HEAD").is_file() else []
-        count += _count_unpushed(module, held)
+        count += _count_unpushed(module, [*held, *landing])
     for clone in clones:
         with suppress(GitFailed):  # not every folder of that name is a repository
             count += _count_unpushed(clone, [])
@@ -93,6 +99,11 @@ class WorkFiles:
 def _in(git_dir: Path) -> Callable[..., GitResult]:
     """Git will not start in a repository whose `core.worktree` is gone."""
     return partial(plumb, git_dir, env={"GIT_WORK_TREE": str(git_dir)})
+
+
+def _gitlinks(git_dir: Path) -> list[str]:
+    entries = _in(git_dir)("ls-tree", "-r", "-z", "--full-tree", "HEAD").fields
+    return [entry.split()[2] for entry in entries if entry.startswith("160000 ")]
 
 
 def _count_unpushed(git_dir: Path, held_elsewhere: list[str]) -> int:

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain, repeat
 from typing import Annotated, Any
 
 import typer
@@ -41,7 +42,7 @@ def land(
     if facts := [line for preview in previews.values() for line in outcomes.before_landing(preview, commit)]:
         confirm("\n".join(map(output.printable, facts)), "Land? It can be undone with `stead unland`.", yes=False)
     for name in [*queue.waiting]:
-        queue.land(name, previews.get(name), where | {"message": message, "commit": commit or yes})
+        queue.land(name, previews.get(name), where, message=message, commit=commit)
     queue.finish()
 
 
@@ -66,9 +67,14 @@ class _Queue:
                 self._fail(name, error)
         return previews
 
-    def land(self, name: str, agreed: LandPreview | None, options: dict[str, Any]) -> None:
-        attempt = partial(_land_showing_progress, self._desk, name, agreed, options)
+    def land(self, name: str, asked: LandPreview | None, where: dict[str, Any], **options: Any) -> None:
+        """Files that the user was not `asked` about are still listed before they are committed."""
         try:
+            agreed = asked or self._desk.landing.preview(name, **where | {"keep": True})
+            if asked is None or options["commit"]:
+                for line in outcomes.to_be_committed(agreed, "will"):
+                    output.say(output.printable(line))
+            attempt = partial(_land_showing_progress, self._desk, name, agreed, where | options)
             try:
                 landed = attempt()
             except NeedsTrust:
@@ -114,15 +120,16 @@ class _Queue:
         output.report(error, as_json=False)
 
 
-def _land_showing_progress(desk: DesktopNode, name: str, agreed: LandPreview | None, options: dict[str, Any]) -> Landed:
+def _land_showing_progress(desk: DesktopNode, name: str, agreed: LandPreview, options: dict[str, Any]) -> Landed:
     """The spinner makes way for the check's output."""
+    again = chain([""], repeat(" again, since it or its target has changed"))
     with ExitStack() as spinner:
         label = spinner.enter_context(output.progress(f"Landing {name}"))
 
         def on_stage(stage: str) -> None:
             if stage == "checking":
                 spinner.close()
-                output.say(output.printable(f"Checking {name} ..."))
+                output.say(output.printable(f"Checking {name}{next(again)} ..."))
             else:
                 label(stage)
 
@@ -130,8 +137,7 @@ def _land_showing_progress(desk: DesktopNode, name: str, agreed: LandPreview | N
             relay.mention_gap(stretch)
             relay.write_all(relay.STDERR, stretch.data)
 
-        wanted = agreed.workspace_id if agreed else name
-        return desk.landing.land(wanted, agreed=agreed, on_stage=on_stage, on_output=on_output, **options)
+        return desk.landing.land(agreed.workspace_id, agreed=agreed, on_stage=on_stage, on_output=on_output, **options)
 
 
 @app.command("stead unland fix-login")

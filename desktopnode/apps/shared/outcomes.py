@@ -13,13 +13,18 @@ _LISTED_CONFLICTS = 20
 _NAMED_PATHS = 3
 
 
-def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
-    if preview.uncommitted and not commit:
+def to_be_committed(preview: LandPreview, mood: str) -> Iterator[str]:
+    if preview.uncommitted:
         count = wording.counted(preview.uncommitted_count, "uncommitted file")
-        yield f"{preview.name} has {count}, which would be committed and land on {preview.target}:"
+        yield f"{preview.name} has {count}, which {mood} be committed and land on {preview.target}:"
         yield from (f"  {path}" for path in preview.uncommitted)
         if more := preview.uncommitted_count - len(preview.uncommitted):
             yield f"  and {more:,} more"
+
+
+def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
+    if not commit:
+        yield from to_be_committed(preview, "would")
     if preview.risks:
         yield f"{preview.name} is deleted once it has landed on {preview.target}:"
         yield from (f"  - {risk}" for risk in preview.risks)
@@ -38,7 +43,8 @@ def landed_in_words(landed: Landed) -> Iterator[str]:
     if files := landed.left_behind:
         more = " and more" if len(files) > _LISTED_LEFTOVERS else ""
         where = "go to the trash" if landed.deleted else "stay in the worktree"
-        yield f"New files from the check did not land, and {where}: {', '.join(files[:_LISTED_LEFTOVERS])}{more}"
+        listed = ", ".join(files[:_LISTED_LEFTOVERS])
+        yield f"Files that appeared during the check did not land, and {where}: {listed}{more}"
     yield from landed.notes
 
 

@@ -88,6 +88,12 @@ def test_a_mistake_in_the_settings_names_its_line(shop, repo):
         assert "line 2" in shop.refuses(BadSettings, "fix").message
 
 
+def test_a_script_that_has_the_checks_name_is_no_check(shop, repo):
+    commit(repo, {".stead.toml": '[scripts]\n"land.check" = "false"\n'})
+    shop.task("fix")
+    assert not shop.land("fix").checked
+
+
 def test_scripts_know_their_base(shop, tmp_path):
     shop.task("fix", {})
     process = shop.desk.processes.start(shop.desk.workspaces.find("fix").id, ["printenv", "STEAD_BASE"])

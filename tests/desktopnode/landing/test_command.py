@@ -1,3 +1,5 @@
+import json
+
 from tests.support.git import write
 
 
@@ -10,7 +12,9 @@ def test_a_queue_asks_first_and_goes_on_past_a_failure(shop, repo, stead):
     asked = stead("land", "one", "clash", "last", code=None)
     assert asked.returncode and "odd\\x1b[2J" in asked.stderr and "--yes" in asked.stderr and shop.tip() == start
 
-    result = stead.json("land", "one", "nobody", "clash", "last", "--commit", code=1)
+    agreed = stead("land", "one", "nobody", "clash", "last", "--yes", "--json", code=1)
+    assert "will be committed and land on main:\n  odd\\x1b[2J" in agreed.stderr
+    result = json.loads(agreed.stdout)
     assert [each["name"] for each in result["landed"]] == ["one", "last"]
     assert {each["name"]: each["error"]["code"] for each in result["failed"]} == {
         "nobody": "not-found",

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from unittest.mock import Mock
+
+import pytest
 
 from stead import BranchInUse, GitFailed, InTheWay, UncommittedWork
+from stead.hostnode.landing import receiving
 from tests.support.git import branches, commit, git, write
 from tests.support.installers import settings
-from tests.support.landing import Shop, litter_in, status
+from tests.support.landing import Shop, litter_in, state_of, status
 
 
 def test_unrelated_work_in_the_main_checkout_stays(shop, repo):
@@ -123,6 +127,51 @@ def test_the_post_merge_hook_runs_as_after_a_merge(shop, repo, tmp_path):
     shop.hook("post-merge", f"echo $1 $PWD $(git diff --name-only ORIG_HEAD HEAD) > {tmp_path}/told; echo oops; exit 3")
     assert "exit code 3. oops" in shop.land("fix").notes[0]
     assert (tmp_path / "told").read_text() == f"0 {repo} fix.txt\n"
+
+
+def test_the_post_merge_hook_of_a_landing_that_was_cut_short_runs_once(shop, tmp_path, monkeypatch):
+    shop.task("fix")
+    shop.hook("post-merge", f"echo ran >> {tmp_path}/told")
+    with monkeypatch.context() as patch, pytest.raises(GitFailed):
+        patch.setattr(receiving, "run_post_merge", Mock(side_effect=GitFailed("Cut short.")))
+        shop.land("fix")
+    assert shop.land("fix", keep=True).already_landed and shop.land("fix").already_landed
+    assert (tmp_path / "told").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_submodules_commits_outlast_the_task_that_made_them(shop, repo, tmp_path, is_new):
+    git(tmp_path, "clone", "-q", repo, library := tmp_path / "library")
+    if not is_new:
+        git(repo, "submodule", "-q", "add", library, "library")
+        commit(repo)
+    path = shop.task("fix")
+    if is_new:
+        git(path, "submodule", "-q", "add", library, "library")
+    commit(path / "library", {"inner": "only here"})
+    commit(path)
+    assert not shop.desk.landing.preview("fix").risks
+    git(path / "library", "branch", "aside", git(path / "library", "commit-tree", "-m", "Aside", "HEAD^{tree}"))
+    assert shop.desk.landing.preview("fix").risks == ("1 commit that only a submodule or clone in it has",)
+
+    assert "Submodules have changed: library." in shop.land("fix").notes[0]
+    git(repo, "submodule", "-q", "update", "--init")
+    assert (repo / "library/inner").read_text() == "only here" and not status(repo)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_large_and_binary_files_and_odd_names_land_and_are_taken_back(shop, repo):
+    git(repo, "lfs", "install", "--local")
+    commit(repo, {".gitattributes": "*.big filter=lfs -text\n* text=auto\n", "old.big": "old"})
+    path, before = shop.task("fix", {}), state_of(repo)
+    names = ["old.big", "new.big", "-n", ":(top)*", 'a\\b "c"\t', os.fsdecode(b"\xff")]
+    for name in names:
+        (path / name).write_bytes(b"\0\r\n\xff")
+    shop.land("fix", agreed=shop.desk.landing.preview("fix"))
+    assert {(repo / name).read_bytes() for name in names} == {b"\0\r\n\xff"} and not status(repo)
+    assert "git-lfs" in git(repo, "show", "main:new.big")
+    shop.desk.landing.unland("fix")
+    assert state_of(repo) == before
 
 
 def test_a_sparse_checkout_stays_sparse_and_a_submodule_is_not_updated(shop, repo, tmp_path):

@@ -1,6 +1,7 @@
 """What lands, and on which branch."""
 
 import pytest
+from msgspec.structs import replace
 
 from stead import (
     BranchClash,
@@ -74,10 +75,14 @@ def test_a_base_that_is_no_branch_needs_into(shop, repo):
 
 
 def test_a_stack_lands_in_either_order(shop, repo):
-    shop.task("low", {"f": "1\n"}, {"f": "2\n"})
+    low = shop.task("low", {"f": "1\n"}, {"f": "2\n"})
     shop.task("high", {"f": "3\n"}, base="low"), shop.task("aside", base="low")
     start = commit(repo, {"other": "1"})
+    low_id = shop.desk.workspaces.find("low").id
+    shop.desk.checkpoints.take(low_id)
+    before = commit(low, {"g": "1"})
     assert shop.land("aside").target == "low"
+    assert before in [each.head for each in shop.desk.checkpoints.history(low_id)]
     assert "is the base of" in shop.land("low", strategy="squash", message="Low").notes[0]
     assert shop.land("high").target == "main"
     assert shop.subjects(f"{start}..main") == ["Low", "high 0"] and (repo / "f").read_text() == "3\n"
@@ -139,6 +144,7 @@ def test_uncommitted_work_needs_consent_for_each_file(shop, repo):
     assert (preview.uncommitted, preview.risks) == (("README.md", "new.txt"), ())
     write(path, {"unasked.txt": "later"})
     assert "committed: unasked.txt." in shop.refuses(UncommittedWork, "fix", agreed=preview).message
+    shop.refuses(UncommittedWork, "fix", agreed=replace(preview, uncommitted=("README.md",)))  # a list cut short
     shop.land("fix", commit=True)
     assert changed_by(repo, "main") == ["README.md", "new.txt", "unasked.txt"] and shop.subjects("main")[-1] == "fix"
 

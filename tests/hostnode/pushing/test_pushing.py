@@ -54,6 +54,12 @@ def test_only_the_branch_is_sent_under_its_own_name_whatever_the_settings(task, 
     assert task.push().was_there
 
 
+@pytest.mark.parametrize(("key", "path"), [("url", "../origin.git"), ("pushurl", "../origin")])
+def test_a_relative_path_to_the_remote_counts_from_the_main_checkout(task, origin, key, path):
+    task.git("config", f"remote.origin.{key}", path)
+    assert task.push().commit == refs(origin)["task"] == task.git("rev-parse", "origin/task")
+
+
 def test_a_refusing_hook_a_detached_head_and_the_base_itself_send_nothing(task, origin):
     before, hook = refs(origin), task.hook("pre-push", "echo the tests fail; exit 1")
     with pytest.raises(GitFailed, match="the tests fail"):
