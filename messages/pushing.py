@@ -27,6 +27,7 @@ class Push(Verb[Pushed], frozen=True):
     id: str
     pull_request: bool = False
     owner_id: str | None = None  # its task's, under which its pushes are remembered
+    branch: str | None = None  # a name that the user chose
 
 
 class PushFetched(Verb[Pushed], frozen=True):
@@ -37,3 +38,4 @@ class PushFetched(Verb[Pushed], frozen=True):
     owner_id: str
     task: TaskBranch
     pull_request: bool = False
+    branch: str | None = None

@@ -20,6 +20,16 @@ class Updated(msgspec.Struct, frozen=True):
     notes: list[str] = []
 
 
+class AskedRefs(msgspec.Struct, frozen=True):
+    """What a desktop knows of a task's branch and base without its host's word."""
+
+    branch: str | None = None
+    base: str | None = None
+    name: str | None = None  # the task's, from which the host made the branch's if none was given
+    branch_prefix: str = ""
+    reserved: list[str] = []  # names that it was told not to make
+
+
 class TaskBranch(msgspec.Struct, frozen=True):
     """A task as its host tells of it, to a repository that may be on another."""
 
@@ -29,9 +39,9 @@ class TaskBranch(msgspec.Struct, frozen=True):
     head: str
     base: str | None  # as on its record
     has_base: bool = False  # its own repository has that ref
-    own_branch: str | None = None
     uncommitted_files: int = 0
     summary: str | None = None  # of its own commits' messages, if it has any and that was asked for
+    asked: AskedRefs = AskedRefs()  # the desktop puts this in, whatever the host said
 
 
 class DescribeBranch(Query[TaskBranch], frozen=True):

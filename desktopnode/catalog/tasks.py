@@ -15,9 +15,11 @@ from stead.desktopnode.naming.resolver import by_id_prefix, narrowed, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.storage.table import EntityTable
+from stead.messages import codec
 from stead.messages.errors import NameTaken
 from stead.messages.hints import pasteable
 from stead.messages.status import TaskStatus
+from stead.messages.updating import AskedRefs
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -109,6 +111,13 @@ class TaskTable(EntityTable[Task]):
             self._store.change(sql, task_id, project_id, name, TaskStatus.IN_PROGRESS.value, time.time())
             self._bindings.bind(task_id, host, workspace_id)
             return self.require(task_id)
+
+    def asked_refs(self, task_id: str) -> AskedRefs | None:
+        stored = self._store.value("SELECT asked_refs FROM tasks WHERE id = ?", task_id)
+        return codec.decode(stored, AskedRefs) if stored else None
+
+    def note_asked_refs(self, task_id: str, asked: AskedRefs) -> None:
+        self._store.change("UPDATE tasks SET asked_refs = ? WHERE id = ?", codec.encode(asked), task_id)
 
     def _entity(self, row: tuple[Any, ...]) -> Task:
         return Task(row[0], row[1], row[2], row[3], TaskStatus(row[4]), row[5], row[6], moment(row[7]), moment(row[8]))

@@ -37,6 +37,7 @@ from stead.messages.rewinding import LeftAlone
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.trash import TRASH
+from stead.messages.updating import AskedRefs
 from stead.messages.workspace import (
     WORKSPACE,
     CopySource,
@@ -256,6 +257,8 @@ class Moving(Feature):
                 self._catalog.seen.mark_workspace(source.host, source.id, task.id)
                 self._core.bindings.release(task.id)
                 self._core.bindings.bind(task.id, host, arrival_id)
+                if source.host == LOCAL_HOST:
+                    self._catalog.tasks.note_asked_refs(task.id, AskedRefs(left.branch, source.base))
                 if source.origin is Origin.MADE and (old := self._core.rows.get(source.host, source.id)):
                     is_base = left.branch in BasesInUse(self._core.rows, [source]).beside(source)
                     branch = (

@@ -10,7 +10,7 @@ from stead.desktopnode.catalog.views import Workspace
 from stead.messages.errors import NotFound
 from stead.messages.hints import pasteable
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.updating import DescribeBranch, TaskBranch
+from stead.messages.updating import AskedRefs, DescribeBranch, TaskBranch
 from stead.messages.workspace import WorkspaceKind
 
 OnStage = Callable[[str], None] | None
@@ -34,7 +34,13 @@ class Crossing(Feature):
         """Afterwards the other repository has its commits."""
         task = self._hosts.call(self._own.host, DescribeBranch(self._workspace.id, with_summary))
         self.fetch(task.head, on_stage)
-        return replace(task, id=self._workspace.id)
+        return replace(task, id=self._workspace.id, asked=self._asked_refs(task))
+
+    def _asked_refs(self, task: TaskBranch) -> AskedRefs:
+        if self._own.host == LOCAL_HOST:
+            return AskedRefs(task.branch, task.base)
+        owner = next(iter(self._workspace.tasks), None)
+        return (self._catalog.tasks.asked_refs(owner.id) or AskedRefs(name=owner.name)) if owner else AskedRefs()
 
     def fetch(self, commit: str, on_stage: OnStage) -> None:
         self._carry(self._own, self.other, [commit], on_stage)

@@ -18,10 +18,11 @@ class Pushing(Feature):
         workspace_id: str,
         *,
         pull_request: bool = False,
+        branch: str | None = None,
         on: str | None = None,
         on_stage: Callable[[str], None] | None = None,
     ) -> Pushed:
-        """Pushes the workspace's branch under its own name. It replaces only its own earlier pushes.
+        """Pushes the workspace's branch under its own name, or as `branch`. It replaces only its own earlier pushes.
 
         It goes from the project's repository on the host `on`: by default this machine's if there is one, and else its
         own. With `pull_request` it then finds or opens one into the base, through `gh` or `glab`.
@@ -29,7 +30,8 @@ class Pushing(Feature):
         workspace = require_workspace(self._catalog.workspaces, workspace_id)
         owner_id = owner_ids(workspace)[0]
         if (crossing := self._crossings.to(workspace, on)) is None:
-            return self._hosts.call(workspace.host, Push(workspace_id, pull_request, owner_id), on_stage=on_stage)
+            own = Push(workspace_id, pull_request, owner_id, branch)
+            return self._hosts.call(workspace.host, own, on_stage=on_stage)
         task = crossing.fetch_branch(on_stage, with_summary=pull_request)
-        verb = PushFetched(crossing.other.repository_id, owner_id, task, pull_request)
+        verb = PushFetched(crossing.other.repository_id, owner_id, task, pull_request, branch)
         return self._hosts.call(crossing.other.host, verb, on_stage=on_stage)

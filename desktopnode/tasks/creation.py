@@ -32,6 +32,7 @@ from stead.messages.status import WorkspaceStatus
 from stead.messages.stream import Upload
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.transfers import Start
+from stead.messages.updating import AskedRefs
 from stead.messages.workspace import (
     WORKSPACE,
     CreateCopy,
@@ -82,7 +83,7 @@ class Creation(Feature):
         tips = {name: own[name] for name in self._branches_meant() & own.keys()} if own else {}
         parcel = self._bring_original(on_stage)
         start, notes = self._send_what_it_needs(local_from_id, fetch, on_stage)
-        task = self._save()
+        task = self._save(start, reserved)
         assert task.workspace_id
         verb_type = CreateCopy if self._spec.copy_of else CreateWorktree
         verb = verb_type(
@@ -131,7 +132,7 @@ class Creation(Feature):
         verb = PackWorktree(original.id, checkpoint=source.checkpoint)
         return send_worktree(self._hosts, original, target, verb, None).parcel
 
-    def _save(self) -> Task:
+    def _save(self, start: Start | None, reserved: list[str]) -> Task:
         with self._core.store.write():
             self._catalog.projects.require(self._project.id)
             task = self._unfinished_task()
@@ -139,6 +140,10 @@ class Creation(Feature):
             task = task or self._catalog.tasks.insert(self._project.id, self._spec.name, self._host, str(uuid.uuid4()))
             if self._origin and not self._is_replay:
                 self._catalog.subtasks.insert(task, self._origin)
+            if not self._is_replay:  # its spec then comes from the host
+                spec, meant = self._spec, start or self._spec
+                asked = AskedRefs(meant.branch or spec.branch, meant.base, spec.name, spec.branch_prefix, reserved)
+                self._catalog.tasks.note_asked_refs(task.id, asked)
             assert task.workspace_id
             record = WorkspaceRecord(
                 WorkspaceKind.WORKTREE,

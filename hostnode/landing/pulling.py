@@ -19,6 +19,7 @@ from stead.hostnode.landing.post_merge import POST_MERGE_KEY, run_post_merge
 from stead.hostnode.landing.target import holds
 from stead.hostnode.machine.disk import numbered
 from stead.hostnode.runtime.definition import Call, Then, handles
+from stead.hostnode.updating.asked_refs import is_asked_branch
 from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BranchClash, BranchMoved, Busy, InvalidInput, SteadError
@@ -52,6 +53,12 @@ class Puller:
         tip, earlier = reader.resolve(BRANCHES + branch), pulls.get(branch)
         if reason := _objection(repository, reader, verb, branch, is_known=earlier is not None):
             raise _refusal(BranchClash, reason, verb, reader)
+        if not (verb.branch or earlier or is_asked_branch(task.asked, branch, exists=tip is not None)):
+            raise BranchClash(
+                f"Its host says that it is on {branch}, which is not the branch that it was made with. Name the branch "
+                "to pull it into.",
+                hint=pasteable("stead pull", verb.name, **{"as": branch}),
+            )
         pulled = Pulled(task.id, branch, task.head, tip, task.head, uncommitted_files=task.uncommitted_files)
         is_as_pulled = earlier is not None and tip in earlier.tips
         users_own = earlier.users_own if earlier and is_as_pulled else tip
@@ -98,10 +105,6 @@ def _objection(repository: Checkout, reader: RefReader, verb: TakeBranch, branch
         return None
     if default and not default.is_guess and branch == default.name:
         return f"The task is on {branch}, which is the default branch here."
-    task = verb.task
-    was_made_on = branch == task.own_branch if task.own_branch else (task.base or "").endswith(f"/{branch}")
-    if branch in branches and not (was_made_on or branch.rpartition("/")[2] == slug(verb.name)):
-        return f"The task has switched to {branch}, which is another branch here."
     return None
 
 

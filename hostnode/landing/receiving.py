@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stead.actors.keys import KeyType
 from stead.hostnode.activation.located import locate
 from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.landing.holders import keys_to_move, movable_checkout
@@ -20,10 +21,12 @@ from stead.hostnode.landing.signing import sign_commits
 from stead.hostnode.landing.target import choose_target, holds
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
+from stead.hostnode.updating.asked_refs import is_asked_base
 from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.updating.identity import identity_in
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages.errors import CheckFailed, NotReady
+from stead.messages.errors import BranchClash, CheckFailed, NotReady
+from stead.messages.hints import pasteable
 from stead.messages.landing import AcceptLanding, Aim, ConcludeLanding, LandingRecord, MoveResult, SignCommits, TakeAim
 
 _SIGNING_KEY = KeyType("signing")
@@ -77,6 +80,13 @@ class Receiver:
         reader = self._catalog.reader(repository.common_dir)
         require_commit(repository, verb.task.head)
         target = choose_target(self._catalog, verb.repository_id, verb.task, self._ledger, verb.spec.into)
+        default = default_branch(reader)
+        is_expected = (default and default.name == target.branch) or is_asked_base(verb.task.asked, verb.task.base)
+        if verb.spec.into is None and not is_expected:
+            raise BranchClash(
+                f"Only its host says that its base is {target.branch}. Name the branch to land on.",
+                hint=pasteable("stead land", verb.task.id[:8], into=target.branch),
+            )
         movable_checkout(repository, reader, target.branch)
         return Aim(
             target,

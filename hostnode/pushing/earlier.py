@@ -20,6 +20,9 @@ class EarlierPushes:
         self._key = f"{to.shown_remote} {to.branch}"
         self._tips = shelf.get(source.owner_id) or {}
 
+    def has_any(self) -> bool:
+        return self._key in self._tips
+
     def replaceable(self) -> str | None:
         """None where HEAD holds all of the last push."""
         source, head = self._source, self._source.task.head

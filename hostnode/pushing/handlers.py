@@ -13,14 +13,15 @@ from stead.hostnode.pushing.forges import Forge, Proposal
 from stead.hostnode.pushing.sending import Destination, push_remote, send, urls_of
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
+from stead.hostnode.updating.asked_refs import is_asked_branch
 from stead.hostnode.updating.describing import branch_of, count_uncommitted, require_commit
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.shelf import Shelf
-from stead.messages.errors import BranchMoved, InvalidInput, NotReady, SteadError
-from stead.messages.hints import quoted
+from stead.messages.errors import BranchClash, BranchMoved, InvalidInput, NotReady, SteadError
+from stead.messages.hints import pasteable, quoted
 from stead.messages.pushing import PullRequest, Push, Pushed, PushFetched
 
 _PUSH_KEY = KeyType("push", Rank.RESOURCE)  # a slow remote or hook holds up nothing else in the workspace
@@ -39,7 +40,7 @@ class Pushes:
         task = branch_of(worktree, with_summary=verb.pull_request)
         main = self._catalog.repository(worktree.record.repository_id or verb.id).path
         source = Source(task, verb.owner_id or verb.id, worktree.checkout, worktree.reader, worktree.settings, main)
-        pushed = self._push(source, verb.pull_request, call)
+        pushed = self._push(source, verb, call)
         return replace(pushed, uncommitted_files=count_uncommitted(self._catalog, verb.id))
 
     @handles(PushFetched, keys=lambda verb: [_PUSH_KEY(verb.owner_id)])
@@ -47,28 +48,35 @@ class Pushes:
         repository = self._catalog.repository(verb.repository_id)
         reader = self._catalog.reader(repository.common_dir)
         require_commit(repository, verb.task.head)
-        if verb.task.branch is not None:
-            check_branch_name(verb.task.branch)
         source = Source(
             verb.task, verb.owner_id, repository, reader, reader.settings(), repository.path, is_fetched=True
         )
-        return self._push(source, verb.pull_request, call)
+        return self._push(source, verb, call)
 
-    def _push(self, source: Source, wants_pull_request: bool, call: Call) -> Pushed:
+    def _push(self, source: Source, verb: Push | PushFetched, call: Call) -> Pushed:
         task, root = source.task, source.checkout.path
         there = f"stead run {task.id[:8]} -- git" if source.is_fetched else f"git -C {quoted(task.path)}"
         switch = f"{there} switch --create BRANCH"
         if task.branch is None:
             raise NotReady(f"HEAD is detached in {task.path}, so there is no branch to push.", hint=switch)
-        to = Destination(push_remote(root, source.settings, task.branch), task.branch, source.main_checkout)
+        check_branch_name(branch := task.branch if verb.branch is None else verb.branch)
+        to = Destination(push_remote(root, source.settings, branch), branch, source.main_checkout)
         bases = _bases_on_remotes(source, to.remote)
         if to.branch in (base.branch for base in bases if _is_same_remote(source.settings, base.remote, to.remote)):
             raise InvalidInput(
-                f"{task.path} is on {to.branch}, and a push would go straight to that base on {to.shown_remote}.",
-                hint=switch,
+                f"A push of {task.path} as {to.branch} would go straight to that base on {to.shown_remote}.",
+                hint=switch if verb.branch is None else "",
+            )
+        earlier = EarlierPushes(self._pushed, source, to)
+        is_named = not source.is_fetched or verb.branch is not None or earlier.has_any()
+        exists = source.reader.resolve(f"{REMOTES}{to.remote}/{branch}") is not None
+        if not (is_named or is_asked_branch(task.asked, branch, exists=exists)):
+            raise BranchClash(
+                f"Its host says that it is on {branch}, which is not the branch that it was made with. Name the branch "
+                "to push it as.",
+                hint=pasteable("stead push", task.id[:8], **{"as": branch}),
             )
         call.stage("push")
-        earlier = EarlierPushes(self._pushed, source, to)
         tip = task.head if source.is_fetched else BRANCHES + task.branch
         try:
             sent = send(root, source.settings, tip, to, earlier.replaceable())
@@ -79,7 +87,7 @@ class Pushes:
         if not sent.was_there:  # what was there may be somebody else's
             earlier.add()
         pull_request = None
-        if wants_pull_request:
+        if verb.pull_request:
             call.stage("pull request")
             try:
                 pull_request = _propose(source, to, bases)

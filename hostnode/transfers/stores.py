@@ -48,7 +48,8 @@ class Copies(NamedTuple):
 
     def submodule(self, name: str) -> "Copies":
         folders = [folder for admin_dir in self._admin_dirs() for folder in module_folders(admin_dir, name)]
-        stored = [Checkout(folder, folder, folder) for folder in folders if (folder / "HEAD").is_file()]
+        whole = (folder for folder in folders if (folder / "HEAD").is_file() and not (folder / AWAITS_LAYOUT).exists())
+        stored = [Checkout(folder, folder, folder) for folder in whole]
         return Copies([*filter(None, (_checked_out(each, name) for each in self.checkouts)), *stored])
 
     def receiving_submodule(self, name: str, object_format: str | None) -> "Copies":

@@ -23,7 +23,6 @@ def branch_of(worktree: Worktree, *, with_summary: bool = False) -> TaskBranch:
         worktree.head,
         record.base,
         has_base=bool(record.base and worktree.reader.resolve(record.base)),
-        own_branch=record.own_branch,
         summary=_summary(worktree) if with_summary else None,
     )
 

@@ -69,8 +69,9 @@ class _Queue:
 
     def land(self, name: str, asked: LandPreview | None, where: dict[str, Any], **options: Any) -> None:
         """Files that the user was not `asked` about are still listed before they are committed."""
+        files_only: dict[str, Any] = where | {"keep": True}
         try:
-            agreed = asked or self._desk.landing.preview(name, **where | {"keep": True})
+            agreed = asked or self._desk.landing.preview(name, **files_only)
             if asked is None or options["commit"]:
                 for line in outcomes.to_be_committed(agreed, "will"):
                     output.say(output.printable(line))

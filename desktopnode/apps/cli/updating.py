@@ -111,12 +111,13 @@ def push(
     desk: DesktopNode,
     name: Name,
     pull_request: Annotated[bool, typer.Option("--pr", help="Then open a pull request, and print its URL.")] = False,
+    branch: Annotated[str | None, typer.Option("--as", metavar="BRANCH", help="Its name on the remote.")] = None,
     on: OnOption = None,
 ) -> None:
     """Push a task's branch under its own name."""
     workspace = find_workspace(desk, name)
     with output.progress(f"Pushing {workspace.name}") as on_stage:
-        pushed = desk.pushing.push(workspace.id, pull_request=pull_request, on=on, on_stage=on_stage)
+        pushed = desk.pushing.push(workspace.id, pull_request=pull_request, branch=branch, on=on, on_stage=on_stage)
     output.say("\n".join(outcomes.pushed_in_words(pushed)))
     if pushed.pull_request:
         output.result_text(pushed, pushed.pull_request.url)

@@ -4,6 +4,7 @@ from stead.desktopnode.storage.schema import (
     agents,
     agreements,
     alerts,
+    asked_refs,
     automations,
     conversations,
     core,
@@ -22,4 +23,5 @@ MIGRATIONS = (
     agents.VERSION_6,
     agreements.VERSION_7,
     agents.VERSION_8,
+    asked_refs.VERSION_9,
 )

@@ -4,7 +4,7 @@ import subprocess
 
 from msgspec.structs import replace
 
-from stead import BadMessage, CheckFailed, MergeConflict, NeedsTrust, NotReady
+from stead import BadMessage, BranchClash, CheckFailed, MergeConflict, NeedsTrust, NotReady
 from stead.messages.landing import (
     AcceptLanding,
     AdoptSigned,
@@ -16,6 +16,7 @@ from stead.messages.landing import (
     PrepareLanding,
     StartCheck,
 )
+from stead.messages.updating import DescribeBranch
 from tests.support.git import branches, commit, git
 from tests.support.landing import status
 from tests.support.waiting import until
@@ -143,6 +144,8 @@ def test_what_a_host_says_of_a_landing_is_verified(shop, repo):
         shop.refuses(NotReady, "fix")
 
     git(repo, "branch", "release")
+    with shop.lying(DescribeBranch, lambda reply: replace(reply, base="refs/heads/release")):
+        assert shop.refuses(BranchClash, "fix").hint.endswith("--into release")
     with shop.lying(MoveTarget, lambda reply: with_ready(reply, {"target": "release", "is_undone": True})):
         assert shop.land("fix").head == shop.tip() != shop.tip("release")
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from stead import BranchClash, BranchMoved, InTheWay, SteadError
-from stead.messages.updating import DescribeBranch
+from stead.messages.updating import AskedRefs, DescribeBranch
 from tests.support.git import commit, git, write
 from tests.support.two_hosts import refs
 
@@ -53,15 +53,30 @@ def test_a_commit_of_ones_own_that_the_task_took_and_then_dropped_is_not_replace
     assert shop.pull("fix").replaced
 
 
+def test_the_branch_and_base_that_were_asked_for_outlast_a_rename_and_a_move(shop, repo):
+    git(repo, "branch", "release"), git(repo, "branch", "given"), git(repo, "branch", "taken")
+    shop.task("old", branch="given"), shop.task("taken")
+    shop.desk.tasks.rename(shop.desk.tasks.find("old").id, "new")
+    assert [shop.pull(name).branch for name in ("new", "taken")] == ["given", "taken-2"]
+    assert shop.desk.pushing.push(shop.id("taken")).branch == "taken-2"
+    with shop.lying(DescribeBranch, partial(replace, branch="taken")), pytest.raises(BranchClash):
+        shop.pull("taken")
+
+    git(repo, "switch", "-q", "release")
+    git(shop.task("moved", host="local"), "branch", "-m", "topic")
+    shop.desk.moving.move(shop.desk.tasks.find("moved").id, "box")
+    assert shop.pull("moved").branch == "topic" and shop.land("moved").target == "release"
+
+
 def test_no_name_or_commit_that_a_host_reports_changes_another_ref(shop, repo):
     path = shop.task("fix")
-    git(repo, "branch", "release")
+    git(repo, "branch", "release"), git(repo, "branch", "team/fix"), git(repo, "branch", "fix-2")
     git(repo, "tag", "v1")
     git(repo, "symbolic-ref", "refs/heads/alias", "refs/heads/main")
     before = refs(repo)
     names = ["main", "MAIN", "release", "alias", "v1", "origin/main", "refs/heads/main", "heads/main", "main/x"]
     lies = [{"branch": name} for name in (*names, "../tags/v1", "HEAD", "-f", "", "a\0b", "a b", None)]
-    lies += [{"branch": "main", "own_branch": "main"}, {"branch": "alias", "own_branch": "alias"}]
+    lies += [{"branch": name, "asked": AskedRefs(name)} for name in ("release", "unheard-of", "team/fix", "fix-2")]
     lies += [{"head": head} for head in ("main", "--all", "1" * 40, git(path, "rev-parse", "HEAD^{tree}"))]
     for lie in lies:
         with shop.lying(DescribeBranch, partial(replace, **lie)), pytest.raises(SteadError) as refused:

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 from msgspec.structs import replace
 
-from stead import BranchMoved, GitFailed, InvalidInput
-from stead.messages.updating import DescribeBranch
+from stead import BranchClash, BranchMoved, GitFailed, InvalidInput
+from stead.messages.updating import AskedRefs, DescribeBranch
 from tests.support import forge
 from tests.support.git import branches, commit, git
 
@@ -49,6 +49,12 @@ def test_a_push_has_this_machines_remote_hook_and_lease_and_leaves_no_branch(sho
     for name in ("main", "a:refs/heads/main", "../tags/v1"):
         with shop.lying(DescribeBranch, partial(replace, branch=name, base=None)), pytest.raises(InvalidInput):
             push()
+    git(repo, "push", "-q", "origin", "main:release")
+    with shop.lying(DescribeBranch, partial(replace, branch="release", asked=AskedRefs("release"))):
+        with pytest.raises(BranchClash) as refused:
+            push()
+        assert refused.value.hint.endswith("--as release") and git(origin, "rev-parse", "release") == shop.tip()
+        assert push(branch="release").commit == git(origin, "rev-parse", "release") and push().was_there
     theirs = git(origin, "commit-tree", "-p", "fix", "-m", "Theirs", "fix^{tree}")
     git(origin, "update-ref", "refs/heads/fix", theirs)
     git(repo, "fetch", "-q")
