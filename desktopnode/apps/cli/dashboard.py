@@ -31,14 +31,18 @@ def ui() -> None:
 
 
 async def _show(blocking: DesktopNode) -> int:
-    from stead import AsyncDesktopNode
-    from stead.desktopnode.apps.dashboard.app import Dashboard
+    from concurrent.futures import ThreadPoolExecutor
+
     from stead.desktopnode.apps.shared import terminal
 
     output.prepare_screen()
-    background = terminal.background_colour()
+    with ThreadPoolExecutor() as pool:  # a terminal that is slow to answer does so while Textual loads
+        background = pool.submit(terminal.background_colour)
+        from stead import AsyncDesktopNode
+        from stead.desktopnode.apps.dashboard.app import Dashboard
+
     async with AsyncDesktopNode(blocking) as desk:
-        dashboard = Dashboard(desk, background)
+        dashboard = Dashboard(desk, background.result())
         await dashboard.run_async()
         return dashboard.return_code or 0
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, Move
+from stead import DesktopNode
 from stead.desktopnode.apps.cli import sending
 from stead.desktopnode.apps.cli.common import Name, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.workspaces import mention_setup
-from stead.desktopnode.apps.shared import output, wording
+from stead.desktopnode.apps.shared import outcomes, output, wording
 
 app = Commands(position=47)
 
@@ -26,9 +26,7 @@ def move(
     task = desk.tasks.find(name)
     with output.progress("Looking"):
         plan = desk.moving.preview(task.id, to)
-    facts = [f"Host {to} lacks the project {task.project}, so it will be cloned there."] if plan.needs_clone else []
-    facts += [f"The move stops what is running there: {', '.join(plan.stopped)}."] if plan.stopped else []
-    if facts:
+    if facts := [*outcomes.before_moving(plan, to)]:
         confirm("\n".join(facts), f"Move {task.name}?", yes=yes)
     project = desk.projects.require(task.project_id)
     if plan.needs_clone:
@@ -44,22 +42,7 @@ def move(
             on_stage=on_stage,
             on_progress=lambda done, total: on_stage(f"{wording.size(done)} of {wording.size(total)}"),
         )
-    _tell(moved)
+    for sentence in outcomes.moved_in_words(moved):
+        output.say(output.printable(sentence))
+    mention_setup(moved.workspace)
     output.result_text(moved, moved.workspace.path)
-
-
-def _tell(moved: Move) -> None:
-    name, workspace = moved.task.name, moved.workspace
-    if moved.from_host is None:
-        output.say(f"{name} is on {workspace.host} already.")
-    else:
-        output.say(
-            f"Moved {name} from {moved.from_host} to {workspace.host}, on the branch {wording.branch(workspace.git)}."
-        )
-        for note in wording.start_notes(workspace):
-            output.say(note)
-    for each in moved.left_behind:
-        output.say(output.printable(f"Left in its old worktree on {moved.from_host}: {each.in_words}"))
-    for note in moved.notes:
-        output.say(output.printable(note))
-    mention_setup(workspace)

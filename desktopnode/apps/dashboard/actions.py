@@ -6,15 +6,17 @@ from typing import Any
 from textual.app import App
 
 from stead import AsyncDesktopNode, AttentionState, Overview, SetupState, SteadError, WorkspaceKind
+from stead.desktopnode.apps.dashboard.alerts import Alerts
 from stead.desktopnode.apps.dashboard.answering import Answers
-from stead.desktopnode.apps.dashboard.dialogs import Notice, Question
+from stead.desktopnode.apps.dashboard.dialogs import Notice
 from stead.desktopnode.apps.dashboard.history import open_history
 from stead.desktopnode.apps.dashboard.landing import Landings
+from stead.desktopnode.apps.dashboard.moving import move
 from stead.desktopnode.apps.dashboard.palette import Palette
 from stead.desktopnode.apps.dashboard.processes import Processes
 from stead.desktopnode.apps.dashboard.rows import Row, TrashRow
 from stead.desktopnode.apps.dashboard.starting import Starts
-from stead.desktopnode.apps.dashboard.text import explained, line
+from stead.desktopnode.apps.dashboard.text import explained
 from stead.desktopnode.apps.dashboard.trash import Trash
 from stead.desktopnode.apps.dashboard.updating import Updates
 from stead.desktopnode.apps.dashboard.workbench import Workbench
@@ -29,28 +31,29 @@ class Actions:
         desk: AsyncDesktopNode,
         overview: Overview,
         palette: Palette,
+        alerts: Alerts,
         select_task: Callable[[str], None],
     ) -> None:
         self.bench = bench = Workbench(app, desk, overview, select_task)
         self._trash = trash = Trash(bench)
         self._landings = landings = Landings(bench)
-        self._updates = updates = Updates(bench)
-        starts, processes = Starts(bench), Processes(bench)
+        updates, starts, processes = Updates(bench), Starts(bench), Processes(bench, alerts)
         # These only put a screen up, and the next key waits for that.
         self._openers: dict[str, Callable[[Row], Awaitable[None]]] = {
             "new": starts.new_task,
             "start_agent": starts.start_agent,
             "answer": Answers(bench).open,
+            "attach": processes.attach,
             "shell": processes.shell,
             "history": lambda row: open_history(bench, palette, row),
             "land": landings.land,
             "unland": landings.unland,
             "update": updates.update,
             "push": updates.push,
+            "pull": updates.pull,
         }
         self._errands: dict[str, Callable[[Row], Coroutine[Any, Any, None]]] = {
             "mark_seen": processes.mark_seen,
-            "attach": processes.attach,
             "stop": processes.stop,
             "logs": processes.logs,
             "open_port": processes.open_port,
@@ -61,9 +64,9 @@ class Actions:
             "untrack": trash.untrack,
             "empty": trash.empty,
             "empty_all": trash.empty_all,
+            "move": lambda row: move(bench, row),
             "copy_path": self._copy_path,
             "sync": self._sync,
-            "quit": self._quit,
         }
 
     async def do(self, name: str, row: Row) -> None:
@@ -89,7 +92,7 @@ class Actions:
         else:
             task, git, attention = row.task(overview), workspace.git, workspace.attention
             is_worktree = workspace.kind is WorkspaceKind.WORKTREE
-            landing, update = self._landings.state(workspace), self._updates.state(workspace)
+            landing, update = self._landings.state(workspace), self.bench.activities.get(workspace.id, "")
             applicable = {
                 ("L", landing): landing,
                 ("", update): update,
@@ -118,9 +121,3 @@ class Actions:
         await self.bench.desk.sync()
         reachable = sum(host.reachable for host in await self.bench.desk.hosts.list())
         self.bench.tell(f"In sync with {wording.counted(reachable, 'host')}.")
-
-    async def _quit(self, row: Row) -> None:
-        names = ", ".join(self._landings.under_way())
-        facts = line(f"Still landing: {names}. Quitting cuts that short. Landing again finishes it.")
-        if not names or await self.bench.ask(Question("Quit?", facts, "quit")):
-            self.bench.app.exit()

@@ -1,13 +1,17 @@
 """Tells a person, once, that a task has started to need them. It runs beside the UI's loop, which attaching stops."""
 
+import math
 import os
 import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
+
+import msgspec
 
 from stead import (
     Attention,
@@ -24,6 +28,8 @@ from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
 COMMAND_LIMIT_S = 30.0
+UNANSWERED_S = 10.0
+_LAST_NEWS_S = 1.0  # a process's end is heard of after the attachment has ended
 _MAX_COMMANDS = 32
 _MAX_TEXT_CHARS = 200
 
@@ -40,9 +46,19 @@ class Alerts:
         self._from_before: set[_Occasion] | None = None
         self._handled: dict[str, set[_Occasion]] = {}  # by workspace
         self._room = threading.Semaphore(_MAX_COMMANDS)
+        self._attended_until: dict[str, float] = {}  # by process
 
     def start(self) -> Callable[[], None]:
         return self._desk.subscribe(self._on_change, with_current=True)
+
+    @contextmanager
+    def attached_to(self, process_id: str) -> Iterator[None]:
+        """The person sees and hears this one themselves, so it is announced only if they leave it unanswered."""
+        self._attended_until[process_id] = math.inf
+        try:
+            yield
+        finally:
+            self._attended_until[process_id] = time.monotonic() + _LAST_NEWS_S
 
     def _on_change(self, event: Event) -> None:
         changes = event.changes if isinstance(event, Snapshot) else [event]
@@ -50,12 +66,25 @@ class Alerts:
         if self._from_before is None:
             self._from_before = set().union(*map(_occasions, workspaces))
         for workspace in workspaces:
-            attention = workspace.attention
-            if attention and attention.needs_person and workspace.reachable and not workspace.delete_pending:
+            for attention in _calls(workspace):
                 handled = self._handled.get(workspace.id, set())
-                if (occasion := _occasion(attention)) not in handled:
-                    self._handled[workspace.id] = handled & _occasions(workspace) | {occasion}
+                if (occasion := _occasion(attention)) in handled:
+                    continue
+                self._handled[workspace.id] = handled & _occasions(workspace) | {occasion}
+                if time.monotonic() < self._attended_until.get(attention.process_id, 0):
+                    self._announce_later(workspace, attention)
+                else:
                     self._announce(workspace, attention, is_news=occasion not in self._from_before)
+
+    def _announce_later(self, workspace: Workspace, attention: Attention) -> None:
+        def if_unanswered() -> None:
+            with suppress(SteadError):
+                if (now := self._desk.workspaces.get(workspace.id, host=workspace.host)) and attention in _calls(now):
+                    self._announce(now, attention, is_news=True)
+
+        timer = threading.Timer(UNANSWERED_S, if_unanswered)
+        timer.daemon = True
+        timer.start()
 
     def _announce(self, workspace: Workspace, attention: Attention, *, is_news: bool) -> None:
         is_first = False
@@ -67,7 +96,11 @@ class Alerts:
             self._complain(f"Your on_attention command was left out for {workspace.name}. {error.message}")
         facts = _facts(workspace, attention)
         if is_first or is_news:
-            said = (f"{facts['STEAD_ALERT_TASK']} {_VERBS[attention.state]}", wording.attention_message(workspace))
+            tasks = [each for each in workspace.tasks if each.id == facts["STEAD_ALERT_TASK_ID"]]
+            message = wording.attention_message(
+                msgspec.structs.replace(workspace, attention=attention, tasks=tuple(tasks))
+            )
+            said = (f"{facts['STEAD_ALERT_TASK']} {_VERBS[attention.state]}", message)
             self._signal_terminal(notification(": ".join(filter(None, said)), os.environ))
         if is_first:
             threading.Thread(target=self._run_command, args=[facts], name="stead-on-attention", daemon=True).start()
@@ -133,6 +166,15 @@ def _facts(workspace: Workspace, attention: Attention) -> dict[str, str]:
         "STEAD_ALERT_MESSAGE": attention.message,
     }
     return {name: printable(value) for name, value in facts.items()}
+
+
+def _calls(workspace: Workspace) -> list[Attention]:
+    """The workspace speaks only for the most pressing, and tasks that share it each have an agent."""
+    if workspace.delete_pending or not workspace.reachable:
+        return []
+    agents = {each.agent_of: each.attention for each in workspace.processes if each.agent_of}
+    told = (workspace.attention, *(agents.get(task.id) for task in workspace.tasks))
+    return [each for each in told if each and each.needs_person]
 
 
 def _occasion(attention: Attention) -> _Occasion:

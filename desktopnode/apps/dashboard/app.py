@@ -10,11 +10,19 @@ from stead import AsyncDesktopNode
 from stead.desktopnode.apps.dashboard.alerts import Alerts
 from stead.desktopnode.apps.dashboard.answering import AnswerScreen
 from stead.desktopnode.apps.dashboard.board import Board
+from stead.desktopnode.apps.dashboard.dialogs import Question
 from stead.desktopnode.apps.dashboard.palette import Palette
+from stead.desktopnode.apps.dashboard.text import line, stacked
 from stead.desktopnode.apps.shared import terminal
 from stead.desktopnode.apps.shared.output import printable
 
 _COMPLAINT_S = 15
+
+
+class _Quitting(Question):
+    def __init__(self, unfinished: list[str]) -> None:
+        facts = [*(f"Still {each}" for each in unfinished), "Quitting may cut that short."]
+        super().__init__("Quit?", stacked(*map(line, facts)), "quit")
 
 
 class Dashboard(App[None]):
@@ -34,7 +42,8 @@ class Dashboard(App[None]):
         self.theme = self._palette.theme.name
 
     def get_default_screen(self) -> Board:
-        return Board(self._desk, self._palette)
+        self._board = Board(self._desk, self._palette, self._alerts)
+        return self._board
 
     def on_mount(self) -> None:
         self.app_suspend_signal.subscribe(self, lambda _: self._hand_over(False), immediate=True)
@@ -47,6 +56,13 @@ class Dashboard(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Ctrl-C is the agent's while every key is."""
         return not (action == "quit" and isinstance(self.screen, AnswerScreen) and self.screen.takes_every_key)
+
+    async def action_quit(self) -> None:
+        """A second Ctrl-C answers the question."""
+        if self._board.unfinished and not isinstance(self.screen, _Quitting):
+            await self.push_screen(_Quitting(self._board.unfinished), lambda yes: self.exit() if yes else None)
+        else:
+            self.exit()
 
     def signal_terminal(self, sequence: str) -> None:
         """From any thread. It goes through whoever is drawing, so that it never splits a sequence of theirs."""

@@ -28,6 +28,7 @@ from stead import (
 )
 from stead.desktopnode.apps.dashboard import keymap, pages
 from stead.desktopnode.apps.dashboard.actions import Actions
+from stead.desktopnode.apps.dashboard.alerts import Alerts
 from stead.desktopnode.apps.dashboard.dialogs import Notice
 from stead.desktopnode.apps.dashboard.palette import Palette
 from stead.desktopnode.apps.dashboard.pane.pane import Pane
@@ -71,7 +72,7 @@ class Board(Screen[None]):
     Board #filter { display: none; padding: 0 1; }
     """
 
-    def __init__(self, desk: AsyncDesktopNode, palette: Palette) -> None:
+    def __init__(self, desk: AsyncDesktopNode, palette: Palette, alerts: Alerts) -> None:
         super().__init__()
         self.overview = Overview()
         self.listing = RowTable(self.overview, palette)
@@ -89,7 +90,8 @@ class Board(Screen[None]):
         self._reading_trash = asyncio.Lock()  # so that an older reading never replaces a newer
         self._awaited_task: str | None = None
         self._is_loaded = self._is_frame_due = self._is_order_stale = self._is_trash_stale = False
-        self._actions = Actions(self.app, desk, self.overview, palette, self._select_task)
+        self._actions = Actions(self.app, desk, self.overview, palette, alerts, self._select_task)
+        self.unfinished = self._actions.bench.unfinished
 
     def compose(self) -> ComposeResult:
         bars = self._bars

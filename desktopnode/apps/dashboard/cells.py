@@ -6,6 +6,8 @@ from stead import Overview, Severity, Task, Workspace, WorkspaceKind
 from stead.desktopnode.apps.dashboard.text import coloured, line, mark
 from stead.desktopnode.apps.shared import wording
 
+_PLAIN_STANDINGS = ("in progress", "no task")
+
 
 def of_work(task: Task | None, workspace: Workspace, severity: Severity, overview: Overview) -> dict[str, Text]:
     is_in_doubt = severity is Severity.OK and not workspace.reachable  # nothing known to be wrong is not yet well
@@ -27,6 +29,9 @@ def of_work(task: Task | None, workspace: Workspace, severity: Severity, overvie
         "MESSAGE": line(message),
         "NOTES": Text("  ").join(line(note) for note in notes if note[0]),  # the last three, where room is short
     }
+    is_calling = workspace.reachable and workspace.attention and workspace.attention.needs_person
+    if message and is_calling and wording.standing(task, workspace) in _PLAIN_STANDINGS:
+        cells["CALL"] = line(("≠ " * bool(workspace.conflicts), "red"), message)
     if not workspace.reachable:
         for cell in cells.values():
             cell.stylize("dim")
@@ -53,7 +58,7 @@ def _status(task: Task | None, workspace: Workspace, severity: Severity) -> Text
     words = wording.standing(task, workspace)
     if not workspace.delete_pending and (not workspace.reachable or wording.operation(workspace.git)):
         return coloured(words, Severity.WARNING)
-    if severity is Severity.OK or words in ("in progress", "no task"):
+    if severity is Severity.OK or words in _PLAIN_STANDINGS:
         return line((words, "" if task else "dim"))
     return coloured(words, severity)
 

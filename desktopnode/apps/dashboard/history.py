@@ -45,7 +45,7 @@ class HistoryScreen(FullScreen[None]):
         height: auto; max-height: 33%; background: $background; text-wrap: nowrap; text-overflow: ellipsis;
     }
     HistoryScreen > #since { height: auto; max-height: 30%; background: $panel; padding: 0 1; }
-    HistoryScreen > DiffView { margin: 0 1; }
+    HistoryScreen > DiffView { padding: 0 1; }
     """
 
     def __init__(self, bench: Workbench, palette: Palette, workspace: Workspace) -> None:

@@ -23,6 +23,8 @@ _ACTIONS = {
     "L": "land",
     "Z": "unland",
     "P": "push",
+    "p": "pull",
+    "M": "move",
     "d": "delete",
     "u": "restore",
     "r": "retry",
@@ -31,10 +33,10 @@ _ACTIONS = {
     "E": "empty_all",
     "c": "copy_path",
     "s": "sync",
-    "q": "quit",
 }
 # With priority a key acts before the next is routed, so what is typed ahead lands in the dialog that it opens.
 BINDINGS = [Binding(key, f"do('{name}')", priority=True) for key, name in _ACTIONS.items()]
+BINDINGS += [Binding("q", "app.quit", priority=True)]
 BINDINGS += [Binding("delete", "do('delete')")]  # in the filter it deletes a character
 
 _LEFT = (
@@ -71,16 +73,16 @@ _RIGHT = (
     ("", "Finish"),
     ("h", "Checkpoints, and rewind"),
     ("U", "Update from its base"),
-    ("L", "Land"),
-    ("Z", "Unland"),
-    ("P", "Push, open a pull request"),
+    ("L Z", "Land, unland"),
+    ("P p", "Push; pull to this machine"),
+    ("M", "Move to another host"),
 )
 
 
 def help_page() -> Table:
     columns = Table.grid(padding=(0, 3))
     columns.add_row(
-        *(Text("\n").join(_entry(*each, width) for each in side) for side, width in ((_LEFT, 9), (_RIGHT, 3)))
+        *(Text("\n").join(_entry(*each, width) for each in side) for side, width in ((_LEFT, 9), (_RIGHT, 5)))
     )
     page = Table.grid()
     page.add_row(columns)

@@ -97,11 +97,8 @@ class Landings:
         landing = self._unfinished.get(workspace.id)
         return f"landing: {landing.stage}" if landing else ""
 
-    def under_way(self) -> list[str]:
-        return [each.workspace.name for each in self._unfinished.values() if not each.has_failed]
-
     async def land(self, row: Row) -> None:
-        if workspace := self._bench.workspace(row, "land"):
+        if workspace := self._bench.idle_workspace(row, "land"):
             landing = self._unfinished.get(workspace.id)
             await (self._watch(landing) if landing else self._offer(workspace))
 
@@ -125,7 +122,8 @@ class Landings:
 
     async def _unland(self, name: str, wanted: str) -> None:
         self._bench.tell(f"Taking {name} back")
-        done = await self._desk.landing.unland(wanted)
+        with self._bench.holding_open("unlanding", name):
+            done = await self._desk.landing.unland(wanted)
         self._landed = [each for each in self._landed if (each.host, each.name) != (done.workspace.host, name)]
         if done.workspace.tasks:
             self._bench.select_task(done.workspace.tasks[0].id)
@@ -165,7 +163,8 @@ class Landings:
             on_output=landing.on_output,
         )
         try:
-            landed = await self._bench.approving(workspace, attempt, over=self._screen_of(landing))
+            with self._bench.holding_open("landing", workspace.name):
+                landed = await self._bench.approving(workspace, attempt, over=self._screen_of(landing))
         except SteadError as error:
             landing.stage, landing.ending, landing.has_failed = "failed", explained(error), True
             if not self._screen_of(landing):

@@ -4,9 +4,12 @@ import asyncio
 import subprocess
 import sys
 import threading
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from stead import AttentionState, PortTaken, Process, SteadError, Workspace
 from stead.desktopnode.apps.dashboard import details
+from stead.desktopnode.apps.dashboard.alerts import Alerts
 from stead.desktopnode.apps.dashboard.dialogs import Choice, Dialog, Question
 from stead.desktopnode.apps.dashboard.logs import LogScreen
 from stead.desktopnode.apps.dashboard.rows import Row
@@ -19,10 +22,12 @@ _SHELL_NAME = "shell"
 _SHELL = ["sh", "-c", 'exec "${SHELL:-sh}"']  # the one that the person has on that host
 _BROWSE = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 _BROWSER_VERDICT_S = 3
+_WAYS_TO_RUN = "A starts an agent, t a shell."
 
 
 class Processes:
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Workbench, alerts: Alerts) -> None:
+        self._alerts = alerts
         self._bench, self._desk, self._overview = bench, bench.desk, bench.overview
         self._urls: dict[tuple[str, int], str] = {}  # by workspace and port; the desktop closes each forward at its end
         self._forwarding = asyncio.Lock()
@@ -48,8 +53,10 @@ class Processes:
             await self._bench.app.push_screen_wait(LogScreen(self._desk, process))
 
     async def attach(self, row: Row) -> None:
-        if process := await self._choose(row.workspace(self._overview), live_only=True):
-            await self._attach(process)
+        if (workspace := row.workspace(self._overview)) and any(each.is_live for each in workspace.processes):
+            await self._cover(f"Attaching to {workspace.name}", partial(self._choose, workspace, live_only=True))
+        else:
+            self._bench.tell(f"Nothing is running here. {_WAYS_TO_RUN}")
 
     async def stop(self, row: Row) -> None:
         if (workspace := row.workspace(self._overview)) and (process := await self._choose(workspace, live_only=True)):
@@ -60,26 +67,33 @@ class Processes:
 
     async def shell(self, row: Row) -> None:
         if workspace := self._bench.workspace(row, "open a shell in"):
-            cover = Dialog[None](f"Opening a shell in {workspace.name}", ("Esc", "cancel"))
-            await self._bench.app.push_screen(cover)  # what is typed too early must not act on the board
-            self._bench.begin(self._shell(workspace, cover))
+            await self._cover(f"Opening a shell in {workspace.name}", lambda over: self._shell(workspace))
 
-    async def _shell(self, workspace: Workspace, cover: Dialog[None]) -> None:
-        try:
-            left = await self._desk.processes.matching(_SHELL_NAME, workspace_id=workspace.id)
-            process = next((each for each in left if each.is_live), None) or await self._desk.processes.start(
-                workspace.id,
-                _SHELL,
-                name=_SHELL_NAME,
-                env=terminal.described(),
-                terminal=terminal.terminal_size(),
-                open_input=True,
-                skip_setup=True,  # a shell is how a setup that has failed gets mended
-            )
-            if cover.is_active:
-                await self._attach(process)
-        finally:
-            cover.action_answer(None)
+    async def _shell(self, workspace: Workspace) -> Process:
+        left = await self._desk.processes.matching(_SHELL_NAME, workspace_id=workspace.id)
+        return next((each for each in left if each.is_live), None) or await self._desk.processes.start(
+            workspace.id,
+            _SHELL,
+            name=_SHELL_NAME,
+            env=terminal.described(),
+            terminal=terminal.terminal_size(),
+            open_input=True,
+            skip_setup=True,  # a shell is how a setup that has failed gets mended
+        )
+
+    async def _cover(self, title: str, find: Callable[[object], Awaitable[Process | None]]) -> None:
+        """Hides the board until the process has the terminal, so that what is typed too early does not act there."""
+        cover = Dialog[None](title, ("Esc", "cancel"))
+
+        async def attach() -> None:
+            try:
+                if process := await find(cover):
+                    await self._attach(process, cover)
+            finally:
+                cover.action_answer(None)
+
+        await self._bench.app.push_screen(cover)
+        self._bench.begin(attach())
 
     async def open_port(self, row: Row) -> None:
         if (workspace := self._bench.workspace(row, "open a port of")) is None:
@@ -107,14 +121,16 @@ class Processes:
                 self._urls[workspace.id, port] = (await forward.ports())[0].url
             return self._urls[workspace.id, port]
 
-    async def _attach(self, process: Process) -> None:
+    async def _attach(self, process: Process, cover: Dialog[None]) -> None:
         if not (process.terminal and terminal.has_terminal()):
             self._bench.tell(f"{process.name} has no terminal to attach to, so this follows its output.")
             await self._bench.app.push_screen_wait(LogScreen(self._desk, process))
             return
         await self._desk.processes.read(process.id, -1)  # an absent host fails here, before the screen is given up
+        if not cover.is_active:
+            return
         failure, has_ended = None, False
-        with self._bench.app.suspend():
+        with self._alerts.attached_to(process.id), self._bench.app.suspend():
             print(f"Attached to {printable(process.name)}. {terminal.DETACH_KEY} returns to the dashboard.", flush=True)
             try:
                 has_ended = terminal.attach(self._desk.blocking, process)
@@ -126,16 +142,16 @@ class Processes:
             await self._desk.processes.wait(process.id)
         await self._desk.attention.mark_seen(process.id)
 
-    async def _choose(self, workspace: Workspace | None, *, live_only: bool) -> Process | None:
+    async def _choose(self, workspace: Workspace | None, over: object = None, *, live_only: bool) -> Process | None:
         processes = details.by_interest(workspace) if workspace else []
         processes = [each for each in processes if each.is_live or not live_only]
         if not processes:
-            self._bench.tell(f"Nothing {'is running' if live_only else 'has run'} here. A starts an agent, t a shell.")
+            self._bench.tell(f"Nothing {'is running' if live_only else 'has run'} here. {_WAYS_TO_RUN}")
             return None
         index: int | None = 0
         if len(processes) > 1:
             options = [line(details.of_process(each)) for each in processes]
-            index = await self._bench.ask(Choice("Which process?", options))
+            index = await self._bench.ask(Choice("Which process?", options), over)
         return None if index is None else await self._desk.processes.get(processes[index].id)
 
 

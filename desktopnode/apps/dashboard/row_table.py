@@ -16,6 +16,8 @@ from stead.desktopnode.apps.dashboard.palette import Palette
 from stead.desktopnode.apps.dashboard.rows import CallingHeading, Cells, Row, WorkRow
 from stead.desktopnode.apps.dashboard.text import line
 
+_LEGIBLE = 24  # characters of a message
+
 
 class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
     # With priority, as the actions have, so that one which is typed right after a move finds the cursor moved.
@@ -192,8 +194,12 @@ class RowTable(ScrollView, can_focus=True, inherit_bindings=False):
         return widths
 
     def _tabulated(self, cells: Cells) -> Text:
-        fitted = []
-        for title, width in self._widths().items():
+        fitted, widths = [], self._widths()
+        if "CALL" in cells and widths.get("NOTES", _LEGIBLE) < min(_LEGIBLE, cells["CALL"].cell_len):
+            # What an agent asks matters more than these, which the pane's details still have.
+            covered = [widths.pop(title) for title in [*widths][[*widths].index("STATUS") :]]
+            widths["CALL"] = sum(covered) + len(covered) - 1
+        for title, width in widths.items():
             fitted.append(cell := cells.get(title) or Text())
             cell.truncate(width, overflow="ellipsis", pad=True)
         return Text(" ").join(fitted)

@@ -1,18 +1,18 @@
 """Makes tasks and starts agents. What was typed for one is kept until it has started."""
 
-import asyncio
 import os
 import shlex
 from collections.abc import Callable
 from functools import partial
 
-from stead import InvalidInput, ProcessFailed, ProcessStatus, Project, SteadError, Task
-from stead.desktopnode.apps.dashboard.dialogs import Notice, Question
+from stead import InvalidInput, ProcessFailed, ProcessStatus, SteadError, Task
+from stead.desktopnode.apps.dashboard.dialogs import Notice
 from stead.desktopnode.apps.dashboard.new_task import HERE, Draft, StartForm, destinations
 from stead.desktopnode.apps.dashboard.rows import HostHeading, Row
-from stead.desktopnode.apps.dashboard.text import explained, line, paragraph, stacked
+from stead.desktopnode.apps.dashboard.shipping import equip
+from stead.desktopnode.apps.dashboard.text import explained, line, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
-from stead.desktopnode.apps.shared import shipping, terminal
+from stead.desktopnode.apps.shared import terminal
 
 
 class Starts:
@@ -73,28 +73,32 @@ class Starts:
         return max([*there, HERE], key=lambda each: (each[0] == project_id, each[1] == host))
 
     async def _start(self, form: StartForm) -> None:
-        draft, is_new = form.draft, form.made is None
+        is_new = form.made is None
+        try:
+            with self._bench.holding_open("starting", (form.made or form.draft).name):
+                await self._make_and_start(form, is_new)
+        except SteadError as error:
+            await self._refused(form, error, is_new)
+
+    async def _make_and_start(self, form: StartForm, is_new: bool) -> None:
+        draft = form.draft
 
         def progress(words: str) -> None:
             form.say(line((words, "dim")), is_working=True)
 
-        try:
-            command, agent = await self._meant(draft)
-            prompt = draft.prompt if draft.prompt.strip() else None
-            wants_agent = bool(draft.agent or prompt or not is_new)
-            resume = bool(form.made and not draft.agent and await self._desk.agents.conversation(form.made.id))
-            if wants_agent and not resume:
-                await self._desk.agents.check(command, agent=agent, prompt=prompt)
-            if (task := form.made or await self._create(form, progress)) is None:
-                form.say(line("Nothing was made."), is_working=False)
-                return
-            form.made, self._drafts[task.id] = task, draft
-            if wants_agent:
-                progress("Starting its agent")
-                await self._start_agent(form, task, command=command, agent=agent, prompt=prompt, resume=resume)
-        except SteadError as error:
-            await self._refused(form, error, is_new)
+        command, agent = await self._meant(draft)
+        prompt = draft.prompt if draft.prompt.strip() else None
+        wants_agent = bool(draft.agent or prompt or not is_new)
+        resume = bool(form.made and not draft.agent and await self._desk.agents.conversation(form.made.id))
+        if wants_agent and not resume:
+            await self._desk.agents.check(command, agent=agent, prompt=prompt)
+        if (task := form.made or await self._create(form, progress)) is None:
+            form.say(line("Nothing was made."), is_working=False)
             return
+        form.made, self._drafts[task.id] = task, draft
+        if wants_agent:
+            progress("Starting its agent")
+            await self._start_agent(form, task, command=command, agent=agent, prompt=prompt, resume=resume)
         if not resume:
             self._last_agent = draft.agent
         if form.is_active and is_new:  # the cursor of a person who has gone on to something else stays where it is
@@ -117,18 +121,8 @@ class Starts:
             project = await self._desk.projects.require(project_id)
         else:
             project = await self._desk.projects.adopt(await self._desk.workspaces.register(os.curdir, require_git=True))
-        if project.repository_on(host) is None:
-            facts = paragraph(shipping.before_cloning(project, host))
-            if not await self._bench.ask(Question(f"Clone {project.name} to {host}?", facts, "clone"), over=form):
-                return None
-            project = await self._desk.projects.clone(
-                project.id,
-                host,
-                on_progress=lambda done, total: progress(f"Cloning: {shipping.clone_stage(done, total)}"),
-                on_note=self._bench.warn,
-            )
-        if host != "local":
-            await self._offer_files(form, project, host)
+        if not await equip(self._bench, project, host, progress, over=form):
+            return None
         return await self._desk.tasks.create(
             project.id,
             draft.name,
@@ -138,12 +132,6 @@ class Starts:
             fetch=draft.fetch,
             on_stage=lambda stage: progress(f"Creating: {stage}"),
         )
-
-    async def _offer_files(self, form: StartForm, project: Project, host: str) -> None:
-        if files := await asyncio.to_thread(shipping.files_to_offer, self._desk.blocking, project, host):
-            facts = paragraph(shipping.agreement_in_words(files, host))
-            if await self._bench.ask(Question(f"Send them to {host}?", facts, "send", "go on without"), over=form):
-                await self._desk.projects.send_files(project.id, host, [file.path for file in files])
 
     async def _start_agent(
         self, form: StartForm, task: Task, *, command: list[str], agent: str | None, prompt: str | None, resume: bool

@@ -1,10 +1,7 @@
-"""Update and push. Each asks how, and then runs behind the board."""
-
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+"""Update, push and pull. Each asks first, and then runs behind the board."""
 
 from stead import MergeConflict, Workspace
-from stead.desktopnode.apps.dashboard.dialogs import Alternatives
+from stead.desktopnode.apps.dashboard.dialogs import Alternatives, Question
 from stead.desktopnode.apps.dashboard.rows import Row
 from stead.desktopnode.apps.dashboard.text import explained, line
 from stead.desktopnode.apps.dashboard.workbench import Workbench
@@ -14,13 +11,9 @@ from stead.desktopnode.apps.shared import outcomes, wording
 class Updates:
     def __init__(self, bench: Workbench) -> None:
         self._bench, self._desk = bench, bench.desk
-        self._under_way: dict[str, str] = {}  # by workspace
-
-    def state(self, workspace: Workspace) -> str:
-        return self._under_way.get(workspace.id, "")
 
     async def update(self, row: Row) -> None:
-        if workspace := self._idle(row, "update"):
+        if workspace := self._bench.idle_workspace(row, "update"):
             facts = line("This fetches its base, and brings that in. Uncommitted work stays as it is.")
             dialog = Alternatives(f"Update {workspace.name}?", facts, ("y", "rebase"), ("m", "merge"))
             failure = f"{workspace.name} was not updated"
@@ -29,7 +22,7 @@ class Updates:
             )
 
     async def push(self, row: Row) -> None:
-        if workspace := self._idle(row, "push"):
+        if workspace := self._bench.idle_workspace(row, "push"):
             facts = line("This sends the branch ", (wording.branch(workspace.git), "bold"), " to its remote.")
             dialog = Alternatives(f"Push {workspace.name}?", facts, ("y", "push"), ("p", "with a pull request"))
             failure = f"Pushing {workspace.name} did not finish"
@@ -37,15 +30,21 @@ class Updates:
                 dialog, lambda key: self._bench.begin(self._push(workspace, key == "p"), failure) if key else None
             )
 
-    def _idle(self, row: Row, verb: str) -> Workspace | None:
-        if (workspace := self._bench.workspace(row, verb)) and (state := self.state(workspace)):
-            self._bench.tell(f"{workspace.name} is still {state}.")
-            return None
-        return workspace
+    async def pull(self, row: Row) -> None:
+        if (workspace := self._bench.idle_workspace(row, "pull")) and workspace.host == "local":
+            self._bench.tell(f"{workspace.name} is on this machine already.")
+        elif workspace:
+            branch = (wording.branch(workspace.git), "bold")
+            facts = line("This fetches the branch ", branch, " into this machine's repository.")
+            failure = f"{workspace.name} was not pulled"
+            await self._bench.app.push_screen(
+                Question(f"Pull {workspace.name}?", facts, "pull"),
+                lambda yes: self._bench.begin(self._pull(workspace), failure) if yes else None,
+            )
 
     async def _update(self, workspace: Workspace, merge: bool, resolve: bool = False) -> None:
         try:
-            with self._progress(workspace, "updating") as on_stage:
+            with self._bench.progress(workspace, "updating") as on_stage:
                 done = await self._desk.updating.update(workspace.id, merge=merge, resolve=resolve, on_stage=on_stage)
         except MergeConflict as conflict:
             if resolve:
@@ -57,20 +56,12 @@ class Updates:
             await self._bench.report("Update", outcomes.updated_in_words(workspace.name, done))
 
     async def _push(self, workspace: Workspace, pull_request: bool) -> None:
-        with self._progress(workspace, "pushing") as on_stage:
+        with self._bench.progress(workspace, "pushing") as on_stage:
             pushed = await self._desk.pushing.push(workspace.id, pull_request=pull_request, on_stage=on_stage)
         url = [pushed.pull_request.url] if pushed.pull_request else []
         await self._bench.report("Push", [*outcomes.pushed_in_words(pushed), *url])
 
-    @contextmanager
-    def _progress(self, workspace: Workspace, activity: str) -> Iterator[Callable[[str], None]]:
-        def on_stage(stage: str) -> None:
-            self._under_way[workspace.id] = f"{activity}: {stage}"
-
-        self._under_way[workspace.id] = activity
-        self._bench.tell(f"{activity.capitalize()} {workspace.name}")
-        try:
-            yield on_stage
-        finally:
-            self._under_way.pop(workspace.id, None)
-            self._bench.app.clear_notifications()
+    async def _pull(self, workspace: Workspace) -> None:
+        with self._bench.progress(workspace, "pulling") as on_stage:
+            pulled = await self._desk.pulling.pull(workspace.id, on_stage=on_stage)
+        await self._bench.report("Pull", outcomes.pulled_in_words(pulled))

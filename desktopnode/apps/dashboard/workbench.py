@@ -1,8 +1,8 @@
 """What every action works with: the desktop, what is known of it, and ways to speak to the person."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -30,6 +30,8 @@ class Workbench:
         self.desk = desk
         self.overview = overview
         self.select_task = select_task
+        self.unfinished: list[str] = []  # what quitting would cut short
+        self.activities: dict[str, str] = {}  # by workspace
 
     def begin(self, work: Coroutine[Any, Any, object], failure: str = "That did not work", over: object = None) -> None:
         """It outlives the dialog that began it."""
@@ -46,6 +48,36 @@ class Workbench:
         if (workspace := row.workspace(self.overview)) is None:
             self.tell(f"Select a task to {verb}.")
         return workspace
+
+    def idle_workspace(self, row: Row, verb: str) -> Workspace | None:
+        if (workspace := self.workspace(row, verb)) and (activity := self.activities.get(workspace.id)):
+            self.tell(f"{workspace.name} is still {activity}.")
+            return None
+        return workspace
+
+    @contextmanager
+    def holding_open(self, activity: str, name: str) -> Iterator[None]:
+        """Meanwhile, quitting asks first."""
+        self.unfinished.append(work := f"{activity}: {name}")
+        try:
+            yield
+        finally:
+            self.unfinished.remove(work)
+
+    @contextmanager
+    def progress(self, workspace: Workspace, activity: str) -> Iterator[Callable[[str], None]]:
+        def on_stage(stage: str) -> None:
+            if workspace.id in self.activities:
+                self.activities[workspace.id] = f"{activity}: {stage}"
+
+        self.activities[workspace.id] = activity
+        self.tell(f"{activity.capitalize()} {workspace.name}")
+        try:
+            with self.holding_open(activity, workspace.name):
+                yield on_stage
+        finally:
+            self.activities.pop(workspace.id, None)
+            self.app.clear_notifications()
 
     def tell(self, message: str) -> None:
         self.app.clear_notifications()

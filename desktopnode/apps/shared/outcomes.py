@@ -1,8 +1,8 @@
-"""What is said around a landing, an update, a push and a rewind. Each line is still to be made printable."""
+"""What is said around a landing, an update, a push, a move and a rewind. Each line is still to be made printable."""
 
 from collections.abc import Iterator
 
-from stead import Checkpoint, Landed, LandPreview, Pulled, Pushed, Rewound, Unlanded, Updated
+from stead import Checkpoint, Landed, LandPreview, Move, MovePlan, Pulled, Pushed, Rewound, Unlanded, Updated
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
@@ -99,6 +99,25 @@ def checkpoint_changes(each: Checkpoint) -> str:
         parts.append(f"{changed.files - len(parts):,} more")
     moved = [part for part, has_moved in (("HEAD", changed.head), ("index", changed.index)) if has_moved]
     return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"
+
+
+def before_moving(plan: MovePlan, host: str) -> Iterator[str]:
+    if plan.needs_clone:
+        yield f"Host {host} lacks the project {plan.task.project}, so it will be cloned there."
+    if plan.stopped:
+        yield f"The move stops what is running there: {', '.join(plan.stopped)}."
+
+
+def moved_in_words(moved: Move) -> Iterator[str]:
+    name, workspace = moved.task.name, moved.workspace
+    if moved.from_host is None:
+        yield f"{name} is on {workspace.host} already."
+    else:
+        yield f"Moved {name} from {moved.from_host} to {workspace.host}, on the branch {wording.branch(workspace.git)}."
+        yield from wording.start_notes(workspace)
+    for each in moved.left_behind:
+        yield f"Left in its old worktree on {moved.from_host}: {each.in_words}"
+    yield from moved.notes
 
 
 def pulled_in_words(pulled: Pulled) -> Iterator[str]:

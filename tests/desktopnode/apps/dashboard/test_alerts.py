@@ -64,6 +64,31 @@ def test_a_slow_command_holds_up_no_other_and_failures_are_reported(home, desk, 
     }
 
 
+def test_each_task_of_a_shared_workspace_is_announced(desk, project):
+    one = desk.tasks.create(project.id, "one")
+    two = desk.tasks.create(project.id, "two", workspace_id=one.workspace_id)
+    with alerting(desk) as heard:
+        desk.processes.input(desk.agents.start(one.id, shell(ASKS)).id).write(b"Which?\n")
+        until(lambda: heard)
+        desk.agents.start(two.id, ["true"])
+        until(lambda: len(heard) == 2)
+    assert "one is waiting: Which?" in heard[0] and "two finished" in heard[1]
+
+
+def test_an_attached_process_is_announced_only_if_it_is_left_unanswered(desk, project, monkeypatch):
+    monkeypatch.setattr(alerts, "UNANSWERED_S", 1.5)
+    agent, heard = desk.agents.start(desk.tasks.create(project.id, "work").id, shell(ASKS)), []
+    alerter, keys = alerts.Alerts(desk, heard.append, heard.append), desk.processes.input(agent.id)
+    stop = alerter.start()
+    with alerter.attached_to(agent.id):
+        keys.write(b"answered\n")
+        until(lambda: (told := desk.processes.get(agent.id).attention) and told.message == "answered")
+        keys.write(b"left\n")
+        until(lambda: heard)
+    stop()
+    assert len(heard) == 1 and "work is waiting: left" in heard[0]
+
+
 @pytest.mark.parametrize(
     ("environment", "expected"),
     [

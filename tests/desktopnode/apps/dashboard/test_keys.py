@@ -135,6 +135,7 @@ async def test_checkpoints_show_what_changed_since_and_a_rewind_asks_about_proce
         await user.sees("ago", "bad")
         await user.press("j")
         await user.sees("+", "spoiled")
+        assert not any(line.startswith("▌") for line in user.lines()), "the board shows through"
         await user.press("r", "y")
         await user.sees("running there: cat")
         assert (path / "far.txt").read_text() == "spoiled\n"
@@ -161,7 +162,9 @@ async def test_a_landing_asks_runs_behind_the_board_keeps_a_failure_and_is_taken
         await user.sees("testing")
         await user.press("escape", "q")
         await user.sees("Still landing: fix")
-        await user.press("escape")
+        await user.press("escape", "L", "ctrl+c")
+        await user.sees("Still landing: fix")
+        await user.press("escape", "escape")
         await user.sees("L landing: checking")
         gate.touch()
         await user.sees("fix did not land")
@@ -216,6 +219,43 @@ async def test_a_push_shows_its_refusal_and_then_its_pull_request(home, shop, tm
         await user.sees("https://github.com/shop/app/pull/1")
     assert git(tmp_path / "remote.git", "rev-parse", "fix") == shop.tip("fix")
     assert len(json.loads(opened.read_text())) == 1
+
+
+@on_a_loop
+async def test_a_task_moves_to_a_new_clone_and_its_branch_is_pulled_back(home, both, repo):  # noqa: F811
+    shop = Shop(both.desk, repo)
+    write(shop.task("fix"), {"loose.txt": "mine"})
+    shop.desk.agents.start(shop.desk.tasks.find("fix").id, ["cat"])
+    async with dashboard(home, notifications=True) as user:
+        await user.select("fix")
+        await user.press("M")
+        await user.sees("stops what is running there: cat")
+        await user.press("y")
+        await user.sees("Clone app to box?")
+        await user.press("y")
+        await user.sees("Moved fix from local to box")
+        path = shop.desk.workspaces.get(shop.desk.tasks.find("fix").workspace_id).path
+        assert Path(path, "loose.txt").read_text() == "mine"
+        commit(path, {"far.txt": "x"})
+        await user.press("escape")
+        await user.type("py")
+        await user.sees("Made the branch fix")
+    assert shop.tip("fix") == git(path, "rev-parse", "HEAD")
+
+
+@on_a_loop
+async def test_a_question_is_legible_at_80_columns_and_keys_typed_while_attaching_stay_off_the_board(home, remote_shop):
+    remote_shop.task("far")
+    asks = r"printf '\033]9;Allow rm -rf build and dist?\a'; read answer"
+    remote_shop.desk.agents.start(remote_shop.desk.tasks.find("far").id, ["sh", "-c", asks])
+    async with dashboard(home) as user:
+        await user.sees("far", "waiting", "Allow rm -rf build and dist?", "▌")
+        await user.select("far")
+        await user.type("an")
+        await user.sees("End follow")  # with no terminal here, attaching follows the log
+        assert "StartForm" not in repr(user.app.screen_stack)
+        await user.press("escape")
+        await eventually(lambda: len(user.app.screen_stack) == 1)
 
 
 @on_a_loop
