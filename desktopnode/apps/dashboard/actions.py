@@ -102,7 +102,7 @@ class Actions:
                 **undoing,
                 ("a", "attach"): workspace.active,
                 ("o", "open port"): workspace.listening_ports,
-                ("L", "land"): is_worktree and git and (git.ahead or git.dirty) and not landing,
+                ("L", "land"): is_worktree and git and (git.ahead or git.dirty) and not (landing or update),
                 ("U", "update"): is_worktree and git and git.behind and not update,
                 ("A", "agent"): task
                 and not any(each.agent_of == task.id and each.is_live for each in workspace.processes),

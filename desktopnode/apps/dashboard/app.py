@@ -64,6 +64,15 @@ class Dashboard(App[None]):
         else:
             self.exit()
 
+    def clear_notifications(self) -> None:
+        """Warnings may be unread, and stay. Textual has no public way to take back only some."""
+
+        def clear() -> None:
+            for each in [each for each in self._notifications if each.severity == "information"]:
+                self._unnotify(each)
+
+        self.call_later(clear)  # `notify` goes through the same queue
+
     def signal_terminal(self, sequence: str) -> None:
         """From any thread. It goes through whoever is drawing, so that it never splits a sequence of theirs."""
         with self._handing_over:

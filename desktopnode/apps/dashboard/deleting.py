@@ -55,6 +55,7 @@ class DeleteDialog(Dialog[DeletePlan]):
             self._show_plan()
         except SteadError as error:
             self._preview.update(explained(error))
+            self._show_keys(can_delete=False)
         else:
             self.action_answer(plan)
 

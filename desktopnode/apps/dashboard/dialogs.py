@@ -147,7 +147,10 @@ class Choice(Dialog[int]):
 class Prompt(TextArea):
     """Text for an agent. As in the agents' own fields, Enter sends, and Ctrl-J or a paste gives more lines."""
 
-    DEFAULT_CSS = "Prompt { height: auto; max-height: 6; background: $panel; scrollbar-size-vertical: 1; }"
+    DEFAULT_CSS = """
+    Prompt { height: auto; max-height: 6; background: $panel; scrollbar-size-vertical: 1; }
+    Prompt .text-area--placeholder { text-style: dim; }
+    """
 
     class Submitted(Message):
         def __init__(self, text: str) -> None:

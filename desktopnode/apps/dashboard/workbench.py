@@ -40,6 +40,7 @@ class Workbench:
             try:
                 await work
             except SteadError as error:
+                self.app.clear_notifications()
                 await self.ask(Notice(failure, explained(error)), over)
 
         self.app.run_worker(attempt())
