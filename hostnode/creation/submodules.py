@@ -25,14 +25,22 @@ def populate_submodules(
     for name, path in declared(checkout.path).items():
         if only is not None and path not in only:
             continue
-        source = checkout_at(model.path / path)
-        source = source if source and source.path.is_relative_to(model.path) else _received(model, name)
+        source = _models_copy(model, name, path)
         target = checkout.path / path
         # No folder means that sparse patterns leave it out, or that the commit no longer has it.
         if source and target.is_dir() and _is_gitlink(checkout.path, path):
             _populate(checkout, name, path, source, guard)
             if populated := checkout_at(target):
                 populate_submodules(source, populated, guard)
+
+
+def fetch_from_model(model: Checkout, checkout: Checkout, path: str, commit: str) -> None:
+    """Into a submodule of `checkout`. A commit that has landed may be in the model's copy, and on no remote yet."""
+    name = next((name for name, each in declared(checkout.path).items() if each == path), None)
+    if name and (source := _models_copy(model, name, path)) and (inner := checkout_at(checkout.path / path)):
+        options = ("--quiet", "--update-shallow", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        allowed = settings_environment({"protocol.file.allow": "always"})
+        git(inner.path, "fetch", *options, "--", source.common_dir, commit, lane=Lane.SLOW, env=allowed, ok_codes=None)
 
 
 def declared(root: Path, blob: str | None = None, env: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -51,6 +59,11 @@ def module_folders(admin_dir: Path, name: str) -> list[Path]:
     modules = admin_dir / "modules"
     is_nested = any(modules.joinpath(*parts[:end], "HEAD").exists() for end in range(1, len(parts)))
     return [] if is_nested else [modules / each for each in dict.fromkeys((name, quote(name, safe="")))]
+
+
+def _models_copy(model: Checkout, name: str, path: str) -> Checkout | None:
+    found = checkout_at(model.path / path)
+    return found if found and found.path.is_relative_to(model.path) else _received(model, name)
 
 
 def _received(model: Checkout, name: str) -> Checkout | None:

@@ -10,6 +10,7 @@ from stead.actors.keys import Key
 from stead.actors.router import KeyedExecutor
 from stead.hostnode.activation.located import locate
 from stead.hostnode.checkpoints.service import Checkpoints, has_task
+from stead.hostnode.creation.submodules import fetch_from_model
 from stead.hostnode.git.checkout import Checkout, stamp_id
 from stead.hostnode.git.former_tips import REBASED_ONTO
 from stead.hostnode.git.reader import BRANCHES
@@ -257,11 +258,11 @@ class Lander:
             at=0,
             task_statuses=verb.task_statuses,
             left_behind=sorted(found.leftovers)[:MAX_LISTED_FILES],
-            notes=[*attempt.notes, *submodule_notes(attempt.submodules, attempt.target)],
+            notes=[*attempt.notes, *submodule_notes([*attempt.submodules], attempt.target)],
         )
         if attempt.aim:
             return MoveResult(ready=Ready(landing, _tree_of(task), script.text if script else None))
-        self._save_tasks_on(attempt.target, task)
+        self._ready_checkouts_of_target(task, attempt)
         return self.receiver.land(landing, call, partial(self._has_changed, verb.id, verb.head))
 
     @handles(AdoptSigned, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
@@ -280,9 +281,12 @@ class Lander:
         keep_copies(reader, {BRANCHES + verb.target: verb.head})
         return self._has_changed(verb.id, verb.head)
 
-    def _save_tasks_on(self, branch: str, task: Worktree) -> None:
-        """So that a task which another lands on can be rewound to just before that."""
-        for checkout in checkouts_using(self._repository(task), task.reader, branch):
+    def _ready_checkouts_of_target(self, task: Worktree, attempt: Attempt) -> None:
+        """Their submodules must be able to follow, and one that is a task to be rewound to just before the landing."""
+        repository = self._repository(task)
+        for checkout in checkouts_using(repository, task.reader, attempt.target):
+            for path, commit in attempt.submodules.items() if checkout != repository else ():
+                fetch_from_model(repository, checkout, path, commit)
             workspace_id = stamp_id(checkout.admin_dir)
             if workspace_id and (record := self._catalog.records.get(workspace_id)) and has_task(record):
                 self._checkpoints.take(workspace_id, "land", thorough=False)

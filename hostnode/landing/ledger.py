@@ -37,7 +37,7 @@ class Attempt(msgspec.Struct, frozen=True):
     doubted: dict[str, int] = {}
     prepared_at: str | None = None  # an earlier HEAD, if its prepare script has not been told of the change
     aim: Aim | None = None  # if its target is on another host
-    submodules: list[str] = []  # the paths of those that it changes
+    submodules: dict[str, str] = {}  # the new commits of those that it changes, by path
 
 
 class Move(msgspec.Struct, frozen=True):

@@ -5,11 +5,13 @@ from stead.hostnode.updating.worktree import Worktree
 from stead.messages.quantities import some_of
 
 
-def changed_submodules(task: Worktree, old: str, new: str) -> list[str]:
+def changed_submodules(task: Worktree, old: str, new: str) -> dict[str, str]:
+    """Their new commits, by path."""
     if not (task.path / ".gitmodules").is_file():
-        return []
+        return {}
     fields = task.ask("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new).fields
-    return [path for change, path in zip(fields[::2], fields[1::2], strict=True) if change.split()[1] == GITLINK]
+    changes = zip(fields[1::2], map(str.split, fields[::2]), strict=True)
+    return {path: commit for path, (_, mode, _, commit, _) in changes if mode == GITLINK}
 
 
 def submodule_notes(paths: list[str], target: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stead.hostnode.creation.submodules import populate_submodules
+from stead.hostnode.creation.submodules import fetch_from_model, populate_submodules
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.readers.by_command import head_target
 from stead.hostnode.updating.carrying import GITLINK, Change
@@ -22,6 +22,7 @@ def follow_submodules(worktree: Worktree, model: Checkout, changes: Mapping[str,
         elif inner or old.mode != GITLINK:
             try:
                 if inner:  # which refuses to overwrite work there
+                    fetch_from_model(model, worktree.checkout, path, new.oid)
                     worktree.git(
                         "submodule", "--quiet", "update", "--checkout", "--recursive", "--", f":(literal){path}"
                     )

@@ -159,6 +159,20 @@ def test_a_submodules_commits_outlast_the_task_that_made_them(shop, repo, tmp_pa
     assert (repo / "library/inner").read_text() == "only here" and not status(repo)
 
 
+def test_a_submodules_unpushed_commit_reaches_the_base_task_and_the_next_in_the_queue(shop, repo, tmp_path):
+    git(tmp_path, "clone", "-q", repo, library := tmp_path / "library")
+    git(repo, "submodule", "-q", "add", library, "library")
+    commit(repo)
+    low, after, high = shop.task("low"), shop.task("after"), shop.task("high", base="low")
+    inner = commit(high / "library", {"inner": "only here"})
+    commit(high)
+    shop.land("high")
+    git(low, "submodule", "-q", "update")
+    shop.land("low")
+    shop.land("after", keep=True)
+    assert git(repo, "rev-parse", "main:library") == inner and not status(after)
+
+
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
 def test_large_and_binary_files_and_odd_names_land_and_are_taken_back(shop, repo):
     git(repo, "lfs", "install", "--local")
