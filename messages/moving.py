@@ -35,3 +35,12 @@ class PackWorktree(Verb[Departure], frozen=True):
     workspace_id: str
     task_id: str | None = None  # of the task that moves. Without one it packs a single checkpoint, for a copy
     checkpoint: str | None = None  # for a copy: an id, a label or an age; by default its state now
+
+
+class PreviewArrival(Verb[None], frozen=True):
+    """Raises the refusals that a worktree at this commit would meet. The repository must have the commit."""
+
+    verb = "workspace.preview-arrival"
+    repository_id: str
+    parent_folder: str | None
+    commit: ObjectId

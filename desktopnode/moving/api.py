@@ -17,6 +17,7 @@ from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks, usual_folder
+from stead.desktopnode.transfers.commits import OnProgress, Transfers
 from stead.desktopnode.transfers.starts import Starts
 from stead.desktopnode.transfers.worktrees import Sent, send_worktree
 from stead.messages.errors import (
@@ -30,7 +31,7 @@ from stead.messages.errors import (
     SteadError,
 )
 from stead.messages.hints import pasteable
-from stead.messages.moving import Departure, PackWorktree
+from stead.messages.moving import Departure, PackWorktree, PreviewArrival
 from stead.messages.preview import Asker, PreviewDelete
 from stead.messages.process import StopProcess
 from stead.messages.rewinding import LeftAlone
@@ -123,6 +124,8 @@ class Moving(Feature):
             raise NeedsConfirmation(f"The move would stop what is running there: {', '.join(plan.stopped)}.")
         try:
             if plan.stopped:
+                stage("send")
+                self._meet_refusals(task, source, target, on_progress)
                 stage("stop")
                 self._stop(source)
             self._import_said(task_id)
@@ -163,6 +166,23 @@ class Moving(Feature):
         needs_clone = self._catalog.projects.require(task.project_id).repository_on(host) is None
         return MovePlan(task, source, needs_clone, tuple(stopped))
 
+    def _meet_refusals(
+        self, task: Task, source: Workspace, target: ProjectRepository, on_progress: OnProgress | None
+    ) -> None:
+        """While the processes still run. They also run for as long as the commits travel."""
+        if not (head := source.git and source.git.head):
+            raise NotReady(
+                f"{task.name!r} cannot move: it has no commit, or git cannot read it.",
+                hint=pasteable("stead show", task.name),
+            )
+        ends = (source.host, source.repository_id or ""), (target.host, target.workspace_id)
+        Transfers(self._foundation).send_commits(*ends, [head], on_progress)
+        self._hosts.call(target.host, PreviewArrival(target.workspace_id, self._folder(task, target), head))
+
+    def _folder(self, task: Task, target: ProjectRepository) -> str | None:
+        project = self._catalog.projects.require(task.project_id)
+        return target.worktree_folder or usual_folder(self._settings(), project, target.host)
+
     def _stop(self, source: Workspace) -> None:
         """Before the checkpoint, which then has their last writes. Teardown waits until the task has left."""
         for stopping in [self._hosts.send(source.host, StopProcess(process.id)) for process in source.processes]:
@@ -180,8 +200,7 @@ class Moving(Feature):
     ) -> str:
         copied = CopySource(source.id, sent.departure.checkpoint)
         project = self._catalog.projects.require(task.project_id)
-        folder = target.worktree_folder or usual_folder(self._settings(), project, target.host)
-        spec = WorktreeSpec(target.workspace_id, task.name, parent_folder=folder, copy_of=copied)
+        spec = WorktreeSpec(target.workspace_id, task.name, parent_folder=self._folder(task, target), copy_of=copied)
         if not self._replayable(task.id, target.host, spec):
             self._call_off(task.id, waits_on=target.host)
         self._finish_leaving(task, target)

@@ -25,17 +25,23 @@ def send_worktree(
     verb: PackWorktree,
     on_progress: OnProgress | None,
 ) -> Sent:
-    departure = hosts.call(source.host, verb)
+    packing = hosts.send(source.host, verb)
     shipment, stores = (
         Shipment(hosts, source.host, target.host, on_progress),
         (source.repository_id or "", target.workspace_id),
     )
+    # The commits travel while the source scans its files. A copy may be of an earlier state, so it waits.
+    head = [source.git.head] if source.git and source.git.head and verb.task_id else []
+    if head:
+        shipment.send(Store(stores[0]), Store(stores[1]), head)
+    departure = packing.result()
     if departure.large_files:
         shipment.send_large_files(Store(stores[0]), Store(stores[1]), departure.large_files)
     for submodule in departure.submodules:
         sender, receiver = (Store(each, submodules=submodule.names) for each in stores)
         shipment.send(sender, receiver, submodule.commits)
-    shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
+    if departure.commits != head:
+        shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
     parcel = departure.parcel
     if parcel.inline is not None and parcel.size <= _INLINE_BYTES:
         return Sent(departure, parcel.inline)

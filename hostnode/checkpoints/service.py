@@ -141,9 +141,10 @@ class Checkpoints:
             blob = capture.special_entries
             return special_entries(timeline.storage.objects.read(blob)) if blob else []
 
-    def environment(self, *workspace_ids: str) -> dict[str, str]:
-        """With this, a git in the repository also reads these workspaces' checkpoints."""
-        return reading(*(folder for each in workspace_ids for folder in self._storage(each).object_folders))
+    def environment(self, *workspace_ids: str, also: Path | None = None) -> dict[str, str]:
+        """With this, a git in the repository also reads these workspaces' checkpoints, and the object folder `also`."""
+        folders = (folder for each in workspace_ids for folder in self._storage(each).object_folders)
+        return reading(*folders, *filter(None, [also]))
 
     def reader(self, workspace_id: str, environment: dict[str, str]) -> LooseObjects:
         """A new one, for one thread to read with."""

@@ -79,7 +79,7 @@ class Workspaces(HostHalf):
         self.previews = DeletePreviews(self.catalog)
         self._rewinding = Rewinding(host, self.checkpoints, self.previews.running_in)
         self.after_removal.append(self._rewinding.forget)
-        self._moves = Moves(host, self.checkpoints, self._create_from)
+        self._moves = Moves(host, self.checkpoints, self._create_from, lambda key: self.spares.has_ready(key))
         self.integration = Integration(self.checkpoints)
         self.transfers = TransferHandlers(host, self.catalog)
         self._registrar = Registrar(self.catalog)

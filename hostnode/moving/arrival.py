@@ -17,6 +17,7 @@ from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.moving import marks
+from stead.hostnode.moving.converting import converted_in
 from stead.hostnode.moving.unpacking import Unpacked
 from stead.hostnode.moving.verifying import verify
 from stead.hostnode.objects.anchors import main_tips
@@ -64,7 +65,9 @@ class Arrival:
 
     def write_into(self, workspace_id: str, checkout: Checkout) -> tuple[list[str], list[str]]:
         checkpoints, branch = self._checkpoints, self._catalog.record(workspace_id).own_branch or ""
-        history, cause = self._unpacked.history(branch), "move" if self._task_id else "copy"
+        fresh, cause = checkpoints.current(workspace_id), "move" if self._task_id else "copy"
+        conversions = converted_in(fresh, Contents(checkpoints, workspace_id).trees)
+        history = self._unpacked.history(branch, checkout, conversions)
         wanted = history[-1].capture
         checkpoints.take_over(workspace_id, history, self._unpacked.packs)
         if (
@@ -76,10 +79,8 @@ class Arrival:
         stays_detached = self._task_id and not self._unpacked.is_on_branch
         reason, source_id = f"stead {cause}: checkpoint {self.checkpoint_id}", None if stays_detached else workspace_id
         writing = WriteBack(checkpoints, workspace_id, wanted, cause, reason, source_id=source_id, is_new=True)
-        fresh, contents = (
-            checkpoints.capture_of(workspace_id, writing.run().before),
-            Contents(checkpoints, workspace_id),
-        )
+        writing.run()
+        contents = Contents(checkpoints, workspace_id)
         self._call.stage("verify")
         found = checkpoints.current(workspace_id)
         if found.submodules != wanted.submodules and wanted.submodules:
@@ -91,6 +92,11 @@ class Arrival:
         checkpoints.take_over(workspace_id, history if self._task_id else [])
         checkpoints.take(workspace_id, cause, thorough=False)
         return changed, [*self._settle_branch(branch), *self._settle_base(checkout), *self._unpacked.notes]
+
+    def add_label(self, workspace_id: str) -> None:
+        """For a replay. A label changes no checkpoint's id, so one may have been given since the first attempt."""
+        if label := self._manifest.saved[-1].checkpoint.label:
+            self._checkpoints.take(workspace_id, "move", label, thorough=False)
 
     def _is_the_tasks(self, task_id: str, tip: str) -> bool:
         """It was left or pulled here, or holds some of the task's own commits and no others."""

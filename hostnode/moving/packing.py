@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.checkpoints.history import Saved
+from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.operation import state_files
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.submodules import states_in
-from stead.hostnode.checkpoints.trees import SUBMODULE, Entry
+from stead.hostnode.checkpoints.trees import SUBMODULE, Entry, Trees
 from stead.hostnode.creation.copies import LocalOriginal
 from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import declared
@@ -18,6 +19,7 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import fork_point
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.moving import marks
+from stead.hostnode.moving.converting import Converter, unconverted
 from stead.hostnode.moving.parcel import Manifest, changes_in, write_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
@@ -34,9 +36,9 @@ from stead.messages.workspace import CopySource
 
 
 class Packing:
-    """Making one takes the checkpoint."""
+    """Making one takes the checkpoint. `scratch` becomes an object folder, for the trees that only the parcel has."""
 
-    def __init__(self, checkpoints: Checkpoints, verb: PackWorktree) -> None:
+    def __init__(self, checkpoints: Checkpoints, verb: PackWorktree, scratch: Path) -> None:
         self._checkpoints, self._verb, self._id = checkpoints, verb, verb.workspace_id
         self._record = record = checkpoints.catalog.record(self._id)
         source, cause = CopySource(self._id, verb.checkpoint), "move" if verb.task_id else "copy"
@@ -48,24 +50,25 @@ class Packing:
             raise UnknownRef(f"{record.path} has no commit, so another host has nothing to start from.", hint="")
         checkpoints.give_back(self._id, capture.commits - {self._reader.head(self._checkout)[1] or ""})
         self._contents = Contents(checkpoints, self._id)
+        scratch.mkdir(mode=0o700)
+        self._scratch, self._environment = scratch, checkpoints.environment(self._id, also=scratch)
+        algorithm = self._reader.config("extensions.objectFormat") or "sha1"
+        self._trees = Trees(LooseObjects(scratch, self._checkout.common_dir, algorithm, lambda: self._environment))
         self.manifest = self._describe(capture.head)
         self.commits = sorted({*capture.commits, self.manifest.tip})
 
-    def write(self, file: Path, scratch: Path) -> None:
-        common_dir, environment = self._checkout.common_dir, self._checkpoints.environment(self._id)
+    def write(self, file: Path) -> None:
+        common_dir, environment = self._checkout.common_dir, self._environment
         wanted = dict.fromkeys(self._objects(Packer(common_dir, environment)))
         if is_partial(common_dir):
             held = look_up(common_dir, (line.partition(" ")[0] for line in wanted), environment)
             wanted = {line: None for line in wanted if line.partition(" ")[0] in held}
-        try:
-            # With one thread the same pack comes out again, so that its upload resumes.
-            options = ("--stdout", "--quiet", "--delta-base-offset", "--threads=1")
-            run(common_dir, "pack-objects", *options, lines=wanted, env=environment, output=scratch)
-            with open(file, "wb") as parcel, open(scratch, "rb") as pack:
-                write_manifest(parcel, self.manifest)
-                shutil.copyfileobj(pack, parcel)
-        finally:
-            scratch.unlink(missing_ok=True)
+        # With one thread the same pack comes out again, so that its upload resumes.
+        options, packed = ("--stdout", "--quiet", "--delta-base-offset", "--threads=1"), self._scratch / "packed"
+        run(common_dir, "pack-objects", *options, lines=wanted, env=environment, output=packed)
+        with open(file, "wb") as parcel, open(packed, "rb") as pack:
+            write_manifest(parcel, self.manifest)
+            shutil.copyfileobj(pack, parcel)
 
     def staged_large_files(self) -> list[str]:
         common_dir, entries = self._checkout.common_dir, self._beyond_head(self._capture.staged).values()
@@ -117,7 +120,9 @@ class Packing:
         is_followed = reader.config(f"branch.{branch}.merge") == BRANCHES + branch
         remote = reader.config(f"branch.{branch}.remote") if is_followed else None
         outside = self._original.outside(meant.branch, meant.commit or head)
-        return Manifest(self._saved(), branch, tip, base, self._fork(tip, branch), remote, outside)
+        converting = Converter(self._checkout, self._environment, self._scratch / "converting")
+        saved, converted = unconverted(self._saved(), self._trees, self._contents.objects.read, converting)
+        return Manifest(saved, branch, tip, base, self._fork(tip, branch), remote, outside, converted)
 
     def _saved(self) -> list[Saved]:
         last = Saved(self._original.checkpoint, self._capture)
@@ -132,7 +137,7 @@ class Packing:
 
     def _objects(self, packer: Packer) -> Iterator[str]:
         """With the paths by which git pairs them for deltas."""
-        captures, trees = [each.capture for each in self.manifest.saved], self._contents.trees
+        captures, trees = [each.capture for each in self.manifest.saved], self._trees
         if dropped := {oid for each in captures for oid in each.commits}.difference(self.commits):
             yield from packer.walk([*sorted(dropped), *(f"^{oid}" for oid in self.commits)]).objects
         yield from (oid for each in captures for oid in (each.commit, each.special_entries, each.private) if oid)

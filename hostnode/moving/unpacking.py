@@ -17,8 +17,10 @@ from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.submodules import Submodule, states_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry, Trees
 from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
+from stead.hostnode.moving.converting import Converter, Stored, earlier_versions, is_unconverted, reconverted
 from stead.hostnode.moving.operations import check_name, screen
 from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
@@ -77,9 +79,21 @@ class Unpacked:
         self.notes: list[str] = []
         self.is_on_branch = self._meant(manifest.saved[-1].capture).branch is not None
 
-    def history(self, branch: str) -> list[Saved]:
-        """As it is safe here, and with the branch under the name that it has here."""
-        saved = [self._fitted(each, branch) for each in self.manifest.saved]
+    def history(self, branch: str, checkout: Checkout, conversions: dict[Stored, str]) -> list[Saved]:
+        """As it is safe here, with the branch's name here, and with files as that checkout converts them.
+
+        `conversions` are those that it has made already.
+        """
+        manifest, trees = self.manifest, self._trees
+        earlier = earlier_versions(manifest.saved, {file.path for file in conversions}, trees) if conversions else set()
+        files = [
+            file
+            for file in earlier.union(manifest.converted)
+            if file not in conversions and any(is_unconverted(file, each.capture, trees) for each in manifest.saved)
+        ]
+        written_out = Converter(checkout, reading(self._folder), self._folder / "converting").check_out(files)
+        conversions = conversions | {file: self._objects.write("blob", at.read_bytes()) for file, at in written_out}
+        saved = [self._fitted(reconverted(each, conversions, trees), branch) for each in manifest.saved]
         if written := self._objects.unflushed():
             self._packer.pack_plainly(written.values(), self._folder)
         self._objects.close()
@@ -157,6 +171,8 @@ def _check_manifest(manifest: Manifest) -> None:
     _expect(manifest.saved and manifest.saved[-1].capture.head, "a list of checkpoints without a present")
     for branch in {manifest.branch, *(each.capture.branch for each in manifest.saved if each.capture.branch)}:
         check_branch_name(branch)
+    for file in manifest.converted:
+        _check_path(file.path)
     base = manifest.base
     _expect(not base or _REF.fullmatch(base) or OBJECT_ID.fullmatch(base), f"{base!r:.200} as a base")
     _expect(len(manifest.outside or "") < 1000, "an overlong name of outside code")

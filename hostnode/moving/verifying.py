@@ -19,6 +19,8 @@ def verify(checkout: Checkout, contents: Contents, found: Capture, wanted: Captu
         path, old, new = change
         if any(side and side.mode == SUBMODULE for side in (old, new)) or wanted.leaves_out(path):
             return True
+        if path in found.left_out and new == contents.trees.entry(found.view, path):  # git's own checkout wrote it
+            return True
         with suppress(OSError):  # this machine may ignore the file, or have a lower limit on sizes
             return bool(new and blob_id(f"{checkout.path}/{path}", like=new.oid) == new.oid)
         return False

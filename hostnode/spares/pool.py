@@ -94,6 +94,9 @@ class SparePool:
                 for spare in spares
             ]
 
+    def has_ready(self, repository_id: str) -> bool:
+        return bool(self._ready.get(repository_id))
+
     def note_use(self, repository_id: str, base: str | None = None, *, sets_caller: bool = False) -> None:
         """Spares are prepared for whoever last created or approved something, and not for each who only looks."""
         with self._lock:
