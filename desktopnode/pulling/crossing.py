@@ -72,11 +72,27 @@ class Crossings(Feature):
         )
 
     def to_base(self, workspace: Workspace, on: str | None, into: str | None = None) -> Crossing | None:
-        """As `to`, but the branch of another task on its host is at home there. `into` stands in for its base."""
+        """As `to`, but another task's branch is at home where that task is. `into` stands in for its base."""
         base = workspace.base if into is None else f"refs/heads/{into.removeprefix('refs/heads/')}"
         if on is None and workspace.host != LOCAL_HOST and self._is_another_tasks(base, workspace):
             return None
-        return self.to(workspace, on)
+        return self.to(workspace, self._moved_with_its_task(base, workspace) if on is None else on)
+
+    def _moved_with_its_task(self, ref: str | None, workspace: Workspace) -> str | None:
+        """The host that it went to from here. The branch of that name which stayed behind is only a leftover."""
+        project = self._catalog.projects.get(workspace.project_id) if workspace.project_id else None
+        if not (project and len(project.repositories) > 1):
+            return None
+        holders = [
+            each
+            for each in self._catalog.workspaces.all(None, project.id)
+            if each.git and ref == f"refs/heads/{each.git.branch}" and not each.delete_pending
+        ]
+        if len(holders) != 1 or not holders[0].tasks:
+            return None
+        # No host's word may draw a landing there. Only a move from this machine notes a branch without a name.
+        asked = self._catalog.tasks.asked_refs(holders[0].tasks[0].id)
+        return holders[0].host if asked and asked.name is None and ref == f"refs/heads/{asked.branch}" else None
 
     def _is_another_tasks(self, ref: str | None, workspace: Workspace) -> bool:
         return any(

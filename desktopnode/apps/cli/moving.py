@@ -10,6 +10,7 @@ from stead.desktopnode.apps.cli.common import Name, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.workspaces import mention_setup
 from stead.desktopnode.apps.shared import outcomes, output, wording
+from stead.messages.hints import pasteable
 
 app = Commands(position=47)
 
@@ -45,4 +46,6 @@ def move(
     for sentence in outcomes.moved_in_words(moved):
         output.say(output.printable(sentence))
     mention_setup(moved.workspace)
+    if moved.from_host and (last := desk.agents.conversation(task.id)) and last.command:
+        output.say(f"To start its agent there: {pasteable('stead run', task.name, resume=True)}")
     output.result_text(moved, moved.workspace.path)

@@ -1,8 +1,11 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
-from stead import Busy, InTheWay, InvalidInput, NeedsConfirmation, NotFound, SetupState
+from stead import Busy, DiskFull, InTheWay, InvalidInput, NeedsConfirmation, NotFound, PathTaken, SetupState, SteadError
+from stead.hostnode.moving import room
 from tests.support.git import branches, commit, git, write
 from tests.support.worktree_state import state
 
@@ -28,7 +31,7 @@ def test_the_command_asks_before_it_clones_or_stops_anything_and_keeps_the_conve
     desk, (task, path) = unshared.desk, unshared.new()
     conversation = desk.conversations.create(task.id, "chat")
     desk.conversations.append(conversation.id, "user", "hello")
-    process = desk.processes.start(task.workspace_id, ["sh", "-c", "trap 'echo bye >last; exit' TERM; sleep 99 & wait"])
+    process = desk.agents.start(task.id, ["sh", "-c", "trap 'echo bye >last; exit' TERM; sleep 99 & wait"])
     write(path, {".env": "stays", ".stead.toml": '[scripts]\nsetup = "touch ready"\n'})
     refused = stead("move", "fix", "--to", "box", code=1).stderr
     assert "will be cloned" in refused and "stops what is running" in refused and "--yes" in refused
@@ -36,10 +39,10 @@ def test_the_command_asks_before_it_clones_or_stops_anything_and_keeps_the_conve
 
     done = stead("move", "fix", "--to", "box", "--yes", "--json")
     assert json.loads(done.stdout)["task"]["id"] == task.id and ".env (ignored)" in done.stderr
-    assert "stead trust fix" in done.stderr
+    assert "stead trust fix" in done.stderr and "stead run fix --resume" in done.stderr
     there = unshared.path(task)
     assert (there / "last").read_text() == "bye\n" and not (there / "ready").exists()
-    assert [each.id for each in desk.conversations.list(task.id)] == [conversation.id]
+    assert conversation.id in [each.id for each in desk.conversations.list(task.id)]
     desk.activation.trust(arrival := desk.tasks.get(task.id).workspace_id, desk.activation.scripts(arrival))
     assert desk.activation.wait(arrival).setup is SetupState.DONE and (there / "ready").exists()
 
@@ -57,6 +60,25 @@ def test_what_cannot_move_is_refused_before_anything_changes(pair):
     with pytest.raises(NeedsConfirmation, match="sleep"):
         pair.move(busy, "box")
     assert pair.desk.processes.get(process.id).is_live and pair.worktrees("box") == 0
+
+
+def test_no_process_is_stopped_for_a_target_that_cannot_take_the_task(pair, monkeypatch):
+    task, _ = pair.new()
+    process = pair.desk.processes.start(task.workspace_id, ["sleep", "99"])
+
+    def refused(error, words):
+        with pytest.raises(error, match=words):
+            pair.move(task, "box", stop_processes=True)
+        assert pair.desk.processes.get(process.id).is_live and pair.desk.tasks.get(task.id) == task
+
+    with monkeypatch.context() as patched:
+        usage = shutil.disk_usage(pair.repos["box"])
+        patched.setattr(room, "shutil", SimpleNamespace(disk_usage=lambda folder: usage._replace(free=1)))
+        refused(DiskFull, "has 1 B free")
+    write(pair.site.host_home, {"worktrees": "a file"})
+    refused(PathTaken, "cannot hold worktrees")
+    shutil.rmtree(pair.repos["box"])
+    refused(SteadError, "app-on-box")
 
 
 def test_a_worktree_made_by_hand_stays_with_its_branch(pair, tmp_path):
@@ -125,7 +147,9 @@ def test_a_move_that_was_cut_short_is_replayed_or_begun_again_if_the_source_has_
     task, path = pair.new()
     cut_short(pair, task, "box")
     (arrival,) = (each for each in pair.desk.workspaces.list(host="box") if each.own_branch)
+    pair.desk.checkpoints.take(task.workspace_id, "meanwhile")
     assert pair.move(task, "box")[0].workspace.id == arrival.id
+    assert [each.label for each in pair.desk.checkpoints.history(arrival.id)] == ["meanwhile"]
 
     task, path = pair.desk.tasks.get(task.id), pair.path(task)
     commit(path, {"first": "first"})
@@ -208,6 +232,19 @@ def test_outside_code_awaits_approval_on_the_new_host_too(pair):
     task, _ = pair.new(base="refs/pull/1/head")
     moved, _ = pair.move(task, "box")
     assert [each.text for each in pair.desk.activation.scripts(moved.workspace.id)] == ["pull/1/head"]
+
+
+def test_a_task_that_started_from_a_moved_one_updates_from_it_and_lands_in_it(pair):
+    parent, _ = pair.new("parent")
+    child, path = pair.new("child", base="parent")
+    commit(path, {"child": "child"})
+    commit(there := pair.move(parent, "box")[1], {"parent": "parent"})
+    pair.desk.updating.update(child.workspace_id)
+    assert (path / "parent").exists()
+    assert [each.path for each in pair.desk.review.diff(child.workspace_id).files] == ["child"]
+    pair.desk.landing.land("child")
+    assert (there / "child").exists()
+    assert pair.move(parent, "local")[0].workspace.git.branch == "parent"
 
 
 def test_a_moved_task_lands_on_this_machine_with_its_own_commits_alone(pair):
