@@ -17,7 +17,7 @@ from stead.hostnode.updating.parking import park, since_parking, unpark
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import MergeConflict
 
-_HOOKS = ("pre-rebase", "prepare-commit-msg", "post-checkout", "post-commit", "post-rewrite", "post-merge")
+_REFUSING_HOOKS = ("pre-rebase", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS = (
     "rerere.autoUpdate=false",
     "submodule.recurse=false",
@@ -47,7 +47,7 @@ class Unresolved(NamedTuple):
 def leave_conflict(
     checkpoints: Checkpoints, worktree: Worktree, onto: Line, lines: Sequence[Line], *, merge: bool
 ) -> Unresolved:
-    require_approved(worktree, *_HOOKS)
+    require_approved(worktree, *_REFUSING_HOOKS)
     fork, title = None if merge else own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
     _require_none_in_the_way(worktree, onto.tip, fork)
     worktree.git("var", "GIT_COMMITTER_IDENT")

@@ -11,6 +11,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, ask_git, git
 from stead.hostnode.git.fork_point import Line, base_lines
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.git.profiles import Profile
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.config import Settings, is_true, last_value
 from stead.hostnode.git.readers.parsing import parse_config
@@ -106,10 +107,14 @@ class Worktree:
         ok_codes: Sequence[int] | None = (0,),
         locks: Locks | None = None,
     ) -> GitResult:
-        """For a command that may wait for a hook, a filter, a signature or a network."""
+        """For a command that may wait for a hook, a filter, a signature or a network.
+
+        No hook runs in code that awaits approval, so `require_approved` must come first for those that may refuse.
+        """
         return git(
             self.path,
             *args,
+            profile=Profile(runs_hooks=not self.awaits_approval),
             lane=Lane.EXTERNAL,
             stdin=stdin,
             env=env,

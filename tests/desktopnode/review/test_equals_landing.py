@@ -55,7 +55,9 @@ def test_a_parent_that_was_amended_and_has_landed_is_not_the_childs(new, repo, d
     parent.git("commit", "--amend", "--message", "Reworded")
     desk.updating.update(child.id)
     parent.commit({"theirs": "2\n"})
-    landed(parent, repo, strategy="squash")
+    landed(parent, repo, strategy="squash", keep=True)
+    parent.git("switch", "--detach")
+    parent.git("branch", "-D", "parent")
     assert child.changed() == ["mine"] == landed(child, repo)
 
 

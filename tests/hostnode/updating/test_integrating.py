@@ -234,3 +234,19 @@ def test_no_hook_runs_in_outside_code_that_awaits_approval(diverged, tmp_path):
     commit(outside.repo, {"c": "base\n"})
     refused(outside, NeedsTrust, "merge driver", "rebase")
     assert not (tmp_path / "merged").exists()
+
+
+def test_outside_code_cannot_bring_hooks_that_nobody_asks_about(task, tmp_path):
+    git(task.repo, "update-ref", "refs/pull/1/head", commit(task.path, {"b": "outside\n"}))
+    task.git("reset", "--hard", "main")
+    outside = BasedTask(task.host, task.repo, "outside", base="refs/pull/1/head")
+    for event in ("reference-transaction", "post-index-change"):
+        write_script(outside.path / "hooks" / event, f'touch "{tmp_path}/ran"')
+    commit(outside.path)
+    commit(task.repo, {"c": "base\n"})
+    git(task.repo, "config", "core.hooksPath", "hooks")
+    outside.integrate("squash", "Squashed")
+    write(outside.path, {"a": "clash\n"})
+    commit(task.repo, {"a": "base\n"})
+    assert outside.update(resolve=True, onto="main").conflicts == ["a"]
+    assert not (tmp_path / "ran").exists()
