@@ -10,7 +10,7 @@ from stead.messages.errors import Closed
 from stead.messages.review import FileChange
 
 _QUIET_S = 0.1  # the change itself reaches the mirror first, and the saves of one edit share a run
-_PATIENCE_S = 15.0
+_PATIENCE_S = 5.0
 
 
 class LiveReviews:

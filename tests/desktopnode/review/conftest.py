@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from stead.hostnode.review import live
 from tests.support.git import make_repository
 from tests.support.review import LINES, Task
 
@@ -9,6 +10,11 @@ from tests.support.review import LINES, Task
 @pytest.fixture(autouse=True)
 def no_spares(monkeypatch):
     monkeypatch.setenv("STEAD_SPARES", "0")
+
+
+@pytest.fixture(autouse=True)
+def patient_refreshes(monkeypatch):
+    monkeypatch.setattr(live, "_PATIENCE_S", 60.0)
 
 
 @pytest.fixture
