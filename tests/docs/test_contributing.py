@@ -76,7 +76,7 @@ def test_the_example_adds_a_verb_from_message_to_command(copy, stead):
 def test_a_new_module_of_commands_takes_its_place_in_the_help(copy, stead):
     (copy / "desktopnode/apps/cli/greeting.py").write_text(
         "from stead.desktopnode.apps.cli.declaring import Commands\n"
-        "app = Commands(position=0)\n"
+        "app = Commands()\n"
         "@app.command()\n"
         "def greet() -> None:\n"
         "    'Say hello.'\n"
@@ -84,5 +84,5 @@ def test_a_new_module_of_commands_takes_its_place_in_the_help(copy, stead):
     )
     subprocess.run([sys.executable, "-m", "tests.generator"], cwd=copy, check=True)
     assert stead("greet").stdout == "hello\n"
-    assert stead("--help").stdout.partition("Commands:")[2].split()[0] == "greet"
+    assert stead("--help").stdout.partition("Other:")[2].split()[0] == "greet"
     assert stead("complete", "fish", "stead gr").stdout == "greet\n"

@@ -2,7 +2,7 @@ import re
 
 import typer
 
-from stead.desktopnode.apps.cli.catalog import COMMANDS, build_app
+from stead.desktopnode.apps.cli.catalog import COMMANDS, HIDDEN, build_app
 from tests.generator.files import ROOT
 from tests.generator.reference import leaf_commands
 
@@ -41,3 +41,13 @@ def test_every_command_takes_json_and_is_found_in_the_module_that_the_entry_poin
         assert sorted(group.commands) == sorted(names)
         for words, command in leaf_commands(group, []):
             assert any("--json" in each.opts for each in command.params), words
+
+
+def test_the_help_has_each_command_once_under_its_job_and_fits_80_columns(stead):
+    text = stead("--help", env={"COLUMNS": "80"}).stdout
+    listed = re.findall(r"^  ([a-z][a-z-]*)  +[A-Z]", text, re.MULTILINE)
+    assert listed[:4] == ["new", "ls", "diff", "land"]
+    assert sorted(listed + HIDDEN) == sorted(name for names in COMMANDS.values() for name in names)
+    assert "Every day:" in text
+    assert "Other:" not in text, "give the new command a place in help_sections.py"
+    assert max(map(len, text.splitlines())) <= 80

@@ -10,6 +10,7 @@ import typer
 
 from stead.desktopnode.apps import cli
 from stead.desktopnode.apps.cli.catalog import build_app
+from stead.desktopnode.apps.cli.help_sections import SECTIONS
 from tests.generator import reference, surface
 
 # AsyncDesktopNode has its own of these, except for `on_close`, whose action has no loop to run on.
@@ -87,8 +88,13 @@ def command_modules():
     """Each module below cli/ that has an `app`, in the order of the help."""
     prefix = f"{cli.__name__}."
     modules = [importlib.import_module(each.name) for each in pkgutil.walk_packages(cli.__path__, prefix)]
-    positions = {each.__name__.removeprefix(prefix): each.app.position for each in modules if hasattr(each, "app")}
-    return sorted(positions, key=positions.get)
+    order = [name for names in SECTIONS.values() for name in names]
+
+    def first_place(module):
+        commands = typer.main.get_command(build_app([module])).commands
+        return min((order.index(name) for name in commands if name in order), default=len(order))
+
+    return sorted((each.__name__.removeprefix(prefix) for each in modules if hasattr(each, "app")), key=first_place)
 
 
 def command_catalog(modules):

@@ -25,7 +25,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
-app = Commands(position=110)
+app = Commands()
 commands = app.group(
     "automation",
     "Commands that run on a schedule, each time in a new worktree.",

@@ -19,7 +19,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
-app = Commands(position=90)
+app = Commands()
 commands = app.group(
     "branch", "The local branches of each repository.", "stead branch ls", "stead branch rm app/fix-login"
 )

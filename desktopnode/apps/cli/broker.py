@@ -18,7 +18,7 @@ from stead.desktopnode.apps.shared import output
 if TYPE_CHECKING:
     from stead import BrokerStatus, Member
 
-app = Commands(position=130)
+app = Commands()
 commands = app.group(
     "broker",
     "The server through which desktops reach hosts on other machines.",

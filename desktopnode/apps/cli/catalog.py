@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import typer
 
+from stead.desktopnode.apps.cli.help_sections import SectionedGroup
+
 
 def modules_for(command: str) -> list[str]:
     return [module for module, names in COMMANDS.items() if command in names]
@@ -13,6 +15,7 @@ def modules_for(command: str) -> list[str]:
 def build_app(modules: Iterable[str] | None = None, only: str | None = None) -> typer.Typer:
     """With `only`, it leaves out those modules' other commands, since typer reads the options of each."""
     app = typer.Typer(
+        cls=SectionedGroup,
         help="A git worktree for every task, on this machine or another.",
         epilog='Start with: stead new "fix login". Every command takes --help and --json.',
         add_completion=False,
@@ -34,33 +37,33 @@ def _show_help_alone(context: typer.Context) -> None:
 
 # The rest is generated from the code by `./dev generate`.
 COMMANDS = {
-    "init": ("init",),
     "workspaces": ("new", "ls", "show", "path"),
+    "review": ("diff", "conflicts"),
     "landing": ("land", "unland"),
     "deleting": ("rm", "retry", "untrack", "sync"),
-    "review": ("diff", "conflicts"),
-    "updating": ("update", "push", "pull"),
-    "trash": ("restore", "trash"),
+    "dashboard": ("ui",),
+    "init": ("init",),
+    "processes.activation": ("activate", "deactivate", "trust"),
+    "shell": ("shell-init", "cd", "complete"),
+    "doctor": ("doctor",),
     "processes.commands": ("run", "ps", "logs", "attach", "wait", "stop"),
     "processes.screens": ("screen", "send"),
+    "processes.attention": ("seen", "report"),
+    "mcp": ("mcp",),
+    "updating": ("update", "push", "pull"),
     "checkpoints": ("history", "checkpoint"),
     "rewind": ("rewind",),
-    "processes.attention": ("seen", "report"),
-    "moving": ("move",),
-    "processes.activation": ("activate", "deactivate", "trust"),
+    "trash": ("restore", "trash"),
     "housekeeping": ("du", "clean"),
+    "hosts": ("host",),
+    "moving": ("move",),
+    "forwarding": ("forward",),
+    "broker": ("join", "broker"),
     "projects": ("project",),
     "tasks": ("task",),
     "branches": ("branch",),
     "conversations": ("conversation",),
     "automations": ("automation",),
-    "hosts": ("host",),
-    "forwarding": ("forward",),
-    "broker": ("join", "broker"),
-    "dashboard": ("ui",),
-    "mcp": ("mcp",),
-    "doctor": ("doctor",),
-    "shell": ("shell-init", "cd", "complete"),
 }
 HIDDEN = ["complete"]
 PATH_OPTIONS = ["path", "repo", "worktrees"]

@@ -11,7 +11,7 @@ from stead.desktopnode.apps.shared import outcomes, output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 from stead.messages.hints import pasteable
 
-app = Commands(position=42)
+app = Commands()
 
 _HEADERS = ("ID", "WHEN", "CAUSE", "LABEL", "HEAD", "CHANGED", "NOTE")
 

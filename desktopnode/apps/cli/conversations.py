@@ -17,7 +17,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.message_input import read_json_lines
 from stead.desktopnode.apps.shared import output, wording
 
-app = Commands(position=100)
+app = Commands()
 commands = app.group(
     "conversation",
     "Conversations with agents. Each belongs to a task.",

@@ -12,7 +12,7 @@ from stead.desktopnode.apps.cli.common import open_desk
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output
 
-app = Commands(position=140)
+app = Commands()
 
 
 @app.command("stead ui", "stead ui --json")

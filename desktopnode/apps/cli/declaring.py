@@ -23,10 +23,7 @@ _JSON = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=Fal
 
 
 class Commands:
-    """Help lists the modules by rising `position`."""
-
-    def __init__(self, position: int = 0, **settings: Any) -> None:
-        self.position = position
+    def __init__(self, **settings: Any) -> None:
         self.typer = typer.Typer(rich_markup_mode=None, **settings)
 
     def group(self, name: str, summary: str, *examples: str) -> Commands:

@@ -22,7 +22,7 @@ from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
-app = Commands(position=20)
+app = Commands()
 
 _completes_pending = completes(lambda desk: (pending.name for pending in desk.resources.pending()))
 DeleteBranch = Annotated[bool, typer.Option("--delete-branch", help="Delete its branch too.")]

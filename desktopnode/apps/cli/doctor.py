@@ -8,7 +8,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = Commands(position=150)
+app = Commands()
 
 _FIXES = {
     StoreCorrupt.code: "Restore it from a backup, or move it aside.",

@@ -13,7 +13,7 @@ from stead.desktopnode.apps.cli.common import Name, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output
 
-app = Commands(position=125)
+app = Commands()
 
 _REPEAT_S = 5.0
 

@@ -9,7 +9,7 @@ from stead.desktopnode.apps.cli.common import Cached, Yes, confirm, refresh
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
-app = Commands(position=120)
+app = Commands()
 commands = app.group("host", "The machines that hold workspaces.", "stead host add buildbox", "stead host ls")
 
 HostName = Annotated[str, typer.Argument(metavar="HOST")]

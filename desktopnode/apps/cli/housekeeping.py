@@ -13,7 +13,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = Commands(position=60)
+app = Commands()
 
 
 @app.command("stead du", "stead du --host buildbox --json")

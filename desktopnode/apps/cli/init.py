@@ -11,7 +11,7 @@ from stead.desktopnode.apps.cli.place import RepoOption, place_named
 from stead.desktopnode.apps.shared import output
 from stead.messages.hints import pasteable
 
-app = Commands(position=5)
+app = Commands()
 
 
 @app.command("stead init", "stead init --dry-run", "stead init --host buildbox")

@@ -13,7 +13,7 @@ from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import outcomes, output, relay
 from stead.messages.hints import pasteable
 
-app = Commands(position=18)
+app = Commands()
 
 
 @app.command("stead land fix-login", 'stead land fix-login --squash -m "Fix the login"', "stead land one two --commit")

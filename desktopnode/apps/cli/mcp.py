@@ -14,7 +14,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.mcp.seat import Seat, find_seat, home_around
 from stead.desktopnode.apps.shared import output
 
-app = Commands(position=145)
+app = Commands()
 
 _INSTALL = "pip install 'stead[mcp]'"
 

@@ -12,7 +12,7 @@ from stead.desktopnode.apps.cli.workspaces import mention_setup
 from stead.desktopnode.apps.shared import outcomes, output, wording
 from stead.messages.hints import pasteable
 
-app = Commands(position=47)
+app = Commands()
 
 
 @app.command('stead move "fix login" --to buildbox', "stead move . --to local --yes")

@@ -10,7 +10,7 @@ from stead.desktopnode.apps.cli.common import HostOption, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, shipping, wording
 
-app = Commands(position=70)
+app = Commands()
 commands = app.group(
     "project",
     "Projects. Each has at most one repository on each host.",

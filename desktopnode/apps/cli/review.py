@@ -17,7 +17,7 @@ from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Styled
 
-app = Commands(position=22)
+app = Commands()
 
 _MAX_EXPLAINED = 10
 

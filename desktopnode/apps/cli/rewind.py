@@ -14,7 +14,7 @@ from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import outcomes, output
 from stead.messages.hints import pasteable
 
-app = Commands(position=43)
+app = Commands()
 
 
 @app.command('stead rewind "fix login" 10m', 'stead rewind . "tests pass" -- src/app.py')

@@ -15,7 +15,7 @@ from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output
 
-app = Commands(position=160)
+app = Commands()
 
 
 class Shell(StrEnum):

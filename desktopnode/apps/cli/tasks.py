@@ -10,7 +10,7 @@ from stead.desktopnode.apps.cli.common import Name, ProjectOption
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 
-app = Commands(position=80)
+app = Commands()
 commands = app.group(
     "task", "Tasks.", 'stead task status "fix login" review', 'stead task rename "fix login" "fix sign-in"'
 )

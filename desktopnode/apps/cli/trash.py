@@ -20,7 +20,7 @@ from stead.desktopnode.apps.cli.common import (
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import emptying, output, wording
 
-app = Commands(position=30)
+app = Commands()
 trash = app.group(
     "trash",
     "List or empty what is kept of deleted worktrees, branches, tasks and projects.",

@@ -18,7 +18,7 @@ from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, OnOpt
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import outcomes, output
 
-app = Commands(position=26)
+app = Commands()
 
 
 @app.command("stead update fix-login", "stead update --all", "stead update fix-login --resolve")

@@ -43,7 +43,7 @@ from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
 from stead.messages.hints import NOT_COPIED, pasteable
 
-app = Commands(position=10)
+app = Commands()
 
 _MAX_EXPLAINED = 5
 

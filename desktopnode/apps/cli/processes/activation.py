@@ -33,7 +33,7 @@ from stead.desktopnode.apps.cli.processes.names import setup_steps
 from stead.desktopnode.apps.shared import approval, output, relay
 from stead.messages.hints import pasteable
 
-app = Commands(position=50)
+app = Commands()
 
 
 @app.command("stead activate fix-login")

@@ -16,7 +16,7 @@ from stead.desktopnode.apps.cli.processes.names import find_target, task_named
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
-app = Commands(position=45)
+app = Commands()
 
 
 class Reported(StrEnum):

@@ -28,7 +28,7 @@ from stead.desktopnode.apps.shared import escapes, output, relay, wording
 from stead.desktopnode.apps.shared.fitting import Column, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
-app = Commands(position=40)
+app = Commands()
 
 Target = Annotated[str, typer.Argument(metavar="[NAME]", help="A process or a workspace. Default: the workspace here.")]
 Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which of that workspace's processes.")]

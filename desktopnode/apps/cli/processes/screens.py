@@ -11,7 +11,7 @@ from stead.desktopnode.apps.cli.processes.commands import Target, Within
 from stead.desktopnode.apps.cli.processes.names import find_process
 from stead.desktopnode.apps.shared import output
 
-app = Commands(position=41)
+app = Commands()
 
 _MOST_READ_CHARS = 2**21
 
