@@ -12,6 +12,7 @@ Word = str | os.PathLike[str]
 # What a terminal is never sent as it is: control characters, the marks that reorder text, and bytes that are not UTF-8.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 NOT_COPIED = "Not copied"  # begins each note on what `copy` left out
+NOT_SENT = f"{NOT_COPIED}, because it has not been sent to "  # then the host, a colon, and the first few paths
 
 
 def pasteable(fixed: str, *arguments: Word, then: Sequence[str] = (), **options: Word | bool | None) -> str:

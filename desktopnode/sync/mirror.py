@@ -73,6 +73,7 @@ class Mirror:
         with self._store.write():
             self._store.change("DELETE FROM mirror WHERE host = ?", host)
             self._store.change("DELETE FROM looked WHERE host = ?", host)
+            self._end_agreements(host)
             blank = "forgotten = 1, registry_id = NULL, epoch = NULL, revision = 0, seen_at = NULL"
             self._store.change(f"UPDATE hosts SET {blank} WHERE name = ?", host)
 
@@ -95,6 +96,8 @@ class Mirror:
                 return cursor
             self._write(host, changes)
             self._quota.charge(host, changes)
+            if cursor.epoch != position.epoch and self.registry_id(host) != position.registry_id:
+                self._end_agreements(host)
             self._store.change(
                 "UPDATE hosts SET registry_id = ?, epoch = ?, revision = ?, seen_at = ? WHERE name = ?",
                 position.registry_id,
@@ -110,6 +113,10 @@ class Mirror:
         inside = self._column(f"SELECT id {_UNLISTED} AND scope = ?2 AND attempt IS NULL", host, resource_id)
         self._settle_gone(host, [resource_id, *inside])
         self._drop_unwanted(host, [scope])
+
+    def _end_agreements(self, host: str) -> None:
+        """Secrets were agreed to for a machine, and another may take its name and claim its repositories' ids."""
+        self._store.change("DELETE FROM file_agreements WHERE ? IN (host, source_host)", host)
 
     def _settle_gone(self, host: str, resource_ids: list[str]) -> None:
         """Purges their tombstones, and keeps only the rows that something is bound to."""

@@ -10,7 +10,7 @@ from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.transfers.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.messages.errors import BadMessage, InvalidInput, TooLarge
-from stead.messages.hints import NOT_COPIED, pasteable
+from stead.messages.hints import NOT_SENT, pasteable
 from stead.messages.quantities import some_of
 from stead.messages.transfers import (
     MAX_FILES_BYTES,
@@ -76,7 +76,7 @@ class Files(Feature):
     def notes(self) -> list[str]:
         lacking = [file.path for file in self.listing() if file.is_wanted]
         command = pasteable("stead project send-files", self._project.name, host=self._target.host)
-        said = f"{NOT_COPIED}, because it has not been sent to {self._target.host}: {some_of(lacking, 3)}."
+        said = f"{NOT_SENT}{self._target.host}: {some_of(lacking, 3)}."
         return [f"{said} To send it: {command}"] if lacking else []
 
     def _veiled(self, named: list[NamedFile]) -> list[NamedFile]:

@@ -17,7 +17,7 @@ from stead.hostnode.creation.ignored import (
     list_untracked,
 )
 from stead.hostnode.machine.copies import Original
-from stead.messages.hints import NOT_COPIED
+from stead.messages.hints import NOT_COPIED, NOT_SENT
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -29,12 +29,13 @@ _TIED = "it would run the code in {}"
 _TIED_ADVICE = " Let [prepare] in .stead.toml make it afresh; `stead init` suggests how."
 
 
-def copy_ignored(source: Path, target: Path, patterns: Sequence[str]) -> list[str]:
+def copy_ignored(source: Path, target: Path, patterns: Sequence[str], said: Sequence[str] = ()) -> list[str]:
     """`patterns` are globs from the root. The include file, in the form of a .gitignore, names more.
 
-    Returns a note for each reason why something was left out.
+    Returns a note for each reason why something was left out, but not on what the notes in `said` call unsent.
     """
     paths, left_out = _choose(source, target, patterns)
+    left_out[_NOT_THERE] = [name for name in left_out[_NOT_THERE] if not _is_called_unsent(name, said)]
     originals: dict[str, Original] = {}
     for path in paths:
         try:
@@ -120,6 +121,12 @@ def _names(pattern: str, folder: str) -> bool:
     parts = (pattern := pattern.rstrip(" ").strip("/")).split("/")
     is_above = folder.startswith(f"{pattern}/")
     return is_above or any(part.strip("*") and fnmatchcase(os.path.basename(folder), part) for part in parts)
+
+
+def _is_called_unsent(name: str, notes: Sequence[str]) -> bool:
+    """Itself or a file in it. It may also be among those that a note only counts."""
+    mention = rf"[ /]{re.escape(name.strip('/'))}(/|, |\. )| and [\d,]+ more\. "
+    return any(note.startswith(NOT_SENT) and re.search(mention, note) for note in notes)
 
 
 def _note(reason: str, names: Sequence[str], source: Path) -> str:

@@ -38,7 +38,9 @@ def furnish(catalog: Catalog, workspace: LocatedWorkspace, patterns: list[str]) 
             catalog.add_start_notes(workspace.id, catch_up(repository, catalog.reader(checkout.common_dir), checkout))
     if _names_files(workspace, patterns) and (source := workspace.model()) != workspace.path:
         lacking = "Nothing was copied, because the repository is bare and its default branch has no worktree."
-        catalog.add_start_notes(workspace.id, copy_ignored(source, workspace.path, patterns) if source else [lacking])
+        said = catalog.record(workspace.id).start_notes or ()
+        notes = copy_ignored(source, workspace.path, patterns, said) if source else [lacking]
+        catalog.add_start_notes(workspace.id, notes)
 
 
 def _names_files(workspace: LocatedWorkspace, patterns: list[str]) -> bool:

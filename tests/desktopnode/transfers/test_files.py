@@ -7,6 +7,7 @@ import pytest
 from stead import FileState, InvalidInput
 from tests.support.git import commit, git, write
 from tests.support.two_hosts import cloned, task_on_box
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def test_only_agreed_files_go_and_follow_their_changes_until_that_is_withdrawn(b
     project, there = cloned(both, repo, tmp_path / "there")
     projects = both.desk.projects
     made = task_on_box(both, project, "before")
-    assert any(".env. To send it: stead project send-files" in note for note in made.start_notes)
+    assert [".env. To send it: stead project send-files" in note for note in made.start_notes] == [True]
     assert holding(there, b"hunter2") == holding(both.host_home, b"hunter2") == []
 
     with pytest.raises(InvalidInput):
@@ -44,6 +45,32 @@ def test_only_agreed_files_go_and_follow_their_changes_until_that_is_withdrawn(b
     assert projects.withdraw_files(project.id, "box") == [".env"]
     assert not Path(task_on_box(both, project, "withdrawn").path, ".env").exists()
     assert (there / "build/new.key").read_text() == "the host's"
+
+
+@pytest.mark.parametrize("is_forgotten", [True, False])
+def test_another_machine_under_an_old_name_needs_its_own_agreement(both, repo, secrets, is_forgotten):
+    project, there = cloned(both, repo, repo.with_name("there"))
+    both.desk.projects.send_files(project.id, "box")
+    both.stop_host()
+    if is_forgotten:
+        both.desk.hosts.forget("box")
+        both.desk.hosts.add("box")
+    else:
+        both.host_home = both.host_home.with_name("another")
+    both.start_host()
+    write(repo, {".env": "TOKEN=rotated"})
+    project = both.desk.projects.add(there, host="box", name=project.name)
+    task_on_box(both, project, "work")
+    assert holding(there, b"rotated") == holding(both.host_home, b"rotated") == []
+
+
+def test_a_move_or_a_copy_takes_no_secret_along(both, repo, secrets):
+    project, _ = cloned(both, repo)
+    task = both.desk.tasks.create(project.id, "work")
+    until(Path(both.desk.workspaces.get(task.workspace_id).path, ".env").exists)
+    both.desk.tasks.create(project.id, "copy", host="box", copy_of=task.workspace_id)
+    both.desk.moving.move(task.id, "box")
+    assert both.desk.tasks.require(task.id).host == "box" and holding(both.host_home, b"hunter2") == []
 
 
 def test_no_link_is_followed_and_an_older_checkout_ignores_what_arrives(both, repo, secrets, tmp_path):
