@@ -114,6 +114,7 @@ class Tasks(Feature):
 
         On another host, `from_workspace_id` may be a checkout on this machine. The base and the branch then mean what
         they do here, and the host is sent what it lacks of them. With `clone`, a host without the repository gets it.
+        Such a clone takes its default base from this machine, unless it has commits of its own.
 
         With `copy_of`, a workspace's id, it starts with that one's commits, index, files and base, on a branch of its
         own: as they are now, or were at `checkpoint`, which is an id, a label or an age.

@@ -7,6 +7,7 @@ from contextlib import suppress
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
 from stead.messages.branch import BRANCH
@@ -25,7 +26,16 @@ from stead.messages.hints import NOT_COPIED
 from stead.messages.quantities import share_of
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import FindLack, FindOutdatedLines, FindStart, KeepLines, ReadLines, Start
+from stead.messages.transfers import (
+    FindLack,
+    FindOutdatedLines,
+    FindStart,
+    KeepLines,
+    ReadLines,
+    SampleHistory,
+    Start,
+    Store,
+)
 from stead.messages.workspace import WorktreeSpec, ref_part
 
 _OF_A_CHECKOUT = re.compile(r"([A-Z]+_)*HEAD(@.*)?|@.*|:/.*", re.DOTALL)  # these mean another commit in each one
@@ -44,7 +54,10 @@ class Starts(Feature):
     ) -> Start | None:
         """Returns None where the host is to find the start in its own repository."""
         here = self._here(project)
-        if not (here and self._is_ours(host, spec, is_from_here=local_from_id is not None)):
+        if not here or not (
+            self._is_ours(host, spec, is_from_here=local_from_id is not None)
+            or (self._is_ours(host, spec, is_from_here=True) and self._only_follows(project, here, host, spec))
+        ):
             return None
         asked = FindStart(here.workspace_id, local_from_id, spec.branch, spec.base, spec.from_default_branch, fetch)
         try:
@@ -105,6 +118,19 @@ class Starts(Feature):
         here = project.repository_on(LOCAL_HOST)
         root = here and self._catalog.workspaces.get(here.workspace_id, host=LOCAL_HOST)
         return here if root and root.repository_id and root.status is WorkspaceStatus.READY else None
+
+    def _only_follows(self, project: Project, here: ProjectRepository, host: str, spec: WorktreeSpec) -> bool:
+        """Nothing moves the branch of a clone that Stead made, so it goes stale unless someone works in it."""
+        root = self._catalog.workspaces.get(spec.repository_id, host=host)
+        if spec.from_id or spec.branch or not (root and root.git and root.git.head):
+            return False
+        if ref_part(spec.base or "HEAD").removeprefix("refs/heads/") not in ("HEAD", "@", root.git.branch):
+            return False
+        with suppress(SteadError):
+            if Cloning(self._foundation).is_at(project, host, root.path):
+                self._hosts.call(LOCAL_HOST, SampleHistory(Store(here.workspace_id), [root.git.head]))
+                return True  # it has no commit that this machine lacks
+        return False
 
     def _is_ours(self, host: str, spec: WorktreeSpec, *, is_from_here: bool) -> bool:
         """Outside a local checkout, HEAD and the host's own branches are the host's. A task's branch always is."""

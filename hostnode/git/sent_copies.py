@@ -4,7 +4,7 @@ They follow those branches as a remote's copies do, so the host's own branches n
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
@@ -12,12 +12,20 @@ from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import REMOTES, RefReader, short_name
 
 SENT = REMOTES + "stead-desktop/"
+UNSENT_REMOTES = (f"--exclude={short_name(SENT)}*", "--remotes")  # for `git rev-list`
 _keeping = threading.Lock()  # git gives up on a ref that another git has locked
 
 
 def sent_copy(ref: str) -> str:
     """`ref` is the full name of a branch there, or of a remote's."""
     return SENT + short_name(ref)
+
+
+def is_pushed(ref: str, remotes: Collection[str]) -> bool:
+    """Whether it is a copy of a remote's branch, fetched here or sent. A desktop's own branch is not yet pushed."""
+    if ref.startswith(SENT):
+        return any(ref.startswith(f"{SENT}{remote}/") for remote in remotes)
+    return ref.startswith(REMOTES)
 
 
 def keep_copies(reader: RefReader, tips: Mapping[str, str]) -> None:

@@ -8,11 +8,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.default_branch import DefaultBranch, default_branch, upstream_of
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, branches_in
+from stead.hostnode.git.default_branch import DefaultBranch, default_branch, remote_names, upstream_of
+from stead.hostnode.git.reader import BRANCHES, RefReader, branches_in
 from stead.hostnode.git.readers.config import Settings, content_of
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.git.sent_copies import sent_copy
+from stead.hostnode.git.sent_copies import SENT, is_pushed, sent_copy
 from stead.hostnode.observation.history import Head, History
 from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import GitFailed, SteadError
@@ -66,7 +66,8 @@ class Positions:
             if parentage != self._parentage:
                 self._parentage, self._history = parentage, History(self._reader)
             self._refs = refs
-            self._remote_tips = frozenset(tip for name, tip in refs.items() if name.startswith(REMOTES))
+            remotes = remote_names(self._reader.settings()) if any(name.startswith(SENT) for name in refs) else ()
+            self._remote_tips = frozenset(tip for name, tip in refs.items() if is_pushed(name, remotes))
             self._holders = {tip: name for name, tip in reversed(refs.items())}
             return branches_in(refs)
 

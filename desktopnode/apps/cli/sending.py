@@ -2,7 +2,7 @@
 
 import sys
 
-from stead import DesktopNode, NotFound, Project, Workspace
+from stead import DesktopNode, Project
 from stead.desktopnode.apps.cli.common import can_ask, confirm
 from stead.desktopnode.apps.shared import output, shipping
 
@@ -40,12 +40,3 @@ def offer_files(desk: DesktopNode, project: Project, host: str) -> None:
         print(output.printable(f"Send them to {host}? [y/N] "), end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() in ("y", "yes"):
             desk.projects.send_files(project.id, host, [file.path for file in files])
-
-
-def own_checkout_if_inside(desk: DesktopNode, project: Project) -> Workspace | None:
-    """The project's main checkout on this machine, if the command runs in any of its checkouts."""
-    try:
-        here = desk.workspaces.find(".")
-    except NotFound:
-        return None
-    return desk.workspaces.get(here.repository_id, host=here.host) if here.project_id == project.id else None

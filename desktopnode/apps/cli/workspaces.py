@@ -102,14 +102,14 @@ def new(
         shared = place if place and (on or copied or host in (None, place.host)) else None
         if host and host != "local" and not on:
             from stead.desktopnode.apps.cli import sending
+            from stead.desktopnode.apps.shared.shipping import own_checkout_if_inside
 
             owner = sending.offer_clone(desk, owner, host, yes=yes)
             sending.offer_files(desk, owner, host)
-            place = place or sending.own_checkout_if_inside(desk, owner)
-        # This machine's main checkout is not the one that another host would take by default.
-        start = (
-            place if place and place.repository_id and (place.kind is WorkspaceKind.WORKTREE or not shared) else None
-        )
+            place = place or own_checkout_if_inside(desk, owner)
+        # With a repository on two machines, neither main checkout is sure to be taken by default.
+        is_meant = not shared or (repo and shared.host != "local" and not branch)
+        start = place if place and place.repository_id and (place.kind is WorkspaceKind.WORKTREE or is_meant) else None
         with output.progress(f"Creating {name}") as on_stage:
             request = [command or agent, prompt, host, branch, base, in_place, on or original] if has_agent else None
             claim = held.enter_context(NameClaim(desk, owner, name, request))

@@ -1,5 +1,6 @@
 """Makes tasks and starts agents. What was typed for one is kept until it has started."""
 
+import asyncio
 import os
 import shlex
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from stead.desktopnode.apps.dashboard.shipping import equip
 from stead.desktopnode.apps.dashboard.text import explained, line, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
 from stead.desktopnode.apps.shared import terminal
+from stead.desktopnode.apps.shared.shipping import own_checkout_if_inside
 
 
 class Starts:
@@ -123,12 +125,16 @@ class Starts:
             project = await self._desk.projects.adopt(await self._desk.workspaces.register(os.curdir, require_git=True))
         if not await equip(self._bench, project, host, progress, over=form):
             return None
+        here = (
+            None if host == "local" else await asyncio.to_thread(own_checkout_if_inside, self._desk.blocking, project)
+        )
         return await self._desk.tasks.create(
             project.id,
             draft.name,
             host=host,
             branch=draft.branch or None,
             base=draft.base or None,
+            from_workspace_id=here.id if here else None,
             fetch=draft.fetch,
             on_stage=lambda stage: progress(f"Creating: {stage}"),
         )

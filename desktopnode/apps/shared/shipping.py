@@ -1,6 +1,6 @@
 """What a person is told before a repository or its ignored files go to another host."""
 
-from stead import DesktopNode, FileForHost, FileState, Project, SteadError
+from stead import DesktopNode, FileForHost, FileState, NotFound, Project, SteadError, Workspace
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
@@ -46,3 +46,12 @@ def agreement_in_words(files: list[FileForHost], host: str) -> str:
             "Any other file needs another yes.",
         ]
     )
+
+
+def own_checkout_if_inside(desk: DesktopNode, project: Project) -> Workspace | None:
+    """The project's main checkout on this machine, if this program runs in any of its checkouts."""
+    try:
+        here = desk.workspaces.find(".")
+    except NotFound:
+        return None
+    return desk.workspaces.get(here.repository_id, host=here.host) if here.project_id == project.id else None

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from stead import NotFound, SetupState, UnknownRef
-from tests.support.git import commit, git
+from tests.support.git import commit, git, write
 from tests.support.two_hosts import cloned, task_on_box
 
 
@@ -45,11 +45,35 @@ def test_a_remotes_branch_is_fetched_here_when_the_host_cannot(both, repo, tmp_p
         tip = commit(repo, {name: name})
         made = task_on_box(both, project, name, from_workspace_id=None, **options)
         assert (made.git.head, made.base, made.start_notes) == (tip, "refs/remotes/origin/main", ())
-        assert both.desk.review.diff(made.id).files == ()
+        assert both.desk.review.diff(made.id).files == () and made.git.unpushed == 0
     git(repo, "switch", "--quiet", "--create", "pushed")
     tip = commit(repo)
     made = task_on_box(both, project, "c", branch="origin/pushed")
     assert (made.git.head, made.git.branch, git(there, "config", "branch.pushed.remote")) == (tip, "pushed", "origin")
+
+
+def test_a_clone_follows_this_machine_until_it_has_work_of_its_own(both, repo, tmp_path):
+    git(tmp_path, "clone", "--quiet", repo, here := tmp_path / "here")
+    project, there = cloned(both, here)
+    first, later = git(here, "rev-parse", "HEAD"), commit(here, {"later": "1"})
+    made = task_on_box(both, project, "from anywhere", from_workspace_id=None)
+    assert (made.git.head, made.git.unpushed, made.start_notes) == (later, 1, ())
+    root = project.repository_on("box").workspace_id
+    assert task_on_box(both, project, "from there", from_workspace_id=root).git.head == first
+    own = commit(there, {"own": "1"})
+    both.desk.refresh()
+    assert task_on_box(both, project, "the host's", from_workspace_id=None).git.head == own
+
+
+def test_an_automation_runs_on_the_host_from_this_machines_branch_and_takes_no_secret(both, repo):
+    commit(repo, {".stead.toml": 'copy = [".env"]\n'})
+    write(repo, {".env": "TOKEN=hunter2"})
+    project, _ = cloned(both, repo)
+    commit(repo, {"later": "seen"})
+    automations, command = both.desk.automations, ["sh", "-c", "test -f later && ! test -e .env"]
+    run = automations.run_now(automations.create(project.id, "job", "@yearly", command, host="box").id)
+    run = automations.wait_run(run.id)
+    assert (run.status, run.host, run.exit_code) == ("succeeded", "box", 0)
 
 
 def test_scripts_need_approval_on_the_host_and_outside_code_stays_outside(both, repo, tmp_path):

@@ -96,6 +96,19 @@ async def test_a_task_on_a_host_without_the_repository_offers_the_clone_and_the_
 
 
 @on_a_loop
+async def test_a_task_on_a_host_starts_from_the_checkout_that_the_board_runs_in(home, both, repo, monkeypatch):  # noqa: F811
+    git(repo, "clone", "--quiet", ".", there := repo.with_name("there"))
+    both.desk.projects.add(there, host="box", name=both.desk.projects.add(repo).name)
+    commit(repo, {"later": "only here\n"})
+    monkeypatch.chdir(repo)
+    async with dashboard(home) as user:
+        await user.type("nfar\tcat later\t\t")
+        await user.press("enter", "end", "enter", "tab", "enter")
+        await user.sees("only here")
+    assert both.desk.tasks.find("far").host == "box"
+
+
+@on_a_loop
 async def test_an_agent_gets_lines_and_keys_in_order_and_a_refused_line_comes_back(home, remote_shop, tmp_path):
     remote_shop.task("far")
     desk, got = remote_shop.desk, tmp_path / "got"
