@@ -3,9 +3,9 @@
 import hashlib
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -13,16 +13,18 @@ from stead._locking import locked
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.hosts.streams import upload_named
-from stead.messages.errors import BadMessage, HostUnreachable, TooLarge
-from stead.messages.stream import Offer, Upload
+from stead.messages.errors import BadMessage, HostUnreachable, SteadError, TooLarge
+from stead.messages.stream import Offer, ReleaseOffer, Upload
 from stead.messages.transfers import (
     MAX_COMMITS,
     MAX_LARGE_FILES,
     MAX_LISTING_BYTES,
     MAX_NESTING,
     MAX_SUBMODULES,
+    Cargo,
     FindLack,
     FindLackedLargeFiles,
+    Lack,
     PackCommits,
     PackLargeFiles,
     SampleHistory,
@@ -87,6 +89,21 @@ class Shipment:
         if not (lack.tips or lack.is_new or sample.has_more_than_git):
             return
         cargo = self._hosts.call(self._source, PackCommits(source, tips, lack))
+        with self.releasing(cargo.pack, cargo.layout, cargo.large_files):
+            self._carry(source, target, lack, cargo)
+
+    @contextmanager
+    def releasing(self, *offers: Offer | None) -> Iterator[None]:
+        """If it fails. Another try makes its own, so the source need not keep them."""
+        try:
+            yield
+        except BaseException:
+            with suppress(SteadError):
+                for offer in (each for each in offers if each and each.inline is None):
+                    self._hosts.send(self._source, ReleaseOffer(offer.id))
+            raise
+
+    def _carry(self, source: Store, target: Store, lack: Lack, cargo: Cargo) -> None:
         self._total += sum(offer.size for offer in (cargo.pack, cargo.layout) if offer)
         if cargo.large_files:
             self.send_large_files(source, target, cargo.large_files)
@@ -130,7 +147,8 @@ class Shipment:
                 on_under_way = None
             self._on_progress(before + done, self._total)
 
-        return self._hosts.relay(self._source, offer, self._target, purpose, on_progress=on_progress)
+        with self.releasing(offer):
+            return self._hosts.relay(self._source, offer, self._target, purpose, on_progress=on_progress)
 
     def _deliver(self, pack: Offer | None, take: TakeCommits) -> list[str]:
         """Git checks a large pack while it travels. If that fails, as after a cut, it checks the whole once more."""

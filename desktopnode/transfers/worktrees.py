@@ -35,13 +35,14 @@ def send_worktree(
     if head:
         shipment.send(Store(stores[0]), Store(stores[1]), head)
     departure = packing.result()
-    if departure.large_files:
-        shipment.send_large_files(Store(stores[0]), Store(stores[1]), departure.large_files)
-    for submodule in departure.submodules:
-        sender, receiver = (Store(each, submodules=submodule.names) for each in stores)
-        shipment.send(sender, receiver, submodule.commits)
-    if departure.commits != head:
-        shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
+    with shipment.releasing(departure.parcel, departure.large_files):
+        if departure.large_files:
+            shipment.send_large_files(Store(stores[0]), Store(stores[1]), departure.large_files)
+        for submodule in departure.submodules:
+            sender, receiver = (Store(each, submodules=submodule.names) for each in stores)
+            shipment.send(sender, receiver, submodule.commits)
+        if departure.commits != head:
+            shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
     parcel = departure.parcel
     if parcel.inline is not None and parcel.size <= _INLINE_BYTES:
         return Sent(departure, parcel.inline)

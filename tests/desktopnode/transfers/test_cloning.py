@@ -4,13 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from stead import BadMessage, NameTaken, NotReady, PathTaken
 from stead.desktopnode.transfers.commits import Shipment
 from stead.hostnode.runtime import stream_files
 from stead.hostnode.runtime.stream_files import StreamFiles
+from tests.support.fixtures import Site
 from tests.support.git import commit, git, make_repository, write
 from tests.support.two_hosts import add_submodule, cloned, needs_lfs, refs, send_commits, task_on_box
+from tests.support.waiting import until
 
 
 def test_only_what_the_other_lacks_travels_either_way_and_no_ref_changes(both, repo):
@@ -110,6 +113,7 @@ def test_a_cut_leaves_no_half_repository_and_the_same_call_resumes(both, repo, t
     with pytest.raises(KeyboardInterrupt):
         cloned(both, repo, target, on_progress=cut)
     assert not target.parent.exists()
+    until(lambda: not any(both.desk_home.glob("host/streams/*")))
     [begun] = (both.host_home / "host/streams").glob("*.part")
     both.stop_host()
     both.start_host()
@@ -151,9 +155,40 @@ def test_a_shallow_submodules_later_commit_reaches_a_worktree(both, repo, tmp_pa
     assert git(Path(task_on_box(both, project, "work").path, "inner"), "rev-parse", "HEAD") == tip
 
 
-def test_a_remote_host_can_be_the_source(both, repo):
-    project = both.desk.projects.clone(both.desk.projects.add(repo, host="box").id, "local")
-    assert refs(project.repository_on("local").path) == refs(repo)
+def test_a_remote_host_can_be_the_source_for_another_and_for_this_machine(both, repo, broker, tmp_path):
+    commit(repo, {"big": os.urandom(200_000)})
+    project = both.desk.projects.add(repo, host="box")
+    with Site(tmp_path / "other-desk", tmp_path / "other", "other", broker.url):
+        both.desk.hosts.add("other")
+        for host in ("other", "local"):
+            there = both.desk.projects.clone(project.id, host).repository_on(host).path
+            assert refs(there) == refs(repo) and git(there, "status", "--porcelain") == ""
+
+
+def test_a_source_that_lies_about_its_pack_puts_nothing_here(both, repo, tmp_path, monkeypatch):
+    commit(repo, {"big": os.urandom(200_000)})
+    project, streams = both.desk.projects.add(repo, host="box"), both.node.core.context.streams
+    honest = streams.offer
+
+    def endless(offer_id, offset, stream):
+        while True:
+            stream.write(bytes(2**16))
+
+    def lying(**fields):
+        return lambda *args: offer if (offer := honest(*args)).inline else replace(offer, **fields)
+
+    for liar, name, lie in (
+        (streams, "offer", lying(size=10**5)),
+        (streams, "offer", lying(size=10**6)),
+        (streams, "offer", lying(size=2**40)),
+        (streams, "offer", lying(digest="0" * 64)),
+        (streams.files, "send_offer", endless),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(BadMessage):
+            patch.setattr(liar, name, lie)
+            both.desk.projects.clone(project.id, "local", tmp_path / "here")
+        assert not (tmp_path / "here").exists()
+    assert both.desk.projects.clone(project.id, "local", tmp_path / "here").repository_on("local")
 
 
 def test_a_folder_that_holds_anything_is_left_alone(both, repo, tmp_path):
