@@ -19,6 +19,7 @@ MAX_PAYLOAD_BYTES = 2**20
 MAX_UNSENT_BYTES = 32 * 2**20
 CONNECT_TIMEOUT_S = 3
 _FRAME_OVERHEAD_BYTES = 512
+_READ_BYTES = 2**19
 _PING_INTERVAL_S = 1
 _MAX_UNANSWERED_PINGS = 3
 _STALL_CHECK_S = 0.5
@@ -66,6 +67,13 @@ class _DirectClient(Client):
                 receiver(Message(subject.decode("latin-1"), reply.decode("latin-1"), data, no_responders))
             except Exception:
                 log.exception("A message's receiver failed")
+
+    def read_in_bulk(self) -> None:
+        """nats-py takes 32 KiB at a time, and pauses its socket whenever twice that is waiting."""
+        transport: Any = self._transport
+        if reader := getattr(transport, "_io_reader", None):
+            reader._limit = _READ_BYTES
+            transport.read = lambda size: reader.read(_READ_BYTES)
 
     @property
     def is_greeted(self) -> bool:
@@ -121,6 +129,7 @@ class BrokerConnection:
             self.close()
             raise
         self._has_opened = True
+        self._client.read_in_bulk()
 
     def send(self, subject: str, frame: bytes, reply: str = "") -> bool:
         """False if the frame will certainly not be sent."""

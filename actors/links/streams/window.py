@@ -3,6 +3,8 @@
 _FIRST_BYTES = 32 * 1024
 _LEAST_BYTES = 8 * 1024
 _MOST_BYTES = 16 * 2**20
+_MOST_NEARBY_BYTES = 2 * 2**20
+_MOST_BYTES_PER_S = 300 * 2**20
 _LEAST_CHUNK_BYTES = 2 * 1024
 _MOST_CHUNK_BYTES = 256 * 1024
 _QUEUE_S = 0.010
@@ -40,6 +42,11 @@ class Window:
     def is_in_use(self) -> bool:
         return 2 * self.in_flight >= self.size
 
+    @property
+    def _most_bytes(self) -> float:
+        """On a short, fast path the queue is for a processor. That drains in bursts, which would pass for jitter."""
+        return min(_MOST_NEARBY_BYTES + self._path_s * _MOST_BYTES_PER_S, _MOST_BYTES)
+
     def next_chunk_bytes(self, now_s: float) -> int:
         if now_s - self._measured_s > _STALE_S and not self.in_flight:  # this may be another network by now
             self._measured_s = self._above_least_s = now_s
@@ -56,7 +63,7 @@ class Window:
         self._is_doubling &= not is_full
         if is_full or (was_in_use and spare_s > 0):
             change = spare_s / (allowed_s if self._is_doubling else max(trip_s, allowed_s))
-            self.size = min(max(self.size + size * change, _LEAST_BYTES), _MOST_BYTES)
+            self.size = min(max(self.size + size * change, _LEAST_BYTES), self._most_bytes)
 
     def _measure(self, trip_s: float, now_s: float) -> None:
         faded_s = self._jitter_s * 0.5 ** ((now_s - self._measured_s) / _JITTER_HALF_LIFE_S)

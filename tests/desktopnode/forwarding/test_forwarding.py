@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler
 
 import psutil
 import pytest
@@ -108,6 +110,42 @@ def test_bytes_pass_both_ways_at_once_and_each_direction_ends_by_itself(site, re
         connection.sendall(data)
     assert until(lambda: heard) == [data]
     until(has_no_stream_threads)
+
+
+class Pages(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+        )
+
+    def do_GET(self):
+        self.send_response_only(101)
+        self.send_header("Upgrade", self.headers["Upgrade"])
+        self.end_headers()
+        self.wfile.write(b"\x81\x06reload")
+        self.wfile.write(self.rfile.read(6))
+        self.close_connection = True
+
+
+def test_http_keeps_its_connection_and_can_upgrade_it_to_a_websocket(remote_site, repo, serve):
+    port = serve(lambda connection: Pages(connection, ("", 0), None))
+    with closing(
+        HTTPConnection("localhost", forwarded(remote_site, task_on(remote_site, repo), port), timeout=30)
+    ) as client:
+        client.connect()
+        connection = client.sock
+        for body in (b"small", os.urandom(2**20)):
+            client.request("POST", "/", body)
+            assert client.getresponse().read() == body and client.sock is connection
+        client.request("GET", "/", headers={"Connection": "Upgrade", "Upgrade": "websocket"})
+        connection.sendall(goodbye := b"\x88\x80mask")
+        assert (
+            read_all(connection)
+            == b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n\x81\x06reload" + goodbye
+        )
 
 
 def test_a_server_on_the_ipv6_loopback_alone_is_reached(local_site, repo, serve):

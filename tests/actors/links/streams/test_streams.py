@@ -184,6 +184,21 @@ def test_a_link_whose_round_trips_vary_by_themselves_is_not_taken_for_a_full_one
     assert pipe.transfer(ends, 4)[0] > 0.7 * 4 * 10**7
 
 
+def test_a_fast_link_that_is_served_in_bursts_queues_little():
+    """As when a processor is the limit."""
+    pipe = Pipe(3 * 10**8, 0.0004)
+    steady = pipe.pair.delays
+
+    def in_bursts(frame, side):
+        [delay_s] = steady(frame, side)
+        late_s = (pipe.pair.now_s + delay_s) % 0.03
+        return [delay_s + (0.03 - late_s if late_s > 0.015 else 0)]
+
+    pipe.pair.delays, ends = in_bursts, [pipe.pair.open()]
+    ends[0][0].write(bytes(10**8), 0)
+    assert pipe.transfer(ends, 0.5)[0] > 4 * 10**7 and pipe.longest_wait_s < 0.01
+
+
 def test_a_reader_that_rests_holds_up_its_writer_and_no_other_stream():
     pair = Pair()
     (writer, reader), (other_writer, other_reader) = pair.open(), pair.open()
