@@ -49,7 +49,9 @@ def test_every_private_part_that_the_source_names_is_on_a_connected_client(broke
             subscription = await client.subscribe("subject")
             owners = {
                 "_id": subscription,
+                "_io_reader": client._transport,
                 "_io_writer": client._transport,
+                "_limit": client._transport._io_reader,
                 "_process_msg": client,
                 "_server_info": client,
                 "_transport": client,
