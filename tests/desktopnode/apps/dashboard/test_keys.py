@@ -103,7 +103,7 @@ async def test_a_task_on_a_host_starts_from_the_checkout_that_the_board_runs_in(
     monkeypatch.chdir(repo)
     async with dashboard(home) as user:
         await user.type("nfar\tcat later\t\t")
-        await user.press("enter", "end", "enter", "tab", "enter")
+        await user.press("enter", "end", "up", "enter", "tab", "enter")
         await user.sees("only here")
     assert both.desk.tasks.find("far").host == "box"
 
