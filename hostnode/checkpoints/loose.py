@@ -25,8 +25,15 @@ class LooseObjects:
     """Writes to one folder, and reads from wherever a git with `environment` would. For one thread at a time."""
 
     def __init__(
-        self, folder: Path, common_dir: Path, algorithm: str, environment: Callable[[], Mapping[str, str]]
+        self,
+        folder: Path,
+        common_dir: Path,
+        algorithm: str,
+        environment: Callable[[], Mapping[str, str]],
+        lender: Path | None = None,
     ) -> None:
+        """`lender` is another object folder that is read often, and so without starting a git."""
+        self._lender = lender
         self.folder = folder
         self.written_bytes = self.written_count = 0  # since packing began
         self._opened_at = time.time()
@@ -146,7 +153,8 @@ class LooseObjects:
         with suppress(KeyError, ValueError, OSError, pygit2.GitError):
             if self._library is None:
                 self._library = pygit2.Odb(str(self._common_dir / "objects"))
-                self._library.add_disk_alternate(str(self.folder))
+                for folder in filter(None, (self.folder, self._lender)):
+                    self._library.add_disk_alternate(str(folder))
             return bytes(self._library.read(oid)[1])
         return None
 

@@ -30,6 +30,8 @@ from stead.hostnode.trash.branches import holder_of
 from stead.messages.quantities import counted
 from stead.messages.workspace import CreateFromParcel, CreatePlan
 
+_WRITING_S = 1.0  # for so long no look sees the files half written, only to be outdated at once
+
 
 class Arrival:
     def __init__(self, checkpoints: Checkpoints, verb: CreateFromParcel, unpacked: Unpacked, call: Call) -> None:
@@ -79,7 +81,9 @@ class Arrival:
         stays_detached = self._task_id and not self._unpacked.is_on_branch
         reason, source_id = f"stead {cause}: checkpoint {self.checkpoint_id}", None if stays_detached else workspace_id
         writing = WriteBack(checkpoints, workspace_id, wanted, cause, reason, source_id=source_id, is_new=True)
+        self._catalog.observer.put_off(workspace_id, _WRITING_S)
         writing.run()
+        self._catalog.observer.put_off(workspace_id, 0)
         contents = Contents(checkpoints, workspace_id)
         self._call.stage("verify")
         found = checkpoints.current(workspace_id)
