@@ -5,6 +5,7 @@ Otherwise the other host would take each converted file for an edit, and be sent
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.machine.disk import remove_tree
 from stead.hostnode.rewinding.swapping import blob_id
+
+_LFS_POINTER = b"version https://git-lfs"
 
 
 class Stored(NamedTuple):
@@ -71,19 +74,23 @@ def unconverted(
     """For the source. Also returns those of the replaced files that a checkout of the last one's HEAD does not write.
 
     Bytes stay unless a checkout here gives them again, since a filter may drop something, such as a notebook's output.
-    So do those of an uncommitted file that has a filter: the other host may lack that, or what it has stored.
+    So do those of a filtered file that was never committed: the other host may lack that, or what it has stored.
     """
+    last, heads = trees.of_commit(saved[-1].capture.head), {trees.of_commit(each.capture.head) for each in saved}
 
-    def is_committed(file: Stored, capture: Capture) -> bool:
-        return bool((entry := trees.entry(trees.of_commit(capture.head), file.path)) and entry.oid == file.oid)
+    def is_in(tree: str, file: Stored) -> bool:
+        return bool((entry := trees.entry(tree, file.path)) and entry.oid == file.oid)
+
+    @cache
+    def may_go(file: Stored, raw: str) -> bool:
+        if is_in(last, file):
+            return True
+        if any(is_in(head, file) for head in heads):  # the LFS objects of a commit that was dropped are not sent
+            return not read(file.oid).startswith(_LFS_POINTER)
+        return read(raw).replace(b"\r\n", b"\n") == read(file.oid)
 
     candidates = [
-        {
-            file: raw
-            for file, raw in converted_in(each.capture, trees).items()
-            if is_committed(file, each.capture) or read(raw).replace(b"\r\n", b"\n") == read(file.oid)
-        }
-        for each in saved
+        {file: raw for file, raw in converted_in(each.capture, trees).items() if may_go(file, raw)} for each in saved
     ]
     files = {file for some in candidates for file in some}
     given = {file: blob_id(str(at), like=file.oid) for file, at in converter.check_out(files)}
@@ -91,7 +98,7 @@ def unconverted(
     used = {Stored(*file) for some in replaced for file in some.items()}
     return (
         [_with_blobs(each, blobs, trees) for each, blobs in zip(saved, replaced, strict=True)],
-        sorted(file for file in used if not is_committed(file, saved[-1].capture)),
+        sorted(file for file in used if not is_in(last, file)),
     )
 
 

@@ -46,7 +46,9 @@ def test_what_a_filter_guards_stays_guarded_and_what_a_filter_drops_is_not_lost(
     commit(here, {".gitattributes": rules, "key": "first secret\n", "notebook": "code\n"})
     task, path = pair.new()
     pair.desk.checkpoints.take(task.workspace_id, "early")
-    commit(path, {"key": "second secret\n", "notebook": "code\noutput\n"})
+    (path / "key").write_text("second secret\n")
+    pair.desk.checkpoints.take(task.workspace_id)
+    commit(path, {"notebook": "code\noutput\n"})
     moved, there = pair.move(task, "box")
     assert contents(there, "key", "notebook") == [b"frpbaq frperg\n", b"code\noutput\n"]
     held = pair.site.node.core.context.definitions[0].checkpoints.environment(moved.workspace.id)
