@@ -10,26 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import GitResult, Lane, ask_git, failure, git
+from stead.hostnode.git.command import GitResult, Lane, failure, git
 from stead.hostnode.git.profiles import ORDINARY, Profile
 from stead.hostnode.git.readers.parsing import parse_status
-from stead.hostnode.machine.disk import stat_if_there, walk
+from stead.hostnode.git.tree_changes import Change, changes_between, in_the_way
+from stead.hostnode.machine.disk import stat_if_there
 from stead.messages.errors import InTheWay
 from stead.messages.hints import quoted
 from stead.messages.quantities import some_of
 
 _DRAFT = "stead-next-index"
-_SUBMODULE, _LINK, _ABSENT = "160000", "120000", "000000"
 _TAKING_BACK = Profile(("core.splitIndex=false",), is_cancellable=False, runs_hooks=False)
-
-
-class _Change(NamedTuple):
-    old_mode: str
-    new_mode: str
-    new_id: str
 
 
 class FileMove:
@@ -43,9 +36,9 @@ class FileMove:
 
     def write_files(self) -> None:
         """Only where they are as the old commit has them. Anything else in the way raises before a file is written."""
-        self._refuse(self._untracked_in_the_way())
+        self._refuse(in_the_way(self._root, self._changes))
         self._copy_index()
-        held = (path for path, change in self._changes.items() if change.old_mode != _ABSENT)
+        held = (path for path, change in self._changes.items() if change.old.exists)
         if not all(os.path.lexists(self._root / path) for path in held):  # git would overlook that one was deleted
             self._refuse(self._edited())
         arguments = ("read-tree", "-m", "-u", "--no-recurse-submodules", self._old, self._new)
@@ -87,7 +80,7 @@ class FileMove:
         for path in self._written_among(touched):
             (self._root / path).unlink(missing_ok=True)
         for path, change in self._changes.items():
-            if change.old_mode == _ABSENT or change.new_mode == _SUBMODULE != change.old_mode:
+            if not change.old.exists or (change.new.is_submodule and not change.old.is_submodule):
                 self._remove_empty_folders(path, began_ns)
         self._copy_index()
         if missing := [path for path in self._checked_out_paths() if self._was_removed(path, began_ns)]:
@@ -96,38 +89,8 @@ class FileMove:
         self.drop_draft()
 
     @cached_property
-    def _changes(self) -> dict[str, _Change]:
-        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-        fields = ask_git(self._root, "diff-tree", *options, self._old, self._new).fields
-        entries = (entry.removeprefix(":").split(" ") for entry in fields[::2])
-        return {path: _Change(words[0], words[1], words[3]) for path, words in zip(fields[1::2], entries, strict=True)}
-
-    def _untracked_in_the_way(self) -> Iterator[str]:
-        """Git would replace an ignored file without a word."""
-        going = {path.casefold(): path for path, change in self._changes.items() if change.old_mode != _ABSENT}
-
-        def goes(path: str) -> bool:
-            """Where letter case is ignored, a file that is being renamed is found by its new name too."""
-            if (change := self._changes.get(path)) and change.old_mode != _ABSENT:
-                return True
-            twin = stat_if_there(self._root / going[path.casefold()]) if path.casefold() in going else None
-            return twin is not None and os.path.samestat(twin, (self._root / path).lstat())
-
-        for path, change in self._changes.items():
-            if change.old_mode == _ABSENT or change.old_mode == _SUBMODULE != change.new_mode != _ABSENT:
-                found = self._found_at(path, is_submodule=change.new_mode == _SUBMODULE)
-                yield from (each for each in found if not goes(each))
-
-    def _found_at(self, path: str, *, is_submodule: bool) -> Iterator[str]:
-        for part in (*map(str, reversed(PurePosixPath(path).parents[:-1])), path):
-            if (found := stat_if_there(self._root / part)) is None:
-                return
-            if not stat.S_ISDIR(found.st_mode):
-                yield part
-                return
-        for entry in () if is_submodule else walk(self._root / path):
-            if not entry.is_dir(follow_symlinks=False):
-                yield os.path.relpath(entry.path, self._root)
+    def _changes(self) -> dict[str, Change]:
+        return changes_between(self._root, self._old, self._new)
 
     def _edited(self) -> Iterator[str]:
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
@@ -155,13 +118,13 @@ class FileMove:
         listed = self._on_draft("ls-files", "-z", "--stage", profile=_TAKING_BACK, index=scratch).fields
         scratch.unlink(missing_ok=True)
         ids = {path: entry.split(" ")[1] for entry, _, path in (each.partition("\t") for each in listed)}
-        return (path for path in paths if ids.get(path) == self._changes[path].new_id or self._was_cut_short(path))
+        return (path for path in paths if ids.get(path) == self._changes[path].new.oid or self._was_cut_short(path))
 
     def _was_cut_short(self, path: str) -> bool:
         change, file = self._changes[path], self._root / path
-        if change.new_mode in (_ABSENT, _LINK, _SUBMODULE) or file.is_symlink() or not file.is_file():
+        if not change.new.is_plain_file or file.is_symlink() or not file.is_file():
             return False
-        showing = ("cat-file", "--filters", f"--path={path}", change.new_id)
+        showing = ("cat-file", "--filters", f"--path={path}", change.new.oid)
         return git(self._root, *showing, profile=_TAKING_BACK, ok_codes=None).stdout.startswith(file.read_bytes())
 
     def _remove_empty_folders(self, path: str, began_ns: int) -> None:

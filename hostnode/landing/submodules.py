@@ -1,6 +1,6 @@
 """The submodules that a landing moves. As with `git merge`, their checkouts are left to the user."""
 
-from stead.hostnode.updating.carrying import GITLINK
+from stead.hostnode.git.tree_changes import changes_between
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.quantities import some_of
 
@@ -9,9 +9,8 @@ def changed_submodules(task: Worktree, old: str, new: str) -> dict[str, str]:
     """Their new commits, by path."""
     if not (task.path / ".gitmodules").is_file():
         return {}
-    fields = task.ask("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new).fields
-    changes = zip(fields[1::2], map(str.split, fields[::2]), strict=True)
-    return {path: commit for path, (_, mode, _, commit, _) in changes if mode == GITLINK}
+    changes = changes_between(task.path, old, new)
+    return {path: change.new.oid for path, change in changes.items() if change.new.is_submodule}
 
 
 def submodule_notes(paths: list[str], target: str) -> list[str]:

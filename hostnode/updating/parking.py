@@ -12,7 +12,8 @@ from itertools import dropwhile
 from stead.hostnode.git.command import git
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.reflog import may_mention
-from stead.hostnode.updating.carrying import Change, changes_between, index_info
+from stead.hostnode.git.tree_changes import Change, changes_between
+from stead.hostnode.updating.carrying import index_info
 from stead.hostnode.updating.merging import make_commit, trees_of
 from stead.hostnode.updating.own_work import Commit, commits_between
 from stead.hostnode.updating.worktree import Worktree
@@ -67,12 +68,12 @@ def unpark(worktree: Worktree, commits: Sequence[Commit]) -> None:
         on_draft = partial(git, worktree.path, profile=INDEX_COPYING, env={"GIT_INDEX_FILE": f"{folder}/index"})
         on_draft("read-tree", head)
         for commit in (each for each in commits if _UNSTAGED not in each.subject):
-            changes = changes_between(worktree, commit.parents[0], commit.id)
+            changes = changes_between(worktree.path, commit.parents[0], commit.id)
             on_draft("update-index", "-z", "--index-info", stdin=_new_entries(changes))
             if _STAGED not in commit.subject:
                 parents = [head, *commit.parents[1:]]
                 head = make_commit(worktree, on_draft("write-tree").text, parents, commit.message, commit.author)
-        changes = changes_between(worktree, old_head, on_draft("write-tree").text)
+        changes = changes_between(worktree.path, old_head, on_draft("write-tree").text)
     # The index comes first, so that a repeat after a kill still finds the commits.
     for staged_since in worktree.ask("diff-index", "--cached", "--name-only", "-z", old_head, "--").fields:
         changes.pop(staged_since, None)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.command import GitResult, failure
 from stead.hostnode.git.fork_point import Line
+from stead.hostnode.git.tree_changes import changes_between, occupants
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.rewinding.journal import undoing_on_failure
-from stead.hostnode.updating.carrying import changes_between, occupants
 from stead.hostnode.updating.committing import merge_title
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.merging import Conflicting, Remedy
@@ -78,7 +78,7 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
 
     An untracked one is never parked, since it may be a secret, and a push would send it.
     """
-    changes = changes_between(worktree, worktree.head, onto)
+    changes = changes_between(worktree.path, worktree.head, onto)
     coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
     if fork:
         listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")

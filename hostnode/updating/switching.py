@@ -14,18 +14,18 @@ from pathlib import Path
 from stead.hostnode.git import filters, hookless
 from stead.hostnode.git.command import Lane, git, settings_environment
 from stead.hostnode.git.profiles import Profile
+from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
 from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile, blob_id
 from stead.hostnode.rewinding.transaction import Transaction
-from stead.hostnode.updating.carrying import GITLINK, Carried, Entry, index_info
+from stead.hostnode.updating.carrying import Carried, index_info
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed
 
 _PATHS_AT_ONCE = 200
 _FEW_LATE_FILES = 8
-_PLAIN = {"100644", "100755"}
 _MERGED_AS_TEXT = {"unspecified", "set", "text"}
 _QUIETLY = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
 
@@ -61,7 +61,7 @@ class Switch:
                 self._transaction.carry_out(changes, has_new_index=True, settle=settle)
         for path, (old, new) in carried.files.items():
             with suppress(OSError):  # git takes a submodule without a folder for deleted
-                if old.mode == GITLINK and not new.exists:
+                if old.is_submodule and not new.exists:
                     changes.files.remove_folder_if_empty(path)
                 elif path in submodules:
                     changes.files.make_folder(path)
@@ -95,7 +95,7 @@ class Switch:
                 written_s[path] = int(seen.st_ctime)
                 swap.adopt(path, present.get(path), folder / path)
         self._noted_s = None if first or last or lacking or late else written_s
-        return {path for path, (_, new) in carried.files.items() if new.mode == GITLINK and (folder / path).is_dir()}
+        return {path for path, (_, new) in carried.files.items() if new.is_submodule and (folder / path).is_dir()}
 
     def _refresh_index(self) -> None:
         """Moving a file changes a time that git has noted, and that it compares in whole seconds."""
@@ -131,7 +131,7 @@ class Switch:
         worktree, files, found = self._worktree, self._carried.files, {}
         if not late:
             return {}
-        if len(late) > _FEW_LATE_FILES or any(not {files[p].old.mode, files[p].new.mode} <= _PLAIN for p in late):
+        if len(late) > _FEW_LATE_FILES or not all(side.is_plain_file for path in late for side in files[path]):
             raise WrittenMeanwhile([*late])
         asked = os.fsencode("".join(f"{path}\0" for path in late))
         if set(worktree.git("check-attr", "-z", "--stdin", "merge", stdin=asked).fields[2::3]) - _MERGED_AS_TEXT:
@@ -152,7 +152,7 @@ class Switch:
     def _index_tree(self) -> str:
         return self._worktree.git("write-tree", env=self._draft).text
 
-    def _set_entries(self, entries: Mapping[str, Entry]) -> None:
+    def _set_entries(self, entries: Mapping[str, Listed]) -> None:
         if entries:
             self._git_in(self._worktree.path, "update-index", "-z", "--index-info", paths=index_info(entries))
 

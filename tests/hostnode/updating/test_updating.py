@@ -63,6 +63,16 @@ def test_uncommitted_or_ignored_work_in_the_way_is_a_conflict(task, own, base, l
     assert task.state() == before
 
 
+def test_what_lies_beyond_a_link_that_becomes_a_folder_is_not_in_the_way(host, repo):
+    (repo / "link").symlink_to("src")
+    commit(repo, {"a": "linked\n"})
+    task = BasedTask(host, repo)
+    (repo / "link").unlink()
+    commit(repo, {"link/d/new": "new\n"})
+    task.update()
+    assert (task.read("link/d/new"), task.read("src/d"), task.status()) == ("new\n", lines(), [])
+
+
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
 def test_an_edit_that_git_overlooks_is_not_overwritten(task, flag):
     task.git("update-index", flag, "a")
