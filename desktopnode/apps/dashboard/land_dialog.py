@@ -72,8 +72,12 @@ class LandDialog(Dialog[LandPreview]):
 
     async def _enter(self, choice: str, title: str, when_empty: str) -> None:
         def take(value: str | None) -> None:
-            if value is not None:
-                setattr(self._choices, choice, value)
+            if value is None:
+                return
+            setattr(self._choices, choice, value)
+            if choice == "message":  # the preview does not depend on it, so a quick `y` still counts
+                self._show_choices()
+            else:
                 self._ask_again()
 
         await self.app.push_screen(Entry(title, getattr(self._choices, choice), when_empty), take)

@@ -167,6 +167,7 @@ async def test_a_landing_asks_runs_behind_the_board_keeps_a_failure_and_is_taken
         await user.press("L")
         await user.sees("loose.txt")
         await user.type("smMine\r")
+        await user.sees("Message", "Mine")
         await user.sees("(x) squash")
         await user.sees("y land")
         await user.press("y")
