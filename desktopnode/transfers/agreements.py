@@ -16,6 +16,10 @@ class Agreements:
         stored = self._store.value(sql, target.host, target.workspace_id, source.host, source.workspace_id)
         return set(codec.decode(stored, list[str])) if stored else set()
 
+    def are_any_for(self, target: ProjectRepository) -> bool:
+        sql = "SELECT 1 FROM file_agreements WHERE host = ? AND repository_id = ?"
+        return bool(self._store.value(sql, target.host, target.workspace_id))
+
     def add(self, source: ProjectRepository, target: ProjectRepository, paths: Iterable[str]) -> None:
         with self._store.write():
             agreed = codec.encode(sorted(self.paths(source, target).union(paths)))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.transfers.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
@@ -16,6 +17,7 @@ from stead.messages.errors import (
     GitFailed,
     HostUnreachable,
     NotReady,
+    OutcomeUnknown,
     SteadError,
     TimedOut,
     TooLarge,
@@ -87,10 +89,12 @@ class Starts(Feature):
         """Those that the user has agreed to. Returns notes on the others."""
         if (target := project.repository_on(host)) is None or len(project.repositories) < 2:
             return []
+        if not (self._here(project) or Agreements(self._core).are_any_for(target)):
+            return []  # nothing can be sent, so no other host is waited for
         try:
             files = Files(self._foundation, project, target, local_from_id)
             files.send_agreed()
-        except (BadSettings, HostUnreachable, NotReady, Unsupported):
+        except (BadSettings, HostUnreachable, NotReady, OutcomeUnknown, Unsupported):
             return []  # the host says by itself what it lacks
         except TooLarge as error:
             return [f"{NOT_COPIED} to {host}: {error.message}"]

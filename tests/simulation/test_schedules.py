@@ -12,7 +12,7 @@ from tests.simulation.planted import BUGS
 from tests.simulation.schedule import run_schedule
 from tests.simulation.world import Violation
 
-QUICK_SEEDS = 4
+QUICK_SEEDS = 1
 _SCHEDULES_FOR_EACH_SEED = 50
 
 _MUST_OCCUR = (

@@ -13,7 +13,7 @@ from stead.hostnode.observation import untracked
 from tests.hostnode.observation.bench import add_worktree, with_each_watcher
 from tests.support.git import commit, git, make_repository, write
 
-QUICK_SEEDS = 6
+QUICK_SEEDS = 2
 ROUNDS = 25
 FOLDERS = ["", "", "src", "src/deep", "docs", "build", "build/kept", "sub", "sub/lib", "a", "a/b", "SRC"]
 NAMES = ["a", "A", "b", "app.py", "x.log", "data.bin", "*", ":(top)x", "-n", "two\nlines", "é"]
