@@ -16,7 +16,7 @@ from stead.actors.state.reserve import keep_reserve
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
-from stead.desktopnode.catalog.subtasks import SubtaskTable
+from stead.desktopnode.catalog.subtasks import SubtaskOrigin, SubtaskTable
 from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import TaskTable
 from stead.desktopnode.catalog.unheard import Unheard
@@ -93,9 +93,7 @@ class DesktopNode:
         self.workspaces = Workspaces(foundation, self.deletions)
         self.projects = Projects(foundation, self.workspaces, self.deletions)
         self._notices = TaskNotices(core)
-        self.tasks = Tasks(
-            foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings, self.projects.clone
-        )
+        self.tasks = self._new_tasks()
         self._unheard = Unheard(core, lambda: self._conversation_processes.importer.import_announced())
         self.resources = Resources(foundation)
 
@@ -222,7 +220,7 @@ class DesktopNode:
     def subtasks(self) -> Subtasks:
         from stead.desktopnode.subtasks.api import Subtasks
 
-        return Subtasks(self._foundation, self.tasks, self.agents, self.terminals)
+        return Subtasks(self._foundation, self._new_tasks, self.agents, self.terminals)
 
     @cached_property
     def activation(self) -> Activations:
@@ -366,6 +364,9 @@ class DesktopNode:
 
     def _dependents(self) -> tuple[Dependents, ...]:
         return (self._conversation_processes, self._automation_table, self._arrivals)
+
+    def _new_tasks(self, origin: SubtaskOrigin | None = None) -> Tasks:
+        return Tasks(self._foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings, origin)
 
     def _new_firing(self) -> Firing:
         from stead.desktopnode.automations.firing import Firing

@@ -18,9 +18,13 @@ B = TypeVar("B", bound=msgspec.Struct)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
+def is_id(text: str) -> bool:
+    return bool(_UUID.fullmatch(text))
+
+
 def check_id(resource_id: str) -> str:
     """Ids become folder and ref names on the host, so nothing but a UUID passes."""
-    if not _UUID.fullmatch(resource_id):
+    if not is_id(resource_id):
         raise InvalidInput(f"{resource_id[:80]!r} is not a UUID.")
     return resource_id
 

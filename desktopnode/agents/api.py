@@ -15,6 +15,7 @@ from stead.desktopnode.processes.api import Process, Processes
 from stead.messages.errors import InvalidInput, NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
+from stead.messages.lists import require_command_list
 from stead.messages.process import TerminalSize
 
 _USUAL_TERMINAL = TerminalSize()
@@ -48,8 +49,7 @@ class Agents(Feature):
 
     def check(self, command: Sequence[str] = (), *, agent: str | None = None, prompt: str | None = None) -> str | None:
         """Raises what `start` would for these, before a task is made. Returns the named agent that is meant."""
-        if isinstance(command, str):
-            raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
+        require_command_list(command)
         if command and agent is not None:
             raise InvalidInput("Give a command or a named agent, and not both.", hint="")
         check_prompt(prompt)

@@ -163,6 +163,7 @@ class AsyncMoving(Facade[Moving]):
 class AsyncProcesses(Facade[Processes]):
     list = awaitable(Processes.list)
     get = awaitable(Processes.get)
+    require = awaitable(Processes.require)
     find = awaitable(Processes.find)
     matching = awaitable(Processes.matching)
     start = awaitable(Processes.start)

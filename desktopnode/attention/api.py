@@ -40,7 +40,7 @@ class Attentions(Feature):
         """
         if not workspace_ids:
             raise InvalidInput("Name at least one workspace to wait for.")
-        keys = [(each.host, each.id) for each in map(self._catalog.workspaces.require, workspace_ids)]
+        keys = [(each.host, each.id) for each in map(self._catalog.workspaces.meant_by, workspace_ids)]
         hosts = sorted({host for host, _ in keys})
         deadline = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
         give_up_at = 0.0  # at once, if none was ever reached
@@ -80,12 +80,12 @@ class Attentions(Feature):
         calling = [
             (each.attention.since, each)
             for each in left
-            if each.attention and each.attention.needs_person and self._reachable([each.host])
+            if each.attention and each.attention.needs_person and self._hosts.is_connected(each.host)
         ]
         return min(calling, key=lambda each: each[0])[1] if calling else None
 
     def _reachable(self, hosts: Sequence[str]) -> list[str]:
-        return [host for host in hosts if (connection := self._core.connections.get(host)) and connection.is_reachable]
+        return [*filter(self._hosts.is_connected, hosts)]
 
     def _catch_up(self, hosts: Sequence[str]) -> list[str]:
         for connection in self._hosts.reachable(hosts):

@@ -11,6 +11,8 @@ from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.storage.table import EntityTable
 from stead.messages import codec
+from stead.messages.errors import NotFound
+from stead.messages.hints import pasteable
 from stead.messages.workspace import WORKSPACE
 
 
@@ -108,3 +110,10 @@ class ProjectTable(EntityTable[Project]):
             record = row.body(WORKSPACE) if row else None
             repositories.append(ProjectRepository(host, root_id, record.path if record else None, folders.get(host)))
         return tuple(repositories)
+
+
+def lacks_repository(project: Project, host: str) -> NotFound:
+    return NotFound(
+        f"The project {project.name!r} has no repository on host {host}.",
+        hint=pasteable("stead project clone", project.name, host=host),
+    )

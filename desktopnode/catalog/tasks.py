@@ -16,7 +16,7 @@ from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.storage.table import EntityTable
 from stead.messages import codec
-from stead.messages.errors import NameTaken
+from stead.messages.errors import NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.status import TaskStatus
 from stead.messages.updating import AskedRefs
@@ -73,6 +73,11 @@ class TaskTable(EntityTable[Task]):
         super().__init__(core.store)
         self._bindings = core.bindings
 
+    def not_found(self, entity_id: str) -> NotFound:
+        if names := [repr(task.name) for task in self._select("b.resource_id = ?", entity_id)]:
+            return NotFound(f"That is the id of the workspace of {', '.join(names)}. Give the task's own.", hint="")
+        return super().not_found(entity_id)
+
     def of(self, project_id: str | None = None, *, archived: bool = True) -> list[Task]:
         wanted = "e.project_id = coalesce(?, e.project_id) AND (? OR e.archived_at IS NULL)"
         return self._select(f"{wanted} ORDER BY p.name, e.created_at", project_id, archived)
@@ -83,7 +88,7 @@ class TaskTable(EntityTable[Task]):
     def matching(self, name: str, *, or_id_prefix: bool = True) -> list[Task]:
         if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
             return []  # a path or a branch may be any bytes, but a task's name is Unicode
-        exactly = narrowed(lambda text: self._select("e.name = ?", text) or self._select("e.id = ?", text))
+        exactly = narrowed(lambda text: self._select("e.id = ?", text) or self._select("e.name = ?", text))
         return resolve(name, exactly, by_id_prefix(self.with_id_prefix)) if or_id_prefix else resolve(name, exactly)
 
     def owners(self, resource_ids: Iterable[str]) -> defaultdict[tuple[str, str], list[WorkspaceOwner]]:
@@ -126,4 +131,11 @@ class TaskTable(EntityTable[Task]):
 def name_taken(project: Project, name: str) -> NameTaken:
     return NameTaken(
         f"The project {project.name!r} already has a task called {name!r}.", hint=pasteable("stead show", name)
+    )
+
+
+def lacks_workspace(task: Task) -> NotFound:
+    return NotFound(
+        f"The task {task.name!r} has no workspace here: its host was forgotten.",
+        hint=pasteable("stead host add", task.host or "NAME"),
     )

@@ -4,13 +4,15 @@ from collections.abc import Container, Iterable, Sequence
 
 from stead.desktopnode.catalog.attention import most_pressing, severity_of, unseen
 from stead.desktopnode.catalog.seen import SeenTable
-from stead.desktopnode.catalog.tasks import TaskTable, WorkspaceOwner
+from stead.desktopnode.catalog.tasks import Task, TaskTable, WorkspaceOwner, lacks_workspace
 from stead.desktopnode.catalog.views import Outcome, ProcessSummary, TaskRef, Workspace
 from stead.desktopnode.hosts.connector import Host, HostConnector
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
+from stead.desktopnode.storage.table import name_is_no_id
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
-from stead.messages.errors import NotFound
+from stead.messages.errors import DeletePending, NotFound
+from stead.messages.hints import pasteable
 from stead.messages.process import PROCESS
 from stead.messages.protocol import SILENCE_LIMIT_S
 from stead.messages.status import (
@@ -57,7 +59,25 @@ class WorkspaceViews:
     def require(self, workspace_id: str, host: str | None = None) -> Workspace:
         if workspace := self.get(workspace_id, host):
             return workspace
-        raise NotFound(f"There is no workspace with the id {workspace_id!r}.")
+        if task := self._tasks.get(workspace_id):
+            raise NotFound(f"That is the id of the task {task.name!r}. Give its `workspace_id`.", hint="")
+        raise NotFound(f"There is no workspace with the id {workspace_id!r}.{name_is_no_id(workspace_id, 'workspace')}")
+
+    def meant_by(self, given_id: str, host: str | None = None) -> Workspace:
+        """For an id that a caller gave, which may be a task's."""
+        if task := self._tasks.get(given_id):
+            return self.of_task(task)
+        return self.require(given_id, host)
+
+    def id_meant_by(self, given_id: str | None) -> str | None:
+        """The same, for a workspace that need not be there."""
+        task = self._tasks.get(given_id) if given_id else None
+        return (task and task.workspace_id) or given_id
+
+    def of_task(self, task: Task) -> Workspace:
+        if workspace := self.get(task.workspace_id, task.host):
+            return workspace
+        raise lacks_workspace(task)
 
     def get_many(self, keys: Iterable[tuple[str, str]]) -> list[Workspace]:
         return self._assemble(
@@ -83,6 +103,14 @@ class WorkspaceViews:
             )
             for row in rows
         ]
+
+
+def require_staying(workspace: Workspace) -> Workspace:
+    if workspace.delete_pending:
+        raise DeletePending(
+            f"{workspace.name} is waiting to be deleted.", hint=pasteable("stead restore", workspace.id[:8])
+        )
+    return workspace
 
 
 def _listing_order(workspace: Workspace) -> tuple[object, ...]:

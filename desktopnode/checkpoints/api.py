@@ -1,14 +1,13 @@
 """`desk.checkpoints`. The mirror does not hold them, so each call asks the workspace's host."""
 
-import os
-import socket
 from collections.abc import Sequence
 
 from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.catalog.workspaces import require_staying
+from stead.desktopnode.hosts.asking import asker
 from stead.messages.checkpoint import Checkpoint, FindCheckpoint, ListCheckpoints, TakeCheckpoint, checked_label
-from stead.messages.errors import DeletePending, InvalidInput
-from stead.messages.hints import pasteable
-from stead.messages.preview import Asker
+from stead.messages.errors import InvalidInput
+from stead.messages.lists import require_list
 from stead.messages.rewinding import Rewind, Rewound
 
 
@@ -17,7 +16,7 @@ class Checkpoints(Feature):
         """Lists the workspace's checkpoints, newest first, or only the newest `limit` of them."""
         if limit is not None and not 0 < limit < 2**63:
             raise InvalidInput(f"A limit is a number from 1 up, and not {limit}.", hint="")
-        workspace = self._catalog.workspaces.require(workspace_id, host)
+        workspace = self._catalog.workspaces.meant_by(workspace_id, host)
         found: list[Checkpoint] = []
         while True:
             verb = ListCheckpoints(workspace.id, found[-1] if found else None, limit and limit - len(found))
@@ -28,12 +27,12 @@ class Checkpoints(Feature):
 
     def take(self, workspace_id: str, label: str = "", *, host: str | None = None) -> Checkpoint:
         """Takes one now, and returns once it is on disk. If nothing has changed, it returns the newest."""
-        workspace = self._catalog.workspaces.require(workspace_id, host)
+        workspace = self._catalog.workspaces.meant_by(workspace_id, host)
         return self._hosts.call(workspace.host, TakeCheckpoint(workspace.id, checked_label(label)))
 
     def find(self, workspace_id: str, checkpoint: str, *, host: str | None = None) -> Checkpoint:
         """Returns the one with this id or label, or the newest that is as old as an age such as `10m`."""
-        workspace = self._catalog.workspaces.require(workspace_id, host)
+        workspace = self._catalog.workspaces.meant_by(workspace_id, host)
         return self._hosts.call(workspace.host, FindCheckpoint(workspace.id, checkpoint))
 
     def rewind(
@@ -53,13 +52,7 @@ class Checkpoints(Feature):
         runs there, unless `while_running`, or if a branch that is not the task's own would lose commits, unless
         `drop_commits`. The subfolder `standing_in` stays even if it is left empty. Rewind to `before` to undo it.
         """
-        if isinstance(paths, str):
-            raise InvalidInput('`paths` is a list, such as ["src/app.py"].', hint="")
-        workspace = self._catalog.workspaces.require(workspace_id, host)
-        if workspace.delete_pending:
-            raise DeletePending(
-                f"{workspace.path} is waiting to be deleted.", hint=pasteable("stead restore", workspace.name)
-            )
-        asker = Asker(socket.gethostname(), os.getpid())
-        verb = Rewind(workspace.id, checkpoint, list(paths), while_running, drop_commits, standing_in, asker)
+        require_list(paths, "`paths`", '["src/app.py"]')
+        workspace = require_staying(self._catalog.workspaces.meant_by(workspace_id, host))
+        verb = Rewind(workspace.id, checkpoint, list(paths), while_running, drop_commits, standing_in, asker())
         return self._hosts.call(workspace.host, verb)

@@ -124,7 +124,7 @@ class Conversations(Feature):
         """
         self._hosts.refresh(hosts := self._processes.importer.hosts(task_id))
         self._processes.importer.import_announced(task_id)
-        return [host for host in hosts if not ((link := self._core.connections.get(host)) and link.is_reachable)]
+        return [host for host in hosts if not self._hosts.is_connected(host)]
 
     def collect_all_of(self, task_id: str) -> None:
         """Imports all that the task's agents have reported so far, or raises, as when their host is away."""

@@ -37,7 +37,7 @@ class Importer(Feature):
     def import_announced(self, task_id: str | None = None) -> None:
         """What the mirror shows to be waiting, on the hosts that are connected. The rest stays where it is."""
         for host, process_id in self.carriers.on_hosts(task_id, with_news=True):
-            if (connection := self._core.connections.get(host)) and connection.is_reachable:
+            if self._hosts.is_connected(host):
                 with suppress(SteadError):
                     self.import_from(host, process_id)
 

@@ -1,8 +1,6 @@
 """`desk.deletions`: what a delete takes with it. The preview and the cascade are one computation."""
 
-import os
 import re
-import socket
 import time
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -13,10 +11,11 @@ from stead.desktopnode.catalog.views import ProcessSummary, Workspace
 from stead.desktopnode.deletion.bases import BasesInUse
 from stead.desktopnode.deletion.plan import DeletePlan, Kept, Removal, Stop
 from stead.desktopnode.deletion.risks import loss_in_mirror, risks, running_in
+from stead.desktopnode.hosts.asking import asker
 from stead.messages.branch import BRANCH, USUAL_DEFAULT_BRANCHES
 from stead.messages.errors import Busy, InvalidInput, SteadError, Unsupported
 from stead.messages.hints import pasteable
-from stead.messages.preview import Asker, DeletePreview, PreviewDelete
+from stead.messages.preview import DeletePreview, PreviewDelete
 from stead.messages.workspace import WORKSPACE, FrozenBranch, Origin, WorkspaceKind
 
 
@@ -140,7 +139,7 @@ class Deletions(Feature):
         conversation_processes = [
             (kept.workspace.host, process.id)
             for kept in plan.kept
-            for process in self._carriers_in(kept.workspace, doomed_tasks)
+            for process in self._conversation_processes_in(kept.workspace, doomed_tasks)
         ]
         hosts = sorted({workspace.host for workspace in plan.tombstoned} | {host for host, _ in conversation_processes})
         self._hosts.refresh(hosts)
@@ -154,7 +153,7 @@ class Deletions(Feature):
                 with_branches,
                 [workspace.id for workspace in plan.unregistered if workspace.host == host],
                 [process_id for process_host, process_id in conversation_processes if process_host == host],
-                Asker(socket.gethostname(), os.getpid()),
+                asker(),
                 refs_only,
                 {each.repository_id or "": [*bases.beside(each)] for each in going if with_branches},
             )
@@ -251,12 +250,15 @@ class Deletions(Feature):
     def _stopped_in(
         self, workspace: Workspace, doomed_tasks: Container[str | None], answers: Mapping[str, _Answer]
     ) -> tuple[str, ...]:
-        names = [process.name for process in self._carriers_in(workspace, doomed_tasks) if process.is_live]
+        names = [
+            process.name for process in self._conversation_processes_in(workspace, doomed_tasks) if process.is_live
+        ]
         stopped = _answer_for(workspace, answers).preview.stopped.get(workspace.id)
         return tuple(dict.fromkeys([*names, *(stopped.running + stopped.left_running if stopped else ())]))
 
-    def _carriers_in(self, workspace: Workspace, doomed_tasks: Container[str | None]) -> list[ProcessSummary]:
-        """The processes of those tasks' conversations."""
+    def _conversation_processes_in(
+        self, workspace: Workspace, doomed_tasks: Container[str | None]
+    ) -> list[ProcessSummary]:
         return [
             process
             for process in workspace.processes

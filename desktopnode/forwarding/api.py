@@ -54,12 +54,12 @@ class Forwarding(Feature):
         return forward
 
     def _looked_at(self, workspace_id: str) -> Workspace:
-        host = self._catalog.workspaces.require(workspace_id).host
+        host = self._catalog.workspaces.meant_by(workspace_id).host
         try:
             self._hosts.call(host, FindListeningPorts())
         except Unsupported:
             raise Unsupported(f"The Stead on host {host} is too old to forward a port. Upgrade it.") from None
-        return self._catalog.workspaces.require(workspace_id, host)
+        return self._catalog.workspaces.meant_by(workspace_id, host)
 
     def _close_all(self) -> None:
         for forward in [*self._forwards]:

@@ -144,10 +144,13 @@ class HostConnector:
                 raise connection.session.refusal()
         return connection
 
+    def is_connected(self, host: str) -> bool:
+        """As of now, without trying to reach it."""
+        return bool((connection := self._core.connections.get(host)) and connection.is_reachable)
+
     def wake(self, host: str) -> None:
         """Sets about reaching it, so that its tombstones are swept, and returns at once."""
-        connection = self._core.connections.get(host)
-        if not (connection and connection.is_reachable):
+        if not self.is_connected(host):
             self._core.executor.submit((_WAKE(host),), lambda: self.reachable([host]))
 
     def connect_all(self) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from stead.actors.links.streams.frames import Bytes
@@ -109,6 +109,5 @@ class Patience:
                 self._on_outage(error)
         if time.monotonic() >= give_up_at:
             raise error
-        with suppress(TimedOut):  # a pause that closing the node cuts short
-            self.core.journal.wait_until(lambda: False, _RETRY_S)
+        self.core.journal.pause(_RETRY_S)
         return give_up_at

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,8 +11,10 @@ from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.risks import risks
+from stead.desktopnode.hosts.asking import asker
 from stead.desktopnode.landing.results import Landed, LandPreview, Unlanded
 from stead.desktopnode.landing.sides import OtherTarget, OwnTarget
 from stead.desktopnode.landing.subjects import PastLanding, Subjects
@@ -24,7 +24,6 @@ from stead.messages.activation import LAND_CHECK
 from stead.messages.errors import (
     Busy,
     CheckFailed,
-    DeletePending,
     HostUnreachable,
     InvalidInput,
     NotFound,
@@ -44,7 +43,7 @@ from stead.messages.landing import (
     PrepareLanding,
     StartCheck,
 )
-from stead.messages.preview import Asker, Loss, PreviewDelete
+from stead.messages.preview import Loss, PreviewDelete
 from stead.messages.process import Output
 from stead.messages.status import ProcessStatus, TaskStatus
 from stead.messages.workspace import FrozenBranch, GitState, WorkspaceKind
@@ -58,7 +57,7 @@ _MAX_ROUNDS, _MAX_TASK_CHANGES = 12, 3
 
 
 class Landings(Feature):
-    """A task is given by any of its names or ids."""
+    """`name` is any name or id of a task or its workspace, also once it has landed and is in the trash."""
 
     def __init__(
         self,
@@ -138,8 +137,7 @@ class Landings(Feature):
         subject = self._subjects.to_land(name)
         if isinstance(subject, PastLanding):
             return _landed(subject.host, subject.on, subject.record, deleted=True, already_landed=True)
-        if subject.delete_pending:
-            raise DeletePending(f"{subject.name} is being deleted.", hint=pasteable("stead restore", subject.name))
+        require_staying(subject)
         if message is not None and (not message.strip() or "\0" in message):
             raise InvalidInput("A commit's message cannot be empty, or hold a NUL.", hint="stead land --help")
         files = [*agreed.uncommitted] if agreed else []
@@ -167,7 +165,6 @@ class Landings(Feature):
         with self._core.store.write():
             for task in workspace.tasks:
                 self._set_status(task.id, TaskStatus.DONE)
-            self._catalog.seen.mark_workspace(workspace.host, workspace.id)
         if not will_go:
             return landed(*self._keep(subject), deleted=False)
         return landed(*self._delete(workspace, record), deleted=True)
@@ -294,7 +291,7 @@ class Landings(Feature):
         """Those of its delete, less its commits and changes, which will have landed by then."""
         if workspace.kind is not WorkspaceKind.WORKTREE:
             return ()
-        question = PreviewDelete([workspace.id], asker=Asker(socket.gethostname(), os.getpid()), lands=True)
+        question = PreviewDelete([workspace.id], asker=asker(), lands=True)
         answer = self._hosts.call(workspace.host, question)
         loss, stopped = replace(answer.losses.get(workspace.id, Loss()), commits=0), answer.stopped.get(workspace.id)
         now = self._current(workspace)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.processes.api import require_workspace
 from stead.messages.activation import Activate, Deactivate, ListScripts, Script, Trust
 from stead.messages.status import SetupState
 
@@ -14,8 +13,8 @@ class Activations(Feature):
 
     def activate(self, workspace_id: str, *, wait: bool = True) -> Workspace:
         """Starts setup unless it is done, under way or awaits approval. With `wait`, returns once it has ended."""
-        host = self._workspace(workspace_id).host
-        self._hosts.call(host, Activate(workspace_id))
+        workspace = self._workspace(workspace_id)
+        self._hosts.call(workspace.host, Activate(workspace.id))
         return self.wait(workspace_id) if wait else self._workspace(workspace_id)
 
     def wait(self, workspace_id: str, timeout_s: float | None = None) -> Workspace:
@@ -26,8 +25,8 @@ class Activations(Feature):
 
     def deactivate(self, workspace_id: str) -> Workspace:
         """Stops all that the workspace started, and runs teardown."""
-        host = self._workspace(workspace_id).host
-        self._hosts.call(host, Deactivate(workspace_id))
+        workspace = self._workspace(workspace_id)
+        self._hosts.call(workspace.host, Deactivate(workspace.id))
         return self._workspace(workspace_id)
 
     def scripts(self, workspace_id: str) -> list[Script]:
@@ -36,14 +35,15 @@ class Activations(Feature):
         Code from outside the project's own branches that awaits approval comes first, with `is_outside_code` set and
         its source as `text`. Passing that to `trust` approves it for this workspace alone.
         """
-        return self._hosts.call(self._workspace(workspace_id).host, ListScripts(workspace_id))
+        workspace = self._workspace(workspace_id)
+        return self._hosts.call(workspace.host, ListScripts(workspace.id))
 
     def trust(self, workspace_id: str, scripts: Iterable[Script]) -> None:
         """Approves these exact texts for the workspace's repository, and starts each setup that waited for that."""
         self._catalog.subtasks.require_person("approve scripts")
-        host = self._workspace(workspace_id).host
+        workspace = self._workspace(workspace_id)
         digests = [script.digest for script in scripts]
-        self._hosts.call(host, Trust(workspace_id, digests))
+        self._hosts.call(workspace.host, Trust(workspace.id, digests))
 
     def _workspace(self, workspace_id: str) -> Workspace:
-        return require_workspace(self._catalog.workspaces, workspace_id)
+        return self._catalog.workspaces.meant_by(workspace_id)

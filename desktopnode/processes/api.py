@@ -12,8 +12,8 @@ import msgspec
 
 from stead.desktopnode.catalog.attention import unseen
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.views import Attention, Workspace
-from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.catalog.views import Attention
+from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
 from stead.desktopnode.processes.streams import ProcessInput, read_output
@@ -21,8 +21,9 @@ from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import DeletePending, HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, Unsupported
+from stead.messages.errors import HostUnreachable, NotFound, OutcomeUnknown, Unsupported
 from stead.messages.kinds import check_id
+from stead.messages.lists import require_command_list
 from stead.messages.process import (
     PROCESS,
     Extent,
@@ -62,12 +63,6 @@ class Process(msgspec.Struct, frozen=True, kw_only=True):
         return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
 
 
-def require_workspace(workspaces: WorkspaceViews, workspace_id: str) -> Workspace:
-    if workspace := workspaces.get(workspace_id):
-        return workspace
-    raise NotFound(f"No workspace has the id {workspace_id!r}.")
-
-
 class Processes(Feature):
     def __init__(
         self,
@@ -83,6 +78,7 @@ class Processes(Feature):
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
+        workspace_id = self._catalog.workspaces.id_meant_by(workspace_id)
         rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == ListingState.LISTED]
         found = [each for each in self._views(rows) if workspace_id in (None, each.workspace_id)]
         return sorted(found, key=lambda each: (each.started_at, each.id))
@@ -92,11 +88,18 @@ class Processes(Feature):
         row = self._core.rows.find(process_id)
         return next(self._views([row]), None) if row and row.kind == PROCESS.name else None
 
+    def require(self, process_id: str) -> Process:
+        """Returns the process with this id, or raises `NotFound`."""
+        if process := self.get(process_id):
+            return process
+        raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
+
     def find(self, name: str, *, workspace_id: str | None = None) -> Process:
         """Finds one by id, name, script, id prefix, `host:name` or `workspace/name`.
 
         In one workspace, the running or newest wins.
         """
+        workspace_id = self._catalog.workspaces.id_meant_by(workspace_id)
         if found := self.matching(name, workspace_id=workspace_id) or self._within(name, workspace_id):
             return only(name, found, lambda each: f"{qualified(each.host, None, each.name)}  {each.id}")
         raise NotFound(f"No process matches {name!r}.", hint="stead ps")
@@ -138,22 +141,19 @@ class Processes(Feature):
         It starts in `subfolder` of the workspace, or at the root if that is not there. With a `script`, `command` is
         that script's arguments. With `agent_of` it becomes that task's agent, as with `desk.agents.start`.
         """
-        if isinstance(command, str):
-            raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
-        workspace = require_workspace(self._catalog.workspaces, workspace_id)
-        if workspace.delete_pending:
-            raise DeletePending(f"{workspace.name} is being deleted.", hint=f"stead restore {workspace.id[:8]}")
+        require_command_list(command)
+        workspace = require_staying(self._catalog.workspaces.meant_by(workspace_id))
         spec = ProcessSpec(
             workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed, agent_of
         )
         fields = (check_id(process_id or str(uuid.uuid4())), spec, None, dict(env or {}), skip_setup)
         verb = StartProcessBelow(*fields, subfolder) if subfolder else StartProcess(*fields)
-        if subfolder and self._is_outdated(workspace.host):
+        if subfolder and self._hosts.reach(workspace.host).is_first_release:
             raise Unsupported(
                 f"The Stead on host {workspace.host} is too old to start a command in {subfolder}. Upgrade it, or run "
                 "this from the root of the checkout."
             )
-        if script and command and self._is_outdated(workspace.host):
+        if script and command and self._hosts.reach(workspace.host).is_first_release:
             raise Unsupported(f"The Stead on host {workspace.host} is too old to give a script arguments. Upgrade it.")
         self._catalog.subtasks.pass_on(verb.id)
         if owner_id is None:
@@ -162,17 +162,17 @@ class Processes(Feature):
             label = name or script or "command"
             expected = ProcessRecord(workspace.id, label, spec.command, script, ProcessStatus.STARTING, time.time())
             self._resources.create(workspace.host, PROCESS, verb, expected, owner_id=owner_id)
-        return self._require(verb.id)
+        return self.require(verb.id)
 
     def read(self, process_id: str, offset: int = 0) -> Output:
         """Reads the next stretch of its log, which is empty at the end. A negative offset counts from the end."""
-        patience = self._hosts.patience(self._require(process_id).host, 0)
+        patience = self._hosts.patience(self.require(process_id).host, 0)
         [output] = read_output(patience, process_id, offset, Extent.ONE_STRETCH)
         return output
 
     def read_all(self, process_id: str, offset: int = 0) -> Iterator[Output]:
         """Yields what its log holds now, and waits for no more."""
-        return read_output(self._hosts.patience(self._require(process_id).host), process_id, offset, Extent.TO_PRESENT)
+        return read_output(self._hosts.patience(self.require(process_id).host), process_id, offset, Extent.TO_PRESENT)
 
     def follow(
         self,
@@ -188,32 +188,32 @@ class Processes(Feature):
         With `pace`, the process is held back to this reader's speed, so that nothing is dropped. A host that goes away
         is waited for, up to `patience_s`.
         """
-        patience = self._hosts.patience(self._require(process_id).host, patience_s, on_outage)
+        patience = self._hosts.patience(self.require(process_id).host, patience_s, on_outage)
         return read_output(patience, process_id, offset, Extent.TO_END, pace)
 
     def wait(self, process_id: str, timeout_s: float | None = None, *, patience_s: float = PATIENCE_S) -> Process:
         """Waits until the process has ended, and returns it."""
-        process = self._require(process_id)
+        process = self.require(process_id)
         if process.is_live:
             patience = self._hosts.patience(process.host, patience_s)
-            patience.wait_until(lambda: not self._require(process_id).is_live, timeout_s)
-        return self._require(process_id)
+            patience.wait_until(lambda: not self.require(process_id).is_live, timeout_s)
+        return self.require(process_id)
 
     def input(self, process_id: str, *, patience_s: float = PATIENCE_S) -> ProcessInput:
         """Returns a writer for the process's input."""
-        return ProcessInput(self._hosts.patience(self._require(process_id).host, patience_s), process_id)
+        return ProcessInput(self._hosts.patience(self.require(process_id).host, patience_s), process_id)
 
     def resize(self, process_id: str, size: TerminalSize) -> None:
         """Sets the size of the process's terminal."""
-        self._hosts.call(self._require(process_id).host, Resize(process_id, size))
+        self._hosts.call(self.require(process_id).host, Resize(process_id, size))
 
     def interrupt(self, process_id: str) -> None:
         """Interrupts the process, as Ctrl-C does."""
-        self._hosts.call(self._require(process_id).host, Interrupt(process_id))
+        self._hosts.call(self.require(process_id).host, Interrupt(process_id))
 
     def stop(self, *process_ids: str, grace_s: float = 5.0) -> builtins.list[Process]:
         """Stops them and all that they started, also if they have ended: TERM, and after `grace_s` KILL."""
-        calls = [self._hosts.send(self._require(each).host, StopProcess(each, grace_s)) for each in process_ids]
+        calls = [self._hosts.send(self.require(each).host, StopProcess(each, grace_s)) for each in process_ids]
         for call in calls:
             with suppress(NotFound):  # an old one that the host has just dropped
                 call.result()
@@ -224,7 +224,7 @@ class Processes(Feature):
 
         What it has said to its conversation is imported first, unless the host is away.
         """
-        process = self._require(process_id)
+        process = self.require(process_id)
         with suppress(HostUnreachable, OutcomeUnknown):
             self._import_said(process)
         self._resources.delete(process.id)
@@ -238,17 +238,9 @@ class Processes(Feature):
                     return found
         return []
 
-    def _is_outdated(self, host: str) -> bool:
-        return not ((info := self._hosts.reach(host).session.info) and info.acts_as_caller)
-
     def _views(self, rows: Sequence[MirrorRow]) -> Iterator[Process]:
         seen = self._catalog.seen.among(row.id for row in rows)
         return filter(None, (_view(row, seen.get(row.id)) for row in rows))
-
-    def _require(self, process_id: str) -> Process:
-        if process := self.get(process_id):
-            return process
-        raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
 
 
 def _view(row: MirrorRow, seen_since: float | None) -> Process | None:

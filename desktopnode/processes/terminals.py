@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
@@ -11,8 +10,9 @@ from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.processes.attaching import Attachment, TerminalOutput
 from stead.desktopnode.processes.keys import encode_key, encode_text
 from stead.desktopnode.processes.streams import ProcessInput
-from stead.messages.errors import InvalidInput, NotFound, ProcessFailed, TimedOut, TooLarge
+from stead.messages.errors import InvalidInput, ProcessFailed, TimedOut, TooLarge
 from stead.messages.hints import pasteable
+from stead.messages.lists import require_list
 from stead.messages.terminal import ReadKeyboard, ReadScreen, Screen, Viewer
 
 MAX_TEXT_CHARS = 2**20
@@ -34,20 +34,20 @@ class Terminals(Feature):
 
     def screen(self, process_id: str) -> Screen:
         """Returns what the process's terminal shows, or showed when it ended. The process notices nothing."""
-        return self._hosts.call(self._require(process_id).host, ReadScreen(process_id))
+        return self._hosts.call(self._processes.require(process_id).host, ReadScreen(process_id))
 
     def wait_for_change(self, process_id: str, screen: Screen, timeout_s: float | None = None) -> Screen:
         """Returns its screen once that looks different from `screen`, or once the process has ended.
 
         It costs nothing while the process is quiet, and a loop around it gets at most about 30 screens a second.
         """
-        patience = self._hosts.patience(self._require(process_id).host)
+        patience = self._hosts.patience(self._processes.require(process_id).host)
         deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
         latest = screen
         while not latest.ended and _look(latest) == _look(screen):
             if time.monotonic() >= deadline:
                 raise TimedOut("The screen has not changed, and the time to wait is over.", hint="")
-            self._pause(_FRAME_S)
+            self._core.journal.pause(_FRAME_S)
             wait_s = min(_POLL_S, max(0.0, deadline - time.monotonic()))
             latest = patience.call(ReadScreen(process_id, latest.offset, latest.size, wait_s))
         return latest
@@ -67,14 +67,13 @@ class Terminals(Feature):
         The same call with the same `request_id`, of up to 64 letters and digits, types only what had not yet arrived.
         A line for an agent is added to its conversation, unless it is asking for a password.
         """
-        process = self._require(process_id)
+        process = self._processes.require(process_id)
         if len(text) > MAX_TEXT_CHARS:
             raise TooLarge(f"A text to send has at most {MAX_TEXT_CHARS:,} characters.", hint="")
-        if isinstance(keys, str):
-            raise InvalidInput('Keys are a list of names, such as ["escape"].')
+        require_list(keys, "`keys`", '["escape"]')
         patience = self._hosts.patience(process.host)
         if (keyboard := patience.call(ReadKeyboard(process_id))).is_closed:
-            cause = "was started with no input" if self._require(process_id).is_live else "has ended"
+            cause = "was started with no input" if self._processes.require(process_id).is_live else "has ended"
             raise ProcessFailed(f"{process.name} {cause}.", hint=pasteable("stead logs", process_id[:8]))
         writer = ProcessInput(patience, process_id, request_id)
         if process.terminal:
@@ -90,7 +89,7 @@ class Terminals(Feature):
             writer.write(data)
             if number < len(strokes):
                 self._wait_until_read(patience, process_id)
-                self._pause(pause_s)
+                self._core.journal.pause(pause_s)
 
     def attach(
         self,
@@ -106,24 +105,14 @@ class Terminals(Feature):
         That is its screen and modes, and then its output, less the questions that the host answers. `from_start` yields
         all of the output instead, and paces the process. Keys go through `desk.processes.input`.
         """
-        patience = partial(self._hosts.patience, self._require(process_id).host, patience_s)
+        patience = partial(self._hosts.patience, self._processes.require(process_id).host, patience_s)
         return Attachment(process_id, patience, on_outage).run(viewer, from_start)
 
     def _wait_until_read(self, patience: Patience, process_id: str) -> None:
         deadline = time.monotonic() + _READ_LIMIT_S
-        self._pause(_FRAME_S)
+        self._core.journal.pause(_FRAME_S)
         while patience.call(ReadKeyboard(process_id)).unread_bytes and time.monotonic() < deadline:
-            self._pause(_FRAME_S)
-
-    def _pause(self, seconds: float) -> None:
-        """Closing the node cuts it short."""
-        with suppress(TimedOut):
-            self._core.journal.wait_until(lambda: False, seconds)
-
-    def _require(self, process_id: str) -> Process:
-        if process := self._processes.get(process_id):
-            return process
-        raise NotFound(f"There is no process {process_id}, or it was removed.", hint="stead ps")
+            self._core.journal.pause(_FRAME_S)
 
 
 def _look(screen: Screen) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.catalog.projects import Project, ProjectRepository, lacks_repository
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
@@ -18,6 +18,7 @@ from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.workspaces.api import Workspaces, host_path
 from stead.messages.errors import HostUnreachable, NameTaken, NotFound
 from stead.messages.hints import pasteable
+from stead.messages.lists import require_list
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.transfers import RemoveSentFiles
@@ -99,8 +100,8 @@ class Projects(Feature):
         project_id: str,
         host: str,
         path: str | os.PathLike[str] | None = None,
-        on_progress: Callable[[int, int], object] | None = None,
         *,
+        on_progress: Callable[[int, int], object] | None = None,
         on_note: Callable[[str], object] | None = None,
     ) -> Project:
         """Puts the project's repository on a host, through the link. Called again, it resumes, or finds it done.
@@ -138,6 +139,7 @@ class Projects(Feature):
         """
         from stead.desktopnode.transfers.files import Files
 
+        require_list(paths, "`paths`", '[".env"]')
         repository = self._repository(project_id, host)
         Files(self._foundation, *repository).agree(paths)
         (files := Files(self._foundation, *repository)).send_agreed()
@@ -179,10 +181,7 @@ class Projects(Feature):
         project = self.require(project_id)
         if repository := project.repository_on(self._hosts.require(host).name):
             return project, repository
-        raise NotFound(
-            f"The project {project.name!r} has no repository on host {host}.",
-            hint=pasteable("stead project clone", project.name, host=host),
-        )
+        raise lacks_repository(project, host)
 
     def _project_for(self, name: str | None, root: Workspace) -> str:
         for candidate in numbered(name or _folder_name(root.path)):

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.pulling.crossing import Crossings, owner_ids
 from stead.messages.errors import InvalidInput
 from stead.messages.hints import pasteable
@@ -23,7 +22,7 @@ class Pulling(Feature):
 
         It makes that branch or fast-forwards it, and replaces only what an earlier pull put there.
         """
-        workspace = require_workspace(self._catalog.workspaces, workspace_id)
+        workspace = self._catalog.workspaces.meant_by(workspace_id)
         if (crossing := self._crossings.to(workspace, LOCAL_HOST)) is None:
             raise InvalidInput(
                 f"{workspace.name} is on this machine, so its branch is here already.",

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.projects import lacks_repository
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages.errors import NotFound
-from stead.messages.hints import pasteable
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import AskedRefs, DescribeBranch, TaskBranch
 from stead.messages.workspace import WorkspaceKind
@@ -66,10 +66,9 @@ class Crossings(Feature):
             return Crossing(self._foundation, workspace, Place(host, repository.workspace_id))
         if on is None:
             return None
-        raise NotFound(
-            f"The project of {workspace.name} has no repository on {host}.",
-            hint=pasteable("stead project clone", project.name, host=host) if project else "stead project ls",
-        )
+        if project:
+            raise lacks_repository(project, host)
+        raise NotFound(f"{workspace.name} has no project, and so no repository on {host}.", hint="stead project ls")
 
     def to_base(self, workspace: Workspace, on: str | None, into: str | None = None) -> Crossing | None:
         """As `to`, but another task's branch is at home where that task is. `into` stands in for its base."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.pulling.crossing import Crossings, owner_ids
 from stead.messages.pushing import Push, Pushed, PushFetched
 
@@ -27,10 +26,10 @@ class Pushing(Feature):
         It goes from the project's repository on the host `on`: by default this machine's if there is one, and else its
         own. With `pull_request` it then finds or opens one into the base, through `gh` or `glab`.
         """
-        workspace = require_workspace(self._catalog.workspaces, workspace_id)
+        workspace = self._catalog.workspaces.meant_by(workspace_id)
         owner_id = owner_ids(workspace)[0]
         if (crossing := self._crossings.to(workspace, on)) is None:
-            own = Push(workspace_id, pull_request, owner_id, branch)
+            own = Push(workspace.id, pull_request, owner_id, branch)
             return self._hosts.call(workspace.host, own, on_stage=on_stage)
         task = crossing.fetch_branch(on_stage, with_summary=pull_request)
         verb = PushFetched(crossing.other.repository_id, owner_id, task, pull_request, branch)

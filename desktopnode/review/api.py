@@ -8,6 +8,7 @@ from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable, OutcomeUnknown, Unsupported
+from stead.messages.lists import require_list
 from stead.messages.review import (
     Compare,
     Comparison,
@@ -46,14 +47,14 @@ class Review(Feature):
 
         `since` is a checkpoint to compare with in its place. `paths` are files and folders, from the top folder.
         """
-        workspace = self._catalog.workspaces.require(workspace_id)
+        paths = tuple(require_list(paths, "`paths`", '["src/app.py"]'))
+        workspace = self._catalog.workspaces.meant_by(workspace_id)
         host = workspace.host
         self._refresh_bases([] if since else [workspace])
-        paths = (paths,) if isinstance(paths, str) else tuple(paths)
-        offer = self._hosts.call(host, Compare(workspace_id, since, paths))
+        offer = self._hosts.call(host, Compare(workspace.id, since, paths))
         found = codec.decode(self._hosts.read_whole(host, offer), Comparison)
         total = total_of(found.files, [path for path in found.left_out if not path.endswith("/")])
-        return Diff(workspace_id=workspace_id, host=host, paths=paths, total=total, **msgspec.structs.asdict(found))
+        return Diff(workspace_id=workspace.id, host=host, paths=paths, total=total, **msgspec.structs.asdict(found))
 
     def patch(self, diff: Diff, *, binary: bool = True) -> Iterator[bytes]:
         """Yields that diff's patch, as `git apply` takes it. Without `binary`, such files are only named."""
@@ -65,10 +66,9 @@ class Review(Feature):
         """Returns each conflicting pair once, with every earlier change on disk included: all, or one workspace's."""
         views = self._catalog.workspaces
         if workspace_id:
-            host = views.require(workspace_id).host
-            self._refresh_bases([views.require(workspace_id)])
-            self._hosts.call(host, FindConflicts())
-            return _conflicts_of([views.require(workspace_id, host)], {}, is_named=True)
+            self._refresh_bases([named := views.meant_by(workspace_id)])
+            self._hosts.call(named.host, FindConflicts())
+            return _conflicts_of([views.require(named.id, named.host)], {}, is_named=True)
         problems = {}
         reachable = {connection.session.host for connection in self._hosts.reachable(None)}
         self._refresh_bases([each for each in views.all() if each.host in reachable])

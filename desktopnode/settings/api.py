@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.preferences.reading import UserSettings
-from stead.desktopnode.processes.api import require_workspace
 from stead.messages.settings import InitSettings, SettingsDraft
 
 
@@ -22,5 +21,5 @@ class Settings(Feature):
 
         With `write` it is saved there, unless there is one already. Nothing runs, and nothing is approved.
         """
-        host = require_workspace(self._catalog.workspaces, workspace_id).host
-        return self._hosts.call(host, InitSettings(workspace_id, write))
+        workspace = self._catalog.workspaces.meant_by(workspace_id)
+        return self._hosts.call(workspace.host, InitSettings(workspace.id, write))

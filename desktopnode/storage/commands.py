@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from stead.messages import codec
 from stead.messages.errors import InvalidInput, TooLarge
+from stead.messages.lists import require_command_list
 
 MAX_COMMAND_CHARS = 40_000  # within what a host accepts, whatever the characters
 
 
 def encode_command(command: Sequence[str], *, required: bool = False) -> bytes:
-    if isinstance(command, str):
-        raise InvalidInput('A command is a list of arguments, such as ["sh", "-c", "make test"].')
+    require_command_list(command)
     arguments = [os.fsdecode(argument) for argument in command]
     if arguments[:1] == [""] or (required and not arguments) or any("\0" in argument for argument in arguments):
         raise InvalidInput("A command needs a program's name, and cannot hold a NUL.")

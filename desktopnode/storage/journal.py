@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
@@ -84,6 +85,11 @@ class Journal:
                         raise TimedOut(f"Nothing came of waiting for {timeout_s:g} s.")
                 if self.closed:
                     raise Closed("This desktop node was closed.")
+
+    def pause(self, seconds: float) -> None:
+        """Raises `Closed` as soon as the node is."""
+        with suppress(TimedOut):
+            self.wait_until(lambda: False, seconds)
 
     def close(self) -> None:
         with self._changed:

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from stead.actors.state.store import Store
 from stead.messages.errors import NotFound
+from stead.messages.kinds import is_id
 
 T = TypeVar("T")
 
@@ -30,7 +31,8 @@ class EntityTable(ABC, Generic[T]):
         raise self.not_found(entity_id)
 
     def not_found(self, entity_id: str) -> NotFound:
-        return NotFound(f"There is no {self.noun} with the id {entity_id!r}.", hint=f"stead {self.noun} ls")
+        cause = f"There is no {self.noun} with the id {entity_id!r}.{name_is_no_id(entity_id, self.noun)}"
+        return NotFound(cause, hint=f"stead {self.noun} ls")
 
     def has_row(self, entity_id: str) -> bool:
         """Deleted or not."""
@@ -59,3 +61,8 @@ class EntityTable(ABC, Generic[T]):
     def _select(self, condition: str, *bindings: object) -> list[T]:
         rows = self._store.rows(f"{self.query} WHERE e.deleted_at IS NULL AND {condition}", *bindings)
         return [*map(self._entity, rows)]
+
+
+def name_is_no_id(given: str, noun: str) -> str:
+    """What to add to a refusal, for a caller who gave a name."""
+    return "" if is_id(str(given)) else f" For a name, call `desk.{noun}s.find` first."

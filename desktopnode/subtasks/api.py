@@ -3,8 +3,8 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import msgspec
 
@@ -17,7 +17,7 @@ from stead.desktopnode.processes.api import Process
 from stead.desktopnode.processes.terminals import Terminals
 from stead.desktopnode.storage.commands import encode_command
 from stead.desktopnode.tasks.api import Tasks
-from stead.messages.errors import InvalidInput, NotAllowed, NotFound, NotReady, TimedOut
+from stead.messages.errors import InvalidInput, NotAllowed, NotFound, NotReady
 from stead.messages.status import WorkspaceStatus
 
 _LOCK_POLL_S = 0.05
@@ -33,9 +33,11 @@ class StartedSubtask(msgspec.Struct, frozen=True):
 class Subtasks(Feature):
     """A process that these calls start or type into can neither approve scripts nor empty the trash."""
 
-    def __init__(self, foundation: Foundation, tasks: Tasks, agents: Agents, terminals: Terminals) -> None:
+    def __init__(
+        self, foundation: Foundation, tasks_for: Callable[[SubtaskOrigin], Tasks], agents: Agents, terminals: Terminals
+    ) -> None:
         super().__init__(foundation)
-        self._tasks = tasks
+        self._tasks_for = tasks_for
         self._agents = agents
         self._terminals = terminals
         self._table = self._catalog.subtasks
@@ -80,7 +82,7 @@ class Subtasks(Feature):
     ) -> bool:
         """Types into the task's agent, as `desk.terminals.send` does. Returns False if the same call had done that."""
         if (agent := self._agents.get(task_id)) is None:
-            raise NotFound(f"{self._tasks.require(task_id).name!r} has no agent to answer.")
+            raise NotFound(f"{self._catalog.tasks.require(task_id).name!r} has no agent to answer.")
         digest = _digest(request_id, text, enter, [*keys])
         with self._alone(task_id):  # or two answers would be typed into one line
             request = self._table.begin(task_id, digest, agent.id)
@@ -97,33 +99,28 @@ class Subtasks(Feature):
         return self._agents.check(command, agent=agent, prompt=prompt)
 
     def _created(self, project_id: str, name: str, origin: SubtaskOrigin) -> Task:
+        create = self._tasks_for(origin).create
         if task_id := self._table.made_for(origin):
-            task = self._tasks.require(task_id)
+            task = self._catalog.tasks.require(task_id)
             workspace = self._catalog.workspaces.get(task.workspace_id, task.host)
             if not (workspace and workspace.status in _UNFINISHED):
                 return task
-            return self._tasks.create(project_id, task.name, host=task.host, fetch=not origin.parent_id, origin=origin)
+            return create(project_id, task.name, host=task.host, fetch=not origin.parent_id)
         if origin.parent_id is None:
-            return self._tasks.create(project_id, name, origin=origin)
-        parent = self._tasks.require(origin.parent_id)
+            return create(project_id, name)
+        parent = self._catalog.tasks.require(origin.parent_id)
         if parent.project_id != project_id:
             raise NotAllowed(f"A sub-task of {parent.name!r} belongs to its project, {parent.project!r}.")
         self._hosts.refresh([parent.host] if parent.host else [])
-        workspace = self._catalog.workspaces.require(parent.workspace_id or "", parent.host)
+        workspace = self._catalog.workspaces.of_task(parent)
         if workspace.git and (workspace.git.operation or not workspace.git.branch):
             cause = f"has an unfinished {workspace.git.operation}" if workspace.git.operation else "is on no branch"
             raise NotReady(f"{parent.name!r} {cause}, so a sub-task would have nowhere to land.", hint="git status")
-        return self._tasks.create(
-            project_id, name, host=parent.host, base="HEAD", from_workspace_id=workspace.id, fetch=False, origin=origin
-        )
+        return create(project_id, name, host=parent.host, base="HEAD", from_workspace_id=workspace.id, fetch=False)
 
     def _alone(self, *subject: str) -> AbstractContextManager[None]:
-        return locked(self._core.store.path.with_name("claims") / _digest(*subject), self._pause)
-
-    def _pause(self) -> None:
-        """Raises once the node is closed."""
-        with suppress(TimedOut):
-            self._core.journal.wait_until(lambda: False, _LOCK_POLL_S)
+        path = self._core.store.path.with_name("claims") / _digest(*subject)
+        return locked(path, lambda: self._core.journal.pause(_LOCK_POLL_S))
 
 
 def _digest(*parts: object) -> str:

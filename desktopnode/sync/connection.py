@@ -51,6 +51,11 @@ class HostConnection:
     def is_reachable(self) -> bool:
         return self.session.presence is Presence.REACHABLE
 
+    @property
+    def is_first_release(self) -> bool:
+        """Whether the host runs 0.1, which skips the fields that were added since."""
+        return not ((info := self.session.info) and info.acts_as_caller)
+
     def before_presence(self, presence: Presence) -> None:
         self.follower.follow(self.session.position if presence is Presence.REACHABLE else None)
         self._before_presence(self.session.host, presence)
@@ -66,7 +71,7 @@ class HostConnection:
         as_type = result_type(type(verb))
         # A refresh starts only background work, which takes no share, and every listing sends one.
         caller = self._caller(with_share=not isinstance(verb, Refresh)) if verb.needs_caller else None
-        if caller and not (self.session.info and self.session.info.acts_as_caller):
+        if caller and self.is_first_release:
             unset = [field for field in verb.caller_fields if getattr(verb, field) is None]
             verb = msgspec.structs.replace(verb, **{field: getattr(caller, field) for field in unset})
         answer = self.session.call(verb.verb, codec.encode(verb), caller=caller, on_stage=on_stage)

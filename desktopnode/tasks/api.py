@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.projects import Project, ProjectRepository
+from stead.desktopnode.catalog.projects import Project, ProjectRepository, lacks_repository
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import DeletedTask, Task, name_taken
+from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
@@ -18,14 +19,13 @@ from stead.desktopnode.naming.resolver import only, qualified
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import (
     Ambiguous,
-    DeletePending,
     InvalidInput,
     NotFound,
     UnknownHost,
     UnknownPath,
 )
 from stead.messages.hints import pasteable
-from stead.messages.quantities import share_of
+from stead.messages.kinds import is_id
 from stead.messages.status import TASK_STATUSES, TaskStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import CopySource, WorkspaceKind, WorktreeSpec
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from stead.desktopnode.preferences.reading import UserSettings
 
 _UNSAFE_IN_FOLDER = r"[^\w.+@-]+"
-Clone = Callable[[str, str, None, Callable[[int, int], object] | None], Project]
 
 
 class Tasks(Feature):
@@ -45,14 +44,15 @@ class Tasks(Feature):
         deletions: Deletions,
         notices: TaskNotices,
         settings: Callable[[], "UserSettings | None"],
-        clone: Clone,
+        origin: SubtaskOrigin | None = None,
     ) -> None:
+        """`origin` is saved with each task that it gives a new worktree."""
         super().__init__(foundation)
         self._workspaces = workspaces
         self._deletions = deletions
         self._notices = notices
         self._settings = settings
-        self._clone = clone
+        self._origin = origin
 
     def list(self, project_id: str | None = None, *, archived: bool = False) -> builtins.list[Task]:
         """Lists the tasks, by project and then age. With `archived`, those too."""
@@ -76,7 +76,7 @@ class Tasks(Feature):
 
     def find(self, name: str) -> Task:
         """Finds a task by its own name or id, or by any name of its workspace."""
-        found = self.matching(name)
+        found = [] if is_id(name) and self._workspaces.get(name) else self.matching(name)
         if not found:
             workspace = self._workspaces.find(name)
             if not (found := [self.require(task.id) for task in workspace.tasks]):
@@ -96,13 +96,11 @@ class Tasks(Feature):
         copy_of: str | None = None,
         checkpoint: str | None = None,
         fetch: bool = True,
-        clone: bool = False,
         in_place: bool = False,
         workspace_id: str | None = None,
         activate: bool = True,
         wait: bool = True,
         on_stage: Callable[[str], None] | None = None,
-        origin: SubtaskOrigin | None = None,
     ) -> Task:
         """Creates a task, and returns once its new worktree is ready. Called again, it finishes an unfinished one.
 
@@ -113,13 +111,11 @@ class Tasks(Feature):
         is sent, and the workspace shows the stages and the outcome.
 
         On another host, `from_workspace_id` may be a checkout on this machine. The base and the branch then mean what
-        they do here, and the host is sent what it lacks of them. With `clone`, a host without the repository gets it.
-        Such a clone takes its default base from this machine, unless it has commits of its own.
+        they do here, and the host is sent what it lacks of them. A repository that `desk.projects.clone` put there
+        takes its default base from this machine, unless it has commits of its own.
 
         With `copy_of`, a workspace's id, it starts with that one's commits, index, files and base, on a branch of its
         own: as they are now, or were at `checkpoint`, which is an id, a label or an age.
-
-        `desk.subtasks.start` passes `origin`, which is saved with a task that gets a new worktree.
         """
         from stead.desktopnode.tasks.creation import Creation
 
@@ -132,13 +128,11 @@ class Tasks(Feature):
         if checkpoint is not None and not copy_of:
             raise InvalidInput("A checkpoint applies only to a task that starts as a copy.")
         if copy_of:
-            host = host or self._catalog.workspaces.require(copy_of, None).host
+            original = self._catalog.workspaces.meant_by(copy_of)
+            copy_of, host = original.id, host or original.host
+        from_workspace_id = self._catalog.workspaces.id_meant_by(from_workspace_id)
         if workspace_id:
             return self._create_on(project, name, workspace_id, host)
-        if clone and host and not project.repository_on(host):
-            project = self._clone(
-                project.id, host, None, on_stage and (lambda *sent: on_stage(f"clone {share_of(*sent)}"))
-            )
         repository = self.repository_for(project, host)
         if in_place:
             return self._create_on(project, name, repository.workspace_id, repository.host)
@@ -163,7 +157,7 @@ class Tasks(Feature):
             CopySource(copy_of, checkpoint) if copy_of else None,
             settings.branch_prefix if settings and not branch else "",
         )
-        creation = Creation(self._foundation, project, repository.host, spec, origin)
+        creation = Creation(self._foundation, project, repository.host, spec, self._origin)
         local_from_id = from_workspace_id if is_from_here else None
         return creation.run(wait=wait, activate=activate, fetch=fetch, on_stage=on_stage, local_from_id=local_from_id)
 
@@ -202,11 +196,7 @@ class Tasks(Feature):
     def _create_on(self, project: Project, name: str, workspace_id: str, host: str | None) -> Task:
         with self._core.store.write():
             self._catalog.projects.require(project.id)
-            workspace = self._catalog.workspaces.require(workspace_id, host)
-            if workspace.delete_pending:
-                raise DeletePending(
-                    f"{workspace.path} is waiting to be deleted.", hint=pasteable("stead restore", workspace.name)
-                )
+            workspace = require_staying(self._catalog.workspaces.meant_by(workspace_id, host))
             if self._catalog.tasks.named(project.id, name):
                 raise name_taken(project, name)
             task = self._catalog.tasks.insert(project.id, name, workspace.host, workspace.id)
@@ -224,10 +214,7 @@ class Tasks(Feature):
             raise Ambiguous(f"The project {project.name!r} is on several hosts ({hosts}). Name one with --host.")
         if self._hosts.get(host) is None:
             raise UnknownHost(f"There is no host called {host!r}.")
-        raise NotFound(
-            f"The project {project.name!r} has no repository on host {host}.",
-            hint=pasteable("stead project clone", project.name, host=host),
-        )
+        raise lacks_repository(project, host)
 
 
 def usual_folder(settings: "UserSettings | None", project: Project, host: str) -> str | None:

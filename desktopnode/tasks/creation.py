@@ -75,7 +75,7 @@ class Creation(Feature):
         """`local_from_id` is the checkout on this machine whose HEAD is meant, for a task on another host."""
         self._unfinished_task()
         connection = self._hosts.reach(self._host)
-        if self._spec.branch_prefix and not ((info := connection.session.info) and info.acts_as_caller):
+        if self._spec.branch_prefix and connection.is_first_release:
             cause = f"The Stead on host {self._host} is too old for branch_prefix. Upgrade it, or name the branch."
             raise Unsupported(cause, hint=pasteable("stead new", self._spec.name, branch="BRANCH"))
         own = self._branches_on_this_machine()

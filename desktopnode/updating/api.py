@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.processes.api import require_workspace
 from stead.desktopnode.pulling.crossing import Crossing, Crossings
 from stead.messages.hints import from_host
+from stead.messages.lists import require_list
 from stead.messages.updating import FetchBases, ReadBase, Update, Updated
 
 _BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
@@ -36,15 +36,15 @@ class Updating(Feature):
         the result has its `conflicts` and `next_steps`. The base is that of the project's repository on the host `on`:
         by default this machine's if there is one, and else its own. `onto` is a branch there to bring in instead.
         """
-        workspace = require_workspace(self._catalog.workspaces, workspace_id)
-        notes = self.fetch([workspace_id], on=on) if fetch and onto is None else []
+        workspace = self._catalog.workspaces.meant_by(workspace_id)
+        notes = self.fetch([workspace.id], on=on) if fetch and onto is None else []
         sent = None
         if crossing := self._crossing(workspace, on) if onto is None else self._crossings.to_base(workspace, on, onto):
             base = workspace.base if onto is None else _BRANCHES + onto
             sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
-        verb = Update(workspace_id, self._name_for_hints(workspace), merge, resolve, sent, onto)
+        verb = Update(workspace.id, self._name_for_hints(workspace), merge, resolve, sent, onto)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
         steps = [*(from_host(workspace.host, step) for step in updated.next_steps[:1]), *updated.next_steps[1:]]
         return replace(updated, next_steps=steps, notes=[*notes, *updated.notes])
@@ -56,12 +56,12 @@ class Updating(Feature):
         def verb_for(host: str, repository_id: str) -> FetchBases:
             return verbs.setdefault((host, repository_id), FetchBases(repository_id, [], []))
 
-        for workspace_id in workspace_ids:
-            workspace = require_workspace(self._catalog.workspaces, workspace_id)
+        for workspace_id in require_list(workspace_ids, "`workspace_ids`", "[task.id]"):
+            workspace = self._catalog.workspaces.meant_by(workspace_id)
             if crossing := self._crossing(workspace, on):
                 verb_for(*crossing.other).bases.append(workspace.base)
             elif workspace.repository_id:
-                verb_for(workspace.host, workspace.repository_id).workspace_ids.append(workspace_id)
+                verb_for(workspace.host, workspace.repository_id).workspace_ids.append(workspace.id)
         sent = [self._hosts.send(host, verb) for (host, _), verb in verbs.items()]
         return [note for each in sent for note in each.result()]
 

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
+from stead.desktopnode.catalog.tasks import lacks_workspace
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.resolver import only
 from stead.desktopnode.workspaces.finding import describe, find_among
 from stead.messages.errors import InvalidInput, NotFound, UnknownPath
-from stead.messages.hints import pasteable
+from stead.messages.kinds import is_id
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import Register
 
@@ -38,10 +39,7 @@ class Workspaces(Feature):
         if workspace := self._by_task(name) or find_among(name, self.list()):
             return workspace
         if tasks := self._catalog.tasks.matching(name):
-            raise NotFound(
-                f"The task {tasks[0].name!r} has no workspace here: its host was forgotten.",
-                hint=pasteable("stead host add", tasks[0].host or "NAME"),
-            )
+            raise lacks_workspace(tasks[0])
         raise NotFound(f"No task, branch, path or id matches {name!r}.")
 
     def register(
@@ -72,7 +70,9 @@ class Workspaces(Feature):
         return self._deletions.delete(workspaces=[workspace_id], delete_branch=delete_branch)
 
     def _by_task(self, name: str) -> Workspace | None:
-        """The usual case, answered without reading every workspace."""
+        """The usual case, answered without reading every workspace. A task's name never hides a workspace's id."""
+        if is_id(name) and self.get(name):
+            return None
         tasks = self._catalog.tasks.matching(name, or_id_prefix=False)
         found = self.get_many({(task.host, task.workspace_id) for task in tasks if task.host and task.workspace_id})
         return only(name, found, describe) if found else None

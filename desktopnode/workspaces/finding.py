@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
+from stead.actors.state.paths import is_within
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.naming.resolver import among, is_id_prefix, narrowed, only, qualified, resolve
 from stead.messages.subjects import LOCAL_HOST
@@ -35,11 +36,7 @@ def _at_path(workspaces: Sequence[Workspace], text: str) -> list[Workspace]:
     except FileNotFoundError:  # the name is relative, and the current folder was removed
         return []
     if text == ".":
-        around = [each.path for each in workspaces if each.host == LOCAL_HOST and _holds(each.path, local_path)]
+        around = [each.path for each in workspaces if each.host == LOCAL_HOST and is_within(local_path, each.path)]
         local_path = max(around, key=len, default=local_path)
     remote_path = text.rstrip("/") or "/"
     return [each for each in workspaces if each.path == (local_path if each.host == LOCAL_HOST else remote_path)]
-
-
-def _holds(folder: str, path: str) -> bool:
-    return bool(folder) and (path + "/").startswith(folder.rstrip("/") + "/")

@@ -35,7 +35,6 @@ _NAMES_BY_MODULE = {
     "desktopnode.broker.broker": "Broker BrokerStatus",
     "desktopnode.broker.roster": "Member",
     "desktopnode.catalog.projects": "Project ProjectRepository",
-    "desktopnode.catalog.subtasks": "SubtaskOrigin",
     "desktopnode.catalog.tasks": "DeletedTask Task",
     "desktopnode.catalog.views": "Attention Outcome ProcessSummary TaskRef Workspace",
     "desktopnode.conversations.search": "SearchHit",

@@ -23,7 +23,6 @@ from stead.desktopnode.broker.broker import BrokerStatus as BrokerStatus
 from stead.desktopnode.broker.roster import Member as Member
 from stead.desktopnode.catalog.projects import Project as Project
 from stead.desktopnode.catalog.projects import ProjectRepository as ProjectRepository
-from stead.desktopnode.catalog.subtasks import SubtaskOrigin as SubtaskOrigin
 from stead.desktopnode.catalog.tasks import DeletedTask as DeletedTask
 from stead.desktopnode.catalog.tasks import Task as Task
 from stead.desktopnode.catalog.views import Attention as Attention

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -52,6 +53,14 @@ def mention_trash_size(desk: DesktopNode) -> None:
         say(f"The trash holds {wording.size(total)}. To see what: stead trash")
 
 
+def mention_problems(lines: Sequence[str], limit: int) -> None:
+    """Each line is about one workspace."""
+    for line in lines[:limit]:
+        say(line)
+    if len(lines) > limit:
+        say(f"... and {len(lines) - limit} more. See each with: stead show NAME")
+
+
 def find_workspace(desk: DesktopNode, name: str) -> Workspace:
     """From the mirror, asking the hosts only if that is plainly behind, as for a worktree just made or moved."""
     try:
@@ -69,6 +78,12 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def agrees(facts: str, question: str) -> bool:
+    say(facts)
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def confirm(facts: str, question: str, *, yes: bool) -> None:
     """Returns only if the user agrees."""
     if yes:
@@ -79,8 +94,6 @@ def confirm(facts: str, question: str, *, yes: bool) -> None:
         raise NeedsConfirmation(
             f"{facts}\nThere is no terminal to ask at.", hint=" ".join(["stead", *map(quoted, arguments)])
         )
-    say(facts)
-    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not agrees(facts, question):
         say("Nothing was changed.")
         raise typer.Exit(1)

@@ -116,7 +116,7 @@ class _Queue:
         if self._is_single:
             raise error
         self.waiting.remove(name)
-        self._failed.append({"name": name, "error": {"code": error.code, "message": error.message, "hint": error.hint}})
+        self._failed.append({"name": name, "error": output.error_fields(error)})
         output.say(output.printable(f"{name}:"))
         output.report(error, as_json=False)
 

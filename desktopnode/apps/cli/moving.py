@@ -41,7 +41,7 @@ def move(
             stop_processes=yes or bool(plan.stopped),
             activate=not no_setup,
             on_stage=on_stage,
-            on_progress=lambda done, total: on_stage(f"{wording.size(done)} of {wording.size(total)}"),
+            on_progress=lambda done, total: on_stage(wording.share_of(done, total)),
         )
     for sentence in outcomes.moved_in_words(moved):
         output.say(output.printable(sentence))

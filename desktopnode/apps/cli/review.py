@@ -11,7 +11,7 @@ import msgspec
 import typer
 
 from stead import DesktopNode, Diff, FileChange
-from stead.desktopnode.apps.cli.common import NAME_HELP, Name, find_workspace
+from stead.desktopnode.apps.cli.common import NAME_HELP, Name, find_workspace, mention_problems
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, wording
@@ -94,10 +94,10 @@ def conflicts(
         for pair in found.pairs
     )
     output.result_table(found.pairs, ("NAME", "WITH", "PATHS"), rows)
-    for key, problem in list(found.unknown.items())[:_MAX_EXPLAINED]:
-        output.say(f"{output.printable(names[key])}: its conflicts are not all known. {problem}")
-    if len(found.unknown) > _MAX_EXPLAINED:
-        output.say(f"... and {len(found.unknown) - _MAX_EXPLAINED} more. See each with: stead show NAME")
+    doubts = [
+        f"{output.printable(names[key])}: its conflicts are not all known. {why}" for key, why in found.unknown.items()
+    ]
+    mention_problems(doubts, _MAX_EXPLAINED)
     if found.unknown:
         raise typer.Exit(1)  # a script must not take a short list for the whole
     if not (found.pairs or output.wants_json()):

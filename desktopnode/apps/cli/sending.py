@@ -1,9 +1,7 @@
 """Putting a project's repository and files on a host, and asking first."""
 
-import sys
-
 from stead import DesktopNode, Project
-from stead.desktopnode.apps.cli.common import can_ask, confirm
+from stead.desktopnode.apps.cli.common import agrees, can_ask, confirm
 from stead.desktopnode.apps.shared import output, shipping
 
 
@@ -14,7 +12,7 @@ def clone(desk: DesktopNode, project: Project, host: str, path: str | None = Non
         def on_progress(done: int, total: int) -> None:
             on_stage(shipping.clone_stage(done, total))
 
-        project = desk.projects.clone(project.id, host, path, on_progress, on_note=notes.append)
+        project = desk.projects.clone(project.id, host, path, on_progress=on_progress, on_note=notes.append)
     for note in notes:
         output.say(note)
     return project
@@ -35,8 +33,6 @@ def offer_clone(desk: DesktopNode, project: Project, host: str, *, yes: bool) ->
 
 def offer_files(desk: DesktopNode, project: Project, host: str) -> None:
     """Only at a terminal."""
-    if can_ask() and (files := shipping.files_to_offer(desk, project, host)):
-        output.say(shipping.agreement_in_words(files, host))
-        print(output.printable(f"Send them to {host}? [y/N] "), end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            desk.projects.send_files(project.id, host, [file.path for file in files])
+    files = shipping.files_to_offer(desk, project, host) if can_ask() else []
+    if files and agrees(shipping.agreement_in_words(files, host), f"Send them to {host}?"):
+        desk.projects.send_files(project.id, host, [file.path for file in files])

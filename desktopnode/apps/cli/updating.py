@@ -43,8 +43,7 @@ def update(
     def fail(name: str, workspace_id: str | None, error: SteadError) -> None:
         if names and len(names) == 1:
             raise error
-        described = {"code": error.code, "message": error.message, "hint": error.hint}
-        failed.append({"name": name, "workspace_id": workspace_id, "error": described})
+        failed.append({"name": name, "workspace_id": workspace_id, "error": output.error_fields(error)})
         if not output.wants_json():
             output.report(type(error)(f"{name}: {error.message}", hint=error.hint), as_json=False)
 

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import takewhile
@@ -33,6 +32,7 @@ from stead.desktopnode.apps.cli.common import (
     Prompt,
     find_workspace,
     mention_absent_hosts,
+    mention_problems,
     mention_trash_size,
     open_desk,
     refresh,
@@ -263,17 +263,13 @@ def ls(
     if hidden := len(workspaces) - len(shown):
         output.say(f"Not shown: {hidden} archived. See all with: stead ls --all")
     mention_absent_hosts(desk, host)
-    _explain_trouble(shown)
+    mention_problems([f"{each.name}: {cause}" for each in shown if (cause := _trouble(each))], _MAX_EXPLAINED)
     mention_trash_size(desk)
 
 
-def _explain_trouble(workspaces: Sequence[Workspace]) -> None:
-    troubled = [each for each in workspaces if each.outcome or each.problem or each.checkpoint_problem]
-    for workspace in troubled[:_MAX_EXPLAINED]:
-        cause = workspace.outcome.message if workspace.outcome else workspace.problem or workspace.checkpoint_problem
-        output.say(f"{workspace.name}: {cause.partition(chr(10))[0]}")
-    if len(troubled) > _MAX_EXPLAINED:
-        output.say(f"... and {len(troubled) - _MAX_EXPLAINED} more. See each with: stead show NAME")
+def _trouble(workspace: Workspace) -> str:
+    cause = workspace.outcome.message if workspace.outcome else workspace.problem or workspace.checkpoint_problem
+    return cause.partition("\n")[0]
 
 
 @app.command('stead show "fix login"', "stead show . --json")

@@ -105,9 +105,13 @@ def result_text(value: object, text: str) -> None:
     result(value, lambda: print_result(text))
 
 
+def error_fields(error: SteadError) -> dict[str, str]:
+    return {"code": error.code, "message": error.message, "hint": error.hint}
+
+
 def report(error: SteadError, as_json: bool) -> None:
     if as_json:
-        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+        print_json({"error": error_fields(error)})
     else:
         stage = f" (at the stage: {error.stage})" if error.stage else ""
         say(f"error [{error.code}]{stage}: {error.message}" + (f"\nTry: {error.hint}" if error.hint else ""))

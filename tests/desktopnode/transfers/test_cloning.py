@@ -140,7 +140,7 @@ def test_a_pack_is_checked_while_it_travels_and_again_after_a_stall(both, repo, 
 def test_commands_that_come_together_share_one_clone(both, repo):
     project = both.desk.projects.add(repo)
     with ThreadPoolExecutor() as pool:
-        made = list(pool.map(lambda name: task_on_box(both, project, name, clone=True), "abc"))
+        made = list(pool.map(lambda name: task_on_box(both, both.desk.projects.clone(project.id, "box"), name), "abc"))
     assert len({each.repository_id for each in made}) == len(os.listdir(both.host_home / "repositories")) == 1
 
 

@@ -12,7 +12,8 @@ def test_the_base_means_what_it_does_here_and_the_hosts_branches_stay(both, repo
     project = desk.projects.add(repo)
     with pytest.raises(NotFound, match="no repository on host box"):
         task_on_box(both, project, "refused")
-    task_on_box(both, project, "first", clone=True)
+    desk.projects.clone(project.id, "box")
+    task_on_box(both, project, "first")
     there = desk.projects.require(project.id).repository_on("box").path
     unpushed = commit(repo, {"unpushed": "1"})
     made = task_on_box(both, project, "second")
