@@ -149,6 +149,7 @@ class Register(Verb[Registered], frozen=True):
     known_kind: WorkspaceKind = WorkspaceKind.REPOSITORY
     keep_listed: bool = True  # without it, a worktree made by hand stays adopted, and its record goes when it does
     worktree_folder: str | None = None  # only checked: it must be a path on this host
+    wait: bool = True  # for the first look at its files
 
 
 class CreateWorktree(Mutation[None], frozen=True):

@@ -118,7 +118,9 @@ class Projects(Feature):
                 return project
             raise NameTaken(f"The project {project.name!r} already has {held.path} on host {host}.", hint="")
         place, notes = Cloning(self._foundation).clone(project, host, wanted, on_progress)
-        project = self.adopt(self._workspaces.register(place, host=host), name=self.require(project_id).name)
+        # Git reads every file of a fresh checkout again, and no task has to wait for that.
+        registered = self._workspaces.register(place, host=host, wait=False)
+        project = self.adopt(registered, name=self.require(project_id).name)
         if on_note:
             for note in notes:
                 on_note(note)

@@ -49,12 +49,15 @@ class Workspaces(Feature):
         host: str = LOCAL_HOST,
         require_git: bool = False,
         keep_listed: bool = True,
+        wait: bool = True,
     ) -> Workspace:
         """Registers the repository, worktree or plain folder that holds the path, and undoes an Untrack of it.
 
-        With `keep_listed`, a worktree that was made by hand will show as missing once it is gone.
+        With `keep_listed`, a worktree that was made by hand will show as missing once it is gone. Without `wait`, its
+        `git` may be None until the host has read its files.
         """
-        registered = self._hosts.call(host, Register(host_path(path, host), require_git, keep_listed=keep_listed))
+        verb = Register(host_path(path, host), require_git, keep_listed=keep_listed, wait=wait)
+        registered = self._hosts.call(host, verb)
         for resource_id in {registered.id, registered.repository_id or registered.id}:
             self._core.tombstones.track_again(host, resource_id)
         if workspace := self.get(registered.id, host=host):

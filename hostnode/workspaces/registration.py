@@ -36,7 +36,7 @@ class Registrar:
         else:
             workspace_id = self._register_known(check_id(verb.known_id), verb.known_kind, path)
         repository_id = self._catalog.record(workspace_id).repository_id
-        for member_id in {workspace_id, repository_id} if repository_id else ():
+        for member_id in {workspace_id, repository_id} if repository_id and verb.wait else ():
             member = self._catalog.record(member_id)
             if member.status is WorkspaceStatus.READY and member.git is None:
                 self._catalog.observer.look_now(member_id)

@@ -27,6 +27,7 @@ HARMLESS_TO_SKIP |= dict.fromkeys(
     "A host that lacks the verbs of a move has no worktree of one to delete.",
 )
 HARMLESS_TO_SKIP["workspace.register worktree_folder"] = "It is only checked, and the first create checks it again."
+HARMLESS_TO_SKIP["workspace.register wait"] = "The reply comes a little later."
 HARMLESS_TO_SKIP["workspace.create spec.branch_prefix"] = "The desktop refuses to send it to that release."
 HARMLESS_TO_SKIP["process.start spec.agent_of"] = "It runs as in that release. Its record shows that it is no agent."
 
