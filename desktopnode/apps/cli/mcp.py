@@ -1,6 +1,7 @@
 """`stead mcp`. The SDK is an extra, and is slow to import, so only running this command loads it."""
 
 import os
+import shlex
 import signal
 import sys
 from importlib.util import find_spec
@@ -16,7 +17,8 @@ from stead.desktopnode.apps.shared import output
 
 app = Commands()
 
-_INSTALL = "pip install 'stead[mcp]'"
+# Another Python's pip would not find this Stead, and would fetch whatever its index has by that name.
+_INSTALL = shlex.join([sys.executable, "-m", "pip", "install", "stead[mcp]"])
 
 
 @app.command("claude mcp add stead -- stead mcp")
