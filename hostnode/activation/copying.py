@@ -18,6 +18,7 @@ from stead.hostnode.creation.ignored import (
 )
 from stead.hostnode.machine.copies import Original
 from stead.messages.hints import NOT_COPIED, NOT_SENT
+from stead.messages.quantities import some_of
 
 INCLUDE_FILE = ".worktreeinclude"
 
@@ -130,6 +131,5 @@ def _is_called_unsent(name: str, notes: Sequence[str]) -> bool:
 
 
 def _note(reason: str, names: Sequence[str], source: Path) -> str:
-    others = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
     advice = _TIED_ADVICE if reason == _TIED else ""
-    return f"{NOT_COPIED}, because {reason.format(source)}: {', '.join(names[:_NAMES_SHOWN])}{others}.{advice}"
+    return f"{NOT_COPIED}, because {reason.format(source)}: {some_of(names, _NAMES_SHOWN)}.{advice}"

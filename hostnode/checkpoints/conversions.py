@@ -9,6 +9,7 @@ from pathlib import Path
 from stead.hostnode.checkpoints.staging import Git
 from stead.hostnode.checkpoints.trees import Entry
 from stead.hostnode.git.checkout import CONVERSIONS
+from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.observation.findings import Findings
 from stead.hostnode.observation.scope import few, pathspec
@@ -42,7 +43,7 @@ class Conversions:
         if not self._may_rewrite:
             return set()
         if unknown := [path for path in paths if path not in self._is_rewritten]:
-            fields = self._git("check-attr", "-z", "--stdin", *_REWRITING, stdin=_listed(unknown)).fields
+            fields = self._git("check-attr", "-z", "--stdin", *_REWRITING, stdin=nul_ended(unknown)).fields
             answers = zip(fields[::3], fields[2::3], strict=True)
             found = {path for path, value in answers if value not in ("unspecified", "unset")}
             self._is_rewritten.update((path, path in found) for path in unknown)
@@ -77,14 +78,10 @@ class Conversions:
         settings = ("-c", "core.safecrlf=false", "-c", "core.sparseCheckout=false", "-c", "core.ignoreStat=false")
         try:
             if known:
-                self._git(*settings, "update-index", "-z", "--index-info", stdin=_listed(known), env=env)
+                self._git(*settings, "update-index", "-z", "--index-info", stdin=nul_ended(known), env=env)
             adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            self._git(*settings, *adding, stdin=_listed(staged), env=env)
+            self._git(*settings, *adding, stdin=nul_ended(staged), env=env)
             lines = self._git(*settings, "ls-files", "--stage", "-z", env=env).fields
         finally:
             index_file.unlink(missing_ok=True)
         return {line.partition("\t")[2]: line.split(" ")[1] for line in lines}
-
-
-def _listed(paths: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{path}\0" for path in paths))

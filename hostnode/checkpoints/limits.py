@@ -8,7 +8,7 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.crowds import TOP_FILES
 from stead.hostnode.machine.settings import HostSettings
 from stead.hostnode.observation.scope import ROOT
-from stead.messages.quantities import size
+from stead.messages.quantities import size, some_of
 
 _NAMED_AT_MOST = 5
 _NAME_CHARS = 120
@@ -58,5 +58,4 @@ class Room:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED_AT_MOST:,} more" if len(names) > _NAMED_AT_MOST else ""
-    return ", ".join(name[-_NAME_CHARS:] for name in names[:_NAMED_AT_MOST]) + more
+    return some_of([name[-_NAME_CHARS:] for name in names], _NAMED_AT_MOST)

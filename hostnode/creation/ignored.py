@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import is_true
@@ -37,7 +37,7 @@ def list_untracked(root: Path, *options: str, stdin: bytes = b"") -> list[str]:
 
 def ignored_among(root: Path, paths: Iterable[str]) -> set[str]:
     # A leading colon would be read as pathspec magic.
-    if not (asked := os.fsencode("".join(f"./{path}\0" for path in paths))):
+    if not (asked := nul_ended(f"./{path}" for path in paths)):
         return set()
     ignored = git(root, "check-ignore", "-z", "--stdin", "--no-index", stdin=asked, ok_codes=(0, 1), lane=Lane.SLOW)
     return {path.removeprefix("./") for path in ignored.fields}

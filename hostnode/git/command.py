@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
@@ -73,6 +73,7 @@ _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false", "-c", 
 # These say which hooks and filters there are. They run none, and must go on telling the truth.
 _TELLING = ("config", "hook", "version")
 _LOWEST_PRIORITY = 19
+_LAST_WORDS_CHARS = 2000
 _GRACE_S = 5.0
 _CHILDREN_GRACE_S = 0.5
 # These commands end by themselves unless they hang, and cancelled work needs them to take back what it began.
@@ -92,6 +93,11 @@ class GitResult(NamedTuple):
     def fields(self) -> list[str]:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.stdout).split("\0")[:-1]
+
+    @property
+    def last_words(self) -> str:
+        """Of a hook, on either output."""
+        return (self.stdout + self.stderr).decode(errors="replace").strip()[-_LAST_WORDS_CHARS:]
 
 
 def git(
@@ -170,6 +176,11 @@ def git(
 
 
 ask_git = partial(git, profile=ASKING)
+
+
+def nul_ended(records: Iterable[str]) -> bytes:
+    """The input of a command that was given `-z`."""
+    return os.fsencode("".join(f"{record}\0" for record in records))
 
 
 def settings_variables() -> dict[str, str]:

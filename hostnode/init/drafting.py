@@ -14,6 +14,7 @@ from stead.hostnode.init.javascript import javascript_installs
 from stead.hostnode.init.local_files import is_for_production, local_settings_files
 from stead.hostnode.init.python import python_installs
 from stead.hostnode.init.survey import Install, Survey
+from stead.messages.quantities import some_of
 
 _FINDERS = (javascript_installs, python_installs, cargo_installs, go_installs)
 _LINE_CHARS = 100
@@ -74,8 +75,7 @@ def _notes(survey: Survey, installs: Sequence[Install], for_production: Sequence
     }
     for remark, names in remarks.items():
         if names:
-            others = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
-            yield f"{remark}: {', '.join(sorted(names)[:_NAMES_SHOWN])}{others}."
+            yield f"{remark}: {some_of(sorted(names), _NAMES_SHOWN)}."
 
 
 def _shows(survey: Survey, packages: PurePosixPath) -> bool:

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import GitResult, Lane, failure, git
+from stead.hostnode.git.command import GitResult, Lane, failure, git, nul_ended
 from stead.hostnode.git.profiles import ORDINARY, Profile
 from stead.hostnode.git.readers.parsing import parse_status
 from stead.hostnode.git.tree_changes import Change, changes_between, in_the_way
@@ -84,7 +84,7 @@ class FileMove:
                 self._remove_empty_folders(path, began_ns)
         self._copy_index()
         if missing := [path for path in self._checked_out_paths() if self._was_removed(path, began_ns)]:
-            self._on_draft("checkout-index", "-u", "-z", "--stdin", stdin=_listing(missing), profile=_TAKING_BACK)
+            self._on_draft("checkout-index", "-u", "-z", "--stdin", stdin=nul_ended(missing), profile=_TAKING_BACK)
             self.adopt_index()
         self.drop_draft()
 
@@ -114,7 +114,7 @@ class FileMove:
         for leftover in (scratch, scratch.with_suffix(".lock")):
             leftover.unlink(missing_ok=True)
         hashing = ("update-index", "--add", "--info-only", "-z", "--stdin")
-        self._on_draft(*hashing, stdin=_listing(paths), profile=_TAKING_BACK, index=scratch, ok_codes=None)
+        self._on_draft(*hashing, stdin=nul_ended(paths), profile=_TAKING_BACK, index=scratch, ok_codes=None)
         listed = self._on_draft("ls-files", "-z", "--stage", profile=_TAKING_BACK, index=scratch).fields
         scratch.unlink(missing_ok=True)
         ids = {path: entry.split(" ")[1] for entry, _, path in (each.partition("\t") for each in listed)}
@@ -168,7 +168,3 @@ class FileMove:
             lane=Lane.SLOW,
             pass_fds=self._guard,
         )
-
-
-def _listing(paths: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{path}\0" for path in paths))

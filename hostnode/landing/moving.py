@@ -4,13 +4,12 @@ The files go first, then the ref, then the index. The ref decides: a move that i
 moved, and taken back if not. The caller holds the repository's key.
 """
 
-import os
 import time
 from contextlib import closing
 from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, stamp_id
-from stead.hostnode.git.command import git
+from stead.hostnode.git.command import git, nul_ended
 from stead.hostnode.git.locks import Locks, clear_abandoned
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, RefReader
@@ -129,7 +128,7 @@ def _swap(move: Move, checkout: Checkout | None, why: str, guard: tuple[int, ...
     git(
         checkout.path if checkout else common_dir,
         *("update-ref", "-m", why, "-z", "--stdin"),
-        stdin=os.fsencode("".join(f"{field}\0" for field in updates)),
+        stdin=nul_ended(updates),
         profile=CHANGING_REFS,
         env=None if checkout else {"GIT_DIR": "."},
         pass_fds=guard,

@@ -8,7 +8,6 @@ from stead.hostnode.runtime.definition import Call
 from stead.hostnode.workspaces.catalog import Catalog
 
 POST_MERGE_KEY = KeyType("post-merge")
-_MAX_WORDS_CHARS = 2000
 
 
 def run_post_merge(catalog: Catalog, repository_id: str, branch: str, call: Call) -> list[str]:
@@ -20,7 +19,6 @@ def run_post_merge(catalog: Catalog, repository_id: str, branch: str, call: Call
             call.stage("post-merge")
             hook = ("hook", "run", "--ignore-missing", "post-merge", "--", "0")
             result = git(checkout.path, *hook, lane=Lane.EXTERNAL, ok_codes=None)
-            words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
             if result.code:
-                notes.append(f"The post-merge hook failed with exit code {result.code}. {words}".strip())
+                notes.append(f"The post-merge hook failed with exit code {result.code}. {result.last_words}".strip())
     return notes

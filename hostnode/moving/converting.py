@@ -3,7 +3,6 @@
 Otherwise the other host would take each converted file for an edit, and be sent what a filter such as git-crypt guards.
 """
 
-import os
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import zip_longest
@@ -16,7 +15,7 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.trees import FILE, PROGRAM, Trees
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.machine.disk import remove_tree
 from stead.hostnode.rewinding.swapping import blob_id
@@ -46,8 +45,8 @@ class Converter(NamedTuple):
             some = [file for file in row if file]
             self.scratch.mkdir(mode=0o700)
             try:
-                listing = "".join(f"{FILE:o} {oid}\t{path}\0" for path, oid in some)
-                self._git("update-index", "-z", "--index-info", stdin=os.fsencode(listing))
+                listing = nul_ended(f"{FILE:o} {oid}\t{path}" for path, oid in some)
+                self._git("update-index", "-z", "--index-info", stdin=listing)
                 self._git("checkout-index", "--all", f"--prefix={folder}/")
                 yield from ((file, folder / file.path) for file in some if (folder / file.path).is_file())
             finally:

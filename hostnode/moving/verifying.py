@@ -1,6 +1,6 @@
 """Compares a worktree with the checkpoint that travelled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from stead.hostnode.checkpoints.capture import Capture
@@ -10,6 +10,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.swapping import blob_id
 from stead.messages.errors import InTheWay
+from stead.messages.quantities import some_of
 
 _NAMED_PATHS = 5
 
@@ -27,14 +28,16 @@ def verify(checkout: Checkout, contents: Contents, found: Capture, wanted: Captu
 
     wrong = [each.path for each in _changed_files(contents, found, wanted) if not is_right(each)]
     if wrong := [*_changed_in_git(contents, found, wanted), *wrong]:
-        raise InTheWay(f"The new worktree could not be made equal to the original: {_some(wrong)}.", hint="")
+        raise InTheWay(
+            f"The new worktree could not be made equal to the original: {some_of(wrong, _NAMED_PATHS)}.", hint=""
+        )
 
 
 def written_since(contents: Contents, then: Capture, now: Capture) -> str:
     """In words, and empty if nothing was."""
     parts = [*_changed_in_git(contents, now, then), *(each.path for each in _changed_files(contents, now, then))]
     parts += sorted({*now.left_out, *now.repositories}.difference(then.left_out, then.repositories))
-    return _some([*dict.fromkeys(parts)])
+    return some_of([*dict.fromkeys(parts)], _NAMED_PATHS)
 
 
 def _changed_files(contents: Contents, found: Capture, wanted: Capture) -> Iterator[Difference]:
@@ -52,8 +55,3 @@ def _changed_in_git(contents: Contents, found: Capture, wanted: Capture) -> Iter
     for path, state in there.items():
         if path not in here or (here[path].head, here[path].index) != (state.head, state.index):
             yield path
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED_PATHS:,} more" if len(names) > _NAMED_PATHS else ""
-    return ", ".join(names[:_NAMED_PATHS]) + more

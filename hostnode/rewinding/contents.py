@@ -1,6 +1,5 @@
 """Reading the two captures of a write-back, and giving the repository what the wanted one needs."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.trees import SUBMODULE, Trees
-from stead.hostnode.git.command import GitResult, git
+from stead.hostnode.git.command import GitResult, git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
@@ -76,7 +75,7 @@ def ignored_among(admin_dir: Path, rules: Path, paths: Collection[str]) -> list[
     """By the ignore files in the folder `rules`."""
     if not paths:
         return []
-    asked = os.fsencode("".join(f"./{path}\0" for path in paths))  # a leading colon would be magic
+    asked = nul_ended(f"./{path}" for path in paths)  # a leading colon would be magic
     question = ("check-ignore", "--no-index", "--stdin", "-z")
     found = stand_in_git(admin_dir, rules, *question, stdin=asked, env={"GIT_LITERAL_PATHSPECS": "0"}, ok_codes=(0, 1))
     return [path.removeprefix("./") for path in found.fields]

@@ -1,6 +1,5 @@
 """Edits a copy of the index until it is a capture's. Entries that stay keep what git knows about their files."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from pathlib import Path
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
 from stead.hostnode.checkpoints.trees import LINK, PROGRAM, Trees
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.rewinding.contents import Contents, stand_in_git
 
@@ -48,7 +47,7 @@ def set_entries(
     placeholders = Path(tempfile.mkdtemp(dir=scratch))
 
     def edit(*args: str, lines: Iterable[str]) -> None:
-        if stdin := os.fsencode("".join(f"{line}\0" for line in lines)):
+        if stdin := nul_ended(lines):
             stand_in_git(admin_dir, placeholders, *args, env=env, stdin=stdin, lane=Lane.SLOW)
 
     intended = [entry for entry in entries if entry.flags & IndexFlag.INTENT_TO_ADD]

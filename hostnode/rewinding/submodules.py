@@ -12,7 +12,7 @@ from stead.hostnode.checkpoints.staging import LISTING, all_entries
 from stead.hostnode.checkpoints.submodules import Submodule, files_in, staged_in, states_in
 from stead.hostnode.checkpoints.trees import LINK, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout, checkout_at
-from stead.hostnode.git.command import GitResult
+from stead.hostnode.git.command import GitResult, nul_ended
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.observation.scope import ancestors_of
@@ -196,7 +196,7 @@ class SubmodulePlan:
             index_file = f"{repository.stand_in}.index"
             repository.stage(committed, self._id_chars, GIT_INDEX_FILE=index_file)
             writing = ("checkout-index", "-z", "--stdin")
-            repository.git(*writing, stdin=_listed(names), may_fail=False, GIT_INDEX_FILE=index_file)
+            repository.git(*writing, stdin=nul_ended(names), may_fail=False, GIT_INDEX_FILE=index_file)
             self._committed |= {f"{path}/{name}": Path(repository.stand_in, name) for name in names}
 
     def _if_as_committed(self, path: str, file: str, entry: Entry) -> Entry | None:
@@ -236,7 +236,3 @@ def _files(path: str, unchanged: _Index, state: Submodule, saved: dict[str, Entr
     for file in state.absent:
         entries.pop(file, None)
     return {file: entry for file, entry in entries.items() if entry.mode != SUBMODULE} | saved
-
-
-def _listed(lines: Collection[str]) -> bytes:
-    return os.fsencode("".join(f"{line}\0" for line in lines))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stead.hostnode.creation.submodules import RECEIVED_FILE
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.default_branch import default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.sent_copies import SENT
@@ -69,13 +70,8 @@ def apply_layout(git_dir: Path, layout: Layout, project_folders: Sequence[Path])
         else:
             notes.append(f"The remote {remote.name[:200]} was left out, because its URL could start a program.")
     refs = layout.refs | ({BRANCHES + layout.branch: layout.head} if layout.branch and layout.head else {})
-    run(
-        git_dir,
-        "update-ref",
-        "--stdin",
-        "-z",
-        stdin=os.fsencode("".join(f"update {name}\0{tip}\0\0" for name, tip in refs.items())),
-    )
+    updates = nul_ended(field for name, tip in refs.items() for field in (f"update {name}", tip, ""))
+    run(git_dir, "update-ref", "--stdin", "-z", stdin=updates)
     run(git_dir, "pack-refs", "--all")
     for name in added & layout.remote_heads.keys():
         run(git_dir, "symbolic-ref", f"{REMOTES}{name}/HEAD", f"{REMOTES}{name}/{layout.remote_heads[name]}")

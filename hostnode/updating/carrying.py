@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping
 
 from stead.hostnode.checkpoints.capture import Capture
-from stead.hostnode.git.command import git
+from stead.hostnode.git.command import git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.tree_changes import Change, Listed, changes_between, in_the_way
 from stead.hostnode.updating.merging import Conflicting, Remedy, merge_trees, stand_in, trees_of
@@ -68,7 +68,7 @@ def _index_tree(worktree: Worktree) -> str:
         return git(worktree.path, "write-tree", profile=INDEX_COPYING, env=environment).text
 
 
-def index_info(entries: Mapping[str, Listed]) -> list[str]:
-    """The input of `git update-index --index-info`."""
+def index_info(entries: Mapping[str, Listed]) -> bytes:
+    """The input of `git update-index -z --index-info`."""
     removals_first = sorted(entries.items(), key=lambda each: each[1].exists)
-    return [f"{entry.mode} {entry.oid}\t{path}" for path, entry in removals_first]
+    return nul_ended(f"{entry.mode} {entry.oid}\t{path}" for path, entry in removals_first)

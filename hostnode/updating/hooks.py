@@ -9,7 +9,6 @@ from stead.hostnode.git.merging_aside import merge_drivers
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed, NeedsTrust
 
-_MAX_WORDS_CHARS = 2000
 _INPUT_FILE = "stead-hook-input"
 _NO_SUCH_OPTION = 129
 # Before 2.40, `git hook run` passes no input on. An alias does, and runs in the same place with the same variables.
@@ -93,5 +92,4 @@ def _run_with_input(worktree: Worktree, event: str, args: tuple[str, ...], stdin
 
 
 def _words(result: GitResult) -> str:
-    words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
-    return f": {words}" if words else f", with exit code {result.code}."
+    return f": {result.last_words}" if result.last_words else f", with exit code {result.code}."

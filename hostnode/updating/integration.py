@@ -1,9 +1,9 @@
 """Rebases, squashes or merges in a task's own worktree. Each call finishes, or leaves all as it was."""
 
-import os
 from collections.abc import Callable, Sequence
 
 from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.fork_point import Line
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.rewinding.journal import undo_interrupted, undoing_on_failure
@@ -78,7 +78,7 @@ class Integration:
             worktree.guarded_by(way_back.guard),
         ):
             require_merged(worktree)
-            wanted = os.fsencode("".join([".\0", *(f":(exclude,literal){path}\0" for path in leaving)]))
+            wanted = nul_ended([".", *(f":(exclude,literal){path}" for path in leaving)])
             worktree.git("add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=wanted)
             is_staged = ("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--")
             if worktree.git(*is_staged, ok_codes=(0, 1)).code:

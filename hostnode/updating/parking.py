@@ -3,7 +3,6 @@
 Unlike a stash, they stay on the task's branch whether the rebase is finished or aborted.
 """
 
-import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -83,5 +82,4 @@ def unpark(worktree: Worktree, commits: Sequence[Commit]) -> None:
 
 
 def _new_entries(changes: Mapping[str, Change]) -> bytes:
-    lines = index_info({path: change.new for path, change in changes.items()})
-    return os.fsencode("".join(f"{line}\0" for line in lines))
+    return index_info({path: change.new for path, change in changes.items()})

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from stead.hostnode.git import filters, hookless
-from stead.hostnode.git.command import Lane, git, settings_environment
+from stead.hostnode.git.command import Lane, git, nul_ended, settings_environment
 from stead.hostnode.git.profiles import Profile
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.machine.disk import stat_if_there
@@ -83,7 +83,9 @@ class Switch:
         present, late = self._present_files()
         # A file outside the sparse patterns may be there all the same, and then stays there.
         if lacking := [p for p in present if carried.files[p].new.is_file and not os.path.lexists(folder / p)]:
-            self._git_in(folder, "checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin", paths=lacking)
+            self._git_in(
+                folder, "checkout-index", "--ignore-skip-worktree-bits", "-z", "--stdin", stdin=nul_ended(lacking)
+            )
         self._set_entries(last)
         present |= self._take_in(late, folder)
         for path, old in present.items():
@@ -133,7 +135,7 @@ class Switch:
             return {}
         if len(late) > _FEW_LATE_FILES or not all(side.is_plain_file for path in late for side in files[path]):
             raise WrittenMeanwhile([*late])
-        asked = os.fsencode("".join(f"{path}\0" for path in late))
+        asked = nul_ended(late)
         if set(worktree.git("check-attr", "-z", "--stdin", "merge", stdin=asked).fields[2::3]) - _MERGED_AS_TEXT:
             raise WrittenMeanwhile([*late])
         captured, written = folder.with_name("captured"), folder.with_name("written")
@@ -154,13 +156,12 @@ class Switch:
 
     def _set_entries(self, entries: Mapping[str, Listed]) -> None:
         if entries:
-            self._git_in(self._worktree.path, "update-index", "-z", "--index-info", paths=index_info(entries))
+            self._git_in(self._worktree.path, "update-index", "-z", "--index-info", stdin=index_info(entries))
 
-    def _git_in(self, folder: Path, *args: str, paths: Sequence[str] = ()) -> None:
+    def _git_in(self, folder: Path, *args: str, stdin: bytes = b"") -> None:
         """Filters still start in the worktree, where their scripts are."""
         worktree = self._worktree
         environment = {**self._carried.scratch, **self._draft, "GIT_WORK_TREE": str(folder)}
         if moved := filters.moved({key: values[-1] for key, values in worktree.settings.items()}):
             environment |= settings_environment(moved) | {filters.FOLDER_VARIABLE: str(worktree.path)}
-        stdin = os.fsencode("".join(f"{path}\0" for path in paths))
         git(worktree.path, *args, profile=_QUIETLY, lane=Lane.EXTERNAL, stdin=stdin, env=environment)
