@@ -59,5 +59,5 @@ class RepositorySettings:
         return ""
 
     def is_own(self, repository_id: str, base: str, commit: str) -> bool:
-        reader = self._catalog.reader(self._catalog.repository(repository_id).common_dir)
+        reader = self._catalog.repository_reader(repository_id)
         return OutsideCode(reader).source_of(base or commit, commit) is None

@@ -158,7 +158,7 @@ class Tracker:
         if record.repository_id is None:
             raise NotReady(f"{record.path} is not a git repository.", hint=pasteable("git init", record.path))
         common_dir = self._catalog.repository(record.repository_id).common_dir
-        algorithm = self._catalog.reader(common_dir).config("extensions.objectFormat") or "sha1"
+        algorithm = self._catalog.reader(common_dir).object_format()
         storage = Storage(self._folder, record.repository_id, common_dir, algorithm)
         return Timeline(storage, self._feed, self._limits, self._locks.work)
 

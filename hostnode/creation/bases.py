@@ -8,7 +8,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import remote_names
 from stead.hostnode.git.locks import Locks
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import Ambiguous, GitFailed, SteadError, TimedOut, TooLarge, UnknownRef
@@ -209,7 +209,7 @@ class Bases:
         for name in (BRANCHES + wanted, f"refs/tags/{wanted}", f"refs/{wanted}", wanted):
             if name.startswith("refs/") and name in offered:
                 local = f"{REMOTES}{remote}/{name.removeprefix(BRANCHES)}" if name.startswith(BRANCHES) else name
-                kept = name.startswith((BRANCHES, "refs/tags/"))
+                kept = name.startswith((BRANCHES, TAGS))
                 self._fetch(remote, f"{name}:{local}" if kept else name)
                 return local if kept else offered[name]
         return wanted if _SHORT_ID.fullmatch(wanted) and self._fetch(remote) else None

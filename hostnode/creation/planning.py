@@ -11,7 +11,7 @@ from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.naming import check_branch_name, slug
 from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
 from stead.hostnode.git.outside import OutsideCode
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.machine.disk import numbered, read_if_there
 from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.locating import host_path
@@ -88,7 +88,7 @@ class Planner:
                 remote = self._bases.remote_branch(branch)
         if tip := self._reader.resolve(BRANCHES + branch):
             self._require_unheld(branch, place)
-            if remote and self._reader.ahead_behind(tip, remote.commit)[1]:
+            if remote and not self._reader.holds(tip, remote.commit):
                 raise BranchClash(
                     f"There is a local branch {branch} too, and it lacks commits that {remote.name} has. "
                     f"Name the local one, or start a new branch from the remote's.",
@@ -136,7 +136,7 @@ class Planner:
             each.removeprefix(beginning) for each in (*reserved, *promised, *remotes) if each.startswith(beginning)
         )
         spoken_for = {branch.partition("/")[0] for branch in others}
-        prefixes = (BRANCHES, "refs/tags/", *(f"{REMOTES}{remote}/" for remote in remotes))
+        prefixes = (BRANCHES, TAGS, *(f"{REMOTES}{remote}/" for remote in remotes))
 
         def is_taken(ref: str) -> bool:
             return bool(self._reader.resolve(ref) or self._refs_below(ref))

@@ -134,7 +134,7 @@ class DeletePreviews:
     def _with_hidden_work(self, loss: Loss, workspace_id: str, checkout: Checkout, verb: PreviewDelete) -> Loss:
         has_folder = checkout_at(checkout.path) == checkout
         files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
-        is_sha256 = self._catalog.reader(checkout.common_dir).config("extensions.objectFormat") == "sha256"
+        is_sha256 = self._catalog.reader(checkout.common_dir).object_format() == "sha256"
         may_overlook = has_folder and may_overlook_files(checkout.admin_dir, 32 if is_sha256 else 20)
         clones = _clones_in([checkout.path / name for name in self._catalog.observer.closed_folders(workspace_id)])
         return replace(

@@ -12,11 +12,10 @@ from pathlib import Path
 
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import DefaultBranch, default_branch, remote_names
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 from stead.hostnode.git.sent_copies import SENT, sent_copy
 
-_TAGS = "refs/tags/"
 _CHECKED_OUT = re.compile(r"checkout: moving from \S+ to (\S+)")
 _MERGED_OR_RESET = re.compile(r"(?:merge |reset: moving to |branch: Reset to )([^\s:]+)")
 _PROPOSAL = re.compile(r"\+?((refs/(?!heads/|tags/)|(pull|pull-requests|merge-requests|changes)/)[^:]*)")
@@ -36,7 +35,7 @@ class OutsideCode:
 
     def source_of(self, name: str, commit: str) -> str | None:
         """`name` is a full ref name, or the commit again. Whatever an own branch holds is own, by any name."""
-        is_tag = name.startswith(_TAGS)
+        is_tag = name.startswith(TAGS)
         if (source := self._source(name)) is None and not is_tag:
             return None
         holders = self._holders(commit)
@@ -112,7 +111,7 @@ class OutsideCode:
         return ref and self._source_by_name(ref, seen)
 
     def _source_by_name(self, name: str, seen: tuple[str, ...] = ()) -> str | None:
-        if name in seen or name.startswith(_TAGS) or self._is_default(name):
+        if name in seen or name.startswith(TAGS) or self._is_default(name):
             return None
         if name.startswith(BRANCHES):
             return self._source_of_branch(name.removeprefix(BRANCHES), (*seen, name))

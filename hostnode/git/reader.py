@@ -17,6 +17,7 @@ from stead.messages.errors import GitFailed
 
 BRANCHES = "refs/heads/"
 REMOTES = "refs/remotes/"
+TAGS = "refs/tags/"
 _LAYOUT_FILES = ("packed-refs", "config", "shallow", "info/grafts", "refs/replace")
 
 T = TypeVar("T")
@@ -74,6 +75,10 @@ class RefReader:
         """Both are full object ids."""
         return (0, 0) if commit == base else self._read(lambda backend: backend.ahead_behind(commit, base))
 
+    def holds(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors. Both must exist."""
+        return not self.ahead_behind(commit, tip)[0]
+
     def raw_commit(self, commit: str) -> bytes:
         """As `git cat-file commit` prints it. `commit` is a full object id."""
         return self._read(lambda backend: backend.raw_commit(commit))
@@ -83,6 +88,9 @@ class RefReader:
 
     def config(self, key: str) -> str | None:
         return last_value(self.settings(), key)
+
+    def object_format(self) -> str:
+        return self.config("extensions.objectFormat") or "sha1"
 
     def settings(self) -> Settings:
         return self._config.read()

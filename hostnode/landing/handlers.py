@@ -22,7 +22,7 @@ from stead.hostnode.landing.moving import QUICK_CHANGE_S, BranchMover
 from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
 from stead.hostnode.landing.submodules import changed_submodules, submodule_notes
-from stead.hostnode.landing.target import choose_target, holds
+from stead.hostnode.landing.target import choose_target
 from stead.hostnode.landing.uncommitted import (
     Uncommitted,
     find_uncommitted,
@@ -101,7 +101,7 @@ class Lander:
 
     @handles(PrepareLanding, keys=lambda verb: ())
     def _recover_and_prepare(self, verb: PrepareLanding, call: Call) -> Then[Candidate]:
-        repository_id = self._repository_id(verb.id)
+        repository_id = self._catalog.repository_id_of(verb.id)
         prepare = Then([WORKSPACE_KEY(verb.id)], partial(self._prepare, verb, call))
 
         def recover() -> Then[Candidate]:
@@ -119,7 +119,7 @@ class Lander:
         strategy = verb.spec.strategy or rules.strategy or LandStrategy.REBASE
         if is_brief := verb.will_go and rules.check is None:
             self._catalog.observer.put_off(verb.id, QUICK_CHANGE_S)
-            self._put_off_reviews(self._repository_id(verb.id), QUICK_CHANGE_S)
+            self._put_off_reviews(self._catalog.repository_id_of(verb.id), QUICK_CHANGE_S)
         found = self._uncommitted(task, thorough=rules.check is not None)
         if not found.work and (landed := self._earlier_landing(task, verb.spec, target)):
             return Candidate(task.head, landed=landed)
@@ -128,7 +128,7 @@ class Lander:
             last = self._doubt_check(verb.id, last, found, is_disturbed=found.is_disturbed)
             require_clean_submodules(task, found)
             _require_consent(task, found, verb)
-        elif holds(task.reader, target.onto, task.head):
+        elif task.reader.holds(target.onto, task.head):
             raise _nothing_to_land(task, target)
         if not aim:
             movable_checkout(self._repository(task), task.reader, target.branch)
@@ -222,11 +222,11 @@ class Lander:
     def _begin_move(self, verb: MoveTarget, call: Call) -> Then[MoveResult]:
         task = Worktree(self._catalog, verb.id)
         attempt = self._attempt(task)
-        keys = keys_to_move(self._catalog, self._repository_id(verb.id), attempt.target)
+        keys = keys_to_move(self._catalog, self._catalog.repository_id_of(verb.id), attempt.target)
         return Then([WORKSPACE_KEY(verb.id), *keys], partial(self._move, verb, call))
 
     def _move(self, verb: MoveTarget, call: Call) -> MoveResult | Then[MoveResult]:
-        repository_id = self._repository_id(verb.id)
+        repository_id = self._catalog.repository_id_of(verb.id)
         self._mover.recover(repository_id)
         task, workspace = Worktree(self._catalog, verb.id), locate(self._catalog, verb.id)
         attempt = self._attempt(task)
@@ -301,7 +301,9 @@ class Lander:
     def _target(self, task: Worktree, spec: LandingSpec) -> Target:
         if spec.aim:
             return spec.aim.target
-        return choose_target(self._catalog, self._repository_id(task.id), branch_of(task), self._ledger, spec.into)
+        return choose_target(
+            self._catalog, self._catalog.repository_id_of(task.id), branch_of(task), self._ledger, spec.into
+        )
 
     def _has_passed(self, task: Worktree, attempt: Attempt, script: Script, found: Uncommitted) -> bool:
         """Raises if the check has not. False if it may owe that to somebody's new files, which are work from now on."""
@@ -335,18 +337,15 @@ class Lander:
     def _earlier_landing(self, task: Worktree, spec: LandingSpec, target: Target) -> LandingRecord | None:
         landed = spec.aim.landed if spec.aim else self._ledger.landings.get(spec.owner_id)
         is_same = landed and (landed.head, landed.target) == (task.head, target.branch) and not landed.is_undone
-        return landed if is_same and holds(task.reader, target.tip, task.head) else None
+        return landed if is_same and task.reader.holds(target.tip, task.head) else None
 
     def _attempt(self, task: Worktree) -> Attempt:
         if (attempt := self._ledger.attempts.get(task.id)) and attempt.head:
             return attempt
         raise NotReady(f"{task.path} was not prepared for landing.", hint=f"stead land {task.id[:8]}")
 
-    def _repository_id(self, workspace_id: str) -> str:
-        return self._catalog.record(workspace_id).repository_id or workspace_id
-
     def _repository(self, task: Worktree) -> Checkout:
-        return self._catalog.repository(self._repository_id(task.id))
+        return self._catalog.repository(self._catalog.repository_id_of(task.id))
 
 
 def _target_of(attempt: Attempt) -> Target:

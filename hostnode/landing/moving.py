@@ -116,7 +116,7 @@ def _has_moved(move: Move, reader: RefReader) -> bool:
     tip = reader.resolve(move.ref)
     if tip is None or tip in (move.old, move.new):
         return tip == move.new
-    return not reader.ahead_behind(move.new, tip)[0] and bool(reader.ahead_behind(move.new, move.old)[0])
+    return reader.holds(tip, move.new) and not reader.holds(move.old, move.new)
 
 
 def _swap(move: Move, checkout: Checkout | None, why: str, guard: tuple[int, ...]) -> None:

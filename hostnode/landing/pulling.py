@@ -10,13 +10,12 @@ from stead.hostnode.git.command import ask_git, git
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.git.reflog import PULLED
 from stead.hostnode.landing.holders import checkouts_using, keys_to_move
 from stead.hostnode.landing.ledger import Ledger, PulledTips
 from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.landing.post_merge import POST_MERGE_KEY, run_post_merge
-from stead.hostnode.landing.target import holds
 from stead.hostnode.machine.disk import numbered
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.updating.asked_refs import is_asked_branch
@@ -35,7 +34,7 @@ class Puller:
 
     @handles(TakeBranch, keys=lambda verb: ())
     def _begin(self, verb: TakeBranch, call: Call) -> Then[Pulled]:
-        reader = self._catalog.reader(self._catalog.repository(verb.repository_id).common_dir)
+        reader = self._catalog.repository_reader(verb.repository_id)
         if (branch := verb.task.branch if verb.branch is None else verb.branch) is None:
             raise _refusal(InvalidInput, "Its HEAD is detached, so the branch needs a name.", verb, reader)
         try:
@@ -62,9 +61,9 @@ class Puller:
         pulled = Pulled(task.id, branch, task.head, tip, task.head, uncommitted_files=task.uncommitted_files)
         is_as_pulled = earlier is not None and tip in earlier.tips
         users_own = earlier.users_own if earlier and is_as_pulled else tip
-        if tip == task.head or (tip and tip == users_own and holds(reader, tip, task.head)):
+        if tip == task.head or (tip and tip == users_own and reader.holds(tip, task.head)):
             return replace(pulled, head=tip)
-        replaces = tip is not None and not holds(reader, task.head, tip)
+        replaces = tip is not None and not reader.holds(task.head, tip)
         if replaces and users_own and (tip == users_own or not _has_all_of(repository, task.head, users_own)):
             reason = f"{branch} has commits here that the task lacks, so it was left as it is."
             raise _refusal(BranchMoved, reason, verb, reader)
@@ -98,7 +97,7 @@ def _objection(repository: Checkout, reader: RefReader, verb: TakeBranch, branch
                 return f"There can be no branch {branch} beside {other}."
         if checkouts_using(repository, reader, branch):
             return f"{branch} is checked out here, and has no commit yet."
-        shadowed = (branch, *(prefix + branch for prefix in ("refs/", "refs/tags/", REMOTES)))
+        shadowed = (branch, *(prefix + branch for prefix in ("refs/", TAGS, REMOTES)))
         if any(map(reader.resolve, shadowed)):
             return f"{branch} means something else to git here."
     if verb.branch is not None or is_known:

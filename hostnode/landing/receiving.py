@@ -18,7 +18,7 @@ from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.landing.post_merge import POST_MERGE_KEY, run_post_merge
 from stead.hostnode.landing.rules import targets_rules
 from stead.hostnode.landing.signing import sign_commits
-from stead.hostnode.landing.target import choose_target, holds
+from stead.hostnode.landing.target import choose_target
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
 from stead.hostnode.updating.asked_refs import is_asked_base
@@ -43,8 +43,8 @@ class Receiver:
     ) -> MoveResult | Then[MoveResult]:
         """The caller holds the keys to move the target. A hook may take long, so it runs once those are free."""
         repository_id, target = landing.repository_id, landing.target
-        reader = self._catalog.reader(self._catalog.repository(repository_id).common_dir)
-        if not (holds(reader, landing.head, landing.onto) and holds(reader, landing.onto, landing.before)):
+        reader = self._catalog.repository_reader(repository_id)
+        if not (reader.holds(landing.head, landing.onto) and reader.holds(landing.onto, landing.before)):
             raise NotReady(
                 f"{landing.name} does not build on {target}.", hint=f"stead update {landing.workspace_id[:8]}"
             )

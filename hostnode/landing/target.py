@@ -45,11 +45,11 @@ def choose_target(catalog: Catalog, repository_id: str, task: TaskBranch, ledger
     if not (upstream and theirs and (behind := reader.ahead_behind(theirs, tip)[0])):
         return Target(branch, tip, tip, notes)
     name, shared = short_name(upstream), merge_base(reader, task.head, theirs)
-    if ref == upstream and holds(reader, theirs, tip):
+    if ref == upstream and reader.holds(theirs, tip):
         shared = theirs
-    if shared is None or holds(reader, tip, shared):
+    if shared is None or reader.holds(tip, shared):
         return Target(branch, tip, tip, [*notes, f"{branch} is {counted(behind, 'commit')} behind {name}."])
-    if not holds(reader, shared, tip):
+    if not reader.holds(shared, tip):
         raise BranchClash(
             f"{branch} and {name} have diverged, and the task builds on commits that only {name} has. "
             f"Bring them into {branch} first.",
@@ -57,10 +57,6 @@ def choose_target(catalog: Catalog, repository_id: str, task: TaskBranch, ledger
         )
     taken = counted(reader.ahead_behind(shared, tip)[0], "commit")
     return Target(branch, tip, shared, [*notes, f"{branch} also moved up {taken} of {name}."])
-
-
-def holds(reader: RefReader, tip: str, commit: str) -> bool:
-    return not reader.ahead_behind(commit, tip)[0]
 
 
 def _is_default(reader: RefReader, branch: str | None) -> bool:

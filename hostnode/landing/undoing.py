@@ -88,7 +88,7 @@ class Unlander:
         """As if it had been made in the task's repository."""
         if verb.landing is None:
             return self._landing(verb.owner_id)
-        return replace(verb.landing, repository_id=self._catalog.record(verb.id).repository_id or verb.id)
+        return replace(verb.landing, repository_id=self._catalog.repository_id_of(verb.id))
 
     def _give_commits_back(self, landing: LandingRecord, workspace_id: str, call: Call) -> list[str]:
         """Otherwise it would stay squashed, and on top of tasks that may be taken back next."""

@@ -14,7 +14,7 @@ from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, short_name
 from stead.hostnode.git.readers.config import is_true
-from stead.hostnode.git.reflog import read_reflog
+from stead.hostnode.git.reflog import PULLED, read_reflog
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.moving import marks
 from stead.hostnode.moving.converting import converted_in
@@ -107,16 +107,14 @@ class Arrival:
         branch, reader, common_dir = self._manifest.branch, self._reader, self.model.common_dir
         if holder_of(common_dir, branch) or ((default := default_branch(reader)) and default.name == branch):
             return False
-        if reader.ahead_behind(tip, self._manifest.tip)[0]:
+        if not reader.holds(self._manifest.tip, tip):
             return False
         shared = filter(None, (self._manifest.fork, *main_tips(common_dir)))
-        is_pulled = any(
-            each.message.startswith("stead pull") for each in read_reflog(common_dir, BRANCHES + branch)[:1]
-        )
+        is_pulled = any(each.message.startswith(PULLED) for each in read_reflog(common_dir, BRANCHES + branch)[:1])
         return (
             marks.is_kept_for(reader, branch, task_id)
             or is_pulled
-            or all(reader.ahead_behind(tip, each)[0] for each in shared)
+            or not any(reader.holds(each, tip) for each in shared)
         )
 
     def _add_submodules(self, checkout: Checkout, contents: Contents, found: Capture, wanted: Capture) -> None:

@@ -44,7 +44,7 @@ class Moves:
     def take_leave(self, verb: DeleteWorktree) -> tuple[FrozenBranch | None, str]:
         """The branch that may go with the worktree, and a note on what was written there after the task had left."""
         assert verb.moved
-        reader = self._catalog.reader(self._catalog.repository(verb.repository_id).common_dir)
+        reader = self._catalog.repository_reader(verb.repository_id)
         branch, note = verb.branch, "It is left from a move that did not finish."
         own = self._catalog.record(verb.id).own_branch
         if verb.moved.checkpoint is None:  # the desktop may never have heard which branch that got
@@ -96,7 +96,7 @@ class Moves:
 
         @cache
         def arrival() -> Arrival:
-            reader = self._catalog.reader(self._catalog.repository(verb.spec.repository_id).common_dir)
+            reader = self._catalog.repository_reader(verb.spec.repository_id)
             with ExitStack() as held:
                 if isinstance(verb.parcel, bytes):
                     unpacked = Unpacked(io.BytesIO(verb.parcel), scratch, reader)

@@ -52,7 +52,7 @@ class Packing:
         self._contents = Contents(checkpoints, self._id)
         scratch.mkdir(mode=0o700)
         self._scratch, self._environment = scratch, checkpoints.environment(self._id, also=scratch)
-        algorithm = self._reader.config("extensions.objectFormat") or "sha1"
+        algorithm = self._reader.object_format()
         common_dir, lender = self._checkout.common_dir, self._contents.objects.folder
         self._trees = Trees(LooseObjects(scratch, common_dir, algorithm, lambda: self._environment, lender))
         self.manifest = self._describe(capture.head)

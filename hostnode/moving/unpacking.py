@@ -69,8 +69,7 @@ class Unpacked:
             shutil.copyfileobj(parcel, file)
         take_pack(self._common_dir, pack, (), into=folder)
         pack.unlink()
-        algorithm = reader.config("extensions.objectFormat") or "sha1"
-        self._objects = LooseObjects(folder, self._common_dir, algorithm, lambda: self._packer.env)
+        self._objects = LooseObjects(folder, self._common_dir, reader.object_format(), lambda: self._packer.env)
         self._trees = _BoundedTrees(self._objects)
         try:
             self._check_objects([each.capture for each in manifest.saved])

@@ -25,7 +25,7 @@ class Contents:
         self._checkpoints = checkpoints
         self._source_id = source_id
         catalog = checkpoints.catalog
-        self._common_dir = catalog.repository(catalog.record(source_id).repository_id or source_id).common_dir
+        self._common_dir = catalog.repository(catalog.repository_id_of(source_id)).common_dir
         self._environment = checkpoints.environment(*dict.fromkeys((source_id, *other_ids)))
         self.objects = checkpoints.reader(source_id, self._environment)
         self.trees = Trees(self.objects)

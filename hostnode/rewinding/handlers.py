@@ -94,7 +94,7 @@ class Rewinding:
             tell_cut_short(self._checkpoints, workspace_id, command, result)
 
     def _undo(self, workspace_id: str) -> None:
-        self._catalog.survey(self._catalog.record(workspace_id).repository_id or workspace_id)
+        self._catalog.survey(self._catalog.repository_id_of(workspace_id))
         undo_interrupted(self._checkpoints, workspace_id)
 
 

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from stead.actors.keys import KeyType
 from stead.hostnode.callers.acting import acting_for, caller_source, current_caller
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.reader import BRANCHES, TAGS, RefReader
 from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.machine.settings import read_host_settings
@@ -284,7 +284,7 @@ class SparePool:
         reader = RefReader(repository.common_dir)
         if demand.base and (sent := reader.resolve(sent_copy(demand.base))):  # where a desktop's creates start
             return sent
-        if demand.base and not demand.base.startswith("refs/tags/") and (commit := reader.resolve(demand.base)):
+        if demand.base and not demand.base.startswith(TAGS) and (commit := reader.resolve(demand.base)):
             return commit
         branch, commit = reader.head(repository)
         demand.base = BRANCHES + branch if branch else ""

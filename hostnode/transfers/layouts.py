@@ -9,14 +9,13 @@ from stead.hostnode.creation.submodules import RECEIVED_FILE
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.default_branch import default_branch, remote_names
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.transfers.objects import run
 from stead.hostnode.transfers.stores import AWAITS_LAYOUT
 from stead.messages.errors import BadMessage
 from stead.messages.transfers import Layout, Remote
 
-_TAGS = "refs/tags/"
 _NAME = re.compile(r"[^\x00-\x20\x7f~^:?*\[\\-][^\x00-\x20\x7f~^:?*\[\\]*")
 _REFSPEC = re.compile(r"\^refs/[^\s:]+|\+?refs/[^\s:]+:refs/(remotes|tags)/[^\s:]+")
 _URL = re.compile(r"(\w[\w+.-]*)://(?:([^/]*)@)?(.*)", re.DOTALL)
@@ -45,7 +44,7 @@ def read_layout(checkout: Checkout, reader: RefReader) -> Layout:
     symbolic = {f"{REMOTES}{name}/HEAD" for name in remote_heads}
     refs = {
         name: tip
-        for name, tip in (reader.refs(REMOTES) | reader.refs(_TAGS)).items()
+        for name, tip in (reader.refs(REMOTES) | reader.refs(TAGS)).items()
         if name not in symbolic and not name.startswith(SENT)
     }
     return Layout(branch, head, (followed, merge) if followed and merge else None, refs, remote_heads, remotes)
@@ -59,7 +58,7 @@ def apply_layout(git_dir: Path, layout: Layout, project_folders: Sequence[Path])
     """To a repository that awaits one. No remote may lie in `project_folders`. Returns a note on each one left out."""
     names = [*layout.refs, *filter(None, [layout.branch]), *layout.remote_heads.values(), *(layout.upstream or ())]
     strange = [name for name in names if not _NAME.fullmatch(name)]
-    if strange := strange or [name for name in layout.refs if not name.startswith((REMOTES, _TAGS))]:
+    if strange := strange or [name for name in layout.refs if not name.startswith((REMOTES, TAGS))]:
         raise BadMessage(f"A new repository cannot be given the ref {strange[0][:200]!r}.", hint="")
     notes, added = [], set()
     for remote in layout.remotes:

@@ -6,7 +6,7 @@ from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, FETCH_KEY, Refreshes
 from stead.hostnode.creation.sent_start import describe_start, lines_of
 from stead.hostnode.creation.starting_point import StartingPoint
-from stead.hostnode.git.reader import BRANCHES, RefReader
+from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
@@ -28,7 +28,7 @@ class Starts:
     @handles(FindStart, keys=on_its_own)
     def _find(self, verb: FindStart, call: Call) -> Start | Then[Start]:
         repository_id, branch = verb.repository_id, verb.branch and verb.branch.removeprefix(BRANCHES)
-        repository, reader = self._catalog.repository(repository_id), self._reader(repository_id)
+        repository, reader = self._catalog.repository(repository_id), self._catalog.repository_reader(repository_id)
         here = self._catalog.checkout(verb.from_id) if verb.from_id else repository
         if here.common_dir != repository.common_dir:
             raise InvalidInput(f"{here.path} is not a worktree of {repository.path}.", hint="stead ls")
@@ -63,17 +63,14 @@ class Starts:
 
     @handles(ReadLines, keys=on_its_own)
     def _read(self, verb: ReadLines, call: Call) -> dict[str, str]:
-        reader = self._reader(verb.repository_id)
+        reader = self._catalog.repository_reader(verb.repository_id)
         return {name: tip for base in verb.bases for name, tip in lines_of(reader, base).items()}
 
     @handles(FindOutdatedLines, keys=on_its_own)
     def _find_outdated(self, verb: FindOutdatedLines, call: Call) -> list[str]:
-        reader = self._reader(verb.repository_id)
+        reader = self._catalog.repository_reader(verb.repository_id)
         return [name for name, tip in verb.lines.items() if reader.resolve(sent_copy(name)) not in (None, tip)]
 
     @handles(KeepLines, keys=lambda verb: [REPOSITORY_KEY(verb.repository_id)])
     def _keep(self, verb: KeepLines, call: Call) -> None:
-        keep_copies(self._reader(verb.repository_id), verb.lines)
-
-    def _reader(self, repository_id: str) -> RefReader:
-        return self._catalog.reader(self._catalog.repository(repository_id).common_dir)
+        keep_copies(self._catalog.repository_reader(verb.repository_id), verb.lines)

@@ -66,7 +66,7 @@ class Updates:
 
     @handles(ReadBase, keys=lambda verb: [_READING_KEY(verb.repository_id)])
     def _read_base(self, verb: ReadBase, call: Call) -> SentBase | None:
-        reader = self._catalog.reader(self._catalog.repository(verb.repository_id).common_dir)
+        reader = self._catalog.repository_reader(verb.repository_id)
         tips = {line.name: line.tip for line in _lines_here(reader, verb.base)}
         return SentBase(tips, verb.base not in tips, identity_in(reader.settings())) if tips else None
 

@@ -59,6 +59,13 @@ class Catalog:
         self.survey(repository_id)
         return self.checkout(repository_id)
 
+    def repository_id_of(self, workspace_id: str) -> str:
+        """A plain folder stands for itself."""
+        return self.record(workspace_id).repository_id or workspace_id
+
+    def repository_reader(self, repository_id: str) -> RefReader:
+        return self.reader(self.repository(repository_id).common_dir)
+
     def add_start_notes(self, workspace_id: str, notes: Sequence[str]) -> None:
         if notes:
             with self.registry.batch():

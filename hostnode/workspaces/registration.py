@@ -77,7 +77,7 @@ class Registrar:
                 repository_id = known_id if kind is WorkspaceKind.REPOSITORY else None
                 missing = WorkspaceRecord(kind, str(path), WorkspaceStatus.MISSING, Origin.REGISTERED, repository_id)
                 self._records.put(known_id, missing, scope=known_id)
-        self._catalog.survey(self._catalog.record(known_id).repository_id or known_id)
+        self._catalog.survey(self._catalog.repository_id_of(known_id))
         return known_id
 
     def _register_folder(self, path: Path) -> str:
