@@ -23,7 +23,7 @@ from stead.hostnode.machine.disk import exists, remove_what_can_go, walk
 from stead.hostnode.machine.settings import read_host_settings
 from stead.hostnode.objects.anchors import published_tip
 from stead.hostnode.objects.plumbing import GitObject
-from stead.hostnode.objects.store import reading
+from stead.hostnode.objects.store import reading, writing
 from stead.hostnode.runtime.definition import HostContext
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
@@ -162,8 +162,9 @@ class Checkpoints:
         self._scratch.mkdir(mode=0o700, exist_ok=True)
         storages = list(map(self._storage, workspace_ids))
         repositories = {storage.common_dir / "objects" for storage in storages}
-        lenders = reading(*repositories, *(folder for storage in storages for folder in storage.object_folders))
-        return {"GIT_OBJECT_DIRECTORY": str(self._scratch), **lenders}
+        return writing(
+            self._scratch, *repositories, *(folder for storage in storages for folder in storage.object_folders)
+        )
 
     def tend(self, workspace_id: str, now: float | None = None) -> None:
         """Does now what is otherwise done hourly, and whenever much has been written."""

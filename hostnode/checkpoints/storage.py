@@ -16,7 +16,7 @@ from stead.hostnode.checkpoints.trees import Trees
 from stead.hostnode.machine.disk import disk_bytes, list_folder, read_if_there, share
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
-from stead.hostnode.objects.store import ObjectStore, reading, remove_objects
+from stead.hostnode.objects.store import ObjectStore, reading, remove_objects, writing
 from stead.messages import codec
 from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
 from stead.messages.hints import pasteable
@@ -86,8 +86,7 @@ class Storage:
 
     @property
     def writing_environment(self) -> dict[str, str]:
-        lenders = reading(self.common_dir / "objects", *self.commits.folders)
-        return {"GIT_OBJECT_DIRECTORY": str(self.objects.folder), **lenders}
+        return writing(self.objects.folder, self.common_dir / "objects", *self.commits.folders)
 
     def used_bytes(self) -> int:
         return bytes_in(self.folder, self._about)

@@ -7,7 +7,8 @@ from functools import partial
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.naming import default_folder
 from stead.hostnode.creation.planning import Planner
-from stead.hostnode.transfers.objects import is_partial, run
+from stead.hostnode.objects.store import is_partial
+from stead.hostnode.transfers.objects import run
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import DiskFull, PathTaken
 from stead.messages.moving import PreviewArrival

@@ -25,7 +25,7 @@ from stead.hostnode.moving.operations import check_name, screen
 from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
-from stead.hostnode.objects.store import reading
+from stead.hostnode.objects.store import reading, writing
 from stead.hostnode.rewinding.head import Position, branch_meant
 from stead.hostnode.transfers.objects import take_pack
 from stead.messages.checkpoint import MAX_LABEL_LENGTH
@@ -62,9 +62,7 @@ class Unpacked:
         self.packs.mkdir(mode=0o700, parents=True)
         self.manifest = manifest = read_manifest(parcel)
         _check_manifest(manifest)
-        self._packer = Packer(
-            self._common_dir, {"GIT_OBJECT_DIRECTORY": str(folder), **reading(self._common_dir / "objects")}
-        )
+        self._packer = Packer(self._common_dir, writing(folder, self._common_dir / "objects"))
         with open(pack := folder / "received", "wb") as file:
             shutil.copyfileobj(parcel, file)
         take_pack(self._common_dir, pack, (), into=folder)

@@ -209,8 +209,7 @@ class ObjectStore:
 
     def _writer(self) -> Packer:
         """Git drafts a pack in its first object folder, which must be on the file system that the pack is for."""
-        lenders = reading(self._common_dir / "objects", self._waiting)
-        return Packer(self._common_dir, {"GIT_OBJECT_DIRECTORY": str(self.folder), **lenders})
+        return Packer(self._common_dir, writing(self.folder, self._common_dir / "objects", self._waiting))
 
     def _record(self, before: Contents, tips: Iterable[GitObject], borrowed: set[str]) -> None:
         contents = Contents(
@@ -241,6 +240,11 @@ def _commits(objects: Iterable[GitObject]) -> set[str]:
 def reading(*folders: Path) -> dict[str, str]:
     listed = os.pathsep.join(_quoted(folder) for folder in folders if folder.is_dir())
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": listed} if listed else {}
+
+
+def writing(folder: Path, *lenders: Path) -> dict[str, str]:
+    """With this, git puts new objects into `folder`, and also reads the others."""
+    return {"GIT_OBJECT_DIRECTORY": str(folder), **reading(*lenders)}
 
 
 def _quoted(folder: Path) -> str:

@@ -1,6 +1,6 @@
 """Git objects between two repositories: what one lacks, a pack of that, and taking the pack in once git has checked it.
 
-Each function takes a git folder, and in `env` any variables that give git other object folders than its own.
+`env` has any variables that give git other object folders than its own.
 """
 
 import os
@@ -15,6 +15,7 @@ from stead.hostnode.git.profiles import PLUMBING
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import shallow
 from stead.hostnode.objects.plumbing import look_up
+from stead.hostnode.objects.store import is_partial, writing
 from stead.messages.errors import BadMessage, GitFailed, NotReady, TooLarge, UnknownRef, Unsupported
 from stead.messages.hints import pasteable
 from stead.messages.transfers import MAX_COMMITS, Lack, Sample
@@ -41,12 +42,6 @@ def run(git_dir: Path, *args: str | Path, lines: Iterable[str] = (), **options: 
     return git(git_dir, *args, profile=_TRANSFERRING, lane=Lane.EXTERNAL, **options)
 
 
-def alternates(folders: Iterable[Path | str]) -> str:
-    """For `GIT_ALTERNATE_OBJECT_DIRECTORIES`, quoted since a path may hold a colon."""
-    escaped = (str(folder).replace("\\", "\\\\").replace('"', '\\"') for folder in folders)
-    return os.pathsep.join(f'"{folder}"' for folder in escaped)
-
-
 def object_format(git_dir: Path) -> str:
     return run(git_dir, "rev-parse", "--show-object-format").text
 
@@ -61,17 +56,17 @@ def sample_history(git_dir: Path, tips: Sequence[str], env: Environment = None) 
     return Sample(object_format(git_dir), list(dict.fromkeys(commits)))
 
 
-def find_lack(git_dir: Path, tips: Sequence[str], sample: Sample | None = None, env: Environment = None) -> Lack:
+def find_lack(git_dir: Path, tips: Sequence[str], sample: Sample | None = None) -> Lack:
     if sample and sample.object_format != (own := object_format(git_dir)):
         raise Unsupported(f"{git_dir} names its objects by {own}, and the other repository by {sample.object_format}.")
     offered = sample.commits if sample else []
-    found = look_up(git_dir, [*tips, *offered], env)
+    found = look_up(git_dir, [*tips, *offered])
     whole = {oid for oid in (*tips, *offered) if oid in found}
-    if whole and not _are_whole(git_dir, whole, env):  # as after a fetch that was cut short
-        whole = {tip for tip in tips if tip in found and _are_whole(git_dir, [tip], env)}
+    if whole and not _are_whole(git_dir, whole):  # as after a fetch that was cut short
+        whole = {tip for tip in tips if tip in found and _are_whole(git_dir, [tip])}
     lacking = [tip for tip in tips if tip not in whole]
     known = [oid for oid in (*tips, *offered) if oid in whole and found[oid].type == "commit"]
-    known += _newest_tips(git_dir, env) if lacking else []
+    known += _newest_tips(git_dir) if lacking else []
     ends = shallow.commits(git_dir)[:MAX_COMMITS]
     return Lack(lacking, list(dict.fromkeys(known))[:MAX_COMMITS], ends, is_partial(git_dir))
 
@@ -113,19 +108,16 @@ def take_pack(
     ends: Collection[str] = (),
     *,
     into: Path | None = None,
-    env: Environment = None,
     is_new: bool = False,
 ) -> None:
     """Into the repository, or the object folder `into`. Nothing arrives unless all is sound and the tips are whole."""
-    folder, env = into or git_dir / "objects", env or {}
-    readable = alternates(dict.fromkeys((folder, git_dir / "objects", env.get("GIT_OBJECT_DIRECTORY", folder))))
-    readable = os.pathsep.join(filter(None, (readable, env.get("GIT_ALTERNATE_OBJECT_DIRECTORIES"))))
+    folder = into or git_dir / "objects"
     (folder / "pack").mkdir(parents=True, exist_ok=True)
     for left in folder.glob(f"{_QUARANTINE}*") if is_new else ():
         remove_tree(left)
     with tempfile.TemporaryDirectory(prefix=_QUARANTINE, dir=folder) as name:
         (quarantine := Path(name)).joinpath("pack").mkdir()
-        apart = {**env, "GIT_OBJECT_DIRECTORY": name, "GIT_ALTERNATE_OBJECT_DIRECTORIES": readable}
+        apart = writing(quarantine, folder, git_dir / "objects")
         unknown_ends = set(ends).difference(look_up(git_dir, ends, apart))
         assuming = apart | shallow.assuming(git_dir, unknown_ends, quarantine)
         try:
@@ -151,17 +143,13 @@ def take_pack(
         flush_folder(folder / "pack")
 
 
-def is_partial(git_dir: Path) -> bool:
-    return any(found.name.endswith(".promisor") for found in list_folder(git_dir / "objects" / "pack"))
-
-
-def _are_whole(git_dir: Path, tips: Collection[str], env: Environment) -> bool:
+def _are_whole(git_dir: Path, tips: Collection[str], env: Environment = None) -> bool:
     promised = ("--missing=allow-promisor",) if is_partial(git_dir) else ()
     # A worktree that is being added has no HEAD yet, which git would fail on.
     asked = ("rev-list", "--objects", "--quiet", *promised, "--stdin", "--single-worktree", "--not", "--all")
     return not tips or run(git_dir, *asked, lines=tips, env=env, ok_codes=None).code == 0
 
 
-def _newest_tips(git_dir: Path, env: Environment) -> list[str]:
+def _newest_tips(git_dir: Path, env: Environment = None) -> list[str]:
     asked = ("for-each-ref", "--sort=-committerdate", f"--count={_SAMPLED_REFS}", "--format=%(objectname)")
     return run(git_dir, *asked, "refs/heads", "refs/remotes", "refs/stead", env=env).text.split()

@@ -12,7 +12,8 @@ from stead.hostnode.creation.submodules import declared, module_folders
 from stead.hostnode.git.checkout import Checkout, checkout_at, linked_admin_dirs
 from stead.hostnode.git.command import git
 from stead.hostnode.objects.plumbing import look_up
-from stead.hostnode.transfers.objects import alternates, run
+from stead.hostnode.objects.store import reading
+from stead.hostnode.transfers.objects import run
 from stead.messages.errors import BadMessage, TooLarge
 from stead.messages.transfers import MAX_COMMITS, MAX_SUBMODULES, Submodule
 
@@ -38,8 +39,7 @@ class Copies(NamedTuple):
 
     @property
     def env(self) -> dict[str, str]:
-        others = [git_dir / "objects" for git_dir in self.git_dirs[1:]]
-        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": alternates(others)} if others else {}
+        return reading(*(git_dir / "objects" for git_dir in self.git_dirs[1:]))
 
     def may_have_submodules(self) -> bool:
         return any((each.path / ".gitmodules").is_file() for each in self.checkouts) or any(
