@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import FILE, Entry, Trees
 from stead.hostnode.git.checkout import Checkout
@@ -55,6 +56,12 @@ def read_operation(checkout: Checkout, files: dict[str, bytes], trees: Trees, ob
         {name: found[name].oid for name in ref_names if name in found},
         sorted({each.oid for each in found.values() if each.type == "commit"}),
     )
+
+
+def operation_files(capture: Capture, trees: Trees, objects: LooseObjects) -> dict[str, bytes]:
+    """The `state_files` that it holds."""
+    listed = trees.differences(trees.empty, capture.operation or trees.empty)
+    return {path: objects.read(entry.oid) for path, _, entry in listed if entry}
 
 
 def _named_in(name: str, content: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, failure, git, nul_ended
@@ -17,6 +17,7 @@ from stead.hostnode.git.profiles import ORDINARY, Profile
 from stead.hostnode.git.readers.parsing import parse_status
 from stead.hostnode.git.tree_changes import Change, changes_between, in_the_way
 from stead.hostnode.machine.disk import stat_if_there
+from stead.hostnode.observation.scope import ancestors_of
 from stead.messages.errors import InTheWay
 from stead.messages.hints import quoted
 from stead.messages.quantities import some_of
@@ -94,10 +95,9 @@ class FileMove:
 
     def _edited(self) -> Iterator[str]:
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
-        folders = {str(parent) for path in self._changes for parent in PurePosixPath(path).parents}
+        folders = {folder for path in self._changes for folder in ancestors_of(path)}
         for path in parse_status(self._on_draft("status", *options).stdout).tracked:
-            above = map(str, PurePosixPath(path).parents)
-            if path in self._changes or path in folders or any(parent in self._changes for parent in above):
+            if path in self._changes or path in folders or not self._changes.keys().isdisjoint(ancestors_of(path)):
                 yield path
 
     def _refuse(self, paths: Iterable[str]) -> None:
@@ -128,7 +128,7 @@ class FileMove:
         return git(self._root, *showing, profile=_TAKING_BACK, ok_codes=None).stdout.startswith(file.read_bytes())
 
     def _remove_empty_folders(self, path: str, began_ns: int) -> None:
-        for folder in (self._root / each for each in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])):
+        for folder in (self._root / each for each in reversed([*ancestors_of(path), path])):
             with suppress(OSError):
                 if folder.lstat().st_ctime_ns >= began_ns:
                     folder.rmdir()

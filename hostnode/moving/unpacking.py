@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.loose import LooseObjects
-from stead.hostnode.checkpoints.operation import STATE_REF_FOLDERS, STATE_REFS
+from stead.hostnode.checkpoints.operation import STATE_REF_FOLDERS, STATE_REFS, operation_files
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.submodules import Submodule, states_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry, Trees
@@ -26,6 +26,7 @@ from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import reading, writing
+from stead.hostnode.observation.scope import is_worktree_path
 from stead.hostnode.rewinding.head import Position, branch_meant
 from stead.hostnode.transfers.objects import take_pack
 from stead.messages.checkpoint import MAX_LABEL_LENGTH
@@ -74,7 +75,9 @@ class Unpacked:
         except RecursionError:
             raise TooLarge("The other host sent folders that are nested too deeply.", hint="") from None
         self.notes: list[str] = []
-        self.is_on_branch = self._meant(manifest.saved[-1].capture).branch is not None
+        last = manifest.saved[-1].capture
+        meant = branch_meant(Position(last.branch, last.head), operation_files(last, self._trees, self._objects))
+        self.is_on_branch = meant.branch is not None
 
     def history(self, branch: str, checkout: Checkout, conversions: dict[Stored, str]) -> list[Saved]:
         """As it is safe here, with the branch's name here, and with files as that checkout converts them.
@@ -107,7 +110,7 @@ class Unpacked:
         if capture.operation:
             setting = self._reader.config("core.commentString") or self._reader.config("core.commentChar")
             comment = os.fsencode(setting if setting and setting != "auto" else "#")
-            files, self.notes = screen(self._operation_files(capture), comment)
+            files, self.notes = screen(operation_files(capture, self._trees, self._objects), comment)
             meant = branch_meant(Position(None, capture.head), files).branch
             name = branch if meant == old else None  # the operation ends by moving that branch, so it is no other
             for path in files.keys() & {"rebase-merge/head-name", "rebase-apply/head-name"}:
@@ -117,13 +120,6 @@ class Unpacked:
             entries = {path: Entry(FILE, self._objects.write("blob", content)) for path, content in files.items()}
             capture = replace(capture, operation=self._trees.edit(self._trees.empty, entries))
         return replace(saved, capture=capture)
-
-    def _meant(self, capture: Capture) -> Position:
-        return branch_meant(Position(capture.branch, capture.head), self._operation_files(capture))
-
-    def _operation_files(self, capture: Capture) -> dict[str, bytes]:
-        listed = self._trees.differences(self._trees.empty, capture.operation or self._trees.empty)
-        return {path: self._objects.read(entry.oid) for path, _, entry in listed if entry}
 
     def _check_objects(self, captures: list[Capture]) -> None:
         """Git has checked each object and that those it names exist. This checks what the captures make of them."""
@@ -196,8 +192,7 @@ def _check_submodule(path: str, state: Submodule) -> None:
 
 
 def _check_path(path: str) -> None:
-    is_inside = {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")) and "\0" not in path
-    _expect(is_inside, f"{path!r:.200} as a path inside a worktree")
+    _expect(is_worktree_path(path), f"{path!r:.200} as a path inside a worktree")
 
 
 def _check_entry(entry: IndexEntry) -> None:

@@ -25,6 +25,11 @@ def ancestors_of(path: str) -> Iterator[str]:
         end = path.find("/", end + 1)
 
 
+def is_worktree_path(path: str) -> bool:
+    """Whether git could hold a file there: it leads neither outside nor into an admin folder."""
+    return "\0" not in path and {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
+
+
 def outermost(paths: Iterable[str]) -> frozenset[str]:
     paths = frozenset(paths)
     if ROOT in paths:

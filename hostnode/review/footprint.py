@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from posixpath import basename
 
+from stead.hostnode.observation.scope import ancestors_of, parent_of
 from stead.hostnode.review.trees import ATTRIBUTES_FILE, GONE, Changes
 
 
@@ -35,7 +36,7 @@ class Footprint:
             if folders or not side.deleted.isdisjoint(met):
                 paths |= side.deleted | side._added
             if folders:
-                paths |= {path for path in side.paths if not folders.isdisjoint(_folders_of(path))}
+                paths |= {path for path in side.paths if not folders.isdisjoint(ancestors_of(path))}
         deciding = sorted(paths | self._attributes_files | other._attributes_files)
         state = tuple((path, self._entries.get(path), other._entries.get(path)) for path in deciding)
         return Meeting(paths, state, may_move_files=bool(folders))
@@ -62,10 +63,5 @@ class Meeting:
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:
-    parents = {path.rpartition("/")[0] for path in paths}
-    return {folder for parent in parents for folder in _folders_of(f"{parent}/")}
-
-
-def _folders_of(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
+    parents = set(map(parent_of, paths))
+    return {folder for parent in parents for folder in ancestors_of(f"{parent}/")}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
+from stead.hostnode.checkpoints.operation import operation_files
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.trees import SUBMODULE, Trees
@@ -49,8 +50,7 @@ class Contents:
         return by_path
 
     def operation_files(self, capture: Capture) -> dict[str, bytes]:
-        listed = self.trees.differences(self.trees.empty, capture.operation or self.trees.empty)
-        return {path: self.objects.read(entry.oid) for path, _, entry in listed if entry}
+        return operation_files(capture, self.trees, self.objects)
 
     def give_back(self, capture: Capture, *, held_commit: str | None) -> None:
         """Its commits and staged blobs. Content that was never staged stays out of the repository."""

@@ -11,7 +11,7 @@ from stead.hostnode.checkpoints.rights import private_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.machine.disk import stat_if_there, walk
-from stead.hostnode.observation.scope import ROOT, ancestors_of, within
+from stead.hostnode.observation.scope import ROOT, ancestors_of, is_worktree_path, within
 from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_among
 from stead.hostnode.rewinding.submodules import SubmodulePlan
 from stead.hostnode.rewinding.swapping import Swap, blob_id
@@ -83,7 +83,7 @@ class FilePlan:
 
     def _sort(self, change: Difference, spared: Collection[str]) -> None:
         path, old, new = change
-        if not {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")):
+        if not is_worktree_path(path):
             raise StoreCorrupt(f"The checkpoint names {path!r}, which is no path inside a worktree.")
         if any(side and side.mode == SUBMODULE for side in (old, new)):
             self._submodules.append(change)

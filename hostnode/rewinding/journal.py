@@ -19,7 +19,7 @@ from stead.hostnode.git.guard import guarded
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.rewinding.records import folder_for, read_record, write_record
-from stead.hostnode.rewinding.writing_back import write_back
+from stead.hostnode.rewinding.writing_back import WriteBack
 from stead.hostnode.runtime.cancellation import checked_by
 from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import NotFound, SteadError
@@ -72,7 +72,7 @@ def undoing_on_failure(checkpoints: Checkpoints, workspace_id: str, cause: str) 
         except Exception as error:
             try:
                 with checked_by(lambda: None):
-                    write_back(checkpoints, workspace_id, capture, reason=f"stead {cause}: undone")
+                    WriteBack(checkpoints, workspace_id, capture, "undo", f"stead {cause}: undone").run()
             except (SteadError, OSError) as obstacle:
                 raise _not_undone(error, obstacle, workspace_id, checkpoint) from error
             if is_outermost:
@@ -101,7 +101,7 @@ def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
             result = "was left so, since the checkpoint before it is no longer kept."
             with suppress(NotFound):
                 capture = checkpoints.capture_of(workspace_id, entry.checkpoint)
-                write_back(checkpoints, workspace_id, capture, reason=reason, spared=spared)
+                WriteBack(checkpoints, workspace_id, capture, "undo", reason, spared=spared).run()
                 result = UNDONE
     tell_cut_short(checkpoints, workspace_id, f"stead {entry.cause}", result)
     file.unlink()

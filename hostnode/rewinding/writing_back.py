@@ -23,32 +23,17 @@ from stead.messages.rewinding import LeftAlone, WrittenBack
 _ATTEMPTS = 5
 
 
-def write_back(
-    checkpoints: Checkpoints,
-    workspace_id: str,
-    capture: Capture,
-    paths: Sequence[str] | None = None,
-    *,
-    cause: str = "undo",
-    reason: str = "stead: undo",
-    spared: Collection[str] = (),
-) -> WrittenBack:
-    """Checkpoints the present under `cause`, then writes what differs. The caller holds the workspace's key.
-
-    With `paths`, only the files at and below those are written. `reason` is for reflogs. `spared` files stay.
-    """
-    return WriteBack(checkpoints, workspace_id, capture, cause, reason, paths, spared=spared).run()
-
-
 @dataclass
 class WriteBack:
+    """`run` checkpoints the present, then writes what differs. The caller holds the workspace's key."""
+
     checkpoints: Checkpoints
     workspace_id: str
     target: Capture
-    cause: str
-    reason: str
-    paths: Sequence[str] | None = None
-    spared: Collection[str] = ()
+    cause: str  # of that checkpoint
+    reason: str  # for reflogs
+    paths: Sequence[str] | None = None  # only the files at and below these are written
+    spared: Collection[str] = ()  # files that stay as they are
     source_id: str | None = None  # another workspace that has the capture; this one then stays on its own branch
     is_new: bool = False  # nobody has worked in it yet, so no write can have gone unseen
     standing_in: str = ""  # a folder that stays even if it is empty

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from stead import Busy, GitFailed, MergeConflict, NotReady
-from stead.hostnode.rewinding.writing_back import write_back
+from stead.hostnode.rewinding.writing_back import WriteBack
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
@@ -232,7 +232,8 @@ def test_a_conflict_that_is_left_loses_no_uncommitted_work(task, merge, ending):
         task.update()
     if ending == "rewind":
         checkpoints = task.host.workspaces.checkpoints
-        write_back(checkpoints, task.id, checkpoints.capture_of(task.id, checkpoints.find(task.id, left.checkpoint)))
+        capture = checkpoints.capture_of(task.id, checkpoints.find(task.id, left.checkpoint))
+        WriteBack(checkpoints, task.id, capture, "rewind", "stead rewind").run()
         assert task.state() == before
     elif ending == "abort":
         task.git("rebase", "--abort")
