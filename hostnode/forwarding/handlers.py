@@ -19,7 +19,7 @@ _CONNECT_LIMIT_S = 10.0
 _MAX_CONNECTIONS = 512
 
 
-class Ports:
+class PortVerbs:
     def __init__(self, host: HostContext, table: ProcessTable) -> None:
         self._streams = host.streams
         # Half of its descriptors stay for the host's own work.

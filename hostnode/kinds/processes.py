@@ -12,7 +12,7 @@ from stead.hostnode.activation.repository_settings import RepositorySettings
 from stead.hostnode.activation.scheduling import LifecycleScheduler
 from stead.hostnode.activation.starting import Starter
 from stead.hostnode.attention.watcher import AttentionWatcher
-from stead.hostnode.forwarding.handlers import Ports
+from stead.hostnode.forwarding.handlers import PortVerbs
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.landing.checking import Checks
 from stead.hostnode.landing.handlers import Lander
@@ -51,7 +51,7 @@ class Processes(HostHalf):
         self._lifecycle = Lifecycle(self._catalog, self._table, host.home / "host" / "activated", host.callers.terminal)
         self._starter = Starter(self._catalog, self._table, self._lifecycle)
         self._scheduler = LifecycleScheduler(self._catalog, self._table, self._lifecycle, host.executor)
-        self._ports = Ports(host, self._table)
+        self._ports = PortVerbs(host, self._table)
         workspaces.previews.processes_of = self._table.of
         workspaces.integration.after_change.append(self._lifecycle.renew)
         workspaces.after_create.append(self._after_create)

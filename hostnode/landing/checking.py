@@ -5,7 +5,7 @@ import uuid
 from stead.hostnode.activation.approvals import Approvals
 from stead.hostnode.activation.located import LocatedWorkspace
 from stead.hostnode.activation.starting import Starter
-from stead.hostnode.landing.ledger import Attempt, CheckRun
+from stead.hostnode.landing.ledger import CheckRun, LandingAttempt
 from stead.hostnode.processes.table import ProcessTable
 from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import NeedsTrust
@@ -37,15 +37,15 @@ class Checks:
     def forget(self, workspace_id: str) -> None:
         self._approvals.also_wanted.pop(workspace_id, None)
 
-    def last_process(self, attempt: Attempt | None) -> ProcessRecord | None:
+    def last_process(self, attempt: LandingAttempt | None) -> ProcessRecord | None:
         process = self._table.find(attempt.run.process_id) if attempt and attempt.run else None
         return process.record if process else None
 
-    def has_passed(self, attempt: Attempt, tree: str, script: Script) -> bool:
+    def has_passed(self, attempt: LandingAttempt, tree: str, script: Script) -> bool:
         process = self._process_of(attempt, tree, script)
         return process is not None and process.status is ProcessStatus.EXITED and process.exit_code == 0
 
-    def is_running(self, attempt: Attempt, tree: str, script: Script) -> bool:
+    def is_running(self, attempt: LandingAttempt, tree: str, script: Script) -> bool:
         process = self._process_of(attempt, tree, script)
         return process is not None and process.is_live
 
@@ -62,6 +62,6 @@ class Checks:
         self._table.remove(earlier)
         return CheckRun(verb.id, tree, script.digest)
 
-    def _process_of(self, attempt: Attempt, tree: str, script: Script) -> ProcessRecord | None:
+    def _process_of(self, attempt: LandingAttempt, tree: str, script: Script) -> ProcessRecord | None:
         is_same = attempt.run and (attempt.run.tree, attempt.run.digest) == (tree, script.digest)
         return self.last_process(attempt) if is_same else None

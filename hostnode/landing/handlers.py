@@ -17,7 +17,7 @@ from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.checking import Checks
 from stead.hostnode.landing.holders import checkouts_using, keys_to_move, movable_checkout
-from stead.hostnode.landing.ledger import Attempt, Ledger
+from stead.hostnode.landing.ledger import LandingAttempt, Ledger
 from stead.hostnode.landing.moving import QUICK_CHANGE_S, BranchMover
 from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
@@ -33,7 +33,7 @@ from stead.hostnode.landing.uncommitted import (
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.updating.describing import branch_of, require_commit
+from stead.hostnode.updating.describing import describe_branch, require_commit
 from stead.hostnode.updating.identity import lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.worktree import Worktree
@@ -155,9 +155,9 @@ class Lander:
         target: Target,
         strategy: LandStrategy,
         verb: PrepareLanding,
-        last: Attempt | None,
+        last: LandingAttempt | None,
         call: Call,
-    ) -> Attempt:
+    ) -> LandingAttempt:
         again = last if last and (last.head, last.target) == (task.head, target.branch) else None
         if again and (again.onto, again.strategy, again.message) == (target.onto, strategy, verb.message):
             head, notes = again.head, again.notes
@@ -169,7 +169,7 @@ class Lander:
             )
         if head == target.onto:
             raise _nothing_to_land(task, target)
-        return Attempt(
+        return LandingAttempt(
             owner_id=verb.spec.owner_id,
             name=verb.name,
             target=target.branch,
@@ -193,7 +193,7 @@ class Lander:
         self._ledger.attempts.put(verb.id, renewed := self._renewed(verb.id, attempt))
         return renewed.notes[len(attempt.notes) :]
 
-    def _renewed(self, workspace_id: str, attempt: Attempt) -> Attempt:
+    def _renewed(self, workspace_id: str, attempt: LandingAttempt) -> LandingAttempt:
         if attempt.prepared_at is None:
             return attempt
         notes = self._integration.renew(workspace_id, attempt.prepared_at, attempt.head)
@@ -281,7 +281,7 @@ class Lander:
         keep_copies(reader, {BRANCHES + verb.target: verb.head})
         return self._has_changed(verb.id, verb.head)
 
-    def _ready_checkouts_of_target(self, task: Worktree, attempt: Attempt) -> None:
+    def _ready_checkouts_of_target(self, task: Worktree, attempt: LandingAttempt) -> None:
         """Their submodules must be able to follow, and one that is a task to be rewound to just before the landing."""
         repository = self._repository(task)
         for checkout in checkouts_using(repository, task.reader, attempt.target):
@@ -302,10 +302,10 @@ class Lander:
         if spec.aim:
             return spec.aim.target
         return choose_target(
-            self._catalog, self._catalog.repository_id_of(task.id), branch_of(task), self._ledger, spec.into
+            self._catalog, self._catalog.repository_id_of(task.id), describe_branch(task), self._ledger, spec.into
         )
 
-    def _has_passed(self, task: Worktree, attempt: Attempt, script: Script, found: Uncommitted) -> bool:
+    def _has_passed(self, task: Worktree, attempt: LandingAttempt, script: Script, found: Uncommitted) -> bool:
         """Raises if the check has not. False if it may owe that to somebody's new files, which are work from now on."""
         if not self._checks.has_passed(attempt, _tree_of(task), script):
             raise CheckFailed(
@@ -325,8 +325,8 @@ class Lander:
         return find_uncommitted(task, attempt.leftovers if attempt else {}, self._checks.last_process(attempt))
 
     def _doubt_check(
-        self, workspace_id: str, attempt: Attempt | None, found: Uncommitted, *, is_disturbed: bool
-    ) -> Attempt | None:
+        self, workspace_id: str, attempt: LandingAttempt | None, found: Uncommitted, *, is_disturbed: bool
+    ) -> LandingAttempt | None:
         """The files changed around the last run, so it may have seen others than those of its tree."""
         if attempt and attempt.run:
             new = dict(found.leftovers.items() - attempt.leftovers.items()) if is_disturbed else {}
@@ -339,7 +339,7 @@ class Lander:
         is_same = landed and (landed.head, landed.target) == (task.head, target.branch) and not landed.is_undone
         return landed if is_same and task.reader.holds(target.tip, task.head) else None
 
-    def _attempt(self, task: Worktree) -> Attempt:
+    def _attempt(self, task: Worktree) -> LandingAttempt:
         if (attempt := self._ledger.attempts.get(task.id)) and attempt.head:
             return attempt
         raise NotReady(f"{task.path} was not prepared for landing.", hint=f"stead land {task.id[:8]}")
@@ -348,7 +348,7 @@ class Lander:
         return self._catalog.repository(self._catalog.repository_id_of(task.id))
 
 
-def _target_of(attempt: Attempt) -> Target:
+def _target_of(attempt: LandingAttempt) -> Target:
     return Target(attempt.target, attempt.before, attempt.onto, [])
 
 

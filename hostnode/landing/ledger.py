@@ -17,7 +17,7 @@ class CheckRun(msgspec.Struct, frozen=True):
     digest: str  # of the script
 
 
-class Attempt(msgspec.Struct, frozen=True):
+class LandingAttempt(msgspec.Struct, frozen=True):
     """A task that was prepared for its target. The fields are as in a `LandingRecord`."""
 
     owner_id: str
@@ -62,7 +62,7 @@ class PulledTips(msgspec.Struct, frozen=True):
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self.attempts = Shelf(folder / "attempts", Attempt, is_durable=False)  # by workspace
+        self.attempts = Shelf(folder / "attempts", LandingAttempt, is_durable=False)  # by workspace
         self.moves = Shelf(folder / "moves", Move)  # by repository
         self.landings = Shelf(folder / "landed", LandingRecord)  # the last of each owner
         self.owed_hooks = Shelf(folder / "owed-hooks", str, is_durable=False)  # by owner: the head that was to land

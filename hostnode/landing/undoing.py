@@ -10,7 +10,7 @@ from stead.hostnode.git.default_branch import remote_names, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.git.sent_copies import keep_copies
 from stead.hostnode.landing.holders import keys_to_move
-from stead.hostnode.landing.ledger import Attempt, Ledger
+from stead.hostnode.landing.ledger import LandingAttempt, Ledger
 from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.runtime.definition import Call, Then, handles
@@ -114,11 +114,11 @@ class Unlander:
         raise NotFound("This host knows of no such landing.")
 
 
-def _with_leftovers_of(landing: LandingRecord, root: Path) -> Attempt:
+def _with_leftovers_of(landing: LandingRecord, root: Path) -> LandingAttempt:
     """It is prepared for nothing. It only keeps the next landing from taking the check's files for work."""
     states = {path: stat_if_there(root / path) for path in landing.left_behind}
     leftovers = {path: found.st_ctime_ns for path, found in states.items() if found and found.st_mtime <= landing.at}
-    return Attempt(landing.owner_id, landing.name, landing.target, landing.strategy, leftovers=leftovers)
+    return LandingAttempt(landing.owner_id, landing.name, landing.target, landing.strategy, leftovers=leftovers)
 
 
 def _pushed_to(reader: RefReader, landing: LandingRecord) -> str | None:

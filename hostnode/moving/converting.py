@@ -23,7 +23,7 @@ from stead.hostnode.rewinding.swapping import blob_id
 _LFS_POINTER = b"version https://git-lfs"
 
 
-class Stored(NamedTuple):
+class StoredFile(NamedTuple):
     """A file as git stores it."""
 
     path: str
@@ -35,9 +35,9 @@ class Converter(NamedTuple):
     environment: Mapping[str, str]  # with which git reads the blobs
     scratch: Path
 
-    def check_out(self, files: Iterable[Stored]) -> Iterator[tuple[Stored, Path]]:
+    def check_out(self, files: Iterable[StoredFile]) -> Iterator[tuple[StoredFile, Path]]:
         """Each is there only until the next is asked for. One whose filter fails is skipped."""
-        versions: dict[str, list[Stored]] = {}
+        versions: dict[str, list[StoredFile]] = {}
         for file in files:
             versions.setdefault(file.path, []).append(file)
         folder = self.scratch / "files"
@@ -58,10 +58,10 @@ class Converter(NamedTuple):
         git(self.checkout.path, *whole, profile=INDEX_COPYING, lane=Lane.SLOW, env=env, stdin=stdin, ok_codes=None)
 
 
-def converted_in(capture: Capture, trees: Trees) -> dict[Stored, str]:
+def converted_in(capture: Capture, trees: Trees) -> dict[StoredFile, str]:
     """Its files whose bytes on disk are not git's, each with the id of those bytes."""
     return {
-        Stored(path, view.oid): raw.oid
+        StoredFile(path, view.oid): raw.oid
         for path, view, raw in trees.differences(capture.view, capture.files)
         if view and raw and view.oid != raw.oid and {view.mode, raw.mode} <= {FILE, PROGRAM}
     }
@@ -69,7 +69,7 @@ def converted_in(capture: Capture, trees: Trees) -> dict[Stored, str]:
 
 def unconverted(
     saved: list[Saved], trees: Trees, read: Callable[[str], bytes], converter: Converter
-) -> tuple[list[Saved], list[Stored]]:
+) -> tuple[list[Saved], list[StoredFile]]:
     """For the source. Also returns those of the replaced files that a checkout of the last one's HEAD does not write.
 
     Bytes stay unless a checkout here gives them again, since a filter may drop something, such as a notebook's output.
@@ -77,11 +77,11 @@ def unconverted(
     """
     last, heads = trees.of_commit(saved[-1].capture.head), {trees.of_commit(each.capture.head) for each in saved}
 
-    def is_in(tree: str, file: Stored) -> bool:
+    def is_in(tree: str, file: StoredFile) -> bool:
         return bool((entry := trees.entry(tree, file.path)) and entry.oid == file.oid)
 
     @cache
-    def may_go(file: Stored, raw: str) -> bool:
+    def may_go(file: StoredFile, raw: str) -> bool:
         if is_in(last, file):
             return True
         if any(is_in(head, file) for head in heads):  # the LFS objects of a commit that was dropped are not sent
@@ -94,28 +94,30 @@ def unconverted(
     files = {file for some in candidates for file in some}
     given = {file: blob_id(str(at), like=file.oid) for file, at in converter.check_out(files)}
     replaced = [{file.path: file.oid for file, raw in some.items() if given.get(file) == raw} for some in candidates]
-    used = {Stored(*file) for some in replaced for file in some.items()}
+    used = {StoredFile(*file) for some in replaced for file in some.items()}
     return (
         [_with_blobs(each, blobs, trees) for each, blobs in zip(saved, replaced, strict=True)],
         sorted(file for file in used if not is_in(last, file)),
     )
 
 
-def earlier_versions(saved: list[Saved], paths: Container[str], trees: Trees) -> set[Stored]:
+def earlier_versions(saved: list[Saved], paths: Container[str], trees: Trees) -> set[StoredFile]:
     """Of these paths, in the commits that earlier checkpoints were at."""
     last = trees.of_commit(saved[-1].capture.head)
     changes = (trees.differences(last, trees.of_commit(head)) for head in {each.capture.head for each in saved})
-    return {Stored(path, entry.oid) for some in changes for path, _, entry in some if entry and path in paths}
+    return {StoredFile(path, entry.oid) for some in changes for path, _, entry in some if entry and path in paths}
 
 
-def reconverted(saved: Saved, conversions: Mapping[Stored, str], trees: Trees) -> Saved:
+def reconverted(saved: Saved, conversions: Mapping[StoredFile, str], trees: Trees) -> Saved:
     """For the target, whose checkout makes `conversions`."""
     capture = saved.capture
-    blobs = {path: raw for (path, oid), raw in conversions.items() if is_unconverted(Stored(path, oid), capture, trees)}
+    blobs = {
+        path: raw for (path, oid), raw in conversions.items() if is_unconverted(StoredFile(path, oid), capture, trees)
+    }
     return _with_blobs(saved, blobs, trees)
 
 
-def is_unconverted(file: Stored, capture: Capture, trees: Trees) -> bool:
+def is_unconverted(file: StoredFile, capture: Capture, trees: Trees) -> bool:
     entries = (trees.entry(tree, file.path) for tree in (capture.files, capture.view))
     return all(entry and entry.oid == file.oid and entry.mode in (FILE, PROGRAM) for entry in entries)
 

@@ -49,7 +49,7 @@ class Screened(NamedTuple):
     notes: list[str]
 
 
-def check_name(path: str) -> None:
+def check_state_file(path: str) -> None:
     if path.partition("/")[0] not in (STATE_FOLDERS if "/" in path else STATE_FILES):
         raise BadMessage(f"The other host sent {path[:200]!r} as part of a git operation, which it is not.")
 

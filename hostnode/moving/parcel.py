@@ -10,7 +10,7 @@ import msgspec
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.trees import Difference, Trees
-from stead.hostnode.moving.converting import Stored
+from stead.hostnode.moving.converting import StoredFile
 from stead.messages import codec
 from stead.messages.errors import BadMessage, TooLarge, Unsupported
 from stead.messages.transfers import ObjectId
@@ -29,7 +29,7 @@ class Manifest(msgspec.Struct, frozen=True):
     fork: ObjectId | None  # the newest commit that the task has from its base
     remote: str | None  # where the branch follows one of its own name
     outside: str | None
-    converted: list[Stored]  # for the target to convert, besides the files of the last checkpoint's HEAD
+    converted: list[StoredFile]  # for the target to convert, besides the files of the last checkpoint's HEAD
 
 
 def write_manifest(file: BinaryIO, manifest: Manifest) -> None:

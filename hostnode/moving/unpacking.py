@@ -20,8 +20,8 @@ from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.moving.converting import Converter, Stored, earlier_versions, is_unconverted, reconverted
-from stead.hostnode.moving.operations import check_name, screen
+from stead.hostnode.moving.converting import Converter, StoredFile, earlier_versions, is_unconverted, reconverted
+from stead.hostnode.moving.operations import check_state_file, screen
 from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
@@ -79,7 +79,7 @@ class Unpacked:
         meant = branch_meant(Position(last.branch, last.head), operation_files(last, self._trees, self._objects))
         self.is_on_branch = meant.branch is not None
 
-    def history(self, branch: str, checkout: Checkout, conversions: dict[Stored, str]) -> list[Saved]:
+    def history(self, branch: str, checkout: Checkout, conversions: dict[StoredFile, str]) -> list[Saved]:
         """As it is safe here, with the branch's name here, and with files as that checkout converts them.
 
         `conversions` are those that it has made already.
@@ -138,7 +138,7 @@ class Unpacked:
                     files.update([new.oid] if new.mode != SUBMODULE else ())
         for operation in {each.operation for each in captures if each.operation}:
             for path, _, new in self._trees.differences(self._trees.empty, operation):
-                check_name(path)
+                check_state_file(path)
                 notes.update([new.oid] if new else ())
         for entry in (entry for oid in lists for entry in special_entries(self._objects.read(oid))):
             _check_entry(entry)

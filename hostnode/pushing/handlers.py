@@ -14,7 +14,7 @@ from stead.hostnode.pushing.sending import Destination, push_remote, send, urls_
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.updating.asked_refs import is_asked_branch
-from stead.hostnode.updating.describing import branch_of, count_uncommitted, require_commit
+from stead.hostnode.updating.describing import count_uncommitted, describe_branch, require_commit
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
@@ -37,7 +37,7 @@ class Pushes:
         worktree = Worktree(self._catalog, verb.id)
         require_none_parked(worktree)
         require_approved(worktree, "pre-push")
-        task = branch_of(worktree, with_summary=verb.pull_request)
+        task = describe_branch(worktree, with_summary=verb.pull_request)
         main = self._catalog.repository(worktree.record.repository_id or verb.id).path
         source = Source(task, verb.owner_id or verb.id, worktree.checkout, worktree.reader, worktree.settings, main)
         pushed = self._push(source, verb, call)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from posixpath import basename
 
 from stead.hostnode.observation.scope import ancestors_of, parent_of
-from stead.hostnode.review.trees import ATTRIBUTES_FILE, GONE, Changes
+from stead.hostnode.review.trees import ATTRIBUTES_FILE, GONE, TreeDiff
 
 
 class Footprint:
     """`also` are paths that count although the two ends agree on them. `aliases` are what the base now calls a path."""
 
-    def __init__(self, changes: Changes, also: Iterable[str] = (), aliases: Mapping[str, str] = {}) -> None:
+    def __init__(self, changes: TreeDiff, also: Iterable[str] = (), aliases: Mapping[str, str] = {}) -> None:
         self._entries = changes.entries
         self._aliases = aliases
         self.paths = {*changes.entries, *also, *aliases.values()}

@@ -13,7 +13,7 @@ from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.scope import ROOT, within
 from stead.hostnode.review.forks import Fork, find_fork, heads_of
 from stead.hostnode.review.live import LiveReviews
-from stead.hostnode.review.trees import FETCHING, Trees
+from stead.hostnode.review.trees import FETCHING, Differ
 from stead.hostnode.runtime.definition import Call, HostContext, Then, handles
 from stead.hostnode.runtime.keys import REFRESH_KEY
 from stead.hostnode.workspaces.catalog import Catalog
@@ -53,7 +53,7 @@ class Review:
             fork = Fork(captures[-1].view, None)
         files = None if paths else self.live.files_between(workspace_id, fork.start, now)
         if files is None:
-            files = self._trees(workspace_id, checkout).changes(fork.start, now.view, paths).files
+            files = self._differ(workspace_id, checkout).changes(fork.start, now.view, paths).files
         comparison = _comparison(fork, captures, files, paths)
         return self._host.streams.offer(codec.encode(comparison), call)
 
@@ -64,7 +64,7 @@ class Review:
         checkout, file = self._checkout(verb.workspace_id), self._host.streams.new_file()
         try:
             paths = _inside(checkout, verb.paths)
-            self._trees(verb.workspace_id, checkout).write_patch(file, verb.start, verb.end, paths, binary=verb.binary)
+            self._differ(verb.workspace_id, checkout).write_patch(file, verb.start, verb.end, paths, binary=verb.binary)
             return self._host.streams.offer(file, call)
         finally:
             file.unlink(missing_ok=True)
@@ -74,8 +74,8 @@ class Review:
             raise NotReady(f"{checkout.path} is a bare repository, which has no files to compare.", hint="stead ls")
         return checkout
 
-    def _trees(self, workspace_id: str, checkout: Checkout) -> Trees:
-        return Trees(checkout.path, self._checkpoints.environment(workspace_id), FETCHING)
+    def _differ(self, workspace_id: str, checkout: Checkout) -> Differ:
+        return Differ(checkout.path, self._checkpoints.environment(workspace_id), FETCHING)
 
     def _fork(self, workspace_id: str, checkout: Checkout, capture: Capture) -> Fork:
         record, reader = self._catalog.record(workspace_id), self._catalog.reader(checkout.common_dir)

@@ -26,7 +26,7 @@ ATTRIBUTES_FILE = ".gitattributes"
 FETCHING = ORDINARY._replace(environment={"GIT_LITERAL_PATHSPECS": "1"})
 
 
-class Changes(NamedTuple):
+class TreeDiff(NamedTuple):
     entries: dict[str, str]  # each changed file's mode and object at the end, or GONE
     added: set[str]
     renames: dict[str, str]  # from the old path
@@ -34,7 +34,7 @@ class Changes(NamedTuple):
     files: list[FileChange]  # only if lines were counted
 
 
-class Trees:
+class Differ:
     """`env` lets git read the objects of checkpoints."""
 
     def __init__(self, root: Path, env: Mapping[str, str], profile: Profile = ASKING) -> None:
@@ -43,10 +43,10 @@ class Trees:
         self._env = {**env, "GIT_INDEX_FILE": ""}
         self._profile = profile
 
-    def changes(self, start: str, end: str, paths: Sequence[str] = ()) -> Changes:
+    def changes(self, start: str, end: str, paths: Sequence[str] = ()) -> TreeDiff:
         return _parse(self._diff(start, end, paths, "-t", "-z", "--raw", "--numstat", "--find-renames"))
 
-    def changes_after(self, known: Changes, start: str, known_end: str, end: str) -> Changes:
+    def changes_after(self, known: TreeDiff, start: str, known_end: str, end: str) -> TreeDiff:
         """As `changes`, and if only a few files are new or edited since `known_end`, it reads no others."""
         edits = self.changed_paths(known_end, end).entries
         may_be_renames = GONE in known.entries.values()
@@ -66,7 +66,7 @@ class Trees:
             files=sorted(files, key=lambda each: os.fsencode(each.path)),
         )
 
-    def changed_paths(self, start: str, end: str, *, renames: bool = False) -> Changes:
+    def changed_paths(self, start: str, end: str, *, renames: bool = False) -> TreeDiff:
         """Without `renames` it reads no file."""
         return _parse(self._diff(start, end, (), "-t", "-z", "--raw", "--find-renames" if renames else "--no-renames"))
 
@@ -79,9 +79,9 @@ class Trees:
         return git(self._root, *arguments, env=self._env, profile=self._profile, lane=lane).fields
 
 
-def _parse(records: list[str]) -> Changes:
+def _parse(records: list[str]) -> TreeDiff:
     """Of `--raw`, and then of `--numstat`, which lists the same files."""
-    changes = Changes({}, set(), {}, set(), [])
+    changes = TreeDiff({}, set(), {}, set(), [])
     statuses: dict[str, FileStatus] = {}
     fields = iter(records)
     for record in fields:

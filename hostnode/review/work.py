@@ -16,7 +16,7 @@ from stead.hostnode.git.reader import RefReader
 from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.review.footprint import Footprint
 from stead.hostnode.review.forks import MAX_COMMITS, Fork, commits_beyond, find_fork, heads_of
-from stead.hostnode.review.trees import Changes, Trees
+from stead.hostnode.review.trees import Differ, TreeDiff
 from stead.messages.errors import GitFailed, TooLarge
 from stead.messages.review import Total, total_of
 from stead.messages.workspace import GitState, WorkspaceRecord
@@ -25,7 +25,7 @@ MAX_FILES = 10_000
 LARGE_LINES = 20_000
 _LINES_PER_FILE = 300
 _REMEMBERED_BASES = 64
-_NO_CHANGES = Changes({}, set(), {}, set(), [])
+_NO_CHANGES = TreeDiff({}, set(), {}, set(), [])
 _NAMELESS = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -33,7 +33,7 @@ _NAMELESS = {
 }
 
 
-class History(NamedTuple):
+class OwnHistory(NamedTuple):
     """What follows from the refs alone."""
 
     heads: tuple[str, ...]
@@ -55,9 +55,9 @@ class Side(NamedTuple):
 
 class Work(NamedTuple):
     checkout: Checkout
-    history: History
+    history: OwnHistory
     capture: Capture | None  # None if it has nothing uncommitted
-    changes: Changes
+    changes: TreeDiff
     side: Side
     bases: list[Side]  # what the base and its upstream have gained, where that meets it
     total: Total | None
@@ -99,7 +99,7 @@ class Examiner:
         self._last = self._work(self._history(record, heads, lines), capture)
         return self._last
 
-    def _history(self, record: WorkspaceRecord, heads: tuple[str, ...], lines: Sequence[Line]) -> History:
+    def _history(self, record: WorkspaceRecord, heads: tuple[str, ...], lines: Sequence[Line]) -> OwnHistory:
         before = self._last and self._last.history
         if before and (before.heads, before.lines) == (heads, lines):
             return before
@@ -107,7 +107,7 @@ class Examiner:
         if before and (before.heads, before.fork.start) == (heads, fork.start):
             return before._replace(lines=lines, fork=fork)
         commits, paths = ([], set()) if set(heads) <= {fork.start} else self._own_commits(heads, fork)
-        return History(heads, lines, fork, frozenset(commits), frozenset(paths))
+        return OwnHistory(heads, lines, fork, frozenset(commits), frozenset(paths))
 
     def _own_commits(self, heads: tuple[str, ...], fork: Fork) -> tuple[list[str], set[str]]:
         commits = commits_beyond(self._reader.common_dir, heads, None if fork.is_rootless else fork.start)
@@ -119,7 +119,7 @@ class Examiner:
         _check_size(len(paths))
         return [*commits], paths
 
-    def _work(self, history: History, capture: Capture | None) -> Work:
+    def _work(self, history: OwnHistory, capture: Capture | None) -> Work:
         last, start = self._last, history.fork.start
         if last and (last.capture, last.history.heads, last.side.start) == (capture, history.heads, start):
             changes, commit = last.changes, last.side.commit
@@ -146,15 +146,15 @@ class Examiner:
             return work._replace(total=None, problem=f"{capture.crowded[0]}/ has too many untracked files to compare.")
         return work._replace(problem=history.fork.note) if history.fork.is_rootless else work
 
-    def _changes(self, start: str, end: str, capture: Capture | None) -> Changes:
+    def _changes(self, start: str, end: str, capture: Capture | None) -> TreeDiff:
         last = self._last
-        trees = Trees(self.checkout.path, self._checkpoints.environment(self._id) if capture else {})
+        differ = Differ(self.checkout.path, self._checkpoints.environment(self._id) if capture else {})
         if capture and last and last.side.start == start and _is_large(last.changes):
             with suppress(GitFailed):  # the last capture may have been cleared away
-                return trees.changes_after(last.changes, start, last.side.commit, end)
-        return trees.changes(start, end)
+                return differ.changes_after(last.changes, start, last.side.commit, end)
+        return differ.changes(start, end)
 
-    def _moved_bases(self, history: History) -> list[tuple[str, str]]:
+    def _moved_bases(self, history: OwnHistory) -> list[tuple[str, str]]:
         """The tip of each that has commits which it lacks, with the last one that they share."""
         moved = {}
         for line in history.lines:
@@ -173,7 +173,7 @@ class Examiner:
         return ask_git(self.checkout.path, *arguments, env=environment).text
 
 
-def _is_large(changes: Changes) -> bool:
+def _is_large(changes: TreeDiff) -> bool:
     """Whether reading it all again would cost more than a second process."""
     return sum(_LINES_PER_FILE + each.lines_added + each.lines_removed for each in changes.files) >= LARGE_LINES
 
@@ -186,9 +186,9 @@ def _check_size(files: int) -> None:
 # Tasks that began together ask the same of their base.
 @lru_cache(_REMEMBERED_BASES)
 def _footprint_between(common_dir: Path, start: str, end: str) -> Footprint:
-    return Footprint(Trees(common_dir, {}).changed_paths(start, end))
+    return Footprint(Differ(common_dir, {}).changed_paths(start, end))
 
 
 @lru_cache(_REMEMBERED_BASES)
 def _renames_between(common_dir: Path, start: str, end: str) -> dict[str, str]:
-    return Trees(common_dir, {}).changed_paths(start, end, renames=True).renames
+    return Differ(common_dir, {}).changed_paths(start, end, renames=True).renames

@@ -71,7 +71,7 @@ def ignore_files_of(paths: Iterable[str]) -> set[str]:
     return {child_of(folder, ".gitignore") for path in paths for folder in (ROOT, *ancestors_of(path))}
 
 
-def ignored_among(admin_dir: Path, rules: Path, paths: Collection[str]) -> list[str]:
+def ignored_by_rules_in(admin_dir: Path, rules: Path, paths: Collection[str]) -> list[str]:
     """By the ignore files in the folder `rules`."""
     if not paths:
         return []

@@ -12,7 +12,7 @@ from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Dif
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.machine.disk import stat_if_there, walk
 from stead.hostnode.observation.scope import ROOT, ancestors_of, is_worktree_path, within
-from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_among
+from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_by_rules_in
 from stead.hostnode.rewinding.submodules import SubmodulePlan
 from stead.hostnode.rewinding.swapping import Swap, blob_id
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
@@ -110,7 +110,7 @@ class FilePlan:
             if (rules := trees.entry(files, file)) and rules.mode in (FILE, PROGRAM):
                 (scratch / file).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / file).write_bytes(self._contents.objects.read(rules.oid))
-        ignored = ignored_among(self._checkout.admin_dir, scratch, self.removals)
+        ignored = ignored_by_rules_in(self._checkout.admin_dir, scratch, self.removals)
         special = self._contents.special_entries(self._target) if ignored else {}
         return [path for path in ignored if not (path in special or trees.entry(self._target.staged, path))]
 

@@ -39,7 +39,7 @@ class WayBack(NamedTuple):
     guard: tuple[int]  # for `pass_fds`, so that the next host waits for a git that outlives this one
 
 
-class Entry(msgspec.Struct, frozen=True):
+class JournalEntry(msgspec.Struct, frozen=True):
     """The time of its file tells when the host was last alive."""
 
     cause: str
@@ -65,7 +65,7 @@ def undoing_on_failure(checkpoints: Checkpoints, workspace_id: str, cause: str) 
         if is_outermost:
             guards = {**guards, workspace_id: held.enter_context(guarded(home, workspace_id))}
             held.callback(_guards.reset, _guards.set(guards))
-            write_record(file, Entry(cause, checkpoint, time.time()))
+            write_record(file, JournalEntry(cause, checkpoint, time.time()))
             held.enter_context(_ticking(file))
         try:
             yield WayBack(checkpoint, capture, guards[workspace_id])
@@ -86,7 +86,7 @@ def undo_interrupted(checkpoints: Checkpoints, workspace_id: str) -> None:
     """The host may have been away for days, so what was done in the worktree since then stays."""
     catalog = checkpoints.catalog
     file = folder_for(catalog.home) / f"{workspace_id}{JOURNAL_SUFFIX}"
-    if workspace_id in (_guards.get() or {}) or (entry := read_record(file, Entry)) is None:
+    if workspace_id in (_guards.get() or {}) or (entry := read_record(file, JournalEntry)) is None:
         return
     checkout, died_at = catalog.checkout(workspace_id), file.stat().st_mtime + 2 * _TICK_S
     with guarded(catalog.home, workspace_id):

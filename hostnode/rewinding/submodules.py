@@ -16,7 +16,7 @@ from stead.hostnode.git.command import GitResult, nul_ended
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.observation.scope import ancestors_of
-from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_among, stand_in_git
+from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_by_rules_in, stand_in_git
 from stead.hostnode.rewinding.index import set_entries
 from stead.hostnode.rewinding.swapping import blob_id
 from stead.messages.rewinding import Reason
@@ -169,7 +169,7 @@ class SubmodulePlan:
             draft.write_bytes(self._contents.objects.read(saved_then[file].oid))
         untracked_then = (file[len(path) + 1 :] for file in old.keys() - new)
         doubtful = [name for name in untracked_then if not then.index.get(name, committed.get(name))]
-        for name in ignored_among(admin_dir, Path(repository.stand_in), doubtful):
+        for name in ignored_by_rules_in(admin_dir, Path(repository.stand_in), doubtful):
             differing.remove(f"{path}/{name}")
             self.left_alone[f"{path}/{name}"] = Reason.IGNORED_THEN
         for file in sorted(differing):

@@ -14,7 +14,7 @@ from stead.messages.updating import TaskBranch
 _MAX_SUMMARY_CHARS = 31_000
 
 
-def branch_of(worktree: Worktree, *, with_summary: bool = False) -> TaskBranch:
+def describe_branch(worktree: Worktree, *, with_summary: bool = False) -> TaskBranch:
     record = worktree.record
     return TaskBranch(
         worktree.id,

@@ -17,7 +17,7 @@ from stead.hostnode.git.sent_copies import SENT, keep_copies, sent_copy
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
 from stead.hostnode.updating.choosing import base_and_twin, choose_onto, with_twin
-from stead.hostnode.updating.describing import branch_of, count_uncommitted
+from stead.hostnode.updating.describing import count_uncommitted, describe_branch
 from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
@@ -74,7 +74,7 @@ class Updates:
     def _describe(self, verb: DescribeBranch, call: Call) -> TaskBranch:
         worktree = self._integration.worktree(verb.id)
         require_none_parked(worktree)
-        task = branch_of(worktree, with_summary=verb.with_summary)
+        task = describe_branch(worktree, with_summary=verb.with_summary)
         return replace(task, uncommitted_files=count_uncommitted(self._catalog, verb.id))
 
     @handles(Update, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
@@ -142,7 +142,7 @@ def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[st
             raise UnknownRef(f"There is no branch {verb.onto[:200]!r} to bring in.", hint="")
         keep_copies(worktree.reader, sent.tips if sent else {})
         return Line(ref, tip), worktree.base_lines(), []
-    if sent is None or (sent.stands_in and branch_of(worktree).has_base):
+    if sent is None or (sent.stands_in and describe_branch(worktree).has_base):
         onto, notes = choose_onto(worktree, lines := base_and_twin(worktree))
         return onto, lines, notes
     keep_copies(worktree.reader, sent.tips)

@@ -4,7 +4,7 @@ import pytest
 
 from stead import ConflictPair, Total
 from stead.hostnode.review import live, repository_job, trials, work
-from stead.hostnode.review.trees import Trees
+from stead.hostnode.review.trees import Differ
 from tests.support.git import commit, git
 from tests.support.review import Task, edited
 from tests.support.waiting import until
@@ -153,8 +153,8 @@ def test_a_save_in_a_large_change_reads_only_that_file(new, monkeypatch):
     task = new("t", {f"many/{number}": f"{number}\n" for number in range(100)})
     task.git("mv", "a", "z")
     task.conflicts()
-    asked, real = [], Trees.changes
-    monkeypatch.setattr(Trees, "changes", lambda *args: asked.append(args[3:]) or real(*args))
+    asked, real = [], Differ.changes
+    monkeypatch.setattr(Differ, "changes", lambda *args: asked.append(args[3:]) or real(*args))
     task.write({"lib/c": "1\n"})
     task.conflicts()
     assert (task.mirrored.git.total, asked) == (Total(102, 101, 9), [(["lib/c"],)])
