@@ -30,6 +30,7 @@ from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.runtime.definition import DesktopHalf
 from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
+from stead.desktopnode.sync.bindings import MOVE_OWNER
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
 
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from stead.desktopnode.branches.api import Branches
     from stead.desktopnode.checkpoints.api import Checkpoints
     from stead.desktopnode.conversations.api import Conversations
+    from stead.desktopnode.conversations.cascade import ConversationCascade
     from stead.desktopnode.conversations.processes import ConversationProcesses
     from stead.desktopnode.events.changes import Event
     from stead.desktopnode.events.reading import EventReader
@@ -145,7 +147,8 @@ class DesktopNode:
     def sync(self, hosts: Sequence[str] | None = None) -> None:
         """Refreshes, and returns once every tombstone that can be tried now has been."""
         self.refresh(hosts)
-        self._arrivals.discard_abandoned()
+        if self.core.bindings.owners_like(MOVE_OWNER):
+            self._arrivals.discard_abandoned()
         self.resources.sweep(hosts)
 
     def subscribe(
@@ -189,7 +192,7 @@ class DesktopNode:
         from stead.desktopnode.trash.api import Trash
         from stead.desktopnode.trash.entities import DeletedEntities
 
-        entities = DeletedEntities(self._foundation, self.resources, lambda: self._conversation_processes)
+        entities = DeletedEntities(self._foundation, self.resources, lambda: self._conversation_cascade)
         return Trash(self._foundation, self.resources, entities, self._new_restorer)
 
     @cached_property
@@ -326,10 +329,14 @@ class DesktopNode:
     @cached_property
     def _conversation_processes(self) -> ConversationProcesses:
         from stead.desktopnode.conversations.processes import ConversationProcesses
-        from stead.desktopnode.conversations.table import ConversationTable
 
-        table = ConversationTable(self.core)
-        return ConversationProcesses(self._foundation, table, self.resources, self.processes, self._user_settings)
+        return ConversationProcesses(self._foundation, self._conversation_cascade, self.processes, self._user_settings)
+
+    @cached_property
+    def _conversation_cascade(self) -> ConversationCascade:
+        from stead.desktopnode.conversations.cascade import ConversationCascade
+
+        return ConversationCascade(self._foundation, self.resources)
 
     @cached_property
     def _automation_table(self) -> AutomationTable:
@@ -363,7 +370,7 @@ class DesktopNode:
             self._conversation_processes.importer.note_sent(process.host, process.id, text, request_id)
 
     def _dependents(self) -> tuple[Dependents, ...]:
-        return (self._conversation_processes, self._automation_table, self._arrivals)
+        return (self._conversation_cascade, self._automation_table, self._arrivals)
 
     def _new_tasks(self, origin: SubtaskOrigin | None = None) -> Tasks:
         return Tasks(self._foundation, self.workspaces, self.deletions, self._notices, self._chosen_settings, origin)
@@ -377,7 +384,7 @@ class DesktopNode:
         from stead.desktopnode.events.dependents import DependentEvents
         from stead.desktopnode.events.reading import EventReader
 
-        dependents = DependentEvents(self._conversation_processes.table, self._automation_table)
+        dependents = DependentEvents(self._conversation_cascade.table, self._automation_table)
         return EventReader(self._foundation, self.resources, self.processes, dependents)
 
     def _new_restorer(self) -> Restorer:

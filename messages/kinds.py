@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
+from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 import msgspec
@@ -86,6 +87,11 @@ class Kind(Generic[B]):
         self.record = record
         self.verbs = tuple(verbs)
         self.statuses = statuses
+
+
+def with_verbs_of(kind: Kind[B], *features: ModuleType) -> Kind[B]:
+    """For a host half. A desktop needs no list of those verbs, so a command loads only the modules that it uses."""
+    return Kind(kind.name, kind.record, [*kind.verbs, *verbs_in(*(each.__name__ for each in features))], kind.statuses)
 
 
 def check_kinds(kinds: Iterable[Kind[Any]]) -> None:

@@ -6,8 +6,9 @@ import msgspec
 
 from stead.messages.kinds import Verb
 from stead.messages.rewinding import LeftAlone
+from stead.messages.starting import ObjectId
 from stead.messages.stream import Offer
-from stead.messages.transfers import MAX_NESTING, MAX_SUBMODULES, ObjectId, ObjectIds
+from stead.messages.transfers import MAX_NESTING, MAX_SUBMODULES, ObjectIds
 
 CheckpointId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}\Z")]
 

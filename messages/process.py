@@ -5,8 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages import activation, forwarding, landing, pulling, said
 from stead.messages.attention import AttentionRecord
+from stead.messages.forwarding import ListeningPorts
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
 from stead.messages.status import PROCESS_STATUSES, ProcessStatus
@@ -34,7 +34,7 @@ class ProcessRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     problem: str = ""  # why it could not start, or was lost
     agent_of: str | None = None
     attention: AttentionRecord | None = None
-    listening_ports: forwarding.ListeningPorts = ()  # with those of all that it started
+    listening_ports: ListeningPorts = ()  # with those of all that it started
     last_unheard: int = 0  # the number of its last message, until a desktop has imported that
 
     @property
@@ -183,13 +183,4 @@ class RemoveProcess(Deletion, frozen=True):
     verb = "process.remove"
 
 
-_VERBS = verbs_in(
-    __name__,
-    forwarding.__name__,
-    activation.__name__,
-    landing.__name__,
-    pulling.__name__,
-    said.__name__,
-    TerminalSize.__module__,
-)
-PROCESS = Kind("process", ProcessRecord, _VERBS, PROCESS_STATUSES)
+PROCESS = Kind("process", ProcessRecord, verbs_in(__name__), PROCESS_STATUSES)

@@ -6,15 +6,14 @@ from typing import Annotated
 import msgspec
 
 from stead.messages.kinds import Query, Verb
+from stead.messages.starting import MAX_COMMITS, ObjectId, Start, Tips
 from stead.messages.stream import Digest, Offer, Size, Upload
 
-MAX_COMMITS = 4000  # named in one message
 MAX_LARGE_FILES = 4000  # named in one message
 MAX_LISTING_BYTES = 64 * 2**20  # of a repository's refs, or of the ids of its LFS objects
 MAX_SUBMODULES = 1000
 MAX_NESTING = 8
 
-ObjectId = Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 ObjectIds = Annotated[list[ObjectId], msgspec.Meta(max_length=MAX_COMMITS)]
 ObjectFormat = Annotated[str, msgspec.Meta(pattern=r"^sha(1|256)\Z")]
 LargeFileIds = Annotated[list[Digest], msgspec.Meta(max_length=MAX_LARGE_FILES)]
@@ -152,22 +151,6 @@ class FinishClone(Verb[list[str]], frozen=True):
     verb = "transfer.finish-clone"
     project_id: str
     path: str
-
-
-Tips = Annotated[dict[str, ObjectId], msgspec.Meta(max_length=MAX_COMMITS)]  # by the full name of a ref
-
-
-class Start(msgspec.Struct, frozen=True):
-    """Where a task starts, as the desktop's own machine understands its base and branch."""
-
-    base: str  # a full ref name, or the commit
-    commit: ObjectId
-    lines: Tips  # the base, its upstream and the default branch
-    branch: str | None = None
-    branch_tip: ObjectId | None = None  # None for a new branch
-    upstream: tuple[str, str] | None = None  # that branch's remote, and its full name there
-    outside: str | None = None  # the source of its code, if that is not one of the project's own branches
-    notes: list[str] = []
 
 
 class FindStart(Verb[Start], frozen=True):

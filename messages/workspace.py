@@ -8,20 +8,9 @@ from typing import Annotated
 
 import msgspec
 
-from stead.messages import (
-    checkpoint,
-    housekeeping,
-    moving,
-    preview,
-    pushing,
-    review,
-    rewinding,
-    settings,
-    transfers,
-    updating,
-)
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
 from stead.messages.review import Conflict, Total
+from stead.messages.starting import Start
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
 from stead.messages.stream import MAX_INLINE_BYTES, Upload
 
@@ -180,7 +169,7 @@ class CreateFromSent(CreateWorktree, frozen=True, kw_only=True):
     """For a start that the desktop's machine has found, and whose commits it has sent."""
 
     verb = "workspace.create-from-sent"
-    start: transfers.Start
+    start: Start
 
 
 class CreateFromParcel(CreateWorktree, frozen=True):
@@ -197,7 +186,7 @@ class FrozenBranch(msgspec.Struct, frozen=True):
     tip: str
 
 
-class Moved(msgspec.Struct, frozen=True):
+class MovedAway(msgspec.Struct, frozen=True):
     """Why a worktree goes: its task is elsewhere."""
 
     task_id: str
@@ -210,7 +199,7 @@ class DeleteWorktree(Deletion, frozen=True):
     branch: FrozenBranch | None = None  # deleted too, unless it has moved or is no longer its own
     name: str = ""  # what the user called it, for the trash
     head: str | None = None  # as last seen, which shows that a branch that was renamed has not moved
-    moved: Moved | None = None  # then a branch that is older than the task stays
+    moved: MovedAway | None = None  # then a branch that is older than the task stays
 
 
 class Unregister(Deletion, frozen=True):
@@ -219,21 +208,4 @@ class Unregister(Deletion, frozen=True):
     verb = "workspace.unregister"
 
 
-WORKSPACE = Kind(
-    "workspace",
-    WorkspaceRecord,
-    verbs_in(
-        __name__,
-        checkpoint.__name__,
-        housekeeping.__name__,
-        moving.__name__,
-        preview.__name__,
-        review.__name__,
-        rewinding.__name__,
-        settings.__name__,
-        pushing.__name__,
-        transfers.__name__,
-        updating.__name__,
-    ),
-    WORKSPACE_STATUSES,
-)
+WORKSPACE = Kind("workspace", WorkspaceRecord, verbs_in(__name__), WORKSPACE_STATUSES)

@@ -133,6 +133,6 @@ class Conversations(Feature):
     def delete(self, conversation_id: str) -> None:
         """Erases it for good, leaving no trace in the desktop file, and tombstones its processes. It needs no host."""
         with self._core.store.write():
-            self._processes.remove(self.require(conversation_id).id)
+            self._processes.cascade.remove(self.require(conversation_id).id)
             self._table.erase(conversation_id)
         self._core.scrubber.scrub()

@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.tasks import Task
+from stead.desktopnode.conversations.cascade import ConversationCascade
 from stead.desktopnode.conversations.commands import arguments, check_prompt
 from stead.desktopnode.conversations.importing import Importer
-from stead.desktopnode.conversations.table import Conversation, ConversationTable
+from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.naming.names import numbered
 from stead.desktopnode.preferences.agents import NamedAgent
 from stead.desktopnode.processes.api import Process, Processes
-from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.commands import encode_command
-from stead.desktopnode.sync.rows import ListingState
 from stead.messages.errors import InvalidInput, NotReady, TooLarge
-from stead.messages.process import RemoveProcess, StopProcess
 from stead.messages.said import CONVERSATION_VARIABLE
 
 if TYPE_CHECKING:
@@ -38,15 +36,13 @@ class ConversationProcesses(Feature):
     def __init__(
         self,
         foundation: Foundation,
-        table: ConversationTable,
-        resources: Resources,
+        cascade: ConversationCascade,
         processes: Processes,
         settings: Callable[[], "UserSettings"],
     ) -> None:
         super().__init__(foundation)
-        self.table = table
-        self.importer = Importer(foundation, table)
-        self._resources = resources
+        self.cascade, self.table = cascade, cascade.table
+        self.importer = Importer(foundation, self.table)
         self._processes = processes
         self._settings = settings
 
@@ -92,46 +88,6 @@ class ConversationProcesses(Feature):
                 if (made := self.table.get(conversation_id)) and not (made.process_ids or made.message_count):
                     self.table.erase(conversation_id)
             raise
-
-    def remove(self, conversation_id: str) -> None:
-        """Tombstones its processes, whose logs go with them."""
-        for host, process_id in self._core.bindings.of(conversation_id):
-            if (row := self._core.rows.get(host, process_id)) and row.delete_verb != RemoveProcess.verb:
-                self._resources.delete(process_id, host=host)
-        self._core.bindings.release(conversation_id)
-
-    def remove_with(self, task_id: str) -> None:
-        """For a deleted task that is being erased."""
-        for task in self._catalog.tasks.deleted(id=task_id):
-            for conversation_id in self.table.ids_of(task.id, task.deleted_at):
-                self.remove(conversation_id)
-
-    def _suspend(self, conversation_id: str) -> None:
-        """Has its processes stopped, now or when their host is back, and keeps their logs and the way back to them."""
-        for host, process_id in self._core.bindings.of(conversation_id):
-            if (row := self._core.rows.get(host, process_id)) and not row.is_tombstone:
-                # Only a removal also holds off a start that is still on its way.
-                verb = StopProcess if row.listing == ListingState.LISTED else RemoveProcess
-                self._core.tombstones.write(host, verb(process_id))
-                self._hosts.wake(host)
-        self._core.bindings.set_active(conversation_id, False)
-
-    def owner_of(self, entity_id: str) -> str | None:
-        return conversation.task_id if (conversation := self.table.get(entity_id)) else None
-
-    def delete_with(self, owner_id: str, deleted_at: float) -> None:
-        """Only hides them, so that it costs the same however many messages they have, and a restore finds them."""
-        for conversation_id in self.table.ids_of(owner_id, None):
-            self.table.set(conversation_id, deleted_at=deleted_at)
-            self._suspend(conversation_id)
-
-    def revive_with(self, owner_id: str, deleted_at: float) -> None:
-        for conversation_id in self.table.ids_of(owner_id, deleted_at):
-            self.table.set(conversation_id, deleted_at=None)
-            self._core.bindings.set_active(conversation_id, True)
-            for host, process_id in self._core.bindings.of(conversation_id):
-                if (row := self._core.rows.get(host, process_id)) and (row.wanted_at or 0) >= deleted_at:
-                    self._core.tombstones.withdraw(host, process_id)
 
     def _live(self, conversation: Conversation) -> Process | None:
         last = self._processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
@@ -194,7 +150,8 @@ class ConversationProcesses(Feature):
             # A delete that came just before the binding was made could not see this process.
             if was_deleted := self.table.get(conversation.id) is None:
                 with self._core.store.write():
-                    (self._suspend if self.table.has_row(conversation.id) else self.remove)(conversation.id)
+                    is_restorable = self.table.has_row(conversation.id)
+                    (self.cascade.suspend if is_restorable else self.cascade.remove)(conversation.id)
         if was_deleted:
             raise self.table.not_found(conversation.id)
         if launch.prompt:

@@ -1,7 +1,5 @@
 """`desk.moving`. A move is a create on the target, and then one transaction that rebinds the task."""
 
-import os
-import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -13,11 +11,13 @@ from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.bases import BasesInUse
+from stead.desktopnode.hosts.asking import asker
+from stead.desktopnode.hosts.streams import OnProgress
 from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks, usual_folder
-from stead.desktopnode.transfers.commits import OnProgress, Transfers
+from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.starts import Starts
 from stead.desktopnode.transfers.worktrees import Sent, send_worktree
 from stead.messages.errors import (
@@ -32,7 +32,7 @@ from stead.messages.errors import (
 )
 from stead.messages.hints import pasteable
 from stead.messages.moving import Departure, PackWorktree, PreviewArrival
-from stead.messages.preview import Asker, PreviewDelete
+from stead.messages.preview import PreviewDelete
 from stead.messages.process import StopProcess
 from stead.messages.rewinding import LeftAlone
 from stead.messages.status import WorkspaceStatus
@@ -44,21 +44,21 @@ from stead.messages.workspace import (
     CopySource,
     CreateFromParcel,
     FrozenBranch,
-    Moved,
+    MovedAway,
     Origin,
     WorkspaceKind,
     WorktreeSpec,
 )
 
 
-class MovePlan(msgspec.Struct, frozen=True):
+class MovePreview(msgspec.Struct, frozen=True):
     task: Task
     source: Workspace
     needs_clone: bool  # the target lacks the project's repository
     stopped: tuple[str, ...]  # the processes that end
 
 
-class Move(msgspec.Struct, frozen=True):
+class Moved(msgspec.Struct, frozen=True):
     task: Task
     workspace: Workspace  # the one that the task has now
     from_host: str | None  # None if it was there already
@@ -81,9 +81,25 @@ class Moving(Feature):
         self._import_said, self._settings = import_said, settings
         self._arrivals = Arrivals(foundation)
 
-    def preview(self, task_id: str, host: str) -> MovePlan:
+    def preview(self, task_id: str, host: str) -> MovePreview:
         """Returns what `move` would need and stop, or raises its refusal. It changes nothing."""
-        return self._plan(task_id, host)
+        task = self._catalog.tasks.require(task_id)
+        self._hosts.require(host)
+        source = self._catalog.workspaces.of_task(task)
+        if source.host == host:
+            return MovePreview(task, source, False, ())
+        self._hosts.reachable([source.host, host])
+        self._hosts.reach(host)
+        self._hosts.catch_up(source.host)
+        source = self._catalog.workspaces.require(source.id, source.host)
+        _require_movable(task, source, host)
+        stopped: Sequence[str] = ()
+        if source.processes:  # one that has ended may have left another running
+            question = PreviewDelete(processes=[each.id for each in source.processes], asker=asker())
+            if found := self._hosts.call(source.host, question).stopped.get(source.id):
+                stopped = (*found.running, *found.left_running)
+        needs_clone = self._catalog.projects.require(task.project_id).repository_on(host) is None
+        return MovePreview(task, source, needs_clone, tuple(stopped))
 
     def move(
         self,
@@ -93,8 +109,8 @@ class Moving(Feature):
         stop_processes: bool = False,
         activate: bool = True,
         on_stage: Callable[[str], None] | None = None,
-        on_progress: Callable[[int, int], object] | None = None,
-    ) -> Move:
+        on_progress: OnProgress | None = None,
+    ) -> Moved:
         """Moves the task to a host that has its project, with its commits, index, files and checkpoints.
 
         The old worktree goes to its host's trash. While a process runs there it raises `NeedsConfirmation`, unless
@@ -102,23 +118,23 @@ class Moving(Feature):
         off an unfinished one. `on_progress` gets the bytes that have arrived, and all that are known of.
         """
         with self._arrivals.in_turn(self._catalog.tasks.require(task_id).id):
-            plan = self._plan(task_id, host)
+            plan = self.preview(task_id, host)
             return self._move(plan, host, stop_processes, activate, on_stage, on_progress)
 
     def _move(
         self,
-        plan: MovePlan,
+        plan: MovePreview,
         host: str,
         stop_processes: bool,
         activate: bool,
         on_stage: Callable[[str], None] | None,
-        on_progress: Callable[[int, int], object] | None,
-    ) -> Move:
+        on_progress: OnProgress | None,
+    ) -> Moved:
         task_id, stage = plan.task.id, on_stage or (lambda name: None)
         task, source = plan.task, plan.source
         if source.host == host:
             self._call_off(task_id)
-            return Move(task, source, None, notes=self._notes_on_last_move(source))
+            return Moved(task, source, None, notes=self._notes_on_last_move(source))
         target = self._tasks.repository_for(self._catalog.projects.require(task.project_id), host)
         if plan.stopped and not stop_processes:
             raise NeedsConfirmation(f"The move would stop what is running there: {', '.join(plan.stopped)}.")
@@ -141,30 +157,9 @@ class Moving(Feature):
         stage("trash")
         notes = self._leave(task, source)
         workspace = self._catalog.workspaces.require(arrival_id, host)
-        return Move(
+        return Moved(
             self._catalog.tasks.require(task_id), workspace, source.host, tuple(sent.departure.left_behind), notes
         )
-
-    def _plan(self, task_id: str, host: str) -> MovePlan:
-        task = self._catalog.tasks.require(task_id)
-        self._hosts.require(host)
-        source = self._catalog.workspaces.require(task.workspace_id or "", task.host)
-        if source.host == host:
-            return MovePlan(task, source, False, ())
-        self._hosts.reachable([source.host, host])
-        self._hosts.reach(host)
-        self._hosts.catch_up(source.host)
-        source = self._catalog.workspaces.require(source.id, source.host)
-        _require_movable(task, source, host)
-        stopped: Sequence[str] = ()
-        if source.processes:  # one that has ended may have left another running
-            question = PreviewDelete(
-                processes=[each.id for each in source.processes], asker=Asker(socket.gethostname(), os.getpid())
-            )
-            if found := self._hosts.call(source.host, question).stopped.get(source.id):
-                stopped = (*found.running, *found.left_running)
-        needs_clone = self._catalog.projects.require(task.project_id).repository_on(host) is None
-        return MovePlan(task, source, needs_clone, tuple(stopped))
 
     def _meet_refusals(
         self, task: Task, source: Workspace, target: ProjectRepository, on_progress: OnProgress | None
@@ -286,7 +281,7 @@ class Moving(Feature):
                         else None
                     )
                     self._core.write_tombstone(
-                        old, branch=branch, name=task.name, moved=Moved(task.id, left.checkpoint)
+                        old, branch=branch, name=task.name, moved=MovedAway(task.id, left.checkpoint)
                     )
         except SteadError:
             self._give_up(task.id, arrival_id)

@@ -4,25 +4,22 @@ It is remembered by an inactive binding, which keeps no delete from it.
 """
 
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 
-import apsw
-
+from stead._locking import locked
 from stead.desktopnode.catalog.feature import Feature
+from stead.desktopnode.sync.bindings import MOVE_OWNER
 from stead.desktopnode.sync.rows import MirrorRow
 from stead.messages.errors import Busy
 from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import WORKSPACE, Moved, Origin, WorkspaceKind, WorkspaceRecord, WorktreeSpec
-
-_OWNER = "move of "
+from stead.messages.workspace import WORKSPACE, MovedAway, Origin, WorkspaceKind, WorkspaceRecord, WorktreeSpec
 
 
 class Arrivals(Feature):
     """Each change joins the caller's transaction."""
 
     def of(self, task_id: str) -> MirrorRow | None:
-        rows = (self._core.rows.get(*key) for key in self._core.bindings.of(_OWNER + task_id))
+        rows = (self._core.rows.get(*key) for key in self._core.bindings.of(MOVE_OWNER + task_id))
         return next((row for row in rows if row and not row.is_tombstone), None)
 
     def intend(self, task_id: str, host: str, spec: WorktreeSpec, workspace_id: str | None) -> str:
@@ -31,12 +28,12 @@ class Arrivals(Feature):
             WorkspaceKind.WORKTREE, "", WorkspaceStatus.CREATING, Origin.MADE, spec.repository_id, spec=spec
         )
         self._core.rows.intend(host, workspace_id, WORKSPACE, spec.repository_id, record)
-        self._core.bindings.bind(_OWNER + task_id, host, workspace_id)
-        self._core.bindings.set_active(_OWNER + task_id, False)
+        self._core.bindings.bind(MOVE_OWNER + task_id, host, workspace_id)
+        self._core.bindings.set_active(MOVE_OWNER + task_id, False)
         return workspace_id
 
     def forget(self, task_id: str) -> None:
-        self._core.bindings.release(_OWNER + task_id)
+        self._core.bindings.release(MOVE_OWNER + task_id)
 
     def discard(self, task_id: str) -> MirrorRow | None:
         """Tombstones it, unless a task has begun to use it."""
@@ -46,32 +43,22 @@ class Arrivals(Feature):
             if not (row and (record := row.body(WORKSPACE))) or self._core.bindings.owners(row.host, row.id):
                 return None
             name = f"{record.spec.name if record.spec else ''} (unfinished move)"
-            self._core.write_tombstone(row, name=name, moved=Moved(task_id))
+            self._core.write_tombstone(row, name=name, moved=MovedAway(task_id))
         self._hosts.wake(row.host)
         return row
 
     def discard_abandoned(self) -> None:
-        for owner_id in self._core.bindings.owners_like(_OWNER):
-            with suppress(Busy), self.in_turn(task_id := owner_id.removeprefix(_OWNER)):
+        for owner_id in self._core.bindings.owners_like(MOVE_OWNER):
+            with suppress(Busy), self.in_turn(task_id := owner_id.removeprefix(MOVE_OWNER)):
                 self.discard(task_id)
 
-    @contextmanager
-    def in_turn(self, task_id: str) -> Iterator[None]:
-        """SQLite's lock on an empty file, which ends with its process on any system. So a killed move holds nothing.
+    def in_turn(self, task_id: str) -> AbstractContextManager[None]:
+        """It only spares a rival its work: the transaction that rebinds the task checks all again."""
 
-        It only spares a rival its work: the transaction that rebinds the task checks all again.
-        """
-        file = self._core.store.path.with_name(f"move-{task_id}.lock")
-        with closing(apsw.Connection(str(file))) as lock:
-            try:
-                lock.execute("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE").fetchall()
-            except apsw.BusyError:
-                raise Busy("Another command is moving that task.", hint=f"stead show {task_id[:8]}") from None
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    file.unlink()
+        def refuse() -> None:
+            raise Busy("Another command is moving that task.", hint=f"stead show {task_id[:8]}")
+
+        return locked(self._core.claims / f"move-{task_id}", refuse)
 
     def owner_of(self, entity_id: str) -> None:
         return None

@@ -21,7 +21,6 @@ from stead.messages.hints import pasteable
 from stead.messages.lists import require_list
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import RemoveSentFiles
 from stead.messages.workspace import WORKSPACE, Register
 
 if TYPE_CHECKING:
@@ -153,6 +152,7 @@ class Projects(Feature):
         Returns their paths. A file that was changed there stays, and so do the copies in its worktrees.
         """
         from stead.desktopnode.transfers.agreements import Agreements
+        from stead.messages.transfers import RemoveSentFiles
 
         _, target = self._repository(project_id, host)
         Agreements(self._core).withdraw(target)

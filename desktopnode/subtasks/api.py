@@ -119,8 +119,7 @@ class Subtasks(Feature):
         return create(project_id, name, host=parent.host, base="HEAD", from_workspace_id=workspace.id, fetch=False)
 
     def _alone(self, *subject: str) -> AbstractContextManager[None]:
-        path = self._core.store.path.with_name("claims") / _digest(*subject)
-        return locked(path, lambda: self._core.journal.pause(_LOCK_POLL_S))
+        return locked(self._core.claims / _digest(*subject), lambda: self._core.journal.pause(_LOCK_POLL_S))
 
 
 def _digest(*parts: object) -> str:

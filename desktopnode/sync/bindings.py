@@ -4,6 +4,8 @@ from stead.actors.state.store import Store
 
 IS_BOUND = "EXISTS (SELECT 1 FROM bindings b WHERE b.host = mirror.host AND b.resource_id = mirror.id AND b.active)"
 
+MOVE_OWNER = "move of "  # followed by a task's id, it owns the worktree that an unfinished move has made
+
 
 class Bindings:
     def __init__(self, store: Store) -> None:

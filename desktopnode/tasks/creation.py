@@ -26,12 +26,11 @@ from stead.messages.errors import (
     Unsupported,
 )
 from stead.messages.hints import pasteable
-from stead.messages.moving import PackWorktree
 from stead.messages.protocol import Outcome
+from stead.messages.starting import Start
 from stead.messages.status import WorkspaceStatus
 from stead.messages.stream import Upload
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import Start
 from stead.messages.updating import AskedRefs
 from stead.messages.workspace import (
     WORKSPACE,
@@ -123,6 +122,7 @@ class Creation(Feature):
         if not (source and original and original.host != self._host):
             return None
         from stead.desktopnode.transfers.worktrees import send_worktree
+        from stead.messages.moving import PackWorktree
 
         repository, target = (self._project.repository_on(host) for host in (original.host, self._host))
         if not (target and repository and repository.workspace_id == original.repository_id):

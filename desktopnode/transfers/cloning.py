@@ -2,7 +2,8 @@
 
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
-from stead.desktopnode.transfers.commits import OnProgress, Shipment, Transfers
+from stead.desktopnode.hosts.streams import OnProgress
+from stead.desktopnode.transfers.commits import Shipment, Transfers
 from stead.messages.errors import HostUnreachable, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus

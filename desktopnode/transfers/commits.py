@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from stead._locking import locked
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.hosts.connector import HostConnector
-from stead.desktopnode.hosts.streams import upload_named
+from stead.desktopnode.hosts.streams import OnProgress, upload_named
 from stead.messages.errors import BadMessage, HostUnreachable, SteadError, TooLarge
+from stead.messages.starting import MAX_COMMITS
 from stead.messages.stream import Offer, ReleaseOffer, Upload
 from stead.messages.transfers import (
-    MAX_COMMITS,
     MAX_LARGE_FILES,
     MAX_LISTING_BYTES,
     MAX_NESTING,
@@ -32,8 +32,6 @@ from stead.messages.transfers import (
     TakeCommits,
     TakeLargeFiles,
 )
-
-OnProgress = Callable[[int, int], object]  # the bytes that have arrived, and all that are known of so far
 
 _WORTH_RESUMING_BYTES = 2**20
 _DIGEST_BYTES = 32
@@ -68,7 +66,7 @@ class Transfers(Feature):
             time.sleep(_PAUSE_S)
 
         name = hashlib.sha256(f"{host} {subject}".encode()).hexdigest()[:32]
-        return locked(self._core.store.path.parent / "claims" / name, pause)
+        return locked(self._core.claims / name, pause)
 
 
 class Shipment:

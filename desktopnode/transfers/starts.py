@@ -26,18 +26,10 @@ from stead.messages.errors import (
 )
 from stead.messages.hints import NOT_COPIED
 from stead.messages.quantities import share_of
+from stead.messages.starting import Start
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import (
-    FindLack,
-    FindOutdatedLines,
-    FindStart,
-    KeepLines,
-    ReadLines,
-    SampleHistory,
-    Start,
-    Store,
-)
+from stead.messages.transfers import FindLack, FindOutdatedLines, FindStart, KeepLines, ReadLines, SampleHistory, Store
 from stead.messages.workspace import WorktreeSpec, ref_part
 
 _OF_A_CHECKOUT = re.compile(r"([A-Z]+_)*HEAD(@.*)?|@.*|:/.*", re.DOTALL)  # these mean another commit in each one

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from stead.desktopnode.catalog.projects import ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.hosts.connector import HostConnector
-from stead.desktopnode.transfers.commits import OnProgress, Shipment
+from stead.desktopnode.hosts.streams import OnProgress
+from stead.desktopnode.transfers.commits import Shipment
 from stead.messages.moving import Departure, PackWorktree
 from stead.messages.stream import Upload
 from stead.messages.transfers import Store

@@ -16,14 +16,14 @@ from stead.messages.subjects import LOCAL_HOST
 from stead.messages.trash import Held, Unsaved
 
 if TYPE_CHECKING:
-    from stead.desktopnode.conversations.processes import ConversationProcesses
+    from stead.desktopnode.conversations.cascade import ConversationCascade
 
 _NO_FILES = Unsaved(0, 0, 0, 0)
 
 
 class DeletedEntities(Feature):
     def __init__(
-        self, foundation: Foundation, resources: Resources, conversations: Callable[[], ConversationProcesses]
+        self, foundation: Foundation, resources: Resources, conversations: Callable[[], ConversationCascade]
     ) -> None:
         super().__init__(foundation)
         self._resources = resources

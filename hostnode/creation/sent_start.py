@@ -12,7 +12,7 @@ from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.sent_copies import SENT
 from stead.messages.errors import BranchClash
 from stead.messages.hints import pasteable
-from stead.messages.transfers import Start
+from stead.messages.starting import Start
 from stead.messages.workspace import CreatePlan
 
 

@@ -27,8 +27,9 @@ from stead.hostnode.processes.terminal_verbs import TerminalVerbs
 from stead.hostnode.processes.tracked import OUTPUT_KEY
 from stead.hostnode.runtime.definition import Call, HostContext, HostHalf, Route, Then, handles, routes_of
 from stead.hostnode.workspaces.prepared import unmark_prepared
-from stead.messages import activation, process
+from stead.messages import activation, forwarding, landing, process, pulling, said, terminal
 from stead.messages.errors import SteadError
+from stead.messages.kinds import with_verbs_of
 from stead.messages.workspace import CreateWorktree
 
 _PROCESS_KEY = KeyType("process")
@@ -39,7 +40,7 @@ _TRUST_KEY = KeyType("trust")()
 
 
 class Processes(HostHalf):
-    kind = process.PROCESS
+    kind = with_verbs_of(process.PROCESS, activation, forwarding, landing, pulling, said, terminal)
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)

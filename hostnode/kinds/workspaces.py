@@ -35,8 +35,20 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified
 from stead.hostnode.workspaces.recording import forget_last_run
 from stead.hostnode.workspaces.registration import Registrar
+from stead.messages import (
+    checkpoint,
+    housekeeping,
+    moving,
+    preview,
+    pushing,
+    review,
+    rewinding,
+    settings,
+    transfers,
+    updating,
+)
 from stead.messages.errors import InvalidInput, SteadError
-from stead.messages.kinds import check_id
+from stead.messages.kinds import check_id, with_verbs_of
 from stead.messages.workspace import (
     WORKSPACE,
     CopySource,
@@ -60,7 +72,9 @@ _REGISTER_KEY = KeyType("register")
 class Workspaces(HostHalf):
     """Other kinds join in through the lists of callbacks. One that raises is logged and holds nothing up."""
 
-    kind = WORKSPACE
+    kind = with_verbs_of(
+        WORKSPACE, checkpoint, housekeeping, moving, preview, pushing, review, rewinding, settings, transfers, updating
+    )
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)

@@ -13,7 +13,7 @@ from stead.hostnode.checkpoints.trees import Difference, Trees
 from stead.hostnode.moving.converting import StoredFile
 from stead.messages import codec
 from stead.messages.errors import BadMessage, TooLarge, Unsupported
-from stead.messages.transfers import ObjectId
+from stead.messages.starting import ObjectId
 
 FORMAT = 1
 _HEADING = re.compile(rb"stead parcel (\d{1,9}) (\d{1,12})\n")

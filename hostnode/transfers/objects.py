@@ -18,7 +18,8 @@ from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import is_partial, writing
 from stead.messages.errors import BadMessage, GitFailed, NotReady, TooLarge, UnknownRef, Unsupported
 from stead.messages.hints import pasteable
-from stead.messages.transfers import MAX_COMMITS, Lack, Sample
+from stead.messages.starting import MAX_COMMITS
+from stead.messages.transfers import Lack, Sample
 
 Environment = Mapping[str, str] | None
 

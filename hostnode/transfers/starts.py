@@ -13,7 +13,8 @@ from stead.hostnode.runtime.keys import REPOSITORY_KEY
 from stead.hostnode.transfers.handlers import on_its_own
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
-from stead.messages.transfers import FindOutdatedLines, FindStart, KeepLines, ReadLines, Start
+from stead.messages.starting import Start
+from stead.messages.transfers import FindOutdatedLines, FindStart, KeepLines, ReadLines
 from stead.messages.workspace import CreateWorktree, WorktreeSpec
 
 

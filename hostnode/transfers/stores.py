@@ -15,7 +15,8 @@ from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import reading
 from stead.hostnode.transfers.objects import run
 from stead.messages.errors import BadMessage, TooLarge
-from stead.messages.transfers import MAX_COMMITS, MAX_SUBMODULES, Submodule
+from stead.messages.starting import MAX_COMMITS
+from stead.messages.transfers import MAX_SUBMODULES, Submodule
 
 AWAITS_LAYOUT = "stead-awaits-layout"  # a file in a git folder that a transfer has begun
 

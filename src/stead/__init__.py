@@ -50,7 +50,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.hosts.connector": "Host",
     "desktopnode.housekeeping.api": "DiskReport HostUse Judgement Offer Spared WorkspaceUse",
     "desktopnode.landing.results": "LandPreview Landed Unlanded",
-    "desktopnode.moving.api": "Move MovePlan",
+    "desktopnode.moving.api": "MovePreview Moved",
     "desktopnode.node": "DesktopNode",
     "desktopnode.preferences.agents": "NamedAgent",
     "desktopnode.preferences.reading": "UserSettings",

@@ -65,8 +65,8 @@ from stead.desktopnode.housekeeping.api import WorkspaceUse as WorkspaceUse
 from stead.desktopnode.landing.results import Landed as Landed
 from stead.desktopnode.landing.results import LandPreview as LandPreview
 from stead.desktopnode.landing.results import Unlanded as Unlanded
-from stead.desktopnode.moving.api import Move as Move
-from stead.desktopnode.moving.api import MovePlan as MovePlan
+from stead.desktopnode.moving.api import Moved as Moved
+from stead.desktopnode.moving.api import MovePreview as MovePreview
 from stead.desktopnode.node import DesktopNode as DesktopNode
 from stead.desktopnode.preferences.agents import NamedAgent as NamedAgent
 from stead.desktopnode.preferences.reading import UserSettings as UserSettings

@@ -37,7 +37,8 @@ def _show_help_alone(context: typer.Context) -> None:
 
 # The rest is generated from the code by `./dev generate`.
 COMMANDS = {
-    "workspaces": ("new", "ls", "show", "path"),
+    "new": ("new",),
+    "workspaces": ("ls", "show", "path"),
     "review": ("diff", "conflicts"),
     "landing": ("land", "unland"),
     "deleting": ("rm", "retry", "untrack", "sync"),

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, NeedsConfirmation, NotFound, Workspace, WorkspaceStatus
+from stead import DesktopNode, NeedsConfirmation, NotFound, SetupState, Workspace, WorkspaceStatus
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable, progress, say
-from stead.messages.hints import quoted
+from stead.messages.hints import pasteable, quoted
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -51,6 +51,18 @@ def mention_trash_size(desk: DesktopNode) -> None:
     """Says nothing until the trash has grown large."""
     if (total := desk.trash.total_bytes()) >= _LARGE_TRASH_BYTES:
         say(f"The trash holds {wording.size(total)}. To see what: stead trash")
+
+
+def mention_setup(workspace: Workspace) -> None:
+    if workspace.setup is SetupState.NEEDS_TRUST and workspace.problem:
+        say(f"{workspace.problem} Review it, then: {pasteable('stead trust', workspace.name)}")
+        return
+    if workspace.setup is SetupState.NEEDS_TRUST:
+        say(f"Its setup awaits your approval: {pasteable('stead trust', workspace.name)}")
+    elif workspace.setup is SetupState.RUNNING:
+        say("It is being set up; commands will wait for that.")
+    if workspace.problem:
+        say(workspace.problem)
 
 
 def mention_problems(lines: Sequence[str], limit: int) -> None:

@@ -6,9 +6,8 @@ import typer
 
 from stead import DesktopNode
 from stead.desktopnode.apps.cli import sending
-from stead.desktopnode.apps.cli.common import Name, Yes, confirm
+from stead.desktopnode.apps.cli.common import Name, Yes, confirm, mention_setup
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.workspaces import mention_setup
 from stead.desktopnode.apps.shared import outcomes, output, wording
 from stead.messages.hints import pasteable
 

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode, Task, TaskStatus
-from stead.desktopnode.apps.cli import deleting, workspaces
+from stead.desktopnode.apps.cli import deleting
 from stead.desktopnode.apps.cli.common import Name, ProjectOption
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.new import new
 from stead.desktopnode.apps.shared import output, wording
 
 app = Commands()
@@ -15,7 +16,7 @@ commands = app.group(
     "task", "Tasks.", 'stead task status "fix login" review', 'stead task rename "fix login" "fix sign-in"'
 )
 
-commands.command()(workspaces.new)
+commands.command()(new)
 commands.command()(deleting.rm)
 
 _HEADERS = ("TASK", "PROJECT", "HOST", "STATUS", "CREATED", "ARCHIVED", "ID")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from stead import Checkpoint, Landed, LandPreview, Move, MovePlan, Pulled, Pushed, Rewound, Unlanded, Updated
+from stead import Checkpoint, Landed, LandPreview, Moved, MovePreview, Pulled, Pushed, Rewound, Unlanded, Updated
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
@@ -101,14 +101,14 @@ def checkpoint_changes(each: Checkpoint) -> str:
     return " ".join(filter(None, (", ".join(parts), f"({', '.join(moved)})" if moved else ""))) or "nothing"
 
 
-def before_moving(plan: MovePlan, host: str) -> Iterator[str]:
+def before_moving(plan: MovePreview, host: str) -> Iterator[str]:
     if plan.needs_clone:
         yield f"Host {host} lacks the project {plan.task.project}, so it will be cloned there."
     if plan.stopped:
         yield f"The move stops what is running there: {', '.join(plan.stopped)}."
 
 
-def moved_in_words(moved: Move) -> Iterator[str]:
+def moved_in_words(moved: Moved) -> Iterator[str]:
     name, workspace = moved.task.name, moved.workspace
     if moved.from_host is None:
         yield f"{name} is on {workspace.host} already."

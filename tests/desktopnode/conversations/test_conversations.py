@@ -285,7 +285,7 @@ def test_restoring_a_task_before_its_host_is_back_spares_the_agent(local_site, d
 def test_deleting_a_task_loads_nothing_that_only_schedules_need(stead, repo):
     stead("new", "quick", cwd=repo)
     imports = stead("rm", "quick", "--yes", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "conversations.processes" in imports
+    assert "conversations.cascade" in imports
     assert not [name for name in ("cronsim", "tzlocal") if f" {name}\n" in imports]
 
 
