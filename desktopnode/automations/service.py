@@ -15,6 +15,7 @@ from stead.actors.state.home import DEFAULT_HOME, write_atomically
 from stead.actors.state.units import Service, Unit, unit_for
 from stead.desktopnode.automations.presence import firing_pids
 from stead.messages.errors import ProcessFailed, SteadError, TimedOut, Unsupported
+from stead.messages.hints import quoted
 
 _COMMAND = ["-m", "stead.desktopnode.apps.cli.main", "sync", "--watch"]
 _BY_HAND = "stead sync --watch"
@@ -73,7 +74,9 @@ def _stop(unit: Unit) -> None:
     elif _run(is_loaded).returncode == 0:
         said = _run(unit.stop_command).stderr.strip()
         if not _comes_true(lambda: _run(is_loaded).returncode != 0):
-            raise TimedOut(f"The service has not stopped. {said}".rstrip(), hint=shlex.join(unit.stop_command))
+            raise TimedOut(
+                f"The service has not stopped. {said}".rstrip(), hint=" ".join(map(quoted, unit.stop_command))
+            )
 
 
 def _comes_true(condition: Callable[[], bool]) -> bool:
