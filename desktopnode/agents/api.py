@@ -43,8 +43,8 @@ class Agents(Feature):
     def conversation(self, task_id: str) -> Conversation | None:
         """Returns the conversation of the task's latest agent, or None."""
         table, last = self._conversations.table, self.get(task_id)
-        if last and (carrier := self._conversations.importer.carriers.get(last.id)):
-            return table.get(carrier.conversation_id)
+        if last and (state := self._conversations.importer.states.get(last.id)):
+            return table.get(state.conversation_id)
         return next((each for each in table.of(task_id) if each.of_agent), None)
 
     def check(self, command: Sequence[str] = (), *, agent: str | None = None, prompt: str | None = None) -> str | None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from stead._reporting import is_role, is_session_id
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.conversations.carriers import Carriers
+from stead.desktopnode.conversations.import_states import ImportStates
 from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, NewMessage, Transcripts
 from stead.desktopnode.storage.moments import moment
@@ -29,14 +29,14 @@ class Importer(Feature):
         super().__init__(foundation)
         self._table = table
         self._transcripts = Transcripts(self._core.store, table)
-        self.carriers = Carriers(self._core.store)
+        self.states = ImportStates(self._core.store)
 
     def hosts(self, task_id: str | None) -> list[str]:
-        return sorted({host for host, _ in self.carriers.on_hosts(task_id)})
+        return sorted({host for host, _ in self.states.on_hosts(task_id)})
 
     def import_announced(self, task_id: str | None = None) -> None:
         """What the mirror shows to be waiting, on the hosts that are connected. The rest stays where it is."""
-        for host, process_id in self.carriers.on_hosts(task_id, with_news=True):
+        for host, process_id in self.states.on_hosts(task_id, with_news=True):
             if self._hosts.is_connected(host):
                 with suppress(SteadError):
                     self.import_from(host, process_id)
@@ -44,51 +44,51 @@ class Importer(Feature):
     def import_all(self, task_id: str) -> None:
         for host in self.hosts(task_id):
             self._hosts.catch_up(host)
-        for host, process_id in self.carriers.on_hosts(task_id):
+        for host, process_id in self.states.on_hosts(task_id):
             self.import_from(host, process_id)
 
     def import_from(self, host: str, process_id: str) -> None:
         """All that the process had said when this was called."""
-        if (carrier := self.carriers.get(process_id)) and carrier.prompt and self.is_listed(host, process_id):
+        if (state := self.states.get(process_id)) and state.prompt and self.is_listed(host, process_id):
             self.record(process_id)
         goal = None
         with suppress(NotFound, Unsupported):  # it or its conversation is gone, or its host keeps no messages
-            while (carrier := self.carriers.get(process_id)) and (goal is None or carrier.heard < goal):
-                page = self._hosts.call(host, ReadSaid(process_id, carrier.heard))
+            while (state := self.states.get(process_id)) and (goal is None or state.heard < goal):
+                page = self._hosts.call(host, ReadSaid(process_id, state.heard))
                 goal = page.last_unheard if goal is None else goal
-                if page.through > carrier.heard:
+                if page.through > state.heard:
                     messages = [self._whole(host, process_id, each) for each in page.messages]
                     self.record(process_id, messages, page.through)
                 if page.last_unheard:
-                    self._hosts.call(host, DropSaid(process_id, max(page.through, carrier.heard)))
-                if page.through <= carrier.heard:
+                    self._hosts.call(host, DropSaid(process_id, max(page.through, state.heard)))
+                if page.through <= state.heard:
                     return
 
     def note_sent(self, host: str, process_id: str, text: str, request_id: str | None) -> None:
         """Call it before the line is typed, so that it comes before the answer and before its own echo."""
-        if self.carriers.get(process_id):
+        if self.states.get(process_id):
             self.import_from(host, process_id)
             with suppress(NotFound), self._core.store.write():
-                if request_id is None or self.carriers.claim_request(process_id, request_id):
+                if request_id is None or self.states.claim_request(process_id, request_id):
                     self.record(process_id, sent=text.encode(errors="replace").decode()[:MAX_MESSAGE_CHARS])
 
     def record(self, process_id: str, reported: Sequence[Said] = (), through: int = 0, sent: str = "") -> None:
         with self._core.store.write():
-            if (carrier := self.carriers.get(process_id)) is None:
+            if (state := self.states.get(process_id)) is None:
                 return
-            own = [text for text in (carrier.prompt, sent) if text]
+            own = [text for text in (state.prompt, sent) if text]
             messages = [NewMessage(_USER, text) for text in own]
-            echoes = [*carrier.echoes.split(), *map(_digest, own)][-_MAX_ECHOES:]
-            news = [each for each in reported if each.number > carrier.heard]
+            echoes = [*state.echoes.split(), *map(_digest, own)][-_MAX_ECHOES:]
+            news = [each for each in reported if each.number > state.heard]
             for each in news:
                 if each.role == _USER and (digest := _digest(each.text)) in echoes:
                     del echoes[: echoes.index(digest) + 1]  # those before it were answers to dialogs, and get none
                 elif each.text and is_role(each.role):
                     messages.append(NewMessage(each.role, each.text, moment(each.at)))
-            self._transcripts.append(carrier.conversation_id, messages)
+            self._transcripts.append(state.conversation_id, messages)
             if sessions := [each.session for each in news if is_session_id(each.session)]:
-                self._table.set(carrier.conversation_id, session_id=sessions[-1])
-            self.carriers.advance(process_id, max(carrier.heard, through), " ".join(echoes))
+                self._table.set(state.conversation_id, session_id=sessions[-1])
+            self.states.advance(process_id, max(state.heard, through), " ".join(echoes))
 
     def is_listed(self, host: str, process_id: str) -> bool:
         return bool((row := self._core.rows.get(host, process_id)) and row.listing == ListingState.LISTED)

@@ -79,8 +79,8 @@ class ConversationProcesses(Feature):
         """Starts a task's agent in a new conversation. A start that was refused leaves none."""
         self._hosts.reach(_workspace_of(task)[0])
         with self._core.store.write():
-            carrier = self.importer.carriers.get(launch.process_id)
-            conversation_id = carrier.conversation_id if carrier else self._insert(task, name, agent, launch)
+            state = self.importer.states.get(launch.process_id)
+            conversation_id = state.conversation_id if state else self._insert(task, name, agent, launch)
         try:
             return self._run(self.table.require(conversation_id), launch, first, is_verbatim=name is None)
         except BaseException:
@@ -103,7 +103,7 @@ class ConversationProcesses(Feature):
         title = next(each for each in numbered(stem, "-{}") if each not in taken)
         conversation_id = self.table.insert(task.id, title, command, encode_command(agent.resume)).id
         self.table.set(conversation_id, of_agent=True, agent=name, is_verbatim=name is None)
-        self.importer.carriers.add(launch.process_id, conversation_id, launch.prompt)
+        self.importer.states.add(launch.process_id, conversation_id, launch.prompt)
         return conversation_id
 
     def _run(
@@ -121,7 +121,7 @@ class ConversationProcesses(Feature):
         values = {"id": conversation.id} | ({"session": conversation.session_id} if conversation.session_id else {})
         with self._core.store.write():
             if launch.process_id not in self.table.require(conversation.id).process_ids:
-                self.importer.carriers.add(launch.process_id, conversation.id, launch.prompt)
+                self.importer.states.add(launch.process_id, conversation.id, launch.prompt)
         if agent:
             env = dict.fromkeys(agent.clears, "") | dict(launch.options["env"] or {})
             launch = launch._replace(options={**launch.options, "env": env})

@@ -20,7 +20,7 @@ OWNERS = {
     "catalog/task_notices.py": set(),  # it only reads, across tables
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
-    "conversations/carriers.py": {"carriers"},
+    "conversations/import_states.py": {"carriers"},
     "transfers/agreements.py": {"file_agreements"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},

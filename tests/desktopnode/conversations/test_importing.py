@@ -73,12 +73,12 @@ def test_many_reporters_and_two_desktops_on_one_file_keep_each_message_once(loca
 KILLED_DESKTOP = """
 import os, signal, sys
 from stead import DesktopNode
-from stead.desktopnode.conversations.carriers import Carriers
+from stead.desktopnode.conversations.import_states import ImportStates
 
 desk = DesktopNode.open(sys.argv[1], local_host=False, connect=False)
 call, die = desk._connector.call, lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 if sys.argv[2] == "before the commit":
-    Carriers.advance = die
+    ImportStates.advance = die
 desk._connector.call = lambda host, verb: die() if verb.verb == "process.drop-said" else call(host, verb)
 desk.conversations.collect()
 """

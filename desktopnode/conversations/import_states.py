@@ -1,4 +1,4 @@
-"""For each process that carries a conversation, how much of what it said has been imported."""
+"""For each process of a conversation, how much of what it said has been imported. The table is `carriers`."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from stead.messages.said import UNHEARD_FIELD
 _REQUESTS_CHARS = 8000
 
 
-class Carrier(NamedTuple):
+class ImportState(NamedTuple):
     process_id: str
     conversation_id: str
     prompt: str | None
@@ -16,13 +16,15 @@ class Carrier(NamedTuple):
     echoes: str
 
 
-class Carriers:
+class ImportStates:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def get(self, process_id: str) -> Carrier | None:
-        rows = self._store.rows(f"SELECT {', '.join(Carrier._fields)} FROM carriers WHERE process_id = ?", process_id)
-        return Carrier(*rows[0]) if rows else None
+    def get(self, process_id: str) -> ImportState | None:
+        rows = self._store.rows(
+            f"SELECT {', '.join(ImportState._fields)} FROM carriers WHERE process_id = ?", process_id
+        )
+        return ImportState(*rows[0]) if rows else None
 
     def on_hosts(self, task_id: str | None, *, with_news: bool = False) -> list[tuple[str, str]]:
         """The host and id of each that is listed, and whose conversation is not deleted."""
