@@ -7,7 +7,7 @@ id may run, so each step reads the record again.
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Generic, NoReturn, TypeVar
@@ -257,8 +257,9 @@ class Creation(WorktreeFlow[CreateWorktree]):
         try:
             self._stage("checkout")
             checkout = self._catalog.checkout(self._id)
-            untouched = self._populate(self._admin(record, self._repository), checkout)
-            self._observe(checkout, record.base, untouched)
+            with self._spares.held_back() if self._spec.copy_of else nullcontext():
+                untouched = self._populate(self._admin(record, self._repository), checkout)
+                self._observe(checkout, record.base, untouched)
             self._stage("activate")
             self._finish()
             if not (record.plan and record.plan.outside):  # no spare is built from outside code

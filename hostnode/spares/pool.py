@@ -123,23 +123,33 @@ class SparePool:
     ) -> Iterator[Spare | None]:
         """Spans a checkout, with or without a spare. What is left of the spare afterwards is cleared away."""
         self._take_over(repository_id)
+        with self.held_back():
+            with self._lock:
+                ready = self._ready[repository_id] if self._can_reach(destination) else []
+                if spare := next((each for each in ready if may_be_prepared or not each.is_prepared), None):
+                    ready.remove(spare)
+                    self._in_use.add(spare)
+                if is_create and (demand := self._demands.get(repository_id)):
+                    demand.note_create(found_none=not (spare or ready))
+            try:
+                if spare:
+                    spare.withdraw()
+                yield spare
+            finally:
+                with self._lock:
+                    if spare:
+                        self._in_use.remove(spare)
+                        self._spent.append(spare)
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """No build begins meanwhile, since it would take the disk from work that someone waits for."""
         with self._lock:
-            ready = self._ready[repository_id] if self._can_reach(destination) else []
-            if spare := next((each for each in ready if may_be_prepared or not each.is_prepared), None):
-                ready.remove(spare)
-                self._in_use.add(spare)
-            if is_create and (demand := self._demands.get(repository_id)):
-                demand.note_create(found_none=not (spare or ready))
             self._creates += 1
         try:
-            if spare:
-                spare.withdraw()
-            yield spare
+            yield
         finally:
             with self._lock:
-                if spare:
-                    self._in_use.remove(spare)
-                    self._spent.append(spare)
                 self._creates -= 1
                 self._schedule()
 
