@@ -24,12 +24,11 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.reader import file_version
+from stead.hostnode.git.trial_merge import STAND_IN_SIGNATURE
 from stead.hostnode.observation.findings import Findings
 from stead.hostnode.observation.scope import EVERYTHING, ROOT, ancestors_of, outermost, within
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 
-# No identity is needed, and equal states give the same commit.
-_SIGNATURE = "Stead <stead@localhost> 1000000000 +0000"
 _CHEAP_TO_RECHECK = 200
 
 
@@ -198,7 +197,8 @@ class Capturer:
     def _assemble(self, findings: Findings) -> Capture:
         head, insides = findings.footing.commit, self._insides.values()
         parent = f"parent {head}\n" if head else ""
-        commit = f"tree {self._view}\n{parent}author {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nCheckpoint\n"
+        people = f"author {STAND_IN_SIGNATURE}\ncommitter {STAND_IN_SIGNATURE}\n"  # so equal states give one commit
+        commit = f"tree {self._view}\n{parent}{people}\nCheckpoint\n"
         return Capture(
             head,
             findings.branch,

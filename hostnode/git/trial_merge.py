@@ -15,6 +15,12 @@ _MERGE = ("merge-tree", "--write-tree", "--name-only", "--messages", "-z")
 # Where a file and a folder want one path, git moves the file aside under the name of its side.
 _MOVED_ASIDE = re.compile(rf"~({OBJECT_ID.pattern})(_[0-9]+)?\Z")
 
+# For a commit that only a merge will read. Git seeks a merge base from the newest commit down, so an early date would
+# make it read all of the history first.
+_NOBODY = {"NAME": "Stead", "EMAIL": "stead@localhost", "DATE": "4000000000 +0000"}
+STAND_IN_SIGNATURE = "{NAME} <{EMAIL}> {DATE}".format(**_NOBODY)
+STAND_IN_IDENTITY = {f"GIT_{role}_{part}": _NOBODY[part] for role in ("AUTHOR", "COMMITTER") for part in _NOBODY}
+
 
 class Trial(NamedTuple):
     tree: str  # with conflict markers, unless it is clean

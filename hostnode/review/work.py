@@ -13,6 +13,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import Line, merge_base
 from stead.hostnode.git.reader import RefReader
+from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY
 from stead.hostnode.observation.scope import ROOT
 from stead.hostnode.review.footprint import Footprint
 from stead.hostnode.review.forks import MAX_COMMITS, Fork, commits_beyond, find_fork, heads_of
@@ -26,11 +27,6 @@ LARGE_LINES = 20_000
 _LINES_PER_FILE = 300
 _REMEMBERED_BASES = 64
 _NO_CHANGES = TreeDiff({}, set(), {}, set(), [])
-_NAMELESS = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in {"NAME": "Stead", "EMAIL": "stead@localhost", "DATE": "1000000000 +0000"}.items()
-}
 
 
 class OwnHistory(NamedTuple):
@@ -168,7 +164,7 @@ class Examiner:
         if len(heads) < 2:
             return capture.commit
         parents = [word for head in heads for word in ("-p", head)]
-        environment = self._checkpoints.scratch_environment(self._id) | _NAMELESS
+        environment = self._checkpoints.scratch_environment(self._id) | STAND_IN_IDENTITY
         arguments = ("commit-tree", "--no-gpg-sign", *parents, capture.view)
         return ask_git(self.checkout.path, *arguments, env=environment).text
 

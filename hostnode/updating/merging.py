@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from stead.hostnode.git.command import Lane
 from stead.hostnode.git.profiles import ORDINARY
-from stead.hostnode.git.trial_merge import Trial, trial_merge
+from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY, Trial, trial_merge
 from stead.hostnode.updating.hooks import require_drivers_approved
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import MergeConflict
@@ -13,11 +13,6 @@ from stead.messages.hints import pasteable
 from stead.messages.quantities import counted
 
 _LISTED_PATHS = 20
-_NOBODY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in {"NAME": "Stead", "EMAIL": "stead@invalid", "DATE": "@0 +0000"}.items()
-}
 
 
 class Remedy(Enum):
@@ -66,7 +61,7 @@ def merge_trees(
 def stand_in(worktree: Worktree, tree: str, parents: Sequence[str], env: Mapping[str, str] | None = None) -> str:
     """A commit that only a merge will read."""
     command = ("commit-tree", "--no-gpg-sign", *_parent_options(parents), f"{tree}^{{tree}}")
-    return worktree.git(*command, env={**(env or {}), **_NOBODY}).text
+    return worktree.git(*command, env={**(env or {}), **STAND_IN_IDENTITY}).text
 
 
 def make_commit(

@@ -10,6 +10,8 @@ import pytest
 
 from stead import Busy, GitFailed, MergeConflict, NotReady
 from stead.hostnode.rewinding.writing_back import WriteBack
+from stead.hostnode.updating.merging import merge_commits, stand_in
+from stead.hostnode.updating.worktree import Worktree
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, make_repository, write
 from tests.support.waiting import until
@@ -61,6 +63,22 @@ def test_uncommitted_or_ignored_work_in_the_way_is_a_conflict(task, own, base, l
     with pytest.raises(MergeConflict, match=f"\n  {listed}$"):
         task.update()
     assert task.state() == before
+
+
+def test_a_trial_merge_does_not_read_the_history_below_its_merge_base(host, repo):
+    for number in range(6):
+        commit(repo, {"a": f"{number}\n"})
+    task, checkpoints = BasedTask(host, repo), host.workspaces.checkpoints
+    write(task.path, {"b": "uncommitted\n"})
+    capture, environment = checkpoints.current(task.id), checkpoints.scratch_environment(task.id)
+    worktree = Worktree(checkpoints.catalog, task.id)
+    other = stand_in(worktree, capture.staged, [capture.head], environment)
+    early = task.git("rev-parse", "HEAD~5")
+    (repo / ".git/objects" / early[:2] / early[2:]).unlink()
+    environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = (
+        f"{repo}/.git/objects:{checkpoints.folders.root}/{task.id}/objects"
+    )
+    assert merge_commits(worktree, capture.commit, other, environment) == (capture.view, ())
 
 
 def test_what_lies_beyond_a_link_that_becomes_a_folder_is_not_in_the_way(host, repo):
