@@ -1,6 +1,7 @@
 """Cursors, and cuts that fall between characters. A cursor holds all of its state, so it outlives the server."""
 
 import codecs
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -10,6 +11,7 @@ from stead import InvalidInput
 T = TypeVar("T")
 
 PAGE_BYTES = 24_000  # clients cut off, or refuse, results that are much larger
+KEY, OBJECT, NUMBER = "[0-9A-Za-z.+-]+", "[0-9a-f]{40}(?:[0-9a-f]{24})?", "[0-9]{1,15}"  # the parts of a cursor
 
 
 class Cursors:
@@ -22,20 +24,26 @@ class Cursors:
         body = "_".join(map(str, parts))
         return f"{body}_{zlib.crc32(f'{self._listing}{body!a}'.encode()):08x}"
 
-    def read(self, cursor: str) -> list[str]:
-        if self.write(*(parts := cursor.split("_")[:-1])) != cursor:
-            raise InvalidInput(
-                "That cursor is not from this tool with these arguments.",
-                hint="Pass next_cursor unchanged, with the same other arguments, or leave it out to start again.",
-            )
+    def read(self, cursor: str, *patterns: str) -> list[str]:
+        """It has a part for each pattern. Anyone can work out the sum, so that proves nothing of their shape."""
+        parts = cursor.split("_")[:-1]
+        if self.write(*parts) != cursor or not re.fullmatch("_".join(patterns), "_".join(parts)):
+            raise foreign_cursor()
         return parts
+
+
+def foreign_cursor() -> InvalidInput:
+    return InvalidInput(
+        "That cursor is not from this tool with these arguments.",
+        hint="Pass next_cursor unchanged, with the same other arguments, or leave it out to start again.",
+    )
 
 
 def page_after(
     keyed: Iterable[tuple[str, T]], cursors: Cursors, cursor: str | None, size_of: Callable[[T], int]
 ) -> tuple[list[T], str | None]:
     """By keys that never change, so that what comes or goes between pages shifts nothing."""
-    last = cursors.read(cursor)[0] if cursor else ""
+    last = cursors.read(cursor, KEY)[0] if cursor else ""
     page: list[T] = []
     room = PAGE_BYTES
     for key, item in sorted((each for each in keyed if each[0] > last), key=lambda each: each[0]):

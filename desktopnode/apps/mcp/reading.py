@@ -74,7 +74,7 @@ class Reading:
         workspace = scope.workspace_of(scope.find(task))
         cursors = Cursors("diff", workspace.id, paths)
         if cursor:
-            start, end, offset = cursors.read(cursor)
+            start, end, offset = cursors.read(cursor, paging.OBJECT, paging.OBJECT, paging.NUMBER)
             diff = Diff(
                 workspace_id=workspace.id,
                 host=workspace.host,
@@ -104,8 +104,11 @@ class Reading:
         found = Scope(self._desk, self._seat).find(task)
         cursors = Cursors("answer", found.id)
         if cursor:
-            conversation_id, number, offset = cursors.read(cursor)
-            [answer] = self._desk.conversations.messages(conversation_id, after=int(number) - 1, limit=1)
+            conversation_id, number, offset = cursors.read(cursor, paging.KEY, paging.NUMBER, paging.NUMBER)
+            messages = self._desk.conversations.messages(conversation_id, after=max(0, int(number) - 1), limit=1)
+            if [each.number for each in messages] != [int(number)]:
+                raise paging.foreign_cursor()
+            [answer] = messages
         else:
             answer, offset = self._last_answer(found), "0"
         data, has_more = paging.take(iter([answer.text.encode()]), int(offset))
@@ -136,7 +139,7 @@ class Reading:
         found = Scope(self._desk, self._seat).find(task)
         cursors = Cursors("log", found.id, process)
         if cursor:
-            process_id, position = cursors.read(cursor)
+            process_id, position = cursors.read(cursor, paging.KEY, paging.NUMBER)
             offset = int(position)
         else:
             process_id, offset = self._process(found, process).id, 0 if from_start else -paging.PAGE_BYTES

@@ -129,3 +129,18 @@ def test_a_task_that_goes_between_pages_shifts_no_other(serve, shop, desk, repo,
     names = [next(pages)["tasks"][0]["name"]]
     desk.tasks.delete(tasks[0].id)
     assert names + [page["tasks"][0]["name"] for page in pages] == ["a", "b", "c"]
+
+
+def test_a_cursor_with_the_right_sum_and_the_wrong_shape_is_refused(mcp, desk):
+    task = desk.tasks.get(mcp("start_subtask", name="part", command=["true"], prompt="Go")["task"]["id"])
+    listings = {
+        "read_diff": paging.Cursors("diff", task.workspace_id, ()),
+        "read_answer": paging.Cursors("answer", task.id),
+        "read_log": paging.Cursors("log", task.id, None),
+    }
+    for tool, cursors in listings.items():
+        for parts in [("a",), ("a", "b"), ("a", "b", "c"), ("a", "-1"), ("--a", "b", 0), ("a", "9" * 30, 0)]:
+            mcp.fails("invalid-input", tool, task="part", cursor=cursors.write(*parts))
+    for number in (0, 99):
+        beyond = listings["read_answer"].write(desk.agents.conversation(task.id).id, number, 0)
+        mcp.fails("invalid-input", "read_answer", task="part", cursor=beyond)
