@@ -72,6 +72,11 @@ _NO_PROMPTS = {
 _OBSERVING = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false", "-c", "core.fsmonitor=false")
 # These say which hooks and filters there are. They run none, and must go on telling the truth.
 _TELLING = ("config", "hook", "version")
+# Git gives no reason when it fails to write its settings, an index or a reftable.
+_FAILED_WRITE = re.compile(
+    r"(?:failed to|unable to|could not|couldn't|cannot) write(?:[^/\n]*[ '](?P<file>/.*))?|I/O error"
+)
+_FULL_BELOW_BYTES = 2**20
 _LOWEST_PRIORITY = 19
 _LAST_WORDS_CHARS = 2000
 _GRACE_S = 5.0
@@ -171,7 +176,7 @@ def git(
                 clear_after_kill(locks, note)
         result = GitResult(process.returncode, b"" if output else _written_to(stdout), _written_to(stderr))
     if ok_codes is not None and result.code not in ok_codes:
-        raise failure(args, result)
+        raise failure(args, result, root)
     return result
 
 
@@ -195,10 +200,23 @@ def helper_environment() -> dict[str, str]:
     return own | settings_variables() | {"PYTHONUTF8": str(sys.flags.utf8_mode)}
 
 
-def failure(args: Sequence[str | Path], result: GitResult) -> SteadError:
+def failure(args: Sequence[str | Path], result: GitResult, root: Path | None = None) -> SteadError:
     words = (result.stderr.strip() or result.stdout.strip()).decode(errors="replace") or f"exit code {result.code}"
-    error_type = DiskFull if "No space left on device" in words or "Disk quota exceeded" in words else GitFailed
-    return error_type(f"git {_subcommand(args)} failed: {words}")
+    message = f"git {_subcommand(args)} failed: {words}"
+    if "No space left on device" in words or "Disk quota exceeded" in words:
+        return DiskFull(message)
+    if failed_write := _FAILED_WRITE.search(words):
+        place = Path(failed_write["file"]) if failed_write["file"] else root
+        if place and _is_on_full_disk(place):
+            return DiskFull(f"{message}\nThe disk is full.")
+    return GitFailed(message)
+
+
+def _is_on_full_disk(path: Path) -> bool:
+    for place in (path, *path.parents):  # git has removed what it could not finish
+        with suppress(OSError):
+            return shutil.disk_usage(place).free < _FULL_BELOW_BYTES
+    return False
 
 
 def settings_environment(settings: Mapping[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from stead.hostnode.git import command
 from stead.messages import codec
 from stead.messages.branch import DeleteBranch
 from stead.messages.errors import BranchInUse, BranchMoved, Deleted, DiskFull, NotFound, NotReady, StoreTooNew
@@ -252,6 +253,13 @@ def test_full_disk_fails_a_delete_and_a_restore_cleanly_and_allows_emptying(host
     host.empty(entry_id)
     assert pins(repo) == []
     assert_sound(repo)
+
+
+def test_a_write_that_git_gives_no_reason_for_is_put_down_to_a_disk_that_is_full(repo, tmp_path, mount):
+    disk = mount(tmp_path / "small")
+    fill(disk)
+    with pytest.raises(DiskFull, match="failed to write new configuration file"):
+        command.git(repo, "config", "--file", disk / "settings", "a.b", "c")
 
 
 def test_failure_after_the_renames_puts_the_worktree_back(host, repo, work):
