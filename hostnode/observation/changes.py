@@ -21,6 +21,7 @@ _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all
 # Git then takes a large blob for binary without loading it. A large file on disk it would still hash.
 _DIFF = ("-c", f"core.bigFileThreshold={LARGE_BYTES}", "diff", "--numstat", "-z", "--no-ext-diff", "--no-textconv")
 _UNMERGED = {"DD", "AU", "UD", "UA", "DU", "AA", "UU"}
+_DELETED = {" D", "D "}
 _UNREADABLE = re.compile(
     rb"^warning: could not open directory (?!.*: (No such file or directory|Not a directory)$).*"
     rb"|^.*: (Permission denied|Input/output error|File name too long|Operation not permitted)$",
@@ -80,8 +81,13 @@ class Changes:
         self.ignored: set[str] = set()  # a folder ends with a slash
         self.closed = closed_in((), ())
 
-    def scan(self, paths: Iterable[str], tree: str, environment: Mapping[str, str], *, respelled: bool) -> None:
-        """Brings the paths, and all below them, up to date against `tree`."""
+    def scan(
+        self, paths: Iterable[str], tree: str, environment: Mapping[str, str], *, respelled: bool, recounts: bool = True
+    ) -> None:
+        """Brings the paths, and all below them, up to date against `tree`.
+
+        Without `recounts`, `tree` and the attributes are those of the last scan, so a deleted file keeps its count.
+        """
         self._environment = environment
         scope = EVERYTHING if self._unreadable else few(reachable(self._root, p, self.ignored) for p in few(paths))
         known = chain(self._tracked, self._untracked, self.ignored)
@@ -90,7 +96,7 @@ class Changes:
         status, self._unreadable = read_status(self._root, scope, environment)
         inside = within(scope)
         candidates = self._rename_candidates()
-        self._tracked = _without(self._tracked, inside) | self._count_tracked(status, inside, tree)
+        self._tracked = _without(self._tracked, inside) | self._count_tracked(status, inside, tree, recounts)
         untracked = self._count_untracked(list(filter(inside, status.untracked)))
         self._untracked = _without(self._untracked, inside) | untracked
         self.ignored = {path for path in self.ignored if not inside(path)}.union(filter(inside, status.ignored))
@@ -123,14 +129,18 @@ class Changes:
             sum(change.code in _UNMERGED for change in self._tracked.values()),
         )
 
-    def _count_tracked(self, status: Status, inside: Callable[[str], bool], tree: str) -> dict[str, Changed]:
+    def _count_tracked(
+        self, status: Status, inside: Callable[[str], bool], tree: str, recounts: bool
+    ) -> dict[str, Changed]:
         tracked = {path: Changed(code) for path, code in status.tracked.items() if inside(path)}
         self.large = {path for path in self.large if not inside(path)} | large_among(self._root, tracked)
-        counted = tracked.keys() - self.large
+        gone = () if recounts else (path for path, change in tracked.items() if change.code in _DELETED)
+        known = {path: was for path in gone if (was := self._tracked.get(path)) and was.code == tracked[path].code}
+        counted = tracked.keys() - self.large - known.keys()
         for count in self._diff(tree, counted, self.large, "--no-renames") if counted else ():
             if count.path in tracked:
                 tracked[count.path] = Changed(tracked[count.path].code, count.added, count.removed)
-        return tracked
+        return tracked | known
 
     def _count_untracked(self, paths: list[str]) -> dict[str, Counted]:
         files = [path for path in paths if not path.endswith("/")]

@@ -142,10 +142,12 @@ class WorkingTree:
         if doubts.attributes:
             self._index_copy.discard()
         closed = self._changes.closed
+        # A folder that is in doubt may have brought attributes along.
+        recounts = footing != before or doubts.attributes or bool(doubts.folders) or not self.is_watched
         with self._minding_large_files(paths, footing, report_delay):
             self._prepare_index(footing, is_whole=ROOT in paths)
             self._footing = None  # until a scan has succeeded, the next must be whole
-            self._scan(paths, footing)
+            self._scan(paths, footing, recounts=recounts)
         while True:
             report(self._changes.totals())
             folders |= closed.differences(self._changes.closed)
@@ -210,11 +212,13 @@ class WorkingTree:
         if is_whole and (is_same_index or not self.is_watched) and footing.own_rules.sparse_patterns is None:
             self._index_copy.prepare()
 
-    def _scan(self, paths: set[str], footing: Footing) -> None:
+    def _scan(self, paths: set[str], footing: Footing, *, recounts: bool = True) -> None:
         if not paths:
             return
         tree = footing.commit or ask_git(self._root, "hash-object", "-t", "tree", "--stdin").text
-        self._changes.scan(paths, tree, self._index_copy.environment, respelled=footing.rules.respells_names)
+        self._changes.scan(
+            paths, tree, self._index_copy.environment, respelled=footing.rules.respells_names, recounts=recounts
+        )
 
     def _rewatch(self, folders: set[str]) -> set[str]:
         """Returns the folders in which a change could have passed unseen."""

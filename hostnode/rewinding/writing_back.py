@@ -1,7 +1,7 @@
 """Makes a worktree equal to a capture. It finishes, or leaves all as it was."""
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from stead.messages.errors import Busy, NotFound, PathTaken
 from stead.messages.rewinding import LeftAlone, WrittenBack
 
 _ATTEMPTS = 5
+_LONGEST_UNOBSERVED_S = 60.0
 
 
 @dataclass
@@ -52,7 +53,8 @@ class WriteBack:
         with hookless.throughout(hookless.is_imposed() or bool(stamp and stamp.outside)):
             for _ in range(_ATTEMPTS):
                 try:
-                    result = self._attempt(spared)
+                    with self._unobserved():
+                        result = self._attempt(spared)
                 except WrittenMeanwhile as written:
                     spared.update(late.intersection(written.paths))
                     late.update(written.paths)
@@ -60,6 +62,15 @@ class WriteBack:
                     self._catalog.observer.look_now(self.workspace_id)
                     return result
         raise Busy("Something keeps writing to the files that would be replaced, so nothing was changed.")
+
+    @contextmanager
+    def _unobserved(self) -> Iterator[None]:
+        """A look halfway would count the lines of each file that is yet to come, and hold up the last look."""
+        self._catalog.observer.put_off(self.workspace_id, _LONGEST_UNOBSERVED_S)
+        try:
+            yield
+        finally:
+            self._catalog.observer.put_off(self.workspace_id, 0.0)
 
     def _attempt(self, spared: Collection[str]) -> WrittenBack:
         transaction, is_whole = self._transaction, self.paths is None

@@ -217,3 +217,15 @@ def test_polling_refreshes_a_copy_of_the_index_and_leaves_the_users_alone(repo, 
     assert bench.state(repo).changed_files == 1
     commit(repo)
     assert not bench.agreed(repo).dirty
+
+
+def test_the_lines_of_a_deleted_file_are_counted_again_only_for_new_attributes(repo, bench, git_log):
+    commit(repo, {"gone": "one\ntwo\n"})
+    (repo / "gone").unlink()
+    settled(bench, git_log, repo)
+    bench.observer.look_now(str(repo), thorough=True)
+    assert git_log.scans() and not any("--numstat" in command for command in git_log)
+    assert bench.states[repo].lines_removed == 2
+    write(repo, {".gitattributes": "gone -diff\n"})
+    bench.observer.barrier()
+    assert bench.states[repo].lines_removed == 0
