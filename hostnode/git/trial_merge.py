@@ -25,6 +25,7 @@ STAND_IN_IDENTITY = {f"GIT_{role}_{part}": _NOBODY[part] for role in ("AUTHOR", 
 class Trial(NamedTuple):
     tree: str  # with conflict markers, unless it is clean
     conflicts: tuple[str, ...]  # sorted paths
+    combined: frozenset[str] = frozenset()  # the files that both sides have changed, to which merge attributes apply
 
     @property
     def is_clean(self) -> bool:
@@ -73,9 +74,12 @@ def _read_trial(fields: Iterator[str], *, is_clean: bool) -> Trial:
     unmerged = set(takewhile(bool, fields))
     # Some conflicts leave no file unmerged, such as that of a folder which was renamed to several places.
     complained_of: set[str] = set()
+    combined: set[str] = set()
     for count in takewhile(str.isdecimal, fields):
         *paths, kind, _message = islice(fields, int(count) + 2)
         if kind.startswith("CONFLICT"):
             complained_of.update(paths)
+        elif kind == "Auto-merging":
+            combined.update(paths)
     paths = sorted({_MOVED_ASIDE.sub("", path) for path in unmerged or complained_of or {"."}})
-    return Trial(tree, () if is_clean else tuple(paths))
+    return Trial(tree, () if is_clean else tuple(paths), frozenset(combined))

@@ -36,6 +36,7 @@ from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
 from stead.hostnode.updating.describing import describe_branch, require_commit
 from stead.hostnode.updating.identity import lending
 from stead.hostnode.updating.integration import Integration
+from stead.hostnode.updating.merging import Conflicting
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import CheckFailed, NothingToLand, NotReady, UncommittedWork
@@ -139,11 +140,17 @@ class Lander:
             lending(aim.identity, task.settings) if aim else nullcontext(),
             undoing_on_failure(self._checkpoints, verb.id, "land") if found.work else nullcontext(),
         ):
+            own_head = task.head
             if found.work:
                 self._checks.stop(verb.id)
                 self._integration.commit_all(verb.id, verb.message or verb.name, call, leaving=[*found.leftovers])
                 task = Worktree(self._catalog, verb.id)
-            attempt = self._update(task, target, strategy, verb, last, call)
+            try:
+                attempt = self._update(task, target, strategy, verb, last, call)
+            except Conflicting as conflict:
+                if conflict.commit == task.head != own_head:
+                    raise conflict.as_uncommitted(target.branch) from None
+                raise
         run, doubted = (last.run, last.doubted) if last else (None, {})
         attempt = replace(attempt, run=run, leftovers=found.leftovers, doubted=doubted)
         self._ledger.attempts.put(verb.id, attempt if is_brief else self._renewed(verb.id, attempt))

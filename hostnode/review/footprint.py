@@ -21,7 +21,7 @@ class Footprint:
         self._gone_folders = changes.gone_folders
         self._folders = _folders_above(self.paths)
         self._growing_folders = _folders_above(changes.added)
-        self._attributes_files = {path for path in changes.entries if basename(path) == ATTRIBUTES_FILE}
+        self.attributes_files = {path for path in changes.entries if basename(path) == ATTRIBUTES_FILE}
 
     def meets(self, other: Footprint) -> bool:
         return not self.paths.isdisjoint(other.paths) or bool(self._folders_at_stake(other))
@@ -37,7 +37,7 @@ class Footprint:
                 paths |= side.deleted | side._added
             if folders:
                 paths |= {path for path in side.paths if not folders.isdisjoint(ancestors_of(path))}
-        deciding = sorted(paths | self._attributes_files | other._attributes_files)
+        deciding = sorted(paths | self.attributes_files | other.attributes_files)
         state = tuple((path, self._entries.get(path), other._entries.get(path)) for path in deciding)
         return Meeting(paths, state, may_move_files=bool(folders))
 

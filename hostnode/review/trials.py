@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.command import Lane
 from stead.hostnode.git.filters import safe_folder
-from stead.hostnode.git.merging_aside import place_to_merge
+from stead.hostnode.git.merging_aside import merge_again_if_attributes_differ, place_to_merge
 from stead.hostnode.git.profiles import ASKING
-from stead.hostnode.git.trial_merge import Trial, trial_merges
+from stead.hostnode.git.trial_merge import Trial, trial_merge, trial_merges
 from stead.hostnode.review.footprint import Meeting
 from stead.hostnode.review.work import Side
 from stead.messages.errors import NotReady, SteadError
@@ -20,10 +21,16 @@ PairName = tuple[str, str]  # a workspace's id, and another's or a name for its 
 
 
 class Pair(NamedTuple):
-    root: Path  # of the first, whose merge attributes apply
+    root: Path  # of the first, whose merge attributes apply between two tasks
     ours: Side
     theirs: Side
     workspace_ids: tuple[str, ...]
+
+    @property
+    def needs_attributes_of_base(self) -> bool:
+        """A landing would go by those, and they may not be the task's."""
+        sides = (self.ours, self.theirs)
+        return len(self.workspace_ids) == 1 and any(side.footprint.attributes_files for side in sides)
 
 
 class Verdict(NamedTuple):
@@ -78,14 +85,27 @@ class Trials:
         try:
             environment = self._checkpoints.scratch_environment(*{key for pair in pairs for key in pair.workspace_ids})
             # Nobody has asked to run outside code, as a driver's script there would be.
-            if not (checkout := checkout_at(safe_folder(root, "") or root)):
+            if not (checkout := checkout_at((safe := safe_folder(root, "")) or root)):
                 raise NotReady(f"{root} is no longer a checkout.")
             settings = self._checkpoints.catalog.reader(checkout.common_dir).settings()
             paths = (path for meeting in meetings for path in meeting.paths)
             with place_to_merge(checkout, settings, paths) as (folder, places):
-                return [*trial_merges(folder, commits, environment | places, profile=ASKING, lane=Lane.OBSERVE)]
+                trials: list[Trial | SteadError] = [
+                    *trial_merges(folder, commits, environment | places, profile=ASKING, lane=Lane.OBSERVE)
+                ]
+            for number, (pair, trial) in enumerate(zip(pairs, trials, strict=True)):
+                if isinstance(trial, Trial) and pair.needs_attributes_of_base and not safe:
+                    base, merge = pair.theirs.commit, partial(_merge, pair)
+                    trials[number] = merge_again_if_attributes_differ(
+                        trial, checkout, settings, base, environment, merge
+                    )
+            return trials
         except (SteadError, OSError) as error:
             return [SteadError.wrap(error)] * len(pairs)
+
+
+def _merge(pair: Pair, root: Path, environment: Mapping[str, str]) -> Trial:
+    return trial_merge(root, pair.ours.commit, pair.theirs.commit, environment, profile=ASKING, lane=Lane.OBSERVE)
 
 
 def _verdict(pair: Pair, meeting: Meeting, trial: Trial | SteadError) -> Verdict:

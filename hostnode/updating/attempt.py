@@ -142,7 +142,9 @@ class Attempt:
 
     def _require_clean(self, trial: Trial) -> str:
         if not trial.is_clean:
-            raise Conflicting.at(trial.conflicts, f"Its commits conflict with {self._name}")
+            conflict = Conflicting.at(trial.conflicts, f"Its commits conflict with {self._name}")
+            conflict.commit, conflict.is_of_all = self.worktree.head, True
+            raise conflict
         return trial.tree
 
     def _carry(self, tree: str) -> Carried:

@@ -29,7 +29,7 @@ class Carried:
             if old in (work, new):
                 return new if work == old else work
             base = worktree.head if old == head_tree else stand_in(worktree, old, [], env)
-            trial = merge_trees(worktree, base, work, new, env, _STAYING)
+            trial = merge_trees(worktree, base, work, new, env, _STAYING, attributes_of=new)
             conflicts.update(trial.conflicts)
             return trial.tree
 

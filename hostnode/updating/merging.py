@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from pathlib import Path
 
 from stead.hostnode.git.command import Lane
+from stead.hostnode.git.merging_aside import merge_again_if_attributes_differ
 from stead.hostnode.git.profiles import ORDINARY
 from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY, Trial, trial_merge
 from stead.hostnode.updating.hooks import require_drivers_approved
@@ -26,6 +28,8 @@ class Conflicting(MergeConflict):
 
     paths: Sequence[str] = ()
     remedy = Remedy.SOLVING
+    commit: str | None = None  # the newest of those that were being merged
+    is_of_all = False  # of the task's commits, and not of that one alone
 
     @classmethod
     def at(cls, paths: Sequence[str], what: str, remedy: Remedy = Remedy.SOLVING) -> "Conflicting":
@@ -33,6 +37,13 @@ class Conflicting(MergeConflict):
         more = f"\n  and {len(paths) - _LISTED_PATHS} more" if len(paths) > _LISTED_PATHS else ""
         error = cls(f"{what} in {counted(len(paths), 'file')}, so nothing was changed:{listed}{more}")
         error.paths, error.remedy = paths, remedy
+        return error
+
+    def as_uncommitted(self, name: str) -> "Conflicting":
+        """For when its commit was only just made of uncommitted work, and is taken back."""
+        what = "Its work" if self.is_of_all else "Its uncommitted work"
+        error = self.at(self.paths, f"{what} conflicts with {name}")
+        error.hint = self.hint
         return error
 
     def hint_for(self, name: str, *, merge: bool = False, onto: str | None = None) -> str:
@@ -43,19 +54,36 @@ class Conflicting(MergeConflict):
 
 
 def merge_commits(
-    worktree: Worktree, ours: str, theirs: str, env: Mapping[str, str] | None = None, *settings: str
+    worktree: Worktree,
+    ours: str,
+    theirs: str,
+    env: Mapping[str, str] | None = None,
+    *settings: str,
+    attributes_of: str = "",
 ) -> Trial:
+    """Git goes by the attributes of what it has checked out for a merge, which is `ours` unless another is given."""
     require_drivers_approved(worktree)
     profile = ORDINARY._replace(settings=settings)
-    return trial_merge(worktree.path, ours, theirs, env, profile=profile, lane=Lane.EXTERNAL)
+
+    def merge(root: Path, env: Mapping[str, str] | None) -> Trial:
+        return trial_merge(root, ours, theirs, env, profile=profile, lane=Lane.EXTERNAL)
+
+    trial, tree = merge(worktree.path, env), attributes_of or ours
+    return merge_again_if_attributes_differ(trial, worktree.checkout, worktree.settings, tree, env or {}, merge)
 
 
 def merge_trees(
-    worktree: Worktree, base: str, ours: str, theirs: str, env: Mapping[str, str] | None = None, *settings: str
+    worktree: Worktree,
+    base: str,
+    ours: str,
+    theirs: str,
+    env: Mapping[str, str] | None = None,
+    *settings: str,
+    attributes_of: str = "",
 ) -> Trial:
     """`base` is a commit. Before 2.40, git takes no merge base but the one that it finds, so each side is given it."""
     ours, theirs = (stand_in(worktree, tree, [base], env) for tree in (ours, theirs))
-    return merge_commits(worktree, ours, theirs, env, *settings)
+    return merge_commits(worktree, ours, theirs, env, *settings, attributes_of=attributes_of)
 
 
 def stand_in(worktree: Worktree, tree: str, parents: Sequence[str], env: Mapping[str, str] | None = None) -> str:

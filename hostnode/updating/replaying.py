@@ -76,11 +76,13 @@ class Replay:
                 yield Pick(commit, tree)
                 continue
             trial = Trial(commit.tree, ()) if before == tree else self._pick(commit, tree)
-            if trial == Trial(tree, ()) or commit.id in self._applied_already:
+            if (trial.is_clean and trial.tree == tree) or commit.id in self._applied_already:
                 continue
             if not trial.is_clean:
                 what = f'The commit {commit.id[:8]} "{commit.subject[:72]}" conflicts with {self._name}'
-                raise Conflicting.at(trial.conflicts, what)
+                conflict = Conflicting.at(trial.conflicts, what)
+                conflict.commit = commit.id
+                raise conflict
             yield Pick(commit, tree := trial.tree)
 
     def _pick(self, commit: Commit, tree: str) -> Trial:
@@ -104,7 +106,9 @@ class Replay:
     def _require_nothing_lost(self) -> None:
         """A rebase drops merges, and git then silently loses what was changed in one."""
         if any(len(commit.parents) > 1 for commit in self._work.commits):
-            whole = merge_trees(self._worktree, self._work.fork, self._onto, self._worktree.head)
+            whole = merge_trees(
+                self._worktree, self._work.fork, self._onto, self._worktree.head, attributes_of=self.tree
+            )
             if whole.tree != self.tree:
                 lost = self._worktree.ask("diff-tree", "-r", "-z", "--name-only", whole.tree, self.tree).fields
                 raise Conflicting.at(lost, "A rebase would drop what was changed in a merge commit", Remedy.MERGING)

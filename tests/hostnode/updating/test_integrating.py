@@ -250,3 +250,18 @@ def test_outside_code_cannot_bring_hooks_that_nobody_asks_about(task, tmp_path):
     commit(task.repo, {"a": "base\n"})
     assert outside.update(resolve=True, onto="main").conflicts == ["a"]
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_merge_attributes_are_those_of_the_base(task, strategy):
+    commit(task.path, {"src/d": lines(l1="task")})
+    write(task.path, {"b": lines(l1="uncommitted")})
+    changed = dict.fromkeys(["src/d", "b"], lines(l1="base"))
+    commit(task.repo, changed | {".gitattributes": "b merge=union\n", "src/.gitattributes": "d merge=union\n"})
+    task.integrate(strategy)
+    assert (task.read("src/d"), task.read("b")) == (lines(l1="base\ntask"), lines(l1="uncommitted\nbase"))
+
+    commit(task.path, {"src/d": lines(l1="again")})
+    git(task.repo, "merge", "--ff-only", "task~")
+    commit(task.repo, {"src/d": lines(l1="other"), "src/.gitattributes": ""})
+    refused(task, MergeConflict, "src/d", strategy)
