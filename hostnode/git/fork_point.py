@@ -89,7 +89,14 @@ def merge_base(reader: RefReader, one: str, other: str) -> str | None:
     """Of two commits. None if they share no history."""
     if one == other:
         return one
-    return _ask(reader.common_dir, ("merge-base", one, other), _parentage(reader.common_dir)) or None
+    if not (known := _known_merge_base(reader.common_dir, one, other, _parentage(reader.common_dir))):
+        known.append(ask_git(reader.common_dir, "merge-base", one, other, ok_codes=(0, 1)).text)
+    return known[0] or None
+
+
+def note_merge_base(reader: RefReader, one: str, other: str, found: str) -> None:
+    """For a caller that can tell it without git."""
+    _known_merge_base(reader.common_dir, one, other, _parentage(reader.common_dir))[:] = [found]
 
 
 def leads_further(reader: RefReader, commit: str, than: str) -> bool:
@@ -127,3 +134,9 @@ def _parentage(common_dir: Path) -> object:
 @lru_cache(_REMEMBERED_ANSWERS)
 def _ask(common_dir: Path, question: tuple[str, ...], _holds_while: object) -> str:
     return ask_git(common_dir, *question, ok_codes=(0, 1)).text
+
+
+@lru_cache(_REMEMBERED_ANSWERS)
+def _known_merge_base(common_dir: Path, one: str, other: str, _holds_while: object) -> list[str]:
+    """Empty until its caller has put the answer in."""
+    return []

@@ -11,7 +11,7 @@ from stead.hostnode.checkpoints.crowds import TOP_FILES
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.fork_point import Line, merge_base
+from stead.hostnode.git.fork_point import Line, leads_further, merge_base, note_merge_base
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY
 from stead.hostnode.observation.scope import ROOT
@@ -99,11 +99,23 @@ class Examiner:
         before = self._last and self._last.history
         if before and (before.heads, before.lines) == (heads, lines):
             return before
+        if before:
+            self._carry_merge_bases_over(before, lines)
         fork = find_fork(self._reader, self.checkout, record, heads, lines)
         if before and (before.heads, before.fork.start) == (heads, fork.start):
             return before._replace(lines=lines, fork=fork)
         commits, paths = ([], set()) if set(heads) <= {fork.start} else self._own_commits(heads, fork)
         return OwnHistory(heads, lines, fork, frozenset(commits), frozenset(paths))
+
+    def _carry_merge_bases_over(self, before: OwnHistory, lines: Sequence[Line]) -> None:
+        """A base that has only gained other people's commits meets it where it did. All tasks share these questions."""
+        reader, start, tips = self._reader, before.fork.start, {line.name: line.tip for line in lines}
+        for old in before.lines if len(before.heads) == 1 else ():
+            head, tip = before.heads[0], tips.get(old.name, old.tip)
+            if leads_further(reader, tip, old.tip) and merge_base(reader, head, old.tip) == start:
+                gained = commits_beyond(reader.common_dir, (tip,), old.tip)
+                if len(gained) <= MAX_COMMITS and before.commits.isdisjoint(gained):
+                    note_merge_base(reader, head, tip, start)
 
     def _own_commits(self, heads: tuple[str, ...], fork: Fork) -> tuple[list[str], set[str]]:
         commits = commits_beyond(self._reader.common_dir, heads, None if fork.is_rootless else fork.start)

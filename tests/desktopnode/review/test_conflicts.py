@@ -5,6 +5,7 @@ import pytest
 from stead import ConflictPair, Total
 from stead.hostnode.review import live, repository_job, trials, work
 from stead.hostnode.review.trees import Differ
+from tests.hostnode.observation.bench import GitLog
 from tests.support.git import commit, git
 from tests.support.review import Task, edited
 from tests.support.waiting import until
@@ -179,3 +180,25 @@ def test_a_trial_starts_a_merge_driver_outside_the_worktrees(new, repo):
     one, two = new("one", {"lib/c": "one\n", "a": "one\n"}), new("two", {"lib/c": "two\n", "a": "two\n"})
     assert one.conflicts() == {two.id: ["a"]}
     assert [(task.path / "lib/c").read_text() for task in (one, two)] == ["one\n", "two\n"]
+
+
+def test_a_merge_attribute_that_the_base_has_just_added_applies(new, repo):
+    one = new("one", {"a": edited(at1="one")})
+    commit(repo, {"a": edited(at1="base")})
+    assert one.conflicts() == {"base": ["a"]}
+    commit(repo, {".gitattributes": "a merge=union\n"})
+    assert one.conflicts() == {}
+
+
+def test_a_base_that_moves_on_costs_no_process_for_each_task(new, repo, desk, monkeypatch):
+    tasks = [new(name) for name in "wxyz"]
+    for task in tasks:
+        task.commit({task.id: "own\n"})
+    desk.refresh()
+    log = GitLog(monkeypatch)
+    commit(repo, {"a": "moved\n"})
+    desk.refresh()
+    assert sum("merge-base" in command for command in log) == 1
+    git(repo, "merge", "--no-edit", "w")
+    desk.refresh()
+    assert [task.mirrored.git.total.files for task in tasks] == [0, 1, 1, 1]
