@@ -9,11 +9,12 @@ from contextlib import suppress
 from stead.desktopnode.attention import alerts
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Attention, Workspace
+from stead.desktopnode.catalog.workspaces import for_task
 from stead.desktopnode.hosts.patience import PATIENCE_S
 from stead.messages.errors import HostUnreachable, InvalidInput, NotFound, OutcomeUnknown, TimedOut, Unsupported
 from stead.messages.process import PROCESS
 
-_Keys = Sequence[tuple[str, str]]
+_Keys = dict[tuple[str, str], list[str | None]]  # by host and workspace: for which of its tasks, or None for all
 
 _REACH_AGAIN_S = 1.0
 
@@ -36,11 +37,16 @@ class Attentions(Feature):
     def wait(self, *workspace_ids: str, timeout_s: float | None = None, patience_s: float = PATIENCE_S) -> Workspace:
         """Returns the first of these that is waiting, or has finished or failed and was not yet seen.
 
-        Only a host that can be reached counts. When none of theirs has been for `patience_s`, it gives up.
+        Only a host that can be reached counts. When none of theirs has been for `patience_s`, it gives up. A task's
+        id stands for its workspace without the agents of other tasks.
         """
         if not workspace_ids:
             raise InvalidInput("Name at least one workspace to wait for.")
-        keys = [(each.host, each.id) for each in map(self._catalog.workspaces.meant_by, workspace_ids)]
+        keys: _Keys = {}
+        for given_id in workspace_ids:
+            task = self._catalog.tasks.get(given_id)
+            workspace = self._catalog.workspaces.meant_by(given_id)
+            keys.setdefault((workspace.host, workspace.id), []).append(task.id if task else None)
         hosts = sorted({host for host, _ in keys})
         deadline = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
         give_up_at = 0.0  # at once, if none was ever reached
@@ -77,9 +83,10 @@ class Attentions(Feature):
     def _first(self, keys: _Keys) -> Workspace | None:
         if not (left := [each for each in self._catalog.workspaces.get_many(keys) if not each.delete_pending]):
             raise NotFound("All that was waited for has been deleted.", hint="stead ls")
+        meant = (for_task(each, task) if task else each for each in left for task in keys[each.host, each.id])
         calling = [
             (each.attention.since, each)
-            for each in left
+            for each in meant
             if each.attention and each.attention.needs_person and self._hosts.is_connected(each.host)
         ]
         return min(calling, key=lambda each: each[0])[1] if calling else None

@@ -98,6 +98,15 @@ class TaskTable(EntityTable[Task]):
             owners[host, resource_id].append(WorkspaceOwner(*owner))
         return owners
 
+    def not_found(self, entity_id: str) -> NotFound:
+        return self.refusal_of_deleted(entity_id) or super().not_found(entity_id)
+
+    def refusal_of_deleted(self, given_id: str) -> NotFound | None:
+        """For the id of a task or of its workspace, which an app may hold while another deletes the task."""
+        if given_id.isascii() and (gone := self.deleted(id=given_id) or self.deleted(workspace_id=given_id)):
+            return NotFound(f"The task {gone[0].name!r} has been deleted.", hint="stead trash")
+        return None
+
     def deleted(self, **wanted: object) -> list[DeletedTask]:
         """Newest first, and only those whose fields have the values given."""
         rows = self._store.rows(

@@ -2,6 +2,8 @@
 
 from collections.abc import Container, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from stead.desktopnode.catalog.attention import most_pressing, severity_of, unseen
 from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.tasks import Task, TaskTable, WorkspaceOwner, lacks_workspace
@@ -19,12 +21,13 @@ from stead.messages.status import (
     SETUP_STATES,
     WORKSPACE_STATUSES,
     Presence,
+    SetupState,
     Severity,
     WorkspaceStatus,
     worst,
 )
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.workspace import WORKSPACE, Activation, Origin, WorkspaceKind, WorkspaceRecord
+from stead.messages.workspace import WORKSPACE, Activation, GitState, Origin, WorkspaceKind, WorkspaceRecord
 
 _UNREADABLE = WorkspaceRecord(
     WorkspaceKind.DIRECTORY,
@@ -61,6 +64,8 @@ class WorkspaceViews:
             return workspace
         if task := self._tasks.get(workspace_id):
             raise NotFound(f"That is the id of the task {task.name!r}. Give its `workspace_id`.", hint="")
+        if deleted := self._tasks.refusal_of_deleted(workspace_id):
+            raise deleted
         raise NotFound(f"There is no workspace with the id {workspace_id!r}.{name_is_no_id(workspace_id, 'workspace')}")
 
     def meant_by(self, given_id: str, host: str | None = None) -> Workspace:
@@ -111,6 +116,17 @@ def require_staying(workspace: Workspace) -> Workspace:
             f"{workspace.name} is waiting to be deleted.", hint=pasteable("stead restore", workspace.id[:8])
         )
     return workspace
+
+
+def for_task(workspace: Workspace, task_id: str) -> Workspace:
+    """Its attention and severity leave out the agents of the other tasks that share it."""
+    others = {task.id for task in workspace.tasks} - {task_id}
+    if workspace.delete_pending or not any(each.agent_of in others for each in workspace.processes):
+        return workspace
+    processes = [replace(each, attention=None) if each.agent_of in others else each for each in workspace.processes]
+    attention = most_pressing(processes)
+    own = _own_severity(workspace.status, workspace.setup, workspace.git, workspace.checkpoint_problem)
+    return replace(workspace, attention=attention, severity=worst((own, severity_of(processes, attention, False))))
 
 
 def _listing_order(workspace: Workspace) -> tuple[object, ...]:
@@ -166,16 +182,12 @@ def _workspace(
     status = _status(row, record, host)
     project = next(iter(owners or scope_owners), None)
     task_name = next((owner.task_name for owner in owners if owner.task_name), None)
-    severities = [WORKSPACE_STATUSES.severity(status), SETUP_STATES.severity(activation.setup)]
+    git = record.git if row.listing == ListingState.LISTED else None
+    severities = [_own_severity(status, activation.setup, git, record.checkpoint_problem)]
     attention = None
     if processes and not row.is_tombstone:
         attention = most_pressing(processes)
         severities.append(severity_of(processes, attention, processes[-1].id in seen))
-    git = record.git if row.listing == ListingState.LISTED else None
-    if git and (git.operation or git.unmerged_files):
-        severities.append(Severity.WARNING if git.unmerged_files else Severity.BUSY)
-    if record.checkpoint_problem:
-        severities.append(Severity.WARNING)
     return Workspace(
         id=row.id,
         name=task_name or core.label(row, record) or row.id,
@@ -210,6 +222,18 @@ def _workspace(
         checkpoint_problem=record.checkpoint_problem,
         review_problem=record.review_problem if git else "",
     )
+
+
+def _own_severity(
+    status: WorkspaceStatus, setup: SetupState, git: GitState | None, checkpoint_problem: str
+) -> Severity:
+    """Whatever its processes do."""
+    severities = [WORKSPACE_STATUSES.severity(status), SETUP_STATES.severity(setup)]
+    if git and (git.operation or git.unmerged_files):
+        severities.append(Severity.WARNING if git.unmerged_files else Severity.BUSY)
+    if checkpoint_problem:
+        severities.append(Severity.WARNING)
+    return worst(severities)
 
 
 def _status(row: MirrorRow, record: WorkspaceRecord, host: Host) -> WorkspaceStatus:

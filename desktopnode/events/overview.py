@@ -9,6 +9,7 @@ from typing import TypeVar
 from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.catalog.workspaces import for_task
 from stead.desktopnode.events.changes import (
     Event,
     HostChanged,
@@ -59,8 +60,9 @@ class Overview:
                     self.apply(change)
 
     def workspace_of(self, task: Task) -> Workspace | None:
-        """Returns the task's workspace, or None."""
-        return self.workspaces.get((task.host or "", task.workspace_id or ""))
+        """Returns the task's workspace, or None. Its attention and severity leave out other tasks' agents."""
+        workspace = self.workspaces.get((task.host or "", task.workspace_id or ""))
+        return workspace and for_task(workspace, task.id)
 
     def task_severity(self, task: Task) -> Severity:
         """Returns the worse of the task's own status and its workspace's severity."""

@@ -20,6 +20,8 @@ class WorkspaceOnDesktop(DesktopHalf):
             return resource_id
         if record.kind is WorkspaceKind.WORKTREE and record.git and record.git.branch:
             return record.git.branch
+        if record.spec and not record.path:  # its host has not chosen a folder yet
+            return record.spec.name
         return record.path.rstrip("/").rpartition("/")[2] or record.path
 
     def deletion(self, resource_id: str, record: WorkspaceRecord | None, **options: Any) -> Deletion:

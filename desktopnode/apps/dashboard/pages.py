@@ -113,6 +113,7 @@ def placement(workspace: Workspace | None) -> object:
         workspace.tasks,
         workspace.kind,
         needed_since(workspace),
+        len(workspace.tasks) > 1 and [each.attention for each in workspace.processes],  # each task has its own place
     )
 
 

@@ -108,6 +108,8 @@ class WorkRow(Row, frozen=True):
         return overview.tasks.get(self.task_id or "")
 
     def workspace(self, overview: Overview) -> Workspace | None:
+        if (task := self.task(overview)) and (task.host, task.workspace_id) == self.key:
+            return overview.workspace_of(task)
         return overview.workspaces.get(self.key) if self.key else None
 
     def pending(self, overview: Overview) -> PendingDelete | None:

@@ -6,6 +6,7 @@ import pytest
 
 from stead import Busy, DiskFull, InTheWay, InvalidInput, NeedsConfirmation, NotFound, PathTaken, SetupState, SteadError
 from stead.hostnode.moving import room
+from stead.messages.workspace import WorktreeSpec
 from tests.support.git import branches, commit, git, write
 from tests.support.worktree_state import state
 
@@ -254,3 +255,12 @@ def test_a_moved_task_lands_on_this_machine_with_its_own_commits_alone(pair):
     commit(pair.move(task, "box")[1], {"there": "there"})
     pair.desk.landing.land("fix")
     assert git(pair.repos["local"], "rev-parse", "main~2") == start and (pair.repos["local"] / "there").exists()
+
+
+def test_the_worktree_that_arrives_is_never_called_by_its_id(pair):
+    (task, _), names = pair.new(), set()
+    stop = pair.desk.subscribe(lambda event: names.add(getattr(getattr(event, "workspace", None), "name", "fix")))
+    pair.move(task, "box")
+    stop()
+    intended = pair.desk._arrivals.intend(task.id, "box", WorktreeSpec(task.workspace_id, "fix"), None)
+    assert names <= {"fix", "app", "app-on-box"} and pair.desk.workspaces.get(intended).name == "fix"

@@ -77,9 +77,14 @@ def report(
 
 
 def wait_for_attention(desk: DesktopNode, names: Sequence[str], timeout_s: float | None) -> None:
-    given = {find_workspace(desk, name).id: name for name in names}
+    given = {}
+    for name in names:
+        place = find_workspace(desk, name)
+        given[next((task.id for task in place.tasks if task.name == name and len(place.tasks) > 1), place.id)] = name
     workspace = desk.attention.wait(*given, timeout_s=timeout_s)
-    name = workspace.name if given[workspace.id] == "." else given[workspace.id]
+    callers = [each.agent_of for each in workspace.processes if each.attention == workspace.attention]
+    name = next(given[key] for key in (*callers, workspace.id, *(task.id for task in workspace.tasks)) if key in given)
+    name = workspace.name if name == "." else name
     if not output.wants_json():
         output.say(f"{name}: {wording.attention_in_full(workspace)}")
     output.result_text(workspace, name)

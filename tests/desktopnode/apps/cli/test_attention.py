@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from stead import TerminalSize
+from stead import TerminalSize, TimedOut
 from stead.desktopnode.apps.cli.catalog import build_app, modules_for
 from stead.desktopnode.apps.cli.main import run
 from stead.hostnode.attention import judging, watcher
@@ -59,7 +59,9 @@ def test_tasks_that_share_a_workspace_each_have_their_agent(desk, project, says)
     says("new", "a", "-p", project.name, "-d", "--", *shell("echo first; exit 1"))
     says("new", "b", "--on", "a", "-d", "--", "echo", "second")
     assert says("logs", "-f", "b") == "second\n"
-    assert says("wait", "b", "--attention") and "a: exit code 1" in says.err
+    assert says("wait", "b", "a", "--attention") == "a\n" and "exit code 1" in says.err
+    with pytest.raises(TimedOut):
+        desk.attention.wait(desk.tasks.find("b").id, timeout_s=0)
     assert says("logs", "a") == "first\n"
 
 

@@ -308,3 +308,14 @@ def test_with_json_it_prints_the_state_and_then_each_change(desk, project):
         finally:
             command.send_signal(signal.SIGTERM)
     assert command.returncode == 0
+
+
+@on_a_loop
+async def test_tasks_that_share_a_workspace_each_show_their_own_attention(home, desk, project):
+    calm = desk.tasks.create(project.id, "calm")
+    loud = desk.tasks.create(project.id, "loud", workspace_id=calm.workspace_id)
+    async with dashboard(home, size=(160, 45)) as user:
+        desk.agents.start(loud.id, ["false"])
+        await user.sees("▲ loud", "failed")
+        await user.sees("● calm")
+        await user.sees_no("● calm", "failed")
