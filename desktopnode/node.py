@@ -13,6 +13,7 @@ from stead.actors.clock import SystemClock
 from stead.actors.router import Router
 from stead.actors.state.home import SETTINGS_FILE, state_home
 from stead.actors.state.reserve import keep_reserve
+from stead.actors.sweep import Tombstone
 from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
@@ -33,6 +34,8 @@ from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
 from stead.desktopnode.sync.bindings import MOVE_OWNER
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.workspaces.api import Workspaces
+from stead.desktopnode.workspaces.hints import with_names
+from stead.messages.process import RemoveProcess
 
 if TYPE_CHECKING:
     from stead.desktopnode.agents.api import Agents
@@ -93,11 +96,13 @@ class DesktopNode:
         self.hosts = Hosts(core, connector, home)
         self.deletions = Deletions(foundation, self._dependents)
         self.workspaces = Workspaces(foundation, self.deletions)
+        connector.with_names = lambda text: with_names(self.workspaces.find, text)
         self.projects = Projects(foundation, self.workspaces, self.deletions)
         self._notices = TaskNotices(core)
         self.tasks = self._new_tasks()
         self._unheard = Unheard(core, lambda: self._conversation_processes.importer.import_announced())
         self.resources = Resources(foundation)
+        core.before_deletion = self._before_deletion
 
     @classmethod
     def open(
@@ -199,7 +204,7 @@ class DesktopNode:
     def processes(self) -> Processes:
         from stead.desktopnode.processes.api import Processes
 
-        return Processes(self._foundation, self.resources, self.workspaces, self._import_said)
+        return Processes(self._foundation, self.resources, self.workspaces)
 
     @cached_property
     def agents(self) -> Agents:
@@ -362,8 +367,10 @@ class DesktopNode:
         """None without a file, which spares most creates the reader's imports."""
         return self._user_settings() if self._settings_file.exists() else None
 
-    def _import_said(self, process: Process) -> None:
-        self._conversation_processes.importer.import_from(process.host, process.id)
+    def _before_deletion(self, tombstone: Tombstone) -> Callable[[], None] | None:
+        if tombstone.verb == RemoveProcess.verb and self.core.bindings.owners(tombstone.host, tombstone.id):
+            return lambda: self._conversation_processes.importer.import_last_words(tombstone.host, tombstone.id)
+        return None
 
     def _note_sent(self, process: Process, text: str, request_id: str | None) -> None:
         if self.core.bindings.owners(process.host, process.id):

@@ -76,7 +76,7 @@ class TaskTable(EntityTable[Task]):
     def not_found(self, entity_id: str) -> NotFound:
         if names := [repr(task.name) for task in self._select("b.resource_id = ?", entity_id)]:
             return NotFound(f"That is the id of the workspace of {', '.join(names)}. Give the task's own.", hint="")
-        return super().not_found(entity_id)
+        return self.refusal_of_deleted(entity_id) or super().not_found(entity_id)
 
     def of(self, project_id: str | None = None, *, archived: bool = True) -> list[Task]:
         wanted = "e.project_id = coalesce(?, e.project_id) AND (? OR e.archived_at IS NULL)"
@@ -97,9 +97,6 @@ class TaskTable(EntityTable[Task]):
         for host, resource_id, *owner in self._store.rows(_OWNERS, json.dumps([*resource_ids])):
             owners[host, resource_id].append(WorkspaceOwner(*owner))
         return owners
-
-    def not_found(self, entity_id: str) -> NotFound:
-        return self.refusal_of_deleted(entity_id) or super().not_found(entity_id)
 
     def refusal_of_deleted(self, given_id: str) -> NotFound | None:
         """For the id of a task or of its workspace, which an app may hold while another deletes the task."""

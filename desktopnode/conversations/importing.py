@@ -18,6 +18,7 @@ from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, NewMes
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState
 from stead.messages.errors import NotFound, SteadError, Unsupported
+from stead.messages.process import StopProcess
 from stead.messages.said import DropSaid, ReadSaid, ReadSaidText, Said
 
 _USER = "user"
@@ -63,6 +64,13 @@ class Importer(Feature):
                     self._hosts.call(host, DropSaid(process_id, max(page.through, state.heard)))
                 if page.through <= state.heard:
                     return
+
+    def import_last_words(self, host: str, process_id: str) -> None:
+        """Before it is removed, which drops them on its host. It is stopped first, so that it says no more."""
+        if self.states.get(process_id):
+            with suppress(NotFound):
+                self._hosts.call(host, StopProcess(process_id))
+            self.import_from(host, process_id)
 
     def note_sent(self, host: str, process_id: str, text: str, request_id: str | None) -> None:
         """Call it before the line is typed, so that it comes before the answer and before its own echo."""

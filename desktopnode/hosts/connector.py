@@ -59,6 +59,7 @@ class HostConnector:
         self._home = home
         self._local_command = local_command
         self._problems: dict[str, str] = {}
+        self.with_names: Callable[[str], str] = lambda text: text  # for the commands in what a host has worded
         self._linking = threading.RLock()  # so that no link is opened on a broker connection that is being replaced
 
     def list(self) -> builtins.list[Host]:
@@ -84,8 +85,14 @@ class HostConnector:
         raise UnknownHost(f"There is no host called {name!r}. Known hosts: {known}.", hint="stead host add NAME")
 
     def call(self, host: str, verb: Verb[R], *, on_stage: Callable[[str], None] | None = None) -> R:
-        if on_stage is None:
-            return self.send(host, verb).result()
+        try:
+            return self._telling_stages(host, verb, on_stage) if on_stage else self.send(host, verb).result()
+        except SteadError as error:
+            error.message, error.hint = self.with_names(error.message), self.with_names(error.hint)
+            error.args = (error.message,)
+            raise
+
+    def _telling_stages(self, host: str, verb: Verb[R], on_stage: Callable[[str], None]) -> R:
         stages: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         result = self._reach_for(host, verb).send(verb, stages.put)
         result.add_done_callback(lambda _: stages.put(None))

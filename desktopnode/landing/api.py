@@ -155,6 +155,7 @@ class Landings(Feature):
             if on and error.hint.startswith(("stead land ", "stead update ")) and " -- " not in error.hint:
                 error.hint = pasteable(error.hint, on=on)
             raise
+        record = replace(record, notes=[*map(self._hosts.with_names, record.notes)])
         landed = partial(_landed, subject.host, side.host, record, already_landed=already_landed)
         self._catalog.seen.mark_workspace(subject.host, subject.id)
         workspace = self._current(subject)
@@ -188,7 +189,7 @@ class Landings(Feature):
                     self._set_status(task_id, TaskStatus(status))
         elsewhere = None if on == workspace.host else replace(record, is_undone=True)
         finish = FinishUnlanding(workspace.id, record.owner_id, elsewhere)
-        notes += tuple(self._hosts.call(workspace.host, finish, on_stage=on_stage))
+        notes += tuple(map(self._hosts.with_names, self._hosts.call(workspace.host, finish, on_stage=on_stage)))
         if elsewhere:
             self._hosts.call(on, ForgetLanding(record.owner_id))
         workspace = self._current(workspace)
@@ -233,7 +234,7 @@ class Landings(Feature):
     def _keep(self, workspace: Workspace) -> list[str]:
         """A failure must not hide how the landing went. The next landing makes up for it."""
         with suppress(SteadError):
-            return self._hosts.call(workspace.host, KeepTask(workspace.id))
+            return [*map(self._hosts.with_names, self._hosts.call(workspace.host, KeepTask(workspace.id)))]
         return []
 
     def _check(

@@ -21,7 +21,7 @@ from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import HostUnreachable, NotFound, OutcomeUnknown, Unsupported
+from stead.messages.errors import NotFound, Unsupported
 from stead.messages.kinds import check_id
 from stead.messages.lists import require_command_list
 from stead.messages.process import (
@@ -69,12 +69,10 @@ class Processes(Feature):
         foundation: Foundation,
         resources: Resources,
         workspaces: Workspaces,
-        import_said: Callable[[Process], None],
     ) -> None:
         super().__init__(foundation)
         self._resources = resources
         self._workspaces = workspaces
-        self._import_said = import_said
 
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
@@ -222,12 +220,9 @@ class Processes(Feature):
     def remove(self, process_id: str) -> None:
         """Has the host stop the process and drop its log, now or when it is back.
 
-        What it has said to its conversation is imported first, unless the host is away.
+        What it has said to its conversation is imported before that.
         """
-        process = self.require(process_id)
-        with suppress(HostUnreachable, OutcomeUnknown):
-            self._import_said(process)
-        self._resources.delete(process.id)
+        self._resources.delete(self.require(process_id).id)
 
     def _within(self, name: str, workspace_id: str | None) -> builtins.list[Process]:
         """As `workspace/name`, where either may itself hold a slash."""

@@ -32,6 +32,7 @@ from stead.messages.protocol import HostPosition
 JOURNAL_POLL_S = 0.2
 SAVE_SEEN_S = 3.0
 _RECALL_AGAIN_S = 5.0
+_PREPARED_DELETION = KeyType("prepared deletion")
 
 
 class DesktopCore:
@@ -66,6 +67,8 @@ class DesktopCore:
         self._connecting = threading.Lock()
         self._saved_seen: dict[str, float] = {}
         self._closed = False
+        # Gives what must be done before a tombstone's verb is sent, if anything. That work may call the host.
+        self.before_deletion: Callable[[Tombstone], Callable[[], None] | None] = lambda tombstone: None
         self.on_stop: list[Callable[[], object]] = []
         self.journal.listen(self._on_commit)
         self.every(JOURNAL_POLL_S, "journal", self.journal.read_new)
@@ -167,6 +170,19 @@ class DesktopCore:
                 connection.follower.check_again()
 
     def _send_deletion(self, tombstone: Tombstone) -> Future[HostPosition]:
+        if (prepare := self.before_deletion(tombstone)) is None:
+            return self._send_verb_of(tombstone)
+
+        def prepare_and_send() -> HostPosition:
+            try:
+                prepare()
+            except Closed as error:  # which is no failure of the delete
+                raise HostUnreachable(error.message) from error
+            return self._send_verb_of(tombstone).result()
+
+        return self.executor.submit((_PREPARED_DELETION(tombstone.id),), prepare_and_send)
+
+    def _send_verb_of(self, tombstone: Tombstone) -> Future[HostPosition]:
         if connection := self.connections.get(tombstone.host):
             return connection.send_encoded(tombstone.verb, tombstone.body, tombstone.attempt)
         refused: Future[HostPosition] = Future()

@@ -44,10 +44,11 @@ class Updating(Feature):
             sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
-        verb = Update(workspace.id, self._name_for_hints(workspace), merge, resolve, sent, onto)
+        verb = Update(workspace.id, workspace.id[:8], merge, resolve, sent, onto)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
         steps = [*(from_host(workspace.host, step) for step in updated.next_steps[:1]), *updated.next_steps[1:]]
-        return replace(updated, next_steps=steps, notes=[*notes, *updated.notes])
+        named = self._hosts.with_names
+        return replace(updated, next_steps=[*map(named, steps)], notes=[*notes, *map(named, updated.notes)])
 
     def fetch(self, workspace_ids: Iterable[str], *, on: str | None = None) -> list[str]:
         """Fetches these worktrees' bases, each once, for updates without `fetch`. Returns a note on each failure."""
@@ -69,7 +70,3 @@ class Updating(Feature):
         """A base that is a commit or a tag stays put."""
         crossing = self._crossings.to_base(workspace, on)
         return crossing if workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES)) else None
-
-    def _name_for_hints(self, workspace: Workspace) -> str:
-        is_unique = [task.workspace_id for task in self._catalog.tasks.matching(workspace.name)] == [workspace.id]
-        return workspace.name if is_unique else workspace.id[:8]

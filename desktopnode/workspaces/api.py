@@ -40,7 +40,7 @@ class Workspaces(Feature):
             return workspace
         if tasks := self._catalog.tasks.matching(name):
             raise lacks_workspace(tasks[0])
-        raise NotFound(f"No task, branch, path or id matches {name!r}.")
+        raise self._catalog.tasks.refusal_of_deleted(name) or NotFound(f"No task, branch, path or id matches {name!r}.")
 
     def register(
         self,

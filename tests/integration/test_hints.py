@@ -29,3 +29,15 @@ def test_a_refused_login_points_neither_to_doctor_nor_to_starting_the_broker(ste
     wrong = {"STEAD_NATS_URL": broker.url.replace("@", "x@"), "STEAD_AUTOSTART": "0"}
     (fix,) = [each["fix"] for each in stead.json("doctor", env=wrong, code=1) if each["check"] == "broker"]
     assert "STEAD_NATS_" in fix and "serve" not in fix and "doctor" not in fix
+
+
+def test_a_host_that_has_never_run_is_unreachable_and_is_offered_no_clone(stead, desk, project, broker):
+    env = {"STEAD_NATS_URL": broker.url}
+    stead("host", "add", "box", env=env, code=None)
+    refused = stead("new", "far", "-p", project.name, "--host", "box", env=env, code=3).stderr
+    assert "box is unreachable" in refused and "clone" not in refused.lower()
+
+
+def test_a_word_too_many_is_answered_with_the_commands_examples(stead):
+    refused = stead("checkpoint", "fix", "good", code=2).stderr
+    assert "(good)" in refused and '\n  stead checkpoint "fix login" -m "tests pass"\n' in refused

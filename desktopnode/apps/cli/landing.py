@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError
+from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError, WorkspaceKind
 from stead.desktopnode.apps.cli.common import NAME_HELP, Name, OnOption, Yes, can_ask, confirm
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import outcomes, output, relay
@@ -75,6 +75,8 @@ class _Queue:
             if asked is None or options["commit"]:
                 for line in outcomes.to_be_committed(agreed, "will"):
                     output.say(output.printable(line))
+            there = self._desk.workspaces.get(agreed.workspace_id)
+            was_there = bool(there and (there.tasks or there.kind is WorkspaceKind.WORKTREE))
             attempt = partial(_land_showing_progress, self._desk, name, agreed, where | options)
             try:
                 landed = attempt()
@@ -86,7 +88,7 @@ class _Queue:
                 approve_scripts(self._desk, [self._desk.workspaces.find(name)], yes=False)
                 landed = attempt()
             self._landed.append(landed)
-            self._conclude(landed)
+            self._conclude(landed, deletes=landed.deleted and was_there)
         except SteadError as error:
             self._fail(name, error)
 
@@ -97,7 +99,7 @@ class _Queue:
             output.say(f"{len(self._landed)} landed. Failed: {names}")
             raise typer.Exit(1)
 
-    def _conclude(self, landed: Landed) -> None:
+    def _conclude(self, landed: Landed, *, deletes: bool) -> None:
         from stead.desktopnode.apps.cli.deleting import finish, follow
 
         for line in outcomes.landed_in_words(landed):
@@ -105,11 +107,11 @@ class _Queue:
         pending, errors = follow(self._desk, [(landed.host, landed.workspace_id)] if landed.deleted else [])
         self._pending += pending
         finish(pending, errors)
-        item = self._desk.trash.entry_of(landed.workspace_id, host=landed.host) if landed.deleted else None
+        item = self._desk.trash.entry_of(landed.workspace_id, host=landed.host) if deletes else None
         if item and item.note:
             output.say(item.note)
         branch = f", with its branch {item.deleted_branch}" if item and item.deleted_branch else ""
-        deleted = f"Deleted the task{branch}. " if landed.deleted and not pending else ""
+        deleted = f"Deleted the task{branch}. " if deletes and not pending else ""
         output.say(f"{deleted}To undo: {pasteable('stead unland', landed.name)}")
 
     def _fail(self, name: str, error: SteadError) -> None:

@@ -110,7 +110,10 @@ def run(app: typer.Typer, arguments: Sequence[str]) -> int:
     except typer.TyperException as misuse:
         usage_context = getattr(misuse, "ctx", None)
         hint = f"{usage_context.command_path if usage_context else 'stead'} --help"
-        output.report(stead.InvalidInput(misuse.format_message(), hint=hint), as_json)
+        message = misuse.format_message()
+        if usage_context and "extra argument" in message and (examples := usage_context.command.epilog):
+            message += examples.removeprefix("\b")  # they show the option or the quotes that the extra words lack
+        output.report(stead.InvalidInput(message, hint=hint), as_json)
         return WRONG_USAGE
     except Exception as cause:
         if os.environ.get("STEAD_DEBUG"):

@@ -24,6 +24,7 @@ def offer_clone(desk: DesktopNode, project: Project, host: str, *, yes: bool) ->
     roots = (desk.workspaces.get(each.workspace_id, host=each.host) for each in project.repositories)
     if project.repository_on(host) or not any(root and root.repository_id for root in roots):
         return project
+    desk.hosts.catch_up(host)  # one that is away is refused as that, before any question
     confirm(shipping.before_cloning(project, host), f"Clone {project.name} to {host}?", yes=yes)
     project = clone(desk, project, host)
     if repository := project.repository_on(host):

@@ -15,6 +15,7 @@ async def equip(
 ) -> bool:
     """False if the host lacks the repository, and the person wants no clone."""
     if project.repository_on(host) is None:
+        await bench.desk.hosts.catch_up(host)  # one that is away is refused as that, before any question
         facts = paragraph(shipping.before_cloning(project, host))
         if not await bench.ask(Question(f"Clone {project.name} to {host}?", facts, "clone"), over):
             return False

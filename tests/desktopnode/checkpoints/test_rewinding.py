@@ -49,7 +49,7 @@ def test_the_work_in_a_deleted_folder_comes_back_as_a_new_task(desk, project):
         desk.checkpoints.rewind(task.workspace_id, "good")
     copy = desk.tasks.create(project.id, "second", copy_of=task.workspace_id, checkpoint=saved.id)
 
-    assert refusal.value.hint == f"stead new NAME --from {task.workspace_id[:8]}@{saved.id}"
+    assert refusal.value.hint == f"stead new NAME --from first@{saved.id}"
     assert state(path_of(desk, copy)) == wanted | {"branch": "refs/heads/second"}
 
 

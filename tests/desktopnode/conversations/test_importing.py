@@ -118,6 +118,19 @@ def test_removing_a_process_keeps_what_it_said(talk):
     assert talk.texts() == ["last words"] and not talk.folder.exists()
 
 
+def test_removing_a_process_while_its_host_is_away_keeps_what_it_said(site, repo, monkeypatch):
+    talk = Talk(site, repo, monkeypatch)
+    site.stop_host()
+    report_said("assistant", "last words")
+    talk.goes_quiet().processes.remove(talk.process.id)
+    site.desk.close()
+    site.desk = None
+    site.start_host()
+    site.desk = DesktopNode.open(site.desk_home, nats_url=site.url, local_host=False, connect=False)
+    site.desk.sync()
+    assert talk.texts() == ["last words"] and not talk.folder.exists()
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 def test_messages_come_back_with_a_deleted_task(local_site, repo, monkeypatch, in_place):
     talk = Talk(local_site, repo, monkeypatch, in_place=in_place)

@@ -1,6 +1,10 @@
 import json
 
-from tests.support.git import write
+import pytest
+
+from stead import MergeConflict, NeedsTrust, NotFound
+from tests.support.git import commit, write
+from tests.support.landing import Shop
 
 
 def test_a_queue_asks_first_and_goes_on_past_a_failure(shop, repo, stead):
@@ -23,3 +27,47 @@ def test_a_queue_asks_first_and_goes_on_past_a_failure(shop, repo, stead):
     assert stead("logs", "clash", "land.check").stdout == "checking\n"
     assert stead("unland", "last").stdout.strip() == shop.desk.workspaces.find("last").path
     assert shop.subjects(f"{start}..main") == ["one 0"]
+
+
+def test_a_second_land_does_not_claim_the_delete_again(shop, stead):
+    shop.task("one")
+    assert "Deleted the task, with its branch one" in stead("land", "one").stderr
+    again = stead("land", "one").stderr
+    assert "had already landed" in again and "To undo: stead unland one" in again and "Deleted" not in again
+
+
+def test_a_hosts_hint_has_the_name_if_that_can_be_pasted_and_means_the_task(site, repo):
+    shop = Shop(site.desk, repo, site.host)
+    for name in ("it's $x", "-f", "shared"):
+        shop.task(name, {"README.md": name})
+    ids = {task.name: task.workspace_id for task in shop.desk.tasks.list()}
+    shop.desk.tasks.create(shop.project.id, "too", workspace_id=ids["shared"])
+    commit(repo, {"README.md": "base"})
+    typed = {"it's $x": "'it'\"'\"'s $x'", "-f": ids["-f"][:8], "shared": ids["shared"][:8]}
+    for name, word in typed.items():
+        assert shop.refuses(MergeConflict, name).hint == f"stead update {word} --resolve"
+    with pytest.raises(NotFound) as unknown:
+        shop.desk.checkpoints.rewind(ids["it's $x"], "absent")
+    assert unknown.value.hint == "stead history " + typed["it's $x"]
+    shop.set_check("true", trust=False)
+    shop.task("plain")
+    assert shop.refuses(NeedsTrust, "plain").hint == "stead trust plain"
+
+
+@pytest.mark.parametrize(("strategy", "what"), [("rebase", "Its uncommitted work"), ("squash", "Its work")])
+def test_a_conflict_names_no_commit_that_the_landing_made(shop, repo, strategy, what):
+    write(shop.task("one"), {"README.md": "uncommitted"})
+    commit(repo, {"README.md": "base"})
+    error = shop.refuses(MergeConflict, "one", commit=True, strategy=strategy)
+    assert error.message.startswith(f"{what} conflicts with main in 1 file") and "--resolve" in error.hint
+
+
+def test_a_task_that_was_deleted_meanwhile_is_refused_by_its_name(shop):
+    shop.task("spike")
+    desk, task = shop.desk, shop.desk.tasks.find("spike")
+    desk.tasks.delete(task.id)
+    desk.sync()
+    by_workspace = (desk.landing.land, desk.updating.update, desk.pushing.push, desk.checkpoints.history)
+    for call, given_id in [(desk.tasks.delete, task.id), *((each, task.workspace_id) for each in by_workspace)]:
+        with pytest.raises(NotFound, match="The task 'spike' has been deleted"):
+            call(given_id)

@@ -158,5 +158,5 @@ def test_a_conflict_with_a_target_that_is_not_the_base_can_be_solved_as_the_hint
     for host in hosts:
         workspace_id = shop.id(f"on-{host}")
         hint = shop.refuses(MergeConflict, f"on-{host}", on="local").hint
-        assert hint == f"stead update {workspace_id[:8]} --onto main --resolve --on local"
+        assert hint == f"stead update on-{host} --onto main --resolve --on local"
         assert shop.desk.updating.update(workspace_id, onto="main", resolve=True).conflicts == ["clash"]
