@@ -151,11 +151,11 @@ class Projects(Feature):
 
         Returns their paths. A file that was changed there stays, and so do the copies in its worktrees.
         """
-        from stead.desktopnode.transfers.agreements import Agreements
+        from stead.desktopnode.sync.agreements import Agreements
         from stead.messages.transfers import RemoveSentFiles
 
         _, target = self._repository(project_id, host)
-        Agreements(self._core).withdraw(target)
+        Agreements(self._core.store).withdraw(target)
         try:
             return self._hosts.call(host, RemoveSentFiles(target.workspace_id))
         except HostUnreachable as error:

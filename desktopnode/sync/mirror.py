@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from stead.actors.state.store import Store
+from stead.desktopnode.sync.agreements import Agreements
 from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.desktopnode.sync.quota import MAX_NAME_CHARS, HostQuota
 from stead.desktopnode.sync.rows import HAS_STAKE, decoded
@@ -73,7 +74,7 @@ class Mirror:
         with self._store.write():
             self._store.change("DELETE FROM mirror WHERE host = ?", host)
             self._store.change("DELETE FROM looked WHERE host = ?", host)
-            self._end_agreements(host)
+            Agreements(self._store).end_with(host)
             blank = "forgotten = 1, registry_id = NULL, epoch = NULL, revision = 0, seen_at = NULL"
             self._store.change(f"UPDATE hosts SET {blank} WHERE name = ?", host)
 
@@ -97,7 +98,7 @@ class Mirror:
             self._write(host, changes)
             self._quota.charge(host, changes)
             if cursor.epoch != position.epoch and self.registry_id(host) != position.registry_id:
-                self._end_agreements(host)
+                Agreements(self._store).end_with(host)
             self._store.change(
                 "UPDATE hosts SET registry_id = ?, epoch = ?, revision = ?, seen_at = ? WHERE name = ?",
                 position.registry_id,
@@ -113,10 +114,6 @@ class Mirror:
         inside = self._column(f"SELECT id {_UNLISTED} AND scope = ?2 AND attempt IS NULL", host, resource_id)
         self._settle_gone(host, [resource_id, *inside])
         self._drop_unwanted(host, [scope])
-
-    def _end_agreements(self, host: str) -> None:
-        """Secrets were agreed to for a machine, and another may take its name and claim its repositories' ids."""
-        self._store.change("DELETE FROM file_agreements WHERE ? IN (host, source_host)", host)
 
     def _settle_gone(self, host: str, resource_ids: list[str]) -> None:
         """Purges their tombstones, and keeps only the rows that something is bound to."""

@@ -7,7 +7,7 @@ import msgspec
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
-from stead.desktopnode.transfers.agreements import Agreements
+from stead.desktopnode.sync.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.messages.errors import BadMessage, InvalidInput, TooLarge
 from stead.messages.hints import NOT_SENT, pasteable
@@ -44,7 +44,7 @@ class Files(Feature):
         super().__init__(foundation)
         self._project, self._target = project, target
         self._source = source = Cloning(foundation).source_for(project, target.host)
-        self._agreements = Agreements(self._core)
+        self._agreements = Agreements(self._core.store)
         named = self._hosts.call(source.host, ListNamedFiles(from_id or source.workspace_id))
         if sum(file.size for file in named) > MAX_FILES_BYTES:
             raise TooLarge(f"Host {source.host} lists more than {MAX_FILES_BYTES // 10**6} MB of files.", hint="")

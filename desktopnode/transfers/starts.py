@@ -7,7 +7,7 @@ from contextlib import suppress
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.transfers.agreements import Agreements
+from stead.desktopnode.sync.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
@@ -81,7 +81,7 @@ class Starts(Feature):
         """Those that the user has agreed to. Returns notes on the others."""
         if (target := project.repository_on(host)) is None or len(project.repositories) < 2:
             return []
-        if not (self._here(project) or Agreements(self._core).are_any_for(target)):
+        if not (self._here(project) or Agreements(self._core.store).are_any_for(target)):
             return []  # nothing can be sent, so no other host is waited for
         try:
             files = Files(self._foundation, project, target, local_from_id)

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[2] / "desktopnode"
 OWNERS = {
     "storage/journal.py": {"journal"},
     "storage/scrubbing.py": {"traces"},
-    "sync/": {"hosts", "looked", "mirror", "bindings"},
+    "sync/": {"hosts", "looked", "mirror", "bindings", "file_agreements"},
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/seen.py": {"seen"},
     "catalog/subtasks.py": {"subtasks", "agent_requests"},
@@ -21,7 +21,6 @@ OWNERS = {
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
     "conversations/import_states.py": {"carriers"},
-    "transfers/agreements.py": {"file_agreements"},
     "conversations/table.py": {"conversations"},
     "conversations/transcript.py": {"messages", "message_words"},
     "automations/table.py": {"automations"},
