@@ -51,6 +51,7 @@ def test_both_ends_return_after_the_broker_and_nothing_from_between_is_sent(ends
     host.link.publish(b"while away")
     nats.start()
     caller.round_trip()
+    until(lambda: host.announcements > 1)  # a request can be served a moment before that
     assert (host.received, caller.events, host.announcements) == ([], [], 2)
 
 
