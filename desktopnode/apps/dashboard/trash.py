@@ -3,7 +3,7 @@
 from stead import TrashItem
 from stead.desktopnode.apps.dashboard.deleting import DeleteDialog
 from stead.desktopnode.apps.dashboard.dialogs import Question
-from stead.desktopnode.apps.dashboard.rows import Row, TrashRow
+from stead.desktopnode.apps.dashboard.rows import PendingRow, Row, TrashRow
 from stead.desktopnode.apps.dashboard.text import line, paragraph
 from stead.desktopnode.apps.dashboard.workbench import Workbench
 from stead.desktopnode.apps.shared import emptying, wording
@@ -28,11 +28,15 @@ class Trash:
             await self._bench.announce_delete_notes(removal.workspace for removal in plan.removals)
 
     async def restore(self, row: Row) -> None:
-        selected = row.item if isinstance(row, TrashRow) else row.pending(self._overview)
+        selected = pending.id if (pending := row.pending(self._overview)) else None
+        if isinstance(row, TrashRow):
+            selected = row.item.id
+        elif isinstance(row, PendingRow):  # its delete may have ended since the row was drawn
+            _, selected = row.key
         if not (selected or self._deleted):
             self._bench.tell("Nothing to undo. Select what to restore in the trash, on page 3.")
             return
-        wanted = selected.id if selected else self._deleted.pop()  # after a failure it is still in the trash
+        wanted = selected or self._deleted.pop()  # after a failure it is still in the trash
         restored = await self._desk.trash.restore(wanted)
         tasks = restored.workspace.tasks if restored.workspace else ()
         back = {wanted, *(task.id for task in tasks)}
