@@ -151,7 +151,7 @@ class Projects(Feature):
 
         Returns their paths. A file that was changed there stays, and so do the copies in its worktrees.
         """
-        from stead.desktopnode.sync.agreements import Agreements
+        from stead.desktopnode.storage.agreements import Agreements
         from stead.messages.transfers import RemoveSentFiles
 
         _, target = self._repository(project_id, host)

@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from stead.actors.state.store import Store
-from stead.desktopnode.sync.agreements import Agreements
+from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.desktopnode.sync.quota import MAX_NAME_CHARS, HostQuota
 from stead.desktopnode.sync.rows import HAS_STAKE, decoded

@@ -7,7 +7,7 @@ import msgspec
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
-from stead.desktopnode.sync.agreements import Agreements
+from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.messages.errors import BadMessage, InvalidInput, TooLarge
 from stead.messages.hints import NOT_SENT, pasteable

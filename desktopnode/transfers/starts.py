@@ -7,7 +7,7 @@ from contextlib import suppress
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.sync.agreements import Agreements
+from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files

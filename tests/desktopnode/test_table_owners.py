@@ -13,7 +13,8 @@ PACKAGE = Path(__file__).parents[2] / "desktopnode"
 OWNERS = {
     "storage/journal.py": {"journal"},
     "storage/scrubbing.py": {"traces"},
-    "sync/": {"hosts", "looked", "mirror", "bindings", "file_agreements"},
+    "storage/agreements.py": {"file_agreements"},
+    "sync/": {"hosts", "looked", "mirror", "bindings"},
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/seen.py": {"seen"},
     "catalog/subtasks.py": {"subtasks", "agent_requests"},
