@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+from collections import defaultdict
 
 import pytest
 
@@ -10,10 +12,12 @@ pytest_plugins = ["tests.support.fixtures"]
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, help="how many seeds each property test tries (default: a few)")
+    parser.addoption("--long", action="store_true", help="also run every case of the tests that are marked long")
     parser.addoption("--reftable", action="store_true", help="keep every test repository's refs in a reftable")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "long: without --long, only its first case runs, or none if it has just one")
     # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("reftable"):
@@ -27,6 +31,22 @@ def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         count = metafunc.config.getoption("seeds") or getattr(metafunc.module, "QUICK_SEEDS", 3)
         metafunc.parametrize("seed", range(count))
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("long"):
+        return
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("long"):
+            cases[item.function].append(item)
+    for marked in cases.values():
+        for item in marked[1:] or marked:
+            item.add_marker(pytest.mark.skip(reason="long: pass --long"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the test modules and their imports
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,7 @@ QUICK_SEEDS = 1
 
 
 @pytest.mark.parametrize("setting", [Setting("local", False, True), Setting("nats", True, False)], ids=str)
+@pytest.mark.long
 def test_killing_any_process_at_any_stage_harms_nothing(tmp_path, setting, seed):
     campaign = Campaign(tmp_path, setting, seed, kills=9).run()
     assert campaign.failures == []

@@ -86,6 +86,7 @@ def assert_does_the_main_job(environment, repo, code_folder):
 
 
 @pytest.mark.parametrize("route", ["wheel", "sdist", "git", "image"])
+@pytest.mark.long
 def test_an_installation_has_every_source_file_and_no_other_and_does_the_main_job(route, clone, environment, repo):
     expected, packages = source_files(clone), site_packages(environment)
     install(environment, package_by(route, clone))

@@ -48,6 +48,7 @@ def delete(desk, task):
     ("installer", "link"),
     [*((installer, "local_site") for installer in PROJECTS), ("uv", "remote_site"), ("npm", "remote_site")],
 )
+@pytest.mark.long
 def test_a_worktree_runs_its_own_code_beside_others_and_after_a_restore_and_a_move(request, repo, installer, link):
     def printed(path):
         return subprocess.check_output(app.command, cwd=path, text=True).strip()

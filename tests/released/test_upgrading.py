@@ -122,6 +122,7 @@ def test_the_new_command_takes_over_from_a_host_that_was_started_on_demand(machi
     assert "Traceback" not in (logged := "".join(log.read_text() for log in home.glob("host.log*"))), logged
 
 
+@pytest.mark.long
 def test_a_service_goes_on_through_an_upgrade_and_its_old_unit_then_starts_the_new_host(machine, release, repo, home):
     unit = Path(machine.run("stead-host", "unit").rstrip("\n")).read_text()
     (command,) = (shlex.split(line.partition("=")[2]) for line in unit.splitlines() if line.startswith("ExecStart="))

@@ -41,6 +41,7 @@ def test_schedules_meet_every_fault_and_break_no_promise(seed):
 
 
 @pytest.mark.parametrize("name", BUGS)
+@pytest.mark.long
 def test_a_planted_bug_is_caught(name):
     with ExitStack() as stack:
         for patch in BUGS[name].patches:

@@ -182,6 +182,7 @@ def test_an_open_that_is_cancelled_closes_the_node(home, monkeypatch):
     assert made[0].core.journal.closed
 
 
+@pytest.mark.long
 def test_strict_type_checkers_see_the_real_signatures(tmp_path):
     root = Path(__file__).parents[3]
     (tmp_path / "app.py").write_text(

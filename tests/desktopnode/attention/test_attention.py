@@ -80,7 +80,7 @@ def test_a_bell_a_report_and_a_crash_reach_the_mirror(site, repo):
 
     until(lambda: any(told and told.needs_person and told.message == "all done" for told in last_told()))
     assert desk.attention.mark_seen(agent.task.id) == 1 and agent.workspace.attention.state is QUIET
-    until(lambda: isinstance(events[-1], ProcessChanged) and events[-1].process.attention.state is QUIET)
+    until(lambda: [each for each in events if isinstance(each, ProcessChanged)][-1].process.attention.state is QUIET)
 
     agent.does("exit 3")
     agent.becomes(FAILED, "exit code 3")

@@ -172,6 +172,7 @@ def test_a_worktree_made_by_hand_is_adopted_and_stays_as_missing_only_while_a_ta
     assert len(desk.workspaces.list()) == 1
 
 
+@pytest.mark.long
 def test_a_stress_of_mixed_creates_and_deletes_ends_in_the_state_that_git_reports(desk, project, repo):
     commit(repo)
     start = threading.Barrier(6)

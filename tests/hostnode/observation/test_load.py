@@ -23,6 +23,7 @@ def settled(bench, git_log, *roots, base=None):
     git_log.clear()
 
 
+@pytest.mark.long
 def test_200_worktrees_cost_one_look_each_and_then_only_what_changes(repo, start_bench, git_log):
     tasks = [add_worktree(repo, f"task-{number}") for number in range(200)]
     for task in tasks[:20]:

@@ -53,6 +53,7 @@ def assert_whole(host, repo, work, before):
 @pytest.mark.parametrize(
     "stage", ["keep", "move folder", "cut links", "move admin folder", "keep again", "delete branch", "finish"]
 )
+@pytest.mark.long
 def test_crash_in_a_delete(host, repo, work, before, stage):
     crash(host, "delete", work, stage)
     assert work.exists() == (stage in ("keep", "move folder"))
@@ -60,6 +61,7 @@ def test_crash_in_a_delete(host, repo, work, before, stage):
 
 
 @pytest.mark.parametrize("stage", ["free files", "free folders", "measure again"])
+@pytest.mark.long
 def test_crash_in_a_compaction(host, repo, work, before, stage):
     crash(host, "compact", host.trash(work), stage)
     assert_whole(host, repo, work, before)
@@ -79,6 +81,7 @@ def test_crash_in_a_compaction(host, repo, work, before, stage):
         "finish",
     ],
 )
+@pytest.mark.long
 def test_crash_in_a_restore(host, repo, work, before, stage):
     host.compact(entry_id := host.trash(work, with_branch=True))
     crash(host, "restore", entry_id, stage)

@@ -78,7 +78,8 @@ def test_a_trial_merge_does_not_read_the_history_below_its_merge_base(host, repo
     environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = (
         f"{repo}/.git/objects:{checkpoints.folders.root}/{task.id}/objects"
     )
-    assert merge_commits(worktree, capture.commit, other, environment) == (capture.view, ())
+    trial = merge_commits(worktree, capture.commit, other, environment)
+    assert (trial.tree, trial.conflicts) == (capture.view, ())
 
 
 def test_what_lies_beyond_a_link_that_becomes_a_folder_is_not_in_the_way(host, repo):
