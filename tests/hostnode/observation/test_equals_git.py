@@ -201,7 +201,7 @@ def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench
     monkeypatch.setattr(untracked, "_COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused
     repo, task = make_roots(tmp_path, seed)
     # The tighter budgets run out as folders appear, and make the two worktrees take watches from each other.
-    bench = start_bench(watch_budget=[None, None, 24, None, None, 17][seed % 6])
+    bench = start_bench(watch_budget=[None, 24, None, None, None, 17][seed % 6])
     bench.track(repo)
     bench.track(task, base="refs/heads/main")
     user = User(seed, [repo, task], tmp_path)
