@@ -117,8 +117,10 @@ class DesktopNode:
     ) -> Self:
         """Opens the desktop in a state folder, without waiting for any host.
 
+        `home` defaults to `STEAD_HOME`, else `~/.stead`, and `nats_url` to `STEAD_NATS_URL`, else the joined broker.
         `local_host` is whether this machine's host is started when needed, or the command that starts it: a program
         that calls `stead.serve_on_demand`. Without `connect`, a host is only contacted once a call needs it.
+        With `run_automations`, this process fires automations while the node is open.
         """
         folder = state_home(home)
         keep_reserve(folder)

@@ -58,7 +58,7 @@ def test_the_example_adds_a_verb_from_message_to_command(copy, stead):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    page = (ROOT / "docs/contributing.md").read_text()
+    page = (ROOT / "CONTRIBUTING.md").read_text()
     blocks = re.findall(r"`([\w/]+\.py)`:\n\n```python\n(.*?)```", page, re.DOTALL)
     assert len(blocks) == page.count("```python")
     for name, block in blocks:

@@ -8,10 +8,11 @@ from tests.generator.reference import leaf_commands
 
 DOCS = ROOT / "docs"
 MANUAL = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "tests/README.md"]
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    links = {page: re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()) for page in MANUAL}
+    links = {page: re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()) for page in PAGES}
     assert [(page.name, link) for page in links for link in links[page] if not (page.parent / link).exists()] == []
     assert {f"docs/{page.name}" for page in MANUAL[1:]} <= set(links[ROOT / "README.md"])
 
@@ -31,8 +32,8 @@ def test_every_command_and_option_that_the_manual_shows_exists():
 
 def test_every_test_that_the_manual_names_exists():
     defined = {name for file in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (test_\w+)", file.read_text())}
-    named = {name for page in MANUAL for name in re.findall(r"\b(test_\w+)\b(?!\.py)", page.read_text())}
-    assert named - defined == set()
+    named = {name for page in PAGES for name in re.findall(r"\b(test_\w+)\b(?!\.py)", page.read_text())}
+    assert named and named - defined == set()
 
 
 def test_every_command_takes_json_and_is_found_in_the_module_that_the_entry_point_loads():
