@@ -13,6 +13,7 @@ pytest_plugins = ["tests.support.fixtures"]
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, help="how many seeds each property test tries (default: a few)")
     parser.addoption("--long", action="store_true", help="also run every case of the tests that are marked long")
+    parser.addoption("--programs", help="the folder whose stead runs the tutorial (default: beside this Python)")
     parser.addoption("--reftable", action="store_true", help="keep every test repository's refs in a reftable")
 
 

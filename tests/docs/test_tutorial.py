@@ -39,8 +39,10 @@ def matches(shown, printed):
 
 
 @pytest.fixture
-def type_in(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin")
+def type_in(tmp_path, monkeypatch, pytestconfig):
+    programs = Path(pytestconfig.getoption("programs") or Path(sys.executable).parent)
+    assert (programs / "stead").exists() and (programs / "stead-host").exists()
+    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}:/usr/sbin")
     monkeypatch.setenv("COLUMNS", "80")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(["bash"], cwd=Path.home(), encoding="utf-8", start_new_session=True, **pipes) as shell:
