@@ -6,6 +6,7 @@ import msgspec
 
 from stead.messages.kinds import Query, Verb
 
+#: Sets STEAD_CONVERSATION_ID: For an agent, its conversation.
 CONVERSATION_VARIABLE = "STEAD_CONVERSATION_ID"
 UNHEARD_FIELD = "last_unheard"  # a process's record leaves it out while it is 0, so it is found without decoding
 

@@ -7,6 +7,7 @@ import msgspec
 from stead.messages.errors import Busy, OutcomeClass, TooLarge
 from stead.messages.kinds import R, Repeatable
 
+#: Limit: One pack or LFS object that travels between hosts.
 MAX_TRANSFER_BYTES = 64 * 2**30
 MAX_INLINE_BYTES = 64 * 1024
 MAX_STREAMS = 1024  # between one desktop and one host

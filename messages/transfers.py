@@ -11,7 +11,9 @@ from stead.messages.stream import Digest, Offer, Size, Upload
 
 MAX_LARGE_FILES = 4000  # named in one message
 MAX_LISTING_BYTES = 64 * 2**20  # of a repository's refs, or of the ids of its LFS objects
+#: Limit: Submodules that travel between hosts.
 MAX_SUBMODULES = 1000
+#: Limit: How deep those submodules may be nested.
 MAX_NESTING = 8
 
 ObjectIds = Annotated[list[ObjectId], msgspec.Meta(max_length=MAX_COMMITS)]
@@ -185,7 +187,9 @@ class KeepLines(Verb[None], frozen=True):
     lines: Tips
 
 
+#: Limit: Files that `copy` names and that are sent to a host.
 MAX_FILES = 2000
+#: Limit: The size of those files in all.
 MAX_FILES_BYTES = 100 * 10**6
 
 

@@ -28,20 +28,36 @@ class Origin(StrEnum):
 
 
 class GitState(msgspec.Struct, frozen=True):
-    branch: str | None  # None when HEAD is detached, unless an operation will return to a branch
-    head: str | None  # None before the first commit; during an operation it need not be the branch's tip
+    #: None when HEAD is detached, unless an operation will return to a branch.
+    branch: str | None
+    #: None before the first commit. During an operation it need not be the branch's tip.
+    head: str | None
+    #: Whether there are changed or untracked files. Ignored files do not count.
     dirty: bool = False
+    #: The sum of `git diff --numstat --find-renames HEAD`, plus every line of each untracked file. Binary files have no
+    #: lines, nor have tracked ones over 16 MiB or untracked ones over 64 MiB.
     lines_added: int = 0
+    #: The other sum of that diff.
     lines_removed: int = 0
+    #: From `git rev-list --count --left-right HEAD...BASE`. BASE is the first that exists of the worktree's base, the
+    #: branch's upstream, the default branch on its remote, and the default branch here.
     ahead: int = 0
+    #: The other count of that command.
     behind: int = 0
+    #: `git rev-list --count HEAD --not --remotes`. A branch that a desktop sent to the host is not pushed.
     unpushed: int = 0
+    #: The tracked paths in `git status --no-renames`. Two that `git diff --find-renames HEAD` pairs count once.
     changed_files: int = 0
+    #: The untracked entries in `git status --untracked-files=all`. A nested repository is one entry.
     untracked_files: int = 0
-    unique_commits: int = 0  # reachable from HEAD and from no ref but its own branch
-    operation: str | None = None  # under way: rebase, merge, cherry-pick, revert, am or bisect
+    #: The commits that no ref holds but the worktree's own branch. The stash and Stead's own refs do not count.
+    unique_commits: int = 0
+    #: What git has begun and not finished: rebase, merge, cherry-pick, revert, am or bisect.
+    operation: str | None = None
+    #: The paths with a conflict.
     unmerged_files: int = 0
-    total: Total | None = None  # None when unknown
+    #: All that has changed since the fork point, as `stead diff` shows it. None when unknown.
+    total: Total | None = None
 
     def commits_lost(self, deleted: "FrozenBranch | None") -> int:
         """If its worktree goes, together with that branch."""

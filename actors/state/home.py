@@ -19,6 +19,7 @@ _OWN_NAMES = {"broker", "desktop", "host", "machine", "reserve", "spares", "tras
 
 def state_home(home: str | os.PathLike[str] | None = None) -> Path:
     """Creates the folder if need be, for its user alone."""
+    #: Reads STEAD_HOME: The state folder, by default `~/.stead`.
     given = os.fspath(home or os.environ.get("STEAD_HOME") or DEFAULT_HOME)
     if (expanded := os.path.expanduser(given)).startswith("~") or "\0" in given:
         cause = "it holds a NUL" if "\0" in given else f"{given.partition('/')[0]} is no user's home"

@@ -13,6 +13,7 @@ from stead.messages.hints import pasteable
 
 T = TypeVar("T")
 
+#: Limit: The size of a settings file.
 _MAX_FILE_BYTES = 100_000
 
 

@@ -94,6 +94,7 @@ class Firing(Feature):
         self._runs.update(run_id, task_id=task.id)
         # Without its lease the run has been shown as failed, or its automation is deleted: nothing may start.
         if self._runs.renew_lease(run_id):
+            #: Sets STEAD_AUTOMATION_ID, STEAD_RUN_ID: For an automation's command, the automation and its run.
             variables = {"STEAD_AUTOMATION_ID": automation.id, "STEAD_RUN_ID": run_id}
             self._agents.start(
                 task.id,

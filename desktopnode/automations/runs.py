@@ -18,6 +18,7 @@ from stead.messages import codec
 from stead.messages.errors import Closed, Failure, ProcessFailed, SteadError
 from stead.messages.status import RUN_STATUSES, ProcessStatus, RunStatus
 
+#: Limit: Runs in an automation's history, besides those whose task still exists.
 KEPT_RUNS = 200
 # Far longer than a request's deadline: once it has run out, no start of the run's process can still be on its way.
 LEASE_S = 60.0

@@ -11,7 +11,9 @@ from stead.actors.state.store import Store
 from stead.desktopnode.catalog.tasks import Task
 from stead.messages.errors import NotAllowed, TooMany
 
+#: Limit: Sub-tasks below one task at a time, or in one project for a server outside any task.
 MAX_SUBTASKS = 20
+#: Limit: Sub-tasks started there in an hour.
 MAX_SUBTASKS_AN_HOUR = 100  # deleted ones too, which fill the trash
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from stead.desktopnode.preferences.agents import NamedAgent
 from stead.messages.errors import InvalidInput, TooLarge
 
+#: Limit: An agent's prompt.
 MAX_PROMPT_BYTES = 120_000  # Linux allows one argument 128 KiB
 
 _PLACEHOLDER = re.compile(r"(?<![${])\{(\w+)\}")  # ${id} is a shell's, and {{id}} a template's

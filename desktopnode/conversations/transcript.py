@@ -14,8 +14,10 @@ from stead.desktopnode.conversations.words import spaced
 from stead.desktopnode.storage.moments import moment
 from stead.messages.errors import InvalidInput, TooLarge
 
+#: Limit: Messages or search hits in one page.
 MAX_PAGE = 1_000
 # One append holds the desktop file's write lock, and every other writer waits.
+#: Limit: Messages in one import, and their size in all.
 MAX_BATCH, MAX_BATCH_CHARS = 250_000, 200_000_000
 KEYS_PER_CONVERSATION = 2**32
 

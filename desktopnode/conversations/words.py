@@ -4,6 +4,7 @@ import re
 
 from stead.messages.errors import TooLarge
 
+#: Limit: A search of conversations.
 MAX_QUERY_CHARS = 1_000
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each character is one and a word is a phrase.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from stead.messages.errors import InvalidInput, TooLarge
 
+#: Limit: The name of a task, or the title of a conversation.
 MAX_NAME_CHARS = 500
 
 

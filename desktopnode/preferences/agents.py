@@ -8,12 +8,19 @@ import msgspec
 class NamedAgent(msgspec.Struct, frozen=True, kw_only=True):
     """One of the three commands runs, followed by `hooks` and, if there is a prompt, by `prompt`."""
 
+    #: What starts the agent. `{id}` stands for the conversation's id.
     command: tuple[str, ...]
+    #: What resumes it. `{session}` stands for the id that it last reported. `command` runs instead if this is empty, or
+    #: if the agent has reported no such id on this host.
     resume: tuple[str, ...] = ()
-    unattended: tuple[str, ...] = ()  # for an automation: it needs no terminal, and ends by itself
+    #: What an automation runs. It gets no terminal, and must end by itself. Without it, `command` runs in a terminal.
+    unattended: tuple[str, ...] = ()
+    #: Further arguments that make the agent call `stead report`.
     hooks: tuple[str, ...] = ()
-    prompt: tuple[str, ...] = ()  # without it, a prompt is the last argument
-    clears: tuple[str, ...] = ()  # variables that it gets empty, whatever its caller has
+    #: Arguments that pass `{prompt}`, added only if there is one. Without them the prompt is the last argument.
+    prompt: tuple[str, ...] = ()
+    #: Variables that the agent gets empty, such as those that tell it that it runs inside another of its sessions.
+    clears: tuple[str, ...] = ()
 
 
 # Both agents give a hook's output to the model, and take some exit codes as an order to stop or to go on.

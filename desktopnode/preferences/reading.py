@@ -22,11 +22,17 @@ _KEYS = ("agents", "branch_prefix", "default_agent", "on_attention", "worktree_f
 
 class UserSettings(msgspec.Struct, frozen=True, kw_only=True):
     path: str  # of the file, which need not exist
+    #: Your named agents. A table for `claude` or `codex` changes only the keys that it has.
     agents: dict[str, NamedAgent]
+    #: The agent that `--prompt` and `--detach` start when no agent or command is given.
     default_agent: str | None = None
+    #: The beginning of each branch that is named after its task. `--branch` is used as given.
     branch_prefix: str = ""
+    #: Where new worktrees go, in a folder for each project, unless the project has its own `--worktrees`. A path that
+    #: begins with `~` holds on every host, and a full path only on this machine.
     worktree_folder: str | None = None
-    on_attention: str | None = None  # a command for the shell
+    #: A shell command that the dashboard runs when a task starts to need you. It is stopped after 30 seconds.
+    on_attention: str | None = None
 
     def agent(self, name: str | None = None) -> tuple[str, NamedAgent]:
         """Returns the agent of this name, or else the default one, with its name."""

@@ -15,6 +15,7 @@ from stead.messages.hints import pasteable
 from stead.messages.lists import require_list
 from stead.messages.terminal import ReadKeyboard, ReadScreen, Screen, Viewer
 
+#: Limit: The text of one `stead send`.
 MAX_TEXT_CHARS = 2**20
 
 _POLL_S = 5.0

@@ -7,6 +7,7 @@ from stead.messages import codec
 from stead.messages.errors import InvalidInput, TooLarge
 from stead.messages.lists import require_command_list
 
+#: Limit: The command of a conversation or an automation.
 MAX_COMMAND_CHARS = 40_000  # within what a host accepts, whatever the characters
 
 

@@ -63,11 +63,17 @@ class LocatedWorkspace(NamedTuple):
         branch = self.checkout and RefReader(self.checkout.common_dir).head(self.checkout)[0]
         return {
             "PWD": str(self.path),
+            #: Sets STEAD_WORKSPACE_ID, STEAD_WORKSPACE_PATH: The workspace's id and folder.
             "STEAD_WORKSPACE_ID": self.id,
             "STEAD_WORKSPACE_PATH": self.stands_in_for or str(self.path),
+            #: Sets STEAD_REPO_PATH: The repository's main checkout.
             "STEAD_REPO_PATH": str(self.repository_path),
+            #: Sets STEAD_BRANCH: The workspace's branch, or empty if it has none.
             "STEAD_BRANCH": branch or "",
+            #: Sets STEAD_BASE: The workspace's base, such as `main`, or empty. For a landing's check it is the target.
             "STEAD_BASE": short_name(self.base or ""),
+            #: Sets STEAD_PORT: The first of ten ports that no other workspace on the host has. They were free when
+            #: given out, and stay the same until the workspace is deleted.
             **({"STEAD_PORT": str(port)} if port else {}),
         }
 

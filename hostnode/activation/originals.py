@@ -16,6 +16,7 @@ _HOLDS_A_PATH = re.compile(
     r"|site-packages/([^/]+\.pth|__editable__[^/]+))$"
 )
 _MAX_READ_BYTES = 2**20
+#: Limit: Files that `copy` takes through a link to a folder outside the checkout, and their size.
 _MAX_LINKED_FILES, _MAX_LINKED_BYTES = 10_000, 100 * 10**6
 
 

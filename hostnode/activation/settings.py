@@ -16,17 +16,30 @@ _DEFAULT_TEARDOWN_S, _LONGEST_TEARDOWN_S = 30.0, 3600
 
 
 class Prepare(NamedTuple):
+    #: The script that installs dependencies. It may write only inside the worktree, and only untracked files.
     run: str
-    inputs: list[str] | None = None  # without them, every tracked file is one
+    #: Globs, from the root, of the files that decide what `run` installs. Without them, every tracked file does.
+    inputs: list[str] | None = None
 
 
 class Settings(NamedTuple):
+    #: Globs, from the root, of ignored files and folders that each worktree gets from the main checkout. A
+    #: `.worktreeinclude` file names more, in the form of a `.gitignore`. Nothing is overwritten. A file in
+    #: `node_modules` or the like needs a pattern that names that folder. A link within the checkout leads to the
+    #: worktree's own file, and one that leaves it is copied as its content.
     copy: list[str] = []
+    #: Scripts by name. `setup` and `teardown` run by themselves, and others with `stead run --script`. A first line
+    #: such as `#!/bin/bash` replaces `/bin/sh`. Arguments arrive as `"$@"`, or at the end of a one-line script that
+    #: names no parameter.
     scripts: dict[str, str] = {}  # all that needs approval, so the texts of prepare and the check too
+    #: How many seconds `teardown` may take.
     teardown_timeout_s: float = _DEFAULT_TEARDOWN_S
     prepare: Prepare | None = None
+    #: Where new tasks start, such as `origin/main`. By default they start at `HEAD`.
     base: str | None = None
+    #: How `stead land` joins a task to its target. By default it rebases.
     land_strategy: LandStrategy | None = None
+    #: A script that must pass before `stead land` moves the target.
     land_check: str | None = None
 
 

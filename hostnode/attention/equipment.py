@@ -11,6 +11,7 @@ import stead
 from stead._reporting import FOLDER_VARIABLE
 from stead.actors.state.home import write_atomically
 
+#: Sets STEAD_COMMAND: The full path of the `stead` command, for a hook that sets its own `PATH`.
 COMMAND_VARIABLE = "STEAD_COMMAND"
 
 # Isolated, since the Python settings of the process are its project's. Stead may be installed for the user alone.

@@ -16,6 +16,7 @@ from stead.messages.stream import limit_reached
 
 _PORTS_KEY = KeyType("ports")()
 _CONNECT_LIMIT_S = 10.0
+#: Limit: Forwarded connections on one host, or half as many as it may open files if that is fewer.
 _MAX_CONNECTIONS = 512
 
 

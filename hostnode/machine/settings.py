@@ -19,26 +19,39 @@ _WANTED["watcher"] = '"inotify" or "watchdog"'
 
 
 class HostSettings(msgspec.Struct, frozen=True):
+    #: Whether the host keeps spares. Turning this off removes them, and turning it on may need a restart.
     spares: bool = True
+    #: The disk space for all spares, with what was installed in them. The repositories used last come first.
     spare_budget_gb: Amount = 10
+    #: How long after a repository's last use its spares are removed.
     spare_expiry_days: Amount = 7
-    spare_reserve_gb: Amount = 2  # free space that spares never cut into
-    spare_idle_minutes: Amount = 120  # without a create, before a repository goes back to one spare
-    spare_prepare_minutes: Amount = 30  # before a prepare script in a spare counts as hung
-    checkpoints: bool = True  # the automatic ones
-    checkpoint_budget_gb: Amount = 2  # for each workspace
+    #: With less free disk space than this, spares are removed and none is built.
+    spare_reserve_gb: Amount = 2
+    #: How long without a create before a repository goes back to one spare.
+    spare_idle_minutes: Amount = 120
+    #: How long a prepare script may run in a spare before it counts as hung.
+    spare_prepare_minutes: Amount = 30
+    #: Whether the host takes checkpoints by itself.
+    checkpoints: bool = True
+    #: The disk space for each workspace's checkpoints. Once changed files fill it, others over 1 MiB are left out.
+    checkpoint_budget_gb: Amount = 2
+    #: Checkpoints leave out a file that is larger than this.
     checkpoint_file_mb: Amount = 50
+    #: With more untracked files than this, checkpoints leave out those in the fullest folders.
     checkpoint_untracked_files: Amount = 10_000
+    #: How the host hears of changed files. `watchdog` uses FSEvents on macOS.
     watcher: WatcherName = "inotify" if sys.platform == "linux" else "watchdog"
 
 
 def read_host_settings(home: Path) -> HostSettings:
     settings = read_settings_file(home / "host.toml", _interpret) or HostSettings()
+    #: Reads STEAD_WATCHER: In a host's environment, it overrides `watcher` in `host.toml`.
     if watcher := os.environ.get("STEAD_WATCHER", "").strip().lower():
         if watcher not in get_args(WatcherName):
             message = f"STEAD_WATCHER is {watcher[:80]!r}, and must be inotify or watchdog."
             raise BadSettings(message, hint="unset STEAD_WATCHER")
         settings = msgspec.structs.replace(settings, watcher=watcher)
+    #: Reads STEAD_SPARES: In a host's environment, `0` or `1` overrides `spares` in `host.toml`.
     if not (switch := os.environ.get("STEAD_SPARES", "").strip().lower()):
         return settings
     if switch not in _SWITCH:

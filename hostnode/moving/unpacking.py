@@ -32,6 +32,7 @@ from stead.hostnode.transfers.objects import take_pack
 from stead.messages.checkpoint import MAX_LABEL_LENGTH
 from stead.messages.errors import BadMessage, TooLarge
 
+#: Limit: One file of a task that moves.
 MAX_FILE_BYTES = 2 * 2**30  # each is held in memory while it is written
 _MAX_FOLDERS = 1_000_000
 _MAX_NOTE_BYTES = 64 * 2**20

@@ -21,6 +21,7 @@ from stead.hostnode.processes.keeper import wire
 log = logging.getLogger(__name__)
 
 KEEPER_TITLE = "stead-keeper"
+#: Sets STEAD_PROCESS_ID: The id of the process itself.
 ID_VARIABLE = "STEAD_PROCESS_ID"
 TICK_S = 1.0
 

@@ -38,7 +38,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _GRACE_S = 5.0
-_FINISHED_LIMIT = 20  # for each workspace
+#: Limit: Finished processes that a workspace keeps, besides recent ones, its last scripts and its agents.
+_FINISHED_LIMIT = 20
 _RECENT_LIMIT, _RECENT_S = 200, 600.0
 _KEEPER_START_LIMIT_S = 60.0
 _OUTPUT_NEWS_S = 30.0  # output alone changes a record only this often, or each busy process would send a delta a second

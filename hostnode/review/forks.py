@@ -16,6 +16,7 @@ from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import NotReady
 from stead.messages.workspace import WorkspaceRecord
 
+#: Limit: Commits of a task, past which its conflicts are unknown.
 MAX_COMMITS = 2000
 _REMEMBERED_HISTORIES = 1024
 

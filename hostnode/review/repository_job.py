@@ -19,8 +19,11 @@ from stead.messages.review import BASE, Conflict, Total
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WorkspaceRecord
 
-MAX_RIVALS = 32  # other tasks whose changes meet those of one
+#: Limit: Other tasks whose changes meet those of one task, past which its conflicts are unknown.
+MAX_RIVALS = 32
+#: Limit: Tasks with changes in one repository, past which conflicts are unknown.
 MAX_CHANGED_TASKS = 500
+#: Limit: Paths that one conflict lists. The rest are counted in `more_paths`.
 MAX_LISTED_PATHS = 50
 _MAX_LISTED_CHARS = 1500  # of one conflict's paths, so that all of a record's fit well within its limit
 _MAX_PROBLEM_CHARS = 500

@@ -22,6 +22,7 @@ from stead.messages.errors import GitFailed, TooLarge
 from stead.messages.review import Total, total_of
 from stead.messages.workspace import GitState, WorkspaceRecord
 
+#: Limit: Changed files of a task, past which its total and its conflicts are unknown.
 MAX_FILES = 10_000
 LARGE_LINES = 20_000
 _LINES_PER_FILE = 300

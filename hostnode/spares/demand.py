@@ -9,6 +9,7 @@ from pathlib import Path
 from stead.hostnode.callers.acting import CallerSource
 from stead.hostnode.machine.disk import read_if_there
 
+#: Limit: Spares of one repository.
 MOST_SPARES = 4
 USED_FILE = "used"  # has the time of the last use, and the base
 

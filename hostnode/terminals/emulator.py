@@ -15,7 +15,9 @@ from pyghostty.core import init_sized
 
 from stead.hostnode.terminals.cells import ATTRIBUTES, Colour, Pen, Row, Run
 
+#: Limit: Lines of scrollback that `stead attach` draws.
 SCROLLBACK_LINES = 2000
+#: Limit: Columns and rows of a process's screen.
 MAX_COLUMNS, MAX_ROWS = 1000, 500
 
 _LIMITS = {

@@ -13,15 +13,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+#: Sets STEAD_PROCESS_FOLDER: Where `stead report` writes, so a sandbox must let the process write there.
 FOLDER_VARIABLE = "STEAD_PROCESS_FOLDER"
 REPORTS_FOLDER = "reports"
 STATE_REPORT = "state"  # only the latest counts, so each replaces the last
 WAKE_PIPE = "reports.pipe"  # beside the folder of all processes
 FORMAT_VERSION = 1
 STATES = ("working", "waiting", "finished")
+#: Limit: The text that is kept of a reported state.
 MAX_TEXT_CHARS = 300
 SAID_FOLDER = "said"  # a file for each message, named by its number
+#: Limit: A message in a conversation, and its role.
 MAX_MESSAGE_CHARS, MAX_ROLE_CHARS = 1_000_000, 100
+#: Limit: Messages of one process that wait on a host for the desktop, and their size. Further reports fail.
 MAX_KEPT_MESSAGES, MAX_KEPT_BYTES = 5_000, 100 * 10**6
 
 _TURN_LIMIT_S = 5.0

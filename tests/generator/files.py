@@ -3,13 +3,12 @@
 import importlib
 import subprocess
 import sys
-from pathlib import Path
 
 import stead
 from stead.desktopnode.apps.cli.catalog import build_app
-from tests.generator import code, reference
+from tests.generator import code, configuration, reference
+from tests.generator.notes import ROOT
 
-ROOT = Path(__file__).parents[2]
 NOTICE = "The rest is generated from the code by `./dev generate`."
 
 
@@ -35,6 +34,7 @@ def generated():
     yield continued("src/stead/__init__.pyi", code.stub())
     yield continued("docs/api.md", reference.api())
     yield continued("docs/statuses.md", reference.statuses())
+    yield continued("docs/configuration.md", configuration.page())
     importlib.reload(stead)  # the commands import from it
     modules = code.command_modules()
     yield continued("desktopnode/apps/cli/catalog.py", code.command_catalog(modules))

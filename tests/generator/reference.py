@@ -9,7 +9,7 @@ import typer
 
 from stead.messages.errors import SteadError
 from stead.messages.status import STATUS_SETS
-from tests.generator import surface
+from tests.generator import notes, surface
 
 
 def cell(text):
@@ -167,4 +167,5 @@ def api():
 def record(owner):
     about = "" if issubclass(owner, tuple) and owner.__doc__.startswith(f"{owner.__name__}(") else cell(summary(owner))
     line = "<br>".join(filter(None, [f"- **`{owner.__name__}`** {fields_of(owner)}".rstrip(), about]))
-    return f"{line}\n" + "".join(f"  {each}\n" for each in entries(surface.methods(owner)).splitlines())
+    described = [f"- `{name}`: {note}" for name, note in notes.of_fields(owner).items()]
+    return f"{line}\n" + "".join(f"  {each}\n" for each in [*described, *entries(surface.methods(owner)).splitlines()])

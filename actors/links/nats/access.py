@@ -13,6 +13,11 @@ from stead.messages.hints import quoted
 Role = Literal["host", "desktop"]
 
 DEFAULT_PORT = 4222
+#: Reads STEAD_NATS_URL: A broker to use in place of the one that was joined, as `tls://USER:PASSWORD@ADDRESS:PORT` or
+#: with `TOKEN@`. List every server of a cluster, with commas between them, and write a comma in a password as `%2C`.
+#: `nats://` is for loopback only.
+#: Reads STEAD_NATS_CA: A PEM file to trust in place of the system's CAs. With it, every URL uses TLS.
+#: Reads STEAD_NATS_CREDS: A `.creds` file, or a file with an nkey seed. It is read again at each reconnect.
 BROKER_VARIABLES = ("STEAD_NATS_URL", "STEAD_NATS_CA", "STEAD_NATS_CREDS")
 _URL_HINT = "export STEAD_NATS_URL=tls://USER:PASSWORD@ADDRESS:4222"
 _MAX_FILE_BYTES = 4 * 2**20

@@ -33,6 +33,7 @@ _LARGE_TRASH_BYTES = 2 * 10**9
 
 def open_desk(*, stays: bool = False) -> DesktopNode:
     """A short command contacts only the hosts that it needs. One that stays follows them all and runs automations."""
+    #: Reads STEAD_AUTOSTART: With `0`, the command never starts a host on this machine.
     return DesktopNode.open(local_host=os.environ.get("STEAD_AUTOSTART") != "0", connect=stays, run_automations=stays)
 
 

@@ -116,6 +116,7 @@ def run(app: typer.Typer, arguments: Sequence[str]) -> int:
         output.report(stead.InvalidInput(message, hint=hint), as_json)
         return WRONG_USAGE
     except Exception as cause:
+        #: Reads STEAD_DEBUG: With `1`, a failure shows its traceback.
         if os.environ.get("STEAD_DEBUG"):
             raise
         error = stead.SteadError.wrap(cause)

@@ -157,6 +157,9 @@ def _run(command: str, facts: Mapping[str, str]) -> str:
 def _facts(workspace: Workspace, attention: Attention) -> dict[str, str]:
     owner = next(each.agent_of for each in workspace.processes if each.id == attention.process_id)
     task = min(workspace.tasks, key=lambda each: each.id != owner, default=None)
+    #: Sets STEAD_ALERT_TASK, STEAD_ALERT_TASK_ID, STEAD_ALERT_PROJECT, STEAD_ALERT_HOST: For `on_attention`, the task
+    #: that needs you.
+    #: Sets STEAD_ALERT_STATE, STEAD_ALERT_MESSAGE: For `on_attention`, the task's state and what its process said.
     facts = {
         "STEAD_ALERT_TASK": task.name if task else workspace.name,
         "STEAD_ALERT_TASK_ID": task.id if task else "",

@@ -77,6 +77,7 @@ _RIGHT = (
     ("P p", "Push; pull to this machine"),
     ("M", "Move to another host"),
 )
+HELP = (*_LEFT, *_RIGHT)  # a row without keys is a heading
 
 
 def help_page() -> Table:

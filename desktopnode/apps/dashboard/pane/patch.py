@@ -10,6 +10,7 @@ from rich.text import Text
 from stead import DesktopNode, Diff
 from stead.desktopnode.apps.shared.output import printable
 
+#: Limit: Lines of a diff that the dashboard shows.
 MAX_LINES = 200_000
 _MAX_BYTES = 32 * 2**20
 _MAX_LINE_BYTES = 500
