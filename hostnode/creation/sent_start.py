@@ -9,7 +9,6 @@ from stead.hostnode.git.fork_point import base_lines
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
-from stead.hostnode.git.sent_copies import SENT
 from stead.messages.errors import BranchClash
 from stead.messages.hints import pasteable
 from stead.messages.starting import Start
@@ -55,7 +54,7 @@ def describe_start(point: StartingPoint, bases: Bases, reader: RefReader, branch
 
 def lines_of(reader: RefReader, base: str | None) -> dict[str, str]:
     lines = base_lines(reader, None, base)
-    return {name: tip for name, tip, *_ in lines if name.startswith((BRANCHES, REMOTES)) and not name.startswith(SENT)}
+    return {name: tip for name, tip, *_ in lines if name.startswith((BRANCHES, REMOTES))}
 
 
 def follow_upstream(repository: Checkout, reader: RefReader, branch: str, upstream: tuple[str, str]) -> None:

@@ -15,7 +15,7 @@ from stead.hostnode.git.fork_point import Line, leads_further, merge_base
 from stead.hostnode.git.merging_aside import adds_nothing
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, file_version, short_name
 from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, may_mention, read_reflog
-from stead.hostnode.git.sent_copies import sent_copy
+from stead.hostnode.git.sent_copies import SENT, sent_copy
 from stead.messages.workspace import WorkspaceRecord
 
 REBASED_ONTO = "stead rebase (pick): onto "  # in reflogs
@@ -49,7 +49,7 @@ def inherited(
     common_dir, base = reader.common_dir, record.base
     own = cache(lambda: read_reflog(checkout.admin_dir, BRANCHES + branch if branch else "HEAD"))
     # Without a base, what a local branch has dropped may have been moved from there to this one on purpose.
-    recalled = [line for line in lines if line.name.startswith("refs/" if base else REMOTES)]
+    recalled = [line for line in lines if line.name.startswith("refs/" if base else (REMOTES, SENT))]
     mentions = {line.name: _reflog(common_dir, line) for line in recalled if may_mention(common_dir, line.name, beyond)}
     found = set(_former_tips(beyond, mentions.values(), own))
     is_base_there = any(line.name == base for line in lines)

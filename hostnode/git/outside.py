@@ -165,7 +165,7 @@ class OutsideCode:
 
 
 def _holders_of(common_dir: Path, commit: str) -> list[str]:
-    asked = ("for-each-ref", "--format=%(refname)", "--contains", commit, BRANCHES, REMOTES)
+    asked = ("for-each-ref", "--format=%(refname)", "--contains", commit, BRANCHES, REMOTES, f"{SENT}*")
     return ask_git(common_dir, *asked).text.split()
 
 

@@ -41,7 +41,7 @@ class LandingCheck:
         landings = {}
         for name, tip in main_lines.items():
             if tip not in landings:
-                landings[tip] = self._landing_in(tip, own), name.split("/", 2)[2]
+                landings[tip] = self._landing_in(tip, own), name.split("/", 2)[-1]
         # A local main line that is behind its upstream has yet to hear of a revert.
         if name := next((name for how, name in landings.values() if how == _REVERTED), ""):
             return Landing(False, f"its work was reverted in {name}")

@@ -10,7 +10,6 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.default_branch import default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
-from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.transfers.objects import run
 from stead.hostnode.transfers.stores import AWAITS_LAYOUT
 from stead.messages.errors import BadMessage
@@ -42,11 +41,7 @@ def read_layout(checkout: Checkout, reader: RefReader) -> Layout:
         followed = next((name for name in names if default.remote == f"{REMOTES}{name}/{branch}"), None)
         merge = BRANCHES + default.name
     symbolic = {f"{REMOTES}{name}/HEAD" for name in remote_heads}
-    refs = {
-        name: tip
-        for name, tip in (reader.refs(REMOTES) | reader.refs(TAGS)).items()
-        if name not in symbolic and not name.startswith(SENT)
-    }
+    refs = {name: tip for name, tip in (reader.refs(REMOTES) | reader.refs(TAGS)).items() if name not in symbolic}
     return Layout(branch, head, (followed, merge) if followed and merge else None, refs, remote_heads, remotes)
 
 

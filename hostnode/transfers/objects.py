@@ -12,6 +12,7 @@ from typing import Any
 from stead.actors.state.home import flush_folder
 from stead.hostnode.git.command import GitResult, Lane, git
 from stead.hostnode.git.profiles import PLUMBING
+from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import shallow
 from stead.hostnode.objects.plumbing import look_up
@@ -153,4 +154,4 @@ def _are_whole(git_dir: Path, tips: Collection[str], env: Environment = None) ->
 
 def _newest_tips(git_dir: Path, env: Environment = None) -> list[str]:
     asked = ("for-each-ref", "--sort=-committerdate", f"--count={_SAMPLED_REFS}", "--format=%(objectname)")
-    return run(git_dir, *asked, "refs/heads", "refs/remotes", "refs/stead", env=env).text.split()
+    return run(git_dir, *asked, "refs/heads", "refs/remotes", "refs/stead", f"{SENT}*", env=env).text.split()

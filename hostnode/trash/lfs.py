@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from stead.hostnode.git.sent_copies import UNSENT_REMOTES
 from stead.hostnode.machine.disk import list_folder, read_if_there, share
 from stead.hostnode.objects.plumbing import look_up, plumb
 
@@ -18,7 +17,7 @@ def keep_large_files(common_dir: Path, tips: list[str], holder: Path) -> None:
     ):
         return
     listing = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={MAX_POINTER_BYTES}")
-    unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", *UNSENT_REMOTES, lines=tips).text.split()
+    unpushed = plumb(common_dir, "rev-list", *listing, "--stdin", "--not", "--remotes", lines=tips).text.split()
     storage = storage_of(common_dir)
     for oid in pointed_at(common_dir, unpushed):
         if (source := place_in(storage, oid)).is_file():

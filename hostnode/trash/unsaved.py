@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stead.hostnode.git.command import GitResult, Lane
 from stead.hostnode.git.reader import BRANCHES, REMOTES
+from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.links import submodule_dirs
@@ -19,6 +20,7 @@ HOLDERS = {
     "--branches": BRANCHES,
     "--tags": "refs/tags/",
     "--remotes": REMOTES,
+    f"--glob={SENT}*": SENT,
 }  # the refs that are a home for a commit
 NAMES_ONLY = ("--name-only", "--no-renames", "--ignore-submodules")
 _EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules")

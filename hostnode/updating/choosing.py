@@ -49,7 +49,7 @@ def choose_onto(worktree: Worktree, lines: list[Line], *, are_sent: bool = False
         if common not in (onto.tip, remote.tip):
             return onto, [f"{remote.short_name} has diverged from {onto.short_name}, and was not brought in."]
         return (onto if common == remote.tip else remote), []
-    return onto, [] if onto.name.startswith((BRANCHES, REMOTES)) else [
+    return onto, [] if onto.name.startswith((BRANCHES, REMOTES, SENT)) else [
         "Its base is a commit or a tag, which stays put."
     ]
 

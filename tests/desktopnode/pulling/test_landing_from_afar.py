@@ -47,7 +47,7 @@ def test_the_check_is_this_machines_and_runs_there_and_the_landing_can_be_taken_
             shop.desk.landing.unland("fix")
     restored = shop.desk.landing.unland("fix").workspace
     assert shop.tip() == before and not status(repo) and git(restored.path, "rev-parse", "HEAD") == start
-    assert git(other, "rev-parse", "stead-desktop/main") == before
+    assert git(other, "rev-parse", "stead-desktop.main") == before
 
 
 def test_a_queue_mixes_hosts_and_a_stacked_task_follows_its_base(shop, repo, stead):
@@ -91,7 +91,7 @@ def test_cut_short_at_any_step_the_same_call_lands_it_once(shop, repo):
             shop.land("fix")
     assert shop.land("fix").already_landed
     assert shop.subjects(f"{before}..main") == ["fix 0"] and (repo.parent / "runs").read_text() == "\n"
-    assert git(shop.far_repo, "rev-parse", "stead-desktop/main") == shop.tip()
+    assert git(shop.far_repo, "rev-parse", "stead-desktop.main") == shop.tip()
 
 
 def test_a_target_that_moves_meanwhile_is_checked_again_and_later_work_keeps_the_task(shop, repo):

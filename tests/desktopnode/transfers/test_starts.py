@@ -97,3 +97,21 @@ def test_scripts_need_approval_on_the_host_and_outside_code_stays_outside(both, 
     for name, options in {"a": {"base": "fork/main"}, "b": {"base": "review"}, "c": {"branch": "review"}}.items():
         made = task_on_box(both, project, name, **options)
         assert outside(made) == ["fork/main"] and not Path(made.path, "ran").exists()
+
+
+def test_a_mirror_push_on_the_host_publishes_none_of_this_machines_branches(both, repo, tmp_path):
+    project, there = cloned(both, repo)
+    secrets = []
+    for name in ("private/plan", "private+plan", "/".join(["long" * 25] * 3)):
+        git(repo, "switch", "--quiet", "--create", name, "main")
+        commit(repo, {"start": name})
+        made = task_on_box(both, project, f"task {len(secrets)}")
+        secrets.append(commit(repo, {"secret": name}))
+        assert both.desk.review.diff(made.id).files == ()
+        assert both.desk.workspaces.get(made.id).git.behind == 1
+    git(there, "gc", "--quiet", "--prune=now")
+    assert set(secrets) <= set(git(there, "rev-list", "--all").split())
+    git(tmp_path, "init", "--quiet", "--bare", mirror := tmp_path / "mirror")
+    git(there, "push", "--quiet", "--mirror", mirror)
+    assert set(secrets).isdisjoint(git(mirror, "rev-list", "--all").split())
+    assert "stead-desktop" not in git(mirror, "for-each-ref")
