@@ -9,7 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.state.home import flush_folder, write_atomically
+from stead.actors.state.formats import Format
+from stead.actors.state.home import flush_folder
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import Trees
@@ -17,17 +18,12 @@ from stead.hostnode.machine.disk import disk_bytes, list_folder, read_if_there, 
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import ObjectStore, reading, remove_objects, writing
-from stead.messages import codec
-from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.errors import StoreCorrupt
 from stead.messages.hints import pasteable
 
-FORMAT = 1
+FORMAT = Format(1)
 FEW_OBJECTS = 64
 _FEW_BYTES = 4 << 20
-
-
-class _Format(msgspec.Struct):
-    format: int
 
 
 class About(msgspec.Struct, frozen=True):
@@ -41,11 +37,9 @@ def read_about(folder: Path) -> About | None:
     if not (content := read_if_there(folder / "about")):
         return None
     try:
-        if codec.decode(content, _Format).format > FORMAT:
-            raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="stead-host --version")
-        return codec.decode(content, About)
-    except BadMessage as error:
-        message = f"{folder / 'about'} is damaged: {error}. It holds no checkpoint, and is made again once removed."
+        return FORMAT.decode(content, About, folder / "about")
+    except StoreCorrupt as error:
+        message = f"{error.message}. It holds no checkpoint, and is made again once removed."
         raise StoreCorrupt(message, hint=pasteable("rm", folder / "about")) from error
 
 
@@ -67,12 +61,12 @@ class Storage:
         self.algorithm = algorithm
         earlier = read_about(folder)
         self._about = About(
-            FORMAT, earlier.name if earlier else f"checkpoints-{folder.name}", repository_id, str(common_dir)
+            FORMAT.version, earlier.name if earlier else f"checkpoints-{folder.name}", repository_id, str(common_dir)
         )
         for part in (folder.parent, folder, folder / "objects/pack", folder / "commits/pack"):
             part.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self._about != earlier:
-            write_atomically(folder / "about", codec.encode(self._about))
+            FORMAT.write(folder / "about", self._about)
         self.commits = commits_in(folder, self._about, common_dir)
         self.commits.settle_in()
         self.objects = LooseObjects(folder / "objects", common_dir, algorithm, lambda: reading(*self.object_folders))

@@ -1,22 +1,21 @@
 """What travels beside a task's commits: a heading, a manifest, and a git pack of what its checkpoints hold."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 
 import msgspec
 
+from stead.actors.state.formats import HeadedFormat
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.trees import Difference, Trees
 from stead.hostnode.moving.converting import StoredFile
 from stead.messages import codec
-from stead.messages.errors import BadMessage, TooLarge, Unsupported
+from stead.messages.errors import BadMessage, StoreTooNew, TooLarge, Unsupported
 from stead.messages.starting import ObjectId
 
-FORMAT = 1
-_HEADING = re.compile(rb"stead parcel (\d{1,9}) (\d{1,12})\n")
+_FORMAT = HeadedFormat(1, "parcel")
 _MAX_PATHS = 1_000_000
 _MAX_MANIFEST_BYTES = 64 * 2**20
 
@@ -34,16 +33,18 @@ class Manifest(msgspec.Struct, frozen=True):
 
 def write_manifest(file: BinaryIO, manifest: Manifest) -> None:
     encoded = codec.encode(manifest)
-    file.write(b"stead parcel %d %d\n" % (FORMAT, _checked_size(len(encoded))) + encoded)
+    file.write(_FORMAT.heading(_checked_size(len(encoded))) + encoded)
 
 
 def read_manifest(file: BinaryIO) -> Manifest:
     """Leaves the file at the start of the pack."""
-    if not (heading := _HEADING.fullmatch(file.readline(64))):
-        raise BadMessage("What the other host sent is not a worktree's parcel.")
-    if int(heading[1]) > FORMAT:
-        raise Unsupported("The other host has a newer Stead, whose parcels this one cannot read.")
-    return codec.decode(file.read(_checked_size(int(heading[2]))), Manifest)
+    try:
+        (size,) = _FORMAT.numbers_in(file.readline(64), "the parcel")
+    except (BadMessage, ValueError):
+        raise BadMessage("What the other host sent is not a worktree's parcel.") from None
+    except StoreTooNew:
+        raise Unsupported("The other host has a newer Stead, whose parcels this one cannot read.") from None
+    return codec.decode(file.read(_checked_size(size)), Manifest)
 
 
 def changes_in(captures: list[Capture], trees: Trees) -> Iterator[tuple[str, list[Difference]]]:

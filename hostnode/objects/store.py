@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from stead.actors.state.formats import read_part
 from stead.actors.state.home import write_atomically
 from stead.hostnode.machine.disk import list_folder, remove_tree
 from stead.hostnode.objects import anchors, shallow
@@ -18,7 +19,7 @@ from stead.hostnode.objects.linking import borrows_from_another, is_shared, link
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.messages import codec
-from stead.messages.errors import BadMessage, GitFailed, StoreCorrupt, TimedOut
+from stead.messages.errors import GitFailed, TimedOut
 
 _CONTENTS = "contents"
 _PATIENCE_S = 0.25
@@ -51,12 +52,7 @@ class ObjectStore:
         return reading(*self.folders)
 
     def contents(self) -> Contents:
-        try:
-            return codec.decode((self.folder / _CONTENTS).read_bytes(), Contents)
-        except (FileNotFoundError, NotADirectoryError):
-            return Contents()
-        except BadMessage as error:
-            raise StoreCorrupt(f"{self.folder / _CONTENTS} is damaged: {error}") from error
+        return read_part(self.folder / _CONTENTS, Contents) or Contents()
 
     def keep(self, objects: Iterable[GitObject]) -> None:
         """Adds tips of any type. What earlier ones brought is not copied again."""

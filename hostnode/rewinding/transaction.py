@@ -54,7 +54,7 @@ class Transaction:
     def begun(self, reason: str, *, locks_index: bool, standing_in: str) -> Iterator[Changes]:
         """Whatever was not carried out to its end when this is left is taken back."""
         self.take_back()
-        write_record(self._record, None, durable=False)  # so that the next host clears up
+        self._record.touch(0o600)  # so that the next host clears up
         try:
             if locks_index:
                 self._lock_index()

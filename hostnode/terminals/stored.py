@@ -1,17 +1,19 @@
 """The two files from which, with the log, a terminal's screen is made again. Losing them costs only exactness."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-_VERSION = 1
+from stead.actors.state.formats import Format
+from stead.messages.errors import StoreCorrupt, StoreTooNew
+
+_FORMAT = Format(1, field="version")
 
 
 class Stored(msgspec.Struct, kw_only=True):
-    version: int = _VERSION
+    version: int = _FORMAT.version
 
 
 class Setting(Stored):
@@ -34,24 +36,14 @@ S = TypeVar("S", bound=Stored)
 class TerminalFiles:
     def __init__(self, folder: Path) -> None:
         self._paths: dict[type[Stored], Path] = {Setting: folder / "terminal", Snapshot: folder / "screen"}
-        self._newer: set[type[Stored]] = set()
 
     def read(self, kind: type[S]) -> S:
         """A file that a newer Stead wrote is neither used nor replaced."""
-        with suppress(OSError, msgspec.DecodeError):
-            content = self._paths[kind].read_bytes()
-            if msgspec.msgpack.decode(content, type=Stored).version <= _VERSION:
-                return msgspec.msgpack.decode(content, type=kind)
-            self._newer.add(kind)
+        with suppress(OSError, StoreCorrupt, StoreTooNew):
+            return _FORMAT.read(self._paths[kind], kind) or kind()
         return kind()
 
     def write(self, stored: Stored) -> None:
         """Not flushed to disk: no process outlives its machine."""
-        if type(stored) not in self._newer:
-            path = self._paths[type(stored)]
-            with suppress(OSError):
-                with open(
-                    os.open(path.with_suffix(".new"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb"
-                ) as file:
-                    file.write(msgspec.msgpack.encode(stored))
-                path.with_suffix(".new").replace(path)
+        with suppress(OSError, StoreTooNew):
+            _FORMAT.write(self._paths[type(stored)], stored, durable=False)

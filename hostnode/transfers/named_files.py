@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from stead.actors.keys import Key, KeyType
-from stead.actors.state.home import write_atomically
+from stead.actors.state.formats import Format
 from stead.hostnode.activation.copying import INCLUDE_FILE, files_to_copy
 from stead.hostnode.activation.located import locate
 from stead.hostnode.activation.originals import Unfit, originals_of
@@ -26,8 +26,7 @@ from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.transfers.handlers import on_its_own
 from stead.hostnode.workspaces.catalog import Catalog
-from stead.messages import codec
-from stead.messages.errors import BadMessage, Busy, NotReady, PathTaken, StoreTooNew, TooLarge
+from stead.messages.errors import BadMessage, Busy, NotReady, PathTaken, TooLarge
 from stead.messages.transfers import (
     MAX_FILES,
     MAX_FILES_BYTES,
@@ -44,7 +43,7 @@ _KEY = KeyType("named files")
 _PART_BYTES = 256 * 1024
 _MAX_ARRIVING = 16
 _LEDGER = "stead-sent-files"
-_VERSION = 1
+_FORMAT = Format(1, field="version")
 # With the spellings of `.git` on NTFS and HFS+.
 _UNSAFE_PART = re.compile(
     r"(?is)\.{0,2}|(\.git|git~1)[. ]*([:\\].*)?|.*[\0\n\r\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff].*"
@@ -54,7 +53,7 @@ _UNSAFE_PART = re.compile(
 class _Ledger(msgspec.Struct):
     """What was sent, which alone may be replaced or removed."""
 
-    version: int = _VERSION
+    version: int = _FORMAT.version
     digests: dict[str, list[str]] = {}  # by path; the one before stays, in case the host dies while it writes
 
 
@@ -149,7 +148,7 @@ def _put_in_place(content: io.BufferedRandom, file: NamedFile, model: Path, comm
         with open(common_dir / "info" / "exclude", "ab") as excludes:
             excludes.write(b"\n/%s\n" % re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(file.path)))
     ledger.digests[file.path] = [file.digest, *filter(None, [_own_digest(model, file.path)])]
-    write_atomically(common_dir / _LEDGER, codec.encode(ledger))
+    _FORMAT.write(common_dir / _LEDGER, ledger)
     *folders, name = file.path.split("/")
     # The name is the same each time, so that the next file overwrites what a kill has left.
     with _entered(model, folders) as folder, _removed_afterwards(common_dir / f"{_LEDGER}.new") as arriving:
@@ -221,7 +220,4 @@ def _checked(path: str) -> str:
 
 def _read_ledger(common_dir: Path) -> _Ledger:
     stored = read_if_there(common_dir / _LEDGER)
-    ledger = codec.decode(stored, _Ledger) if stored else _Ledger()
-    if ledger.version > _VERSION:
-        raise StoreTooNew(f"{common_dir / _LEDGER} was written by a newer Stead.")
-    return ledger
+    return _FORMAT.decode(stored, _Ledger, common_dir / _LEDGER) if stored else _Ledger()

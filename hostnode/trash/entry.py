@@ -10,17 +10,18 @@ from typing import TypeVar
 
 import msgspec
 
+from stead.actors.state.formats import Format, read_part
 from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import Stamp
 from stead.hostnode.objects.store import ObjectStore
 from stead.messages import codec
-from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.errors import StoreCorrupt
 from stead.messages.trash import Unsaved
 
 T = TypeVar("T")
 Stage = Callable[[str], None]
 
-FORMAT = 2
+FORMAT = Format(2)
 MANIFEST = "manifest"
 GONE = ".gone"  # ends the folder's name once an entry is no longer one
 
@@ -53,7 +54,7 @@ class SavedWorktree(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = FORMAT.version
     id: str
     name: str
     deleted_at: float
@@ -64,10 +65,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     deleted_branch: SavedBranch | None = None
     note: str = ""
     unsaved: Unsaved = Unsaved()
-
-
-class _Format(msgspec.Struct):
-    format: int
 
 
 class Mark(StrEnum):
@@ -89,13 +86,7 @@ class TrashEntry:
 
     @classmethod
     def load(cls, folder: Path) -> TrashEntry:
-        content = (folder / MANIFEST).read_bytes()
-        try:
-            if codec.decode(content, _Format).format > FORMAT:
-                raise StoreTooNew(f"A newer Stead wrote {folder}.", hint="stead-host --version")
-            manifest = codec.decode(content, Manifest)
-        except BadMessage as error:
-            raise StoreCorrupt(f"{folder / MANIFEST} is damaged: {error}") from error
+        manifest = FORMAT.decode((folder / MANIFEST).read_bytes(), Manifest, folder / MANIFEST)
         if manifest.id != folder.name.removesuffix(GONE):
             raise StoreCorrupt(f"{folder / MANIFEST} describes another entry, {manifest.id}.")
         return cls(folder, manifest)
@@ -116,7 +107,7 @@ class TrashEntry:
 
     @property
     def is_outdated(self) -> bool:
-        return self.manifest.format < FORMAT
+        return self.manifest.format < FORMAT.version
 
     @property
     def tips(self) -> list[str]:
@@ -148,7 +139,7 @@ class TrashEntry:
         self.manifest = msgspec.structs.replace(self.manifest, **changes)
         for holder in reversed(self.holders(common_dir)):
             holder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(holder / MANIFEST, codec.encode(self.manifest))
+            FORMAT.write(holder / MANIFEST, self.manifest)
 
     def has(self, mark: Mark) -> bool:
         return os.path.lexists(self._place(mark))
@@ -163,12 +154,7 @@ class TrashEntry:
         write_atomically(self._place(mark), codec.encode(value))
 
     def read(self, mark: Mark, as_type: type[T]) -> T | None:
-        try:
-            return codec.decode(self._place(mark).read_bytes(), as_type)
-        except FileNotFoundError:
-            return None
-        except BadMessage as error:
-            raise StoreCorrupt(f"{self._place(mark)} is damaged: {error}") from error
+        return read_part(self._place(mark), as_type)
 
     def _place(self, mark: Mark) -> Path:
         """The list of freed files lies beside the files, so that it is never lost without them."""

@@ -8,17 +8,15 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
 from stead.hostnode.git.checkout import checkout_at, has_stamp
 from stead.hostnode.machine.disk import exists, list_folder
 from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
-from stead.hostnode.trash.entry import GONE, MANIFEST, Mark, TrashEntry, repository_path, repository_trash
+from stead.hostnode.trash.entry import FORMAT, GONE, MANIFEST, Mark, TrashEntry, repository_path, repository_trash
 from stead.hostnode.trash.measuring import last_measurement, unsaved_now
 from stead.hostnode.trash.migration import has_pins
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
-from stead.messages import codec
 from stead.messages.errors import Deleted, GitFailed, InvalidInput, NotFound, NotReady, SteadError, StoreCorrupt
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
@@ -161,9 +159,7 @@ class TrashInventory:
             if exists(listed) or exists(gone_folder(listed)) or self._registry.is_dead(entry.id):
                 return
             own.mkdir(mode=0o700, parents=True)
-            write_atomically(
-                own / MANIFEST, codec.encode(msgspec.structs.replace(entry.manifest, trash=str(self.folder)))
-            )
+            FORMAT.write(own / MANIFEST, msgspec.structs.replace(entry.manifest, trash=str(self.folder)))
 
     def _describe(self, entry_id: str) -> TrashRecord:
         folder = self.folder / entry_id

@@ -16,7 +16,7 @@ def migrate(entry: TrashEntry, common_dir: Path) -> None:
     saved = names_of(entry.manifest.deleted_branch) | names_of(worktree.branch if worktree else None)
     entry.objects(common_dir).keep(look_up(common_dir, {*pinned, *saved, *entry.tips}).values())
     drop_pins(common_dir, entry.id)
-    entry.save(common_dir, format=FORMAT)
+    entry.save(common_dir, format=FORMAT.version)
 
 
 def has_pins(common_dir: Path, entry_id: str) -> bool:

@@ -4,23 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
-import msgspec
-
-from stead.actors.state.home import write_atomically
+from stead.actors.state.formats import EnvelopedFormat
 from stead.hostnode.machine.disk import list_folder
-from stead.messages import codec
-from stead.messages.errors import BadMessage, StoreCorrupt, StoreTooNew
+from stead.messages.errors import StoreCorrupt
 from stead.messages.kinds import check_id
 
 T = TypeVar("T")
 
-FORMAT = 1
+_FORMAT = EnvelopedFormat(1)
 _KEPT = 1000
-
-
-class _Envelope(msgspec.Struct, frozen=True):
-    format: int
-    content: msgspec.Raw = msgspec.Raw()
 
 
 class Shelf(Generic[T]):
@@ -43,23 +35,16 @@ class Shelf(Generic[T]):
         return (self._folder / check_id(item_id)).exists()
 
     def get(self, item_id: str) -> T | None:
-        file = self._folder / check_id(item_id)
         try:
-            envelope = codec.decode(file.read_bytes(), _Envelope)
-            if envelope.format > FORMAT:
-                raise StoreTooNew(f"{file} was written by a newer Stead.")
-            return codec.decode(bytes(envelope.content), self._type)
-        except FileNotFoundError:
-            return None
-        except BadMessage as error:
+            return _FORMAT.read(self._folder / check_id(item_id), self._type)
+        except StoreCorrupt:
             if self._is_durable:
-                raise StoreCorrupt(f"{file} is damaged: {error}") from None
+                raise
             return None  # a power cut may leave a part
 
     def put(self, item_id: str, content: T) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        packed = codec.encode(_Envelope(FORMAT, msgspec.Raw(codec.encode(content))))
-        write_atomically(self._folder / check_id(item_id), packed, durable=self._is_durable)
+        _FORMAT.write(self._folder / check_id(item_id), content, durable=self._is_durable)
 
     def remove(self, item_id: str) -> None:
         (self._folder / check_id(item_id)).unlink(missing_ok=True)

@@ -151,7 +151,7 @@ def test_old_entries_let_go_of_the_repository_and_stay_whole(sample, desk):
 
 
 @pytest.mark.parametrize(
-    "step", ["objects.store.write_atomically", "trash.migration.drop_pins", "trash.entry.write_atomically"]
+    "step", ["objects.store.write_atomically", "trash.migration.drop_pins", "trash.entry.FORMAT.write"]
 )
 @pytest.mark.long
 def test_a_migration_that_is_killed_is_done_again(sample, step):

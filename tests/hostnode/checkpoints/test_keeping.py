@@ -257,7 +257,7 @@ def test_a_damaged_record_costs_no_other(task, place):
 
 def test_a_newer_format_is_refused_untouched(task):
     task.take()
-    folder, newer = task.folder, codec.encode({"format": storage.FORMAT + 1})
+    folder, newer = task.folder, codec.encode({"format": storage.FORMAT.version + 1})
     task.host.restart(meanwhile=lambda: (folder / "about").write_bytes(newer))
     task.host.refresh()
     with pytest.raises(StoreTooNew):
