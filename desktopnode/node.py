@@ -336,8 +336,12 @@ class DesktopNode:
     @cached_property
     def _conversation_processes(self) -> ConversationProcesses:
         from stead.desktopnode.conversations.processes import ConversationProcesses
+        from stead.desktopnode.processes.starting import ProcessStarter
 
-        return ConversationProcesses(self._foundation, self._conversation_cascade, self.processes, self._user_settings)
+        starter = ProcessStarter(self._foundation, self.resources)
+        return ConversationProcesses(
+            self._foundation, self._conversation_cascade, self.processes, starter, self._user_settings
+        )
 
     @cached_property
     def _conversation_cascade(self) -> ConversationCascade:

@@ -2,21 +2,23 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+
+from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.conversations.commands import check_prompt
-from stead.desktopnode.conversations.processes import ConversationProcesses, Launch
+from stead.desktopnode.conversations.processes import ConversationProcesses
 from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.preferences.agents import NamedAgent
 from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.processes.api import Process, Processes
+from stead.desktopnode.processes.starting import StartOptions
 from stead.messages.errors import InvalidInput, NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.kinds import check_id
 from stead.messages.lists import require_command_list
-from stead.messages.process import TerminalSize
+from stead.messages.terminal import TerminalSize
 
 _USUAL_TERMINAL = TerminalSize()
 
@@ -84,24 +86,33 @@ class Agents(Feature):
         `agent_of`.
         """
         task = self._catalog.tasks.require(task_id)
-        process_id = check_id(process_id or str(uuid.uuid4()))
-        options: dict[str, Any] = {"script": script, "name": name, "subfolder": subfolder, "env": env}
-        options |= {"terminal": terminal, "open_input": open_input, "followed": followed, "skip_setup": skip_setup}
-        self._refuse_second(task, process_id)
+        options = StartOptions(
+            process_id=check_id(process_id or str(uuid.uuid4())),
+            script=script,
+            name=name,
+            subfolder=subfolder,
+            env=env,
+            terminal=terminal,
+            open_input=open_input,
+            followed=followed,
+            skip_setup=skip_setup,
+            owner_id=owner_id,
+        )
+        self._refuse_second(task, options.process_id)
         if resume:
             if command or script or agent is not None:
                 raise InvalidInput("An agent is resumed as it was started, so give no other.", hint="")
             check_prompt(prompt)
-            return self._conversations.resume(self._resumable(task), Launch(process_id, options, prompt, owner_id))
+            return self._conversations.resume(self._resumable(task), options, prompt)
         if script is None:
             agent = self.check(command, agent=agent, prompt=prompt)
         else:
             self.check([script, *command], agent=agent, prompt=prompt)
         named = NamedAgent(command=tuple(command)) if agent is None else self._settings().agents[agent]
         if unattended and (agent is None or named.unattended):
-            options |= {"terminal": None, "open_input": False}
+            options = replace(options, terminal=None, open_input=False)
         first = (unattended and named.unattended) or named.command
-        return self._conversations.begin(task, agent, named, first, Launch(process_id, options, prompt, owner_id))
+        return self._conversations.begin(task, agent, named, first, options, prompt)
 
     def restart(
         self,

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.exporting import FORMATS
-from stead.desktopnode.conversations.processes import ConversationProcesses
+from stead.desktopnode.conversations.processes import ConversationProcesses, next_process_id
 from stead.desktopnode.conversations.search import Search, SearchHit
 from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.conversations.transcript import Message, NewMessage, Transcripts
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only
 from stead.desktopnode.processes.api import Process
+from stead.desktopnode.processes.starting import StartOptions
 from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NotFound
-from stead.messages.process import TerminalSize
+from stead.messages.terminal import TerminalSize
 
 
 class Conversations(Feature):
@@ -114,8 +115,16 @@ class Conversations(Feature):
         If a process is carrying it already, that one is returned and nothing starts. The other options are those of
         `desk.processes.start`.
         """
-        options = {"terminal": terminal, "open_input": open_input, "followed": followed, "skip_setup": skip_setup}
-        return self._processes.start(conversation_id, resume, prompt, {**options, "env": env})
+        conversation = self.require(conversation_id)
+        options = StartOptions(
+            process_id=next_process_id(conversation),
+            env=env,
+            terminal=terminal,
+            open_input=open_input,
+            followed=followed,
+            skip_setup=skip_setup,
+        )
+        return self._processes.start(conversation, options, prompt, resume=resume)
 
     def collect(self, task_id: str | None = None) -> builtins.list[str]:
         """Imports what agents have reported, and returns the names of the hosts that could not be asked.

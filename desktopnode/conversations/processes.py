@@ -1,10 +1,12 @@
 """The processes that carry conversations: at most one at a time for each, and none running after its delete."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.tasks import Task
@@ -15,6 +17,7 @@ from stead.desktopnode.conversations.table import Conversation
 from stead.desktopnode.naming.names import numbered
 from stead.desktopnode.preferences.agents import NamedAgent
 from stead.desktopnode.processes.api import Process, Processes
+from stead.desktopnode.processes.starting import ProcessStarter, StartOptions
 from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NotReady, TooLarge
 from stead.messages.said import CONVERSATION_VARIABLE
@@ -25,45 +28,43 @@ if TYPE_CHECKING:
 _TITLE_CHARS = 60
 
 
-class Launch(NamedTuple):
-    process_id: str
-    options: Mapping[str, Any]  # of `Processes.start`
-    prompt: str | None = None
-    owner_id: str | None = None  # an entity that is bound to the process, besides the conversation
+def next_process_id(conversation: Conversation) -> str:
+    """Two callers that race arrive at the same id, and so at one process."""
+    return str(uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids))))
 
 
 class ConversationProcesses(Feature):
+    """The `owner_id` of the options is bound to the process besides the conversation."""
+
     def __init__(
         self,
         foundation: Foundation,
         cascade: ConversationCascade,
         processes: Processes,
+        starter: ProcessStarter,
         settings: Callable[[], "UserSettings"],
     ) -> None:
         super().__init__(foundation)
         self.cascade, self.table = cascade, cascade.table
         self.importer = Importer(foundation, self.table)
         self._processes = processes
+        self._starter = starter
         self._settings = settings
 
-    def start(self, conversation_id: str, resume: bool, prompt: str | None, options: Mapping[str, Any]) -> Process:
+    def start(self, conversation: Conversation, options: StartOptions, prompt: str | None, *, resume: bool) -> Process:
         check_prompt(prompt)
-        conversation = self.table.require(conversation_id)
         if last := self._live(conversation):
             self._hosts.catch_up(last.host)
         if last := self._live(conversation):
             if not self.importer.is_listed(last.host, last.id):  # a replay finishes a start that got no answer
-                return self._start(conversation, last.command, Launch(last.id, options, prompt))
+                return self._start(conversation, last.command, replace(options, process_id=last.id), prompt)
             if prompt:
                 cause = f"{last.name} is carrying it already, and takes no prompt now."
                 raise InvalidInput(cause, hint=f"stead send {last.id[:8]} TEXT")
             return last
-        # Two callers that race arrive at the same id, and so at one process.
-        process_id = uuid.uuid5(uuid.UUID(conversation.id), str(len(conversation.process_ids)))
-        launch = Launch(str(process_id), options, prompt)
-        return self.resume(conversation, launch) if resume else self._run(conversation, launch)
+        return (self.resume if resume else self._run)(conversation, options, prompt)
 
-    def resume(self, conversation: Conversation, launch: Launch) -> Process:
+    def resume(self, conversation: Conversation, options: StartOptions, prompt: str | None) -> Process:
         """An agent keeps its sessions on its machine. Without one that it can have, it begins anew."""
         if any("{session}" in word for word in conversation.resume_command):
             host = self._catalog.tasks.require(conversation.task_id).host
@@ -73,16 +74,29 @@ class ConversationProcesses(Feature):
                 else:
                     self.table.set(conversation.id, session_id=None)
             conversation = self.table.require(conversation.id)
-        return self._run(conversation, launch, () if conversation.lacks_session else conversation.resume_command)
+        return self._run(
+            conversation, options, prompt, () if conversation.lacks_session else conversation.resume_command
+        )
 
-    def begin(self, task: Task, name: str | None, agent: NamedAgent, first: Sequence[str], launch: Launch) -> Process:
+    def begin(
+        self,
+        task: Task,
+        name: str | None,
+        agent: NamedAgent,
+        first: Sequence[str],
+        options: StartOptions,
+        prompt: str | None,
+    ) -> Process:
         """Starts a task's agent in a new conversation. A start that was refused leaves none."""
         self._hosts.reach(_workspace_of(task)[0])
         with self._core.store.write():
-            state = self.importer.states.get(launch.process_id)
-            conversation_id = state.conversation_id if state else self._insert(task, name, agent, launch)
+            if state := self.importer.states.get(options.process_id):
+                conversation_id = state.conversation_id
+            else:
+                conversation_id = self._insert(task, name, agent, options.script)
+                self.importer.states.add(options.process_id, conversation_id, prompt)
         try:
-            return self._run(self.table.require(conversation_id), launch, first, is_verbatim=name is None)
+            return self._run(self.table.require(conversation_id), options, prompt, first, is_verbatim=name is None)
         except BaseException:
             with self._core.store.write():
                 if (made := self.table.get(conversation_id)) and not (made.process_ids or made.message_count):
@@ -93,8 +107,8 @@ class ConversationProcesses(Feature):
         last = self._processes.get(conversation.process_ids[-1]) if conversation.process_ids else None
         return last if last and last.is_live and not last.delete_pending else None
 
-    def _insert(self, task: Task, name: str | None, agent: NamedAgent, launch: Launch) -> str:
-        script, command = launch.options["script"], encode_command(())
+    def _insert(self, task: Task, name: str | None, agent: NamedAgent, script: str | None) -> str:
+        command = encode_command(())
         with suppress(TooLarge):  # a host takes longer ones than a conversation keeps
             command = command if script else encode_command(agent.command)
         stem = name or script or PurePath(agent.command[0]).name
@@ -103,16 +117,21 @@ class ConversationProcesses(Feature):
         title = next(each for each in numbered(stem, "-{}") if each not in taken)
         conversation_id = self.table.insert(task.id, title, command, encode_command(agent.resume)).id
         self.table.set(conversation_id, of_agent=True, agent=name, is_verbatim=name is None)
-        self.importer.states.add(launch.process_id, conversation_id, launch.prompt)
         return conversation_id
 
     def _run(
-        self, conversation: Conversation, launch: Launch, command: Sequence[str] = (), *, is_verbatim: bool = False
+        self,
+        conversation: Conversation,
+        options: StartOptions,
+        prompt: str | None,
+        command: Sequence[str] = (),
+        *,
+        is_verbatim: bool = False,
     ) -> Process:
         """By default it runs the conversation's own command."""
         if not command:
             command, is_verbatim = conversation.command, self.table.is_verbatim(conversation.id)
-        if not (command or launch.options.get("script")):
+        if not (command or options.script):
             raise InvalidInput(
                 f"The conversation {conversation.title!r} has no command to start.",
                 hint=f"stead conversation edit {conversation.id[:8]} -- COMMAND",
@@ -120,33 +139,30 @@ class ConversationProcesses(Feature):
         agent = self._settings().agent(conversation.agent)[1] if conversation.agent else None
         values = {"id": conversation.id} | ({"session": conversation.session_id} if conversation.session_id else {})
         with self._core.store.write():
-            if launch.process_id not in self.table.require(conversation.id).process_ids:
-                self.importer.states.add(launch.process_id, conversation.id, launch.prompt)
+            if options.process_id not in self.table.require(conversation.id).process_ids:
+                self.importer.states.add(options.process_id, conversation.id, prompt)
         if agent:
-            env = dict.fromkeys(agent.clears, "") | dict(launch.options["env"] or {})
-            launch = launch._replace(options={**launch.options, "env": env})
+            options = replace(options, env={**dict.fromkeys(agent.clears, ""), **(options.env or {})})
         return self._start(
-            conversation, arguments(command, agent, {} if is_verbatim else values, launch.prompt), launch
+            conversation, arguments(command, agent, {} if is_verbatim else values, prompt), options, prompt
         )
 
-    def _start(self, conversation: Conversation, command: Sequence[str], launch: Launch) -> Process:
+    def _start(
+        self, conversation: Conversation, command: Sequence[str], options: StartOptions, prompt: str | None
+    ) -> Process:
         task = self._catalog.tasks.require(conversation.task_id)
         host, workspace_id = _workspace_of(task)
-        options = {**launch.options, "env": {**(launch.options["env"] or {}), CONVERSATION_VARIABLE: conversation.id}}
-        if launch.owner_id:
-            self._core.bindings.bind(launch.owner_id, host, launch.process_id)
+        own = replace(
+            options, owner_id=conversation.id, env={**(options.env or {}), CONVERSATION_VARIABLE: conversation.id}
+        )
+        if options.owner_id:
+            self._core.bindings.bind(options.owner_id, host, options.process_id)
         try:
-            process = self._processes.start(
-                workspace_id,
-                command,
-                process_id=launch.process_id,
-                owner_id=conversation.id,
-                agent_of=task.id if conversation.of_agent else None,
-                **options,
-            )
+            self._starter.start(workspace_id, command, own, agent_of=task.id if conversation.of_agent else None)
+            process = self._processes.require(options.process_id)
         finally:
-            if launch.owner_id and self._core.rows.get(host, launch.process_id) is None:
-                self._core.bindings.unbind(launch.owner_id, host, launch.process_id)
+            if options.owner_id and self._core.rows.get(host, options.process_id) is None:
+                self._core.bindings.unbind(options.owner_id, host, options.process_id)
             # A delete that came just before the binding was made could not see this process.
             if was_deleted := self.table.get(conversation.id) is None:
                 with self._core.store.write():
@@ -154,7 +170,7 @@ class ConversationProcesses(Feature):
                     (self.cascade.suspend if is_restorable else self.cascade.remove)(conversation.id)
         if was_deleted:
             raise self.table.not_found(conversation.id)
-        if launch.prompt:
+        if prompt:
             self.importer.record(process.id)
         return process
 

@@ -1,8 +1,6 @@
 """`desk.processes`: commands and scripts that run in workspaces."""
 
 import builtins
-import os
-import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,31 +11,25 @@ import msgspec
 from stead.desktopnode.catalog.attention import unseen
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Attention
-from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage
 from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
+from stead.desktopnode.processes.starting import ProcessStarter, StartOptions
 from stead.desktopnode.processes.streams import ProcessInput, read_output
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.api import Workspaces
-from stead.messages.errors import NotFound, Unsupported
-from stead.messages.kinds import check_id
-from stead.messages.lists import require_command_list
+from stead.messages.errors import NotFound
 from stead.messages.process import (
     PROCESS,
     Extent,
     Interrupt,
     Output,
-    ProcessRecord,
-    ProcessSpec,
     Resize,
-    StartProcess,
-    StartProcessBelow,
     StopProcess,
-    TerminalSize,
 )
 from stead.messages.status import ProcessStatus
+from stead.messages.terminal import TerminalSize
 
 
 class Process(msgspec.Struct, frozen=True, kw_only=True):
@@ -130,37 +122,28 @@ class Processes(Feature):
         process_id: str | None = None,
         owner_id: str | None = None,
         subfolder: str = "",
-        agent_of: str | None = None,
     ) -> Process:
         """Starts a command or a script, and returns at once. While setup runs, the process is `starting`.
 
         The same `process_id` again starts nothing. Without a terminal its input is empty unless `open_input`. Pass
         `followed` before a `follow` with `pace`. The entity `owner_id` is bound to it before anything is sent.
         It starts in `subfolder` of the workspace, or at the root if that is not there. With a `script`, `command` is
-        that script's arguments. With `agent_of` it becomes that task's agent, as with `desk.agents.start`.
+        that script's arguments.
         """
-        require_command_list(command)
-        workspace = require_staying(self._catalog.workspaces.meant_by(workspace_id))
-        spec = ProcessSpec(
-            workspace.id, [*map(os.fspath, command)], script, name, terminal, open_input, followed, agent_of
+        options = StartOptions(
+            process_id=process_id or str(uuid.uuid4()),
+            script=script,
+            name=name,
+            subfolder=subfolder,
+            env=env,
+            terminal=terminal,
+            open_input=open_input,
+            followed=followed,
+            skip_setup=skip_setup,
+            owner_id=owner_id,
         )
-        fields = (check_id(process_id or str(uuid.uuid4())), spec, None, dict(env or {}), skip_setup)
-        verb = StartProcessBelow(*fields, subfolder) if subfolder else StartProcess(*fields)
-        if subfolder and self._hosts.reach(workspace.host).is_first_release:
-            raise Unsupported(
-                f"The Stead on host {workspace.host} is too old to start a command in {subfolder}. Upgrade it, or run "
-                "this from the root of the checkout."
-            )
-        if script and command and self._hosts.reach(workspace.host).is_first_release:
-            raise Unsupported(f"The Stead on host {workspace.host} is too old to give a script arguments. Upgrade it.")
-        self._catalog.subtasks.pass_on(verb.id)
-        if owner_id is None:
-            self._hosts.call(workspace.host, verb)
-        else:
-            label = name or script or "command"
-            expected = ProcessRecord(workspace.id, label, spec.command, script, ProcessStatus.STARTING, time.time())
-            self._resources.create(workspace.host, PROCESS, verb, expected, owner_id=owner_id)
-        return self.require(verb.id)
+        ProcessStarter(self._foundation, self._resources).start(workspace_id, command, options)
+        return self.require(options.process_id)
 
     def read(self, process_id: str, offset: int = 0) -> Output:
         """Reads the next stretch of its log, which is empty at the end. A negative offset counts from the end."""
