@@ -85,5 +85,5 @@ class Rewind(Verb[Rewound], frozen=True):
     paths: list[str] = []  # relative to the root; with any, only the files at and below them are written
     while_running: bool = False
     drop_commits: bool = False  # from a branch that is not the task's own
-    standing_in: str = ""  # a folder that stays even if it is left empty
+    keep_folder: str = ""  # a folder that stays even if it is left empty
     asker: Asker | None = None

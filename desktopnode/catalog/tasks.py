@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -39,9 +39,24 @@ class DeletedTask(msgspec.Struct, frozen=True):
     name: str
     project_id: str
     project: str
-    deleted_at: float
     host: str
     workspace_id: str
+    deleted_at: datetime
+
+
+class DeletedTaskRow(NamedTuple):
+    id: str
+    name: str
+    project_id: str
+    project: str
+    deleted_at: float  # exactly as stored, since all that one delete took has the same
+    host: str
+    workspace_id: str
+
+    def view(self) -> DeletedTask:
+        return DeletedTask(
+            self.id, self.name, self.project_id, self.project, self.host, self.workspace_id, moment(self.deleted_at)
+        )
 
 
 class WorkspaceOwner(msgspec.Struct, frozen=True):
@@ -104,7 +119,7 @@ class TaskTable(EntityTable[Task]):
             return NotFound(f"The task {gone[0].name!r} has been deleted.", hint="stead trash")
         return None
 
-    def deleted(self, **wanted: object) -> list[DeletedTask]:
+    def deleted(self, **wanted: object) -> list[DeletedTaskRow]:
         """Newest first, and only those whose fields have the values given."""
         rows = self._store.rows(
             "SELECT * FROM (SELECT t.id, t.name, t.project_id, p.name, t.deleted_at, b.host,"
@@ -113,7 +128,7 @@ class TaskTable(EntityTable[Task]):
             f"{''.join(f' AND {field} = ?' for field in wanted)} ORDER BY deleted_at DESC",
             *wanted.values(),
         )
-        return [DeletedTask(*row) for row in rows]
+        return [DeletedTaskRow(*row) for row in rows]
 
     def insert(self, project_id: str, name: str, host: str, workspace_id: str) -> Task:
         task_id = str(uuid.uuid4())

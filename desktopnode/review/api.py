@@ -36,7 +36,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]  # how the start may not be what was meant
 
 
-class Conflicts(msgspec.Struct, frozen=True):
+class ConflictReport(msgspec.Struct, frozen=True):
     pairs: tuple[ConflictPair, ...]
     unknown: dict[str, str]  # by workspace id: why it may have conflicts that are not among the pairs
 
@@ -62,7 +62,7 @@ class Review(Feature):
             offer = self._hosts.call(diff.host, ReadPatch(diff.workspace_id, diff.start, diff.end, diff.paths, binary))
             yield from self._hosts.read_stream(diff.host, offer)
 
-    def conflicts(self, workspace_id: str | None = None) -> Conflicts:
+    def conflicts(self, workspace_id: str | None = None) -> ConflictReport:
         """Returns each conflicting pair once, with every earlier change on disk included: all, or one workspace's."""
         views = self._catalog.workspaces
         if workspace_id:
@@ -92,7 +92,7 @@ class Review(Feature):
 
 def _conflicts_of(
     workspaces: Sequence[Workspace], problems_of_hosts: dict[str, str], *, is_named: bool = False
-) -> Conflicts:
+) -> ConflictReport:
     pairs: dict[frozenset[str], ConflictPair] = {}
     unknown = {}
     for each in workspaces:
@@ -104,4 +104,4 @@ def _conflicts_of(
             problem = problem or each.problem or "Its host has not looked at it yet."
         if problem and each.repository_id and (is_named or (each.tasks and each.status is WorkspaceStatus.READY)):
             unknown[each.id] = problem
-    return Conflicts(tuple(pairs.values()), unknown)
+    return ConflictReport(tuple(pairs.values()), unknown)

@@ -72,7 +72,7 @@ class Tasks(Feature):
 
     def deleted(self, name: str) -> builtins.list[DeletedTask]:
         """Lists the deleted tasks that had exactly this id or name and are not yet erased, the latest first."""
-        return self._catalog.tasks.deleted(id=name) or self._catalog.tasks.deleted(name=name)
+        return [row.view() for row in self._catalog.tasks.deleted(id=name) or self._catalog.tasks.deleted(name=name)]
 
     def find(self, name: str) -> Task:
         """Finds a task by its own name or id, or by any name of its workspace."""

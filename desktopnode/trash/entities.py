@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.catalog.tasks import DeletedTask
+from stead.desktopnode.catalog.tasks import DeletedTaskRow
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.trash.item import TrashItem
@@ -87,7 +87,7 @@ class DeletedEntities(Feature):
                     if (record := row.body(PROCESS)) and record.workspace_id == workspace_id and not record.is_live:
                         self._resources.delete(row.id, host=host)
 
-    def _task_item(self, task: DeletedTask) -> TrashItem:
+    def _task_item(self, task: DeletedTaskRow) -> TrashItem:
         return TrashItem(
             id=task.id,
             name=task.name,
@@ -100,7 +100,7 @@ class DeletedEntities(Feature):
             note=self._contents([task], with_tasks=False),
         )
 
-    def _contents(self, tasks: Sequence[DeletedTask], *, with_tasks: bool) -> str:
+    def _contents(self, tasks: Sequence[DeletedTaskRow], *, with_tasks: bool) -> str:
         conversations = sum(len(self._conversations().table.ids_of(task.id, task.deleted_at)) for task in tasks)
         counts = {"task": len(tasks) if with_tasks else 0, "conversation": conversations}
         contents = " and ".join(counted(count, noun) for noun, count in counts.items() if count)

@@ -8,7 +8,7 @@ import msgspec
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import DeletedProject
-from stead.desktopnode.catalog.tasks import DeletedTask
+from stead.desktopnode.catalog.tasks import DeletedTaskRow
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.projects.api import Projects
 from stead.desktopnode.sync.rows import ListingState
@@ -96,7 +96,7 @@ class Restorer(Feature):
                 undo = partial(self._reunite, task.host, task.workspace_id, None)
                 yield Aliases(undo, task.host, task.project, 0, (task.id, task.workspace_id), (task.name,))
 
-    def _can_return(self, task: DeletedTask, item: TrashItem | None) -> bool:
+    def _can_return(self, task: DeletedTaskRow, item: TrashItem | None) -> bool:
         ids = (task.workspace_id, successor(task.workspace_id))
         if item or any(self._core.rows.get(task.host, each) for each in ids):
             return True
@@ -151,7 +151,7 @@ class Restorer(Feature):
         self._register_roots(item.host)
         return self._outcome(item, restored.workspace_id, restored.branch, withdrawn=False)
 
-    def _task(self, task: DeletedTask) -> Restoration:
+    def _task(self, task: DeletedTaskRow) -> Restoration:
         items = self._list_trash(host=task.host)
         whole = (item for item in items if not item.partly_emptied)
         if item := next((item for item in whole if item.workspace_id == task.workspace_id), None):

@@ -61,7 +61,7 @@ class Rewinding:
             "rewind",
             f"stead rewind: to checkpoint {checkpoint.id}",
             paths,
-            standing_in=verb.standing_in,
+            standing_in=verb.keep_folder,
             approve=partial(self._approve, verb),
         ).run()
         (folder_for(self._host.home) / f"{verb.id}{JOURNAL_SUFFIX}").unlink(missing_ok=True)  # the user has chosen

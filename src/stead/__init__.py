@@ -58,7 +58,7 @@ _NAMES_BY_MODULE = {
     "desktopnode.processes.attaching": "TerminalOutput",
     "desktopnode.processes.streams": "ProcessInput",
     "desktopnode.resources.api": "PendingDelete Resource",
-    "desktopnode.review.api": "Conflicts Diff",
+    "desktopnode.review.api": "ConflictReport Diff",
     "desktopnode.runtime.definition": "DesktopHalf",
     "desktopnode.subtasks.api": "StartedSubtask",
     "desktopnode.transfers.files": "FileForHost",

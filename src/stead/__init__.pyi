@@ -75,7 +75,7 @@ from stead.desktopnode.processes.attaching import TerminalOutput as TerminalOutp
 from stead.desktopnode.processes.streams import ProcessInput as ProcessInput
 from stead.desktopnode.resources.api import PendingDelete as PendingDelete
 from stead.desktopnode.resources.api import Resource as Resource
-from stead.desktopnode.review.api import Conflicts as Conflicts
+from stead.desktopnode.review.api import ConflictReport as ConflictReport
 from stead.desktopnode.review.api import Diff as Diff
 from stead.desktopnode.runtime.definition import DesktopHalf as DesktopHalf
 from stead.desktopnode.subtasks.api import StartedSubtask as StartedSubtask

@@ -43,7 +43,12 @@ ROOTS = [
 # The other classes come from the library, so their constructors are its own business.
 BUILT_BY_APPS = {"Broker", "Kind", "Overview", "Route", "Then"}
 # Public only because the node's own parts call them.
-NOT_FOR_APPS = {"DesktopNode": {"core"}, "DesktopHalf": {"recall"}, "HostContext": {"periodic", "on_stopping"}}
+NOT_FOR_APPS = {
+    "DesktopNode": {"core"},
+    "DesktopHalf": {"recall"},
+    "HostContext": {"periodic", "on_stopping"},
+    "Verb": {"needs_caller", "leads_background", "caller_fields"},
+}
 
 
 def is_ours(thing):
@@ -70,10 +75,14 @@ def hints(function):
     return typing.get_type_hints(function, names_in(function.__module__))
 
 
+def hidden_in(owner):
+    return {name for base in owner.__mro__ for name in NOT_FOR_APPS.get(base.__name__, ())}
+
+
 def members(owner):
     """What the class and its Stead bases define without an underscore, in the order of the source."""
     found = {name: each for base in owner.__mro__[::-1] if is_ours(base) for name, each in vars(base).items()}
-    hidden = NOT_FOR_APPS.get(owner.__name__, ())
+    hidden = hidden_in(owner)
     return {name: each for name, each in found.items() if not name.startswith("_") and name not in hidden}
 
 
@@ -92,7 +101,7 @@ def fields(owner):
     for name, each in members(owner).items():
         if isinstance(each, property | cached_property):
             declared[name] = hints(each.fget if isinstance(each, property) else each.func)["return"]
-    hidden = {*NOT_FOR_APPS.get(owner.__name__, ()), *(namespaces() if owner is DesktopNode else ())}
+    hidden = {*hidden_in(owner), *(namespaces() if owner is DesktopNode else ())}
     return {name: each for name, each in declared.items() if not name.startswith("_") and name not in hidden}
 
 

@@ -24,7 +24,7 @@ def history(
 ) -> None:
     """List a task's checkpoints, newest first."""
     workspace = find_workspace(desk, name)
-    checkpoints = desk.checkpoints.history(workspace.id, limit=limit, host=workspace.host)
+    checkpoints = desk.checkpoints.history(workspace.id, limit=limit)
     output.result_table(checkpoints, _HEADERS, map(_row, checkpoints))
     if not checkpoints:
         output.say(f"{workspace.name} has no checkpoints yet. To take one: {pasteable('stead checkpoint', name)}")
@@ -46,7 +46,7 @@ def checkpoint(
     """Take a checkpoint now, and print it."""
     workspace = find_workspace(desk, name)
     with output.progress("Saving"):
-        taken = desk.checkpoints.take(workspace.id, label, host=workspace.host)
+        taken = desk.checkpoints.take(workspace.id, label)
     output.result_table(taken, _HEADERS, [_row(taken)])
     if taken.warning:
         output.say(taken.warning)

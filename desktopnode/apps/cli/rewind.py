@@ -29,12 +29,12 @@ def rewind(
     workspace = find_workspace(desk, name)
     here = subfolder_here(desk, workspace)
     wanted = [_from_root(workspace, here, path) for path in paths or ()]
-    go_back = partial(desk.checkpoints.rewind, workspace.id, paths=wanted, standing_in=here, host=workspace.host)
+    go_back = partial(desk.checkpoints.rewind, workspace.id, paths=wanted, keep_folder=here)
     try:
         with output.progress("Rewinding"):
             done = go_back(checkpoint, while_running=yes, drop_commits=yes)
     except NeedsConfirmation as objection:
-        meant = desk.checkpoints.find(workspace.id, checkpoint, host=workspace.host)  # an age moves on while it asks
+        meant = desk.checkpoints.find(workspace.id, checkpoint)  # an age moves on while it asks
         confirm(objection.message, outcomes.REWIND_ANYWAY, yes=False)
         with output.progress("Rewinding"):
             done = go_back(meant.id, while_running=True, drop_commits=True)

@@ -100,14 +100,14 @@ class HistoryScreen(FullScreen[None]):
 
     async def _take(self, label: str) -> None:
         self._label = label
-        taken = await self._desk.checkpoints.take(self._workspace.id, label, host=self._workspace.host)
+        taken = await self._desk.checkpoints.take(self._workspace.id, label)
         self._label = ""
         self._bench.tell(f"Saved as {taken.id}.")
         self._read_again()
 
     async def _rewind(self, checkpoint: Checkpoint) -> None:
         self._bench.tell("Rewinding")
-        go_back = partial(self._desk.checkpoints.rewind, self._workspace.id, checkpoint.id, host=self._workspace.host)
+        go_back = partial(self._desk.checkpoints.rewind, self._workspace.id, checkpoint.id)
         try:
             done = await go_back()
         except NeedsConfirmation as objection:
@@ -129,7 +129,7 @@ class HistoryScreen(FullScreen[None]):
     async def _read(self) -> None:
         self._since.update(line(("Asking the host", "dim")))
         try:
-            checkpoints = await self._desk.checkpoints.history(self._workspace.id, host=self._workspace.host)
+            checkpoints = await self._desk.checkpoints.history(self._workspace.id)
         except SteadError as error:
             self._since.update(explained(error))
             return
