@@ -4,6 +4,7 @@ import msgspec
 
 from stead.messages.kinds import Deletion, Kind, verbs_in
 
+BRANCHES, REMOTES = "refs/heads/", "refs/remotes/"
 USUAL_DEFAULT_BRANCHES = ("main", "master")
 
 

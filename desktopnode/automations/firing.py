@@ -6,10 +6,11 @@ from stead.desktopnode.automations.runs import LEASE_S, RunCause
 from stead.desktopnode.automations.schedule import local_time
 from stead.desktopnode.automations.table import Automation, AutomationTable
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
+from stead.desktopnode.naming.names import MAX_NAME_CHARS
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import Busy, Closed, SteadError
 from stead.messages.hints import pasteable
+from stead.messages.naming import numbered
 
 _LATE_S = 60.0
 _RENEWALS_PER_LEASE = 6

@@ -14,12 +14,12 @@ from stead.desktopnode.conversations.cascade import ConversationCascade
 from stead.desktopnode.conversations.commands import arguments, check_prompt
 from stead.desktopnode.conversations.importing import Importer
 from stead.desktopnode.conversations.table import Conversation
-from stead.desktopnode.naming.names import numbered
 from stead.desktopnode.preferences.agents import NamedAgent
 from stead.desktopnode.processes.api import Process, Processes
 from stead.desktopnode.processes.starting import ProcessStarter, StartOptions
 from stead.desktopnode.storage.commands import encode_command
 from stead.messages.errors import InvalidInput, NotReady, TooLarge
+from stead.messages.naming import numbered
 from stead.messages.said import CONVERSATION_VARIABLE
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class ConversationProcesses(Feature):
         stem = name or script or PurePath(agent.command[0]).name
         stem = "".join(filter(str.isprintable, stem))[:_TITLE_CHARS].strip() or "agent"
         taken = {each.title for each in self.table.of(task.id)}
-        title = next(each for each in numbered(stem, "-{}") if each not in taken)
+        title = next(each for each in numbered(stem) if each not in taken)
         conversation_id = self.table.insert(task.id, title, command, encode_command(agent.resume)).id
         self.table.set(conversation_id, of_agent=True, agent=name, is_verbatim=name is None)
         return conversation_id

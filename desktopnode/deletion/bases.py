@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.sync.rows import ListingState, MirrorRows
+from stead.messages.branch import BRANCHES
 from stead.messages.workspace import WORKSPACE
-
-_BRANCHES = "refs/heads/"
 
 
 class BasesInUse:
@@ -20,9 +19,9 @@ class BasesInUse:
         repository = workspace.host, workspace.repository_id
         if repository not in self._by_repository:
             self._by_repository[repository] = {
-                record.base.removeprefix(_BRANCHES): record.path
+                record.base.removeprefix(BRANCHES): record.path
                 for row in self._rows.of_kind(WORKSPACE.name, *repository)
                 if row.listing == ListingState.LISTED and not row.is_tombstone and (row.host, row.id) not in self._going
-                if (record := row.body(WORKSPACE)) and record.base and record.base.startswith(_BRANCHES)
+                if (record := row.body(WORKSPACE)) and record.base and record.base.startswith(BRANCHES)
             }
         return self._by_repository[repository]

@@ -1,7 +1,4 @@
-"""How the names that users give are checked, and how a free one is found."""
-
-import itertools
-from collections.abc import Iterator
+"""How the names that users give are checked."""
 
 from stead.messages.errors import InvalidInput, TooLarge
 
@@ -16,9 +13,3 @@ def checked_name(name: str, of: str) -> str:
     if len(name) > MAX_NAME_CHARS:
         raise TooLarge(f"The {of}'s name may have {MAX_NAME_CHARS} characters, and this has {len(name)}.")
     return name
-
-
-def numbered(stem: str, suffix: str = "-{}") -> Iterator[str]:
-    """The names to try in turn: the stem itself, and then the stem with 2, 3 and so on."""
-    yield stem
-    yield from (stem + suffix.format(number) for number in itertools.count(2))

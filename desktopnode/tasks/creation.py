@@ -14,7 +14,7 @@ from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.catalog.views import Workspace
-from stead.messages.branch import BRANCH
+from stead.messages.branch import BRANCH, BRANCHES
 from stead.messages.errors import (
     DeletePending,
     HostUnreachable,
@@ -189,7 +189,7 @@ class Creation(Feature):
 
     def _branches_meant(self) -> set[str]:
         spec = self._spec
-        names = {ref_part(name).removeprefix("refs/heads/") for name in (spec.branch, spec.base) if name}
+        names = {ref_part(name).removeprefix(BRANCHES) for name in (spec.branch, spec.base) if name}
         root = self._catalog.workspaces.get(spec.repository_id, host=self._host)
         if not (names - {"HEAD", "@"}) and root and root.git:
             return {root.git.branch or ""}

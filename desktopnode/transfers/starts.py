@@ -11,7 +11,7 @@ from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
-from stead.messages.branch import BRANCH
+from stead.messages.branch import BRANCH, BRANCHES
 from stead.messages.errors import (
     BadSettings,
     GitFailed,
@@ -120,7 +120,7 @@ class Starts(Feature):
         root = self._catalog.workspaces.get(spec.repository_id, host=host)
         if spec.from_id or spec.branch or not (root and root.git and root.git.head):
             return False
-        if ref_part(spec.base or "HEAD").removeprefix("refs/heads/") not in ("HEAD", "@", root.git.branch):
+        if ref_part(spec.base or "HEAD").removeprefix(BRANCHES) not in ("HEAD", "@", root.git.branch):
             return False
         with suppress(SteadError):
             if Cloning(self._foundation).is_at(project, host, root.path):
@@ -130,7 +130,7 @@ class Starts(Feature):
 
     def _is_ours(self, host: str, spec: WorktreeSpec, *, is_from_here: bool) -> bool:
         """Outside a local checkout, HEAD and the host's own branches are the host's. A task's branch always is."""
-        name = ref_part(spec.base or spec.branch or "HEAD").removeprefix("refs/heads/")
+        name = ref_part(spec.base or spec.branch or "HEAD").removeprefix(BRANCHES)
         if _OF_A_CHECKOUT.fullmatch(name):
             return is_from_here or (spec.from_default_branch and not spec.base)
         branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, host, spec.repository_id))

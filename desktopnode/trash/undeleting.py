@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.deletion.api import Dependents
-from stead.desktopnode.naming.names import MAX_NAME_CHARS, numbered
+from stead.desktopnode.naming.names import MAX_NAME_CHARS
+from stead.messages.naming import numbered
 
 _ROOM_FOR_SUFFIX_CHARS = 20
 

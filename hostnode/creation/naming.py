@@ -3,37 +3,23 @@
 import os
 import re
 import threading
-import unicodedata
 from pathlib import Path
 
 from stead.hostnode.creation.root import worktrees_root
-from stead.hostnode.machine.disk import numbered
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
+from stead.messages.naming import numbered
+from stead.messages.naming import slug as slug
 
-_MAX_SLUG_BYTES = 60
 _MAX_BRANCH_BYTES = 1000
 _MAX_PART_BYTES = 250  # a file name's limit, less ".lock"
 # The rules of git-check-ref-format(1), and those that git adds for a branch.
 _FORBIDDEN = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|\Z)|^[-/]|[./]\Z|^(@|HEAD|)\Z")
-# A branch of one of these names would be taken for something else, on a file system that ignores case too.
-_MISLEADING = re.compile(r"head|[0-9a-f]{40}")
 _FOLDERS_SETTING = "worktree-folders"
 _MAX_FOLDER_BYTES = 200
 # A colon would break PATH, a space many a script, and a newline whatever reads the printed path.
 _UNSAFE = re.compile(r"[^\w.+@-]+")
 _naming = threading.Lock()
-
-
-def slug(name: str) -> str:
-    """Keeps the letters and digits of any script, with their accents."""
-    letters = (
-        letter if unicodedata.category(letter)[0] in "LNM" and not "\ufe00" <= letter <= "\ufe0f" else " "
-        for letter in unicodedata.normalize("NFKC", name[:1000]).lower()
-    )
-    words = "-".join("".join(letters).split())
-    text = words.encode()[:_MAX_SLUG_BYTES].decode(errors="ignore").rstrip("-")
-    return f"task-{text}" if _MISLEADING.fullmatch(text) else text or "task"
 
 
 def check_branch_name(branch: str) -> None:

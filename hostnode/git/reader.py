@@ -13,10 +13,10 @@ from stead.hostnode.git.readers.config import ConfigCache, Settings, last_value
 from stead.hostnode.git.readers.in_process import LibraryBackend
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.machine.disk import read_if_there, stat_if_there
+from stead.messages.branch import BRANCHES as BRANCHES
+from stead.messages.branch import REMOTES as REMOTES
 from stead.messages.errors import GitFailed
 
-BRANCHES = "refs/heads/"
-REMOTES = "refs/remotes/"
 TAGS = "refs/tags/"
 _LAYOUT_FILES = ("packed-refs", "config", "shallow", "info/grafts", "refs/replace")
 

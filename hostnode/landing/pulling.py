@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from stead.hostnode.creation.naming import check_branch_name, slug
+from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git, git
 from stead.hostnode.git.default_branch import default_branch
@@ -16,13 +16,13 @@ from stead.hostnode.landing.holders import checkouts_using, keys_to_move
 from stead.hostnode.landing.ledger import Ledger, PulledTips
 from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.landing.post_merge import POST_MERGE_KEY, run_post_merge
-from stead.hostnode.machine.disk import numbered
 from stead.hostnode.runtime.definition import Call, Then, handles
-from stead.hostnode.updating.asked_refs import is_asked_branch
 from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.asked_refs import is_asked_branch
 from stead.messages.errors import BranchClash, BranchMoved, Busy, InvalidInput, SteadError
 from stead.messages.hints import pasteable
+from stead.messages.naming import numbered, slug
 from stead.messages.pulling import Pulled, TakeBranch
 
 

@@ -21,10 +21,10 @@ from stead.hostnode.landing.signing import sign_commits
 from stead.hostnode.landing.target import choose_target
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
-from stead.hostnode.updating.asked_refs import is_asked_base
 from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.updating.identity import identity_in
 from stead.hostnode.workspaces.catalog import Catalog
+from stead.messages.asked_refs import is_asked_base
 from stead.messages.errors import BranchClash, CheckFailed, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.landing import AcceptLanding, Aim, ConcludeLanding, LandingRecord, MoveResult, SignCommits, TakeAim

@@ -20,11 +20,6 @@ _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
-def numbered(name: str, separator: str = "-") -> Iterator[str]:
-    """The names to try for one that may be taken."""
-    return itertools.chain([name], (f"{name}{separator}{number}" for number in itertools.count(2)))
-
-
 def stat_if_there(path: str | Path, *, follow_symlinks: bool = False) -> os.stat_result | None:
     """Raises where `os.path` would take an unreadable disk for an absent file."""
     try:

@@ -13,13 +13,13 @@ from stead.hostnode.pushing.forges import Forge, Proposal
 from stead.hostnode.pushing.sending import Destination, push_remote, send, urls_of
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
-from stead.hostnode.updating.asked_refs import is_asked_branch
 from stead.hostnode.updating.describing import count_uncommitted, describe_branch, require_commit
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.shelf import Shelf
+from stead.messages.asked_refs import is_asked_branch
 from stead.messages.errors import BranchClash, BranchMoved, InvalidInput, NotReady, SteadError
 from stead.messages.hints import pasteable, quoted
 from stead.messages.pushing import PullRequest, Push, Pushed, PushFetched

@@ -15,8 +15,9 @@ import msgspec
 
 from stead.hostnode.callers.acting import callers_umask, masked
 from stead.hostnode.checkpoints.trees import LINK, PROGRAM
-from stead.hostnode.machine.disk import numbered, stat_if_there, walk
+from stead.hostnode.machine.disk import stat_if_there, walk
 from stead.hostnode.observation.scope import ancestors_of
+from stead.messages.naming import numbered
 
 NO_LINKS = (errno.EPERM, errno.ENOTSUP)  # how a file system says that it has none
 

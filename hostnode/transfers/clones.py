@@ -9,16 +9,16 @@ from pathlib import Path
 
 from stead.actors.state.home import flush_folder
 from stead.hostnode.callers.acting import make_folders, masked
-from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import RECEIVED_FILE, declared, module_folders
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.profiles import ASKING
-from stead.hostnode.machine.disk import list_folder, numbered, read_if_there, remove_tree, remove_what_can_go
+from stead.hostnode.machine.disk import list_folder, read_if_there, remove_tree, remove_what_can_go
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.stores import begin
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages.errors import NotFound, PathTaken
+from stead.messages.naming import numbered, slug
 from stead.messages.transfers import ClonePlace
 
 _KEPT_S = 24 * 3600

@@ -9,11 +9,12 @@ from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.readers.by_command import head_target
-from stead.hostnode.machine.disk import numbered, read_if_there
+from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
 from stead.hostnode.trash.reflogs import create_with_reflog, saved_reflog
 from stead.hostnode.trash.settings import read_settings, remove_settings, replace_settings
+from stead.messages.naming import numbered
 
 HEADS = "refs/heads/"
 _REBASED_BRANCH_FILES = ("rebase-merge/head-name", "rebase-apply/head-name")

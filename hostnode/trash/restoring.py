@@ -14,7 +14,7 @@ import msgspec
 
 from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, stamp_id, write_stamp
-from stead.hostnode.machine.disk import Mounts, exists, move_folder, numbered, remove_tree
+from stead.hostnode.machine.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
@@ -37,6 +37,7 @@ from stead.hostnode.trash.ref_formats import follow_ref_format
 from stead.hostnode.workspaces.prepared import unmark_prepared
 from stead.messages.errors import NotReady
 from stead.messages.hints import pasteable
+from stead.messages.naming import numbered
 from stead.messages.trash import Restored
 from stead.messages.workspace import Origin
 
@@ -171,7 +172,7 @@ def _move_admin(entry: TrashEntry, common_dir: Path, plan: Plan, stage: Stage) -
         owe(admin, Owed.REFRESH)  # git 2.39 can damage an index in the writing, if it is both sparse and split
     stage("move admin folder")
     make_folders(common_dir / "worktrees")
-    places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, ""))
+    places = (common_dir / "worktrees" / name for name in numbered(worktree.admin_name, "{}"))
     place = next(place for place in places if not exists(place))
     links.point_back(admin, Path(plan.path, ".git"), seen_from=place)
     try:

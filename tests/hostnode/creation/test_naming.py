@@ -3,8 +3,9 @@ import subprocess
 
 import pytest
 
-from stead.hostnode.creation.naming import check_branch_name, slug
+from stead.hostnode.creation.naming import check_branch_name
 from stead.messages.errors import InvalidInput
+from stead.messages.naming import slug
 
 PIECES = [*"a/.-@{~^:?*[\\ \né🎉", ".lock", "HEAD", "b"]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from stead.hostnode.creation.naming import slug
-from stead.hostnode.git.reader import BRANCHES, REMOTES
+from stead.messages.branch import BRANCHES, REMOTES
+from stead.messages.naming import slug
 from stead.messages.updating import AskedRefs
 
 
