@@ -6,13 +6,14 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple, Protocol
 
+from stead.desktopnode.catalog.branches import branch_tips
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import ProcessSummary, Workspace
 from stead.desktopnode.deletion.bases import BasesInUse
 from stead.desktopnode.deletion.plan import DeletePlan, Kept, Removal, Stop
 from stead.desktopnode.deletion.risks import loss_in_mirror, risks, running_in
 from stead.desktopnode.hosts.asking import asker
-from stead.messages.branch import BRANCH, USUAL_DEFAULT_BRANCHES
+from stead.messages.branch import USUAL_DEFAULT_BRANCHES
 from stead.messages.errors import Busy, InvalidInput, SteadError, Unsupported
 from stead.messages.hints import pasteable
 from stead.messages.preview import DeletePreview, PreviewDelete
@@ -274,8 +275,7 @@ class Deletions(Feature):
     def _branch_in_mirror(self, workspace: Workspace) -> FrozenBranch | None:
         """A guess from names alone, which the host checks before it deletes anything."""
         checked_out = workspace.git and workspace.git.branch
-        rows = self._core.rows.of_kind(BRANCH.name, workspace.host, workspace.repository_id)
-        tips = {branch.name: branch.tip for row in rows if (branch := row.body(BRANCH))}
+        tips = branch_tips(self._core.rows, workspace.host, workspace.repository_id)
         if (git := workspace.git) and git.branch and git.head and not git.operation:
             tips[git.branch] = git.head
         # If its own is gone, that was renamed, or else deleted after a switch, most often back to where it began.

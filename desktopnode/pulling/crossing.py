@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stead.desktopnode.catalog.branches import branch_tips
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import lacks_repository
 from stead.desktopnode.catalog.views import Workspace
+from stead.messages.asked_refs import is_asked_branch
+from stead.messages.branch import BRANCHES
 from stead.messages.errors import NotFound
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import AskedRefs, DescribeBranch, TaskBranch
@@ -72,26 +75,34 @@ class Crossings(Feature):
 
     def to_base(self, workspace: Workspace, on: str | None, into: str | None = None) -> Crossing | None:
         """As `to`, but another task's branch is at home where that task is. `into` stands in for its base."""
-        base = workspace.base if into is None else f"refs/heads/{into.removeprefix('refs/heads/')}"
+        base = workspace.base if into is None else BRANCHES + into.removeprefix(BRANCHES)
         if on is None and workspace.host != LOCAL_HOST and self._is_another_tasks(base, workspace):
             return None
-        return self.to(workspace, self._moved_with_its_task(base, workspace) if on is None else on)
+        return self.to(workspace, self._host_of_its_task(base, workspace) if on is None else on)
 
-    def _moved_with_its_task(self, ref: str | None, workspace: Workspace) -> str | None:
-        """The host that it went to from here. The branch of that name which stayed behind is only a leftover."""
+    def _host_of_its_task(self, ref: str | None, workspace: Workspace) -> str | None:
+        """Where the task that has this branch is now. A branch of that name which stayed behind is only a leftover."""
         project = self._catalog.projects.get(workspace.project_id) if workspace.project_id else None
-        if not (project and len(project.repositories) > 1):
+        if not (project and len(project.repositories) > 1 and ref and ref.startswith(BRANCHES)):
             return None
+        branch = ref.removeprefix(BRANCHES)
         holders = [
             each
             for each in self._catalog.workspaces.all(None, project.id)
-            if each.git and ref == f"refs/heads/{each.git.branch}" and not each.delete_pending
+            if each.git and each.git.branch == branch and not each.delete_pending
         ]
         if len(holders) != 1 or not holders[0].tasks:
             return None
-        # No host's word may draw a landing there. Only a move from this machine notes a branch without a name.
-        asked = self._catalog.tasks.asked_refs(holders[0].tasks[0].id)
-        return holders[0].host if asked and asked.name is None and ref == f"refs/heads/{asked.branch}" else None
+        # No host's word may draw a landing there, so this desktop must have asked for that branch.
+        if (asked := self._catalog.tasks.asked_refs(holders[0].tasks[0].id)) is None:
+            return None
+        if asked.name is None:  # which only a move from this machine notes
+            return holders[0].host if asked.branch == branch else None
+        here = project.repository_on(LOCAL_HOST)
+        is_here = here is not None and branch in branch_tips(self._core.rows, LOCAL_HOST, here.workspace_id)
+        if workspace.host == LOCAL_HOST or (is_here and asked.branch):  # this machine's own branch is meant
+            return None
+        return holders[0].host if is_asked_branch(asked, branch, exists=is_here) else None
 
     def _is_another_tasks(self, ref: str | None, workspace: Workspace) -> bool:
         return any(
@@ -99,7 +110,7 @@ class Crossings(Feature):
             and each.tasks
             and each.kind is WorkspaceKind.WORKTREE
             and not each.delete_pending
-            and ref == f"refs/heads/{each.git.branch if each.git else each.own_branch}"
+            and ref == f"{BRANCHES}{each.git.branch if each.git else each.own_branch}"
             for each in self._catalog.workspaces.all(workspace.host, workspace.project_id)
         )
 

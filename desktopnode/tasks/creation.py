@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec.structs import asdict, replace
 
 from stead.actors.keys import KeyType
+from stead.desktopnode.catalog.branches import branch_tips
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
@@ -184,8 +185,7 @@ class Creation(Feature):
         if here is None or self._host == LOCAL_HOST or (spec.from_default_branch and not (spec.branch or spec.base)):
             return {}
         self._hosts.refresh([LOCAL_HOST])
-        branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, LOCAL_HOST, here.workspace_id))
-        return {branch.name: branch.tip for branch in branches if branch}
+        return branch_tips(self._core.rows, LOCAL_HOST, here.workspace_id)
 
     def _branches_meant(self) -> set[str]:
         spec = self._spec

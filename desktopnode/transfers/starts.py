@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from stead.desktopnode.catalog.branches import branch_tips
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
@@ -11,7 +12,7 @@ from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.files import Files
-from stead.messages.branch import BRANCH, BRANCHES
+from stead.messages.branch import BRANCHES
 from stead.messages.errors import (
     BadSettings,
     GitFailed,
@@ -133,8 +134,7 @@ class Starts(Feature):
         name = ref_part(spec.base or spec.branch or "HEAD").removeprefix(BRANCHES)
         if _OF_A_CHECKOUT.fullmatch(name):
             return is_from_here or (spec.from_default_branch and not spec.base)
-        branches = (row.body(BRANCH) for row in self._core.rows.of_kind(BRANCH.name, host, spec.repository_id))
-        if not any(branch and branch.name == name for branch in branches):
+        if name not in branch_tips(self._core.rows, host, spec.repository_id):
             return bool(is_from_here or spec.base or not spec.from_id)
         tasks = self._catalog.workspaces.get_many(
             (host, task.workspace_id)

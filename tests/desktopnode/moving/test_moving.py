@@ -264,3 +264,34 @@ def test_the_worktree_that_arrives_is_never_called_by_its_id(pair):
     stop()
     intended = pair.desk._arrivals.intend(task.id, "box", WorktreeSpec(task.workspace_id, "fix"), None)
     assert names <= {"fix", "app", "app-on-box"} and pair.desk.workspaces.get(intended).name == "fix"
+
+
+@pytest.mark.parametrize("leaver", ["parent", pytest.param("child", marks=pytest.mark.long)])
+def test_a_stacked_task_follows_its_parent_from_one_remote_host_to_another(pair, tmp_path, leaver):
+    pair.start("far", tmp_path / "far")
+    pair.clone_to("far")
+    parent, path = pair.new("parent", "box")
+    commit(path, {"early": "early"})
+    child, path = pair.new("child", "box", base="parent")
+    commit(path, {"child": "child"})
+    pair.move({"parent": parent, "child": child}[leaver], "far")
+    commit(pair.path(parent), {"late": "late"})
+    main = git(pair.repos["local"], "rev-parse", "main")
+
+    pair.desk.updating.update(child.id)
+    assert (pair.path(child) / "late").exists()
+    assert [each.path for each in pair.desk.review.diff(child.id).files] == ["child"]
+    landed = pair.desk.landing.land("child")
+    assert (landed.on, landed.target) == (pair.desk.tasks.get(parent.id).host, "parent")
+    assert (pair.path(parent) / "child").exists() and git(pair.repos["local"], "rev-parse", "main") == main
+
+
+def test_a_branch_that_a_task_was_not_asked_for_draws_no_landing_to_its_host(pair, tmp_path):
+    pair.start("far", tmp_path / "far")
+    pair.clone_to("far")
+    git(pair.repos["local"], "branch", "release")
+    commit(pair.new("fix", "box", base="release")[1], {"fix": "fix"})
+    git(pair.new("other", "far")[1], "switch", "--quiet", "--create", "release")
+    pair.desk.refresh()
+    preview = pair.desk.landing.preview("fix")
+    assert (preview.on, preview.target) == ("local", "release")
