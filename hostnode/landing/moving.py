@@ -10,12 +10,12 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout, stamp_id
 from stead.hostnode.git.command import git, nul_ended
+from stead.hostnode.git.index_lock import IndexLock
 from stead.hostnode.git.locks import Locks, clear_abandoned
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.landing.files import FileMove
 from stead.hostnode.landing.holders import movable_checkout
-from stead.hostnode.landing.index_lock import IndexLock
 from stead.hostnode.landing.ledger import Ledger, Move
 from stead.hostnode.runtime.cancellation import checked_by
 from stead.hostnode.runtime.definition import Call
@@ -24,6 +24,7 @@ from stead.messages.errors import GitFailed
 from stead.messages.landing import LandingRecord
 
 QUICK_CHANGE_S = 1.0  # the longest that looks are put off for one
+_WORK = "moving this checkout's branch"
 
 
 class BranchMover:
@@ -45,7 +46,7 @@ class BranchMover:
         self._catalog.observer.put_off(observed, QUICK_CHANGE_S)
         try:
             if checkout:
-                lock = IndexLock.take(checkout.admin_dir)
+                lock = IndexLock.take(checkout.admin_dir, _WORK)
                 if reader.head(checkout) != (branch, old):
                     return False
                 call.stage("writing the files")
@@ -73,7 +74,7 @@ class BranchMover:
         common_dir = Path(move.common_dir)
         if not common_dir.is_dir():
             return  # its disk may come back
-        lock = IndexLock.inherit(Path(move.admin_dir)) if move.admin_dir else None
+        lock = IndexLock.inherit(Path(move.admin_dir), _WORK) if move.admin_dir else None
         clear_abandoned(common_dir)
         has_moved = _has_moved(move, self._catalog.reader(common_dir))
         self._settle(repository_id, move, lock or self._lock_again(move, has_moved), has_moved=has_moved)
@@ -83,7 +84,7 @@ class BranchMover:
         checkout = _checkout_of(move)
         if not (checkout and (files := FileMove(checkout, move.old, move.new, ())).is_under_way()):
             return None
-        lock = IndexLock.take(checkout.admin_dir)
+        lock = IndexLock.take(checkout.admin_dir, _WORK)
         expected = move.ref.removeprefix(BRANCHES), move.new if has_moved else move.old
         if self._catalog.reader(checkout.common_dir).head(checkout) != expected:
             files.drop_draft()

@@ -2,14 +2,14 @@
 
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
 
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.index_lock import IndexLock
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.disk import Mounts, remove_tree
 from stead.hostnode.rewinding import index
@@ -17,15 +17,13 @@ from stead.hostnode.rewinding.head import HeadMove, Position
 from stead.hostnode.rewinding.records import folder_for, read_record, write_record
 from stead.hostnode.rewinding.submodules import SubmoduleMove
 from stead.hostnode.rewinding.swapping import NO_LINKS, Swap
-from stead.hostnode.runtime.cancellation import POLL_S, checked_by, raise_if_cancelled
-from stead.messages.errors import Busy
-from stead.messages.hints import pasteable
+from stead.hostnode.runtime.cancellation import checked_by
 
 RECORD_SUFFIX = ".changes"
 
 _SIDE = "stead-rewinding"
 _HAD_NO_INDEX = "index.none"
-_LOCK_PATIENCE_S = 2.0
+_WORK = "replacing this checkout's files"
 
 
 class Changes(msgspec.Struct):
@@ -47,7 +45,8 @@ class Transaction:
         self._inner_side = checkout.path / f".{_SIDE}-{workspace_id[:8]}"
         self.scratch = checkout.admin_dir / _SIDE
         self.index_draft = self.scratch / "index"
-        self._index, self._lock = checkout.admin_dir / "index", checkout.admin_dir / "index.lock"
+        self._index = checkout.admin_dir / "index"
+        self._lock: IndexLock | None = None
         self._old_index = self.scratch / "index.old"
 
     @contextmanager
@@ -57,7 +56,7 @@ class Transaction:
         self._record.touch(0o600)  # so that the next host clears up
         try:
             if locks_index:
-                self._lock_index()
+                self._lock = IndexLock.take(self._checkout.admin_dir, _WORK)
             self.scratch.mkdir(mode=0o700)
             files = Swap(str(self._checkout.path), str(self._make_side()), standing_in)
             yield Changes(reason, files, Swap(str(self._checkout.admin_dir), str(self.scratch)))
@@ -89,16 +88,17 @@ class Transaction:
 
     def take_back(self) -> bool:
         """Safe to repeat, and does nothing if nothing was begun. False if the changes have to stay."""
-        is_undone = True
-        if changes := read_record(self._record, Changes):
-            # Whoever removed the lock after a kill may have gone on to stage and commit.
-            if is_undone := changes.head is None or self._holds_lock() or self._is_untouched(changes.head):
-                self._undo(changes)
-            os.truncate(self._record, 0)
-        for folder in (self._own_side, self._inner_side, self.scratch):
-            remove_tree(folder)
-        if self._holds_lock():
-            remove_tree(self._lock)
+        is_undone, lock, self._lock = True, self._lock or IndexLock.inherit(self._checkout.admin_dir, _WORK), None
+        with closing(lock) if lock else nullcontext():
+            if changes := read_record(self._record, Changes):
+                # Whoever removed the lock after a kill may have gone on to stage and commit.
+                if is_undone := changes.head is None or bool(lock and lock.is_held) or self._is_untouched(changes.head):
+                    self._undo(changes)
+                os.truncate(self._record, 0)
+            for folder in (self._own_side, self._inner_side, self.scratch):
+                remove_tree(folder)
+            if lock:
+                lock.release()
         self._record.unlink(missing_ok=True)
         return is_undone
 
@@ -135,30 +135,3 @@ class Transaction:
         self._inner_side.mkdir(mode=0o700)
         (self._inner_side / ".gitignore").write_text("*\n")
         return self._inner_side
-
-    def _lock_index(self) -> None:
-        """Keeps other gits from staging and committing meanwhile."""
-        deadline = time.monotonic() + _LOCK_PATIENCE_S
-        while True:
-            with suppress(FileExistsError):
-                return self._make_lock()
-            if time.monotonic() > deadline:
-                raise Busy(
-                    f"Nothing was changed, because {self._lock} exists. Another git is at work there, or one that "
-                    "crashed left that file. If none is running, remove it.",
-                    hint=pasteable("rm", self._lock),
-                )
-            raise_if_cancelled()
-            time.sleep(POLL_S)
-
-    def _make_lock(self) -> None:
-        """A link says whose it is from its first moment. Git itself never makes a folder there."""
-        try:
-            self._lock.symlink_to(_SIDE)
-        except OSError as error:
-            if error.errno not in NO_LINKS:
-                raise
-            self._lock.mkdir()
-
-    def _holds_lock(self) -> bool:
-        return os.readlink(self._lock) == _SIDE if self._lock.is_symlink() else self._lock.is_dir()

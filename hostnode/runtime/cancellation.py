@@ -8,12 +8,24 @@ from contextvars import ContextVar
 from stead.messages.errors import Closed
 
 POLL_S = 0.05  # how long a wait may go without a check
+_RETRY_S = 0.01
 
 _check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 def raise_if_cancelled() -> None:
     _check.get()()
+
+
+def happens_within(limit_s: float, attempt: Callable[[], bool]) -> bool:
+    """Tries at least once, and until it succeeds, the time is up or the work is cancelled."""
+    deadline = time.monotonic() + limit_s
+    while not attempt():
+        if time.monotonic() >= deadline:
+            return False
+        raise_if_cancelled()
+        time.sleep(_RETRY_S)
+    return True
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stead.hostnode.rewinding import transaction
+from stead.hostnode.git import index_lock
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.messages.errors import Busy, DiskFull, GitFailed
 from tests.support.git import commit, git, write
@@ -119,7 +119,7 @@ def test_a_lock_a_refusing_hook_or_a_full_disk_leaves_all_as_it_was(task, repo, 
             task.rewind(checkpoint)
         assert state(task.path) == before
 
-    monkeypatch.setattr(transaction, "_LOCK_PATIENCE_S", 0)
+    monkeypatch.setattr(index_lock, "_OTHERS_PATIENCE_S", 0)
     (admin / "index.lock").touch()
     fails_with(Busy, "index.lock exists")
     (admin / "index.lock").unlink()
