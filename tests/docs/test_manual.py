@@ -11,9 +11,22 @@ MANUAL = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 PAGES = [*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "tests/README.md"]
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    links = {page: re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()) for page in PAGES}
-    assert [(page.name, link) for page in links for link in links[page] if not (page.parent / link).exists()] == []
+def anchors(page):
+    """As GitHub derives them from the headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    file, _, anchor = link.partition("#")
+    target = page.parent / (file or page.name)
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_every_link_leads_to_a_file_and_its_heading_and_the_readme_lists_every_page():
+    links = {page: re.findall(r"\]\((?!https?:)([^)]+)", page.read_text()) for page in MANUAL}
+    assert [(page.name, link) for page in links for link in links[page] if not leads_somewhere(page, link)] == []
     assert {f"docs/{page.name}" for page in MANUAL[1:]} <= set(links[ROOT / "README.md"])
 
 

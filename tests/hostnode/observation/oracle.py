@@ -1,4 +1,4 @@
-"""What git itself reports, by the commands that docs/observation.md names. It leaves the index as it is."""
+"""What git itself reports, by the commands that the fields of `GitState` name. It leaves the index as it is."""
 
 import os
 import re
