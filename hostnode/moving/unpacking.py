@@ -1,5 +1,6 @@
 """Opens a parcel in a folder of its own, and checks all of it before anything else is touched."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -22,6 +23,7 @@ from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.moving.converting import Converter, StoredFile, earlier_versions, is_unconverted, reconverted
 from stead.hostnode.moving.operations import check_state_file, screen
+from stead.hostnode.moving.pack_sizes import claimed_sizes
 from stead.hostnode.moving.parcel import Manifest, changes_in, read_manifest
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
@@ -64,6 +66,7 @@ class Unpacked:
         self.packs.mkdir(mode=0o700, parents=True)
         self.manifest = manifest = read_manifest(parcel)
         _check_manifest(manifest)
+        _check_claimed_sizes(parcel, id_bytes=hashlib.new(reader.object_format()).digest_size)
         self._packer = Packer(self._common_dir, writing(folder, self._common_dir / "objects"))
         with open(pack := folder / "received", "wb") as file:
             shutil.copyfileobj(parcel, file)
@@ -154,11 +157,20 @@ class Unpacked:
         for kind, oid in ((kind, oid) for kind, oids in wanted.items() for oid in oids):
             if oid not in found or found[oid].type != kind:
                 raise BadMessage(f"The other host did not send the {kind} {oid}, which its checkpoints need.")
-            if found[oid].size > most_bytes:
-                raise TooLarge(
-                    f"The other host sent {found[oid].size:,} bytes as one {kind}, and the limit is {most_bytes:,}.",
-                    hint="",
-                )
+            _check_size(kind, found[oid].size, most_bytes)
+
+
+def _check_claimed_sizes(pack: BinaryIO, id_bytes: int) -> None:
+    """What a blob or a delta is for shows only later, so here it may be as large as a file."""
+    start = pack.tell()
+    for kind, size in claimed_sizes(pack, id_bytes):
+        _check_size(kind, size, MAX_FILE_BYTES if kind in ("blob", "object") else _MAX_NOTE_BYTES)
+    pack.seek(start)
+
+
+def _check_size(kind: str, size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise TooLarge(f"The other host sent {size:,} bytes as one {kind}, and the limit is {most_bytes:,}.", hint="")
 
 
 def _check_manifest(manifest: Manifest) -> None:

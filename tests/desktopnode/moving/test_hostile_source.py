@@ -1,17 +1,22 @@
 """The source's own packer is made to lie, and the target must refuse before it has made anything."""
 
+import io
+import random
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
-from stead import SteadError
+from stead import SteadError, TooLarge
 from stead.hostnode.checkpoints.capture import IndexEntry, SparseRules
 from stead.hostnode.checkpoints.submodules import Submodule
 from stead.hostnode.checkpoints.trees import FILE, Entry, Trees
 from stead.hostnode.moving import unpacking
 from stead.hostnode.moving.operations import screen
+from stead.hostnode.moving.pack_sizes import claimed_sizes
 from stead.hostnode.moving.packing import Packing
 from stead.messages import codec
-from tests.support.git import git, write
+from tests.support.git import commit, git, write
 
 
 def lies(capture, objects):
@@ -78,3 +83,30 @@ def test_each_lie_is_refused_and_leaves_the_task_where_it_was(pair, monkeypatch)
 def test_an_operation_keeps_nothing_that_runs_a_program_or_reaches_beyond_it(path, content):
     kept = screen({path: content}, b"#").files.get(path, b"")
     assert not [line for line in kept.split(b"\n") if b"harm" in line and not line.startswith(b"#")]
+
+
+def test_an_oversized_file_is_refused_before_git_unpacks_anything(pair, monkeypatch):
+    task, path = pair.new()
+    write(path, {"draft": "draft", "large": "x" * 5000})
+    monkeypatch.setattr(unpacking, "MAX_FILE_BYTES", 4999)
+    unpacked, take_pack = [], unpacking.take_pack
+    monkeypatch.setattr(unpacking, "take_pack", lambda *args, **kw: unpacked.append(take_pack(*args, **kw)))
+    with pytest.raises(TooLarge, match="5,000 bytes as one blob, and the limit is 4,999"):
+        pair.move(task, "box")
+    assert unpacked == [] and pair.worktrees("box") == 0
+
+
+@pytest.mark.parametrize("deltas", [["--delta-base-offset"], []])
+def test_the_sizes_that_a_pack_claims_are_those_that_git_finds(repo, tmp_path, deltas):
+    noise = random.Random(1).randbytes(60_000).hex()
+    for number in range(3):
+        commit(repo, {"noise": noise + "more" * number, "zeros": "0" * (3 * 2**20 + number), "empty": ""})
+    name = git(repo, "pack-objects", "--revs", *deltas, tmp_path / "p", input=b"HEAD\n")
+    content = (tmp_path / f"p-{name}.pack").read_bytes()
+    found = git(repo, "cat-file", "--batch-all-objects", "--batch-check=%(objectsize)").split()
+    claimed = list(claimed_sizes(io.BytesIO(content), 20))
+    assert Counter(map(int, found)) <= Counter(size for _, size in claimed)
+    assert len(claimed) == len(found) + [kind for kind, _ in claimed].count("object") // 2 > len(found)
+    for length in range(0, len(content), 997):
+        cut_short = list(claimed_sizes(io.BytesIO(content[:length]), 20))
+        assert cut_short == claimed[: len(cut_short)]
