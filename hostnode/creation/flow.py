@@ -227,7 +227,7 @@ class Creation(WorktreeFlow[CreateWorktree]):
         elif sent and plan.commit == sent.commit:
             plan, notes = replace(plan, outside=sent.outside), sent.notes
             if plan.start and sent.upstream and not plan.track:
-                follow_upstream(self._repository, self._reader, plan.branch, sent.upstream)
+                follow_upstream(self._reader, plan.branch, sent.upstream)
         else:
             plan, notes = planner.with_source(plan, base, self._spec.base), self._start.notes_on(plan, base)
         if place.stale_entry:

@@ -2,11 +2,10 @@
 
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.starting_point import StartingPoint
+from stead.hostnode.git.branch_settings import Upstream, configured_upstream, set_upstream
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import git
 from stead.hostnode.git.default_branch import remote_names
 from stead.hostnode.git.fork_point import base_lines
-from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.messages.errors import BranchClash
@@ -57,11 +56,9 @@ def lines_of(reader: RefReader, base: str | None) -> dict[str, str]:
     return {name: tip for name, tip, *_ in lines if name.startswith((BRANCHES, REMOTES))}
 
 
-def follow_upstream(repository: Checkout, reader: RefReader, branch: str, upstream: tuple[str, str]) -> None:
+def follow_upstream(reader: RefReader, branch: str, upstream: Upstream) -> None:
     if upstream[0] in remote_names(reader.settings()):
-        for key, value in zip(("remote", "merge"), upstream, strict=True):
-            locks = Locks.on(repository.common_dir, "config")
-            git(repository.path, "config", "--", f"branch.{branch}.{key}", value, locks=locks)
+        set_upstream(reader.common_dir, branch, upstream)
 
 
 def _existing(bases: Bases, reader: RefReader, branch: str) -> tuple[str, Base] | None:
@@ -73,9 +70,9 @@ def _existing(bases: Bases, reader: RefReader, branch: str) -> tuple[str, Base] 
     return (branch, copy) if (copy := bases.remote_branch(branch)) else None
 
 
-def _upstream(bases: Bases, reader: RefReader, ref: str) -> tuple[str, str] | None:
+def _upstream(bases: Bases, reader: RefReader, ref: str) -> Upstream | None:
     if ref.startswith(REMOTES):
         return (followed.remote, followed.source) if (followed := bases.followed(ref)) else None
-    remote, merge = (reader.config(f"branch.{ref.removeprefix(BRANCHES)}.{key}") for key in ("remote", "merge"))
+    upstream = configured_upstream(ref.removeprefix(BRANCHES), reader.settings())
     # A URL in place of a remote's name may hold a password.
-    return (remote, merge) if remote and merge and remote in bases.remotes() else None
+    return upstream if upstream and upstream[0] in bases.remotes() else None

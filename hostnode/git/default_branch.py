@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from stead.hostnode.git.branch_settings import configured_upstream
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.readers.config import Settings, is_true, last_value
@@ -45,10 +46,9 @@ def remote_names(settings: Settings) -> list[str]:
 
 
 def upstream_of(branch: str, settings: Mapping[str, list[str]]) -> str | None:
-    remotes, merges = settings.get(f"branch.{branch}.remote"), settings.get(f"branch.{branch}.merge")
-    if not remotes or not merges:
+    if not (upstream := configured_upstream(branch, settings)):
         return None
-    remote, merge = remotes[-1], merges[0]
+    remote, merge = upstream
     if remote == ".":
         return merge if merge.startswith("refs/") else BRANCHES + merge
     return copy_of(remote, merge, settings)

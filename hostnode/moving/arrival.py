@@ -9,6 +9,7 @@ from stead.hostnode.checkpoints.submodules import states_in
 from stead.hostnode.creation.bases import Base
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import populate_submodules
+from stead.hostnode.git.branch_settings import configured_upstream, set_upstream
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import default_branch, remote_names
@@ -132,15 +133,9 @@ class Arrival:
         manifest, reader = self._manifest, self._reader
         if self._task_id and branch != manifest.branch:
             return [f"Its branch is {branch} here, since {manifest.branch} is in use or has other commits."]
-        remote = manifest.remote
-        if (
-            self._task_id
-            and remote
-            and remote in remote_names(reader.settings())
-            and not reader.config(f"branch.{branch}.merge")
-        ):
-            marks.set_on_branch(reader, branch, "remote", remote)
-            marks.set_on_branch(reader, branch, "merge", BRANCHES + branch)
+        remote, settings = manifest.remote, reader.settings()
+        if self._task_id and remote and remote in remote_names(settings) and not configured_upstream(branch, settings):
+            set_upstream(reader.common_dir, branch, (remote, BRANCHES + branch))
         return []
 
     def _copy_base(self) -> None:

@@ -2,9 +2,8 @@
 
 import os
 
+from stead.hostnode.git.branch_settings import set_on_branch
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import git
-from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.machine.disk import read_if_there
 
@@ -18,12 +17,7 @@ def is_kept_for(reader: RefReader, branch: str, task_id: str) -> bool:
 
 def keep_for(reader: RefReader, branch: str, task_id: str) -> None:
     if not is_kept_for(reader, branch, task_id):
-        set_on_branch(reader, branch, "steadtask", task_id)
-
-
-def set_on_branch(reader: RefReader, branch: str, key: str, value: str) -> None:
-    common_dir = reader.common_dir
-    git(common_dir, "config", "--local", "--", f"branch.{branch}.{key}", value, locks=Locks.on(common_dir, "config"))
+        set_on_branch(reader.common_dir, branch, "steadtask", task_id)
 
 
 def note_absent_base(checkout: Checkout, base: str) -> None:

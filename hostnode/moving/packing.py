@@ -14,6 +14,7 @@ from stead.hostnode.checkpoints.trees import SUBMODULE, Entry, Trees
 from stead.hostnode.creation.copies import LocalOriginal
 from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import declared
+from stead.hostnode.git.branch_settings import configured_upstream
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.fork_point import fork_point
@@ -119,8 +120,8 @@ class Packing:
         if task_id and record.spec and record.spec.branch and reader.resolve(BRANCHES + branch):
             marks.keep_for(reader, branch, task_id)
         base = marks.absent_base(self._checkout) or record.base
-        is_followed = reader.config(f"branch.{branch}.merge") == BRANCHES + branch
-        remote = reader.config(f"branch.{branch}.remote") if is_followed else None
+        upstream = configured_upstream(branch, reader.settings())
+        remote = upstream[0] if upstream and upstream[1] == BRANCHES + branch else None
         outside = self._original.outside(meant.branch, meant.commit or head)
         converting = Converter(self._checkout, self._environment, self._scratch / "converting")
         saved, converted = unconverted(self._saved(), self._trees, self._contents.objects.read, converting)

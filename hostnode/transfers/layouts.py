@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stead.hostnode.creation.submodules import RECEIVED_FILE
+from stead.hostnode.git.branch_settings import configured_upstream, set_upstream
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.default_branch import default_branch, remote_names
@@ -36,13 +37,13 @@ def read_layout(checkout: Checkout, reader: RefReader) -> Layout:
         remotes.append(Remote(name, urls, push_urls, refspecs))
         if target := reader.target(f"{REMOTES}{name}/HEAD"):
             remote_heads[name] = target.removeprefix(f"{REMOTES}{name}/")
-    followed, merge = reader.config(f"branch.{branch}.remote"), reader.config(f"branch.{branch}.merge")
+    upstream = configured_upstream(branch, settings) if branch else None
     if default and not default.local:
         followed = next((name for name in names if default.remote == f"{REMOTES}{name}/{branch}"), None)
-        merge = BRANCHES + default.name
+        upstream = (followed, BRANCHES + default.name) if followed else None
     symbolic = {f"{REMOTES}{name}/HEAD" for name in remote_heads}
     refs = {name: tip for name, tip in (reader.refs(REMOTES) | reader.refs(TAGS)).items() if name not in symbolic}
-    return Layout(branch, head, (followed, merge) if followed and merge else None, refs, remote_heads, remotes)
+    return Layout(branch, head, upstream, refs, remote_heads, remotes)
 
 
 def tips_of(layout: Layout) -> list[str]:
@@ -72,8 +73,7 @@ def apply_layout(git_dir: Path, layout: Layout, project_folders: Sequence[Path])
     if layout.branch:
         run(git_dir, "symbolic-ref", "HEAD", BRANCHES + layout.branch)
         if layout.upstream and layout.upstream[0] in added:
-            for key, value in zip(("remote", "merge"), layout.upstream, strict=True):
-                run(git_dir, "config", "--", f"branch.{layout.branch}.{key}", value)
+            set_upstream(git_dir, layout.branch, layout.upstream)
     elif layout.head:
         run(git_dir, "update-ref", "--no-deref", "HEAD", layout.head)
     (git_dir / AWAITS_LAYOUT).rename(git_dir / RECEIVED_FILE)
