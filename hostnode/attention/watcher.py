@@ -35,6 +35,7 @@ class AttentionWatcher:
         self._thread = threading.Thread(target=self._run, name="stead-attention", daemon=True)
         table.attention_of = self._attention_of
         table.on_activity = self._hear
+        table.on_forget = self._drop
         table.variables_for = self._equipment.variables
 
     def start(self) -> None:
@@ -83,6 +84,10 @@ class AttentionWatcher:
                 self._watched[process] = watched
             return watched
 
+    def _drop(self, process: TrackedProcess) -> None:
+        with self._lock:
+            self._watched.pop(process, None)
+
     def _publish_news(self, process: TrackedProcess, watched: Watched) -> None:
         if watched.has_news():
             self._table.publish_exactly([process])
@@ -112,9 +117,8 @@ class AttentionWatcher:
     def _look(self) -> None:
         self._table.look_for_messages([*self._watched])
         for process, watched in [*self._watched.items()]:
-            if not process.record.is_live or self._table.find(process.id) is not process:
-                with self._lock:
-                    del self._watched[process]
+            if not process.record.is_live:
+                self._drop(process)
                 continue
             watched.take_report()  # a sandbox may have kept it from the pipe
             watched.look_for_progress()

@@ -24,10 +24,9 @@ class PortWatcher:
 
     def look(self) -> None:
         began_s = time.thread_time()
-        everyone = [process for each in self._table.workspace_ids() for process in self._table.of(each)]
-        running = [process for process in everyone if process.has_keeper and not process.state.left_nothing]
+        running = [process for process in self._table.all() if process.has_keeper and not process.state.left_nothing]
         ports = self._find(running) if running else {}
-        for process in everyone:
+        for process in self._table.all():  # anew, since one may have been to the trash meanwhile
             process.note_listening(tuple(sorted(ports.get(process.id, ()))[:MAX_LISTED_PORTS]))
         self.rest_s = min(max((time.thread_time() - began_s) / _SHARE_OF_A_CORE, _REST_S), _LONGEST_REST_S)
 

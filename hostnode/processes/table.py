@@ -11,14 +11,13 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.machine.disk import list_folder, numbered
 from stead.hostnode.processes.activity import Activity
 from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
@@ -53,8 +52,10 @@ class ProcessTable:
         self._root = root
         self._registry = registry
         self._records = registry.of(PROCESS)
+        # These are set before the first process is loaded or launched.
         self.on_change: Callable[[TrackedProcess], None] = lambda process: None
         self.on_activity: Callable[[TrackedProcess, Activity], None] = lambda process, activity: None
+        self.on_forget: Callable[[TrackedProcess], None] = lambda process: None  # a restore reuses its id
         self.attention_of: Callable[[TrackedProcess, ProcessRecord], AttentionRecord | None] = lambda *_: None
         self.variables_for: Callable[[Path, Mapping[str, str]], dict[str, str]] = lambda folder, environment: {}
         self._lock = threading.RLock()
@@ -123,7 +124,9 @@ class ProcessTable:
         with self._lock:
             self._refuse_second_agent(spec)
             description = Description(spec, self._name_for(spec), command, time.time())
-            process = TrackedProcess(ProcessFolder(self._root / process_id), description, self._publish, self._hear)
+            process = TrackedProcess(
+                ProcessFolder(self._root / process_id), description, self._publish, self.on_activity
+            )
             self._add(process)
         try:
             process.folder.create(description)
@@ -239,16 +242,12 @@ class ProcessTable:
     def publish_exactly(self, processes: Sequence[TrackedProcess]) -> None:
         with self._registry.batch():
             for process in processes:
-                if self._published(process):
+                if self._records.get(process.id):
                     self._records.put(process.id, self._record_of(process), durable=False)
-
-    def _published(self, process: TrackedProcess) -> ProcessRecord | None:
-        """None also once it has been to the trash and back, when its id and record are a newer object's."""
-        return self._records.get(process.id) if self._processes.get(process.id, process) is process else None
 
     def _recover(self, folder: ProcessFolder) -> None:
         if (saved := folder.read()) and not self._registry.is_dead(folder.path.name):
-            process = TrackedProcess(folder, saved[0], self._publish, self._hear)
+            process = TrackedProcess(folder, saved[0], self._publish, self.on_activity)
             process.recover(saved[1])
             if not process.never_ran:
                 self._add(process)
@@ -271,10 +270,11 @@ class ProcessTable:
             siblings.pop(process.id, None)
             if not siblings:
                 del self._by_workspace[process.spec.workspace_id]
+        self.on_forget(process)
 
     def _publish(self, process: TrackedProcess) -> None:
         with self._registry.batch():
-            if (old := self._published(process)) and _is_news(old, new := self._record_of(process)):
+            if (old := self._records.get(process.id)) and _is_news(old, new := self._record_of(process)):
                 self._records.put(process.id, new, durable=False)
         self.on_change(process)
 
@@ -292,9 +292,6 @@ class ProcessTable:
             if other.spec.agent_of == spec.agent_of and other.record.is_live:
                 raise NameTaken(f"Its agent, {other.record.name}, is still running.", hint=f"stead stop {other.id[:8]}")
 
-    def _hear(self, process: TrackedProcess, activity: Activity) -> None:
-        self.on_activity(process, activity)
-
     def _name_for(self, spec: ProcessSpec) -> str:
         """A derived name is unique in its workspace."""
         if spec.name is not None:
@@ -303,8 +300,7 @@ class ProcessTable:
             return spec.name
         stem = re.sub(r"[^\w.-]+", "-", spec.script or PurePath(spec.command[0]).name)[:40].strip("-.") or "command"
         taken = {process.record.name for process in self.of(spec.workspace_id)}
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return next(name for name in names if name not in taken)
+        return next(name for name in numbered(stem) if name not in taken)
 
 
 def is_of_activation(spec: ProcessSpec) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stead import DiskError
-from stead.hostnode.kinds.processes import Processes
+from stead.hostnode.attention.watcher import AttentionWatcher
 from stead.hostnode.processes.folder import ProcessFolder
 from stead.hostnode.processes.table import ProcessTable
 from tests.support.git import commit, git, write
@@ -53,14 +53,12 @@ def test_a_teardown_that_went_well_does_not_hide_the_output(stead, repo):
     assert stead("logs", "t").stdout == "findings\n"
 
 
-def test_a_process_that_came_back_is_not_listed_under_its_old_workspace_again(local_site, desk, project):
+def test_a_process_that_came_back_is_not_listed_under_its_old_workspace_again(local_site, desk, project, monkeypatch):
+    monkeypatch.setattr(AttentionWatcher, "_look", lambda watcher: None)  # all of this may come between two looks
     task = desk.tasks.create(project.id, "t")
     process = desk.processes.wait(desk.processes.start(task.workspace_id, ["true"]).id)
-    table = local_site.node.core.context.definition(Processes)._table
-    before = table.get(process.id)
     delete(desk, task)
     restored = desk.trash.restore("t").workspace
-    table.publish_exactly([before])  # as the watcher of attention does, until its next look
     desk.refresh()
     assert desk.processes.get(process.id).workspace_id == restored.id != task.workspace_id
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.attention.watcher import AttentionWatcher
 from stead.messages.process import SendInput, TerminalSize
 from tests.support.process_host import shell
 from tests.support.waiting import until
@@ -8,19 +8,19 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def heard(monkeypatch):
-    """All but plain output, as (kind, text)."""
-    heard, hear = [], ProcessTable._hear
+    """All but plain output, as (kind, text). Ask for it before the host."""
+    heard, hear = [], AttentionWatcher._hear
 
-    def listen(table, process, activity):
+    def listen(watcher, process, activity):
         if activity.kind.value != "output":
             heard.append((activity.kind.value, activity.text))
-        hear(table, process, activity)
+        hear(watcher, process, activity)
 
-    monkeypatch.setattr(ProcessTable, "_hear", listen)
+    monkeypatch.setattr(AttentionWatcher, "_hear", listen)
     return heard
 
 
-def test_bells_notifications_and_a_persons_input_are_heard_in_order(host, work, heard):
+def test_bells_notifications_and_a_persons_input_are_heard_in_order(heard, host, work):
     script = r"stty -echo; seq 50000; printf '\a'; read -r line; printf '\033]9;Done\a'"
     process = host.start(work, shell(script), terminal=TerminalSize())
     until(lambda: heard)
@@ -30,7 +30,7 @@ def test_bells_notifications_and_a_persons_input_are_heard_in_order(host, work, 
     assert heard == [("bell", ""), ("input", ""), ("notification", "Done")]
 
 
-def test_a_host_that_starts_hears_what_it_missed_and_nothing_twice(host, work, heard, tmp_path):
+def test_a_host_that_starts_hears_what_it_missed_and_nothing_twice(heard, host, work, tmp_path):
     script = rf"printf '\a'; until [ -e {tmp_path}/go ]; do sleep 0.01; done; printf '\033]9;Away\a'; cat"
     process = host.start(work, shell(script), terminal=TerminalSize())
     until(lambda: heard)
