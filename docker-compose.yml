@@ -4,6 +4,10 @@
 #     docker compose down --volumes
 #
 # The broker makes its certificate and the tokens when it first starts. Each member mounts its own token alone.
+#
+# This file has never run on a Docker engine, and its image has never been built. The tests check it against the Compose
+# schema, and run its commands, health checks, start order and stop signals as plain processes. They do not cover the base
+# image, apt-get, the user, volume ownership, read-only mounts, dropped capabilities or the container network.
 
 x-member: &member
   build:

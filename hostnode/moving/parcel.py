@@ -16,6 +16,7 @@ from stead.messages.errors import BadMessage, StoreTooNew, TooLarge, Unsupported
 from stead.messages.starting import ObjectId
 
 _FORMAT = HeadedFormat(1, "parcel")
+#: Limit: Changed paths in the checkpoints of a task that moves.
 _MAX_PATHS = 1_000_000
 _MAX_MANIFEST_BYTES = 64 * 2**20
 

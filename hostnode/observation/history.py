@@ -1,4 +1,8 @@
-"""Commit counts for all the checkouts of a repository, from a few walks however many checkouts there are."""
+"""Commit counts for all the checkouts of a repository, from a few walks however many checkouts there are.
+
+Where libgit2 cannot read the repository (SHA-256, reftable or replaced commits), a move of the base costs one git
+process for each distinct HEAD.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence

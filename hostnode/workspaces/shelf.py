@@ -12,6 +12,7 @@ from stead.messages.kinds import check_id
 T = TypeVar("T")
 
 _FORMAT = EnvelopedFormat(1)
+#: Limit: Tasks whose last landing or push a host remembers.
 _KEPT = 1000
 
 

@@ -39,7 +39,8 @@ def commands(app):
         options = [each for each in command.params if each.opts[0].startswith("-") and each.opts != ["--json"]]
         arguments = [argument_usage(each) for each in command.params if not each.opts[0].startswith("-")]
         lines = [f"- `{option_usage(each)}`: {cell(each.help or '')}".rstrip(": ") + "\n" for each in options]
-        body = "\n".join(filter(None, [f"{cell(command.help)}\n", "".join(lines)]))
+        paragraphs = [f"{cell(each)}\n" for each in command.help.split("\n\n")]
+        body = "\n".join(filter(None, [*paragraphs, "".join(lines)]))
         sections.append(f"### `{' '.join([*words, *arguments])}`\n\n{body}")
     return "\n".join(sections)
 

@@ -60,6 +60,11 @@ def clean(
     """Delete the clean, idle worktrees whose work has landed, or whose automation's run changed nothing.
 
     With --json it only lists them, unless --yes is given too.
+
+    Work has landed if it was committed in that worktree or on its branch, was merged, rebased or squashed into the
+    base, the default branch or the upstream of either, and has not been reverted there. Nothing is fetched. Any doubt
+    keeps a worktree, as does a lock, a program in it, or an edit that git was told to overlook. Once you agree, each is
+    judged again.
     """
     project_id = desk.projects.find(project).id if project else None
     with output.progress("Looking for work that has landed"):

@@ -21,7 +21,11 @@ def init(
     host: HostOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show it.")] = False,
 ) -> None:
-    """Write a .stead.toml from the lock files and ignored settings files, and show it."""
+    """Write a .stead.toml from the lock files and ignored settings files, and show it.
+
+    It knows npm, pnpm, yarn, uv, Poetry, pip, Cargo and Go. `copy` gets files such as .env, except those named for
+    production. If the file exists, it only shows its suggestion.
+    """
     with output.progress("Looking at the repository"):
         place = place_named(desk, repo, host, "stead init")
         draft = desk.settings.init(place.id, write=not dry_run)

@@ -46,7 +46,11 @@ def clone(
         str | None, typer.Option("--path", metavar="PATH", help="A new folder there. Default: in its state folder.")
     ] = None,
 ) -> None:
-    """Put the repository on a host, through the link, with the same remotes."""
+    """Put the repository on a host, through the link, with the same remotes.
+
+    The clone gets the default branch, tags, submodules and LFS objects. If it is interrupted, the same command within
+    an hour goes on where it stopped.
+    """
     cloned = sending.clone(desk, desk.projects.find(project), host, path)
     _print([cloned], cloned)
 

@@ -65,7 +65,14 @@ def run(
     no_terminal: Annotated[bool, typer.Option("--no-terminal", "-T", help="Give it pipes, not a terminal.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", "-n", help="Do not pass standard input on.")] = False,
 ) -> None:
-    """Run a command in a workspace, and exit with its code."""
+    """Run a command in a workspace, and exit with its code.
+
+    The command runs without a shell. It gets a terminal if you are at one, or with --detach. With a stream redirected
+    it gets pipes: then Ctrl-C is passed on, and a second Ctrl-C or a closed output stops it. It goes on if `stead run`
+    itself is killed. A host that goes away is waited for, 60 seconds or at a terminal 10 minutes.
+
+    With --json, output comes as lines with stream, text and next_offset, and the last line is the process.
+    """
     as_agent = as_agent or resume or agent is not None or prompt is not None
     if not (command or as_agent) and script is None:
         raise typer.BadParameter("Give -- COMMAND or --script NAME.")
@@ -168,7 +175,10 @@ def logs(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the process ends.")] = False,
     offset: Annotated[int, typer.Option(metavar="BYTES", help="Begin there; if negative, that far from the end.")] = 0,
 ) -> None:
-    """Print what a process wrote."""
+    """Print what a process wrote.
+
+    A task's name alone means its agent, or else what it is running or ran last.
+    """
     process = find_process(desk, name, within)
     log_filter = escapes.LogFilter(from_terminal=process.terminal, to_terminal=os.isatty(relay.STDOUT))
 
@@ -192,7 +202,12 @@ def logs(
 
 @app.command("stead attach fix-login", "stead attach buildbox:vim")
 def attach(desk: DesktopNode, name: Target = ".", within: Within = None) -> None:
-    """Give this terminal to a process. Ctrl-] detaches and leaves it running."""
+    """Give this terminal to a process. Ctrl-] detaches and leaves it running.
+
+    Several people can attach, and the size is that of the last to attach or resize. A program that suspends itself on
+    Ctrl-Z is continued, since no shell stands behind it. From a process with pipes, only text and colours reach your
+    terminal.
+    """
     raise typer.Exit(join_here(desk, find_process(desk, name, within)))
 
 

@@ -47,7 +47,11 @@ def send(
         str | None, typer.Option("--process", metavar="PROCESS", help="Which of that workspace's processes.")
     ] = None,
 ) -> None:
-    """Type a line into a process, and press Enter."""
+    """Type a line into a process, and press Enter.
+
+    Several lines, a tab or over 200 characters are pasted, if the program takes pastes. A process with pipes gets the
+    text and a newline.
+    """
     if text is None and not keys:
         raise typer.BadParameter("Give TEXT, or --key KEY.")
     if text == "-":
