@@ -18,6 +18,7 @@ class Updated(msgspec.Struct, frozen=True):
     conflicts: list[str] = []  # the first of the paths that were left to be solved in the worktree
     next_steps: list[str] = []  # how to go on from those conflicts, and how to go back
     notes: list[str] = []
+    went_on: bool = False  # from conflicts that had been solved, so nothing newer was brought in
 
 
 class AskedRefs(msgspec.Struct, frozen=True):

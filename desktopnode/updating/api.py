@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.pulling.crossing import Crossing, Crossings
-from stead.messages.hints import from_host
+from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
+from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import FetchBases, ReadBase, Update, Updated
 
 _BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
@@ -33,8 +34,10 @@ class Updating(Feature):
         """Fetches the worktree's base and rebases onto it, or merges it in. Uncommitted work stays as it is.
 
         A conflict raises `MergeConflict` and changes nothing. With `resolve` it is left in the worktree instead, and
-        the result has its `conflicts` and `next_steps`. The base is that of the project's repository on the host `on`:
-        by default this machine's if there is one, and else its own. `onto` is a branch there to bring in instead.
+        the result has its `conflicts` and `next_steps`. Once they are solved, the same call goes on from there.
+
+        The base is that of the project's repository on the host `on`: by default this machine's if there is one, and
+        else its own. `onto` is a branch there to bring in instead.
         """
         workspace = self._catalog.workspaces.meant_by(workspace_id)
         notes = self.fetch([workspace.id], on=on) if fetch and onto is None else []
@@ -46,7 +49,10 @@ class Updating(Feature):
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
         verb = Update(workspace.id, workspace.id[:8], merge, resolve, sent, onto)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
-        steps = [*(from_host(workspace.host, step) for step in updated.next_steps[:1]), *updated.next_steps[1:]]
+        steps = [*updated.next_steps]
+        if steps and workspace.host != LOCAL_HOST:
+            editing = pasteable("stead run", verb.name, then=["EDITOR", "FILE"])
+            steps[0] = f"{from_host(workspace.host, steps[0])} From here: {editing}"
         named = self._hosts.with_names
         return replace(updated, next_steps=[*map(named, steps)], notes=[*notes, *map(named, updated.notes)])
 

@@ -15,7 +15,6 @@ from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.updating.describing import count_uncommitted, describe_branch, require_commit
 from stead.hostnode.updating.hooks import require_approved
-from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.shelf import Shelf
@@ -35,7 +34,6 @@ class Pushes:
     @handles(Push, keys=lambda verb: [_PUSH_KEY(verb.id)])
     def _push_own(self, verb: Push, call: Call) -> Pushed:
         worktree = Worktree(self._catalog, verb.id)
-        require_none_parked(worktree)
         require_approved(worktree, "pre-push")
         task = describe_branch(worktree, with_summary=verb.pull_request)
         main = self._catalog.repository(worktree.record.repository_id or verb.id).path

@@ -4,6 +4,7 @@ import os
 
 from stead.hostnode.git.command import failure
 from stead.hostnode.updating.hooks import has_hook
+from stead.hostnode.updating.unmerged import unmerged_paths
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, NotReady
 
@@ -29,10 +30,8 @@ def commit_staged(worktree: Worktree, message: bytes) -> str:
 
 def require_merged(worktree: Worktree) -> None:
     """As after a `git stash pop` that conflicted, which leaves no operation under way."""
-    if worktree.ask("ls-files", "--unmerged").stdout:
-        raise NotReady(
-            f"{worktree.path} has unmerged files. Solve their conflicts first.", hint=worktree.hint("status")
-        )
+    if unmerged_paths(worktree):
+        raise NotReady(f"{worktree.path} has unmerged files. Solve their conflicts first.", hint=worktree.hint_to_go_on)
 
 
 def encoded_message(message: str) -> bytes:

@@ -14,22 +14,35 @@ from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
 from stead.hostnode.git.fork_point import Line, base_lines
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.git.sent_copies import SENT, keep_copies, sent_copy
+from stead.hostnode.git.tree_changes import changes_between
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
 from stead.hostnode.updating.choosing import base_and_twin, choose_onto, with_twin
+from stead.hostnode.updating.committing import require_merged
 from stead.hostnode.updating.describing import count_uncommitted, describe_branch
 from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
-from stead.hostnode.updating.parking import require_none_parked, since_parking, unpark
-from stead.hostnode.updating.resolving import leave_conflict
+from stead.hostnode.updating.resolving import (
+    WAY_BACK,
+    Progress,
+    go_on,
+    has_way_back,
+    head_before,
+    is_stopped,
+    leave_conflict,
+)
+from stead.hostnode.updating.submodules import follow_submodules
+from stead.hostnode.updating.unmerged import still_marked
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.errors import InvalidInput, SteadError, UnknownRef
+from stead.messages.errors import InvalidInput, MergeConflict, SteadError, UnknownRef
 from stead.messages.hints import pasteable
+from stead.messages.quantities import some_of
 from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
 from stead.messages.workspace import WorkspaceKind
 
 _LISTED_CONFLICTS = 500
+_NAMED_PATHS = 5
 _READING_KEY = KeyType("read base")
 
 
@@ -73,7 +86,6 @@ class Updates:
     @handles(DescribeBranch, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _describe(self, verb: DescribeBranch, call: Call) -> TaskBranch:
         worktree = self._integration.worktree(verb.id)
-        require_none_parked(worktree)
         task = describe_branch(worktree, with_summary=verb.with_summary)
         return replace(task, uncommitted_files=count_uncommitted(self._catalog, verb.id))
 
@@ -90,11 +102,13 @@ class Updates:
             self._catalog.observer.look_now(verb.id)
 
     def _bring_base_in(self, verb: Update) -> Updated:
-        notes = self._unpark(verb.id)
-        worktree = self._integration.worktree(verb.id)
-        onto, lines, remarks = _choose(worktree, verb)
+        worktree = self._integration.worktree(verb.id, may_be_stopped=verb.resolve)
+        if verb.resolve and is_stopped(worktree):
+            return self._go_on(verb, worktree)
+        require_merged(worktree)
+        onto, lines, notes = _choose(worktree, verb)
         commits = worktree.reader.ahead_behind(worktree.head, onto.tip)[1]
-        updated = Updated(verb.id, onto.short_name, worktree.head, worktree.head, commits, notes=[*notes, *remarks])
+        updated = Updated(verb.id, onto.short_name, worktree.head, worktree.head, commits, notes=notes)
         try:
             done = self._integration.run(
                 verb.id,
@@ -108,29 +122,45 @@ class Updates:
                 raise
         else:
             return replace(updated, head=done.head, checkpoint=done.checkpoint, notes=[*updated.notes, *done.notes])
-        return self._leave_conflict(verb, onto, lines, updated)
-
-    def _leave_conflict(self, verb: Update, onto: Line, lines: list[Line], updated: Updated) -> Updated:
         worktree = self._integration.worktree(verb.id)
-        left = leave_conflict(self._checkpoints, worktree, onto, lines, merge=verb.merge)
-        head = worktree.ask("rev-parse", "HEAD").text
-        updated = replace(updated, head=head, checkpoint=left.checkpoint, conflicts=left.paths[:_LISTED_CONFLICTS])
-        if left.operation is None:
-            return updated
-        steps = [f"Solve the conflicts in {worktree.path}, `git add` them, and run: git {left.operation} --continue"]
-        if left.has_parked:
-            again = pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto)
-            steps.append(f"Your uncommitted work waits in commits of its own. To take it out, then run: {again}")
-        steps.append(f"To go back instead: {pasteable('stead rewind', verb.name, left.checkpoint)}")
-        return replace(updated, next_steps=steps)
+        return self._after(verb, leave_conflict(self._checkpoints, worktree, onto, lines, merge=verb.merge), updated)
 
-    def _unpark(self, workspace_id: str) -> list[str]:
-        worktree = self._integration.worktree(workspace_id)
-        if not (commits := since_parking(worktree)):
+    def _go_on(self, verb: Update, worktree: Worktree) -> Updated:
+        base = verb.onto or short_name(worktree.record.base or "its base")
+        updated = Updated(verb.id, base, head_before(worktree), worktree.head, went_on=True)
+        try:
+            progress = go_on(self._checkpoints, worktree)
+        except Conflicting as conflict:
+            giving_up = "".join(f"\n{step}" for step in self._way_back(verb, worktree))
+            raise MergeConflict(conflict.message + giving_up, hint=_again(verb)) from None
+        return self._after(verb, progress, updated)
+
+    def _after(self, verb: Update, progress: Progress, updated: Updated) -> Updated:
+        worktree, notes = self._integration.worktree(verb.id, may_be_stopped=True), [*updated.notes, *progress.notes]
+        updated = replace(updated, head=worktree.head, checkpoint=progress.checkpoint)
+        if not progress.is_stopped:
+            model = self._catalog.checkout(worktree.record.repository_id or verb.id)
+            notes += follow_submodules(worktree, model, changes_between(worktree.path, updated.old_head, worktree.head))
+            return replace(updated, notes=[*notes, *self._integration.renew(verb.id, updated.old_head, worktree.head)])
+        paths = progress.paths[:_LISTED_CONFLICTS]
+        if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None)}):
+            notes.append(
+                f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked, _NAMED_PATHS)}. "
+                "Each is taken as you leave it, or remove it."
+            )
+        if progress.has_parked:
+            notes.append("Its uncommitted work waits aside, and comes back at the end.")
+        steps = [f"Edit the files in {worktree.path}, and leave no conflict marker.", f"Then go on: {_again(verb)}"]
+        return replace(updated, conflicts=paths, notes=notes, next_steps=[*steps, *self._way_back(verb, worktree)])
+
+    def _way_back(self, verb: Update, worktree: Worktree) -> list[str]:
+        if not has_way_back(self._checkpoints, worktree):
             return []
-        self._checkpoints.take(workspace_id, "update")
-        unpark(worktree, commits)
-        return ["The work that waited in commits is uncommitted again."]
+        return [f"To give up: {pasteable('stead rewind', verb.name, WAY_BACK)}"]
+
+
+def _again(verb: Update) -> str:
+    return pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto, resolve=True)
 
 
 def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[str]]:

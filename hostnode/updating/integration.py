@@ -13,7 +13,6 @@ from stead.hostnode.updating.attempt import Attempt, Integrated
 from stead.hostnode.updating.committing import COMMIT_HOOKS, commit_staged, encoded_message, require_merged
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.merging import Conflicting
-from stead.hostnode.updating.parking import require_none_parked
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import Busy
 
@@ -29,9 +28,9 @@ class Integration:
         # Given the workspace's id, and its HEAD before and after. Each returns notes.
         self.after_change: list[Callable[[str, str, str], list[str]]] = []
 
-    def worktree(self, workspace_id: str) -> Worktree:
+    def worktree(self, workspace_id: str, *, may_be_stopped: bool = False) -> Worktree:
         undo_interrupted(self._checkpoints, workspace_id)
-        return Worktree(self._catalog, workspace_id)
+        return Worktree(self._catalog, workspace_id, may_be_stopped=may_be_stopped)
 
     def integrate(
         self,
@@ -49,7 +48,6 @@ class Integration:
         `strategy` is rebase, squash or merge. Returns HEAD, which is `onto` itself if the task adds nothing to that.
         The caller must then call `renew`, unless the task is deleted.
         """
-        require_none_parked(self.worktree(workspace_id))
         call.stage(strategy)
         steps: dict[str, Callable[[Attempt], Integrated]] = {
             "rebase": lambda attempt: attempt.rebase(attempt.worktree.base_lines()),
@@ -69,7 +67,6 @@ class Integration:
     def commit_all(self, workspace_id: str, message: str, call: Call, *, leaving: Sequence[str] = ()) -> str:
         """Commits all that is not ignored but the untracked files `leaving`, with hooks and signing. Returns HEAD."""
         worktree = self.worktree(workspace_id)
-        require_none_parked(worktree)
         require_approved(worktree, *COMMIT_HOOKS)
         text = encoded_message(message)
         call.stage("commit")

@@ -1,28 +1,35 @@
-"""Leaves a conflict in the worktree, as a rebase or merge of git's own that the usual commands finish."""
+"""Leaves a conflict in the worktree as a rebase or merge of git's own, and goes on from it once it is solved."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.command import GitResult, failure
 from stead.hostnode.git.fork_point import Line
 from stead.hostnode.git.tree_changes import changes_between, occupants
+from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.rewinding.journal import undoing_on_failure
-from stead.hostnode.updating.committing import merge_title
-from stead.hostnode.updating.hooks import require_approved
+from stead.hostnode.rewinding.swapping import WrittenMeanwhile
+from stead.hostnode.updating.committing import COMMIT_HOOKS, merge_title
+from stead.hostnode.updating.hooks import require_approved, require_drivers_approved
 from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.own_work import own_work
-from stead.hostnode.updating.parking import park, since_parking, unpark
+from stead.hostnode.updating.parking import hand_to_git, park, take_from_git, unpark
+from stead.hostnode.updating.unmerged import edited_paths, stage, still_marked, unmerged_paths, unstage
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.errors import MergeConflict
+from stead.messages.errors import Busy, MergeConflict, NotFound
+from stead.messages.quantities import some_of
 
+WAY_BACK = "before-update"  # a checkpoint's label, which keeps it for as long as the solving takes
+
+_NAMED_PATHS = 5
 _REFUSING_HOOKS = ("pre-rebase", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS = (
     "rerere.autoUpdate=false",
     "submodule.recurse=false",
     "maintenance.auto=false",
-    "rebase.missingCommitsCheck=ignore",
 )
 _REBASE = (
     "rebase",
@@ -34,52 +41,109 @@ _REBASE = (
     "--empty=drop",
 )
 _MERGE = ("merge", "--no-autostash", "--no-ff", "--no-squash", "--commit", "--no-edit")
-_STEPS_VARIABLE = "STEAD_REBASE_STEPS"
+_INCOMING = {"rebase": "REBASE_HEAD", "merge": "MERGE_HEAD"}
 
 
-class Unresolved(NamedTuple):
-    checkpoint: str
-    operation: str | None  # None if git met no conflict after all
+class Progress(NamedTuple):
+    checkpoint: str  # from before this step
+    is_stopped: bool  # at a conflict
     paths: list[str]
     has_parked: bool
+    notes: Sequence[str] = ()
 
 
 def leave_conflict(
     checkpoints: Checkpoints, worktree: Worktree, onto: Line, lines: Sequence[Line], *, merge: bool
-) -> Unresolved:
+) -> Progress:
     require_approved(worktree, *_REFUSING_HOOKS)
     fork, title = None if merge else own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
     _require_none_in_the_way(worktree, onto.tip, fork)
     worktree.git("var", "GIT_COMMITTER_IDENT")
-    with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
-        parked = park(worktree)
-        if fork:
-            result = _run(worktree, *_REBASE, "--merge", "--onto", onto.tip, fork)
-        elif parked:  # they must come after the merge
-            steps = [f"merge {onto.tip} # {title}", *(f"pick {commit}" for commit in parked)]
-            result = _run(worktree, *_REBASE, "--interactive", worktree.head, steps=steps)
-        else:
-            result = _run(worktree, *_MERGE, "-m", title, onto.tip)
-        paths = [*dict.fromkeys(row.partition("\t")[2] for row in worktree.ask("ls-files", "-z", "--unmerged").fields)]
-        refusal = failure(["merge" if merge else "rebase"], result)
-        if not (operation := operation_in(worktree.checkout)):
-            if commits := since_parking(worktree):
-                unpark(worktree, commits)
-        elif not (paths or b"CONFLICT" in result.stdout):
-            raise refusal
+    command = (*_REBASE, "--merge", "--onto", onto.tip, fork) if fork else (*_MERGE, "-m", title, onto.tip)
+    checkpoints.take(worktree.id, "update", WAY_BACK)
+    result = None
+    with (
+        undoing_on_failure(checkpoints, worktree.id, "update") as way_back,
+        worktree.guarded_by(way_back.guard),
+        suppress(WrittenMeanwhile),
+    ):
+        stash = park(worktree)
+        result = _run(worktree, *command)
+        progress = _settle(worktree, command[0], result, stash, way_back.checkpoint.id)
     # Git never began, perhaps because of a write just now, which going back to the checkpoint would take away.
-    if result.code and not operation:
-        raise refusal
-    return Unresolved(way_back.checkpoint.id, operation.name if operation else None, paths, bool(parked))
+    if result is None:
+        raise Busy("Nothing was changed, because the worktree keeps changing.", hint="")
+    if result.code and not progress.is_stopped:
+        raise failure(command, result)
+    if progress.has_parked:
+        checkpoints.take(worktree.id, "update")  # no ref keeps an autostash from being pruned, so this does
+    return progress
+
+
+def is_stopped(worktree: Worktree) -> bool:
+    return bool(worktree.operation or unmerged_paths(worktree))
+
+
+def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
+    """Takes each file as it is now for the solution."""
+    operation, unmerged = worktree.operation, unmerged_paths(worktree)
+    if marked := still_marked(worktree, unmerged, _INCOMING[operation] if operation else None):
+        raise Conflicting.at(marked, "Conflict markers remain")
+    if operation:
+        require_approved(worktree, *COMMIT_HOOKS)
+        require_drivers_approved(worktree)
+    with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
+        if not operation:  # the conflict was of uncommitted work, which stays so
+            stage(worktree, unmerged)
+            unstage(worktree, unmerged)
+            return Progress(way_back.checkpoint.id, False, [], False)
+        others = [path for path in edited_paths(worktree) if path not in unmerged]
+        stage(worktree, [*unmerged, *others])
+        if stash := take_from_git(worktree):
+            checkpoints.give_back(worktree.id, {stash})
+        command = ("rebase", "--continue") if operation == "rebase" else ("commit", "--no-edit", "--cleanup=strip")
+        progress = _settle(worktree, command[0], _run(worktree, *command), stash, way_back.checkpoint.id)
+    note = f"The solution also took in what was edited meanwhile: {some_of(others, _NAMED_PATHS)}."
+    return progress._replace(notes=[note] if others else [])
+
+
+def head_before(worktree: Worktree) -> str:
+    """Of a worktree that has stopped: where it was when the rebase or merge began."""
+    if worktree.operation == "merge":
+        return worktree.head
+    began_at = read_if_there(worktree.checkout.admin_dir / "rebase-merge/orig-head").decode(errors="replace").strip()
+    return began_at or worktree.ask("rev-parse", "-q", "--verify", "ORIG_HEAD", ok_codes=(0, 1)).text or worktree.head
+
+
+def has_way_back(checkpoints: Checkpoints, worktree: Worktree) -> bool:
+    """False if the conflict is not an update's, and the label is that of an earlier one."""
+    try:
+        return checkpoints.find(worktree.id, WAY_BACK).head == head_before(worktree)
+    except NotFound:
+        return False
+
+
+def _settle(worktree: Worktree, command: str, result: GitResult, stash: str | None, checkpoint: str) -> Progress:
+    """Once git has stopped or ended, the parked work goes to it or back into the worktree."""
+    operation = operation_in(worktree.checkout)
+    if operation and result.code and not (unmerged_paths(worktree) or b"CONFLICT" in result.stdout):
+        raise failure([command], result)
+    if stash and operation:
+        hand_to_git(worktree, stash, operation.name)
+    elif stash:
+        unpark(worktree, stash)
+    paths = unmerged_paths(worktree)
+    return Progress(checkpoint, bool(operation or paths), paths, bool(stash and operation))
 
 
 def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> None:
     """Git would overwrite an ignored file, also with one that only a commit in the middle of a rebase has.
 
-    An untracked one is never parked, since it may be a secret, and a push would send it.
+    An untracked one is never parked, since it may be a secret, and the repository would keep it.
     """
     changes = changes_between(worktree.path, worktree.head, onto)
     coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
+    coming.update(worktree.ask("diff-index", "--cached", "--name-only", "-z", "--diff-filter=D", "HEAD", "--").fields)
     if fork:
         listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
         coming.update(filter(None, worktree.ask(*listing, f"{fork}..{worktree.head}", "--").fields))
@@ -88,12 +152,7 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
         raise MergeConflict(f"{error.message}\nMove each away, or `git add` it to solve its conflict.", hint="")
 
 
-def _run(worktree: Worktree, *args: str, steps: Sequence[str] = ()) -> GitResult:
-    environment = {
-        "GIT_REFLOG_ACTION": "stead update",
-        "GIT_EDITOR": ":",
-        "GIT_SEQUENCE_EDITOR": f'printf "%s\\n" "${_STEPS_VARIABLE}" >',
-        _STEPS_VARIABLE: "\n".join(steps),
-    }
+def _run(worktree: Worktree, *args: str) -> GitResult:
+    environment = {"GIT_REFLOG_ACTION": "stead update", "GIT_EDITOR": ":"}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     return worktree.git(*settings, *args, env=environment, ok_codes=None, locks=worktree.head_locks)

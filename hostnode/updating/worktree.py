@@ -20,12 +20,16 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import NotReady
 from stead.messages.hints import quoted
 from stead.messages.status import WorkspaceStatus
+from stead.messages.workspace import WorkspaceKind
 
 
 class Worktree:
-    """`branch` and `head` are as they were found. It refuses one in which a rebase or the like is under way."""
+    """`branch` and `head` are as they were found. It refuses one in which a rebase or the like is under way.
 
-    def __init__(self, catalog: Catalog, workspace_id: str) -> None:
+    With `may_be_stopped` it takes a rebase or merge, which is then its `operation`.
+    """
+
+    def __init__(self, catalog: Catalog, workspace_id: str, *, may_be_stopped: bool = False) -> None:
         self.id = workspace_id
         self.record = catalog.record(workspace_id)
         self.checkout: Checkout = catalog.checkout(workspace_id)
@@ -36,10 +40,17 @@ class Worktree:
             raise NotReady(f"{self.path} is a bare repository, which has no files.")
         if self.record.status is not WorkspaceStatus.READY:
             raise NotReady(f"The {self.record.kind} at {self.path} is not ready: it is {self.record.status}.")
-        if operation := operation_in(self.checkout):
+        operation = operation_in(self.checkout)
+        self.operation = operation.name if operation else None
+        if self.operation not in (None, "rebase", "merge"):
             raise NotReady(
-                f"A git {operation.name} is under way in {self.path}. Finish or abort it first.",
+                f"A git {self.operation} is under way in {self.path}. Finish or abort it first.",
                 hint=self.hint("status"),
+            )
+        if self.operation and not may_be_stopped:
+            raise NotReady(
+                f"A git {self.operation} is under way in {self.path}. Solve its conflicts, and finish it first.",
+                hint=self.hint_to_go_on,
             )
         self.branch, head = self.reader.head(self.checkout)
         if head is None:
@@ -95,6 +106,12 @@ class Worktree:
 
     def hint(self, words: str) -> str:
         return f"git -C {quoted(self.path)} {words}"
+
+    @property
+    def hint_to_go_on(self) -> str:
+        """From a conflict that was solved."""
+        is_updatable = self.record.kind is WorkspaceKind.WORKTREE
+        return f"stead update {self.id[:8]} --resolve" if is_updatable else self.hint("status")
 
     def ask(self, *args: str, env: Mapping[str, str] | None = None, ok_codes: Sequence[int] = (0,)) -> GitResult:
         return ask_git(self.path, *args, env=env, ok_codes=ok_codes)

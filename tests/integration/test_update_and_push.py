@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stead import SetupState
-from tests.support.git import commit, git
+from tests.support.git import commit, git, write
 from tests.support.installers import settings
 from tests.support.workspace_host import write_script
 
@@ -45,4 +45,8 @@ def test_one_task_that_fails_holds_up_no_other_and_the_base_is_fetched_once(desk
     assert (name, error["code"], error["hint"]) == ("clashing", "merge-conflict", "stead update clashing --resolve")
     assert (tmp_path / "fetches").read_text() == "\n"
     said = stead("update", "nobody", "clashing", "--resolve", code=1).stderr
-    assert all(words in said for words in ("[not-found]", "\n  README.md\n", "rebase --continue", "rewind clashing"))
+    assert all(words in said for words in ("[not-found]", "\n  README.md\n", "rewind clashing before-update"))
+    write(clashing.path, {"README.md": "both\n"})
+    assert "is under way" in stead("update", "--all", "--resolve", code=1).stderr
+    assert "its update is finished" in stead("update", "clashing", "--resolve").stderr
+    assert git(clashing.path, "show", "clashing:README.md") == "both"

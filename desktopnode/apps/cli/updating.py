@@ -16,7 +16,7 @@ from stead import (
 )
 from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, OnOption, ProjectOption, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.shared import outcomes, output
+from stead.desktopnode.apps.shared import outcomes, output, wording
 
 app = Commands()
 
@@ -27,7 +27,9 @@ def update(
     names: Annotated[list[str] | None, typer.Argument(metavar="NAME...", help=NAME_HELP)] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every task's worktree.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Merge the base in, and rewrite no commit.")] = False,
-    resolve: Annotated[bool, typer.Option("--resolve", help="Leave a conflict in the worktree, to solve it.")] = False,
+    resolve: Annotated[
+        bool, typer.Option("--resolve", help="Leave a conflict in the worktree. Once it is solved, go on.")
+    ] = False,
     onto: Annotated[str | None, typer.Option("--onto", metavar="BRANCH", help="In place of its base.")] = None,
     on: OnOption = None,
     project: ProjectOption = None,
@@ -57,10 +59,12 @@ def update(
     notes = _fetch(desk, list(workspaces.values()), on) if onto is None else []
     updated = []
     for workspace in workspaces.values():
+        # Only a task that is named goes on from a conflict: of the others, nobody has said that it is solved.
+        resolves = resolve and not (everything and wording.operation(workspace.git))
         try:
             with output.progress(f"Updating {workspace.name}") as on_stage:
                 result = desk.updating.update(
-                    workspace.id, merge=merge, resolve=resolve, fetch=False, onto=onto, on=on, on_stage=on_stage
+                    workspace.id, merge=merge, resolve=resolves, fetch=False, onto=onto, on=on, on_stage=on_stage
                 )
         except SteadError as error:
             fail(workspace.name, workspace.id, error)

@@ -13,13 +13,19 @@ class Updates:
         self._bench, self._desk = bench, bench.desk
 
     async def update(self, row: Row) -> None:
-        if workspace := self._bench.idle_workspace(row, "update"):
+        if not (workspace := self._bench.idle_workspace(row, "update")):
+            return
+        if stop := wording.operation(workspace.git):
+            facts = line(f"It has stopped ({stop}). This takes its files as they are now, unless a marker remains.")
+            dialog = Alternatives(f"Go on with the update of {workspace.name}?", facts, ("y", "go on"))
+        else:
             facts = line("This fetches its base, and brings that in. Uncommitted work stays as it is.")
             dialog = Alternatives(f"Update {workspace.name}?", facts, ("y", "rebase"), ("m", "merge"))
-            failure = f"{workspace.name} was not updated"
-            await self._bench.app.push_screen(
-                dialog, lambda key: self._bench.begin(self._update(workspace, key == "m"), failure) if key else None
-            )
+        failure = f"{workspace.name} was not updated"
+        await self._bench.app.push_screen(
+            dialog,
+            lambda key: self._bench.begin(self._update(workspace, key == "m", bool(stop)), failure) if key else None,
+        )
 
     async def push(self, row: Row) -> None:
         if workspace := self._bench.idle_workspace(row, "push"):

@@ -88,7 +88,7 @@ class Changing:
         self,
         task: TaskName,
         merge: Annotated[bool, Field(description="Merge the base in, and rewrite no commit.")] = False,
-        resolve: Annotated[bool, Field(description="Leave a conflict in the worktree, to be solved there.")] = False,
+        resolve: Annotated[bool, Field(description="Leave a conflict in the worktree. Once solved, go on.")] = False,
     ) -> UpdateResult:
         """Rebase a task onto the latest of its base. Uncommitted work stays, and a conflict changes nothing."""
         scope = Scope(self._desk, self._seat)

@@ -55,10 +55,12 @@ def unlanded_in_words(done: Unlanded) -> Iterator[str]:
 
 def updated_in_words(name: str, result: Updated) -> Iterator[str]:
     if result.next_steps:
-        yield f"{name} has stopped at a conflict with {result.base}:"
+        yield f"{name} has stopped at {'the next' if result.went_on else 'a'} conflict with {result.base}:"
         yield from (f"  {printable(path)}" for path in result.conflicts[:_LISTED_CONFLICTS])
         if len(result.conflicts) > _LISTED_CONFLICTS:
             yield "  and more"
+    elif result.went_on:
+        yield f"The conflicts of {name} are solved, and its update is finished."
     elif result.head == result.old_head:
         yield f"{name} is up to date with {result.base}."
     else:

@@ -17,5 +17,5 @@ if how == "squash":
     onto = git(host.path(workspace_id), "rev-parse", "main")
     host.workspaces.integration.integrate(workspace_id, onto, "squash", None, Call())
 else:
-    host.call(Update(workspace_id, "task", resolve=how == "resolve"))
+    host.call(Update(workspace_id, "task", resolve=how != "rebase"))
 host.close()

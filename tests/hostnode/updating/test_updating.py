@@ -8,8 +8,7 @@ import sys
 
 import pytest
 
-from stead import Busy, GitFailed, MergeConflict, NotReady
-from stead.hostnode.rewinding.writing_back import WriteBack
+from stead import Busy, GitFailed, MergeConflict
 from stead.hostnode.updating.merging import merge_commits, stand_in
 from stead.hostnode.updating.worktree import Worktree
 from tests.support.based_tasks import BasedTask, lines
@@ -222,122 +221,25 @@ def test_a_remote_base_is_followed_through_a_rewrite_and_unpushed_commits_below_
     assert "diverged" in task.update().notes[0] and task.subjects("origin/main..") == ["Unpushed", "Own"]
 
 
-def test_a_write_that_keeps_git_from_beginning_a_conflict_stays(task):
-    write(task.path, {"a": lines(l1="own")})
-    commit(task.repo, {"a": lines(l1="base")})
-    task.hook("pre-rebase", "echo late > b; exit 1")
-    with pytest.raises(GitFailed, match="pre-rebase"):
-        task.update(resolve=True)
-    assert task.status() == [" M a", " M b"] and task.subjects() == []
-
-
-@pytest.mark.parametrize(
-    ("merge", "ending"), [(False, "continue"), (True, "continue"), (False, "abort"), (True, "rewind")]
-)
-def test_a_conflict_that_is_left_loses_no_uncommitted_work(task, merge, ending):
-    for key in ("rebase.autoStash", "rebase.updateRefs", "rebase.autoSquash", "merge.autoStash"):
-        task.git("config", key, "true")
-    task.git("branch", "stacked", stacked := commit(task.path, {"a": lines(l1="own")}, "Own"))
-    write(task.path, {"b": "staged\n"})
-    task.git("add", "b")
-    write(task.path, {"b": "unstaged\n", "untracked": "u\n"})
-    commit(task.repo, {"a": lines(l1="base")})
-    before, status = task.state(), task.status()
-
-    left = task.update(merge=merge, resolve=True)
-
-    assert left.conflicts == ["a"] and "<<<<<<<" in task.read("a") and "rebase --continue" in left.next_steps[0]
-    with pytest.raises(NotReady):
-        task.update()
-    if ending == "rewind":
-        checkpoints = task.host.workspaces.checkpoints
-        capture = checkpoints.capture_of(task.id, checkpoints.find(task.id, left.checkpoint))
-        WriteBack(checkpoints, task.id, capture, "rewind", "stead rewind").run()
-        assert task.state() == before
-    elif ending == "abort":
-        task.git("rebase", "--abort")
-        with pytest.raises(MergeConflict):
-            task.update(merge=merge)
-        assert task.state() == before
-    else:
-        write(task.path, {"a": "solved\n"})
-        task.git("add", "a")
-        task.git("-c", "core.editor=true", "rebase", "--continue")
-        for verb in (task.push, lambda: task.integrate("rebase")):
-            task.git("config", "remote.origin.url", "unused")
-            with pytest.raises(NotReady, match="uncommitted work"):
-                verb()
-        task.update(merge=merge)
-        assert task.subjects() == ["Own", "Merge branch 'main' into task"][: 1 + merge]
-        assert task.status() == status
-        assert (task.git("show", ":b"), task.read("b"), task.read("a")) == ("staged", "unstaged\n", "solved\n")
-    assert (task.git("stash", "list"), task.git("rev-parse", "stacked")) == ("", stacked)
-
-
-def test_commits_on_top_of_parked_work_neither_land_nor_push_it(task):
-    commit(task.path, {"a": lines(l1="own")}, "Own")
-    write(task.path, {"b": "key\n", "c": "draft\n", "staged": "staged\n"})
-    task.git("add", "staged")
-    commit(task.repo, {"a": lines(l1="base")})
-    task.hook("prepare-commit-msg", 'text=$(cat "$1"); echo "T: ${text#T: }" > "$1"')
-    task.update(resolve=True)
-    write(task.path, {"a": "solved\n"})
-    task.git("add", "a")
-    task.git("-c", "core.editor=true", "rebase", "--continue")
-    commit(task.path, {"c": "done\n"}, "Later")
-    write(task.path, {"newest": "newest\n"})
-    task.git("add", "newest")
-    task.git("config", "remote.origin.url", "unused")
-    for verb in (task.push, lambda: task.integrate("rebase")):
-        with pytest.raises(NotReady, match="uncommitted work"):
-            verb()
-    task.update()
-    assert task.subjects() == ["T: Own", "T: Later"] and task.status() == [" M b", "A  newest"]
-    assert (task.git("diff", "--name-only", "HEAD~", "HEAD").split(), task.read("b")) == (["c", "staged"], "key\n")
-
-
-def test_an_untracked_file_is_never_parked(task):
-    write(task.path, {"settings": "secret\n"})
-    commit(task.repo, {"settings": "sample\n"})
-    before = task.state()
-    with pytest.raises(MergeConflict, match="settings\nMove each away"):
-        task.update(resolve=True)
-    assert task.state() == before
-
-
-def test_without_uncommitted_work_a_merge_is_left_as_a_merge(task):
-    commit(task.path, {"a": lines(l1="own")})
-    commit(task.repo, {"a": lines(l1="base")})
-    task.git("config", "merge.ff", "only")
-    left = task.update(merge=True, resolve=True)
-    assert len(left.next_steps) == 2 and "merge --continue" in left.next_steps[0] and task.status() == ["UU a"]
-
-
-def test_a_conflict_is_not_left_if_git_would_overwrite_an_ignored_file_on_the_way(task):
-    write(task.path, {".env": "secret\n"})
-    task.git("add", "--force", ".env")
-    commit(task.path, {"a": lines(l1="own")})
-    task.git("rm", "--cached", ".env")
-    commit(task.path, {".env": "newer secret\n"})
-    commit(task.repo, {"a": lines(l1="base")})
-    before = task.state()
-    with pytest.raises(MergeConflict, match=r"\.env"):
-        task.update(resolve=True)
-    assert task.state() == before
-
-
 @pytest.mark.parametrize(
     ("how", "event", "when"),
     [
         ("rebase", "reference-transaction", '[ "$1" = committed ]'),
         ("squash", "commit-msg", "true"),
         ("resolve", "post-checkout", "true"),
+        ("go on", "post-rewrite", "true"),
     ],
 )
 def test_a_kill_leaves_all_as_it_was(task, how, event, when):
     commit(task.path, {"a": lines(l1="own")})
-    commit(task.repo, {"a": lines(l12="base", l1="clash" if how == "resolve" else "line 1"), "new/file": "base\n"})
+    commit(
+        task.repo,
+        {"a": lines(l12="base", l1="clash" if how in ("resolve", "go on") else "line 1"), "new/file": "base\n"},
+    )
     write(task.path, {"c": "unsaved\n"})
+    if how == "go on":
+        task.update(resolve=True)
+        write(task.path, {"a": "solved\n"})
     before, hook = task.state(), task.hook(event, f'if {when}; then rm "$0"; kill -9 $HOST_PID; fi')
 
     def run_a_host_that_dies():
@@ -347,6 +249,9 @@ def test_a_kill_leaves_all_as_it_was(task, how, event, when):
     task.host.restart(meanwhile=run_a_host_that_dies)
     assert not hook.exists()
     until(lambda: task.state() == before)
+    if how == "go on":
+        task.update(resolve=True)
+        assert (task.read("a"), task.read("c")) == ("solved\n", "unsaved\n")
 
 
 def test_any_uncommitted_work_is_kept_as_it_is_or_refused(task, seed):
