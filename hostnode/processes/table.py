@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from stead.hostnode.machine.disk import list_folder, numbered
+from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.processes.activity import Activity
 from stead.hostnode.processes.channel import ID_VARIABLE
 from stead.hostnode.processes.folder import Description, ProcessFolder
@@ -27,6 +27,7 @@ from stead.hostnode.runtime.registry import Registry
 from stead.messages.activation import LIFECYCLE_SCRIPTS, PREPARE
 from stead.messages.attention import AttentionRecord
 from stead.messages.errors import Deleted, NameTaken, NotFound, ProcessFailed, SpecMismatch, Unsupported
+from stead.messages.naming import numbered
 from stead.messages.process import PROCESS, ProcessRecord, ProcessSpec
 from stead.messages.said import CONVERSATION_VARIABLE
 from stead.messages.status import AttentionState
