@@ -136,7 +136,11 @@ class DeletePreviews:
         files = WorkFiles(checkout.path if has_folder else checkout.admin_dir, checkout.admin_dir)
         is_sha256 = self._catalog.reader(checkout.common_dir).object_format() == "sha256"
         may_overlook = has_folder and may_overlook_files(checkout.admin_dir, 32 if is_sha256 else 20)
-        clones = _clones_in([checkout.path / name for name in self._catalog.observer.closed_folders(workspace_id)])
+        observer = self._catalog.observer
+        clones = {*_clones_in([checkout.path / name for name in observer.closed_folders(workspace_id)])}
+        clones.update(
+            filter(Path.is_dir, (checkout.path / name / ".git" for name in observer.inner_repositories(workspace_id)))
+        )
         return replace(
             loss,
             inner_commits=count_inner_commits(checkout.admin_dir, checkout.common_dir, clones, lands=verb.lands),

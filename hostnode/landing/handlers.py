@@ -21,7 +21,7 @@ from stead.hostnode.landing.ledger import LandingAttempt, Ledger
 from stead.hostnode.landing.moving import QUICK_CHANGE_S, BranchMover
 from stead.hostnode.landing.receiving import Receiver
 from stead.hostnode.landing.rules import rules_for
-from stead.hostnode.landing.submodules import changed_submodules, submodule_notes
+from stead.hostnode.landing.submodules import changed_submodules, require_no_nested_repository, submodule_notes
 from stead.hostnode.landing.target import choose_target
 from stead.hostnode.landing.uncommitted import (
     Uncommitted,
@@ -145,6 +145,7 @@ class Lander:
                 self._checks.stop(verb.id)
                 self._integration.commit_all(verb.id, verb.message or verb.name, call, leaving=[*found.leftovers])
                 task = Worktree(self._catalog, verb.id)
+            require_no_nested_repository(task, target.onto)
             try:
                 attempt = self._update(task, target, strategy, verb, last, call)
             except Conflicting as conflict:

@@ -81,6 +81,10 @@ class CheckoutJob(Job):
         return self._tree.closed_folders
 
     @property
+    def inner_repositories(self) -> frozenset[str]:
+        return self._tree.inner_repositories
+
+    @property
     def ignored_paths(self) -> frozenset[str] | None:
         return self._tree.ignored_paths if self._footing else None
 

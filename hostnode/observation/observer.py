@@ -110,6 +110,10 @@ class Observer:
         """Its ignored folders and nested repositories, as of the last look."""
         return job.closed_folders if (job := self._checkouts.get(workspace_id)) else frozenset()
 
+    def inner_repositories(self, workspace_id: str) -> frozenset[str]:
+        """Its folders that have a `.git` and are not ignored. Only watches show one among tracked files."""
+        return job.inner_repositories if (job := self._checkouts.get(workspace_id)) else frozenset()
+
     def ignored_paths(self, workspace_id: str) -> frozenset[str] | None:
         """As of the last look, and None if none has succeeded."""
         return job.ignored_paths if (job := self._checkouts.get(workspace_id)) else None

@@ -96,6 +96,11 @@ class WorkingTree:
         return frozenset().union(*self._changes.closed)
 
     @property
+    def inner_repositories(self) -> frozenset[str]:
+        labels = list(held.labels.values()) if (held := self._held) else []
+        return self._changes.closed.nested.union(parent_of(each) for each in labels if each.endswith(f"/{DOT_GIT}"))
+
+    @property
     def ignored_paths(self) -> frozenset[str]:
         return frozenset(self._changes.ignored)
 

@@ -81,3 +81,16 @@ def make_repository(path, files=None, init_args=()):
 
 def branches(repository):
     return git(repository, "branch", "--format=%(refname:short)").split()
+
+
+def nest_repository(worktree, how):
+    """Returns the folder of a repository in the worktree that is no submodule, and has a commit of its own."""
+    if how == "among tracked files":
+        git(worktree / "src", "init", "--quiet")
+        commit(worktree / "src")
+        return worktree / "src"
+    folder = make_repository(worktree / "nested")
+    if how == "committed":
+        git(worktree, "-c", "advice.addEmbeddedRepo=false", "add", "nested")
+        commit(worktree)
+    return folder

@@ -8,7 +8,7 @@ import pytest
 
 from stead import BranchInUse, GitFailed, InTheWay, UncommittedWork
 from stead.hostnode.landing import receiving
-from tests.support.git import branches, commit, git, write
+from tests.support.git import branches, commit, git, nest_repository, write
 from tests.support.installers import settings
 from tests.support.landing import Shop, litter_in, state_of, status
 
@@ -157,6 +157,17 @@ def test_a_submodules_commits_outlast_the_task_that_made_them(shop, repo, tmp_pa
     assert "Submodules have changed: library." in shop.land("fix").notes[0]
     git(repo, "submodule", "-q", "update", "--init")
     assert (repo / "library/inner").read_text() == "only here" and not status(repo)
+
+
+@pytest.mark.parametrize("how", ["untracked", "committed", "among tracked files"])
+def test_a_nested_repository_is_a_risk_and_never_lands_as_a_bare_commit_id(shop, repo, how):
+    nested = nest_repository(path := shop.task("fix"), how)
+    commit(repo, {"other": "other"})
+    assert shop.desk.landing.preview("fix").risks == ("1 commit that only a submodule or clone in it has",)
+    if nested.name == "nested":
+        before = state_of(path)
+        assert "nested is a repository" in shop.refuses(UncommittedWork, "fix", commit=True).message
+        assert state_of(path) == before
 
 
 def test_a_submodules_unpushed_commit_reaches_the_base_task_and_the_next_in_the_queue(shop, repo, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from stead.hostnode.machine.disk import Mounts
 from stead.hostnode.rewinding.swapping import Swap
 from stead.messages.errors import InvalidInput, NotFound, PathTaken
-from tests.support.git import commit, git, make_repository, write
+from tests.support.git import commit, git, make_repository, nest_repository, write
 from tests.support.rewinding import left_alone
 from tests.support.worktree_state import admin_dir, prune_everything, state
 
@@ -95,6 +95,20 @@ def test_no_file_that_no_checkpoint_holds_is_removed_or_overwritten(task, tmp_pa
         "was-huge": "not-held-then",
         "lib": "repository",
     }
+
+
+@pytest.mark.parametrize("how", ["untracked", "committed", "among tracked files"])
+def test_a_nested_repository_keeps_its_commits_and_files_there_and_back(task, how):
+    checkpoint = task.save()
+    nested = nest_repository(task.path, how)
+    write(nested, {"draft": "never committed"})
+    head, before = git(nested, "rev-parse", "HEAD"), state(nested)
+
+    rewound = task.rewind(checkpoint)
+    assert git(nested, "rev-parse", "HEAD") == head
+    assert left_alone(rewound) == ({"nested": "repository"} if nested.name == "nested" else {})
+    task.rewind(rewound.before.id)
+    assert state(nested) == before
 
 
 def test_a_link_in_place_of_a_folder_is_replaced_and_not_followed(task, tmp_path, monkeypatch):
