@@ -16,7 +16,7 @@ from stead.desktopnode.hosts.streams import OnProgress
 from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.tasks.api import Tasks, usual_folder
+from stead.desktopnode.tasks.api import Tasks, parent_folder
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.starts import Starts
 from stead.desktopnode.transfers.worktrees import Sent, send_worktree
@@ -176,7 +176,7 @@ class Moving(Feature):
 
     def _folder(self, task: Task, target: ProjectRepository) -> str | None:
         project = self._catalog.projects.require(task.project_id)
-        return target.worktree_folder or usual_folder(self._settings(), project, target.host)
+        return parent_folder(self._settings(), project, target)
 
     def _stop(self, source: Workspace) -> None:
         """Before the checkpoint, which then has their last writes. Teardown waits until the task has left."""
@@ -205,7 +205,7 @@ class Moving(Feature):
             if (earlier := self._replayable(task.id, target.host, spec)) is None:
                 self._arrivals.discard(task.id)
             arrival_id = self._arrivals.intend(task.id, target.host, spec, earlier)
-        reserved = [branch for each in self._leaving(target) for branch in (each.own_branch,) if branch]
+        reserved = [each.own_branch for each in self._leaving(target) if each.own_branch]
         verb = CreateFromParcel(
             arrival_id,
             spec,
@@ -233,19 +233,21 @@ class Moving(Feature):
 
     def _call_off(self, task_id: str, waits_on: str | None = None) -> None:
         if (row := self._arrivals.discard(task_id)) and waits_on in (None, row.host):
-            with suppress(SteadError):  # it stays in view as a delete that failed
-                self._resources.wait_deleted(row.id, host=row.host)
+            self._await_delete(row.host, row.id)
 
     def _give_up(self, task_id: str, arrival_id: str) -> None:
         with self._core.store.write():
             if (row := self._arrivals.of(task_id)) and row.id == arrival_id:
                 self._arrivals.discard(task_id)
         if row:
-            with suppress(SteadError):
-                self._resources.wait_deleted(arrival_id, host=row.host)
+            self._await_delete(row.host, arrival_id)
+
+    def _await_delete(self, host: str, workspace_id: str) -> None:
+        with suppress(SteadError):  # it stays in view as a delete that failed
+            self._resources.wait_deleted(workspace_id, host=host)
 
     def _leaving(self, target: ProjectRepository) -> list[Workspace]:
-        rows = (row for row in self._core.rows.tombstones(target.host) if row.scope == target.workspace_id)
+        rows = self._core.rows.tombstones_in(target.host, target.workspace_id)
         return self._catalog.workspaces.get_many((row.host, row.id) for row in rows)
 
     def _finish_leaving(self, task: Task, target: ProjectRepository) -> None:
@@ -253,8 +255,7 @@ class Moving(Feature):
         for workspace in self._leaving(target):
             row = self._core.rows.get(workspace.host, workspace.id)
             if row and task.id.encode() in (row.delete_body or b""):
-                with suppress(SteadError):
-                    self._resources.wait_deleted(row.id, host=row.host)
+                self._await_delete(row.host, row.id)
 
     def _switch(self, task: Task, source: Workspace, host: str, arrival_id: str, left: Departure, stops: bool) -> None:
         try:

@@ -10,9 +10,9 @@ from stead._locking import locked
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.sync.bindings import MOVE_OWNER
 from stead.desktopnode.sync.rows import MirrorRow
+from stead.desktopnode.tasks.creation import intend_worktree
 from stead.messages.errors import Busy
-from stead.messages.status import WorkspaceStatus
-from stead.messages.workspace import WORKSPACE, MovedAway, Origin, WorkspaceKind, WorkspaceRecord, WorktreeSpec
+from stead.messages.workspace import WORKSPACE, MovedAway, WorktreeSpec
 
 
 class Arrivals(Feature):
@@ -24,10 +24,7 @@ class Arrivals(Feature):
 
     def intend(self, task_id: str, host: str, spec: WorktreeSpec, workspace_id: str | None) -> str:
         workspace_id = workspace_id or str(uuid.uuid4())
-        record = WorkspaceRecord(
-            WorkspaceKind.WORKTREE, "", WorkspaceStatus.CREATING, Origin.MADE, spec.repository_id, spec=spec
-        )
-        self._core.rows.intend(host, workspace_id, WORKSPACE, spec.repository_id, record)
+        intend_worktree(self._core.rows, host, workspace_id, spec)
         self._core.bindings.bind(MOVE_OWNER + task_id, host, workspace_id)
         self._core.bindings.set_active(MOVE_OWNER + task_id, False)
         return workspace_id

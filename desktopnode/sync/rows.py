@@ -100,6 +100,9 @@ class MirrorRows:
         sql = f"SELECT {_COLUMNS} FROM mirror INDEXED BY mirror_tombstones WHERE attempt IS NOT NULL"
         return self._read(sql) if host is None else self._read(f"{sql} AND host = ?", host)
 
+    def tombstones_in(self, host: str, scope: str) -> list[MirrorRow]:
+        return [row for row in self.tombstones(host) if row.scope == scope]
+
     def lost_scopes(self, host: str) -> list[MirrorRow]:
         """The rows, such as repositories, of the scopes that this desktop needs and the host no longer lists."""
         return self._read(

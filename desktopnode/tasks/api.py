@@ -151,7 +151,7 @@ class Tasks(Feature):
             name,
             branch,
             base,
-            repository.worktree_folder or usual_folder(settings, project, repository.host),
+            parent_folder(settings, project, repository),
             None if is_from_here else from_workspace_id,
             from_default_branch,
             CopySource(copy_of, checkpoint) if copy_of else None,
@@ -217,8 +217,11 @@ class Tasks(Feature):
         raise lacks_repository(project, host)
 
 
-def usual_folder(settings: "UserSettings | None", project: Project, host: str) -> str | None:
-    """A full path is one of this machine's, whereas every host has a home."""
-    if not (settings and (folder := settings.worktree_folder) and (host == LOCAL_HOST or folder.startswith("~"))):
+def parent_folder(settings: "UserSettings | None", project: Project, repository: ProjectRepository) -> str | None:
+    """Where its new worktrees go. In the settings a full path is one of this machine's, but every host has a home."""
+    if repository.worktree_folder:
+        return repository.worktree_folder
+    folder = settings.worktree_folder if settings else None
+    if not (folder and (repository.host == LOCAL_HOST or folder.startswith("~"))):
         return None
     return f"{folder.rstrip('/')}/{re.sub(_UNSAFE_IN_FOLDER, '-', project.name)[:60].strip('.-') or 'project'}"

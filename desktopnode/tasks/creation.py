@@ -5,8 +5,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-
-from msgspec.structs import asdict, replace
+from functools import partial
 
 from stead.actors.keys import KeyType
 from stead.desktopnode.catalog.branches import branch_tips
@@ -15,6 +14,7 @@ from stead.desktopnode.catalog.projects import Project
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
 from stead.desktopnode.catalog.tasks import Task, name_taken
 from stead.desktopnode.catalog.views import Workspace
+from stead.desktopnode.sync.rows import MirrorRows
 from stead.messages.branch import BRANCH, BRANCHES
 from stead.messages.errors import (
     DeletePending,
@@ -85,15 +85,11 @@ class Creation(Feature):
         start, notes = self._send_what_it_needs(local_from_id, fetch, on_stage)
         task = self._save(start, reserved)
         assert task.workspace_id
-        verb_type = CreateCopy if self._spec.copy_of else CreateWorktree
-        verb = verb_type(
-            task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips, callers_notes=notes
-        )
         if start:
             tips = {start.branch: start.branch_tip} if start.branch and start.branch_tip else {}
-            verb = CreateFromSent(**asdict(replace(verb, callers_tips=tips)), start=start)
-        if parcel is not None:
-            verb = CreateFromParcel(**asdict(verb), parcel=parcel, copies_base=self._host != LOCAL_HOST)
+        verb = self._verb_type(start, parcel)(
+            task.workspace_id, self._spec, reserved, activate, fetch=fetch, callers_tips=tips, callers_notes=notes
+        )
         if not wait:
             connection.send(verb).add_done_callback(lambda result: self._settle_later(task, result))
             return task
@@ -103,6 +99,13 @@ class Creation(Feature):
             self._settle(task, error, keep_refused=False)
             raise
         return task
+
+    def _verb_type(self, start: Start | None, parcel: bytes | Upload | None) -> Callable[..., CreateWorktree]:
+        if parcel is not None:
+            return partial(CreateFromParcel, parcel=parcel, copies_base=self._host != LOCAL_HOST)
+        if start:
+            return partial(CreateFromSent, start=start)
+        return CreateCopy if self._spec.copy_of else CreateWorktree
 
     def _send_what_it_needs(
         self, local_from_id: str | None, fetch: bool, on_stage: Callable[[str], None] | None
@@ -146,15 +149,7 @@ class Creation(Feature):
                 asked = AskedRefs(meant.branch or spec.branch, meant.base, spec.name, spec.branch_prefix, reserved)
                 self._catalog.tasks.note_asked_refs(task.id, asked)
             assert task.workspace_id
-            record = WorkspaceRecord(
-                WorkspaceKind.WORKTREE,
-                "",
-                WorkspaceStatus.CREATING,
-                Origin.MADE,
-                self._spec.repository_id,
-                spec=self._spec,
-            )
-            self._core.rows.intend(self._host, task.workspace_id, WORKSPACE, self._spec.repository_id, record)
+            intend_worktree(self._core.rows, self._host, task.workspace_id, self._spec)
             return task
 
     def _unfinished_task(self) -> Task | None:
@@ -223,7 +218,7 @@ class Creation(Feature):
         return None
 
     def _pending(self) -> list[tuple[str, set[str], bool]]:
-        rows = [row for row in self._core.rows.tombstones(self._host) if row.scope == self._spec.repository_id]
+        rows = self._core.rows.tombstones_in(self._host, self._spec.repository_id)
         workspaces = self._catalog.workspaces.get_many((row.host, row.id) for row in rows)
         branches = [(row, record) for row in rows if row.kind == BRANCH.name and (record := row.body(BRANCH))]
         return [(each.name, _branches_of(each), each.outcome is not None) for each in workspaces] + [
@@ -251,6 +246,13 @@ class Creation(Feature):
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
             error.hint = pasteable("stead new", task.name, project=task.project, host=self._host)
+
+
+def intend_worktree(rows: MirrorRows, host: str, workspace_id: str, spec: WorktreeSpec) -> None:
+    record = WorkspaceRecord(
+        WorkspaceKind.WORKTREE, "", WorkspaceStatus.CREATING, Origin.MADE, spec.repository_id, spec=spec
+    )
+    rows.intend(host, workspace_id, WORKSPACE, spec.repository_id, record)
 
 
 def _letters(name: str) -> str:

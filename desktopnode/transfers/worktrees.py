@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from stead.desktopnode.catalog.projects import ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.hosts.connector import HostConnector
@@ -27,24 +29,22 @@ def send_worktree(
     on_progress: OnProgress | None,
 ) -> Sent:
     packing = hosts.send(source.host, verb)
-    shipment, stores = (
-        Shipment(hosts, source.host, target.host, on_progress),
-        (source.repository_id or "", target.workspace_id),
-    )
+    shipment = Shipment(hosts, source.host, target.host, on_progress)
+    sender, receiver = Store(source.repository_id or ""), Store(target.workspace_id)
     # The commits travel while the source scans its files. A copy may be of an earlier state, so it waits.
     head = [source.git.head] if source.git and source.git.head and verb.task_id else []
     if head:
-        shipment.send(Store(stores[0]), Store(stores[1]), head)
+        shipment.send(sender, receiver, head)
     departure = packing.result()
     with shipment.releasing(departure.parcel, departure.large_files):
         if departure.large_files:
-            shipment.send_large_files(Store(stores[0]), Store(stores[1]), departure.large_files)
+            shipment.send_large_files(sender, receiver, departure.large_files)
         for submodule in departure.submodules:
-            sender, receiver = (Store(each, submodules=submodule.names) for each in stores)
-            shipment.send(sender, receiver, submodule.commits)
+            names = submodule.names
+            shipment.send(replace(sender, submodules=names), replace(receiver, submodules=names), submodule.commits)
         if departure.commits != head:
-            shipment.send(Store(stores[0]), Store(stores[1]), departure.commits)
+            shipment.send(sender, receiver, departure.commits)
     parcel = departure.parcel
     if parcel.inline is not None and parcel.size <= _INLINE_BYTES:
         return Sent(departure, parcel.inline)
-    return Sent(departure, shipment.relay(parcel, Store(stores[1])))
+    return Sent(departure, shipment.relay(parcel, receiver))
