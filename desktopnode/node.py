@@ -93,7 +93,7 @@ class DesktopNode:
         views = WorkspaceViews(core, connector, tasks, seen)
         self._catalog = Catalog(ProjectTable(core), tasks, views, seen, SubtaskTable(core.store))
         self._foundation = foundation = Foundation(core, connector, self._catalog)
-        self.hosts = Hosts(core, connector, home)
+        self.hosts = Hosts(core, connector)
         self.deletions = Deletions(foundation, self._dependents)
         self.workspaces = Workspaces(foundation, self.deletions)
         connector.with_names = lambda text: with_names(self.workspaces.find, text)

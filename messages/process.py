@@ -9,7 +9,7 @@ from stead.messages.attention import AttentionRecord
 from stead.messages.forwarding import ListeningPorts
 from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Verb, verbs_in
 from stead.messages.protocol import Token
-from stead.messages.status import PROCESS_STATUSES, ProcessStatus
+from stead.messages.status import LIVE_STATUSES, PROCESS_STATUSES, ProcessStatus
 from stead.messages.stream import OpenStream
 from stead.messages.terminal import TerminalSize as TerminalSize
 
@@ -39,7 +39,7 @@ class ProcessRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_live(self) -> bool:
-        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+        return self.status in LIVE_STATUSES
 
 
 class ProcessSpec(msgspec.Struct, frozen=True):

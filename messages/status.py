@@ -56,6 +56,7 @@ class WorkspaceStatus(StrEnum):
     DELETE_FAILED = "delete_failed"
 
 
+UNFINISHED_STATUSES = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)  # its create can be run again
 _W = WorkspaceStatus
 WORKSPACE_STATUSES = StatusSet(
     "workspace",
@@ -101,6 +102,7 @@ class ProcessStatus(StrEnum):
     LOST = "lost"  # gone without an exit code, as after a reboot
 
 
+LIVE_STATUSES = (ProcessStatus.STARTING, ProcessStatus.RUNNING)
 _P = ProcessStatus
 PROCESS_STATUSES = StatusSet(
     "process",

@@ -35,10 +35,13 @@ def state_home(home: str | os.PathLike[str] | None = None) -> Path:
     return path
 
 
+def is_default_home(home: Path) -> bool:
+    return str(home) == os.path.realpath(os.path.expanduser(DEFAULT_HOME))
+
+
 def variable_for(home: Path) -> dict[str, str]:
     """For a host to find this state folder. Left unset where the user did, since that decides where worktrees go."""
-    is_default = not os.environ.get("STEAD_HOME") and str(home) == os.path.realpath(os.path.expanduser(DEFAULT_HOME))
-    return {} if is_default else {"STEAD_HOME": str(home)}
+    return {} if not os.environ.get("STEAD_HOME") and is_default_home(home) else {"STEAD_HOME": str(home)}
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:

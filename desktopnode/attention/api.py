@@ -96,8 +96,8 @@ class Attentions(Feature):
 
     def _catch_up(self, hosts: Sequence[str]) -> list[str]:
         for connection in self._hosts.reachable(hosts):
-            host, info = connection.session.host, connection.session.info
-            if info and not info.acts_as_caller:
+            host = connection.session.host
+            if connection.is_first_release:
                 raise Unsupported(f"The Stead on host {host} is too old to tell who needs you. Upgrade it.")
             with suppress(HostUnreachable, OutcomeUnknown):
                 self._hosts.catch_up(host)

@@ -45,7 +45,6 @@ class Automations(Feature):
         self._runs = table.runs
         self._scheduler: Scheduler | None = None
         self._lock = threading.Lock()
-        self._home = self._core.store.path.parent
         self._presence: BinaryIO | None = None
         self._core.on_stop.append(self.stop)
 
@@ -186,7 +185,7 @@ class Automations(Feature):
         """Fires automations from this process, until `stop` or the node's close. Other processes may do so too."""
         scheduler = self._running_scheduler()
         with self._lock:
-            self._presence = self._presence or announce(self._home)
+            self._presence = self._presence or announce(self._core.home)
             scheduler.is_firing = True
         scheduler.tick()
 
@@ -200,19 +199,19 @@ class Automations(Feature):
 
     def is_firing(self) -> bool:
         """Says whether any process fires this desktop's automations now. One that was killed or suspended does not."""
-        return bool(firing_pids(self._home))
+        return bool(firing_pids(self._core.home))
 
     def install_service(self) -> Path:
         """Has systemd or launchd fire them from now on. Returns the service's file, once the service is firing."""
         from stead.desktopnode.automations import service
 
-        return service.install(self._home)
+        return service.install(self._core.home)
 
     def uninstall_service(self) -> Path | None:
         """Stops and removes that service. Returns its file, or None if there was none. Runs that have begun go on."""
         from stead.desktopnode.automations import service
 
-        return service.uninstall(self._home)
+        return service.uninstall(self._core.home)
 
     @cached_property
     def _firing(self) -> Firing:

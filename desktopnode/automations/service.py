@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.actors.links.nats.access import BROKER_VARIABLES
-from stead.actors.state.home import DEFAULT_HOME, write_atomically
+from stead.actors.state.home import is_default_home, write_atomically
 from stead.actors.state.units import Service, Unit, unit_for
 from stead.desktopnode.automations.presence import firing_pids
 from stead.messages.errors import ProcessFailed, SteadError, TimedOut, Unsupported
@@ -28,8 +28,7 @@ def unit_of(home: Path) -> Unit:
     """Each state folder has its own."""
     if sys.platform == "win32":
         raise Unsupported("Stead installs no service on Windows. Keep this command running instead.", hint=_BY_HAND)
-    is_default = str(home) == os.path.realpath(os.path.expanduser(DEFAULT_HOME))
-    suffix = "" if is_default else f"-{zlib.crc32(os.fsencode(home)):08x}"
+    suffix = "" if is_default_home(home) else f"-{zlib.crc32(os.fsencode(home)):08x}"
     return unit_for(Service(f"stead-automations{suffix}", "Stead automations", "stead automation install"))
 
 

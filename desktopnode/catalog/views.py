@@ -12,7 +12,7 @@ from stead.messages.errors import OutcomeClass
 from stead.messages.hints import from_host
 from stead.messages.protocol import Outcome as RecordedOutcome
 from stead.messages.review import Conflict
-from stead.messages.status import AttentionState, ProcessStatus, SetupState, Severity, WorkspaceStatus
+from stead.messages.status import LIVE_STATUSES, AttentionState, ProcessStatus, SetupState, Severity, WorkspaceStatus
 from stead.messages.workspace import GitState, Origin, WorkspaceKind
 
 
@@ -71,7 +71,7 @@ class ProcessSummary(msgspec.Struct, frozen=True):
 
     @property
     def is_live(self) -> bool:
-        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+        return self.status in LIVE_STATUSES
 
 
 class Workspace(msgspec.Struct, frozen=True, kw_only=True):

@@ -149,7 +149,7 @@ def _processes(
         rows = {row for each in workspaces for row in core.rows.mentioning(PROCESS.name, each.host, each.id)}
     else:
         rows = set(core.rows.of_kind(PROCESS.name))
-    listed = [(row, record) for row in rows if row.listing == ListingState.LISTED and (record := row.body(PROCESS))]
+    listed = [(row, record) for row in rows if row.is_listed and (record := row.body(PROCESS))]
     seen = table.among(row.id for row, record in listed if record.attention)
     found: dict[tuple[str, str], list[ProcessSummary]] = {}
     for row, record in sorted(listed, key=lambda each: (each[1].started_at, each[0].id)):
@@ -182,7 +182,7 @@ def _workspace(
     status = _status(row, record, host)
     project = next(iter(owners or scope_owners), None)
     task_name = next((owner.task_name for owner in owners if owner.task_name), None)
-    git = record.git if row.listing == ListingState.LISTED else None
+    git = record.git if row.is_listed else None
     severities = [_own_severity(status, activation.setup, git, record.checkpoint_problem)]
     attention = None
     if processes and not row.is_tombstone:

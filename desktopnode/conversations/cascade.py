@@ -3,7 +3,6 @@
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.resources.api import Resources
-from stead.desktopnode.sync.rows import ListingState
 from stead.messages.process import RemoveProcess, StopProcess
 
 
@@ -31,7 +30,7 @@ class ConversationCascade(Feature):
         for host, process_id in self._core.bindings.of(conversation_id):
             if (row := self._core.rows.get(host, process_id)) and not row.is_tombstone:
                 # Only a removal also holds off a start that is still on its way.
-                verb = StopProcess if row.listing == ListingState.LISTED else RemoveProcess
+                verb = StopProcess if row.is_listed else RemoveProcess
                 self._core.tombstones.write(host, verb(process_id))
                 self._hosts.wake(host)
         self._core.bindings.set_active(conversation_id, False)

@@ -16,7 +16,6 @@ from stead.desktopnode.conversations.import_states import ImportStates
 from stead.desktopnode.conversations.table import ConversationTable
 from stead.desktopnode.conversations.transcript import MAX_MESSAGE_CHARS, NewMessage, Transcripts
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import ListingState
 from stead.messages.errors import NotFound, SteadError, Unsupported
 from stead.messages.process import StopProcess
 from stead.messages.said import DropSaid, ReadSaid, ReadSaidText, Said
@@ -50,7 +49,7 @@ class Importer(Feature):
 
     def import_from(self, host: str, process_id: str) -> None:
         """All that the process had said when this was called."""
-        if (state := self.states.get(process_id)) and state.prompt and self.is_listed(host, process_id):
+        if (state := self.states.get(process_id)) and state.prompt and self._core.rows.is_listed(host, process_id):
             self.record(process_id)
         goal = None
         with suppress(NotFound, Unsupported):  # it or its conversation is gone, or its host keeps no messages
@@ -97,9 +96,6 @@ class Importer(Feature):
             if sessions := [each.session for each in news if is_session_id(each.session)]:
                 self._table.set(state.conversation_id, session_id=sessions[-1])
             self.states.advance(process_id, max(state.heard, through), " ".join(echoes))
-
-    def is_listed(self, host: str, process_id: str) -> bool:
-        return bool((row := self._core.rows.get(host, process_id)) and row.listing == ListingState.LISTED)
 
     def _whole(self, host: str, process_id: str, said: Said) -> Said:
         """It stays short only if another program has imported it meanwhile, and then it is passed over."""

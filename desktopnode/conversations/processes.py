@@ -56,7 +56,7 @@ class ConversationProcesses(Feature):
         if last := self._live(conversation):
             self._hosts.catch_up(last.host)
         if last := self._live(conversation):
-            if not self.importer.is_listed(last.host, last.id):  # a replay finishes a start that got no answer
+            if not self._core.rows.is_listed(last.host, last.id):  # a replay finishes a start that got no answer
                 return self._start(conversation, last.command, replace(options, process_id=last.id), prompt)
             if prompt:
                 cause = f"{last.name} is carrying it already, and takes no prompt now."

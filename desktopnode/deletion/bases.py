@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.sync.rows import ListingState, MirrorRows
+from stead.desktopnode.sync.rows import MirrorRows
 from stead.messages.branch import BRANCHES
 from stead.messages.workspace import WORKSPACE
 
@@ -21,7 +21,7 @@ class BasesInUse:
             self._by_repository[repository] = {
                 record.base.removeprefix(BRANCHES): record.path
                 for row in self._rows.of_kind(WORKSPACE.name, *repository)
-                if row.listing == ListingState.LISTED and not row.is_tombstone and (row.host, row.id) not in self._going
+                if row.is_listed and not row.is_tombstone and (row.host, row.id) not in self._going
                 if (record := row.body(WORKSPACE)) and record.base and record.base.startswith(BRANCHES)
             }
         return self._by_repository[repository]

@@ -2,7 +2,6 @@
 
 import builtins
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TypeVar
 
 from stead.desktopnode.hosts.connector import Host, HostConnector
@@ -16,10 +15,9 @@ R = TypeVar("R")
 
 
 class Hosts:
-    def __init__(self, core: DesktopCore, connector: HostConnector, home: Path) -> None:
+    def __init__(self, core: DesktopCore, connector: HostConnector) -> None:
         self._core = core
         self._connector = connector
-        self._home = home
 
     def list(self) -> builtins.list[Host]:
         """Lists the known hosts, the local one first."""
@@ -60,8 +58,8 @@ class Hosts:
             raise Unsupported("A host node does not run on Windows.")
         from stead.actors.state.host_lock import running_host, stop_host
 
-        if holder := running_host(self._home):
-            stop_host(self._home, holder)
+        if holder := running_host(self._core.home):
+            stop_host(self._core.home, holder)
             if connection := self._core.connections.get(LOCAL_HOST):
                 self._core.journal.wait_until(lambda: not connection.is_reachable)
         return holder is not None

@@ -39,7 +39,7 @@ _WORKSPACE_FIXES = {
 def diagnose(foundation: Foundation, resources: Resources, automations: AutomationTable) -> Iterator[Finding]:
     hosts = foundation.hosts
     yield _desktop_file(foundation.core.store.path)
-    yield from _settings(foundation.core.store.path.with_name(SETTINGS_FILE))
+    yield from _settings(foundation.core.home / SETTINGS_FILE)
     yield _broker(hosts.links)
     hosts.refresh([host.name for host in hosts.list()])
     for host in hosts.list():
@@ -47,7 +47,7 @@ def diagnose(foundation: Foundation, resources: Resources, automations: Automati
             yield Finding("host", Severity.OK, "none runs on this machine, and nothing here needs one", host=host.name)
         else:
             yield from (msgspec.structs.replace(finding, host=host.name) for finding in _host(hosts, host))
-    yield from _automations(automations, foundation.core.store.path.parent)
+    yield from _automations(automations, foundation.core.home)
     yield from _deletes(resources)
     yield from _workspaces(foundation.catalog.workspaces)
 

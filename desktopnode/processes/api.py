@@ -28,7 +28,7 @@ from stead.messages.process import (
     Resize,
     StopProcess,
 )
-from stead.messages.status import ProcessStatus
+from stead.messages.status import LIVE_STATUSES, ProcessStatus
 from stead.messages.terminal import TerminalSize
 
 
@@ -52,7 +52,7 @@ class Process(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_live(self) -> bool:
-        return self.status in (ProcessStatus.STARTING, ProcessStatus.RUNNING)
+        return self.status in LIVE_STATUSES
 
 
 class Processes(Feature):
@@ -69,7 +69,7 @@ class Processes(Feature):
     def list(self, workspace_id: str | None = None, *, host: str | None = None) -> builtins.list[Process]:
         """Lists the processes, oldest first."""
         workspace_id = self._catalog.workspaces.id_meant_by(workspace_id)
-        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.listing == ListingState.LISTED]
+        rows = [row for row in self._core.rows.of_kind(PROCESS.name, host) if row.is_listed]
         found = [each for each in self._views(rows) if workspace_id in (None, each.workspace_id)]
         return sorted(found, key=lambda each: (each.started_at, each.id))
 
@@ -225,7 +225,7 @@ def _view(row: MirrorRow, seen_since: float | None) -> Process | None:
     if (record := row.body(PROCESS)) is None:
         return None
     vanished = record.is_live and row.listing == ListingState.ABSENT
-    is_current = row.listing == ListingState.LISTED and not row.is_tombstone
+    is_current = row.is_listed and not row.is_tombstone
     return Process(
         id=row.id,
         name=record.name,

@@ -15,7 +15,7 @@ from stead.desktopnode.catalog.workspaces import WorkspaceViews
 from stead.desktopnode.naming.resolver import is_id_prefix, only, qualified, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import ListingState, MirrorRow
+from stead.desktopnode.sync.rows import MirrorRow
 from stead.desktopnode.workspaces.finding import find_among
 from stead.messages.errors import Failure, NotFound, OutcomeClass, SteadError
 from stead.messages.hints import pasteable
@@ -145,10 +145,10 @@ class Resources(Feature):
         return row
 
     def _resource(self, kind: Kind[B], row: MirrorRow) -> Resource[B]:
-        record, listed = row.body(kind), row.listing == ListingState.LISTED
+        record = row.body(kind)
         name = self._core.label(row, record)
         return Resource(
-            row.id, row.host, row.kind, name, record, listed, row.is_tombstone, Outcome.of(row.outcome, row.host)
+            row.id, row.host, row.kind, name, record, row.is_listed, row.is_tombstone, Outcome.of(row.outcome, row.host)
         )
 
 

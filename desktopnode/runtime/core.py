@@ -52,7 +52,8 @@ class DesktopCore:
         self.clock = clock
         self.executor = executor
         self.store = Store(path, APPLICATION_ID, MIGRATIONS)
-        self.claims = path.with_name("claims")  # the folder of locks on which this desktop's programs take turns
+        self.home = path.parent
+        self.claims = self.home / "claims"  # the folder of locks on which this desktop's programs take turns
         self.journal = Journal(self.store)
         self.scrubber = Scrubber(self.store)
         self.mirror = Mirror(self.store, self._is_unfinished)

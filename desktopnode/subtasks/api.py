@@ -18,10 +18,9 @@ from stead.desktopnode.processes.terminals import Terminals
 from stead.desktopnode.storage.commands import encode_command
 from stead.desktopnode.tasks.api import Tasks
 from stead.messages.errors import InvalidInput, NotAllowed, NotFound, NotReady
-from stead.messages.status import WorkspaceStatus
+from stead.messages.status import UNFINISHED_STATUSES
 
 _LOCK_POLL_S = 0.05
-_UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
 
 
 class StartedSubtask(msgspec.Struct, frozen=True):
@@ -103,7 +102,7 @@ class Subtasks(Feature):
         if task_id := self._table.made_for(origin):
             task = self._catalog.tasks.require(task_id)
             workspace = self._catalog.workspaces.get(task.workspace_id, task.host)
-            if not (workspace and workspace.status in _UNFINISHED):
+            if not (workspace and workspace.status in UNFINISHED_STATUSES):
                 return task
             return create(project_id, task.name, host=task.host, fetch=not origin.parent_id)
         if origin.parent_id is None:

@@ -39,6 +39,10 @@ class MirrorRow(NamedTuple):
     encoded_reply_outcome: bytes | None
 
     @property
+    def is_listed(self) -> bool:
+        return self.listing == ListingState.LISTED
+
+    @property
     def is_tombstone(self) -> bool:
         return self.attempt is not None
 
@@ -75,6 +79,9 @@ class MirrorRows:
 
     def get(self, host: str, resource_id: str) -> MirrorRow | None:
         return next(iter(self._select("host = ? AND id = ?", host, resource_id)), None)
+
+    def is_listed(self, host: str, resource_id: str) -> bool:
+        return (row := self.get(host, resource_id)) is not None and row.is_listed
 
     def find(self, resource_id: str, host: str | None = None) -> MirrorRow | None:
         """By default on any host. One machine may be known under two names; the row that is bound then wins."""

@@ -11,7 +11,7 @@ from stead.actors.state.reserve import make_room
 from stead.actors.state.store import Store
 from stead.actors.sweep import Tombstone
 from stead.desktopnode.sync.mirror import Mirror
-from stead.desktopnode.sync.rows import ListingState, MirrorRow, MirrorRows
+from stead.desktopnode.sync.rows import MirrorRow, MirrorRows
 from stead.messages import codec
 from stead.messages.errors import Failure, OutcomeClass
 from stead.messages.kinds import Mutation
@@ -99,7 +99,7 @@ class Tombstones:
 
     def _confirmed(self, tombstone: Tombstone, answered_at: HostPosition) -> MirrorRow | None:
         row = self._rows.get(tombstone.host, tombstone.id)
-        if row is None or row.listing == ListingState.LISTED or self._holds_tombstones(row):
+        if row is None or row.is_listed or self._holds_tombstones(row):
             return None
         if row.id == row.scope and not row.is_tombstone:  # withdrawn, and a scope that was let go can be recalled
             return None
@@ -108,7 +108,7 @@ class Tombstones:
 
     def _is_stranded(self, row: MirrorRow) -> bool:
         """Neither node knows its scope any more, so nothing will make the host look there. The host cannot tell."""
-        if row.listing == ListingState.LISTED or row.scope == row.kind:
+        if row.is_listed or row.scope == row.kind:
             return False
         stranded = """
             SELECT epoch IS NOT NULL

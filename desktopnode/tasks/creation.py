@@ -29,7 +29,7 @@ from stead.messages.errors import (
 from stead.messages.hints import pasteable
 from stead.messages.protocol import Outcome
 from stead.messages.starting import Start
-from stead.messages.status import WorkspaceStatus
+from stead.messages.status import UNFINISHED_STATUSES, WorkspaceStatus
 from stead.messages.stream import Upload
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import AskedRefs
@@ -46,7 +46,6 @@ from stead.messages.workspace import (
     ref_part,
 )
 
-_UNFINISHED = (WorkspaceStatus.CREATING, WorkspaceStatus.CREATE_FAILED)
 _PENDING_DELETE_WAIT_S = 5.0
 _STEM_CHARS = 10
 _SETTLING = KeyType("creations")
@@ -161,7 +160,7 @@ class Creation(Feature):
         row = workspace and self._core.rows.get(workspace.host, workspace.id)
         record = row.body(WORKSPACE) if row else None
         is_anothers = self._origin and self._catalog.subtasks.made_for(self._origin) != task.id
-        if is_anothers or not (workspace and workspace.status in _UNFINISHED and record and record.spec):
+        if is_anothers or not (workspace and workspace.status in UNFINISHED_STATUSES and record and record.spec):
             raise name_taken(self._project, name)
         saved = record.spec
         is_same = self._spec.branch in (None, saved.branch) and self._spec.base in (None, saved.base)

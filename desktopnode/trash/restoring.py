@@ -11,7 +11,6 @@ from stead.desktopnode.catalog.projects import DeletedProject
 from stead.desktopnode.catalog.tasks import DeletedTaskRow
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.projects.api import Projects
-from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.trash.finding import Aliases, best_match
 from stead.desktopnode.trash.item import TrashItem
 from stead.desktopnode.trash.undeleting import Undeleter
@@ -92,7 +91,7 @@ class Restorer(Feature):
     def _parted_tasks(self) -> Iterator[_Candidate]:
         """Those whose worktree came back without them, as when another desktop deleted and restored it."""
         for task in self._catalog.tasks.of():
-            if task.host and task.workspace_id and self._is_listed(task.host, successor(task.workspace_id)):
+            if task.host and task.workspace_id and self._core.rows.is_listed(task.host, successor(task.workspace_id)):
                 undo = partial(self._reunite, task.host, task.workspace_id, None)
                 yield Aliases(undo, task.host, task.project, 0, (task.id, task.workspace_id), (task.name,))
 
@@ -124,7 +123,7 @@ class Restorer(Feature):
             self._revive(item, item.workspace_id, task_id)
         if not self._fence():
             self._notes.append(f"Host {item.host} is away. If it had already begun the delete, restore this again.")
-        elif not self._is_listed(item.host, item.id):
+        elif not self._core.rows.is_listed(item.host, item.id):
             for held in self._list_trash(host=item.host):
                 if held.is_on_host and _subject(held) == _subject(item):
                     return self._take_out(held, task_id)
@@ -133,7 +132,7 @@ class Restorer(Feature):
         return self._outcome(item, item.workspace_id, item.branch, withdrawn=True)
 
     def _take_out(self, item: TrashItem, task_id: str | None) -> Restoration:
-        if item.repository_id and not self._is_listed(item.host, item.repository_id) and not item.problem:
+        if item.repository_id and not self._core.rows.is_listed(item.host, item.repository_id) and not item.problem:
             self._workspaces.register(item.repository_path, host=item.host)
         call = partial(self._hosts.call, item.host, on_stage=self._on_stage)
         try:
@@ -166,7 +165,7 @@ class Restorer(Feature):
             self._withdraw_unregistering()
         self._fence()
         self._register_roots(host)
-        if self._is_listed(host, successor(workspace_id)):
+        if self._core.rows.is_listed(host, successor(workspace_id)):
             self._core.bindings.rebind(host, workspace_id, workspace_id := successor(workspace_id))
         workspace = self._catalog.workspaces.get(workspace_id, host=host)
         if workspace is None:
@@ -228,7 +227,7 @@ class Restorer(Feature):
         """A revived project's repositories, where their hosts have already let go of them."""
         for project in self._catalog.projects.all():
             for root in project.repositories:
-                is_lost = host in (None, root.host) and not self._is_listed(root.host, root.workspace_id)
+                is_lost = host in (None, root.host) and not self._core.rows.is_listed(root.host, root.workspace_id)
                 if is_lost and (path := self._catalog.projects.unregistered_path(root.host, root.workspace_id)):
                     self._register(project.name, root.host, path)
 
@@ -238,9 +237,6 @@ class Restorer(Feature):
         except SteadError as error:
             again = pasteable("stead project add", path, host=host, name=project)
             self._notes.append(f"{error} To give the project its repository back: {again}")
-
-    def _is_listed(self, host: str, resource_id: str) -> bool:
-        return (row := self._core.rows.get(host, resource_id)) is not None and row.listing == ListingState.LISTED
 
     def _outcome(
         self, item: TrashItem, workspace_id: str | None, branch: str | None, *, withdrawn: bool
