@@ -109,13 +109,11 @@ class HostConnector:
     def patience(self, host: str, limit_s: float = PATIENCE_S, on_outage: OnOutage | None = None) -> Patience:
         return Patience(self._core, lambda: self.reach(host), limit_s, on_outage)
 
-    def read_stream(
-        self, host: str, offer: Offer, *, start: int = 0, on_progress: OnProgress | None = None
-    ) -> Iterator[bytes]:
-        """Yields exactly the offer's bytes from `start` on, through cuts and restarts, or raises."""
+    def read_stream(self, host: str, offer: Offer) -> Iterator[bytes]:
+        """Yields exactly the offer's bytes, through cuts and restarts, or raises."""
         from stead.desktopnode.hosts.streams import read_offer
 
-        return read_offer(self.patience(host), offer, start, on_progress)
+        return read_offer(self.patience(host), offer)
 
     def read_whole(self, host: str, offer: Offer) -> bytes:
         """For what is kept in memory, where the host's word on the size must not be enough."""
@@ -123,16 +121,13 @@ class HostConnector:
 
         return read_whole(self.patience(host), offer)
 
-    def upload(self, host: str, source: bytes | Path, purpose: str, *, on_progress: OnProgress | None = None) -> Upload:
-        """Returns what a verb passes to `host.streams.claim`. The same bytes and `purpose` go on where they stopped."""
-        from stead.desktopnode.hosts.streams import upload
-
-        return upload(self.patience(host), source, purpose, on_progress)
-
     def relay(
         self, source: str, offer: Offer, target: str, purpose: str, *, on_progress: OnProgress | None = None
     ) -> Upload:
-        """Uploads one host's offer to another, keeping none of it here."""
+        """Uploads one host's offer to another, keeping none of it here. Returns what a verb claims there.
+
+        The same bytes and `purpose` go on where they stopped.
+        """
         from stead.desktopnode.hosts.streams import relay
 
         return relay(self.patience(source), offer, self.patience(target), purpose, on_progress)

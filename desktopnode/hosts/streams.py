@@ -1,32 +1,24 @@
-"""Bytes in bulk: from a host, to a host, and from one host to another."""
+"""Bytes in bulk: from a host, and from one host to another."""
 
 import hashlib
-import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from pathlib import Path
 
 from stead.actors.links.streams.frames import Bytes
 from stead.actors.links.streams.stream import Stream
 from stead.desktopnode.hosts.patience import Patience
 from stead.messages.errors import BadMessage, SteadError, TooLarge
-from stead.messages.stream import Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload, check_size
+from stead.messages.stream import Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload
 
 OnProgress = Callable[[int, int], object]  # the bytes that are done, and all of them
 
-_READ_BYTES = 256 * 1024
 _MAX_WHOLE_BYTES = 256 * 2**20
 
 
-def read_offer(source: Patience, offer: Offer, start: int, on_progress: OnProgress | None) -> Iterator[bytes]:
-    """The offer is kept after a failure alone, so that a later read can go on from `start`."""
+def read_offer(source: Patience, offer: Offer) -> Iterator[bytes]:
     try:
-        with closing(_offered(source, offer, start)) as chunks:
-            for chunk in chunks:
-                start += len(chunk)
-                if on_progress:
-                    on_progress(start, offer.size)
-                yield bytes(chunk)
+        with closing(_offered(source, offer, 0)) as chunks:
+            yield from map(bytes, chunks)
     except GeneratorExit:
         source.when_dropped(lambda: _release(source, offer))
         raise
@@ -37,21 +29,7 @@ def read_whole(source: Patience, offer: Offer) -> bytes:
     if offer.size > _MAX_WHOLE_BYTES:
         host = source.connection.session.host
         raise TooLarge(f"Host {host} offers {offer.size} bytes, and the limit is {_MAX_WHOLE_BYTES}.", hint="")
-    return b"".join(read_offer(source, offer, 0, None))
-
-
-def upload(target: Patience, source: bytes | Path, purpose: str, on_progress: OnProgress | None) -> Upload:
-    with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-        size = check_size(file.seek(0, io.SEEK_END))
-        file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-
-        def read_from(offset: int) -> Generator[Bytes, None, None]:
-            file.seek(offset)
-            while data := file.read(min(_READ_BYTES, size - file.tell())):
-                yield data
-
-        return _send(target, upload_named(purpose, size, digest), read_from, on_progress)
+    return b"".join(read_offer(source, offer))
 
 
 def relay(source: Patience, offer: Offer, target: Patience, purpose: str, on_progress: OnProgress | None) -> Upload:

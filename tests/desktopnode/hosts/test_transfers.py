@@ -1,3 +1,4 @@
+import hashlib
 import os
 import threading
 import time
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from stead import BadMessage, DesktopNode, DiskFull, NotFound, TooLarge
 from stead.messages.protocol import Hello
-from stead.messages.stream import KEEP_FILES_S, MAX_TRANSFER_BYTES
+from stead.messages.stream import KEEP_FILES_S, MAX_TRANSFER_BYTES, Offer
 from tests.support.fixtures import Site
 from tests.support.slow_link import SlowLink
 from tests.support.waiting import until
@@ -32,6 +33,12 @@ def kept(site):
 def claimed(site, upload):
     with streams(site).claim(upload) as file:
         return file.read_bytes()
+
+
+def uploaded(hosts, host, data, **options):
+    """An offer that holds its bytes asks nothing of its source."""
+    digest = hashlib.sha256(data).hexdigest()
+    return hosts.relay(host, Offer(digest, len(data), digest, data), host, "test", **options)
 
 
 def once_under_way(action):
@@ -57,7 +64,7 @@ def test_bytes_go_both_ways_through_a_restart_of_the_host_and_leave_nothing_behi
     for data in (b"", b"few"):
         assert (offer := streams(site).offer(data)).inline == data
         assert b"".join(hosts.read_stream(site.host, offer)) == data
-        assert claimed(site, hosts.upload(site.host, data, "test")) == data
+        assert claimed(site, uploaded(hosts, site.host, data)) == data
 
     def restart():
         site.stop_host()
@@ -69,16 +76,19 @@ def test_bytes_go_both_ways_through_a_restart_of_the_host_and_leave_nothing_behi
     first = next(chunks)
     restart()
     assert first + b"".join(chunks) == large
-    assert claimed(site, hosts.upload(site.host, DATA, "test", on_progress=once_under_way(restart))) == DATA
+    assert claimed(site, uploaded(hosts, site.host, DATA, on_progress=once_under_way(restart))) == DATA
     until(lambda: not kept(site))
 
 
 def test_a_cut_of_the_link_costs_only_what_was_on_its_way(remote_site, far):
     hosts, link = far
     link.round_trip_s, link.bytes_per_s = 0.01, 20 * 10**6
-    offer = streams(remote_site).offer(DATA)
-    assert b"".join(hosts.read_stream("box", offer, on_progress=once_under_way(link.cut))) == DATA
-    assert claimed(remote_site, hosts.upload("box", DATA, "test", on_progress=once_under_way(link.cut))) == DATA
+    got, cut = b"", once_under_way(link.cut)
+    for chunk in hosts.read_stream("box", streams(remote_site).offer(DATA)):
+        got += chunk
+        cut(len(got), len(DATA))
+    assert got == DATA
+    assert claimed(remote_site, uploaded(hosts, "box", DATA, on_progress=once_under_way(link.cut))) == DATA
     assert link.carried < 2.5 * len(DATA)
 
 
@@ -142,14 +152,13 @@ def test_what_is_too_large_is_refused_before_it_is_read(local_site, tmp_path, mo
     hosts = local_site.desk._connector
     with open(huge := tmp_path / "huge", "wb") as file:
         file.truncate(MAX_TRANSFER_BYTES + 1)
-    for give in (lambda: hosts.upload("local", huge, "test"), lambda: streams(local_site).offer(huge)):
-        with pytest.raises(TooLarge, match="64 GiB"):
-            give()
+    with pytest.raises(TooLarge, match="64 GiB"):
+        streams(local_site).offer(huge)
     with pytest.raises(TooLarge, match="offers"):
         hosts.read_whole("local", replace(streams(local_site).offer(DATA), size=2**30))
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Usage", (), {"free": 1000}))
     with pytest.raises(DiskFull, match="1000 bytes free"):
-        hosts.upload("local", DATA, "test")
+        uploaded(hosts, "local", DATA)
 
 
 def test_what_a_reader_left_is_cleared_away(local_site):
@@ -161,7 +170,7 @@ def test_what_a_reader_left_is_cleared_away(local_site):
     os.utime(*kept(local_site), (0, time.time() - KEEP_FILES_S - 1))
     recent = streams(local_site).offer(DATA)
     streams(local_site).files.forget_old()
-    assert b"".join(hosts.read_stream("local", recent, start=5)) == DATA[5:]
+    assert b"".join(hosts.read_stream("local", recent)) == DATA
     with pytest.raises(NotFound, match="no longer has"):
         list(hosts.read_stream("local", never_read))
 
