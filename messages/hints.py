@@ -13,6 +13,7 @@ Word = str | os.PathLike[str]
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 NOT_COPIED = "Not copied"  # begins each note on what `copy` left out
 NOT_SENT = f"{NOT_COPIED}, because it has not been sent to "  # then the host, a colon, and the first few paths
+MOVED_HERE = "It was moved here, and the logs of what ran before stayed behind."  # among its notes from the start
 
 
 def pasteable(fixed: str, *arguments: Word, then: Sequence[str] = (), **options: Word | bool | None) -> str:
@@ -47,6 +48,11 @@ def from_host(host: str, hint: str) -> str:
     if " --host " not in hint:
         hint = re.sub(r"^stead (project add|new NAME(?= .*--repo))", rf"\g<0> --host {host}", hint)
     return re.sub(r"^(stead rm \$?'?)/", rf"\g<1>{host}:/", hint)
+
+
+def naming_host(host: str, message: str) -> str:
+    """A host calls itself "This host", which at a desktop reads as the desktop's own machine."""
+    return message if host == LOCAL_HOST else re.sub(r"^This host\b", lambda _: f"Host {host}", message)
 
 
 def _option(name: str, value: Word | bool) -> str:

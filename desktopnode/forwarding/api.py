@@ -36,8 +36,10 @@ class Forwarding(Feature):
             raise InvalidInput(f"At most {MAX_LISTED_PORTS} ports can be forwarded at once.")
         workspace = self._looked_at(workspace_id)
         if not (pairs := pairs or [(port, port) for port in workspace.listening_ports[:MAX_LISTED_PORTS]]):
+            live = ", ".join(each.name for each in workspace.processes if each.is_live and not each.agent_of)
+            advice = f"If {live} is still starting, try again soon" if live else "Start its server"
             raise NotListening(
-                f"No process of {workspace.name} listens on a port. Start its server, or name the port.",
+                f"No process of {workspace.name} listens on a port. {advice}, or name the port.",
                 hint=pasteable("stead forward", workspace.name, str(workspace.port or 3000)),
             )
         served = []

@@ -17,7 +17,7 @@ from stead.desktopnode.sync.mirror import Mirror
 from stead.messages import codec
 from stead.messages.caller import Caller
 from stead.messages.errors import SteadError
-from stead.messages.hints import from_host
+from stead.messages.hints import from_host, naming_host
 from stead.messages.kinds import Repeatable, Verb, result_type
 from stead.messages.protocol import Changes, Hello, HostPosition, Refresh, Reply
 from stead.messages.status import Presence
@@ -119,6 +119,8 @@ class HostConnection:
                 if reply.failure:
                     refusal = SteadError.from_failure(reply.failure)
                     refusal.hint = from_host(self.session.host, refusal.hint)
+                    refusal.message = naming_host(self.session.host, refusal.message)
+                    refusal.args = (refusal.message,)
                     raise refusal
                 if reached:
                     reached.result()

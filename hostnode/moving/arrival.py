@@ -28,6 +28,7 @@ from stead.hostnode.rewinding.head import BranchMove, move_branch
 from stead.hostnode.rewinding.writing_back import WriteBack
 from stead.hostnode.runtime.definition import Call
 from stead.hostnode.trash.branches import holder_of
+from stead.messages.hints import MOVED_HERE
 from stead.messages.quantities import counted
 from stead.messages.workspace import CreateFromParcel, CreatePlan
 
@@ -96,7 +97,8 @@ class Arrival:
         changed = [change.path for change in contents.trees.differences(fresh.files, wanted.files)]
         checkpoints.take_over(workspace_id, history if self._task_id else [])
         checkpoints.take(workspace_id, cause, thorough=False)
-        return changed, [*self._settle_branch(branch), *self._settle_base(checkout), *self._unpacked.notes]
+        notes = [*self._settle_branch(branch), *self._settle_base(checkout), *self._unpacked.notes]
+        return changed, [*notes, MOVED_HERE] if self._task_id else notes
 
     def add_label(self, workspace_id: str) -> None:
         """For a replay. A label changes no checkpoint's id, so one may have been given since the first attempt."""

@@ -46,6 +46,7 @@ def test_one_task_that_fails_holds_up_no_other_and_the_base_is_fetched_once(desk
     assert (tmp_path / "fetches").read_text() == "\n"
     said = stead("update", "nobody", "clashing", "--resolve", code=1).stderr
     assert all(words in said for words in ("[not-found]", "\n  README.md\n", "rewind clashing before-update"))
+    assert "once solved: stead update clashing --resolve" in stead("show", "clashing").stdout
     write(clashing.path, {"README.md": "both\n"})
     assert "is under way" in stead("update", "--all", "--resolve", code=1).stderr
     assert "its update is finished" in stead("update", "clashing", "--resolve").stderr

@@ -26,5 +26,7 @@ def test_what_a_released_host_cannot_take_is_named(released_source, repo, tmp_pa
         task = desk.tasks.create(project.id, "work", host="box", from_workspace_id=here)
         made = desk.workspaces.get(task.workspace_id)
         assert (made.git.head, made.start_notes) == (git(there, "rev-parse", "HEAD"), None)
+        with pytest.raises(Unsupported, match=r"^Host box .*newer Stead"):
+            desk.checkpoints.take(made.id)
         with pytest.raises(Unsupported, match="too old"):
             desk.forwarding.open(made.id, [(0, 3000)])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 
 from stead import AttentionState, Severity, Task, Workspace, WorkspaceKind
 from stead.desktopnode.apps.shared import wording
@@ -89,4 +90,6 @@ def _qualified(project: str, name: str) -> str:
 def _name_cell(workspace: Workspace) -> Styled:
     if workspace.tasks or workspace.delete_pending:
         return Styled(", ".join(task.name for task in workspace.tasks) or workspace.name, "")
+    if workspace.kind is not WorkspaceKind.WORKTREE and not workspace.project:  # nothing else in its row says which
+        return Styled(f"({PurePath(workspace.path).name})", "dim")
     return Styled(workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")

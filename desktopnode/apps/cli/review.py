@@ -4,18 +4,20 @@ import codecs
 import json
 import posixpath
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated
 
 import msgspec
 import typer
 
-from stead import DesktopNode, Diff, FileChange
+from stead import ConflictPair, DesktopNode, Diff, FileChange
 from stead.desktopnode.apps.cli.common import NAME_HELP, Name, find_workspace, mention_problems
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Styled
+from stead.messages.hints import pasteable
 
 app = Commands()
 
@@ -98,7 +100,24 @@ def conflicts(
         f"{output.printable(names[key])}: its conflicts are not all known. {why}" for key, why in found.unknown.items()
     ]
     mention_problems(doubts, _MAX_EXPLAINED)
+    if not output.wants_json():
+        for line in _advice(desk, found.pairs, names, workspace_id):
+            output.say(line)
     if found.unknown:
         raise typer.Exit(1)  # a script must not take a short list for the whole
     if not (found.pairs or output.wants_json()):
         output.say("No conflicts.")
+
+
+def _advice(
+    desk: DesktopNode, pairs: Sequence[ConflictPair], names: Mapping[str, str], asked: str | None
+) -> Iterator[str]:
+    if behind := next((pair for pair in pairs if pair.with_ == "base"), None):
+        yield f"To solve one with the base: {pasteable('stead update', names[behind.workspace_id], resolve=True)}"
+    if any(pair.with_ != "base" for pair in pairs):
+        yield "Of two tasks, land one. The other then conflicts with its base, and is solved there."
+    tasks = [each for each in desk.workspaces.list() if each.tasks]
+    places = {(each.project, each.host) for each in tasks}
+    meant = {each.project for each in tasks if asked in (None, each.id)}
+    if any(count > 1 for count in Counter(project for project, _ in places if project in meant).values()):
+        yield "Tasks on different hosts are not compared with each other."

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, NeedsConfirmation, Rewound, Workspace
+from stead import DesktopNode, InvalidInput, NeedsConfirmation, Rewound, Workspace
 from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
@@ -21,12 +21,19 @@ app = Commands()
 def rewind(
     desk: DesktopNode,
     name: Name,
-    checkpoint: Annotated[str, typer.Argument(metavar="CHECKPOINT", help="An id, a label, or an age such as 10m.")],
+    checkpoint: Annotated[
+        str | None, typer.Argument(metavar="CHECKPOINT", help="An id, a label, or an age such as 10m.")
+    ] = None,
     paths: Annotated[list[str] | None, typer.Argument(metavar="[-- PATH...]", help="Only these files.")] = None,
     yes: Yes = False,
 ) -> None:
     """Bring back a checkpoint's files, index and HEAD."""
     workspace = find_workspace(desk, name)
+    if checkpoint is None:
+        raise InvalidInput(
+            "Say which checkpoint to go back to: an id or a label from its history, or an age such as 10m.",
+            hint=pasteable("stead history", name),
+        )
     here = subfolder_here(desk, workspace)
     wanted = [_from_root(workspace, here, path) for path in paths or ()]
     go_back = partial(desk.checkpoints.rewind, workspace.id, paths=wanted, keep_folder=here)

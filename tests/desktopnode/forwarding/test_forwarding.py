@@ -208,6 +208,10 @@ def test_the_mirror_has_the_ports_of_the_tasks_own_processes(remote_site, repo, 
     work, other = (task_on(remote_site, repo, name).workspace_id for name in ("work", "other"))
     with pytest.raises(NotListening, match="No process of work"):
         desk.forwarding.open(work)
+    slow = desk.processes.start(work, ["sleep", "99"])
+    with pytest.raises(NotListening, match="If sleep is still starting"):
+        desk.forwarding.open(work)
+    desk.processes.stop(slow.id)
     serve()
     script = '"$0" -c "$1" 127.0.0.2 $2 & "$0" -c "$1" 127.0.0.1 $3 &'  # a forward cannot reach the first
     leaves_servers = desk.processes.start(work, ["sh", "-c", script, sys.executable, LISTEN, *map(str, ports[:2])])

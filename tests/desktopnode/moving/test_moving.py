@@ -41,6 +41,10 @@ def test_the_command_asks_before_it_clones_or_stops_anything_and_keeps_the_conve
     done = stead("move", "fix", "--to", "box", "--yes", "--json")
     assert json.loads(done.stdout)["task"]["id"] == task.id and ".env (ignored)" in done.stderr
     assert "stead trust fix" in done.stderr and "stead run fix --resume" in done.stderr
+    unshared.new("stays")
+    assert "on different hosts are not compared" in stead("conflicts", "fix").stderr
+    no_log = stead("logs", "fix", code=1).stderr
+    assert "since it came to box. It was moved" in no_log and "Try: stead run fix --resume" in no_log
     there = unshared.path(task)
     assert (there / "last").read_text() == "bye\n" and not (there / "ready").exists()
     assert conversation.id in [each.id for each in desk.conversations.list(task.id)]

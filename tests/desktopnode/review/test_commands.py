@@ -41,6 +41,8 @@ def test_the_commands_name_files_and_tasks(new, repo, stead):
         {"workspace_id": one.id, "with": two.id, "paths": ["a"]},
     ]
     assert stead("conflicts", "two").stdout.split() == ["NAME", "WITH", "PATHS", "two", "one", "a"]
+    advice = stead("conflicts").stderr
+    assert "stead update one --resolve" in advice and "land one" in advice and "different hosts" not in advice
     shown = " ".join(stead("show", "one").stdout.split())
     assert "total 2 files, +2 -10 conflict with base: lib/c conflict with two: a" in shown
     two.git("switch", "--orphan", "apart", "--discard-changes")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from stead import Ambiguous, AttentionState, DesktopNode, NotFound, Process, ProcessStatus, Task, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
-from stead.messages.hints import pasteable, quoted
+from stead.messages.hints import MOVED_HERE, pasteable, quoted
 
 T = TypeVar("T")
 
@@ -55,18 +55,18 @@ def find_all(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
 
 def find_current(desk: DesktopNode, name: str, within: str | None) -> list[Process]:
     """Of a workspace, those that are running, or else the newest but for a teardown that went well."""
-    return _current(name, find_all(desk, name, within))
+    return _current(_look_up_some(desk, name, within)[1])
 
 
 def find_process(desk: DesktopNode, name: str, within: str | None) -> Process:
     """Of a workspace, its task's agent. Without one, the process that needs a person, or else the current one."""
-    workspace, processes = _look_up(desk, name, within)
+    workspace, processes = _look_up_some(desk, name, within)
     task = task_named(desk, name, workspace) if workspace else None
     agents = {each.agent_of: each for each in processes if each.agent_of}
     if task and task.id in agents:
         return agents[task.id]
     candidates = [] if task else [*agents.values()]
-    current = _current(name, candidates or [each for each in processes if not each.agent_of] or processes)
+    current = _current(candidates or [each for each in processes if not each.agent_of] or processes)
     if not any(each.is_live for each in current):
         return next((each for each in reversed(candidates or processes) if _has_failed(each, task)), current[0])
     if len(meant := [each for each in current if each.attention and each.attention.needs_person] or current) > 1:
@@ -98,9 +98,18 @@ def _look_up(desk: DesktopNode, name: str, within: str | None) -> tuple[Workspac
     return target, processes
 
 
-def _current(name: str, processes: Sequence[Process]) -> list[Process]:
-    if not processes:
-        raise NotFound(f"Nothing has run in {name!r}.", hint=pasteable("stead run", name, then=["COMMAND"]))
+def _look_up_some(desk: DesktopNode, name: str, within: str | None) -> tuple[Workspace | None, list[Process]]:
+    workspace, processes = _look_up(desk, name, within)
+    if processes or not workspace:
+        return workspace, processes
+    had_agent = any((last := desk.agents.conversation(task.id)) and last.command for task in workspace.tasks)
+    hint = pasteable("stead run", name, resume=True) if had_agent else pasteable("stead run", name, then=["COMMAND"])
+    if MOVED_HERE in (workspace.start_notes or ()):
+        raise NotFound(f"Nothing has run in {name!r} since it came to {workspace.host}. {MOVED_HERE}", hint=hint)
+    raise NotFound(f"Nothing has run in {name!r}.", hint=hint)
+
+
+def _current(processes: Sequence[Process]) -> list[Process]:
     live = [process for process in processes if process.is_live]
     telling = [process for process in processes if process.script != "teardown" or process.exit_code != 0]
     own = [process for process in live if not _is_setup_step(process)]

@@ -20,6 +20,7 @@ from stead.messages.hints import pasteable
 
 _INTERRUPTED = 130
 _NEVER_STARTED = 125
+_NOT_FOUND = 127
 
 
 def run_command(
@@ -146,9 +147,19 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
     return start()
 
 
+def _not_started(desk: DesktopNode, process: Process) -> ProcessFailed:
+    message = f"{process.name} did not start. {process.problem}"
+    if process.exit_code == _NOT_FOUND and process.host != "local":
+        message += f"\nPrograms on {process.host} are looked for on the PATH of its user's shell, and not on yours."
+    if task := desk.tasks.get(process.agent_of or ""):
+        message += f"\nThe task {task.name} is there all the same, and can run the same agent again."
+        return ProcessFailed(message, hint=pasteable("stead run", task.name, detach=True, resume=True))
+    return ProcessFailed(message, hint="stead run --help")
+
+
 def _report_detached(desk: DesktopNode, process: Process, prints_process: bool) -> int:
     if process.problem and not process.is_live:
-        raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="stead run --help")
+        raise _not_started(desk, process)
     if not output.wants_json():
         when = "will start when setup is done" if process.status is ProcessStatus.STARTING else "started"
         name = shortest_name(desk, process)

@@ -11,6 +11,7 @@ def test_init_writes_and_shows_a_file_that_works_and_overwrites_nothing(site, re
     assert result.stdout.strip() == file.read_text().strip() == draft["text"].strip()
     assert "stead trust" in result.stderr and "stead new" in result.stderr
     assert "go mod download" in stead("trust", "--yes", *place).stderr
+    assert f"({repo.name})" in stead("ls").stdout  # it is in no project yet
     assert stead("new", "task", "--no-setup", *place, "--", "cat", ".env").stdout == "key"
     file.write_text("# mine")
     assert "left as it is" in stead("init", *place).stderr and file.read_text() == "# mine"

@@ -28,6 +28,11 @@ def test_new_runs_a_command_with_its_streams_and_exit_code(site, repo, stead):
     assert result.stdout == "in\n" and result.stderr.endswith("\n--json\n")
 
 
+def test_an_agent_that_its_host_lacks_says_where_it_was_sought_and_how_to_try_again(remote_site, repo, stead):
+    said = stead("new", "work", "--repo", repo, "--host", remote_site.host, "--detach", "--", "absent", code=1).stderr
+    assert "PATH of its user's shell" in said and "Try: stead run work --detach --resume" in said
+
+
 def test_steads_own_failures_are_told_apart_from_the_commands(work, stead):
     assert "No such file" in stead("run", "work", "--", "absent", code=127).stderr
     assert stead.json("run", "nowhere", "--", "true", code=125)["error"]["code"] == "not-found"
