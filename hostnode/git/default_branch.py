@@ -37,6 +37,12 @@ def default_branch(reader: RefReader) -> DefaultBranch | None:
     return None
 
 
+def known_default_branch(reader: RefReader) -> DefaultBranch | None:
+    """None also where it would only be a guess."""
+    found = default_branch(reader)
+    return None if found is None or found.is_guess else found
+
+
 def remote_names(settings: Settings) -> list[str]:
     """The one that git would prefer comes first, and then the one that was added first."""
     keys = (key.removeprefix("remote.") for key in settings if key.startswith("remote."))

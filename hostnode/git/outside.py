@@ -11,7 +11,7 @@ from itertools import chain, filterfalse
 from pathlib import Path
 
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.default_branch import DefaultBranch, default_branch, remote_names
+from stead.hostnode.git.default_branch import DefaultBranch, known_default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 from stead.hostnode.git.sent_copies import SENT, sent_copy
@@ -153,8 +153,7 @@ class OutsideCode:
 
     @cached_property
     def _default(self) -> DefaultBranch | None:
-        found = default_branch(self._reader)
-        return None if found is None or found.is_guess else found
+        return known_default_branch(self._reader)
 
     @cached_property
     def _own_remotes(self) -> set[str]:

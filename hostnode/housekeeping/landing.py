@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, ask_git
-from stead.hostnode.git.default_branch import default_branch, upstream_of
+from stead.hostnode.git.default_branch import known_default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.housekeeping.commits_made import commits_made
@@ -58,7 +58,7 @@ class LandingCheck:
         if base and base.startswith(BRANCHES):
             names.append(upstream_of(base.removeprefix(BRANCHES), self._reader.settings()) or "")
         names = [name for name in names if name and not self._is_own(name)]
-        if (default := default_branch(self._reader)) and not default.is_guess:
+        if default := known_default_branch(self._reader):
             names += default.refs
         names += [*map(sent_copy, names)]
         return {name: tip for name in names if (tip := self._reader.resolve(name))}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git, git
-from stead.hostnode.git.default_branch import default_branch
+from stead.hostnode.git.default_branch import known_default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
@@ -87,7 +87,7 @@ class Puller:
 
 def _objection(repository: Checkout, reader: RefReader, verb: TakeBranch, branch: str, *, is_known: bool) -> str | None:
     """Why that name is not this task's to make or move. A file system may ignore case."""
-    branches, default = reader.branches(), default_branch(reader)
+    branches, default = reader.branches(), known_default_branch(reader)
     if reader.target(BRANCHES + branch):
         return f"{branch} is another name for a branch here."
     if branch not in branches:
@@ -102,7 +102,7 @@ def _objection(repository: Checkout, reader: RefReader, verb: TakeBranch, branch
             return f"{branch} means something else to git here."
     if verb.branch is not None or is_known:
         return None
-    if default and not default.is_guess and branch == default.name:
+    if default and branch == default.name:
         return f"The task is on {branch}, which is the default branch here."
     return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.default_branch import default_branch, upstream_of
+from stead.hostnode.git.default_branch import known_default_branch, upstream_of
 from stead.hostnode.git.fork_point import merge_base
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.git.sent_copies import sent_copy
@@ -60,8 +60,8 @@ def choose_target(catalog: Catalog, repository_id: str, task: TaskBranch, ledger
 
 
 def _is_default(reader: RefReader, branch: str | None) -> bool:
-    default = default_branch(reader)
-    return default is not None and not default.is_guess and branch == default.name
+    default = known_default_branch(reader)
+    return default is not None and branch == default.name
 
 
 def _named(reader: RefReader, into: str) -> str:
@@ -82,8 +82,8 @@ def _base(
     # A worktree on a branch that was there before may have that branch, or its remote's copy, as its base.
     is_own = task.branch and base in (BRANCHES + task.branch, upstream_of(task.branch, reader.settings()))
     if base is None or (is_own and base.endswith(f"/{task.branch}")):
-        default = default_branch(reader)
-        if default is None or default.is_guess:
+        default = known_default_branch(reader)
+        if default is None:
             raise InvalidInput(f"{task.path} has no base. Name the branch to land on.", hint=_into_hint(task))
         return default.refs[0]
     if not base.startswith((BRANCHES, REMOTES)):
