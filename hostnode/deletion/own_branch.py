@@ -11,14 +11,14 @@ from typing import NamedTuple
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
-from stead.hostnode.git.reflog import ReflogEntry, read_reflog
+from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.trash.branches import branch_of, holder_of
 from stead.messages.branch import USUAL_DEFAULT_BRANCHES
 from stead.messages.workspace import FrozenBranch, WorkspaceRecord
 
 _RENAMED = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/\S+")
-_COPIED, _CREATED, _SWITCHED = "Branch: copied ", "branch: Created from ", "checkout: moving from "
+_COPIED, _SWITCHED = "Branch: copied ", "checkout: moving from "
 
 
 class _Step(NamedTuple):
@@ -121,7 +121,7 @@ class OwnBranch:
         entries = [step.entry for step in self._life(name)]
         if not entries or self._made_at_s is None or entries[0].time_s < self._made_at_s:
             return False
-        start = entries[0].message.removeprefix(_CREATED)
+        start = entries[0].message.removeprefix(CREATED_FROM)
         is_new = start != entries[0].message and not start.endswith(f"/{name}")
         commits = _commits_in(entries)
         return is_new and bool(commits) and commits <= _commits_in(self._head_log)

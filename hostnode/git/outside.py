@@ -13,7 +13,7 @@ from pathlib import Path
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import DefaultBranch, known_default_branch, remote_names
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
-from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
+from stead.hostnode.git.reflog import CREATED_FROM, PUSHED, ReflogEntry, read_reflog
 from stead.hostnode.git.sent_copies import SENT, sent_copy
 
 _CHECKED_OUT = re.compile(r"checkout: moving from \S+ to (\S+)")
@@ -84,7 +84,7 @@ class OutsideCode:
     def _was_only_pushed(self, name: str) -> bool:
         """A fork's branch that only the user has written is no sign that its commits came from there."""
         entries = self._reflog(name) if name.startswith(REMOTES) else []
-        return bool(entries) and all(each.message == "update by push" for each in entries)
+        return bool(entries) and all(each.message == PUSHED for each in entries)
 
     def _checked_out_as(self, commit: str) -> Iterator[str | None]:
         for entry in self._reflog("HEAD"):

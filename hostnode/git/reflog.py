@@ -10,10 +10,11 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.machine.disk import read_if_there
 from stead.messages.errors import GitFailed
 
-_WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
+WALK_REFLOGS = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 _LAYOUT = ("-z", "--date=raw", "--format=%H%n%gn <%ge>%n%gD%n%gs")
 _ENTRY = re.compile(r"([0-9a-f]+)\n(.*)\n.*@\{([0-9]+) ([-+][0-9]+)\}\n((?s:.*))")
 CREATED_FROM = "branch: Created from "  # begins the message of the first entry of a branch
+PUSHED = "update by push"  # the message where a push moved the copy of a remote's branch
 PULLED = "stead pull"  # the message where a branch was put at the tip of a task on another host
 _BIRTHS = (CREATED_FROM, "clone: from ")
 _BEFORE_ANY_ENTRY = 100_000_000  # the smallest number that git takes for a time, and not for a count
@@ -34,7 +35,7 @@ def read_reflog(admin_dir: Path, ref: str) -> list[ReflogEntry]:
     Git tells nothing of a ref that points nowhere, and skips an entry whose commit is gone. It tells only the first
     entry's old id, so each later one is the new id of the entry before.
     """
-    records = ask_git(admin_dir, *_WALK, *_LAYOUT, "--end-of-options", ref, "--").fields
+    records = ask_git(admin_dir, *WALK_REFLOGS, *_LAYOUT, "--end-of-options", ref, "--").fields
     entries: list[ReflogEntry] = []
     for record in reversed(records):
         if not (match := _ENTRY.fullmatch(record)):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from stead.hostnode.git.command import Lane, ask_git
 from stead.hostnode.git.reader import BRANCHES
+from stead.hostnode.git.reflog import WALK_REFLOGS
 
 # The reflog messages of commands that make a commit. A fast-forward or a reset only moves to somebody's.
 _MAKES_A_COMMIT = re.compile(
     r"(stead )?commit|cherry-pick|revert|am:|[^:]*\((pick|continue|squash|fixup|reword|edit)\):"
 )
 _NEWEST_OF_A_REFLOG = 200
-_WALK = ("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 
 
 def commits_made(common_dir: Path, branches: Mapping[Path, str | None]) -> dict[Path, list[str]]:
@@ -24,7 +24,7 @@ def commits_made(common_dir: Path, branches: Mapping[Path, str | None]) -> dict[
         for admin_dir, branch in branches.items()
     }
     asked = os.fsencode("".join(f"{ref}\n" for ref in {ref for refs in logs.values() for ref in refs}))
-    walk = (*_WALK, "-z", "--format=%H %gD %gs", "--stdin", "--")
+    walk = (*WALK_REFLOGS, "-z", "--format=%H %gD %gs", "--stdin", "--")
     newest_first = defaultdict(list)
     for entry in ask_git(common_dir, *walk, stdin=asked, lane=Lane.OBSERVE).fields if asked else ():
         commit, selector, message = entry.split(" ", 2)

@@ -4,7 +4,7 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import copy_of
 from stead.hostnode.git.fork_point import merge_base
 from stead.hostnode.git.reader import BRANCHES
-from stead.hostnode.git.reflog import PULLED, read_reflog
+from stead.hostnode.git.reflog import PULLED, PUSHED, read_reflog
 from stead.hostnode.pushing.sending import Destination
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.workspaces.shelf import Shelf
@@ -41,7 +41,7 @@ class EarlierPushes:
         source, ref = self._source, BRANCHES + self._to.branch
         common_dir, copy = source.checkout.common_dir, copy_of(self._to.remote, ref, source.settings)
         entries = read_reflog(common_dir, copy) if copy else []
-        pushed = next((entry.new for entry in reversed(entries) if entry.message == "update by push"), None)
+        pushed = next((entry.new for entry in reversed(entries) if entry.message == PUSHED), None)
         held = read_reflog(common_dir, ref) if pushed else []
         # If the task is on another host, a branch of its name here is its own only where a pull put it.
         own = {entry.new for entry in held if not source.is_fetched or entry.message == PULLED}
