@@ -14,7 +14,7 @@ from stead.hostnode.git.checkout import lock_reason
 from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
 from stead.hostnode.housekeeping.health import check_health
-from stead.hostnode.housekeeping.landing import LandingCheck
+from stead.hostnode.housekeeping.landed import LandedJudge
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.hostnode.runtime.definition import Call, handles
@@ -97,7 +97,7 @@ class Housekeeping:
         if operation := operation_in(checkout):
             return Landing(False, f"its {operation.name} is unfinished")
         record, reader = self._catalog.record(verb.id), self._catalog.reader(checkout.common_dir)
-        landing = LandingCheck(checkout, reader).verdict(record.base)
+        landing = LandedJudge(checkout, reader).verdict(record.base)
         if not landing.has_landed and not landing.is_untouched:
             return landing
         if obstacle := self._obstacle(verb.id):

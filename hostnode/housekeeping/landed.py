@@ -1,6 +1,5 @@
 """Decides whether a worktree's commits have reached a main line, by merge, rebase or squash, and are still in it."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,8 +11,10 @@ from stead.hostnode.git.command import GitResult, Lane, ask_git
 from stead.hostnode.git.default_branch import known_default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.sent_copies import sent_copy
+from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY
 from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.reverts import was_reverted
+from stead.hostnode.objects.store import writing
 from stead.messages.housekeeping import NO_OWN_COMMITS, Landing
 
 _LANDING_CANDIDATES = 100
@@ -21,7 +22,7 @@ _FILTER_PATHS = 200
 _REVERTED = "reverted"
 
 
-class LandingCheck:
+class LandedJudge:
     def __init__(self, checkout: Checkout, reader: RefReader) -> None:
         self._checkout = checkout
         self._reader = reader
@@ -134,10 +135,8 @@ class LandingCheck:
     def _on_scratch_objects(self) -> Iterator[Callable[..., GitResult]]:
         """A trial merge writes objects, which must not pile up in the user's repository."""
         with tempfile.TemporaryDirectory(prefix="stead-merge-") as objects:
-            Path(objects, "info").mkdir()
-            Path(objects, "info", "alternates").write_bytes(os.fsencode(self._checkout.common_dir / "objects"))
-            anyone = {f"GIT_{role}_{part}": "stead" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-            yield partial(self._git, env={"GIT_OBJECT_DIRECTORY": objects, **anyone})
+            places = writing(Path(objects), self._checkout.common_dir / "objects")
+            yield partial(self._git, env=places | STAND_IN_IDENTITY)
 
     def _changed_paths(self, old: str, new: str) -> set[str]:
         return set(self._git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)
