@@ -22,6 +22,11 @@ _PROMPT = re.compile(
 _MENU_POINTER = re.compile(r"[>❯›▶●] \d+[.)] ")  # noqa: RUF001
 
 
+def as_one_line(text: str) -> str:
+    """With nothing that could steer a terminal."""
+    return " ".join(UNPRINTABLE.sub(" ", text).split())
+
+
 def may_ask(output: str) -> bool:
     """Whether the screen is worth a look, which costs an emulator."""
     return bool(_QUESTION_MARK.search(output) or question_in(output.splitlines()))
@@ -29,7 +34,7 @@ def may_ask(output: str) -> bool:
 
 def question_in(lines: Sequence[str]) -> str:
     """The last line if it asks something, or else the question above a numbered menu."""
-    worded = (" ".join(UNPRINTABLE.sub(" ", line).split()).strip(_FRAME)[-MAX_TEXT_CHARS:] for line in reversed(lines))
+    worded = (as_one_line(line).strip(_FRAME)[-MAX_TEXT_CHARS:] for line in reversed(lines))
     is_above_menu = False
     for number, line in zip(range(_LAST_LINES), filter(None, worded), strict=False):
         if _MENU_POINTER.match(line):

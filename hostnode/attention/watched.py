@@ -7,13 +7,12 @@ from contextlib import suppress
 from stead.hostnode.attention.files import AttentionFiles, Memory
 from stead.hostnode.attention.judging import Judge
 from stead.hostnode.attention.progress import Progress, lines_added, text_of
-from stead.hostnode.attention.prompts import may_ask, question_in
+from stead.hostnode.attention.prompts import as_one_line, may_ask, question_in
 from stead.hostnode.processes.activity import Activity, ActivityKind
-from stead.hostnode.processes.log_reader import read_log
+from stead.hostnode.processes.log_reader import log_length, read_log
 from stead.hostnode.processes.screen import has_emulator
 from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.attention import AttentionRecord
-from stead.messages.hints import UNPRINTABLE
 from stead.messages.process import ProcessRecord
 from stead.messages.status import AttentionState, ProcessStatus
 
@@ -64,8 +63,7 @@ class Watched:
         with self._lock:
             if (report := self._files.report()) and report.at != self._report_at:
                 self._report_at = report.at
-                text = " ".join(UNPRINTABLE.sub(" ", report.text).split())
-                self._judge.hear_report(AttentionState(report.state), report.at, text)
+                self._judge.hear_report(AttentionState(report.state), report.at, as_one_line(report.text))
                 self._note_claim(self._length())
 
     def look_for_progress(self) -> None:
@@ -144,7 +142,7 @@ class Watched:
 
     def _length(self) -> int:
         with suppress(OSError):  # its folder may have been removed
-            return read_log(self._process.folder.path, 0, 0).written
+            return log_length(self._process.folder.path)
         return 0
 
     def _read(self, start: int, end: int, max_bytes: int) -> bytes:

@@ -29,6 +29,12 @@ def list_ignored(root: Path, *pathspecs: str) -> list[str]:
     return list_untracked(root, "--ignored", "--exclude-standard", "--", *pathspecs)
 
 
+def outermost_ignored(root: Path) -> list[str]:
+    """A folder, with a slash at its end, stands for all that is in it."""
+    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return git(root, *listing, lane=Lane.OBSERVE).fields
+
+
 def list_untracked(root: Path, *options: str, stdin: bytes = b"") -> list[str]:
     """Without the repositories inside, each of which git lists as its folder with a slash at the end."""
     listing = git(root, "ls-files", "-z", "--others", *options, stdin=stdin, lane=Lane.SLOW)

@@ -5,8 +5,6 @@ import stat
 from collections.abc import Container, Iterable
 from contextlib import suppress
 
-from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import list_folder
 from stead.messages.housekeeping import DiskUse
 
@@ -36,8 +34,3 @@ def measure(root: str, *, skipped: Container[str] = (), ignored: Iterable[str] =
                 elif found.st_nlink > 1:
                     shared.add(found.st_ino)
     return DiskUse(sum(used.values()), used[True])
-
-
-def ignored_paths(checkout: Checkout) -> list[str]:
-    arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return [] if checkout.is_bare else git(checkout.path, *arguments, lane=Lane.OBSERVE).fields

@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stead.actors.keys import Key, KeyType
+from stead.hostnode.creation.ignored import outermost_ignored
 from stead.hostnode.deletion.own_branch import OwnBranch
 from stead.hostnode.deletion.preview import DeletePreviews
 from stead.hostnode.git.checkout import lock_reason
 from stead.hostnode.housekeeping.commits_made import commits_made
-from stead.hostnode.housekeeping.disk_use import ignored_paths, measure
+from stead.hostnode.housekeeping.disk_use import measure
 from stead.hostnode.housekeeping.health import check_health
 from stead.hostnode.housekeeping.landed import LandedJudge
 from stead.hostnode.observation.operations import operation_in
@@ -66,7 +67,8 @@ class Housekeeping:
         elif record.git and (seen := self._catalog.observer.ignored_paths(workspace_id)) is not None:
             ignored = seen
         else:
-            ignored = ignored_paths(self._catalog.checkout(workspace_id))
+            checkout = self._catalog.checkout(workspace_id)
+            ignored = () if checkout.is_bare else outermost_ignored(checkout.path)
         return measure(record.path, skipped=self._counted_apart(self._catalog.registry.revision), ignored=ignored)
 
     def _paths_as_of(self, revision: int) -> set[str]:

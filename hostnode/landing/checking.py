@@ -7,6 +7,7 @@ from stead.hostnode.activation.located import LocatedWorkspace
 from stead.hostnode.activation.starting import Starter
 from stead.hostnode.landing.ledger import CheckRun, LandingAttempt
 from stead.hostnode.processes.table import ProcessTable
+from stead.hostnode.processes.tracked import TrackedProcess
 from stead.messages.activation import LAND_CHECK, Script
 from stead.messages.errors import NeedsTrust
 from stead.messages.process import ProcessRecord, ProcessSpec, StartProcess
@@ -51,16 +52,19 @@ class Checks:
 
     def stop(self, workspace_id: str) -> None:
         """One whose files are about to change proves nothing."""
-        self._table.stop([each for each in self._table.of(workspace_id) if each.spec.name == LAND_CHECK])
+        self._table.stop(self._runs_in(workspace_id))
 
     def start(self, workspace_id: str, tree: str, script: Script, target: str) -> CheckRun:
         """It takes the place of the last one."""
-        earlier = [each for each in self._table.of(workspace_id) if each.spec.name == LAND_CHECK]
+        earlier = self._runs_in(workspace_id)
         spec = ProcessSpec(workspace_id, script=LAND_CHECK, name=LAND_CHECK, followed=True)
         verb = StartProcess(str(uuid.uuid4()), spec, variables={"STEAD_BASE": target})
         self._starter.start(verb, script)
         self._table.remove(earlier)
         return CheckRun(verb.id, tree, script.digest)
+
+    def _runs_in(self, workspace_id: str) -> list[TrackedProcess]:
+        return [each for each in self._table.of(workspace_id) if each.spec.name == LAND_CHECK]
 
     def _process_of(self, attempt: LandingAttempt, tree: str, script: Script) -> ProcessRecord | None:
         is_same = attempt.run and (attempt.run.tree, attempt.run.digest) == (tree, script.digest)

@@ -12,6 +12,7 @@ from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.submodules import states_in
 from stead.hostnode.checkpoints.trees import SUBMODULE, Entry, Trees
 from stead.hostnode.creation.copies import LocalOriginal
+from stead.hostnode.creation.ignored import outermost_ignored
 from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import declared
 from stead.hostnode.git.branch_settings import configured_upstream
@@ -152,7 +153,7 @@ class Packing:
 
 
 def _only_in_submodule(path: str, inner: Checkout) -> dict[str, Reason]:
-    ignored = ask_git(inner.path, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").fields
+    ignored = outermost_ignored(inner.path)
     unsent = ("rev-list", "--max-count=1", "--branches", "--glob=refs/stash*", "--not", "HEAD", "--remotes", "--")
     has_more = state_files(inner.admin_dir) is not None or ask_git(inner.path, *unsent).text
     return {f"{path}/{name}": Reason.IGNORED for name in ignored} | (

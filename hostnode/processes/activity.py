@@ -10,7 +10,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.processes.log_reader import last_written_at, read_log
+from stead.hostnode.processes.log_reader import last_written_at, log_length, read_log
 from stead.hostnode.terminals.alerts import AlertScanner
 from stead.messages import sequences
 from stead.messages.process import Output
@@ -56,7 +56,7 @@ class ActivityReader:
 
     def resume(self) -> None:
         """Without a record of what was heard, old bells cannot be told from new ones, and none is told."""
-        self.offset = read_log(self._folder, 0, 0).written
+        self.offset = log_length(self._folder)
         self._missed = (self.offset, last_written_at(self._folder) or 0.0)
         with suppress(OSError, struct.error):
             version, offset = _HEARD.unpack((self._folder / _HEARD_FILE).read_bytes())

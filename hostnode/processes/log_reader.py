@@ -29,6 +29,10 @@ def read_log(folder: Path, offset: int, max_bytes: int, known_length: int = 0) -
     return Output(written, [], written - wanted, written)
 
 
+def log_length(folder: Path) -> int:
+    return read_log(folder, 0, 0).written
+
+
 def last_written_at(folder: Path) -> float | None:
     return max((stat.st_mtime for _, stat in _segments(folder)), default=None)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from stead.actors.keys import KeyType
 from stead.hostnode.processes.keeper import wire
-from stead.hostnode.processes.log_reader import read_log
+from stead.hostnode.processes.log_reader import log_length
 from stead.hostnode.processes.screen import KeptScreen, require_emulator
 from stead.hostnode.processes.table import ProcessTable
 from stead.hostnode.processes.tracked import TrackedProcess
@@ -40,7 +40,7 @@ class TerminalVerbs:
 
         if verb.wait_s:
             with _using(process) as (screen, ended):
-                written = read_log(process.folder.path, 0, 0).written
+                written = log_length(process.folder.path)
                 if not ended and screen.version() == (verb.offset, verb.size):
                     return process.after_news(written, verb.wait_s, Then([_SCREEN_KEY(verb.id)], read))
         return read()
