@@ -5,7 +5,7 @@ import os
 from stead.hostnode.activation.approvals import Approvals
 from stead.hostnode.activation.copying import INCLUDE_FILE, copy_ignored
 from stead.hostnode.activation.located import LocatedWorkspace
-from stead.hostnode.activation.settings import Settings
+from stead.hostnode.activation.settings import SettingsFile
 from stead.hostnode.creation.hooks import catch_up, find_hooks, is_put_off
 from stead.hostnode.runtime.cancellation import cancelled_after
 from stead.hostnode.workspaces.catalog import Catalog
@@ -13,7 +13,7 @@ from stead.hostnode.workspaces.catalog import Catalog
 _LONGEST_HOOK_S = 600  # a delete waits for it
 
 
-def reason_to_wait(catalog: Catalog, approvals: Approvals, workspace: LocatedWorkspace, settings: Settings) -> str:
+def reason_to_wait(catalog: Catalog, approvals: Approvals, workspace: LocatedWorkspace, settings: SettingsFile) -> str:
     """Empty if its code is the project's own or approved, or if there is nothing to hold back."""
     checkout, repository = workspace.checkout, workspace.repository()
     if not (checkout and repository and (outside := approvals.outside_code(workspace))):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from stead.hostnode.activation.settings import Settings, read_settings
+from stead.hostnode.activation.settings import SettingsFile, read_settings
 from stead.hostnode.creation.ignored import model_checkout
 from stead.hostnode.git.checkout import Checkout, read_stamp
 from stead.hostnode.git.outside import OutsideCode
@@ -55,7 +55,7 @@ class LocatedWorkspace(NamedTuple):
             return stamp.outside
         return OutsideCode(reader).source_of(BRANCHES + branch if branch else commit, commit) or stamp.outside
 
-    def settings(self) -> Settings:
+    def settings(self) -> SettingsFile:
         """A worktree without the file uses the main checkout's, which need not be committed."""
         return read_settings(self.path, self.model() or self.repository_path)
 

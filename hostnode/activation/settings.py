@@ -22,7 +22,7 @@ class Prepare(NamedTuple):
     inputs: list[str] | None = None
 
 
-class Settings(NamedTuple):
+class SettingsFile(NamedTuple):
     #: Globs, from the root, of ignored files and folders that each worktree gets from the main checkout. A
     #: `.worktreeinclude` file names more, in the form of a `.gitignore`. Nothing is overwritten. A file in
     #: `node_modules` or the like needs a pattern that names that folder. A link within the checkout leads to the
@@ -43,18 +43,18 @@ class Settings(NamedTuple):
     land_check: str | None = None
 
 
-def read_settings(*folders: Path) -> Settings:
+def read_settings(*folders: Path) -> SettingsFile:
     """From the first of the folders that has the file."""
     found = (read_settings_file(folder / SETTINGS_FILE, _interpret) for folder in folders)
-    return next(filter(None, found), Settings())
+    return next(filter(None, found), SettingsFile())
 
 
-def settings_in(content: bytes, place: Path) -> Settings:
+def settings_in(content: bytes, place: Path) -> SettingsFile:
     """Of a file that is not on disk. `place` is what a mistake calls it."""
     return parse_settings(content, place, _interpret)
 
 
-def _interpret(document: dict[str, Any]) -> Settings:
+def _interpret(document: dict[str, Any]) -> SettingsFile:
     for key in document:
         if key not in _KEYS:
             raise Mistake(key, f"{key!r} is not a setting; there are {', '.join(_KEYS)}")
@@ -74,7 +74,7 @@ def _interpret(document: dict[str, Any]) -> Settings:
             raise Mistake(LAND_CHECK, f"the script {LAND_CHECK!r} needs another name, since [land] has a check")
         scripts[LAND_CHECK] = check
     copy = _patterns("copy", document.get("copy", []), ".env")
-    return Settings(copy, scripts, limit, prepare, _base(document), strategy, check)
+    return SettingsFile(copy, scripts, limit, prepare, _base(document), strategy, check)
 
 
 def _land(value: object) -> tuple[str | None, LandStrategy | None]:

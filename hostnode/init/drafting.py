@@ -13,7 +13,7 @@ from stead.hostnode.init.compiled import cargo_installs, go_installs
 from stead.hostnode.init.javascript import javascript_installs
 from stead.hostnode.init.local_files import is_for_production, local_settings_files
 from stead.hostnode.init.python import python_installs
-from stead.hostnode.init.survey import Install, Survey
+from stead.hostnode.init.source_tree import Install, SourceTree
 from stead.messages.quantities import some_of
 
 _FINDERS = (javascript_installs, python_installs, cargo_installs, go_installs)
@@ -37,8 +37,8 @@ class Draft(NamedTuple):
 
 def draft_settings(root: Path, model: Path) -> Draft:
     """`model` is the checkout whose ignored files worktrees get."""
-    survey = Survey(root)
-    installs = [install for find in _FINDERS for install in find(survey)]
+    tree = SourceTree(root)
+    installs = [install for find in _FINDERS for install in find(tree)]
     local_files = local_settings_files(model)
     copied = [glob.escape(path) for path in local_files if not is_for_production(path)]
     text = (
@@ -46,7 +46,7 @@ def draft_settings(root: Path, model: Path) -> Draft:
         "# The install. It may run ahead of time, and runs anew when one of its inputs differs.\n"
         f"{_prepare(installs) if installs else _NO_PREPARE}\n\n{_SCRIPTS}"
     )
-    notes = [*survey.notes, *_notes(survey, installs, [*filter(is_for_production, local_files)])]
+    notes = [*tree.notes, *_notes(tree, installs, [*filter(is_for_production, local_files)])]
     return Draft(text, _once(install.tool for install in installs), _once(notes))
 
 
@@ -56,20 +56,18 @@ def _prepare(installs: Sequence[Install]) -> str:
     return f"[prepare]\nrun = {run}\n{_list('inputs', _once(path for each in installs for path in each.inputs))}"
 
 
-def _notes(survey: Survey, installs: Sequence[Install], for_production: Sequence[str]) -> Iterator[str]:
+def _notes(tree: SourceTree, installs: Sequence[Install], for_production: Sequence[str]) -> Iterator[str]:
     if not installs:
         yield "No install for npm, pnpm, yarn, uv, pip, Poetry, Cargo or Go was found. Fill in [prepare] yourself."
     programs = _once("python3" if install.tool == "pip" else install.tool for install in installs)
     inputs = _once(path for install in installs for path in install.inputs)
     packages = (each.folder / "node_modules" for each in installs if each.tool in ("npm", "pnpm"))
     covered = [install.folder for install in installs if any("**" in path for path in install.inputs)]
-    samples = (each for each in survey.passed_over if not any(map(each.is_relative_to, covered)))
+    samples = (each for each in tree.passed_over if not any(map(each.is_relative_to, covered)))
     remarks = {
         "Not on this host's PATH": [name for name in programs if not shutil.which(name, path=_search_path())],
-        "Commit these first, since a worktree has only what is committed": [*survey.uncommitted.intersection(inputs)],
-        "Add to .gitignore, or every worktree shows it as new": [
-            str(each) for each in packages if _shows(survey, each)
-        ],
+        "Commit these first, since a worktree has only what is committed": [*tree.uncommitted.intersection(inputs)],
+        "Add to .gitignore, or every worktree shows it as new": [str(each) for each in packages if _shows(tree, each)],
         "Left out of copy, as meant for production": for_production,
         "Not installed, as samples or tests": [*map(str, samples)],
     }
@@ -78,8 +76,8 @@ def _notes(survey: Survey, installs: Sequence[Install], for_production: Sequence
             yield f"{remark}: {some_of(sorted(names), _NAMES_SHOWN)}."
 
 
-def _shows(survey: Survey, packages: PurePosixPath) -> bool:
-    return not os.path.islink(survey.root / packages) and not survey.ignores(packages / "any")
+def _shows(tree: SourceTree, packages: PurePosixPath) -> bool:
+    return not os.path.islink(tree.root / packages) and not tree.ignores(packages / "any")
 
 
 def _search_path() -> str:

@@ -1,4 +1,4 @@
-"""The host half of the process kind, which also activates workspaces."""
+"""The host half of the process kind, and what needs processes: activation, ports, and landing with its check."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future

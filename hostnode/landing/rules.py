@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from stead.hostnode.activation.located import LocatedWorkspace
-from stead.hostnode.activation.settings import SETTINGS_FILE, Settings, read_settings, settings_in
+from stead.hostnode.activation.settings import SETTINGS_FILE, SettingsFile, read_settings, settings_in
 from stead.hostnode.git.checkout import checkout_at
 from stead.hostnode.git.command import git
 from stead.hostnode.git.reader import BRANCHES
@@ -30,11 +30,11 @@ def _first_of(sources: list[Rules]) -> Rules:
     return Rules(check, next((each.strategy for each in sources if each.strategy), None))
 
 
-def _rules_in(settings: Settings) -> Rules:
+def _rules_in(settings: SettingsFile) -> Rules:
     return Rules(settings.land_check, settings.land_strategy)
 
 
-def _sources(workspace: LocatedWorkspace, target: Target) -> Iterator[Settings]:
+def _sources(workspace: LocatedWorkspace, target: Target) -> Iterator[SettingsFile]:
     """The user's own checkout need not have committed its file. While it is on the target, that file comes first."""
     model = workspace.model() or workspace.repository_path
     checkout = checkout_at(model)

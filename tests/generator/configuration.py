@@ -11,7 +11,7 @@ import msgspec
 from stead.desktopnode.apps.dashboard import keymap
 from stead.desktopnode.preferences.agents import NamedAgent, shipped_agents
 from stead.desktopnode.preferences.reading import UserSettings
-from stead.hostnode.activation.settings import Prepare, Settings
+from stead.hostnode.activation.settings import Prepare, SettingsFile
 from stead.hostnode.machine.settings import HostSettings
 from tests.generator import notes
 from tests.generator.reference import table
@@ -33,7 +33,7 @@ def page():
 
 
 def files():
-    repository = [(key.replace("land_", "land."), *rest) for key, *rest in keys(Settings)]
+    repository = [(key.replace("land_", "land."), *rest) for key, *rest in keys(SettingsFile)]
     return {
         ".stead.toml": [*repository, *keys(Prepare, "prepare.")],
         "settings.toml": [*keys(UserSettings), *keys(NamedAgent, "agents.NAME.")],

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from stead.hostnode.activation.settings import Settings, read_settings
+from stead.hostnode.activation.settings import SettingsFile, read_settings
 from stead.messages.errors import BadSettings
 
 CLEAN = 'copy = [".env", "./config/"]\n\n[scripts]\nsetup = """\nmake é\nmake b\n"""\ndev = "serve"\n'
@@ -15,14 +15,14 @@ def read(folder, content):
 
 @pytest.mark.parametrize("saved", [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), f"\n\n{CLEAN.rstrip()}"])
 def test_a_file_means_the_same_however_it_was_saved(tmp_path, saved):
-    assert read(tmp_path, saved) == Settings([".env", "config"], {"setup": "make é\nmake b\n", "dev": "serve"})
+    assert read(tmp_path, saved) == SettingsFile([".env", "config"], {"setup": "make é\nmake b\n", "dev": "serve"})
 
 
 def test_the_first_folder_that_has_the_file_decides(tmp_path, repo):
     read(repo, 'copy = ["a"]')
     assert read_settings(tmp_path, repo).copy == ["a"]
     read(tmp_path, "")
-    assert read_settings(tmp_path, repo) == Settings()
+    assert read_settings(tmp_path, repo) == SettingsFile()
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Install(NamedTuple):
         return [f"(cd {shlex.quote(f'./{self.folder}')} && {command})" for command in self.commands]
 
 
-class Survey:
+class SourceTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.notes: list[str] = []
