@@ -19,7 +19,6 @@ class Branches(HostHalf):
 
     def __init__(self, host: HostContext) -> None:
         super().__init__(host)
-        self.records = host.registry.of(BRANCH)
         self._catalog, self._store = host.definition(Workspaces).catalog, host.definition(Workspaces).store
         self._catalog.branch_listeners.append(partial(record_branches, host.registry))
         self._deleted_from: set[str] = set()

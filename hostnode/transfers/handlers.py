@@ -1,6 +1,5 @@
 """The verbs by which a desktop carries commits and clones from one host to another."""
 
-import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from stead.actors.keys import Key, KeyType
 from stead.hostnode.runtime.definition import Call, HostContext, handles
 from stead.hostnode.transfers import objects
 from stead.hostnode.transfers.clones import Clones
+from stead.hostnode.transfers.keys import on_its_own
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.layouts import apply_layout, read_layout, tips_of
 from stead.hostnode.transfers.stores import AWAITS_LAYOUT, Copies
@@ -37,12 +37,7 @@ from stead.messages.transfers import (
     TakeLargeFiles,
 )
 
-_READING = KeyType("sending")
 _WRITING = KeyType("receiving")
-
-
-def on_its_own(verb: object) -> list[Key]:
-    return [_READING(uuid.uuid4())]
 
 
 def _in_turn(verb: FindLack | TakeCommits | TakeLargeFiles) -> list[Key]:

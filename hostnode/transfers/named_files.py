@@ -24,7 +24,7 @@ from stead.hostnode.creation.ignored import ignored_among, list_untracked
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.runtime.definition import Call, handles
-from stead.hostnode.transfers.handlers import on_its_own
+from stead.hostnode.transfers.keys import on_its_own
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BadMessage, Busy, NotReady, PathTaken, TooLarge
 from stead.messages.transfers import (

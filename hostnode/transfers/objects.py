@@ -58,10 +58,10 @@ def sample_history(git_dir: Path, tips: Sequence[str], env: Environment = None) 
     return Sample(object_format(git_dir), list(dict.fromkeys(commits)))
 
 
-def find_lack(git_dir: Path, tips: Sequence[str], sample: Sample | None = None) -> Lack:
-    if sample and sample.object_format != (own := object_format(git_dir)):
+def find_lack(git_dir: Path, tips: Sequence[str], sample: Sample) -> Lack:
+    if sample.object_format != (own := object_format(git_dir)):
         raise Unsupported(f"{git_dir} names its objects by {own}, and the other repository by {sample.object_format}.")
-    offered = sample.commits if sample else []
+    offered = sample.commits
     found = look_up(git_dir, [*tips, *offered])
     whole = {oid for oid in (*tips, *offered) if oid in found}
     if whole and not _are_whole(git_dir, whole):  # as after a fetch that was cut short

@@ -10,7 +10,7 @@ from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
-from stead.hostnode.transfers.handlers import on_its_own
+from stead.hostnode.transfers.keys import on_its_own
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
 from stead.messages.starting import Start

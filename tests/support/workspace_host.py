@@ -5,6 +5,7 @@ from pathlib import Path
 from stead.hostnode.kinds.branches import Branches
 from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.kinds.workspaces import Workspaces
+from stead.messages.branch import BRANCH
 from stead.messages.trash import TRASH, Restore
 from stead.messages.workspace import CreateWorktree, DeleteWorktree, Register, WorktreeSpec
 from tests.support.direct_host import DirectHost, new_id
@@ -60,7 +61,9 @@ class WorkspaceHost(DirectHost):
 
     def branch_ids(self, repository_id):
         self.refresh()
-        return {record.name: key for key, record in self.kind(Branches).records.all(repository_id).items()}
+        return {
+            record.name: key for key, record in self.kind(Branches).host.registry.of(BRANCH).all(repository_id).items()
+        }
 
 
 class RestoringHost(WorkspaceHost):

@@ -11,7 +11,7 @@ from stead.hostnode.transfers import layouts, named_files
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import find_lack, take_pack, write_pack
 from stead.hostnode.transfers.stores import Copies, begin
-from stead.messages.transfers import Lack, Layout, Remote
+from stead.messages.transfers import Lack, Layout, Remote, Sample
 from tests.support.git import commit, git, make_repository
 
 
@@ -54,14 +54,14 @@ def test_old_harmless_faults_pass(repo, target):
     tag = literally("tag", f"object {tree}\ntype tree\ntag v2.6.11-tree\n\nNo tagger\n".encode())
     for tip in (old, tag):
         take_pack(target, *packed(repo, tip))
-    assert find_lack(target, [old, tag]).tips == []
+    assert find_lack(target, [old, tag], Sample("sha1", [])).tips == []
 
 
 def test_a_commit_that_is_here_without_its_files_is_lacking(repo, target):
     tip = git(repo, "rev-parse", "HEAD")
     text = git(repo, "cat-file", "commit", tip) + "\n"
     assert git(target, "hash-object", "-w", "-t", "commit", "--stdin", input=text.encode()) == tip
-    assert find_lack(target, [tip]).tips == [tip]
+    assert find_lack(target, [tip], Sample("sha1", [])).tips == [tip]
 
 
 def test_a_submodules_name_leads_neither_outside_nor_into_another(target):
