@@ -32,7 +32,16 @@ def stand_in_for(catalog: Catalog, workspace_id: str) -> Iterator[LocatedWorkspa
         (folder := temporary / Path(record.path).name).mkdir()
         checkout = Checkout(folder, admin_dir, repository.common_dir)
         _check_out(checkout, "--quiet", "--", SETTINGS_FILE, ok_codes=(0, 1))  # 1 if the branch has none
-        yield LocatedWorkspace(workspace_id, folder, repository_id, repository.path, checkout, record.path, True)
+        yield LocatedWorkspace(
+            workspace_id,
+            folder,
+            repository_id,
+            repository.path,
+            checkout,
+            record.path,
+            was_activated=True,
+            base=record.base,
+        )
     finally:
         remove_what_can_go(temporary)
 

@@ -141,6 +141,12 @@ def test_teardown_of_a_missing_folder_runs_in_a_checkout_of_its_own(stead, repo,
     assert (repo / "down.sh").exists() and not Path(folder).parent.exists()
 
 
+def test_teardown_of_a_missing_folder_is_told_its_base(stead, repo, tmp_path):
+    shutil.rmtree(with_teardown(stead, repo, f"echo $STEAD_BASE > {tmp_path}/said"))
+    stead("rm", "t", "--yes")
+    assert (tmp_path / "said").read_text() == "main\n"
+
+
 def test_a_missing_folder_falls_back_on_the_main_checkout_s_settings(stead, repo):
     write(repo, {".stead.toml": "[scripts]\nteardown = 'exit 5'\n"})
     path = stead.json("new", "t", cwd=repo)["path"]
