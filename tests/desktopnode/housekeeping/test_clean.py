@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stead.hostnode.housekeeping import commits_made, disk_use
+from stead.hostnode.creation import ignored
+from stead.hostnode.housekeeping import commits_made
 from tests.support.git import branches, commit, git, make_repository, write
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -144,8 +145,8 @@ def test_du_and_clean_start_no_git_for_each_worktree(local_site, desk, repo, wor
     merge(repo)
     desk.refresh()
     asked = []
-    for module in (disk_use, commits_made):
-        name = "git" if module is disk_use else "ask_git"
+    for module in (ignored, commits_made):
+        name = "git" if module is ignored else "ask_git"
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *args, real=real, **more: asked.append(args) or real(*args, **more))
     assert reasons(desk) == (["merged into main"], ["it has no commits of its own"] * 48)
