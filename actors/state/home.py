@@ -14,7 +14,19 @@ DEFAULT_HOME = "~/.stead"
 
 _HINT = "export STEAD_HOME=~/.stead"
 # How the names of Stead's own entries in a state folder begin, up to a dot.
-_OWN_NAMES = {"broker", "desktop", "host", "machine", "reserve", "spares", "trash", "worktrees"}
+_OWN_NAMES = {
+    "broker",
+    "claims",
+    "desktop",
+    "host",
+    "machine",
+    "repositories",
+    "reserve",
+    "settings",
+    "spares",
+    "trash",
+    "worktrees",
+}
 
 
 def state_home(home: str | os.PathLike[str] | None = None) -> Path:

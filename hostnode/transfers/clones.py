@@ -32,12 +32,12 @@ _CHECKING_OUT = ASKING._replace(
 
 class Clones:
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self._usual_parent = home / "repositories"
         self._growing = home / "host" / "clones"
 
     def place(self, project_id: str, name: str, wanted: str | None) -> ClonePlace:
         self.forget_old()
-        usual = (self._home / "repositories" / each for each in numbered(slug(name)))
+        usual = (self._usual_parent / each for each in numbered(slug(name)))
         for path in usual if wanted is None else [host_path(wanted)]:
             if read_if_there(path / ".git" / RECEIVED_FILE) == project_id.encode():
                 return ClonePlace(str(path), is_finished=True)
@@ -62,6 +62,8 @@ class Clones:
         if not _is_free(path):
             raise _taken(path)
         growing.path.chmod(path.stat().st_mode if path.exists() else masked(0o777))
+        if path.parent == self._usual_parent:  # others may be able to read the state folder
+            self._usual_parent.mkdir(mode=0o700, exist_ok=True)
         make_folders(path.parent)
         try:
             growing.path.rename(path)  # which fails on a folder that holds anything

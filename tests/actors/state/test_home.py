@@ -22,7 +22,13 @@ def open_folder(path, *names, bits=0o755):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [("new", []), ("used", ["desktop.db", "desktop.db-wal", "host.toml"]), (".stead", ["notes"])]
+    ("name", "content"),
+    [
+        ("new", []),
+        ("used", ["desktop.db", "desktop.db-wal", "host.toml"]),
+        ("newer", ["claims", "repositories", "settings.toml"]),
+        (".stead", ["notes"]),
+    ],
 )
 def test_a_state_folder_that_others_can_read_is_made_private(tmp_path, name, content):
     assert mode(state_home(open_folder(tmp_path / name, *content))) == 0o700

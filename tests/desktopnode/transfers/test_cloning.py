@@ -16,6 +16,11 @@ from tests.support.two_hosts import add_submodule, cloned, needs_lfs, refs, send
 from tests.support.waiting import until
 
 
+def test_a_clone_in_a_state_folder_that_others_can_read_is_private(both, repo):
+    both.host_home.chmod(0o755)
+    assert cloned(both, repo)[1].parent.stat().st_mode & 0o777 == 0o700
+
+
 def test_only_what_the_other_lacks_travels_either_way_and_no_ref_changes(both, repo):
     commit(repo, {"big": os.urandom(200_000)})
     project, there = cloned(both, repo)
