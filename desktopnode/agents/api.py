@@ -123,6 +123,7 @@ class Agents(Feature):
         terminal: TerminalSize | None = _USUAL_TERMINAL,
     ) -> Process:
         """Stops the task's agent, and starts this command or else resumes the same agent, at the workspace's root."""
+        require_command_list(command)
         task = self._catalog.tasks.require(task_id)
         if task.host:
             self._hosts.catch_up(task.host)

@@ -7,6 +7,7 @@ import stead
 from stead import (
     AttentionState,
     HostUnreachable,
+    InvalidInput,
     NameTaken,
     NotFound,
     ProcessChanged,
@@ -193,6 +194,9 @@ def test_a_task_has_one_agent_and_a_stopped_one_needs_nobody(agent, desk):
     with pytest.raises(NameTaken):
         desk.agents.start(agent.task.id, ["true"])
     agent.does(r"printf '\a'")
+    with pytest.raises(InvalidInput, match="list of arguments"):
+        desk.agents.restart(agent.task.id, "true")
+    assert desk.processes.get(agent.id).is_live
     again = desk.agents.restart(agent.task.id)
     assert again.id != agent.id and again.command == desk.processes.get(agent.id).command
     assert agent.becomes(WORKING).process_id == again.id
