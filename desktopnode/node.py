@@ -18,10 +18,9 @@ from stead.desktopnode.catalog.feature import Catalog, Foundation
 from stead.desktopnode.catalog.projects import ProjectTable
 from stead.desktopnode.catalog.seen import SeenTable
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin, SubtaskTable
-from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import TaskTable
-from stead.desktopnode.catalog.unheard import Unheard
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
+from stead.desktopnode.conversations.unheard import Unheard
 from stead.desktopnode.deletion.api import Deletions, Dependents
 from stead.desktopnode.hosts.api import Hosts
 from stead.desktopnode.hosts.connector import HostConnector
@@ -33,6 +32,7 @@ from stead.desktopnode.runtime.definition import DesktopHalf
 from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
 from stead.desktopnode.sync.bindings import MOVE_OWNER
 from stead.desktopnode.tasks.api import Tasks
+from stead.desktopnode.tasks.notices import TaskNotices
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.desktopnode.workspaces.hints import with_names
 from stead.messages.process import RemoveProcess
@@ -61,11 +61,11 @@ if TYPE_CHECKING:
     from stead.desktopnode.processes.api import Process, Processes
     from stead.desktopnode.processes.terminals import Terminals
     from stead.desktopnode.pulling.api import Pulling
-    from stead.desktopnode.pulling.crossing import Crossings
     from stead.desktopnode.pushing.api import Pushing
     from stead.desktopnode.review.api import Review
     from stead.desktopnode.settings.api import Settings
     from stead.desktopnode.subtasks.api import Subtasks
+    from stead.desktopnode.transfers.crossing import Crossings
     from stead.desktopnode.trash.api import Trash
     from stead.desktopnode.trash.restoring import Restorer
     from stead.desktopnode.updating.api import Updating
@@ -295,7 +295,7 @@ class DesktopNode:
 
     @cached_property
     def _crossings(self) -> Crossings:
-        from stead.desktopnode.pulling.crossing import Crossings
+        from stead.desktopnode.transfers.crossing import Crossings
 
         return Crossings(self._foundation)
 

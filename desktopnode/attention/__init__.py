@@ -1,1 +1,1 @@
-"""A task's agent, and which workspaces need a person."""
+"""Which workspaces need a person."""

@@ -1,1 +1,1 @@
-"""`desk.landing`."""
+"""Landing a task, and taking that back."""

@@ -18,8 +18,8 @@ from stead.desktopnode.hosts.asking import asker
 from stead.desktopnode.landing.results import Landed, LandPreview, Unlanded
 from stead.desktopnode.landing.sides import OtherTarget, OwnTarget
 from stead.desktopnode.landing.subjects import PastLanding, Subjects
-from stead.desktopnode.pulling.crossing import Crossings, owner_ids
 from stead.desktopnode.tasks.api import Tasks
+from stead.desktopnode.transfers.crossing import Crossings, owner_ids
 from stead.messages.activation import LAND_CHECK
 from stead.messages.errors import (
     Busy,

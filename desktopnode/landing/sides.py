@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.pulling.crossing import Crossing
+from stead.desktopnode.transfers.crossing import Crossing
 from stead.messages.errors import BadMessage, HostUnreachable, OutcomeUnknown
 from stead.messages.hints import pasteable
 from stead.messages.landing import (

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.pulling.crossing import owner_ids
+from stead.desktopnode.transfers.crossing import owner_ids
 from stead.desktopnode.trash.finding import Aliases, best_match
 from stead.desktopnode.trash.item import TrashItem
 from stead.desktopnode.workspaces.api import Workspaces

@@ -1,1 +1,1 @@
-"""Moving a task to another host, and copying one to there."""
+"""Moving a task to another host."""

@@ -7,7 +7,6 @@ import msgspec
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import ProjectRepository
-from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import Task
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.bases import BasesInUse
@@ -17,6 +16,7 @@ from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks, parent_folder
+from stead.desktopnode.tasks.notices import TaskNotices
 from stead.desktopnode.transfers.commits import Transfers
 from stead.desktopnode.transfers.starts import Starts
 from stead.desktopnode.transfers.worktrees import Sent, send_worktree

@@ -1,1 +1,1 @@
-"""What runs in a workspace: commands, their streams, and the scripts of activation."""
+"""What runs in a workspace: commands, their streams and terminals, and the scripts of activation."""

@@ -1,1 +1,1 @@
-"""`desk.pulling`, and the way between a task and a repository on another host."""
+"""Fetching a remote task's branch into this machine's repository."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
-from stead.desktopnode.pulling.crossing import Crossings, owner_ids
+from stead.desktopnode.transfers.crossing import Crossings, owner_ids
 from stead.messages.pushing import Push, Pushed, PushFetched
 
 

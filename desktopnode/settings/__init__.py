@@ -1,1 +1,1 @@
-"""A repository's `.stead.toml`."""
+"""The user's settings, and a repository's first `.stead.toml`."""

@@ -1,3 +1,5 @@
+"""Times are stored as seconds since 1970."""
+
 from datetime import UTC, datetime
 from typing import overload
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.projects import Project, ProjectRepository, lacks_repository
 from stead.desktopnode.catalog.subtasks import SubtaskOrigin
-from stead.desktopnode.catalog.task_notices import TaskNotices
 from stead.desktopnode.catalog.tasks import DeletedTask, Task, name_taken
 from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
 from stead.desktopnode.naming.resolver import only, qualified
+from stead.desktopnode.tasks.notices import TaskNotices
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import (
     Ambiguous,

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.pulling.crossing import Crossing, Crossings
+from stead.desktopnode.transfers.crossing import Crossing, Crossings
 from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
 from stead.messages.subjects import LOCAL_HOST

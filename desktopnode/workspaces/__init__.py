@@ -1,1 +1,1 @@
-"""Workspaces as users see them: the mirror joined with tasks, projects and presence."""
+"""Finding and registering workspaces."""

@@ -18,7 +18,7 @@ OWNERS = {
     "catalog/projects.py": {"projects", "worktree_folders", "unregistered"},
     "catalog/seen.py": {"seen"},
     "catalog/subtasks.py": {"subtasks", "agent_requests"},
-    "catalog/task_notices.py": set(),  # it only reads, across tables
+    "tasks/notices.py": set(),  # it only reads, across tables
     "catalog/tasks.py": {"tasks"},
     "attention/alerts.py": {"alerts"},
     "conversations/import_states.py": {"carriers"},
