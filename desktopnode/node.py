@@ -302,12 +302,12 @@ class DesktopNode:
     @cached_property
     def landing(self) -> Landings:
         from stead.desktopnode.landing.api import Landings
-        from stead.desktopnode.landing.subjects import Subjects
+        from stead.desktopnode.landing.finding import LandingFinder
 
-        subjects = Subjects(self._foundation, self.workspaces, lambda: self.trash)
+        finder = LandingFinder(self._foundation, self.workspaces, lambda: self.trash)
         return Landings(
             self._foundation,
-            subjects,
+            finder,
             self._crossings,
             self.tasks,
             self.deletions,

@@ -12,7 +12,7 @@ from stead.actors.clock import Clock
 from stead.actors.links.calls import ASK_AGAIN_S, PendingCall, new_request_id
 from stead.actors.links.interface import ClientLink
 from stead.actors.links.streams.frames import is_stream_frame, unpack_frame
-from stead.actors.links.streams.stream import LANE_ID_BYTES, Lane, Stream
+from stead.actors.links.streams.stream import LANE_ID_BYTES, Stream, StreamLane
 from stead.messages import codec
 from stead.messages.caller import Caller
 from stead.messages.errors import (
@@ -87,7 +87,7 @@ class HostSession:
         self._greeted_s = self._conflict_s = float("-inf")
         self._watching = self._connected = self._closed = self._warned = False
         self._lane_id = os.urandom(LANE_ID_BYTES)
-        self._lane = Lane(clock, lambda frame: link.request("stream", frame), link.max_payload)
+        self._lane = StreamLane(clock, lambda frame: link.request("stream", frame), link.max_payload)
 
     def start(self) -> None:
         self._watch_for_silence()

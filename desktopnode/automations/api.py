@@ -25,7 +25,7 @@ from stead.messages.workspace import WorkspaceKind
 if TYPE_CHECKING:
     from stead.desktopnode.agents.api import Agents
     from stead.desktopnode.automations.firing import Firing
-    from stead.desktopnode.automations.scheduler import Scheduler
+    from stead.desktopnode.automations.scheduler import AutomationScheduler
 
 
 class Automations(Feature):
@@ -43,7 +43,7 @@ class Automations(Feature):
         self._new_firing = new_firing
         self._agents = agents
         self._runs = table.runs
-        self._scheduler: Scheduler | None = None
+        self._scheduler: AutomationScheduler | None = None
         self._lock = threading.Lock()
         self._presence: BinaryIO | None = None
         self._core.on_stop.append(self.stop)
@@ -217,11 +217,11 @@ class Automations(Feature):
     def _firing(self) -> Firing:
         return self._new_firing()
 
-    def _running_scheduler(self) -> Scheduler:
-        from stead.desktopnode.automations.scheduler import Scheduler
+    def _running_scheduler(self) -> AutomationScheduler:
+        from stead.desktopnode.automations.scheduler import AutomationScheduler
 
         with self._lock:
-            self._scheduler = self._scheduler or Scheduler(self._core, self._table, self._firing)
+            self._scheduler = self._scheduler or AutomationScheduler(self._core, self._table, self._firing)
             return self._scheduler
 
     def _require_run(self, run_id: str) -> Run:

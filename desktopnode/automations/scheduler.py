@@ -20,7 +20,7 @@ _ASLEEP_S, _WAKING_S = 30.0, 15.0
 _AUTOMATION = KeyType("automation")  # for an automation's id, or a run's
 
 
-class Scheduler:
+class AutomationScheduler:
     """It settles open runs from the moment that it exists, and fires only while `is_firing`."""
 
     def __init__(self, core: DesktopCore, table: AutomationTable, firing: Firing) -> None:

@@ -15,9 +15,9 @@ from stead.desktopnode.catalog.workspaces import require_staying
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.risks import risks
 from stead.desktopnode.hosts.asking import asker
+from stead.desktopnode.landing.finding import LandingFinder, PastLanding
 from stead.desktopnode.landing.results import Landed, LandPreview, Unlanded
 from stead.desktopnode.landing.sides import OtherTarget, OwnTarget
-from stead.desktopnode.landing.subjects import PastLanding, Subjects
 from stead.desktopnode.tasks.api import Tasks
 from stead.desktopnode.transfers.crossing import Crossings, owner_ids
 from stead.messages.activation import LAND_CHECK
@@ -62,7 +62,7 @@ class Landings(Feature):
     def __init__(
         self,
         foundation: Foundation,
-        subjects: Subjects,
+        finder: LandingFinder,
         crossings: Crossings,
         tasks: Tasks,
         deletions: Deletions,
@@ -70,7 +70,7 @@ class Landings(Feature):
         trash: Callable[[], Trash],
     ) -> None:
         super().__init__(foundation)
-        self._subjects = subjects
+        self._finder = finder
         self._crossings = crossings
         self._tasks = tasks
         self._deletions = deletions
@@ -87,7 +87,7 @@ class Landings(Feature):
         keep: bool = False,
     ) -> LandPreview:
         """Returns what a person should hear of before `land`, and changes nothing."""
-        subject = self._subjects.to_land(name)
+        subject = self._finder.to_land(name)
         if isinstance(subject, PastLanding):
             record = subject.record
             return LandPreview(
@@ -134,7 +134,7 @@ class Landings(Feature):
         delete. The target is in the project's repository on the host `on`: by default this machine's if there is one,
         and else the task's own.
         """
-        subject = self._subjects.to_land(name)
+        subject = self._finder.to_land(name)
         if isinstance(subject, PastLanding):
             return _landed(subject.host, subject.on, subject.record, deleted=True, already_landed=True)
         require_staying(subject)
@@ -175,7 +175,7 @@ class Landings(Feature):
 
         If it is cut short, call it again.
         """
-        _, on, record, workspace = self._subjects.to_unland(name)
+        _, on, record, workspace = self._finder.to_unland(name)
         self._hosts.call(on, MoveTargetBack(record.owner_id), on_stage=on_stage)
         notes: tuple[str, ...] = ()
         if workspace is None:

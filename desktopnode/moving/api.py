@@ -17,9 +17,9 @@ from stead.desktopnode.preferences.reading import UserSettings
 from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks, parent_folder
 from stead.desktopnode.tasks.notices import TaskNotices
-from stead.desktopnode.transfers.commits import Transfers
-from stead.desktopnode.transfers.starts import Starts
-from stead.desktopnode.transfers.worktrees import Sent, send_worktree
+from stead.desktopnode.transfers.commits import CommitSender
+from stead.desktopnode.transfers.starts import StartSender
+from stead.desktopnode.transfers.worktrees import SentWorktree, send_worktree
 from stead.messages.errors import (
     Busy,
     HostUnreachable,
@@ -171,7 +171,7 @@ class Moving(Feature):
                 hint=pasteable("stead show", task.name),
             )
         ends = (source.host, source.repository_id or ""), (target.host, target.workspace_id)
-        Transfers(self._foundation).send_commits(*ends, [head], on_progress)
+        CommitSender(self._foundation).send_commits(*ends, [head], on_progress)
         self._hosts.call(target.host, PreviewArrival(target.workspace_id, self._folder(task, target), head))
 
     def _folder(self, task: Task, target: ProjectRepository) -> str | None:
@@ -189,7 +189,7 @@ class Moving(Feature):
         task: Task,
         source: Workspace,
         target: ProjectRepository,
-        sent: Sent,
+        sent: SentWorktree,
         activate: bool,
         on_stage: Callable[[str], None] | None,
     ) -> str:
@@ -199,7 +199,9 @@ class Moving(Feature):
         if not self._replayable(task.id, target.host, spec):
             self._call_off(task.id, waits_on=target.host)
         self._finish_leaving(task, target)
-        notes = Starts(self._foundation).send_files(project, target.host, None) if target.host != LOCAL_HOST else []
+        notes = (
+            StartSender(self._foundation).send_files(project, target.host, None) if target.host != LOCAL_HOST else []
+        )
         with self._core.store.write():
             self._require_still_on(task, source)
             if (earlier := self._replayable(task.id, target.host, spec)) is None:

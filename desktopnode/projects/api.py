@@ -128,9 +128,9 @@ class Projects(Feature):
 
     def files_for(self, project_id: str, host: str) -> builtins.list[FileForHost]:
         """Lists the ignored files that `copy` names, with what the host has of each and whether it may go there."""
-        from stead.desktopnode.transfers.files import Files
+        from stead.desktopnode.transfers.files import FileSender
 
-        return Files(self._foundation, *self._repository(project_id, host)).listing()
+        return FileSender(self._foundation, *self._repository(project_id, host)).listing()
 
     def send_files(
         self, project_id: str, host: str, paths: Collection[str] | None = None
@@ -139,12 +139,12 @@ class Projects(Feature):
 
         From then on each create there first sends those that have changed. No other file goes without another call.
         """
-        from stead.desktopnode.transfers.files import Files
+        from stead.desktopnode.transfers.files import FileSender
 
         require_list(paths, "`paths`", '[".env"]')
         repository = self._repository(project_id, host)
-        Files(self._foundation, *repository).agree(paths)
-        (files := Files(self._foundation, *repository)).send_agreed()
+        FileSender(self._foundation, *repository).agree(paths)
+        (files := FileSender(self._foundation, *repository)).send_agreed()
         return files.listing()
 
     def withdraw_files(self, project_id: str, host: str) -> builtins.list[str]:

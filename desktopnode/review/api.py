@@ -85,9 +85,9 @@ class Review(Feature):
 
     def _refresh_bases(self, workspaces: Sequence[Workspace]) -> None:
         if any(each.host != LOCAL_HOST for each in workspaces):
-            from stead.desktopnode.transfers.starts import Starts
+            from stead.desktopnode.transfers.starts import StartSender
 
-            Starts(self._foundation).refresh_bases(workspaces)
+            StartSender(self._foundation).refresh_bases(workspaces)
 
 
 def _conflicts_of(

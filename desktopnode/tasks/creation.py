@@ -111,9 +111,9 @@ class Creation(Feature):
     ) -> tuple[Start | None, list[str]]:
         if all(each.host == self._host for each in self._project.repositories) or self._host == LOCAL_HOST:
             return None, []
-        from stead.desktopnode.transfers.starts import Starts
+        from stead.desktopnode.transfers.starts import StartSender
 
-        starts, start = Starts(self._foundation), None
+        starts, start = StartSender(self._foundation), None
         if not self._spec.copy_of:
             start = starts.send(self._project, self._host, self._spec, local_from_id, fetch=fetch, on_stage=on_stage)
         return start, starts.send_files(self._project, self._host, local_from_id)

@@ -3,7 +3,7 @@
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.hosts.streams import OnProgress
-from stead.desktopnode.transfers.commits import Shipment, Transfers
+from stead.desktopnode.transfers.commits import CommitSender, Shipment
 from stead.messages.errors import HostUnreachable, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
@@ -16,7 +16,7 @@ class Cloning(Feature):
         self, project: Project, host: str, path: str | None, on_progress: OnProgress | None
     ) -> tuple[str, list[str]]:
         """Returns where it is, and notes on what it lacks."""
-        with Transfers(self._foundation).turn_at(host, project.id):
+        with CommitSender(self._foundation).turn_at(host, project.id):
             place = self._hosts.call(host, PlaceClone(project.id, project.name, path))
             if place.is_finished:
                 return place.path, []

@@ -38,7 +38,7 @@ _DIGEST_BYTES = 32
 _PAUSE_S = 0.02
 
 
-class Transfers(Feature):
+class CommitSender(Feature):
     def send_commits(
         self,
         source: tuple[str, str],

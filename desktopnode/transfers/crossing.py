@@ -52,11 +52,11 @@ class Crossing(Feature):
         self._carry(self.other, self._own, commits, on_stage)
 
     def _carry(self, source: Place, target: Place, commits: list[str], on_stage: OnStage) -> None:
-        from stead.desktopnode.transfers.commits import Transfers
+        from stead.desktopnode.transfers.commits import CommitSender
 
         if on_stage:
             on_stage(f"sending commits to {target.host}")
-        Transfers(self._foundation).send_commits(source, target, commits)
+        CommitSender(self._foundation).send_commits(source, target, commits)
 
 
 class Crossings(Feature):

@@ -36,7 +36,7 @@ class FileForHost(msgspec.Struct, frozen=True):
         return self.state in (FileState.LACKING, FileState.OUTDATED)
 
 
-class Files(Feature):
+class FileSender(Feature):
     def __init__(
         self, foundation: Foundation, project: Project, target: ProjectRepository, from_id: str | None = None
     ) -> None:

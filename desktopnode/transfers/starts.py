@@ -10,8 +10,8 @@ from stead.desktopnode.catalog.projects import Project, ProjectRepository
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
-from stead.desktopnode.transfers.commits import Transfers
-from stead.desktopnode.transfers.files import Files
+from stead.desktopnode.transfers.commits import CommitSender
+from stead.desktopnode.transfers.files import FileSender
 from stead.messages.branch import BRANCHES
 from stead.messages.errors import (
     BadSettings,
@@ -36,7 +36,7 @@ from stead.messages.workspace import WorktreeSpec, ref_part
 _OF_A_CHECKOUT = re.compile(r"([A-Z]+_)*HEAD(@.*)?|@.*|:/.*", re.DOTALL)  # these mean another commit in each one
 
 
-class Starts(Feature):
+class StartSender(Feature):
     def send(
         self,
         project: Project,
@@ -66,7 +66,7 @@ class Starts(Feature):
                 raise
             return None  # the host may have it, or reach a remote that this machine cannot
         try:
-            Transfers(self._foundation).send_commits(
+            CommitSender(self._foundation).send_commits(
                 (LOCAL_HOST, here.workspace_id),
                 (host, spec.repository_id),
                 [start.commit, *start.lines.values()],
@@ -85,7 +85,7 @@ class Starts(Feature):
         if not (self._here(project) or Agreements(self._core.store).are_any_for(target)):
             return []  # nothing can be sent, so no other host is waited for
         try:
-            files = Files(self._foundation, project, target, local_from_id)
+            files = FileSender(self._foundation, project, target, local_from_id)
             files.send_agreed()
         except (BadSettings, HostUnreachable, NotReady, OutcomeUnknown, Unsupported):
             return []  # the host says by itself what it lacks
@@ -108,7 +108,7 @@ class Starts(Feature):
         lines = self._hosts.call(LOCAL_HOST, ReadLines(local_id, bases))
         outdated = self._hosts.call(host, FindOutdatedLines(repository_id, lines))
         if lines := {name: tip for name, tip in lines.items() if name in outdated}:
-            Transfers(self._foundation).send_commits((LOCAL_HOST, local_id), (host, repository_id), lines.values())
+            CommitSender(self._foundation).send_commits((LOCAL_HOST, local_id), (host, repository_id), lines.values())
             self._hosts.call(host, KeepLines(repository_id, lines))
 
     def _here(self, project: Project) -> ProjectRepository | None:

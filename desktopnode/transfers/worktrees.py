@@ -16,7 +16,7 @@ from stead.messages.transfers import Store
 _INLINE_BYTES = 16 * 1024  # which any link carries in one message
 
 
-class Sent(NamedTuple):
+class SentWorktree(NamedTuple):
     departure: Departure
     parcel: bytes | Upload
 
@@ -27,7 +27,7 @@ def send_worktree(
     target: ProjectRepository,
     verb: PackWorktree,
     on_progress: OnProgress | None,
-) -> Sent:
+) -> SentWorktree:
     packing = hosts.send(source.host, verb)
     shipment = Shipment(hosts, source.host, target.host, on_progress)
     sender, receiver = Store(source.repository_id or ""), Store(target.workspace_id)
@@ -46,5 +46,5 @@ def send_worktree(
             shipment.send(sender, receiver, departure.commits)
     parcel = departure.parcel
     if parcel.inline is not None and parcel.size <= _INLINE_BYTES:
-        return Sent(departure, parcel.inline)
-    return Sent(departure, shipment.relay(parcel, receiver))
+        return SentWorktree(departure, parcel.inline)
+    return SentWorktree(departure, shipment.relay(parcel, receiver))

@@ -12,7 +12,7 @@ from typing import Any
 from stead.actors.clock import Clock
 from stead.actors.links.interface import Respond
 from stead.actors.links.streams.frames import unpack_frame
-from stead.actors.links.streams.stream import LANE_ID_BYTES, Lane, Stream, disown
+from stead.actors.links.streams.stream import LANE_ID_BYTES, Stream, StreamLane, disown
 from stead.hostnode.runtime.call import Call
 from stead.hostnode.runtime.stream_files import StreamFiles
 from stead.messages.errors import Closed, SteadError
@@ -36,7 +36,7 @@ class HostStreams:
     def __init__(self, files: StreamFiles, clock: Clock) -> None:
         self.files = files
         self._clock = clock
-        self._lanes: dict[bytes, Lane] = {}
+        self._lanes: dict[bytes, StreamLane] = {}
         self._lock = threading.Lock()
         self._is_closed = False
 
@@ -114,10 +114,10 @@ class HostStreams:
             for lane in self._lanes.values():
                 lane.abort(Closed("The host stopped."))
 
-    def _lane(self, lane_id: bytes, call: Call) -> Lane:
+    def _lane(self, lane_id: bytes, call: Call) -> StreamLane:
         """An idle one is kept a while for what its window has learnt."""
         max_payload = call.max_result_bytes + ENVELOPE_BYTES
-        lane = self._lanes.get(lane_id) or Lane(self._clock, call.respond, max_payload)
+        lane = self._lanes.get(lane_id) or StreamLane(self._clock, call.respond, max_payload)
         lane.send, lane.max_payload = call.respond, max_payload
         for idle in [key for key, each in self._lanes.items() if not each.streams][:-_IDLE_LANES]:
             del self._lanes[idle]

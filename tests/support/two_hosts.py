@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stead import HostNode
-from stead.desktopnode.transfers.commits import Transfers
+from stead.desktopnode.transfers.commits import CommitSender
 from tests.support.git import git
 
 needs_lfs = pytest.mark.skipif(shutil.which("git-lfs") is None, reason="needs git-lfs")
@@ -24,7 +24,7 @@ def send_commits(desk, project, source, target, *tips):
     """Returns how many bytes travelled."""
     progress = [0]
     ends = [(host, desk.projects.require(project.id).repository_on(host).workspace_id) for host in (source, target)]
-    Transfers(desk._foundation).send_commits(*ends, tips, lambda done, total: progress.append(done))
+    CommitSender(desk._foundation).send_commits(*ends, tips, lambda done, total: progress.append(done))
     return progress[-1]
 
 

@@ -13,7 +13,7 @@ from nats import errors
 
 from stead.actors.links.interface import ClientLink, LinkListener
 from stead.actors.links.nats.access import BrokerAccess
-from stead.actors.links.nats.connection import MAX_PAYLOAD_BYTES, BrokerConnection, Message, denies
+from stead.actors.links.nats.connection import MAX_PAYLOAD_BYTES, BrokerConnection, BrokerMessage, denies
 from stead.actors.links.nats.supervisor import Supervisor
 from stead.messages import subjects
 from stead.messages.errors import SteadError
@@ -136,11 +136,11 @@ class _HostLink:
             finally:
                 self._connection = None
 
-    def _on_event(self, message: Message) -> None:
+    def _on_event(self, message: BrokerMessage) -> None:
         if self._connection and (listener := self._listener):
             listener.on_event(message.frame)
 
-    def _on_reply(self, message: Message) -> None:
+    def _on_reply(self, message: BrokerMessage) -> None:
         if not self._connection or not (listener := self._listener):
             return
         if message.no_responders:

@@ -25,7 +25,7 @@ _MAX_UNANSWERED_PINGS = 3
 _STALL_CHECK_S = 0.5
 
 
-class Message(NamedTuple):
+class BrokerMessage(NamedTuple):
     subject: str
     reply: str
     frame: bytes
@@ -43,9 +43,9 @@ class _DirectClient(Client):
 
     def __init__(self) -> None:
         super().__init__()
-        self.receivers: dict[int, Callable[[Message], None]] = {}
+        self.receivers: dict[int, Callable[[BrokerMessage], None]] = {}
 
-    async def receive(self, subject: str, receiver: Callable[[Message], None]) -> Callable[[], Awaitable[None]]:
+    async def receive(self, subject: str, receiver: Callable[[BrokerMessage], None]) -> Callable[[], Awaitable[None]]:
         subscription = await self.subscribe(subject)
         self.receivers[subscription._id] = receiver
 
@@ -64,7 +64,7 @@ class _DirectClient(Client):
         if receiver := self.receivers.get(sid):
             no_responders = not data and (headers or b"").startswith(b"NATS/1.0 503")
             try:
-                receiver(Message(subject.decode("latin-1"), reply.decode("latin-1"), data, no_responders))
+                receiver(BrokerMessage(subject.decode("latin-1"), reply.decode("latin-1"), data, no_responders))
             except Exception:
                 log.exception("A message's receiver failed")
 

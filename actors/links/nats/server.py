@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from stead.actors.links.interface import Respond
 from stead.actors.links.nats.access import BrokerAccess
-from stead.actors.links.nats.connection import MAX_PAYLOAD_BYTES, BrokerConnection, Message, denies
+from stead.actors.links.nats.connection import MAX_PAYLOAD_BYTES, BrokerConnection, BrokerMessage, denies
 from stead.actors.links.nats.supervisor import Supervisor
 from stead.messages import subjects
 from stead.messages.errors import BrokerError, OutcomeClass, SteadError
@@ -86,7 +86,7 @@ class NatsServerLink:
         if self._connection:
             self._on_connected()
 
-    def _on_request(self, connection: BrokerConnection, message: Message) -> None:
+    def _on_request(self, connection: BrokerConnection, message: BrokerMessage) -> None:
         reply = message.reply
         if self._handle and subjects.is_reply_to(self._host, subjects.last_token(message.subject), reply):
             # A request may arrive with the broker's confirmation, before `_use` has resumed.

@@ -26,7 +26,7 @@ _STREAM_CREDIT_BYTES = 16 * 2**20
 _LANE_CREDIT_BYTES = 64 * 2**20
 
 
-class Lane:
+class StreamLane:
     """Its streams take turns in one window, so that many of them queue no more on the link than one does."""
 
     def __init__(self, clock: Clock, send: Send, max_payload: int) -> None:
@@ -98,7 +98,7 @@ def disown(frame: Frame, send: Send) -> None:
 class Stream:
     """Bytes arrive in order and once, or a call raises. One thread may read while another writes."""
 
-    def __init__(self, stream_id: bytes, lane: Lane) -> None:
+    def __init__(self, stream_id: bytes, lane: StreamLane) -> None:
         self.id = stream_id
         self.outgoing = Outgoing(lane.window)
         self.failure: SteadError | None = None

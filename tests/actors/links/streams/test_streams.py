@@ -11,7 +11,7 @@ from stead.actors.clock import Timer
 from stead.actors.links.streams.frames import END, HEADER_BYTES, Frame, unpack_frame
 from stead.actors.links.streams.halves import FIRST_CREDIT_BYTES
 from stead.actors.links.streams.records import pack_record, records_in
-from stead.actors.links.streams.stream import Lane
+from stead.actors.links.streams.stream import StreamLane
 from stead.messages.stream import MAX_STREAMS, STREAM_SILENCE_S
 
 QUICK_SEEDS = 20
@@ -23,7 +23,9 @@ class Pair:
     def __init__(self, delays=lambda frame, side: [0.001], max_payload=2**20):
         self.delays, self.now_s = delays, 100.0
         self._due, self._order = [], itertools.count()
-        self.lanes = [Lane(self, lambda frame, side=side: self._carry(frame, side), max_payload) for side in (0, 1)]
+        self.lanes = [
+            StreamLane(self, lambda frame, side=side: self._carry(frame, side), max_payload) for side in (0, 1)
+        ]
 
     def now(self):
         return self.now_s

@@ -24,7 +24,7 @@ class PastLanding(NamedTuple):
     workspace: Workspace | None  # None once it is deleted, or waits to be
 
 
-class Subjects(Feature):
+class LandingFinder(Feature):
     def __init__(self, foundation: Foundation, workspaces: Workspaces, trash: Callable[[], "Trash"]) -> None:
         super().__init__(foundation)
         self._workspaces = workspaces
