@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from stead.actors.links.streams.splicing import reset_on_close, splice
+from stead.actors.links.streams.splicing import splice
 from stead.actors.links.streams.stream import Stream
 from stead.desktopnode.catalog.feature import Foundation
 from stead.desktopnode.catalog.views import Workspace
@@ -82,7 +82,6 @@ class Forward:
         try:
             stream = self._open(port)
         except SteadError as error:
-            reset_on_close(connection)
             connection.close()
             self._report(error)
             return

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
+from stead.actors.links.streams.splicing import reset_on_close
+
 log = logging.getLogger(__name__)
 
 _TRIES_FOR_ANY_PORT = 20
@@ -35,6 +37,8 @@ def _take_both(port: int) -> list[socket.socket]:
         except OSError as error:
             if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):  # a machine without IPv6
                 raise
+        for listener in taken:
+            reset_on_close(listener)
         undo.pop_all()
         return taken
 

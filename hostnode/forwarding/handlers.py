@@ -3,9 +3,10 @@
 import resource
 import socket
 import threading
+from contextlib import ExitStack
 
 from stead.actors.keys import KeyType
-from stead.actors.links.streams.splicing import splice
+from stead.actors.links.streams.splicing import reset_on_close, splice
 from stead.actors.links.streams.stream import Stream
 from stead.hostnode.forwarding.watching import PortWatcher
 from stead.hostnode.processes.table import ProcessTable
@@ -50,9 +51,9 @@ class PortVerbs:
 def _dial(port: int) -> socket.socket:
     """By number, since `localhost` may be set to mean another machine."""
     errors = []
-    for address in ("127.0.0.1", "::1"):
+    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
         try:
-            connection = socket.create_connection((address, port), _CONNECT_LIMIT_S)
+            connection = _connect_to(family, address, port)
         except OSError as error:
             errors.append(error)
         else:
@@ -62,3 +63,13 @@ def _dial(port: int) -> socket.socket:
     if errors and not isinstance(errors[0], ConnectionRefusedError):
         raise NotListening(f"The host cannot connect to its port {port}: {errors[0].strerror or errors[0]}.")
     raise NotListening(f"Nothing listens on port {port} of the host's loopback.")
+
+
+def _connect_to(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
+    with ExitStack() as undo:
+        connection = undo.enter_context(socket.socket(family))
+        reset_on_close(connection)
+        connection.settimeout(_CONNECT_LIMIT_S)
+        connection.connect((address, port))
+        undo.pop_all()
+        return connection

@@ -12,7 +12,8 @@ from stead.messages.errors import Closed, SteadError
 _READ_BYTES = 2**20
 _CHECK_S = 5.0
 _LAST_WORDS_S = 2.0
-_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
+_LINGER = struct.Struct("HH" if sys.platform == "win32" else "ii")
+_NO_LINGER, _USUAL_LINGER = _LINGER.pack(1, 0), _LINGER.pack(0, 0)
 
 
 class _Duplex:
@@ -44,7 +45,11 @@ class _Duplex:
 
 
 def splice(connection: socket.socket, stream: Stream) -> None:
-    """Returns when both directions are over, with the connection and the stream closed."""
+    """Returns when both directions are over, with the connection and the stream closed.
+
+    The connection must have had `reset_on_close` from its first moment. Otherwise a kill of this process ends it as if
+    all had arrived.
+    """
     duplex = _Duplex(connection)
     sender = threading.Thread(target=_send, args=(duplex, stream), name="stead-stream", daemon=True)
     with connection, stream:
@@ -58,13 +63,19 @@ def splice(connection: socket.socket, stream: Stream) -> None:
         except (OSError, SteadError):
             sender.join(_LAST_WORDS_S)  # a server may refuse a request, and hang up before it has read all of it
             stream.close()
-            reset_on_close(connection)
+        else:
+            _set_linger(connection, _USUAL_LINGER)
         sender.join()
 
 
 def reset_on_close(connection: socket.socket) -> None:
+    """The connections that a listener accepts inherit this."""
+    _set_linger(connection, _NO_LINGER)
+
+
+def _set_linger(connection: socket.socket, linger: bytes) -> None:
     with suppress(OSError):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
 
 
 def _send(duplex: _Duplex, stream: Stream) -> None:
