@@ -104,8 +104,19 @@ def _is_unused(files: Path) -> bool:
     return not any(path and is_within(path, files) for path in used)
 
 
+def end_gits_of(pid: int) -> None:
+    """Each has a session of its own. One that outlived the upkeep would make an emptied entry's folder again."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.terminate()  # so that it removes its locks
+
+
 def _exit_with_the_host() -> None:
     os.read(sys.stdin.fileno(), 1)
+    end_gits_of(os.getpid())
     os._exit(1)
 
 

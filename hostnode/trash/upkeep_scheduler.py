@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -62,7 +63,7 @@ class UpkeepScheduler:
         with self._lock:
             self._held.add(entry_id)
             if process := self._running.get(entry_id):
-                process.kill()
+                _end(process)
         try:
             with upkeep.exclusive(self._inventory.folder / entry_id):
                 yield
@@ -75,7 +76,7 @@ class UpkeepScheduler:
         with self._lock:
             self._stopped = True
             for process in self._running.values():
-                process.kill()
+                _end(process)
 
     def _tend_in(self, entry_id: str, delay_s: float) -> None:
         with self._lock:
@@ -122,3 +123,10 @@ class UpkeepScheduler:
         if process.returncode > 0:
             log.warning("The upkeep of %s failed: %s", entry.folder, complaint.decode(errors="replace"))
         self._inventory.publish(entry_id)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.send_signal(signal.SIGSTOP)  # or it could start another git meanwhile
+    if process.returncode is None:
+        upkeep.end_gits_of(process.pid)
+    process.kill()

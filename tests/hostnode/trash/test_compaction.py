@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,7 +11,8 @@ from stead.hostnode.trash.upkeep import Policy
 from stead.messages.trash import Unsaved
 from tests.support.git import commit, git, write
 from tests.support.trash_host import TrashHost, collect_garbage, publish, state_of
-from tests.support.waiting import until
+from tests.support.waiting import has_ended, until
+from tests.support.workspace_host import write_script
 
 
 def held(host, entry_id):
@@ -151,6 +153,17 @@ def test_background_compacts_and_recounts_once_the_kept_branch_is_gone(eager, re
     git(repo, "branch", "-D", "work")
     eager.refresh()
     until(lambda: eager.inventory.records.get(entry_id).unsaved.commits == 1, 120)
+
+
+def test_no_git_of_the_upkeep_outlives_it_to_write_into_an_emptied_entry(eager, repo, tmp_path, monkeypatch):
+    pid_file = tmp_path / "pid"
+    hang = f"ps -ww -o args= -p $PPID | grep -q trash.upkeep && echo $$ > {pid_file} && exec sleep 60"
+    write_script(tmp_path / "bin/git", f'{hang}\nexec {shutil.which("git")} "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    entry_id = eager.trash(eager.worktree(repo))
+    pid = int(until(lambda: pid_file.exists() and pid_file.read_text(), 120))
+    eager.empty(entry_id)
+    until(lambda: has_ended(pid), 10)
 
 
 def test_restore_during_compaction_is_exact(eager, repo):
