@@ -1,4 +1,4 @@
-"""Kills hosts, desktops and brokers in the middle of creates, deletes and restores, and checks what is left."""
+"""Kills hosts, desktops and brokers in the middle of each operation, and checks what is left."""
 
 import argparse
 import random
@@ -9,15 +9,19 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.faults import timings
-from tests.faults.campaign import SETTINGS, Campaign
+from tests.faults.campaign import Campaign, share_out
+from tests.faults.life import OPERATIONS
 from tests.faults.scratch import begin_sealed_run
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev kills", description=__doc__)
-    parser.add_argument("--kills", type=int, default=1000, help="how many (default: %(default)s)")
+    parser.add_argument("--kills", type=int, default=2000, help="how many (default: %(default)s)")
+    parser.add_argument(
+        "--only", nargs="+", choices=OPERATIONS, default=[*OPERATIONS], metavar="OPERATION", help="of: %(choices)s"
+    )
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="deals the same kills again")
-    parser.add_argument("--jobs", type=int, default=3, help="how many worlds run at once (default: %(default)s)")
+    parser.add_argument("--jobs", type=int, default=6, help="how many worlds run at once (default: %(default)s)")
     parser.add_argument("--no-timings", action="store_true", help="leave out the timings, which need a quiet machine")
     options = parser.parse_args()
     if options.kills < 0 or options.jobs < 1:
@@ -46,28 +50,29 @@ def _kill(folder, options):
         campaign.run()
         print(f"{setting}: {campaign.struck.total()} kills, {len(campaign.failures)} failures")
 
-    shares = (len(range(number, options.kills, len(SETTINGS))) for number in range(len(SETTINGS)))
-    campaigns = [Campaign(folder, setting, options.seed, next(shares)) for setting in SETTINGS]
+    shares = share_out(options.kills, options.only)
+    campaigns = [Campaign(folder, setting, options.seed, share) for setting, share in shares.items()]
     start = time.monotonic()
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
-            list(pool.map(run, SETTINGS, campaigns))
+            list(pool.map(run, shares, campaigns))
         finally:
             for campaign in campaigns:
                 campaign.stop()
     struck = sum((campaign.struck for campaign in campaigns), Counter())
     failures = [failure for campaign in campaigns for failure in campaign.failures]
-    _print_table(struck)
-    print(f"{struck.total()} kills in {time.monotonic() - start:.0f} s, {len(failures)} failures")
+    for operation in OPERATIONS:
+        _print_table(operation, {key[1:]: count for key, count in struck.items() if key[0] == operation})
+    print(f"\n{struck.total()} kills in {time.monotonic() - start:.0f} s, {len(failures)} failures")
     return failures
 
 
-def _print_table(struck):
-    victims = sorted({victim for _, victim, _ in struck})
-    print(f"\n{'Kills before or during':30}", *(f"{victim:>13}" for victim in victims))
-    for operation, stage in sorted({(operation, stage) for operation, _, stage in struck}, key=str):
-        counts = (f"{struck[operation, victim, stage]:13}" for victim in victims)
-        print(f"{operation:8}{stage[1] if stage else 'the request':22}", *counts)
+def _print_table(operation, struck):
+    victims = sorted({victim for _, victim in struck})
+    if struck:
+        print(f"\n{f'{operation}: {sum(struck.values())} kills, before or during':48}", *victims, sep="  ")
+    for stage in sorted({stage for stage, _ in struck}):
+        print(f"  {stage:46}", *(f"{struck.get((stage, victim), 0):{len(victim)}}" for victim in victims), sep="  ")
 
 
 if __name__ == "__main__":

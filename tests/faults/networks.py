@@ -36,19 +36,6 @@ class Networks(ExitStack):
             ip("-n", name, "link", "set", "cable", "up")
         return "198.51.100.1"
 
-    def add_third(self):
-        """One more that reaches the near one's address, and not the far one."""
-        third = f"stead-third-{os.urandom(4).hex()}"
-        ip("netns", "add", third)
-        self.callback(ip, "netns", "delete", third)
-        ip("-n", self.near, "link", "add", "second", "type", "veth", "peer", "name", "second", "netns", third)
-        for number, name in enumerate((self.near, third), 5):
-            ip("-n", name, "address", "add", f"198.51.100.{number}/30", "dev", "second")
-            ip("-n", name, "link", "set", "second", "up")
-        ip("-n", third, "link", "set", "lo", "up")
-        ip("-n", third, "route", "add", "198.51.100.1/32", "via", "198.51.100.5")
-        return third
-
     def set_cable(self, state):
         ip("-n", self.far, "link", "set", "cable", state)
 

@@ -1,11 +1,9 @@
 """Hosts and desktops as processes of their own, forked from one that has already imported Stead."""
 
-import itertools
 import logging
 import multiprocessing
 import os
 import threading
-import time
 import traceback
 from contextlib import chdir, suppress
 from multiprocessing import forkserver
@@ -27,7 +25,7 @@ _PRELOADED = [
     "stead.desktopnode.trash.restoring",
     "stead.hostnode.git.readers.in_process",
     "tenacity",
-    "tests.faults.rounds",
+    "tests.faults.campaign",
     "tests.faults.workload",
 ]
 _forking = multiprocessing.get_context("forkserver")
@@ -114,29 +112,15 @@ def _outcome(function, *args):
 
 
 class Host:
-    """The subject of a host's process. It can hold a verb just before a stage."""
+    """The subject of a host's process."""
 
-    def __init__(self, home, name, url):
-        self._stages, self._trap = [], None
-        self._held, self._released = threading.Event(), threading.Event()
+    def __init__(self, home, name, url, on_stage=lambda verb, stage: None):
         access = load_access(home, "host", url=url)
-        self.node = HostNode.open(home, name=name, access=access, on_stage=self._on_stage)
+        self.node = HostNode.open(home, name=name, access=access, on_stage=on_stage)
         assert not access or self.node.broker_link.wait_connected(PATIENCE_S)
 
-    def hold_at(self, verb, stage):
-        self._trap, self._held, self._released = (verb, stage), threading.Event(), threading.Event()
-
-    def is_holding(self):
-        return self._held.wait(0.01)
-
-    def release(self):
-        self._trap = None
-        self._released.set()
-
-    def take_stages(self):
-        """Those since the last call, each with how long it lasted."""
-        starts, self._stages = [*self._stages, (None, time.monotonic())], []
-        return {stage: end_s - start_s for (stage, start_s), (_, end_s) in itertools.pairwise(starts)}
+    def is_busy(self):
+        return self.node.core._dispatcher.is_busy()
 
     def stop(self):
         self.node.close()
@@ -144,12 +128,6 @@ class Host:
     def records(self):
         snapshot = self.node.core.registry.changes_since(None)
         return {each.id: (each.kind, each.scope, each.body, each.outcome) for each in snapshot.records}
-
-    def _on_stage(self, verb, stage):
-        self._stages = [*self._stages[-99:], ((verb, stage), time.monotonic())]
-        if self._trap == (verb, stage):
-            self._held.set()
-            self._released.wait()
 
 
 def open_desktop(home, url, hosts):

@@ -8,6 +8,7 @@ import pytest
 
 from stead import CheckFailed, DesktopNode
 from stead.messages.landing import MoveTarget, MoveTargetBack
+from tests.faults.gate import Gate
 from tests.faults.nodes import Host, Node, open_desktop, start_fork_server
 from tests.support.git import branches, commit, git, write
 from tests.support.landing import Shop, litter_in, state_of, status
@@ -22,16 +23,21 @@ MOVING = ("writing the files", "moving the branch", "recording")
 class World:
     def __init__(self, home, repo, folder):
         self.home, self.folder = home, folder
-        self.host = Node(folder / "host.log", Host, home, None, None)
+        self.gate = Gate(folder)
+        self.start_host()
         self.desk = DesktopNode.open(home, local_host=False)
         self.desk.hosts.add("local")
         self.shop = Shop(self.desk, repo)
+
+    def start_host(self):
+        self.host = Node(self.folder / "host.log", Host, self.home, None, None, self.gate.on_stage)
 
     def kill_host(self, *, with_children=True, meanwhile=lambda: None):
         self.host.kill(with_children=with_children)
         until(lambda: not self.desk.hosts.get("local").reachable)
         meanwhile()
-        self.host = Node(self.folder / "host.log", Host, self.home, None, None)
+        self.gate.release()
+        self.start_host()
         until(lambda: self.desk.hosts.get("local").reachable)
 
     def open_other_desk(self):
@@ -46,8 +52,8 @@ class World:
         self.kill_host(**options)
 
     def held_at(self, verb, stage):
-        self.host.call(Host.hold_at, verb.verb, stage)
-        return lambda: self.host.call(Host.is_holding)
+        self.gate.hold_at(f"{verb.verb}: {stage}")
+        return self.gate.is_holding
 
 
 @pytest.fixture
@@ -145,7 +151,7 @@ def test_the_target_only_moves_to_checked_trees_and_no_commit_is_lost(world, rep
     until(lambda: is_held() or other.has_result())
     other.kill()
     if victim == "desktop":
-        world.host.call(Host.release)
+        world.gate.release()
     else:
         world.kill_host(with_children=victim != "host")
     done.set()

@@ -9,10 +9,21 @@ def add_project(desk, path, host):
     desk.projects.add(path, host=host)
 
 
-def create(desk, name, base=None, project=None):
+def clone_project(desk, path, host):
+    (project,) = desk.projects.list()
+    desk.projects.clone(project.id, host, path)
+
+
+def trust_scripts(desk):
+    (project,) = desk.projects.list()
+    for checkout in (each.workspace_id for each in project.repositories):
+        desk.activation.trust(checkout, desk.activation.scripts(checkout))
+
+
+def create(desk, name, base=None, project=None, host=None):
     (project,) = [project] if project else desk.projects.list()
     with suppress(NameTaken):
-        desk.tasks.create(project.id, name, base=base)
+        desk.tasks.create(project.id, name, base=base, host=host)
 
 
 def delete(desk, name, delete_branch=False):
@@ -36,6 +47,37 @@ def empty_trash(desk, name):
     wait_for_deletes(desk)
 
 
+def checkpoint(desk, name, label):
+    desk.checkpoints.take(workspace_id(desk, name), label)
+
+
+def history(desk, name):
+    return desk.checkpoints.history(workspace_id(desk, name))
+
+
+def labels(desk, name):
+    return [each.label for each in history(desk, name)]
+
+
+def rewind(desk, name, checkpoint):
+    """Returns the way back."""
+    return desk.checkpoints.rewind(workspace_id(desk, name), checkpoint).before.id
+
+
+def update(desk, name, merge, on):
+    desk.updating.update(workspace_id(desk, name), merge=merge, on=on)
+
+
+def land(desk, name, strategy, on):
+    desk.landing.land(name, strategy=strategy, commit=True, message=f"Finish {name}", into="main", on=on)
+    wait_for_deletes(desk)
+
+
+def move(desk, name, host):
+    desk.moving.move(desk.tasks.find(name).id, host)
+    wait_for_deletes(desk)
+
+
 def wait_for_deletes(desk):
     for pending in desk.resources.pending():
         desk.resources.wait_deleted(pending.id)
@@ -53,18 +95,26 @@ def pending(desk):
     return desk.resources.pending()
 
 
-def workspaces(desk):
-    return desk.workspaces.list()
+def workspaces(desk, host=None):
+    return _on(host, desk.workspaces.list())
 
 
-def trash(desk):
-    return desk.trash.list()
+def trash(desk, host=None):
+    return _on(host, desk.trash.list())
 
 
-def branches(desk):
-    return sorted(branch.name for branch in desk.branches.list())
+def branches(desk, host=None):
+    return sorted(branch.name for branch in _on(host, desk.branches.list()))
 
 
-def tasks(desk):
+def tasks(desk, host=None):
     """Each name, with its workspace."""
-    return {task.name: desk.workspaces.get(task.workspace_id) for task in desk.tasks.list()}
+    return {task.name: desk.workspaces.get(task.workspace_id) for task in _on(host, desk.tasks.list())}
+
+
+def workspace_id(desk, name):
+    return desk.tasks.find(name).workspace_id
+
+
+def _on(host, things):
+    return [each for each in things if host in (None, each.host)]

@@ -9,21 +9,25 @@ from stead.messages.workspace import WORKSPACE
 from tests.faults.nodes import open_desktop
 
 _CURSOR_HISTORY = """
-    CREATE TABLE IF NOT EXISTS cursors (epoch TEXT, revision INTEGER);
+    CREATE TABLE IF NOT EXISTS cursors (host TEXT, epoch TEXT, revision INTEGER);
     CREATE TRIGGER IF NOT EXISTS cursor_moved AFTER UPDATE OF epoch, revision ON hosts BEGIN
-        INSERT INTO cursors VALUES (new.epoch, new.revision);
+        INSERT INTO cursors VALUES (new.name, new.epoch, new.revision);
     END;
 """
 
 
-def open_watched_desktop(home, url, host, report):
+def open_watched_desktop(home, url, hosts, report):
     """Appends to the file `report` whenever a tombstone goes while its resource is still there."""
     desk = open_desktop(home, url, [])
     desk.core.store.change(_CURSOR_HISTORY)
-    tombstones = {row.id: row for row in desk.core.rows.tombstones(host)}
+
+    def present():
+        return {row.id: row for host in hosts for row in desk.core.rows.tombstones(host)}
+
+    tombstones = present()
 
     def on_commit(entries):
-        left = {row.id: row for row in desk.core.rows.tombstones(host)}
+        left = present()
         for purged in tombstones.keys() - left.keys():
             if place := _where_it_still_is(tombstones[purged]):
                 with open(report, "a") as file:
@@ -32,7 +36,8 @@ def open_watched_desktop(home, url, host, report):
         tombstones.update(left)
 
     desk.core.journal.listen(on_commit)
-    desk.core.add_host(host)
+    for host in hosts:
+        desk.core.add_host(host)
     desk._connector.connect_all()
     return desk
 
@@ -47,9 +52,9 @@ def _where_it_still_is(row):
     return None
 
 
-def steps_back(desk):
+def steps_back(desk, host):
     """Each move of the cursor to a lower revision of the same run, or to a run that it had left."""
-    cursors = desk.core.store.rows("SELECT epoch, revision FROM cursors ORDER BY rowid")
+    cursors = desk.core.store.rows("SELECT epoch, revision FROM cursors WHERE host = ? ORDER BY rowid", host)
     runs = list(dict.fromkeys(epoch for epoch, _ in cursors))
     places = [(runs.index(epoch), revision) for epoch, revision in cursors]
     return [(old, new) for old, new in itertools.pairwise(places) if new < old]

@@ -1,9 +1,10 @@
-"""A repository, a host, a desktop and perhaps a broker, with a record of what each should hold."""
+"""One or two hosts, a desktop and perhaps a broker, with a record of what each should hold."""
 
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.faults import user
+from tests.faults.gate import Gate
 from tests.faults.nodes import PATIENCE_S, Host, Node
 from tests.faults.witness import open_watched_desktop
 from tests.support.broker import Broker
@@ -12,6 +13,8 @@ from tests.support.process_host import end_processes_under
 from tests.support.trash_host import files_of
 from tests.support.waiting import until
 
+IGNORED = (".env", "build/out")
+
 _FILES = {
     ".gitignore": ".env\nbuild/\n",
     "README.md": "one\ntwo\n",
@@ -19,79 +22,39 @@ _FILES = {
 }
 
 
-class World(ExitStack):
-    """`link` is local, nats, or joined: a broker that the caller runs and both homes have joined.
+class Site:
+    """A host with its copy of the repository."""
 
-    An `elaborate` repository has a submodule and a hook, which give a create more stages.
-    """
-
-    def __init__(self, folder, link="local", *, spares=False, elaborate=False, desk_prepare=None, host_prepare=None):
-        super().__init__()
-        self.folder, self.spares = folder.resolve(), spares
-        self.name = "local" if link == "local" else "box"
-        self.host_home = self.folder / "box" / "home"
-        self.desk_home = self.host_home if link == "local" else self.folder / "desk" / "home"
-        self.repo = self.folder / "box" / "app"
-        self.logs = self.folder / "logs"
-        self.early_purges = self.logs / "early-purges"
-        self.broker = Broker(self.folder / "nats") if link == "nats" else None
-        self.host = self.desktop = None
+    def __init__(self, world, name, folder, url):
+        self.world, self.name, self.url = world, name, url
+        self.host_home, self.repo = folder / "home", folder / "app"
+        self.host = None
         self.work = {}  # by path, for each checkout that should exist
         self.tasks = {}  # the path of each that should exist
         self.branches = {"main"}
         self.trashed = []
-        self._elaborate, self._desk_prepare, self._host_prepare = elaborate, desk_prepare, host_prepare
-        self._url = self.broker and self.broker.url
-
-    def __enter__(self):
-        try:
-            self._begin()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def _begin(self):
-        self.logs.mkdir(parents=True)
-        self.callback(end_processes_under, self.folder)
-        self.callback(lambda: [node.kill(with_children=True) for node in (self.desktop, self.host) if node])
-        self._make_repository()
-        if self.broker:
-            self.enter_context(self.broker)
-        self.start_host()
-        self.start_desktop()
-        self.reconnect()
-        self.desktop.call(user.add_project, self.repo, self.name)
-        self.add_task("bystander")
 
     def start_host(self):
+        world = self.world
         self.host = Node(
-            self.logs / "host.log",
-            *(Host, self.host_home, self.name, self._url),
-            prepare=self._host_prepare,
-            environment={"STEAD_SPARES": str(int(self.spares))},
+            world.logs / f"{self.name}.log",
+            *(Host, self.host_home, self.name, self.url, world.gate.on_stage),
+            prepare=world.host_prepare,
+            environment={"STEAD_SPARES": str(int(world.spares))},
         )
 
-    def start_desktop(self):
-        self.desktop = Node(
-            self.logs / "desktop.log",
-            *(open_watched_desktop, self.desk_home, self._url, self.name, self.early_purges),
-            prepare=self._desk_prepare,
-        )
-
-    def is_reachable(self):
-        return self.desktop.call(user.is_reachable, self.name)
-
-    def reconnect(self):
-        """A refresh that finds the host gone ends with it unreachable, so one that does not was answered."""
-        until(lambda: self.is_reachable() and not self.desktop.call(user.refresh) and self.is_reachable(), PATIENCE_S)
+    def kill_host(self, *, with_all):
+        """Its commands have left its family, and are known by their folders."""
+        self.host.kill(with_children=with_all)
+        if with_all:
+            end_processes_under(self.repo.parent)
 
     def add_task(self, name):
-        self.desktop.call(user.create, name)
+        self.world.desktop.call(user.create, name, None, None, self.name)
         self.work_in(self.expect_task(name))
 
     def expect_task(self, name):
-        workspace = self.desktop.call(user.tasks).get(name)
+        workspace = self.world.desktop.call(user.tasks, self.name).get(name)
         assert workspace and workspace.status == "ready", f"the task {name} has no ready workspace: {workspace}"
         self.tasks[name] = Path(workspace.path)
         self.branches.add(name)
@@ -107,13 +70,97 @@ class World(ExitStack):
         self.trashed.remove(name)
         self.work[self.expect_task(name)] = work
 
-    def work_in(self, path):
-        """Leaves a commit that is on no other branch, and staged, dirty, untracked and ignored files."""
-        commit(path, {"src/committed.py": f"# {path}\n"})
-        write(path, {"README.md": f"staged in {path}\n"})
-        git(path, "add", "README.md")
-        write(path, {name: f"{name} in {path}\n" for name in ("README.md", "notes/plan.md", ".env", "build/out")})
+    def expect_as_it_is(self, path):
         self.work[path] = work_of(path)
+
+    def work_in(self, path, mark=""):
+        """Leaves a commit that is on no other branch, and staged, dirty, untracked and ignored files."""
+        commit(path, {"src/committed.py": f"# {path} {mark}\n"})
+        write(path, {"README.md": f"staged in {path} {mark}\n"})
+        git(path, "add", "README.md")
+        untracked = f"notes/{path.name}{mark}.md"
+        write(path, {name: f"{name} in {path} {mark}\n" for name in ("README.md", untracked, *IGNORED)})
+        self.expect_as_it_is(path)
+
+
+class World(Site, ExitStack):
+    """It is its own first site. `link` is local, nats, or joined: a broker that the caller runs and both homes joined.
+
+    An `elaborate` repository has a submodule and a hook, which give a create more stages. With `far` a second host, on
+    the broker, has a clone.
+    """
+
+    def __init__(
+        self, folder, link="local", *, spares=False, elaborate=False, far=False, desk_prepare=None, host_prepare=None
+    ):
+        ExitStack.__init__(self)
+        self.folder, self.spares, self.patience_s = folder.resolve(), spares, PATIENCE_S
+        self.broker = Broker(self.folder / "nats") if link == "nats" or far else None
+        self._broker_url = url = self.broker and self.broker.url
+        is_local = link == "local"
+        Site.__init__(self, self, "local" if is_local else "box", self.folder / "box", None if is_local else url)
+        self.far = Site(self, "far", self.folder / "far", url) if far else None
+        self.sites = [self, self.far] if far else [self]
+        self.desk_home = self.host_home if is_local else self.folder / "desk" / "home"
+        self.logs = self.folder / "logs"
+        self.early_purges = self.logs / "early-purges"
+        self.gate = Gate(self.logs)
+        self.desktop = None
+        self.loose_ends = []  # for each forwarded connection that may still be open, its server's future
+        self.desk_prepare, self.host_prepare = desk_prepare, host_prepare
+        self._elaborate = elaborate
+
+    def __enter__(self):
+        try:
+            self._begin()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    @property
+    def nodes(self):
+        return [node for node in (self.desktop, *(site.host for site in self.sites)) if node]
+
+    def _begin(self):
+        self.logs.mkdir(parents=True)
+        self.callback(end_processes_under, self.folder)
+        self.callback(lambda: [node.kill(with_children=True) for node in self.nodes])
+        self._make_repository()
+        if self.broker:
+            self.enter_context(self.broker)
+        for site in self.sites:
+            site.start_host()
+        self.start_desktop()
+        self.reconnect()
+        self.desktop.call(user.add_project, self.repo, self.name)
+        if self.far:
+            self.desktop.call(user.clone_project, self.far.repo, self.far.name)
+            self.far.expect_as_it_is(self.far.repo)
+        self.add_task("bystander")
+
+    def start_desktop(self):
+        hosts = [site.name for site in self.sites]
+        self.desktop = Node(
+            self.logs / "desktop.log",
+            *(open_watched_desktop, self.desk_home, self._broker_url, hosts, self.early_purges),
+            prepare=self.desk_prepare,
+        )
+
+    def is_reachable(self):
+        return all(self.desktop.call(user.is_reachable, site.name) for site in self.sites)
+
+    def reconnect(self):
+        """A refresh that finds a host gone ends with it unreachable, so one that does not was answered."""
+        until(lambda: self.is_reachable() and not self.desktop.call(user.refresh) and self.is_reachable(), PATIENCE_S)
+
+    def commit_to_main(self, files):
+        commit(self.repo, files)
+        self.expect_as_it_is(self.repo)
+
+    def pull_main_to_far(self):
+        git(self.far.repo, "pull", "--quiet", "--ff-only", self.repo, "main")
+        self.far.expect_as_it_is(self.far.repo)
 
     def _make_repository(self):
         make_repository(self.repo, _FILES)
@@ -127,7 +174,7 @@ class World(ExitStack):
         git(self.repo, "worktree", "add", "--quiet", by_hand := self.repo.with_name("by-hand"))
         self.branches.add("by-hand")
         self.work_in(by_hand)
-        self.work[self.repo] = work_of(self.repo)
+        self.expect_as_it_is(self.repo)
 
 
 def work_of(path):

@@ -31,12 +31,18 @@ def is_alive(pid):
         return False
 
 
+def processes_under(folder):
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):  # a folder deeper than PATH_MAX cannot be named
+            if pid != os.getpid() and (process := psutil.Process(pid)).cwd().startswith(f"{folder}/"):
+                yield process
+
+
 def end_processes_under(folder):
     """Keepers and commands outlive their host, and each works in a folder of its test."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):  # a folder deeper than PATH_MAX cannot be named
-            if process.pid != os.getpid() and process.cwd().startswith(f"{folder}/"):
-                process.kill()
+    for process in processes_under(folder):
+        with suppress(psutil.Error):
+            process.kill()
 
 
 class ProcessHost:

@@ -1,0 +1,1 @@
+"""What the kills interrupt: one module for each operation, with its promise."""
