@@ -53,4 +53,4 @@ def test_the_reference_has_exactly_the_keys_that_a_settings_file_takes(tmp_path,
 def test_the_reference_has_every_variable_but_those_that_stead_passes_to_itself():
     used = {name for source in notes.sources().values() for name in re.findall(r'"(STEAD_\w*[A-Z])"', source)}
     described = {name for verb in ("Reads", "Sets") for names, _ in notes.of_variables(verb) for name in names}
-    assert used ^ described == {"STEAD_FALSE", "STEAD_FILTER_FOLDER", "STEAD_REBASE_STEPS", "STEAD_SHELL_CD"}
+    assert used ^ described == {"STEAD_FALSE", "STEAD_FILTER_FOLDER", "STEAD_SHELL_CD"}
