@@ -31,7 +31,7 @@ class MeasureSpares(Query[DiskUse], frozen=True):
     verb = "workspace.measure-spares"
 
 
-class Landing(msgspec.Struct, frozen=True):
+class LandedVerdict(msgspec.Struct, frozen=True):
     has_landed: bool
     reason: str
     head: str | None = None  # the commit that this is about
@@ -40,7 +40,7 @@ class Landing(msgspec.Struct, frozen=True):
     is_own_branch: bool | None = None  # so it may go too; 0.1.0 does not tell
 
 
-class CheckLanded(Query[Landing], frozen=True):
+class CheckLanded(Query[LandedVerdict], frozen=True):
     """Whether the worktree is idle and its commits have reached a main line. Any doubt is a no."""
 
     verb = "workspace.landed"

@@ -28,7 +28,7 @@ class FileChange(msgspec.Struct, frozen=True):
     binary: bool
 
 
-class Total(msgspec.Struct, frozen=True):
+class DiffTotal(msgspec.Struct, frozen=True):
     """Against the fork point: commits, and staged, unstaged and untracked changes."""
 
     files: int = 0
@@ -36,9 +36,9 @@ class Total(msgspec.Struct, frozen=True):
     lines_removed: int = 0
 
 
-def total_of(files: Sequence[FileChange], left_out: Sequence[str]) -> Total:
+def total_of(files: Sequence[FileChange], left_out: Sequence[str]) -> DiffTotal:
     """A file that was left out counts, with no lines."""
-    return Total(
+    return DiffTotal(
         len({*(each.path for each in files), *left_out}),
         sum(each.lines_added for each in files),
         sum(each.lines_removed for each in files),

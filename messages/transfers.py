@@ -210,14 +210,14 @@ class ListNamedFiles(Query[NamedFiles], frozen=True):
     workspace_id: str
 
 
-class FileState(StrEnum):
+class SentFileState(StrEnum):
     LACKING = "lacking"
     SAME = "same"
     OUTDATED = "outdated"  # as it was sent earlier
     OWN = "own"  # the host has something else there, which is left alone
 
 
-class CompareFiles(Query[list[FileState]], frozen=True):
+class CompareFiles(Query[list[SentFileState]], frozen=True):
     verb = "transfer.compare-files"
     repository_id: str
     files: NamedFiles

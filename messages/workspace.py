@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from stead.messages.kinds import Deletion, Kind, Mutation, Verb, verbs_in
-from stead.messages.review import Conflict, Total
+from stead.messages.review import Conflict, DiffTotal
 from stead.messages.starting import Start
 from stead.messages.status import WORKSPACE_STATUSES, SetupState, WorkspaceStatus
 from stead.messages.stream import MAX_INLINE_BYTES, Upload
@@ -57,7 +57,7 @@ class GitState(msgspec.Struct, frozen=True):
     #: The paths with a conflict.
     unmerged_files: int = 0
     #: All that has changed since the fork point, as `stead diff` shows it. None when unknown.
-    total: Total | None = None
+    total: DiffTotal | None = None
 
     def commits_lost(self, deleted: "FrozenBranch | None") -> int:
         """If its worktree goes, together with that branch."""

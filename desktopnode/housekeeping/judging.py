@@ -17,7 +17,7 @@ from stead.messages.housekeeping import (
     NO_OWN_COMMITS,
     CheckLanded,
     FindUnworked,
-    Landing,
+    LandedVerdict,
 )
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import FrozenBranch
@@ -104,7 +104,7 @@ def _obstacle(worktree: Workspace) -> str:
     return f"its {worktree.git.operation} is unfinished" if worktree.git.operation else ""
 
 
-def _verdict(worktree: Workspace, landing: Landing | SteadError, run_tasks: Set[str]) -> Offer | Spared:
+def _verdict(worktree: Workspace, landing: LandedVerdict | SteadError, run_tasks: Set[str]) -> Offer | Spared:
     if isinstance(landing, SteadError):
         return Spared(worktree, f"its host could not tell: {landing.message}")
     if not landing.has_landed and not (landing.is_untouched and _is_run(worktree, run_tasks)):

@@ -13,10 +13,10 @@ from stead.messages.review import (
     Compare,
     Comparison,
     ConflictPair,
+    DiffTotal,
     FileChange,
     FindConflicts,
     ReadPatch,
-    Total,
     total_of,
 )
 from stead.messages.status import WorkspaceStatus
@@ -30,7 +30,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     start: str  # the fork point, or the tree of the checkpoint that it is since
     end: str  # the tree of the worktree as it was
     paths: tuple[str, ...]  # that it is limited to
-    total: Total
+    total: DiffTotal
     files: tuple[FileChange, ...]
     left_out: tuple[str, ...]  # what checkpoints leave out, so that its changes are lacking; a folder ends with a slash
     notes: tuple[str, ...]  # how the start may not be what was meant

@@ -15,10 +15,10 @@ from stead.messages.quantities import some_of
 from stead.messages.transfers import (
     MAX_FILES_BYTES,
     CompareFiles,
-    FileState,
     ListNamedFiles,
     NamedFile,
     ReadFilePart,
+    SentFileState,
     WriteFilePart,
 )
 
@@ -27,13 +27,13 @@ class FileForHost(msgspec.Struct, frozen=True):
     path: str
     size: int
     source_host: str
-    state: FileState  # on the host that it is for
+    state: SentFileState  # on the host that it is for
     agreed: bool
 
     @property
     def is_wanted(self) -> bool:
         """Whether sending it would change anything."""
-        return self.state in (FileState.LACKING, FileState.OUTDATED)
+        return self.state in (SentFileState.LACKING, SentFileState.OUTDATED)
 
 
 class FileSender(Feature):
@@ -71,7 +71,7 @@ class FileSender(Feature):
         for file, listed in zip([*self._states], self.listing(), strict=True):
             if listed.agreed and listed.is_wanted:
                 self._send(file)
-                self._states[file] = FileState.SAME
+                self._states[file] = SentFileState.SAME
 
     def notes(self) -> list[str]:
         lacking = [file.path for file in self.listing() if file.is_wanted]

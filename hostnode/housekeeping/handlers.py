@@ -28,7 +28,7 @@ from stead.messages.housekeeping import (
     DiskUse,
     Finding,
     FindUnworked,
-    Landing,
+    LandedVerdict,
     MeasureSpares,
     MeasureWorkspace,
     MeasureWorkspaces,
@@ -92,18 +92,18 @@ class Housekeeping:
         return [workspace_id for workspace_id, admin_dir in admin_dirs.items() if not made[admin_dir]]
 
     @handles(CheckLanded, keys=lambda verb: (_one_of_a_few(_LANDED, verb.id),))
-    def _check_landed(self, verb: CheckLanded, call: Call) -> Landing:
+    def _check_landed(self, verb: CheckLanded, call: Call) -> LandedVerdict:
         checkout = self._catalog.checkout(verb.id)
         if lock_reason(checkout.admin_dir) is not None:
-            return Landing(False, "it is locked")
+            return LandedVerdict(False, "it is locked")
         if operation := operation_in(checkout):
-            return Landing(False, f"its {operation.name} is unfinished")
+            return LandedVerdict(False, f"its {operation.name} is unfinished")
         record, reader = self._catalog.record(verb.id), self._catalog.reader(checkout.common_dir)
         landing = LandedJudge(checkout, reader).verdict(record.base)
         if not landing.has_landed and not landing.is_untouched:
             return landing
         if obstacle := self._obstacle(verb.id):
-            return Landing(False, obstacle)
+            return LandedVerdict(False, obstacle)
         own = OwnBranch(record, checkout.admin_dir, reader)
         return replace(landing, is_own_branch=bool(landing.branch and own.may_delete(landing.branch)))
 

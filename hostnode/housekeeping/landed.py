@@ -15,7 +15,7 @@ from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY
 from stead.hostnode.housekeeping.commits_made import commits_made
 from stead.hostnode.housekeeping.reverts import was_reverted
 from stead.hostnode.objects.store import writing
-from stead.messages.housekeeping import NO_OWN_COMMITS, Landing
+from stead.messages.housekeeping import NO_OWN_COMMITS, LandedVerdict
 
 _LANDING_CANDIDATES = 100
 _FILTER_PATHS = 200
@@ -30,10 +30,10 @@ class LandedJudge:
         self._branch, head = reader.head(checkout)
         self._head = head or ""
 
-    def verdict(self, base: str | None) -> Landing:
+    def verdict(self, base: str | None) -> LandedVerdict:
         main_lines = self._main_lines(base)
         if f"{BRANCHES}{self._branch}" in main_lines:
-            return Landing(False, "it is on a main line")
+            return LandedVerdict(False, "it is on a main line")
         admin_dir = self._checkout.admin_dir
         made = commits_made(self._checkout.common_dir, {admin_dir: self._branch})[admin_dir] if self._head else []
         if not (own := self._ancestors_among(made)):
@@ -45,13 +45,13 @@ class LandedJudge:
                 landings[tip] = self._landing_in(tip, own), name.split("/", 2)[-1]
         # A local main line that is behind its upstream has yet to hear of a revert.
         if name := next((name for how, name in landings.values() if how == _REVERTED), ""):
-            return Landing(False, f"its work was reverted in {name}")
+            return LandedVerdict(False, f"its work was reverted in {name}")
         if reason := next((f"{how} into {name}" for how, name in landings.values() if how), ""):
             return self._landing(True, reason)
-        return Landing(False, "its commits have not landed")
+        return LandedVerdict(False, "its commits have not landed")
 
-    def _landing(self, has_landed: bool, reason: str, *, is_untouched: bool = False) -> Landing:
-        return Landing(has_landed, reason, self._head, self._branch, is_untouched)
+    def _landing(self, has_landed: bool, reason: str, *, is_untouched: bool = False) -> LandedVerdict:
+        return LandedVerdict(has_landed, reason, self._head, self._branch, is_untouched)
 
     def _main_lines(self, base: str | None) -> dict[str, str]:
         """The base, the default branch and their upstreams, but not its own remote copy: pushed is not landed."""

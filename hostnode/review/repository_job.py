@@ -15,7 +15,7 @@ from stead.hostnode.review.work import Examiner, Work, has_no_work
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import SteadError
-from stead.messages.review import BASE, Conflict, Total
+from stead.messages.review import BASE, Conflict, DiffTotal
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WorkspaceRecord
 
@@ -27,9 +27,9 @@ MAX_CHANGED_TASKS = 500
 MAX_LISTED_PATHS = 50
 _MAX_LISTED_CHARS = 1500  # of one conflict's paths, so that all of a record's fit well within its limit
 _MAX_PROBLEM_CHARS = 500
-_NOTHING = Total()
+_NOTHING = DiffTotal()
 
-Answer = tuple[Total | None, tuple[Conflict, ...] | None, str]  # and why any of it is unknown
+Answer = tuple[DiffTotal | None, tuple[Conflict, ...] | None, str]  # and why any of it is unknown
 Records = dict[str, WorkspaceRecord]
 Verdicts = defaultdict[str, list[tuple[str, Verdict]]]  # for each workspace, with whom
 

@@ -19,7 +19,7 @@ from stead.hostnode.review.footprint import Footprint
 from stead.hostnode.review.forks import MAX_COMMITS, Fork, commits_beyond, find_fork, heads_of
 from stead.hostnode.review.trees import Differ, TreeDiff
 from stead.messages.errors import GitFailed, TooLarge
-from stead.messages.review import Total, total_of
+from stead.messages.review import DiffTotal, total_of
 from stead.messages.workspace import GitState, WorkspaceRecord
 
 #: Limit: Changed files of a task, past which its total and its conflicts are unknown.
@@ -57,7 +57,7 @@ class Work(NamedTuple):
     changes: TreeDiff
     side: Side
     bases: list[Side]  # what the base and its upstream have gained, where that meets it
-    total: Total | None
+    total: DiffTotal | None
     problem: str  # why its conflicts are unknown, whatever the trials say
 
     @property

@@ -31,11 +31,11 @@ from stead.messages.transfers import (
     MAX_FILES,
     MAX_FILES_BYTES,
     CompareFiles,
-    FileState,
     ListNamedFiles,
     NamedFile,
     ReadFilePart,
     RemoveSentFiles,
+    SentFileState,
     WriteFilePart,
 )
 
@@ -97,7 +97,7 @@ class NamedFiles:
             return file.read(min(_PART_BYTES, call.max_result_bytes // 2))
 
     @handles(CompareFiles, keys=_in_turn)
-    def _compare(self, verb: CompareFiles, call: Call) -> list[FileState]:
+    def _compare(self, verb: CompareFiles, call: Call) -> list[SentFileState]:
         model, common_dir = self._places(verb.repository_id)
         ledger = _read_ledger(common_dir)
         return [_state(model, file, ledger) for file in verb.files]
@@ -141,7 +141,7 @@ def _put_in_place(content: io.BufferedRandom, file: NamedFile, model: Path, comm
     if hashlib.file_digest(content, "sha256").hexdigest() != file.digest:
         raise Busy(f"{file.path} changed while it was being sent. Run the command again.")
     ledger = _read_ledger(common_dir)
-    if _state(model, file, ledger) is FileState.OWN:
+    if _state(model, file, ledger) is SentFileState.OWN:
         raise PathTaken(f"The host has its own {file.path}, which is left alone.")
     if not ignored_among(model, [file.path]):  # its checkout may be on an older commit
         (common_dir / "info").mkdir(exist_ok=True)
@@ -180,13 +180,13 @@ def _entered(root: Path, folders: list[str]) -> Iterator[int]:
         yield current
 
 
-def _state(model: Path, file: NamedFile, ledger: _Ledger) -> FileState:
+def _state(model: Path, file: NamedFile, ledger: _Ledger) -> SentFileState:
     digest = _own_digest(model, _checked(file.path))
     if digest == file.digest:
-        return FileState.SAME
+        return SentFileState.SAME
     if digest not in (None, *ledger.digests.get(file.path, ())) or _is_tracked(model, file.path):
-        return FileState.OWN
-    return FileState.OUTDATED if digest else FileState.LACKING
+        return SentFileState.OWN
+    return SentFileState.OUTDATED if digest else SentFileState.LACKING
 
 
 def _own_digest(model: Path, path: str) -> str | None:

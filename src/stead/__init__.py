@@ -86,7 +86,7 @@ _NAMES_BY_MODULE = {
     "messages.process": "Chunk Output",
     "messages.pulling": "Pulled",
     "messages.pushing": "PullRequest Pushed",
-    "messages.review": "Conflict ConflictPair FileChange FileStatus Total",
+    "messages.review": "Conflict ConflictPair DiffTotal FileChange FileStatus",
     "messages.rewinding": "LeftAlone Rewound",
     "messages.settings": "SettingsDraft",
     "messages.status": (
@@ -94,7 +94,7 @@ _NAMES_BY_MODULE = {
         "WorkspaceStatus worst"
     ),
     "messages.terminal": "Screen ScreenCursor TerminalSize TextRun Viewer",
-    "messages.transfers": "FileState",
+    "messages.transfers": "SentFileState",
     "messages.trash": "Held Unsaved",
     "messages.updating": "Updated",
     "messages.workspace": "FrozenBranch GitState Origin WorkspaceKind",

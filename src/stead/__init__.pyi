@@ -108,9 +108,9 @@ from stead.messages.pushing import PullRequest as PullRequest
 from stead.messages.pushing import Pushed as Pushed
 from stead.messages.review import Conflict as Conflict
 from stead.messages.review import ConflictPair as ConflictPair
+from stead.messages.review import DiffTotal as DiffTotal
 from stead.messages.review import FileChange as FileChange
 from stead.messages.review import FileStatus as FileStatus
-from stead.messages.review import Total as Total
 from stead.messages.rewinding import LeftAlone as LeftAlone
 from stead.messages.rewinding import Rewound as Rewound
 from stead.messages.settings import SettingsDraft as SettingsDraft
@@ -130,7 +130,7 @@ from stead.messages.terminal import ScreenCursor as ScreenCursor
 from stead.messages.terminal import TerminalSize as TerminalSize
 from stead.messages.terminal import TextRun as TextRun
 from stead.messages.terminal import Viewer as Viewer
-from stead.messages.transfers import FileState as FileState
+from stead.messages.transfers import SentFileState as SentFileState
 from stead.messages.trash import Held as Held
 from stead.messages.trash import Unsaved as Unsaved
 from stead.messages.updating import Updated as Updated

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stead import DesktopNode, Diff, Message, NotFound, Process, Task, Total
+from stead import DesktopNode, Diff, DiffTotal, Message, NotFound, Process, Task
 from stead.desktopnode.apps.mcp import paging
 from stead.desktopnode.apps.mcp.arguments import Cursor, TaskName
 from stead.desktopnode.apps.mcp.paging import Cursors
@@ -82,7 +82,7 @@ class Reading:
                 start=start,
                 end=end,
                 paths=paths,
-                total=Total(files=1),
+                total=DiffTotal(files=1),
                 files=(),
                 left_out=(),
                 notes=(),

@@ -1,6 +1,6 @@
 """A task as the tools show it."""
 
-from stead import Task, Total, Workspace
+from stead import DiffTotal, Task, Workspace
 from stead.desktopnode.apps.mcp.results import Agent, Changes, TaskSummary
 from stead.desktopnode.apps.mcp.scope import Scope
 
@@ -26,7 +26,7 @@ def summary(scope: Scope, task: Task, workspace: Workspace | None) -> TaskSummar
     )
 
 
-def changes(total: Total) -> Changes:
+def changes(total: DiffTotal) -> Changes:
     return Changes(files=total.files, lines_added=total.lines_added, lines_removed=total.lines_removed)
 
 

@@ -1,14 +1,14 @@
 """What a person is told before a repository or its ignored files go to another host."""
 
-from stead import DesktopNode, FileForHost, FileState, NotFound, Project, SteadError, Workspace
+from stead import DesktopNode, FileForHost, NotFound, Project, SentFileState, SteadError, Workspace
 from stead.desktopnode.apps.shared import output, wording
 from stead.messages.hints import pasteable
 
 STATES = {
-    FileState.LACKING: "lacks it",
-    FileState.SAME: "has it",
-    FileState.OUTDATED: "has an older copy",
-    FileState.OWN: "has its own, which stays",
+    SentFileState.LACKING: "lacks it",
+    SentFileState.SAME: "has it",
+    SentFileState.OUTDATED: "has an older copy",
+    SentFileState.OWN: "has its own, which stays",
 }
 
 

@@ -8,12 +8,12 @@ from stead import (
     Attention,
     AttentionState,
     DeletePlan,
+    DiffTotal,
     GitState,
     Host,
     SetupState,
     Severity,
     Task,
-    Total,
     Workspace,
     WorkspaceKind,
     WorkspaceStatus,
@@ -68,7 +68,7 @@ def changes(workspace: Workspace) -> str:
     return "changed" if git.dirty else "clean"
 
 
-def total(counts: Total) -> str:
+def total(counts: DiffTotal) -> str:
     return f"{counted(counts.files, 'file')}, +{counts.lines_added} -{counts.lines_removed}"
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from stead import ConflictPair, Total
+from stead import ConflictPair, DiffTotal
 from stead.hostnode.review import live, repository_job, trials, work
 from stead.hostnode.review.trees import Differ
 from tests.hostnode.observation.bench import GitLog
@@ -113,7 +113,7 @@ def test_a_failed_trial_is_unknown_until_it_works(new, repo, desk):
     git(repo, "config", "merge.own.name", "Has no command")
     one, two = new("one", {"a": "one\n"}), new("two", {"a": "two\n"})
     assert one.conflicts() is None
-    assert one.mirrored.git.total == Total(1, 1, 30)
+    assert one.mirrored.git.total == DiffTotal(1, 1, 30)
     assert "lacks command line" in desk.review.conflicts().unknown[two.id]
     git(repo, "config", "merge.own.driver", "false")
     assert desk.review.conflicts(one.id).pairs == (ConflictPair(one.id, two.id, ("a",)),)
@@ -158,10 +158,10 @@ def test_a_save_in_a_large_change_reads_only_that_file(new, monkeypatch):
     monkeypatch.setattr(Differ, "changes", lambda *args: asked.append(args[3:]) or real(*args))
     task.write({"lib/c": "1\n"})
     task.conflicts()
-    assert (task.mirrored.git.total, asked) == (Total(102, 101, 9), [(["lib/c"],)])
+    assert (task.mirrored.git.total, asked) == (DiffTotal(102, 101, 9), [(["lib/c"],)])
     task.write({"z": "no longer a rename\n"})
     task.conflicts()
-    assert task.mirrored.git.total == Total(103, 102, 39)
+    assert task.mirrored.git.total == DiffTotal(103, 102, 39)
 
 
 def test_a_checkout_is_a_rival_only_once_it_has_a_task(new, repo, desk, project):

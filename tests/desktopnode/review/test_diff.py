@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from stead import FileChange, InvalidInput, NotFound, NotReady, Total
+from stead import DiffTotal, FileChange, InvalidInput, NotFound, NotReady
 from stead.hostnode.kinds.workspaces import Workspaces
 from tests.support.git import commit, git, make_repository, write
 from tests.support.review import LINES, Task, edited
@@ -33,7 +33,7 @@ def test_the_patch_holds_all_the_work_whatever_the_settings(site, repo, tmp_path
     assert files["large"] == FileChange("large", None, "added", 0, 0, True)
     assert files["lib/d"].status == "type_changed"
     site.desk.refresh()
-    assert task.mirrored.git.total == task.diff().total == Total(14, 12, 10)
+    assert task.mirrored.git.total == task.diff().total == DiffTotal(14, 12, 10)
 
 
 def test_paths_and_a_checkpoint_narrow_it(new, local_site):
@@ -62,7 +62,7 @@ def test_only_its_own_work_counts_while_it_takes_in_its_base(new, repo):
         task.write({"a": edited(at1="both")})
         task.git("add", "a")
         assert task.conflicts() == {}
-        assert task.mirrored.git.total == Total(1, 1, 1)
+        assert task.mirrored.git.total == DiffTotal(1, 1, 1)
         task.git(operation, "--abort")
         assert task.conflicts() == {"base": ["a"]}
     task.git("merge", "-Xours", "--no-edit", "main")
@@ -129,7 +129,7 @@ def test_filters_line_endings_and_submodules_are_seen_as_git_sees_them(new, repo
     task = new("t", {"x.up": "x\ny\n", "y.bat": edited(at1="one").replace("\n", "\r\n")})
     task.git("submodule", "update", "--init")
     commit(task.path / "inner", {"more": "1"})
-    assert task.diff().total == Total(3, 3, 2)
+    assert task.diff().total == DiffTotal(3, 3, 2)
     task.assert_patch_gives_worktree(tmp_path, fork)
 
 
@@ -160,10 +160,10 @@ def test_what_a_checkpoint_leaves_out_is_named(new):
 def test_a_folder_that_comes_back_is_seen(new):
     task = new("t")
     (task.path / "lib").rename(task.path.parent / "away")
-    assert task.diff().total == Total(2, 0, 18)
+    assert task.diff().total == DiffTotal(2, 0, 18)
     (task.path.parent / "away/c").write_text("1\n")
     (task.path.parent / "away").rename(task.path / "lib")
-    assert task.diff().total == Total(1, 1, 9)
+    assert task.diff().total == DiffTotal(1, 1, 9)
 
 
 def test_commits_that_were_moved_from_main_to_a_branch_are_its_own(new, repo):

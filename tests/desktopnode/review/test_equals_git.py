@@ -5,7 +5,7 @@ import random
 import re
 import shutil
 
-from stead import Total
+from stead import DiffTotal
 from stead.hostnode.review import work
 from tests.support.git import commit, git, write
 from tests.support.review import LINES
@@ -88,7 +88,7 @@ def test_patches_and_conflicts_are_those_of_git(seed, new, repo, tmp_path, monke
             diff = task.diff()
             counts = [line.split("\t") for line in task.git("diff", "--numstat", fork, diff.end).splitlines()]
             lines = (sum(int(count[column].replace("-", "0")) for count in counts) for column in (0, 1))
-            assert task.mirrored.git.total == diff.total == Total(len(counts), *lines)
+            assert task.mirrored.git.total == diff.total == DiffTotal(len(counts), *lines)
             commits[task.id] = task.git("commit-tree", "-m", "All", "-p", "HEAD", diff.end)
         for task, other in ((one, "base"), (two, "base"), (one, two.id)):
             real = merged(tmp_path / "scratch", commits[task.id], commits[other])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stead import FileState, InvalidInput
+from stead import InvalidInput, SentFileState
 from tests.support.git import commit, git, write
 from tests.support.two_hosts import cloned, task_on_box
 from tests.support.waiting import until
@@ -30,7 +30,7 @@ def test_only_agreed_files_go_and_follow_their_changes_until_that_is_withdrawn(b
     with pytest.raises(InvalidInput):
         projects.send_files(project.id, "box", ["README.md"])
     [sent] = projects.send_files(project.id, "box")
-    assert (sent.path, sent.state, sent.agreed) == (".env", FileState.SAME, True)
+    assert (sent.path, sent.state, sent.agreed) == (".env", SentFileState.SAME, True)
     assert holding(there, b"hunter2") == [there / ".env"] and (there / ".env").stat().st_mode & 0o777 == 0o600
     assert holding(both.host_home, b"hunter2") == holding(both.desk_home, b"hunter2") == []
 
@@ -41,7 +41,7 @@ def test_only_agreed_files_go_and_follow_their_changes_until_that_is_withdrawn(b
 
     projects.send_files(project.id, "box")
     write(there, {"build/new.key": "the host's"})
-    assert [file.state for file in projects.send_files(project.id, "box")] == [FileState.SAME, FileState.OWN]
+    assert [file.state for file in projects.send_files(project.id, "box")] == [SentFileState.SAME, SentFileState.OWN]
     assert projects.withdraw_files(project.id, "box") == [".env"]
     assert not Path(task_on_box(both, project, "withdrawn").path, ".env").exists()
     assert (there / "build/new.key").read_text() == "the host's"
@@ -80,7 +80,7 @@ def test_no_link_is_followed_and_an_older_checkout_ignores_what_arrives(both, re
     commit(repo, {".gitignore": ".env\nbuild/\n*.pem\n", ".stead.toml": 'copy = ["*.pem", "build"]\n'})
     write(repo, {"a [1].pem": "key", "build/b": "key"})
     sent = both.desk.projects.send_files(project.id, "box")
-    assert [file.state for file in sent] == [FileState.SAME, FileState.OWN]
+    assert [file.state for file in sent] == [SentFileState.SAME, SentFileState.OWN]
     assert os.listdir(tmp_path / "outside") == [] and git(there, "status", "--porcelain") == "?? build"
 
 
