@@ -11,7 +11,7 @@ from stead.messages.kinds import Deletion, Kind, Mutation, Query, Repeatable, Ve
 from stead.messages.protocol import Token
 from stead.messages.status import LIVE_STATUSES, PROCESS_STATUSES, ProcessStatus
 from stead.messages.stream import OpenStream
-from stead.messages.terminal import TerminalSize as TerminalSize
+from stead.messages.terminal import TerminalSize
 
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 StartOffset = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # if negative, from the end

@@ -23,7 +23,8 @@ from stead.hostnode.git import command
 from stead.hostnode.processes import channel, descendants
 from stead.hostnode.processes.sessions import session_mates
 from stead.messages.errors import PathTaken
-from stead.messages.process import StopProcess, TerminalSize
+from stead.messages.process import StopProcess
+from stead.messages.terminal import TerminalSize
 from tests.support.process_host import host, is_alive, python, shell, work
 from tests.support.waiting import until
 

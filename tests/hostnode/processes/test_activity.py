@@ -1,7 +1,8 @@
 import pytest
 
 from stead.hostnode.attention.watcher import AttentionWatcher
-from stead.messages.process import SendInput, TerminalSize
+from stead.messages.process import SendInput
+from stead.messages.terminal import TerminalSize
 from tests.support.process_host import shell
 from tests.support.waiting import until
 

@@ -18,9 +18,9 @@ from stead.messages.process import (
     Resize,
     SendInput,
     StartProcess,
-    TerminalSize,
 )
 from stead.messages.status import ProcessStatus
+from stead.messages.terminal import TerminalSize
 from stead.messages.workspace import Register
 from tests.support.direct_host import new_id
 from tests.support.git import write
