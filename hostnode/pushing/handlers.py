@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from stead.actors.keys import KeyType, Rank
 from stead.hostnode.creation.bases import Bases, RemoteBranch
 from stead.hostnode.creation.naming import check_branch_name
-from stead.hostnode.git.default_branch import default_branch, upstream_of
+from stead.hostnode.git.default_branch import known_default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES
 from stead.hostnode.git.readers.config import Settings
 from stead.hostnode.pushing.earlier import EarlierPushes
@@ -97,9 +97,9 @@ class Pushes:
 
 def _bases_on_remotes(source: Source, usual_remote: str) -> list[RemoteBranch]:
     """Its base comes first, if that is a branch that still exists, and then the default branch."""
-    task, reader, default = source.task, source.reader, default_branch(source.reader)
+    task, reader, default = source.task, source.reader, known_default_branch(source.reader)
     base = task.base if task.has_base or reader.resolve(task.base or "") else None
-    names = [base, *(default.refs[::-1] if default and not default.is_guess else ())]
+    names = [base, *(default.refs[::-1] if default else ())]
     found = []
     for name in (name for name in names if name and name.startswith((BRANCHES, REMOTES))):
         local = name.removeprefix(BRANCHES)
