@@ -90,7 +90,7 @@ def _review_fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, C
         other = desk.workspaces.get(conflict.with_, host=workspace.host)
         paths = wording.some_paths(conflict.paths, conflict.more_paths)
         fields.append(("conflict", Styled(f"with {other.name if other else conflict.with_}: {paths}", "yellow")))
-    if workspace.git and (workspace.git.unmerged_files or workspace.git.operation in ("rebase", "merge")):
+    if wording.awaits_solving(workspace.git):
         fields.append(("conflicts", f"once solved: {pasteable('stead update', workspace.name, resolve=True)}"))
     elif workspace.conflicts is None or workspace.review_problem:
         fields.append(("conflicts", f"not all known. {workspace.review_problem}".rstrip(". ")))

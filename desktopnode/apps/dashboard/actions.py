@@ -93,7 +93,10 @@ class Actions:
             task, git, attention = row.task(overview), workspace.git, workspace.attention
             is_worktree = workspace.kind is WorkspaceKind.WORKTREE
             landing, update = self._landings.state(workspace), self.bench.activities.get(workspace.id, "")
+            is_stopped = is_worktree and wording.awaits_solving(git)
+            is_idle = is_worktree and not (is_stopped or update)
             applicable = {
+                ("U", "go on"): is_stopped and not update,
                 ("L", landing): landing,
                 ("", update): update,
                 ("T", "approve"): workspace.setup is SetupState.NEEDS_TRUST,
@@ -102,8 +105,8 @@ class Actions:
                 **undoing,
                 ("a", "attach"): workspace.active,
                 ("o", "open port"): workspace.listening_ports,
-                ("L", "land"): is_worktree and git and (git.ahead or git.dirty) and not (landing or update),
-                ("U", "update"): is_worktree and git and git.behind and not update,
+                ("L", "land"): is_idle and git and (git.ahead or git.dirty) and not landing,
+                ("U", "update"): is_idle and git and git.behind,
                 ("A", "agent"): task
                 and not any(each.agent_of == task.id and each.is_live for each in workspace.processes),
                 ("n", "new"): True,

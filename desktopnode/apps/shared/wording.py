@@ -159,6 +159,11 @@ def operation(git: GitState | None) -> str:
     return f"{git.operation} under way" if git.operation else ""
 
 
+def awaits_solving(git: GitState | None) -> bool:
+    """It has stopped where `update --resolve` can go on."""
+    return bool(git and (git.operation in ("rebase", "merge") if git.operation else git.unmerged_files))
+
+
 def start_notes(workspace: Workspace) -> tuple[str, ...]:
     """For a worktree that was made just now. Only a host of an older release then has none on record."""
     if workspace.start_notes is None:

@@ -57,7 +57,7 @@ def test_size_is_mentioned_only_once_it_is_large(desk, project, capsys, monkeypa
 def test_fresh_clone_takes_the_old_repositorys_place(stead, repo):
     remote = publish(repo)
     stead("new", "fix", cwd=repo)
-    stead("rm", "fix", "--yes")
+    assert "Its branch fix stays" in stead("rm", "fix", "--yes").stderr
     shutil.rmtree(repo)
     git(repo.parent, "clone", remote, repo)
     stead("project", "add", repo)

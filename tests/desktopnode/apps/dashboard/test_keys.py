@@ -219,7 +219,7 @@ async def test_a_key_right_after_a_move_acts_on_the_new_row_and_a_conflict_can_b
         assert "<<<<" in (path / "README.md").read_text()
         (path / "README.md").write_text("both\n")
         await user.press("escape")
-        await user.sees("1 conflict")
+        await user.sees("U go on")
         await user.type("Uy")
         await eventually(lambda: git(shop.repo, "show", "two:README.md") == "both")
     assert git(shop.repo, "merge-base", "one", "main") == shop.tip()
