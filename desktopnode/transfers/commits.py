@@ -137,6 +137,7 @@ class Shipment:
         # Commands that send the same bytes at once must not take each other's upload, unless it is worth resuming.
         purpose = repr(target) if offer.size >= _WORTH_RESUMING_BYTES else str(uuid.uuid4())
         before, self._done = self._done, self._done + offer.size
+        self._total = max(self._total, self._done)  # for an offer that was not counted ahead
 
         def on_progress(done: int, total: int) -> None:
             nonlocal on_under_way

@@ -1,4 +1,4 @@
-"""Finds the question that a silent program has left on its screen.
+"""Finds the question that a program which is silent, or has rung its bell, has left on its screen.
 
 It is a guess, so it never makes a process `waiting`. No other line is taken, since a log may hold secrets, and what is
 found here is stored by every desktop.
@@ -32,9 +32,14 @@ def may_ask(output: str) -> bool:
     return bool(_QUESTION_MARK.search(output) or question_in(output.splitlines()))
 
 
-def question_in(lines: Sequence[str]) -> str:
-    """The last line if it asks something, or else the question above a numbered menu."""
+def question_in(lines: Sequence[str], *, has_called: bool = False) -> str:
+    """The last line if it asks something, or else the question above a numbered menu.
+
+    A program that `has_called` for a person does wait, so an empty line of input below its question is passed over.
+    """
     worded = (as_one_line(line).strip(_FRAME)[-MAX_TEXT_CHARS:] for line in reversed(lines))
+    if has_called:
+        worded = (line for line in worded if any(map(str.isalnum, line)))
     is_above_menu = False
     for number, line in zip(range(_LAST_LINES), filter(None, worded), strict=False):
         if _MENU_POINTER.match(line):

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from stead.hostnode.attention.files import AttentionFiles, Memory
-from stead.hostnode.attention.judging import Judge
+from stead.hostnode.attention.judging import SETTLING_S, Judge
 from stead.hostnode.attention.progress import Progress, lines_added, text_of
 from stead.hostnode.attention.prompts import as_one_line, may_ask, question_in
 from stead.hostnode.processes.activity import Activity, ActivityKind
@@ -38,7 +38,8 @@ class Watched:
         self._shown: AttentionRecord | None = None
         self._allowance, self._changed_s = _BURST, time.monotonic()
         self._wrote_at = 0.0
-        self._question = (0.0, "")  # which silence it belongs to, by its start, and the text
+        self._question = (0.0, "")  # which silence or call it belongs to, by its start, and the text
+        self._asked_at = 0.0
         self._watched_since = time.time()
         self._missed_end = self._length()
         self.take_report()
@@ -77,11 +78,14 @@ class Watched:
                 self._judge.hear_progress(time.time())
 
     def look_for_question(self) -> None:
-        """Once in each silence."""
+        """Once in each silence, and after a call without words until what goes with it has been drawn."""
         with self._lock:
-            verdict = self._verdict(self._process.record)
-        if verdict.state is AttentionState.QUIET and verdict.since != self._question[0]:
-            question = self._read_question()  # without the lock, since it may wait for the screen
+            verdict = self._judged(self._process.record)
+        has_called = verdict.state is AttentionState.WAITING and not verdict.message
+        is_due = verdict.since != self._question[0] or (has_called and self._asked_at < verdict.since + SETTLING_S)
+        if is_due and (has_called or verdict.state is AttentionState.QUIET):
+            self._asked_at = time.time()
+            question = self._read_question(has_called)  # without the lock, since it may wait for the screen
             self._question = (verdict.since, question)
 
     def attention(self, record: ProcessRecord) -> AttentionRecord | None:
@@ -109,18 +113,22 @@ class Watched:
                 self._files.remember(memory)
                 self._saved = memory
 
-    def _verdict(self, record: ProcessRecord) -> AttentionRecord:
+    def _judged(self, record: ProcessRecord) -> AttentionRecord:
         wrote_at = max(self._wrote_at, record.last_output_at or 0.0, self._process.state.began_at)
-        verdict = self._judge.of_running(wrote_at, time.time())
-        is_asked = verdict.state is AttentionState.QUIET and verdict.since == self._question[0]
+        return self._judge.of_running(wrote_at, time.time())
+
+    def _verdict(self, record: ProcessRecord) -> AttentionRecord:
+        verdict = self._judged(record)
+        is_wordless = verdict.state in (AttentionState.QUIET, AttentionState.WAITING) and not verdict.message
+        is_asked = is_wordless and verdict.since == self._question[0]
         return AttentionRecord(verdict.state, *self._question) if is_asked else verdict
 
-    def _read_question(self) -> str:
+    def _read_question(self, has_called: bool) -> str:
         output = text_of(self._read(0, self._length(), _LOOK_BYTES))
         if self._process.screen and may_ask(output) and has_emulator():
             with suppress(OSError):  # its folder may have been removed
-                return question_in(self._process.screen.read(ended=False).lines)
-        return question_in(output.splitlines())
+                return question_in(self._process.screen.read(ended=False).lines, has_called=has_called)
+        return question_in(output.splitlines(), has_called=has_called)
 
     def _may_show(self, verdict: AttentionRecord) -> bool:
         """What is held back shows at a later look."""

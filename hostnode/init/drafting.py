@@ -26,6 +26,10 @@ _SCRIPTS = """\
 # setup = "make database"
 # teardown = "make drop-database"
 # dev = "make serve PORT=$STEAD_PORT"
+
+# What must pass before `stead land` moves the base.
+# [land]
+# check = "make test"
 """
 
 

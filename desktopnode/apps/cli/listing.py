@@ -8,6 +8,7 @@ from stead import AttentionState, Severity, Task, Workspace, WorkspaceKind
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.fitting import Column, available_width, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled, say
+from stead.messages.hints import pasteable
 
 _MAX_MESSAGES_BELOW = 5
 
@@ -50,7 +51,7 @@ def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task],
             Column("BASE", cells(lambda each: wording.distance(each.git)), 2),
             Column("BRANCH", cells(lambda each: wording.branch(each.git)), 4, 12, 20, keeps_end=True),
             Column("RUNNING", cells(wording.running), 4, 8, 14),
-            Column("MESSAGE", cells(wording.attention_message), 2, 20, 32),
+            Column("MESSAGE", cells(_message_cell), 2, 20, 32),
             Column("PATH", cells(lambda each: Styled(wording.short_path(each.path, each.host), "dim")), 5),
         ]
     )
@@ -63,6 +64,13 @@ def print_workspaces(workspaces: Sequence[Workspace], tasks: Mapping[str, Task],
 def _deserves_a_look(workspace: Workspace) -> bool:
     known = workspace.attention
     return bool(known and (known.needs_person or (known.state is AttentionState.QUIET and known.message)))
+
+
+def _message_cell(workspace: Workspace) -> Cell:
+    message, known = wording.attention_message(workspace), workspace.attention
+    if not message and known and known.state is AttentionState.WAITING:
+        return Styled(f"see: {pasteable('stead screen', workspace.name)}", "dim")
+    return message
 
 
 def _status_cell(workspace: Workspace, tasks: Mapping[str, Task]) -> Styled:

@@ -28,7 +28,9 @@ def test_there_and_back_gives_the_same_head_index_files_and_history_and_adds_no_
     log = git(path, "log", "--all", "--format=%H")
     write(path, {".env": "stays"})
 
-    moved, there = pair.move(task, "box")
+    progress = []
+    moved, there = pair.move(task, "box", on_progress=lambda *now: progress.append(now))
+    assert progress and all(done <= total for done, total in progress)
     assert state(there) == before and (there / "run.sh").stat().st_mode & 0o777 == 0o700
     assert (moved.task.id, moved.task.host, moved.from_host, moved.notes) == (task.id, "box", "local", ())
     assert [(each.reason, each.paths) for each in moved.left_behind] == [("ignored", [".env"])]

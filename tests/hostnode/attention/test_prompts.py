@@ -26,9 +26,15 @@ def test_a_menu_leads_to_the_question_above_it():
     assert question_in(["> why does it fail?", "● Shall I fix it?", "> yes", "● Done.", ">", "? for shortcuts"]) == ""
 
 
+def test_only_after_a_bell_is_an_empty_line_of_input_passed_over():
+    screen = ["Which name?", "╭───╮", "│ > │", "╰───╯"]
+    assert (question_in(screen), question_in(screen, has_called=True)) == ("", "Which name?")
+    assert question_in(["Which name?", "> this", ">"], has_called=True) == ""
+
+
 @pytest.mark.parametrize("line", ["TOKEN=secret", "password: secret", "GET /a?key=secret", "?? new.py", "(3/10)", "$ "])
 def test_nothing_else_is_taken_from_a_log(line):
-    assert question_in([line]) == ""
+    assert question_in([line]) == question_in([line], has_called=True) == ""
 
 
 def test_a_question_is_short_and_cannot_steer_a_terminal():

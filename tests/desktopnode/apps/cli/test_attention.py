@@ -37,6 +37,15 @@ def attention_of(desk, name):
     return attention and attention.state
 
 
+def test_a_bare_bell_shows_its_question_or_else_where_to_look(desk, project, says):
+    for name, screen in (("asks", r"\aWhich name?\n> "), ("rings", r"TOKEN=secret\a")):
+        says("new", name, "-p", project.name, "--detach", "--", *shell(f"printf '{screen}'; read answer"))
+    until(lambda: "Which name?" in says("ls") and "see: stead screen rings" in says.out)
+    assert "secret" not in says.out
+    says("send", "asks", "this")
+    until(lambda: "Which name?" not in says("ls"))
+
+
 def test_a_tasks_name_means_its_agent_whatever_ran_since(desk, project, says):
     path = says("new", "t", "-p", project.name, "--detach", "--", *shell("echo broke; exit 3"))
     assert path == desk.workspaces.find("t").path + "\n"

@@ -9,6 +9,7 @@ def test_init_writes_and_shows_a_file_that_works_and_overwrites_nothing(site, re
     assert (draft["tools"], draft["written"], file.exists()) == (["go"], False, False)
     result = stead("init", *place)
     assert result.stdout.strip() == file.read_text().strip() == draft["text"].strip()
+    assert "# [land]\n# check = " in result.stdout
     assert "stead trust" in result.stderr and "stead new" in result.stderr
     assert "go mod download" in stead("trust", "--yes", *place).stderr
     assert f"({repo.name})" in stead("ls").stdout  # it is in no project yet
