@@ -9,6 +9,7 @@ import gzip
 import json
 import os
 import tarfile
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -16,7 +17,12 @@ SAMPLES = Path(__file__).parent / "samples"
 ROOT_PREFIX = "/tmp/stead-sample-"
 MADE_IN = Path(f"{ROOT_PREFIX}00000000")  # as long as a name from `mkdtemp`
 
-_MADE_AGAIN_AS_NEEDED = {"reserve", "host.log"}
+_MADE_AGAIN_AS_NEEDED = ("reserve", "host.log", "host/bin")
+
+
+def new_root():
+    folder, prefix = ROOT_PREFIX.rsplit("/", 1)
+    return Path(tempfile.mkdtemp(prefix=prefix, dir=folder))
 
 
 def pack(version, expected):
@@ -24,7 +30,7 @@ def pack(version, expected):
         member.uid = member.gid = 0
         member.uname = member.gname = ""
         member.mtime = int(member.mtime)
-        return None if Path(member.name).name in _MADE_AGAIN_AS_NEEDED else member
+        return None if any(map(Path(member.name).match, _MADE_AGAIN_AS_NEEDED)) else member
 
     SAMPLES.mkdir(exist_ok=True)
     with tarfile.open(SAMPLES / f"{version}.tar.gz", "w:gz") as tar:

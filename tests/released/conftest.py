@@ -1,9 +1,10 @@
 import pytest
 
+from stead import __version__
 from tests.released.releases import RELEASES, extract, is_in_history
 
 
-@pytest.fixture(scope="session", params=RELEASES)
+@pytest.fixture(scope="session", params=[version for version in RELEASES if version != __version__])
 def release(request):
     return request.param
 

@@ -51,6 +51,16 @@ def of_checkout(path):
     }
 
 
+def of_work(path):
+    """What a checkpoint holds: no ignored file, and no time."""
+    names = git(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+    return {
+        "files": {name: (path / name).read_text() for name in names},
+        "staged": git(path, "diff", "--cached"),
+        "head": git(path, "rev-parse", "HEAD"),
+    }
+
+
 def of_branch(repository, name):
     return {
         "name": name,
@@ -65,6 +75,10 @@ def plain(value):
         return {name: each for name, each in fields.items() if name not in _PASSING}
 
     return json.loads(msgspec.json.encode(value), object_hook=lasting)
+
+
+def assert_holds(found, released):
+    assert (found := without_new_fields(found, released)) == released, f"{found}\nis not\n{released}"
 
 
 def without_new_fields(found, released):

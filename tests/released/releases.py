@@ -8,10 +8,17 @@ import tarfile
 import tomllib
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 RELEASES = {"0.1.0": "0cc732b"}
 
 _PACKAGES = ("actors", "desktopnode", "hostnode", "messages")
+
+
+def only(version, fixture="release"):
+    """Marks a test of what just that release lacks, or stored."""
+    return pytest.mark.parametrize(fixture, [version], indirect=True)
 
 
 def is_in_history(version):

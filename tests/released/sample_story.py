@@ -10,7 +10,7 @@ from pathlib import Path
 
 import stead
 from stead import Broker, DesktopNode, HostNode, load_access
-from tests.released import archive, contents
+from tests.released import archive, contents, landing_story
 from tests.released.archive import MADE_IN
 from tests.support.broker import free_port, is_listening
 from tests.support.git import commit, git, make_repository, write
@@ -184,4 +184,4 @@ def three_machines():
 if __name__ == "__main__":
     assert stead.__version__ == sys.argv[1], f"This is Stead {stead.__version__}."
     fleet = three_machines()
-    archive.pack(sys.argv[1], {"solo": one_machine(), "broker": fleet})
+    archive.pack(sys.argv[1], {"solo": one_machine(), "broker": fleet, "landing": landing_story.two_machines()})

@@ -2,10 +2,12 @@
 
 import json
 
+from tests.released.releases import only
 from tests.released.test_upgrading import Machine
 from tests.support.git import branches, commit, git
 
 
+@only("0.1.0")
 def test_with_a_released_host_the_mirror_is_shown_and_no_doubtful_branch_goes(released_source, repo, tmp_path, stead):
     host, held_back = Machine(tmp_path / "host", released_source), {"STEAD_AUTOSTART": "0"}
     with host.serving([*host.installation.command("stead-host"), "serve", "--name", "local"]):

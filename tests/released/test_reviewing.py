@@ -1,8 +1,10 @@
 """A released host makes no diff, finds no conflicts and copies no task."""
 
+from tests.released.releases import only
 from tests.released.test_upgrading import Machine
 
 
+@only("0.1.0")
 def test_with_a_released_host_the_conflicts_are_unknown(released_source, repo, tmp_path, stead):
     host, held_back = Machine(tmp_path / "host", released_source), {"STEAD_AUTOSTART": "0"}
     with host.serving([*host.installation.command("stead-host"), "serve", "--name", "local"]):

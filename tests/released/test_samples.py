@@ -4,14 +4,14 @@ import copy
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from stead import Broker, BrokerError, DesktopNode, HostNode, join, load_access
 from tests.released import archive, contents
-from tests.released.releases import RELEASES
+from tests.released.contents import assert_holds
+from tests.released.releases import RELEASES, only
 from tests.released.sample_story import serving
 from tests.support.broker import free_port
 from tests.support.fixtures import stop_any_host
@@ -37,8 +37,7 @@ class Sample:
 
 @pytest.fixture(params=RELEASES)
 def sample(request, monkeypatch):
-    folder, prefix = archive.ROOT_PREFIX.rsplit("/", 1)
-    root = Path(tempfile.mkdtemp(prefix=prefix, dir=folder))
+    root = archive.new_root()
     monkeypatch.setenv("STEAD_HOME", str(root / "solo"))
     yield Sample(request.param, root)
     stop_any_host(root / "solo")
@@ -51,10 +50,6 @@ def desk(sample):
         desk.hosts.add("local")
         desk.sync()
         yield desk
-
-
-def assert_holds(found, released):
-    assert contents.without_new_fields(found, released) == released
 
 
 def forget_all_that_git_may(repository):
@@ -142,6 +137,7 @@ def test_a_deleted_branch_comes_back_with_its_reflog_and_settings(sample, desk):
     assert contents.of_branch(sample.app, "old-idea") == sample.solo["deleted_branch"]
 
 
+@only("0.1.0", "sample")
 def test_old_entries_let_go_of_the_repository_and_stay_whole(sample, desk):
     assert git(sample.app, "for-each-ref", "refs/stead/trash") == ""
     assert "Think again" not in git(sample.app, "log", "--all", "--format=%s")
@@ -154,6 +150,7 @@ def test_old_entries_let_go_of_the_repository_and_stay_whole(sample, desk):
     "step", ["objects.store.write_atomically", "trash.migration.drop_pins", "trash.entry.FORMAT.write"]
 )
 @pytest.mark.long
+@only("0.1.0", "sample")
 def test_a_migration_that_is_killed_is_done_again(sample, step):
     program = f"""
 import os, stead, stead.hostnode.trash.migration
@@ -169,6 +166,7 @@ stead.HostNode.open()"""
             sample.assert_checkout_is_back(name, desk.trash.restore(name).workspace.path)
 
 
+@only("0.1.0", "sample")
 def test_upkeep_that_an_older_host_starts_only_measures(sample):
     def stored():
         files = (path for path in sample.home.glob("trash/**/*") if path.is_file() and path.name != "figures")

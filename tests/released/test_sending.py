@@ -3,11 +3,13 @@
 import pytest
 
 from stead import DesktopNode, HostNode, Unsupported
+from tests.released.releases import only
 from tests.released.test_upgrading import Machine
 from tests.support.git import commit, git
 from tests.support.waiting import until
 
 
+@only("0.1.0")
 def test_what_a_released_host_cannot_take_is_named(released_source, repo, tmp_path, home, broker):
     git(tmp_path, "clone", "--quiet", repo, there := tmp_path / "there")
     commit(repo)

@@ -12,7 +12,7 @@ import pytest
 
 from stead import DesktopNode, __version__
 from tests.released import contents
-from tests.released.releases import ROOT, Installation
+from tests.released.releases import ROOT, Installation, only
 from tests.support.git import write
 from tests.support.waiting import until
 from tests.support.window import Window
@@ -159,6 +159,7 @@ def test_a_desktop_and_a_host_of_different_releases_work_together(
         assert "runs Stead {host}, and this is {desktop}".format(**versions) in desktop("doctor", code=None)
 
 
+@only("0.1.0")
 def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(machine, stead, repo):
     with machine.serving([*machine.installation.command("stead-host"), "serve"]):
         assert stead("new", "t", "--", "printenv", "MINE", cwd=repo, env={"MINE": "yes"}).stdout == "yes\n"
@@ -169,6 +170,7 @@ def test_an_older_host_gets_the_callers_environment_and_refuses_a_subfolder(mach
         assert "too old to forward a port" in stead("forward", "t", "3000", code=1).stderr
 
 
+@only("0.1.0")
 def test_a_terminal_on_an_older_host_can_be_attached_to(machine, stead, repo):
     with machine.serving([*machine.installation.command("stead-host"), "serve"]):
         stead("new", "t", "-d", "--", "sh", "-c", "echo before; read code; exit $code", cwd=repo)
@@ -179,11 +181,13 @@ def test_a_terminal_on_an_older_host_can_be_attached_to(machine, stead, repo):
             assert window.exit_code() == 7
 
 
+@only("0.1.0")
 def test_a_create_on_an_older_host_says_what_that_host_leaves_out(machine, stead, repo):
     with machine.serving([*machine.installation.command("stead-host"), "serve"]):
         assert "runs an older Stead. It does not fetch" in stead("new", "task", "--repo", repo).stderr
 
 
+@only("0.1.0")
 def test_a_released_desktop_leaves_a_newer_host_running(machine, stead, repo, home):
     stead("project", "add", repo)
     host = machine.host()

@@ -11,7 +11,9 @@ import sys
 import pytest
 
 from tests.released import verb_fields
-from tests.released.releases import Installation
+from tests.released.releases import RELEASES, Installation
+
+pytestmark = pytest.mark.parametrize("release", RELEASES, indirect=True)
 
 # Fields added since a release, as "verb field", each with why it does no harm if that release's host skips it.
 HARMLESS_TO_SKIP = dict.fromkeys(
