@@ -1,5 +1,7 @@
 """`update --resolve`: a conflict is left in the worktree, solved there, and then finished or given up."""
 
+import os
+
 import pytest
 
 from stead import GitFailed, MergeConflict, NotReady
@@ -69,6 +71,26 @@ def test_uncommitted_work_is_never_on_the_branch_and_comes_back(task, merge, end
         assert (task.git("diff", "--name-only", "main", "task"), task.git("show", "task:a")) == ("a", "solved")
     assert (task.read("b"), task.read("added"), (task.path / "c").exists()) == ("unstaged\n", "added\n", False)
     assert (task.git("stash", "list"), task.git("rev-parse", "stacked")) == ("", stacked)
+
+
+def test_awkward_uncommitted_work_comes_back_as_it_was(task):
+    clash(task)
+    odd = os.fsdecode(b":odd *\n\xff")
+    (task.path / "b").unlink()
+    write(task.path, {"b/inner": "was a file\n", odd: "staged\n", "gone": "only in the index\n", "meant": "m\n"})
+    task.git("--literal-pathspecs", "add", "b", odd, "gone")
+    task.git("add", "--intent-to-add", "meant")
+    write(task.path, {odd: "unstaged\n"})
+    (task.path / "gone").unlink()
+    (task.path / "c").chmod(0o755)
+    (task.path / "src/d").unlink()
+    (task.path / "src/d").symlink_to("../c")
+    status = task.status()
+    task.update(resolve=True)
+    write(task.path, {"a": "solved\n"})
+    task.update(resolve=True)
+    assert task.status() == sorted(line.replace(" A meant", "?? meant") for line in status)
+    assert (task.read(odd), task.git("show", ":gone")) == ("unstaged\n", "only in the index")
 
 
 def test_each_conflict_is_solved_in_turn_and_that_of_uncommitted_work_last(task):
