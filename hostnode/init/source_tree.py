@@ -80,7 +80,11 @@ class SourceTree:
         return [str(PurePosixPath(glob.escape(str(folder)), "**", name)) for name in present]
 
     def text(self, path: PurePosixPath) -> str:
-        return (self.root / path).read_text("utf-8-sig", "replace") if self.has(path) else ""
+        text = (self.root / path).read_text("utf-8-sig", "replace") if self.has(path) else ""
+        if "\0" in text:
+            self._note_unread(path, "it is not saved as UTF-8")
+            return ""
+        return text
 
     def json(self, path: PurePosixPath) -> dict[str, Any]:
         return self._parsed(path, json.loads)
@@ -92,8 +96,11 @@ class SourceTree:
         try:
             return table(parse(self.text(path))) if self.has(path) else {}
         except (ValueError, RecursionError) as error:
-            self.notes.append(f"{path} could not be read, so check what follows from it: {error}.")
+            self._note_unread(path, error)
             return {}
+
+    def _note_unread(self, path: PurePosixPath, cause: object) -> None:
+        self.notes.append(f"{path} could not be read, so check what follows from it: {cause}.")
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

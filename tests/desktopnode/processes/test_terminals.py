@@ -232,6 +232,13 @@ def test_enter_comes_apart_from_the_text_and_lines_are_pasted(stage):
     assert shown["size"] == {"columns": 60, "rows": 8} and shown["cursor"] == {"column": 0, "row": 5, "visible": True}
 
 
+def test_a_line_from_a_file_that_windows_saved_is_typed_without_its_mark_and_its_end(stage):
+    stage.start(r"say('ready\r\n'); echo()")
+    stage.shows("ready")
+    subprocess.run([*STEAD, "send", "work", "-", "--key", "up"], input="yes\r\n".encode("utf-8-sig"), check=True)
+    assert "".join(stage.shows("E[A").text.split()) == "readyyesE[A"
+
+
 def test_pipes_take_lines_and_nothing_is_sent_where_it_would_be_lost(stage):
     processes, terminals = stage.desk.processes, stage.desk.terminals
     piped = processes.start(stage.work, shell("head -n 1"), open_input=True).id

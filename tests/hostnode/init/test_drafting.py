@@ -132,3 +132,10 @@ def test_what_would_keep_it_from_working_is_noted(repo):
     notes = " ".join(draft_settings(repo, repo).notes)
     for words in ("package.json could not be read", "api/Pipfile.lock", "committed: package-lock", "new: node_modules"):
         assert words in notes
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "pyproject.toml", "package.json"])
+def test_a_file_that_is_saved_as_utf_16_is_named(repo, name):
+    write(repo, {name: "-r base.txt\r\n".encode("utf-16")})
+    notes = draft_settings(repo, repo).notes
+    assert f"{name} could not be read, so check what follows from it: it is not saved as UTF-8." in notes

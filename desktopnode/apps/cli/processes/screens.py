@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode
+from stead._reporting import standard_input
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.processes.commands import Target, Within
 from stead.desktopnode.apps.cli.processes.names import find_process
@@ -55,7 +56,8 @@ def send(
     if text is None and not keys:
         raise typer.BadParameter("Give TEXT, or --key KEY.")
     if text == "-":
-        text = sys.stdin.read(_MOST_READ_CHARS).removesuffix("\n")
+        with standard_input() as stream:
+            text = stream.read(_MOST_READ_CHARS).removesuffix("\n")
     process = find_process(desk, name, within)
     desk.terminals.send(process.id, text or "", enter=not (no_enter or keys), keys=keys or ())
     output.result(process)
