@@ -5,7 +5,7 @@ import re
 _SEQUENCE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^X][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
 _TO_A_FIXED_PLACE = re.compile(rb"\x1b(?:\[[0-9;]*[Hfdu]|8)")
 _UP = re.compile(rb"\x1b(?:\[([0-9]{0,4})[AF]|M)")
-_BACK = re.compile(rb"\r(?!\r*\n)|\x08|\x1b(?:\[[0-9;]*[ADFGHfdu`]|[8M])")
+_BACK = re.compile(rb"\r(?![\r\n])|\x08|\x1b(?:\[[0-9;]*[ADFGHfdu`]|[8M])")
 _WORD = re.compile(r"[^\W\d_]{3,}|\b\d{1,3}%|\b\d{1,9}/\d{1,9}\b")  # a bare number may be a clock
 _VISIBLE = re.compile(rb"[!-~\x80-\xff]")
 _MAX_WORDS = 5000

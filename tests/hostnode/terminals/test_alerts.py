@@ -4,6 +4,7 @@ import random
 import pytest
 
 from stead.hostnode.terminals.alerts import MAX_TEXT_CHARS, AlertScanner
+from tests.support.fuzzing import cut
 
 BELL = None
 CASES = [
@@ -34,11 +35,6 @@ CASES = [
 def texts(pieces):
     scanner = AlertScanner()
     return [alert.text for piece in pieces for alert in scanner.feed(piece)]
-
-
-def cut(data, chance):
-    cuts = sorted(chance.choices(range(len(data) + 1), k=chance.randrange(60)))
-    return [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)]
 
 
 @pytest.mark.parametrize(("output", "expected"), CASES, ids=range(len(CASES)))
