@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stead.hostnode.checkpoints.capture import Capture
+from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.checkpoints.submodules import states_in
 from stead.hostnode.creation.bases import Base
@@ -73,7 +74,7 @@ class Arrival:
         conversions = converted_in(fresh, Contents(checkpoints, workspace_id).trees)
         history = self._unpacked.history(branch, checkout, conversions)
         wanted = history[-1].capture
-        checkpoints.take_over(workspace_id, history, self._unpacked.packs)
+        checkpoints.take_over(workspace_id, history + self._early_work(workspace_id, history), self._unpacked.packs)
         if (
             wanted.sparse
             and wanted.sparse.settings
@@ -86,7 +87,7 @@ class Arrival:
         self._catalog.observer.put_off(workspace_id, _WRITING_S)
         writing.run()
         self._catalog.observer.put_off(workspace_id, 0)
-        contents = Contents(checkpoints, workspace_id)
+        contents, early = Contents(checkpoints, workspace_id), self._early_work(workspace_id, history)
         self._call.stage("verify")
         found = checkpoints.current(workspace_id)
         if found.submodules != wanted.submodules and wanted.submodules:
@@ -95,15 +96,26 @@ class Arrival:
             found = checkpoints.current(workspace_id, thorough=True)
         verify(checkout, contents, found, wanted)
         changed = [change.path for change in contents.trees.differences(fresh.files, wanted.files)]
-        checkpoints.take_over(workspace_id, history if self._task_id else [])
+        checkpoints.take_over(workspace_id, (history if self._task_id else []) + early)
         checkpoints.take(workspace_id, cause, thorough=False)
         notes = [*self._settle_branch(branch), *self._settle_base(checkout), *self._unpacked.notes]
+        notes += [f"Checkpoint {each.checkpoint.id} has what was written here before it was ready." for each in early]
         return changed, [*notes, MOVED_HERE] if self._task_id else notes
 
     def add_label(self, workspace_id: str) -> None:
         """For a replay. A label changes no checkpoint's id, so one may have been given since the first attempt."""
         if label := self._manifest.saved[-1].checkpoint.label:
             self._checkpoints.take(workspace_id, "move", label, thorough=False)
+
+    def _early_work(self, workspace_id: str, history: list[Saved]) -> list[Saved]:
+        """The checkpoints of what somebody wrote in the unfinished worktree, as after a try that was cut short."""
+        trees, sent = Contents(self._checkpoints, workspace_id).trees, {each.checkpoint.id for each in history}
+        return [
+            each
+            for each in self._checkpoints.saved(workspace_id)
+            if each.checkpoint.id not in sent
+            and each.capture.view not in (history[-1].capture.view, trees.of_commit(each.capture.head))
+        ]
 
     def _is_the_tasks(self, task_id: str, tip: str) -> bool:
         """It was left or pulled here, or holds some of the task's own commits and no others."""
