@@ -152,7 +152,8 @@ class Hands:
         self.work(repository, worktree)
 
     def remove(self, repository, worktree):
-        self._fleet.witness.work -= repository.worktrees.pop(worktree.path).work
+        self._fleet.witness.work -= repository.worktrees.pop(worktree.path).work | worktree.set_aside
+        self._fleet.witness.moves.on_removed_by_hand(worktree)
 
     def replace(self, repository, worktree):
         self.remove(repository, worktree)
@@ -178,7 +179,15 @@ class Faults:
 
     def perform(self, action):
         machines = self._fleet.machines if action in ("kill", "crash", "stop", "freeze") else self._fleet.hosts.values()
-        machine = self._world.random.choice([*machines])
+        self._strike(action, self._world.random.choice([*machines]))
+
+    def strike_soon(self, machine, within_s):
+        action = self._world.random.choice(["kill", "crash", "stop", "freeze"])
+        self._world.after(
+            self._world.random.uniform(0, within_s), lambda: self._fleet.is_healed or self._strike(action, machine)
+        )
+
+    def _strike(self, action, machine):
         if machine.process and not machine.process.is_frozen:
             role = "host" if machine.name in self._fleet.hosts else "desktop"
             self._world.note(f"fault: {action.replace('_', ' ')} ({role})", machine.name)

@@ -4,6 +4,7 @@ Each has one repository at `repository_path`. Run as a program, this is a real h
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,18 +14,33 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+from msgspec.structs import replace
+
 from stead.hostnode.git.checkout import STAMP_FILE
 from stead.hostnode.kinds.workspaces import Workspaces
 from stead.hostnode.runtime.core import HostCore
+from stead.hostnode.trash.entry import MANIFEST, TrashEntry
 from stead.messages import codec
+from stead.messages.moving import PackWorktree
 from stead.messages.protocol import Request
-from stead.messages.workspace import WORKSPACE, CreateWorktree, DeleteWorktree, Register, WorktreeSpec
+from stead.messages.rewinding import Rewind
+from stead.messages.workspace import (
+    WORKSPACE,
+    CopySource,
+    CreateFromParcel,
+    CreateWorktree,
+    DeleteWorktree,
+    Register,
+    WorktreeSpec,
+)
 from tests.simulation.disk import Disk, Worktree
 from tests.simulation.witness import Witness
 from tests.simulation.workspaces import ModelWorkspaces
 from tests.simulation.world import Crash, Process, World
 from tests.support.direct_host import DirectHost, new_id
 from tests.support.git import git, make_repository, write
+
+TASK_ID = "5f0c1b9e-6a52-4c57-9d0e-3b1f7a2c8e41"
 
 
 class _Host(DirectHost):
@@ -47,8 +63,17 @@ class _Host(DirectHost):
         self.call(verb := self.creation(new_id(), name))
         return verb.id
 
-    def delete(self, workspace_id):
-        self.call(DeleteWorktree(workspace_id, self.repository_id))
+    def delete(self, workspace_id, **fields):
+        self.call(DeleteWorktree(workspace_id, self.repository_id, **fields))
+
+    def pack(self, workspace_id):
+        return self.call(PackWorktree(workspace_id, TASK_ID))
+
+    def arrival(self, workspace_id):
+        """The create that a move of that worktree sends. One repository stands for both ends."""
+        departure = self.pack(workspace_id)
+        spec = replace(self.creation(workspace_id).spec, copy_of=CopySource(workspace_id, departure.checkpoint))
+        return CreateFromParcel(new_id(), spec, parcel=departure.parcel.inline, task_id=TASK_ID)
 
     def __getitem__(self, workspace_id):
         return self.registry.of(WORKSPACE).get(workspace_id)
@@ -154,6 +179,16 @@ class RealHost(_Host):
     def work_in_trash(self):
         return {file.stem for file in self.home.rglob("*.work")}
 
+    def set_aside(self, workspace_id):
+        """It rewinds the worktree to the checkpoint that its note names."""
+        (checkpoint,) = re.findall(r"Checkpoint (\w+) has", " ".join(self[workspace_id].start_notes))
+        self.call(Rewind(workspace_id, checkpoint))
+        return self.on_disk()[self[workspace_id].path]
+
+    def named_in_trash(self):
+        notes = (TrashEntry.load(file.parent).manifest.note for file in (self.home / "trash").rglob(MANIFEST))
+        return {piece for note in notes for piece in re.findall(r"(\w+)\.work", note)}
+
 
 class ModelHost(_Host):
     def __init__(self, home, folder):
@@ -223,6 +258,12 @@ class ModelHost(_Host):
 
     def work_in_trash(self):
         return {piece for worktree in self._disk.trash for piece in worktree.work}
+
+    def set_aside(self, workspace_id):
+        return self._repository.stamped(workspace_id).set_aside
+
+    def named_in_trash(self):
+        return {piece for worktree in self._disk.trash for piece in worktree.named_in_trash}
 
 
 if __name__ == "__main__":

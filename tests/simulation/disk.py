@@ -14,6 +14,9 @@ class Worktree:
     finished: bool = True
     locked: str | None = None
     work: set[str] = field(default_factory=set)
+    checkpoints: dict[str, frozenset[str]] = field(default_factory=dict)
+    set_aside: set[str] = field(default_factory=set)  # work that only a checkpoint has
+    named_in_trash: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -44,7 +47,8 @@ class Disk:
         return {worktree.stamp for _, worktree in self.worktrees()}
 
     def work(self):
-        return {piece for worktree in (*self.trash, *(each for _, each in self.worktrees())) for piece in worktree.work}
+        worktrees = (*self.trash, *(each for _, each in self.worktrees()))
+        return {piece for worktree in worktrees for piece in worktree.work | worktree.set_aside}
 
     def add(self, repository, worktree):
         repository.worktrees[worktree.path] = worktree

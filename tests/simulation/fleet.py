@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stead.messages.workspace import Register
+from tests.simulation.errands import waits_handed_back
 from tests.simulation.machines import DesktopProcess, HostMachine
 from tests.simulation.network import Network
 from tests.simulation.witness import Witness
@@ -21,12 +22,14 @@ class Fleet:
         self.witness = Witness(self.world)
         self.hosts = {}
         self.desktops = []
+        self.is_healed = False
 
     def __enter__(self):
         with ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stead-", dir=_MEMORY_FOLDER)))
             stack.enter_context(self.world.governing())
             stack.enter_context(self.witness.watching())
+            stack.enter_context(waits_handed_back())
             self._stack = stack.pop_all()
         return self
 
@@ -54,10 +57,10 @@ class Fleet:
             desktop.core.connection(host)
         return desktop
 
-    def add_project(self, desktop, host, path="/app"):
+    def add_project(self, desktop, host, path="/app", name=None):
         self.expect(lambda: desktop.core.connection(host.name).is_reachable, within_s=5)
         registered = self.result(desktop.send(host.name, Register(path)))
-        return desktop.desk.projects.adopt(desktop.desk.workspaces.get(registered.id, host=host.name))
+        return desktop.desk.projects.adopt(desktop.desk.workspaces.get(registered.id, host=host.name), name=name)
 
     def add_task(self, desktop, project, name="task"):
         task = desktop.desk.tasks.create(project.id, name, wait=False)

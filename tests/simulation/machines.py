@@ -14,6 +14,7 @@ from stead.desktopnode.runtime.manifest import BUILT_IN_KINDS
 from stead.desktopnode.storage.schema import APPLICATION_ID, MIGRATIONS
 from stead.hostnode.runtime.core import HostCore
 from tests.simulation.disk import Disk
+from tests.simulation.errands import Errand
 from tests.simulation.network import ClientLink, ServerLink
 from tests.simulation.workspaces import ModelWorkspaces
 from tests.simulation.world import Process
@@ -40,7 +41,7 @@ class _Machine:
 
     def kill(self):
         if self.process:
-            self.process.alive = False
+            self.process.die()
             self.process = None
             if self.core:
                 self._drop_links_and_files()
@@ -89,8 +90,10 @@ class HostMachine(_Machine):
         self.registry.close()
 
 
-class _HostsThatNeverWait(HostConnector):
+class _HostsThatOnlyErrandsWaitFor(HostConnector):
     def reach(self, host):
+        if Errand.current():
+            return super().reach(host)
         connection = self._core.connection(host)
         if not connection.is_reachable:
             raise connection.session.refusal()
@@ -119,7 +122,7 @@ class DesktopProcess(_Machine):
         self.core = core = DesktopCore(
             path, BUILT_IN_KINDS, process, process, lambda host: ClientLink(fleet.network, process, host)
         )
-        hosts = _HostsThatNeverWait(
+        hosts = _HostsThatOnlyErrandsWaitFor(
             core, SimpleNamespace(access=None, is_outdated=False), self._home, local_command=False
         )
         self.desk = DesktopNode(self._home, core, hosts, ExitStack())

@@ -8,14 +8,20 @@ from msgspec.structs import replace
 
 from stead.actors.links.calls import PendingCall
 from stead.actors.sweep import Sweep
+from stead.desktopnode.moving import api as moving
+from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.sync import mirror, tombstones
 from stead.desktopnode.sync.connection import HostConnection
 from stead.desktopnode.sync.transfer import Transfer
 from stead.hostnode.runtime.dispatcher import Dispatcher
 from stead.hostnode.runtime.registry import Registry
+from stead.messages.workspace import MovedAway
+from tests.simulation.move_witness import NAMED, TIDY, WHOLE
+from tests.simulation.moves import FINISHES
 from tests.simulation.workspaces import ModelWorkspaces
 
 _admit, _add_page, _write = Dispatcher._answer_without_running, Transfer._add, mirror.Mirror._write
+_arrive = moving.Moving._arrive
 
 _UNREAL = "the mirror is a state that the host had"
 _PURGED = "no tombstone is purged while its resource exists"
@@ -63,6 +69,19 @@ def _note_presence_only(sweep, reachable):
     sweep._reachable = reachable
 
 
+def _leave_before_arriving(self, task, source, *others):
+    self._core.write_tombstone(self._core.rows.get(source.host, source.id), moved=MovedAway(task.id))
+    return _arrive(self, task, source, *others)
+
+
+def _take_any_earlier_arrival(self, task, *others):
+    return row.id if (row := self._arrivals.of(task.id)) else _arrive(self, task, *others)
+
+
+def _replay_whatever_was_sent(self, task_id, host, spec):
+    return row.id if (row := self._arrivals.of(task_id)) else None
+
+
 def _whatever_is_at_its_path(model, repository, resource_id):
     return repository.worktrees.get(model.records.get(resource_id).path)
 
@@ -95,6 +114,11 @@ BUGS = {
     "ignoring a terminal outcome": _bug(
         ["a terminal outcome stops attempts"], (tombstones, "_has_failed", lambda row: False)
     ),
+    "deleting the source before the arrival": _bug([WHOLE], (moving.Moving, "_arrive", _leave_before_arriving)),
+    "dropping edits since the first try": _bug([WHOLE], (moving.Moving, "_arrive", _take_any_earlier_arrival)),
+    "silence on edits after packing": _bug([NAMED], (moving, "MovedAway", lambda task_id, _: MovedAway(task_id))),
+    "replaying an outdated move": _bug([FINISHES], (moving.Moving, "_replayable", _replay_whatever_was_sent)),
+    "a delete that forgets the arrival": _bug([TIDY], (Arrivals, "delete_with", lambda *_: None)),
     # These are planted in the model, to show that the checks on the disk have teeth too.
     "a failed scan counts as a look": _bug(
         [_FALSELY_ABSENT, _PURGED],

@@ -1,7 +1,10 @@
 """One schedule: a fleet is set up, put through a storm that its seed decides, healed, and required to converge."""
 
+from functools import partial
+
 from tests.simulation.actions import Faults, Hands, Users
 from tests.simulation.fleet import Fleet
+from tests.simulation.moves import Moves
 from tests.simulation.world import Violation
 
 _STORM_S = 20.0
@@ -14,11 +17,14 @@ def run_schedule(seed, on_trace=None):
     """Returns how often each fault and path occurred, or raises Violation."""
     with Fleet(seed, max_payload=(2300, 4096, 2**20)[seed % 3], on_trace=on_trace) as fleet:
         _set_up(fleet)
-        _storm(fleet)
+        _storm(fleet, moves := Moves(fleet))
         _heal(fleet)
         _converge(fleet)
         _unlock_and_retry(fleet)
         _converge(fleet)
+        moves.finish()
+        _converge(fleet)
+        fleet.witness.moves.check_end()
         fleet.witness.check_work(host.disk for host in fleet.hosts.values())
         return fleet.world.counts
 
@@ -29,8 +35,10 @@ def _set_up(fleet):
         hands.perform("add")
     desktops = [fleet.add_desktop("desk1"), fleet.add_desktop("desk2")]
     for desktop in desktops:
+        name = "app" if fleet.world.chance(0.8) else None  # one project on both hosts, whose tasks can move
         for host in hosts:
-            fleet.add_project(desktop, host)
+            project = fleet.add_project(desktop, host, name=name)
+        desktop.process.step(partial(desktop.desk.tasks.create, project.id, "first", host=host.name, wait=False))
     for host in hosts:
         host.back_up()
     if fleet.world.chance(0.5):
@@ -38,7 +46,7 @@ def _set_up(fleet):
         fleet.add_desktop("desk1b", file_of=desktops[0])
 
 
-def _storm(fleet):
+def _storm(fleet, moves):
     """Each schedule leaves some faults out and turns others up, which reaches more than one even mix would."""
     world, random, network = fleet.world, fleet.world.random, fleet.network
     network.drop_rate = random.choice([0, 0.05, 0.15, 0.3])
@@ -51,7 +59,7 @@ def _storm(fleet):
     stall_rate = random.choice([0, 0.03, 0.15])
     weights = {
         (source, action): weight * random.choice([0, 1, 1, 3] if isinstance(source, Faults) else [0.5, 1, 2])
-        for source in (Users(fleet), Hands(fleet), Faults(fleet))
+        for source in (Users(fleet), moves, Hands(fleet), Faults(fleet))
         for action, weight in source.WEIGHTS.items()
     }
     for source, action in random.choices([*weights], [*weights.values()], k=_ACTIONS):
@@ -64,6 +72,7 @@ def _storm(fleet):
 
 def _heal(fleet):
     fleet.world.note("healing")
+    fleet.is_healed = True
     fleet.network.calm()
     for host in fleet.hosts.values():
         host.disk.mend()
@@ -97,6 +106,8 @@ def _converge(fleet):
 def _unsettled(fleet):
     if any(process is None or process.alive for process, _ in fleet.witness.open_calls):
         yield "a call is open"
+    if any(desktop.process.errands for desktop in fleet.desktops):
+        yield "a move is under way"
     for host in fleet.hosts.values():
         yield from _unrecorded(host)
         for desktop in fleet.desktops:

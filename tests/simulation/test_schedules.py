@@ -26,6 +26,13 @@ _MUST_OCCUR = (
     *(f"host answered {state}" for state in ("dropped", "running", "failed")),
     *(f"call reported as {end}" for end in ("not sent", "outcome unknown")),
     *("crash inside a step", "later page asked", "gap asked", "scope recalled", "late create refused", "slow verb"),
+    *(f"move {end}" for end in ("switched its task", "cut short", "refused", "finished after healing")),
+    *(
+        "move left a late edit in the trash",
+        "user moves again",
+        "user calls off a move",
+        "user deletes a task that moves",
+    ),
     *("terminal outcome", "worktree made", "worktree trashed", "two processes on one desktop file"),
 )
 

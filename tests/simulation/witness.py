@@ -11,9 +11,12 @@ from stead.hostnode.runtime.dispatcher import Dispatcher
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable
 from stead.messages.protocol import Fetch, Hello, Outcome, ReplyState
+from stead.messages.transfers import SampleHistory
 from stead.messages.workspace import DeleteWorktree
+from tests.simulation.move_witness import MoveWitness
 from tests.simulation.world import Violation
 
+_QUERIES = (Hello.verb, Fetch.verb, SampleHistory.verb)  # which may run again
 _ROWS = "SELECT host, id, kind, scope, body, outcome, listing, attempt, delete_verb, reply_outcome FROM mirror"
 
 
@@ -41,6 +44,7 @@ class Witness:
         self.checks_mirrors = self.checks_requests = True  # off for a test that forges replies, or requests
         self.open_calls = set()
         self.work = set()
+        self.moves = MoveWitness(world)
         self._world = world
         self._runs = {}
         self._rows = defaultdict(dict)
@@ -97,6 +101,7 @@ class Witness:
         """Returns the run's epoch."""
         registry, publish, epoch = host.registry, host.registry.on_commit, host.core._publisher.position().epoch
         run = self._runs[epoch] = _Run(len(self._runs), host.disk, {})
+        self.moves.disks[host.name] = host.disk
 
         def remember():
             records = registry.changes_since(None).records
@@ -125,6 +130,7 @@ class Witness:
         self._world.note("worktree trashed", worktree.path, worktree.stamp)
         if self.checks_mirrors and worktree.stamp not in self._named:
             raise Violation("nothing is removed that no tombstone named", worktree)
+        self.moves.on_trashed(worktree)
 
     def on_buried(self, resource_id):
         self._buried.add(resource_id)
@@ -164,6 +170,7 @@ class Witness:
         for key, row in before.items():
             if row.attempt and not (key in rows and rows[key].attempt) and not self._excused:
                 self._check_purge(desktop, row)
+        self.moves.on_desktop_commit(desktop, before, rows, self._excused)
 
     def _check_mirror(self, desktop, host, epoch, revision, rows):
         last, self._cursors[desktop.desktop, host] = self.cursor(desktop, host), epoch and (epoch, revision)
@@ -224,11 +231,11 @@ class Witness:
                 self._given_up[request_id] = "nothing starts after its host was given up"
 
     def _on_begin(self, request):
-        if promise := self._given_up.get(request.id):
+        if request.verb != Hello.verb and (promise := self._given_up.get(request.id)):  # a hello has no deadline
             raise Violation(promise, request)
         if request.attempt in self._fenced_attempts:
             raise Violation("a withdrawn delete does not begin", request)
-        if request.verb not in (Hello.verb, Fetch.verb):
+        if request.verb not in _QUERIES:
             self._world.note("request began", request.id[:6], request.verb)
             if request.id in self._begun:
                 raise Violation("no request runs twice", request)

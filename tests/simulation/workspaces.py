@@ -9,7 +9,7 @@ import uuid
 from concurrent.futures import Future
 
 from stead.actors.keys import KeyType
-from stead.hostnode.runtime.definition import HostHalf, Then, handles
+from stead.hostnode.runtime.definition import HostHalf, Then, handles, routes_of
 from stead.hostnode.runtime.keys import REFRESH_KEY, REPOSITORY_KEY, WORKSPACE_KEY
 from stead.messages.errors import (
     Deleted,
@@ -41,8 +41,10 @@ from stead.messages.workspace import (
     WorkspaceRecord,
 )
 from tests.simulation.disk import Worktree
+from tests.simulation.move_verbs import COMMIT, ModelMoves, write_parcel_into, written_after_leaving
 
 _REGISTER_KEY = KeyType("register")
+_VERBS = (Register, CreateWorktree, DeleteWorktree, Unregister, *ModelMoves.VERBS)
 _PROBE_S = 3.0
 _PLAN = CreatePlan("branch", "commit")
 _OWNED_BY_A_VERB = (Status.CREATING, Status.CREATE_FAILED, Status.DELETING)
@@ -51,14 +53,15 @@ _OWNED_BY_A_VERB = (Status.CREATING, Status.CREATE_FAILED, Status.DELETING)
 class ModelWorkspaces(HostHalf):
     """A subclass names the `disk`, and the `witness` that hears of each change to it."""
 
-    kind = Kind(
-        WORKSPACE.name, WorkspaceRecord, (Register, CreateWorktree, DeleteWorktree, Unregister), WORKSPACE.statuses
-    )
+    kind = Kind(WORKSPACE.name, WorkspaceRecord, _VERBS, WORKSPACE.statuses)
 
     def __init__(self, host):
         super().__init__(host)
         self.registry = host.registry
         self.records = host.registry.of(WORKSPACE)
+
+    def routes(self):
+        return routes_of(self, ModelMoves(self, self._create))
 
     def start(self):
         for resource_id, record in self.records.all().items():
@@ -129,7 +132,7 @@ class ModelWorkspaces(HostHalf):
             Status.READY if worktree.finished else Status.CREATE_FAILED,
             worktree.origin,
             repository.stamp,
-            git=GitState(None, None, lines_added=len(worktree.work)),
+            git=GitState(None, COMMIT, lines_added=len(worktree.work)),
             spec=worktree.spec,
             locked=worktree.locked,
             plan=None if worktree.finished else _PLAN,
@@ -175,9 +178,7 @@ class ModelWorkspaces(HostHalf):
         if self._is_made(verb):
             return None
         spec = verb.spec
-        repository = self._repository(
-            spec.repository_id, NotReady if self.records.get(spec.repository_id) else NotFound
-        )
+        repository = self.repository(spec.repository_id, NotReady if self.records.get(spec.repository_id) else NotFound)
         worktree = repository.stamped(verb.id) or Worktree(
             f"/made/{os.urandom(4).hex()}", verb.id, Origin.MADE, spec, False
         )
@@ -209,6 +210,7 @@ class ModelWorkspaces(HostHalf):
                 self.undo(repository, worktree, resumed)
             self.records.update(verb.id, status=Status.CREATE_FAILED)
             raise DiskError("The checkout failed.")
+        write_parcel_into(worktree, verb)
         worktree.finished = True
         self.host.clock.crash_point("checked out")
         self.records.update(verb.id, status=Status.READY, plan=None)
@@ -238,8 +240,9 @@ class ModelWorkspaces(HostHalf):
         if not self.records.update(verb.id, durable=False, status=Status.DELETING):
             return self._confirm_absence(verb, call)
         try:
-            repository = self._repository(verb.repository_id, RemovalRefused)
+            repository = self.repository(verb.repository_id, RemovalRefused)
             if worktree := self.target(repository, verb.id):
+                worktree.named_in_trash = written_after_leaving(worktree, verb)
                 self._trash(repository, worktree)
         except (DiskError, Locked, RemovalRefused):
             self._put_at_rest(verb.id)
@@ -262,7 +265,7 @@ class ModelWorkspaces(HostHalf):
         self.witness.on_buried(resource_id)
         self.host.clock.crash_point("buried")
 
-    def _repository(self, repository_id, error_type):
+    def repository(self, repository_id, error_type):
         record = self.records.get(repository_id)
         if record is None or self.disk.repositories[record.path].away:
             raise error_type("Its repository is not there.")

@@ -94,6 +94,7 @@ class Process:
         self.alive = True
         self.stall_rate = 0.0
         self.steps_to_crash = None
+        self.errands = []
         self.wall_offset_s = world.random.uniform(-3600, 3600)
         self._clock_offset_s = clock_offset_s or world.random.uniform(0, 100_000)
         self._on_crash = on_crash
@@ -109,6 +110,16 @@ class Process:
 
     def call_later(self, delay_s, action):
         return self.world.after(delay_s, action, self)
+
+    def delay_s(self):
+        """Until a thread that could run does."""
+        longest_s = 1.5 if self.world.chance(self.stall_rate) else 0.002
+        return self.world.random.random() * longest_s
+
+    def die(self):
+        self.alive = False
+        for errand in [*self.errands]:
+            errand.go_on()
 
     def submit(self, keys, work):
         future = Future()
@@ -154,8 +165,7 @@ class Process:
         if position + 1 < len(job[0]):
             self._queue(job, position + 1)
         else:
-            longest_s = 1.5 if self.world.chance(self.stall_rate) else 0.002
-            self.call_later(self.world.random.random() * longest_s, lambda: self._run(*job))
+            self.call_later(self.delay_s(), lambda: self._run(*job))
 
     def _run(self, keys, work, future):
         future.set_running_or_notify_cancel()
