@@ -16,6 +16,7 @@ from tests.support.direct_host import new_id
 def test_packing_changes_nothing_and_its_checkpoint_changes_only_with_the_work(host, work):
     first, store = host.pack(work), Store(host.repository_id)
     host.restart()
+    host.refresh()  # until its first look, the real kind refuses to pack
     assert (host.pack(work).checkpoint, [*host.on_disk().values()]) == (first.checkpoint, [{"mine"}])
     host.work_in(host[work].path, "more")
     assert (host.pack(work).checkpoint != first.checkpoint, host.listed()) == (True, {work: "ready"})
