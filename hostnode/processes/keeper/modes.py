@@ -25,12 +25,12 @@ class Modes:
 
         A mode that was turned off is negative.
         """
-        data, self._unfinished = self._unfinished + data, b""
+        data, self._unfinished = self._unfinished + data.replace(b"\0", b""), b""
         if _RESET in data:
             self._reset()
             data = data.rpartition(_RESET)[2]
         # With one introducer for all four, a single split finds them in order and passes over colours and motion.
-        marked = data.replace(b"\0", b"")
+        marked = data
         for marker in _MARKERS:
             if marker in marked:
                 marked = marked.replace(b"\x1b[" + marker, b"\0" + marker)

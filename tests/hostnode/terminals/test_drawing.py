@@ -77,7 +77,8 @@ def test_the_screen_and_scrollback_behind_a_full_screen_program_come_back():
 def test_what_a_program_changed_is_undone_wherever_it_is_left(seed):
     for output, _ in outputs(seed, MODES + KEYBOARD + OTHERS):
         terminal, restorer = new(), Restorer()
-        terminal.feed(b"\x1b[>2u" * (b"<u" not in output))
+        pushes = output.count(b">1u") + output.count(b">5u")  # a terminal keeps 8 entries, and forgets the oldest
+        terminal.feed(b"\x1b[>2u" * (b"<u" not in output and pushes < 8))
         before = modes(terminal)
         terminal.feed(restorer.follow(output) + restorer.undo())
         assert modes(terminal) == before and b">4" not in terminal.cursor_state(), output
