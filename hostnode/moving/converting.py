@@ -16,9 +16,9 @@ from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.trees import FILE, PROGRAM, Trees
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git, nul_ended
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.machine.disk import remove_tree
-from stead.hostnode.rewinding.swapping import blob_id
 
 _LFS_POINTER = b"version https://git-lfs"
 

@@ -7,8 +7,8 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.submodules import files_in, states_in
 from stead.hostnode.checkpoints.trees import SUBMODULE, Difference
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.rewinding.contents import Contents
-from stead.hostnode.rewinding.swapping import blob_id
 from stead.messages.errors import InTheWay
 from stead.messages.quantities import some_of
 

@@ -10,11 +10,12 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.rights import private_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.machine.disk import stat_if_there, walk
 from stead.hostnode.observation.scope import ROOT, ancestors_of, is_worktree_path, within
 from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_by_rules_in
 from stead.hostnode.rewinding.submodules import SubmodulePlan
-from stead.hostnode.rewinding.swapping import Swap, blob_id
+from stead.hostnode.rewinding.swapping import Swap
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.messages.errors import StoreCorrupt
 from stead.messages.rewinding import Reason

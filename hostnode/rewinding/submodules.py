@@ -13,12 +13,12 @@ from stead.hostnode.checkpoints.submodules import Submodule, files_in, staged_in
 from stead.hostnode.checkpoints.trees import LINK, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import GitResult, nul_ended
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.observation.scope import ancestors_of
 from stead.hostnode.rewinding.contents import Contents, ignore_files_of, ignored_by_rules_in, stand_in_git
 from stead.hostnode.rewinding.index import set_entries
-from stead.hostnode.rewinding.swapping import blob_id
 from stead.messages.rewinding import Reason
 
 _Index = dict[str, list[IndexEntry]]

@@ -4,7 +4,6 @@ New files are first written into a side folder, and old ones are moved there. No
 """
 
 import errno
-import hashlib
 import os
 import stat
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import msgspec
 
 from stead.hostnode.callers.acting import callers_umask, masked
 from stead.hostnode.checkpoints.trees import LINK, PROGRAM
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.machine.disk import stat_if_there, walk
 from stead.hostnode.observation.scope import ancestors_of
 from stead.messages.naming import numbered
@@ -23,8 +23,6 @@ NO_LINKS = (errno.EPERM, errno.ENOTSUP)  # how a file system says that it has no
 
 _AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NOT_A_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-_SHA1_CHARS = 40
-_CHUNK_BYTES = 2**20
 
 
 class WrittenMeanwhile(Exception):
@@ -162,21 +160,6 @@ class Swap(msgspec.Struct):
 
     def _aside(self, number: int, which: str) -> str:
         return f"{self.side}/{number}.{which}"
-
-
-def blob_id(path: str, *, like: str) -> str | None:
-    """Of a file's bytes or a link's target, by the hash function that gave `like`. None for anything else."""
-    found = os.lstat(path)
-    digest = hashlib.new("sha1" if len(like) == _SHA1_CHARS else "sha256", b"blob %d\0" % found.st_size)
-    if stat.S_ISLNK(found.st_mode):
-        digest.update(os.fsencode(os.readlink(path)))
-    elif stat.S_ISREG(found.st_mode):
-        with open(path, "rb", buffering=0) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                digest.update(chunk)
-    else:
-        return None
-    return digest.hexdigest()
 
 
 def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_result | None, at_most: int) -> None:

@@ -6,7 +6,6 @@ other work stays as plain files, which outlive the repository.
 The proof is that nothing has touched a file since it was written from its blob, or else the hash of its bytes.
 """
 
-import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.git.checkout import FIRST_INDEX_FILE
+from stead.hostnode.git.hashing import consume_for_blob_id
 from stead.hostnode.machine.disk import list_folder, opened_folder
 from stead.hostnode.objects.anchors import main_tips
 from stead.hostnode.objects.linking import borrows_from_another
@@ -26,14 +26,12 @@ from stead.hostnode.trash.freed import (
     clear_drafts,
     folders_above,
     node_of,
-    object_format,
     read_freed,
     write_freed,
 )
 from stead.hostnode.trash.untouched import FirstCheckout
 
 _MAX_FREED_FILE_BYTES = 128 * 2**20  # a blob may pass through memory whole
-_CHUNK_BYTES = 2**16
 # Noting the access would cost a write for each file.
 _TO_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | getattr(os, "O_NOATIME", 0)
 
@@ -122,14 +120,7 @@ def _find_equal(entry: TrashEntry, common_dir: Path, top: int) -> Iterator[tuple
 
 
 def _hashes_to(path: bytes, top: int, blob: GitObject) -> bool:
-    digest = hashlib.new(object_format(blob.oid), b"blob %d\0" % blob.size, usedforsecurity=False)
-    file = os.open(path, _TO_READ, dir_fd=top)
-    try:
-        while chunk := os.read(file, _CHUNK_BYTES):
-            digest.update(chunk)
-    finally:
-        os.close(file)
-    return digest.hexdigest() == blob.oid
+    return consume_for_blob_id(os.open(path, _TO_READ, dir_fd=top), blob.size, blob.oid) == blob.oid
 
 
 def _is_plain(path: str | bytes, status: os.stat_result) -> bool:

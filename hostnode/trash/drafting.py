@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.command import Lane, git, settings_environment
+from stead.hostnode.git.hashing import object_format_of
 from stead.hostnode.git.profiles import PLUMBING
 from stead.hostnode.machine.disk import opened_folder
 from stead.hostnode.objects.plumbing import look_up, plumb
-from stead.hostnode.trash.freed import Node, folders_above, object_format
+from stead.hostnode.trash.freed import Node, folders_above
 from stead.messages.errors import GitFailed
 
 _BATCH_BYTES = 16 * 2**20
@@ -20,7 +21,7 @@ _PLAIN_CHECKOUT = {"checkout.workers": "0", "core.splitIndex": "false", "core.sp
 
 
 def make_empty_repository(folder: Path, like_oid: str) -> None:
-    plumb(folder, "init", "--bare", "--template=", f"--object-format={object_format(like_oid)}")
+    plumb(folder, "init", "--bare", "--template=", f"--object-format={object_format_of(like_oid)}")
 
 
 def check_out(tree: Path, files: Sequence[Node], common_dir: Path, env: Mapping[str, str]) -> list[Node]:

@@ -48,10 +48,6 @@ def folders_above(paths: Iterable[bytes]) -> set[bytes]:
     return folders
 
 
-def object_format(oid: str) -> str:
-    return "sha1" if len(oid) == 40 else "sha256"
-
-
 def read_freed(entry: TrashEntry) -> list[Node]:
     """Each folder comes before what it holds."""
     packed = entry.read(Mark.FREED, bytes)

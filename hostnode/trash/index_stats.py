@@ -10,8 +10,9 @@ import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from stead.hostnode.git.hashing import object_format_of
 from stead.hostnode.machine.disk import read_if_there
-from stead.hostnode.trash.freed import Node, object_format
+from stead.hostnode.trash.freed import Node
 
 _HEADER = struct.Struct(">4sII")  # signature, version, entries
 _TIMES_AND_INODE = struct.Struct(">6I")
@@ -62,7 +63,7 @@ def read_entries(index: bytes, oid_bytes: int) -> list[tuple[bytes, int]]:
 
 
 def _checksum(index: bytes | bytearray, oid_bytes: int) -> bytes:
-    algorithm = object_format(index[-oid_bytes:].hex())
+    algorithm = object_format_of(index[-oid_bytes:].hex())
     return hashlib.new(algorithm, index[:-oid_bytes], usedforsecurity=False).digest()
 
 

@@ -13,12 +13,13 @@ from pathlib import Path
 
 from stead.hostnode.git import filters, hookless
 from stead.hostnode.git.command import Lane, git, nul_ended, settings_environment
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.profiles import Profile
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
-from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile, blob_id
+from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile
 from stead.hostnode.rewinding.transaction import Transaction
 from stead.hostnode.updating.carrying import Carried, index_info
 from stead.hostnode.updating.worktree import Worktree
