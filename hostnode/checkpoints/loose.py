@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stead.actors.state.home import flush_folder, flush_to_disk
+from stead.hostnode.git.readers.parsing import parse_batch
 from stead.hostnode.machine.disk import stat_if_there
 from stead.hostnode.objects.plumbing import plumb
 from stead.messages.errors import StoreCorrupt
@@ -86,12 +87,7 @@ class LooseObjects:
         found = {oid: content for oid in oids if (content := self._read_in_process(oid)) is not None}
         if rest := oids - found.keys():
             result = plumb(self._common_dir, "cat-file", "--batch", lines=rest, env=self._environment(), ok_codes=None)
-            output, start = result.stdout, 0
-            while (end := output.find(b"\n", start)) > 0:
-                words, start = output[start:end].split(), end + 1
-                if len(words) == 3:
-                    found[words[0].decode()] = output[start : start + int(words[2])]
-                    start += int(words[2]) + 1
+            found |= {each.oid: each.content for each in parse_batch(result.stdout) if each}
         return found
 
     def unflushed(self) -> dict[str, str]:

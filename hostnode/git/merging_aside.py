@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from io import BytesIO
 from pathlib import Path
 from posixpath import normpath
 
@@ -20,6 +19,7 @@ from stead.hostnode.git.fork_point import merge_base
 from stead.hostnode.git.profiles import ASKING
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import Settings
+from stead.hostnode.git.readers.parsing import parse_batch
 from stead.hostnode.git.trial_merge import Trial, trial_merge
 
 _REMEMBERED_ANSWERS = 1024
@@ -70,13 +70,11 @@ def _attributes_on_disk(checkout: Checkout, paths: Iterable[str]) -> dict[str, b
 def _stored(checkout: Checkout, tree: str, paths: Sequence[str], env: Mapping[str, str]) -> dict[str, bytes]:
     paths = [path for path in paths if "\n" not in path]  # git's answer could not be told from the next
     names = os.fsencode("".join(f"{tree}:{path}\n" for path in paths))
-    answers = BytesIO(ask_git(checkout.path, "cat-file", "--batch", stdin=names, env=env).stdout)
-    found = {}
-    for path in paths:
-        *_, kind, size = answers.readline().split()
-        content = answers.read(int(size) + 1)[:-1] if size.isdigit() else b""
-        found[path] = content if kind == b"blob" else b""
-    return found
+    answers = parse_batch(ask_git(checkout.path, "cat-file", "--batch", stdin=names, env=env).stdout)
+    return {
+        path: found.content if found and found.type == "blob" else b""
+        for path, found in zip(paths, answers, strict=True)
+    }
 
 
 @contextmanager

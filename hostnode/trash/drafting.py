@@ -9,6 +9,7 @@ from pathlib import Path
 from stead.hostnode.git.command import Lane, git, settings_environment
 from stead.hostnode.git.hashing import object_format_of
 from stead.hostnode.git.profiles import PLUMBING
+from stead.hostnode.git.readers.parsing import parse_batch
 from stead.hostnode.machine.disk import opened_folder
 from stead.hostnode.objects.plumbing import look_up, plumb
 from stead.hostnode.trash.freed import Node, folders_above
@@ -82,15 +83,8 @@ def _with_content(
     for batch in _batches(files):
         oids = (node.oid for node in batch)
         output = plumb(common_dir, "cat-file", "--batch", "--buffer", lines=oids, env=env, lane=Lane.SLOW).stdout
-        start = 0
-        for node in batch:
-            header_end = output.index(b"\n", start) + 1
-            if output[start:header_end] == f"{node.oid} blob {node.size}\n".encode():
-                yield node, output[header_end : header_end + node.size]
-                start = header_end + node.size + 1
-            else:
-                yield node, None
-                start = header_end
+        for node, found in zip(batch, parse_batch(output), strict=True):
+            yield node, found.content if found and found.type == "blob" and len(found.content) == node.size else None
 
 
 def _batches(files: Sequence[Node]) -> Iterator[Sequence[Node]]:

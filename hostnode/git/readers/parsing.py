@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from stead.messages.errors import GitFailed
@@ -10,6 +11,7 @@ OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _STATUS_ENTRY = re.compile(r"(\?\?|!!|(?!  )[ MTADU]{2}) (.+)", re.DOTALL)
 _NUMSTAT_ENTRY = re.compile(r"(?:([0-9]{1,18})\t([0-9]{1,18})|-\t-)\t(.*)", re.DOTALL)
 _REF_LINE = re.compile(rf"({OBJECT_ID.pattern}) (refs/[^ ]+)")
+_BATCH_HEADER = re.compile(rb"([0-9a-f]+) ([a-z]+) ([0-9]{1,18})")
 _NUMBER = re.compile(rb"[0-9]{1,18}")
 
 
@@ -24,6 +26,12 @@ class LineCount(NamedTuple):
     added: int
     removed: int
     renamed_from: str | None = None
+
+
+class StoredObject(NamedTuple):
+    oid: str
+    type: str
+    content: bytes
 
 
 class ConfigEntry(NamedTuple):
@@ -100,6 +108,19 @@ def parse_counts(output: bytes, expected: int) -> list[int]:
     if not output.endswith(b"\n") or len(words) != expected or not all(map(_NUMBER.fullmatch, words)):
         raise _unexpected(os.fsdecode(output))
     return [int(word) for word in words]
+
+
+def parse_batch(output: bytes) -> Iterator[StoredObject | None]:
+    """Of `git cat-file --batch`, for names without a line break: None for each that names nothing."""
+    start = 0
+    while (end := output.find(b"\n", start)) >= 0:
+        header, start = _BATCH_HEADER.fullmatch(output, start, end), end + 1
+        if header:
+            size = int(header[3])
+            yield StoredObject(header[1].decode(), header[2].decode(), output[start : start + size])
+            start += size + 1
+        else:
+            yield None
 
 
 def parse_records(output: bytes, terminator: str = "\0") -> list[str]:
