@@ -10,13 +10,12 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from stead.actors.keys import KeyType
-from stead.hostnode.checkpoints.capture import Capture, IndexEntry
+from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.folders import Folders
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.limits import Limits
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.pacing import SOON_S
-from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.storage import Storage
 from stead.hostnode.checkpoints.tracker import FolderLocks, Tracker
 from stead.hostnode.machine.disk import exists, remove_what_can_go, walk
@@ -134,12 +133,6 @@ class Checkpoints:
             if packs:
                 timeline.storage.take_in(packs, {oid for each in saved for oid in each.capture.commits})
             timeline.history.rewrite(saved)
-
-    def special_entries(self, workspace_id: str, capture: Capture) -> list[IndexEntry]:
-        """The index is `capture.staged` with these on top: unmerged entries, and those with a flag."""
-        with self._tracker(workspace_id).opened() as timeline:
-            blob = capture.special_entries
-            return special_entries(timeline.storage.objects.read(blob)) if blob else []
 
     def environment(self, *workspace_ids: str, also: Path | None = None) -> dict[str, str]:
         """With this, a git in the repository also reads these workspaces' checkpoints, and the object folder `also`."""

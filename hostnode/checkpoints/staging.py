@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.capture import IndexEntry, IndexFlag
@@ -44,12 +44,9 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
                 special[path, 0] = IndexEntry(path, *entry, flags=flags | IndexFlag.INTENT_TO_ADD.value)
     unmerged = [Entry(entry.mode, entry.oid) for entry in unusual if entry.stage]
     needed = [*filter(None, staged.values()), *unmerged, *blank.values()]
-    by_path: dict[str, list[IndexEntry]] = {}
-    for each in special.values():
-        by_path.setdefault(each.path, []).append(each)
     return Index(
         trees.edit(head_tree, staged),
-        by_path,
+        by_path(special.values()),
         objects.write("blob", codec.encode(sorted(special.values()))) if special else None,
         {entry.path for entry in unusual if entry.mode == SUBMODULE},
         _attribute_files(listing),
@@ -58,6 +55,13 @@ def read_index(git: Git, head_tree: str, trees: Trees, objects: LooseObjects) ->
         if unmerged or blank
         else None,
     )
+
+
+def by_path(entries: Iterable[IndexEntry]) -> dict[str, list[IndexEntry]]:
+    grouped: dict[str, list[IndexEntry]] = {}
+    for entry in entries:
+        grouped.setdefault(entry.path, []).append(entry)
+    return grouped
 
 
 def all_entries(listing: bytes) -> list[IndexEntry]:

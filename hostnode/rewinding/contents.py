@@ -7,7 +7,7 @@ from typing import Any
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.operation import operation_files
 from stead.hostnode.checkpoints.service import Checkpoints
-from stead.hostnode.checkpoints.staging import special_entries
+from stead.hostnode.checkpoints.staging import by_path, special_entries
 from stead.hostnode.checkpoints.trees import SUBMODULE, Trees
 from stead.hostnode.git.command import GitResult, git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
@@ -44,10 +44,7 @@ class Contents:
                 batch, batch_bytes = [], 0
 
     def special_entries(self, capture: Capture) -> dict[str, list[IndexEntry]]:
-        by_path: dict[str, list[IndexEntry]] = {}
-        for entry in special_entries(self.objects.read(capture.special_entries)) if capture.special_entries else ():
-            by_path.setdefault(entry.path, []).append(entry)
-        return by_path
+        return by_path(special_entries(self.objects.read(capture.special_entries)) if capture.special_entries else ())
 
     def operation_files(self, capture: Capture) -> dict[str, bytes]:
         return operation_files(capture, self.trees, self.objects)

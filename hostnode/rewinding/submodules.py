@@ -8,7 +8,7 @@ import msgspec
 
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry
 from stead.hostnode.checkpoints.operation import state_files
-from stead.hostnode.checkpoints.staging import LISTING, all_entries
+from stead.hostnode.checkpoints.staging import LISTING, all_entries, by_path
 from stead.hostnode.checkpoints.submodules import Submodule, files_in, staged_in, states_in
 from stead.hostnode.checkpoints.trees import LINK, SUBMODULE, Difference, Entry
 from stead.hostnode.git.checkout import Checkout, checkout_at
@@ -44,10 +44,7 @@ class _Repository(msgspec.Struct, frozen=True):
         return self.git("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", may_fail=True).text
 
     def index(self) -> _Index:
-        by_path: _Index = {}
-        for entry in all_entries(self.git(*LISTING).stdout):
-            by_path.setdefault(entry.path, []).append(entry)
-        return by_path
+        return by_path(all_entries(self.git(*LISTING).stdout))
 
     def index_at(self, commit: str) -> _Index:
         rows = (line.split("\t", 1) for line in self.git("ls-tree", "-r", "-z", "--full-tree", commit).fields)
@@ -196,7 +193,7 @@ class SubmodulePlan:
             index_file = f"{repository.stand_in}.index"
             repository.stage(committed, self._id_chars, GIT_INDEX_FILE=index_file)
             writing = ("checkout-index", "-z", "--stdin")
-            repository.git(*writing, stdin=nul_ended(names), may_fail=False, GIT_INDEX_FILE=index_file)
+            repository.git(*writing, stdin=nul_ended(names), GIT_INDEX_FILE=index_file)
             self._committed |= {f"{path}/{name}": Path(repository.stand_in, name) for name in names}
 
     def _if_as_committed(self, path: str, file: str, entry: Entry) -> Entry | None:

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from stead.hostnode.checkpoints.capture import IndexFlag
+from stead.hostnode.rewinding.contents import Contents
 from tests.support.git import git
 from tests.support.waiting import until
 
@@ -83,11 +84,16 @@ class Task:
     def index(self, capture):
         """As `git ls-files --stage -v` lists it."""
         entries = {(path, 0): ("H", *entry) for path, entry in self.listing(capture.staged).items()}
-        for each in self.checkpoints.special_entries(self.id, capture):
+        for each in self.special_entries(capture):
             tag = "M" if each.stage else "S" if each.flags & IndexFlag.SKIP_WORKTREE else "H"
             tag = tag.lower() if each.flags & IndexFlag.ASSUME_UNCHANGED else tag
             entries[each.path, each.stage] = tag, f"{each.mode:o}", each.oid
         return {f"{' '.join(entry)} {stage}\t{path}" for (path, stage), entry in entries.items()}
+
+    def special_entries(self, capture):
+        return [
+            each for stages in Contents(self.checkpoints, self.id).special_entries(capture).values() for each in stages
+        ]
 
     def assert_true(self, **options):
         """Returns the present capture."""

@@ -156,7 +156,7 @@ def test_flags_of_the_index_and_the_edits_that_they_hide(task):
     git(task.path, "update-index", "--assume-unchanged", "README.md")
     git(task.path, "update-index", "--skip-worktree", "src/app.py")
     write(task.path, {"README.md": "hidden\n", "src/app.py": "hidden too\n"})
-    flags = {each.path: each.flags for each in task.checkpoints.special_entries(task.id, task.assert_true())}
+    flags = {each.path: each.flags for each in task.special_entries(task.assert_true())}
     assert flags == {
         "intended": IndexFlag.INTENT_TO_ADD,
         "README.md": IndexFlag.ASSUME_UNCHANGED,
