@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM
-from stead.hostnode.machine.disk import stat_if_there
+from stead.hostnode.machine.disk import COARSEST_TIMESTAMP_NS, stat_if_there
 from stead.hostnode.observation.scope import parent_of
-
-_COARSEST_TIMESTAMP_NS = 2_000_000_000
 
 Version = tuple[int, int, int, int, int]
 
@@ -56,6 +54,6 @@ class Disk:
 
 def version_of(status: os.stat_result) -> Version | None:
     """None while the file could still change without its timestamps showing it."""
-    if time.time_ns() - status.st_ctime_ns < _COARSEST_TIMESTAMP_NS:
+    if time.time_ns() - status.st_ctime_ns < COARSEST_TIMESTAMP_NS:
         return None
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns

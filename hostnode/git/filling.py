@@ -8,7 +8,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.locks import Locks
 
-_BLOCK_BYTES = 4096
+_PAGE_BYTES = 4096
 
 
 def check_out(checkout: Checkout, guard: Sequence[int], locks: Locks, *, workers_configured: bool) -> None:
@@ -37,8 +37,8 @@ def resume_check_out(checkout: Checkout, guard: Sequence[int]) -> None:
     run("update-index", "-q", "--unmerged", "--refresh")
     for name in run("diff-files", "--name-only", "-z", "--diff-filter=M").fields:
         file = checkout.path / name
-        # A write that was cut off leaves whole blocks, most often none.
-        cut_off = file.is_file() and not file.is_symlink() and file.stat().st_size % _BLOCK_BYTES == 0
+        # A write that was cut off leaves whole pages, most often none.
+        cut_off = file.is_file() and not file.is_symlink() and file.stat().st_size % _PAGE_BYTES == 0
         if cut_off and run("cat-file", "--filters", f":0:{name}").stdout.startswith(file.read_bytes()):
             file.unlink()
     absent, in_conflict = run("ls-files", "-z", "--deleted").fields, run("ls-files", "-z", "--unmerged").fields

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.callers.acting import masked
+from stead.hostnode.machine.disk import AS_FOLDER, COARSEST_TIMESTAMP_NS, stat_if_there
 
 _FICLONE = 0x40049409
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Link(NamedTuple):
@@ -43,7 +43,7 @@ def copy_all(originals: Mapping[str, Original], source: Path, target: Path) -> I
 
 def backdate(files: Iterable[Path], before_ns: int) -> None:
     """Makes each older than that moment, even to a tool that counts whole seconds. They keep their order."""
-    latest_ns = before_ns - 2 * 10**9
+    latest_ns = before_ns - COARSEST_TIMESTAMP_NS
     recent = {file: found for file in files if (found := file.lstat()).st_mtime_ns > latest_ns}
     ranks = {time_ns: rank for rank, time_ns in enumerate(sorted({found.st_mtime_ns for found in recent.values()}), 1)}
     for file, found in recent.items():
@@ -59,7 +59,7 @@ def _descend(root: Path, folder: bytes, modes_from: Path) -> Iterator[int]:
             modes_from /= os.fsdecode(name)
             with suppress(FileExistsError):
                 os.mkdir(name, masked(modes_from.stat().st_mode) | stat.S_IRWXU, dir_fd=descriptor)
-            parent, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
+            parent, descriptor = descriptor, os.open(name, AS_FOLDER, dir_fd=descriptor)
             os.close(parent)
         yield descriptor
     finally:
@@ -71,7 +71,7 @@ def _copy(original: Original, name: bytes, folder: int) -> bool:
     if isinstance(original, Link):
         os.symlink(original.target, name, dir_fd=folder)
         return True
-    if not stat.S_ISREG((status := os.stat(original)).st_mode) or _exists(name, folder):
+    if not stat.S_ISREG((status := os.stat(original)).st_mode) or stat_if_there(name, dir_fd=folder):
         return False
     # Under another name until it is whole: a part would never be replaced.
     draft = b".stead-copy-" + os.urandom(6).hex().encode()
@@ -106,15 +106,7 @@ def _give_name(draft: bytes, name: bytes, folder: int) -> bool:
     try:
         os.link(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     except OSError:  # the name is taken, or the file system has no hard links
-        if _exists(name, folder):
+        if stat_if_there(name, dir_fd=folder):
             return False
         os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    return True
-
-
-def _exists(name: bytes, folder: int) -> bool:
-    try:
-        os.stat(name, dir_fd=folder, follow_symlinks=False)
-    except FileNotFoundError:
-        return False
     return True

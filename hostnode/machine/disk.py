@@ -16,14 +16,18 @@ from stead.messages.errors import RemovalRefused
 
 _MOUNT_TABLE = Path("/proc/self/mounts")
 BLOCK_BYTES = 512
-_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+COARSEST_TIMESTAMP_NS = 2_000_000_000
+AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+NO_LINKS = (errno.EPERM, errno.ENOTSUP)  # how a file system says that it has none
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 
 
-def stat_if_there(path: str | Path, *, follow_symlinks: bool = False) -> os.stat_result | None:
+def stat_if_there(
+    path: str | bytes | Path, *, follow_symlinks: bool = False, dir_fd: int | None = None
+) -> os.stat_result | None:
     """Raises where `os.path` would take an unreadable disk for an absent file."""
     try:
-        return os.stat(path, follow_symlinks=follow_symlinks)
+        return os.stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -173,7 +177,7 @@ def _bottom_up(top: Path, *, unlock: bool) -> Iterator[_Place]:
             level = levels[-1]
             if not level.pending:
                 levels.pop()
-                below, current = current, os.open("..", _AS_FOLDER, dir_fd=current)
+                below, current = current, os.open("..", AS_FOLDER, dir_fd=current)
                 os.close(below)
                 if not os.path.samestat(os.fstat(current), levels[-1].status):
                     raise OSError(errno.ESTALE, "It was moved meanwhile", level.path)
@@ -204,12 +208,12 @@ def _enter(place: _Place, device: int, mounts: Mounts, unlock: bool) -> tuple[in
     if unlock and stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
         with suppress(OSError):
             os.chmod(place.name, 0o700, dir_fd=place.parent)
-    outer = os.open(place.name, _AS_FOLDER, dir_fd=place.parent)
+    outer = os.open(place.name, AS_FOLDER, dir_fd=place.parent)
     try:
         with os.scandir(outer) as listing:
             pending = [(found.name, found.is_dir(follow_symlinks=False)) for found in listing]
         # Opening "." is refused wherever the way back by ".." would be.
-        return os.open(".", _AS_FOLDER, dir_fd=outer), _Level(place.name, place.path, status, pending)
+        return os.open(".", AS_FOLDER, dir_fd=outer), _Level(place.name, place.path, status, pending)
     finally:
         os.close(outer)
 
@@ -219,6 +223,7 @@ def _mounted(point: str) -> RemovalRefused:
 
 
 def share(source: Path, target: Path) -> None:
+    """By a hard link where that can be, and else by a copy. A target that exists is taken for the same."""
     if target.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from stead.hostnode.git.checkout import is_same_file
-from stead.hostnode.machine.disk import list_folder, read_if_there
+from stead.hostnode.machine.disk import BLOCK_BYTES, list_folder, read_if_there
 
 _LINKED = "linked-"
-_BLOCK_BYTES = 512
 _LOOSE_FOLDER = re.compile(r"[0-9a-f]{2}")
 
 
@@ -47,7 +46,7 @@ def shared_bytes(common_dir: Path, folder: Path) -> int:
     """All of each linked file that the repository still has, and of any other the parts of the other stores."""
     total = 0
     for file in linked_files(folder):
-        size = file.stat().st_blocks * _BLOCK_BYTES
+        size = file.stat().st_blocks * BLOCK_BYTES
         total += size if is_shared(common_dir, file) else size - size // file.stat().st_nlink
     return total
 

@@ -5,10 +5,11 @@ import stat
 import time
 from typing import NamedTuple
 
+from stead.hostnode.machine.disk import COARSEST_TIMESTAMP_NS
+
 MAX_COUNTED_BYTES = 64 << 20
 _SNIFFED_BYTES = 8000  # git calls a file binary if it finds a NUL this early
 _CHUNK_BYTES = 256 << 10
-_COARSEST_TIMESTAMP_NS = 2_000_000_000
 
 
 class Counted(NamedTuple):
@@ -23,7 +24,7 @@ def count_lines(file: str, diff_attribute: str, earlier: Counted | None) -> Coun
         version = hash((info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns, diff_attribute))
         if earlier and earlier.version == version:
             return earlier
-        is_settled = time.time_ns() - info.st_ctime_ns > _COARSEST_TIMESTAMP_NS
+        is_settled = time.time_ns() - info.st_ctime_ns > COARSEST_TIMESTAMP_NS
         return Counted(_read_lines(file, info, diff_attribute), version if is_settled else None)
     except OSError:
         return Counted(0, None)

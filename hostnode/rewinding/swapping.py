@@ -15,13 +15,10 @@ import msgspec
 from stead.hostnode.callers.acting import callers_umask, masked
 from stead.hostnode.checkpoints.trees import LINK, PROGRAM
 from stead.hostnode.git.hashing import blob_id
-from stead.hostnode.machine.disk import stat_if_there, walk
+from stead.hostnode.machine.disk import AS_FOLDER, NO_LINKS, stat_if_there, walk
 from stead.hostnode.observation.scope import ancestors_of
 from stead.messages.naming import numbered
 
-NO_LINKS = (errno.EPERM, errno.ENOTSUP)  # how a file system says that it has none
-
-_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _NOT_A_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -77,7 +74,11 @@ class Swap(msgspec.Struct):
         for number, step in reversed(list(enumerate(self.steps))):
             name, old = os.path.basename(step.path), self._aside(number, "old")
             with self._folder_of(step.path) as folder:
-                if folder is not None and (found := _look(folder, name)) and _identity(found) == step.new:
+                if (
+                    folder is not None
+                    and (found := stat_if_there(name, dir_fd=folder))
+                    and _identity(found) == step.new
+                ):
                     os.unlink(name, dir_fd=folder)
             if os.path.lexists(old) and not self._put(old, step.path) and self._was_written(number, step):
                 beside = numbered(f"{step.path.replace('/', '-')[-100:]}.before-rewind")
@@ -102,7 +103,7 @@ class Swap(msgspec.Struct):
     def _swap(self, number: int, step: Step) -> bool:
         if step.old:
             with self._folder_of(step.path) as folder:
-                found = None if folder is None else _look(folder, os.path.basename(step.path))
+                found = None if folder is None else stat_if_there(os.path.basename(step.path), dir_fd=folder)
                 if found and stat.S_ISDIR(found.st_mode):
                     return False
                 if found:
@@ -119,7 +120,9 @@ class Swap(msgspec.Struct):
         with self._folder_of(path, make=True) as folder:
             if folder is None:
                 return False
-            if (found := _look(folder, name)) and not (stat.S_ISDIR(found.st_mode) and self._remove_empty(path)):
+            if (found := stat_if_there(name, dir_fd=folder)) and not (
+                stat.S_ISDIR(found.st_mode) and self._remove_empty(path)
+            ):
                 return False
             try:
                 os.link(source, name, dst_dir_fd=folder, follow_symlinks=False)  # unlike a rename, replaces nothing
@@ -179,12 +182,12 @@ def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_r
 
 
 def _enter(folder: int, name: str, make: bool, at_most: int) -> int | None:
-    is_new = make and _look(folder, name) is None
+    is_new = make and stat_if_there(name, dir_fd=folder) is None
     if is_new:
         with suppress(FileExistsError):
             os.mkdir(name, _folder_rights(at_most), dir_fd=folder)
     try:
-        inner = os.open(name, _AS_FOLDER, dir_fd=folder)
+        inner = os.open(name, AS_FOLDER, dir_fd=folder)
     except OSError as error:
         if error.errno in _NOT_A_FOLDER:
             return None
@@ -198,13 +201,6 @@ def _enter(folder: int, name: str, make: bool, at_most: int) -> int | None:
 
 def _folder_rights(at_most: int) -> int:
     return masked(at_most | stat.S_IRWXU)
-
-
-def _look(folder: int, name: str) -> os.stat_result | None:
-    try:
-        return os.stat(name, dir_fd=folder, follow_symlinks=False)
-    except FileNotFoundError:
-        return None
 
 
 def _identity(found: os.stat_result) -> tuple[int, int, int]:

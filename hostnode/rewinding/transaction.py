@@ -11,12 +11,12 @@ import msgspec
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.index_lock import IndexLock
 from stead.hostnode.git.reader import RefReader
-from stead.hostnode.machine.disk import Mounts, remove_tree
+from stead.hostnode.machine.disk import NO_LINKS, Mounts, remove_tree
 from stead.hostnode.rewinding import index
 from stead.hostnode.rewinding.head import HeadMove, Position
 from stead.hostnode.rewinding.records import folder_for, read_record, write_record
 from stead.hostnode.rewinding.submodules import SubmoduleMove
-from stead.hostnode.rewinding.swapping import NO_LINKS, Swap
+from stead.hostnode.rewinding.swapping import Swap
 from stead.hostnode.runtime.cancellation import checked_by
 
 RECORD_SUFFIX = ".changes"

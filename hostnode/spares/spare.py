@@ -23,7 +23,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
 from stead.hostnode.git.profiles import SPARE_CHECKOUT
 from stead.hostnode.git.readers.config import ConfigCache, Settings, is_true
-from stead.hostnode.machine.disk import walk
+from stead.hostnode.machine.disk import BLOCK_BYTES, walk
 from stead.hostnode.spares.preparation import Preparation
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
@@ -33,7 +33,6 @@ from stead.messages.errors import GitFailed
 TREE = "work/tree"
 ATTRIBUTE_FILES = ":(glob)**/.gitattributes"
 _FILTERED = ":(exclude,attr:!filter)"
-_BLOCK_BYTES = 512
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -89,7 +88,7 @@ class Spare:
         return (self.admin_dir / "commondir").stat().st_mtime_ns
 
     def measure(self) -> int:
-        size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * _BLOCK_BYTES
+        size_bytes = sum(found.stat(follow_symlinks=False).st_blocks for found in walk(self.folder)) * BLOCK_BYTES
         self.description = msgspec.structs.replace(self.description, size_bytes=size_bytes)
         return size_bytes
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.machine.disk import list_folder, walk
+from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.trash import installed
 from stead.hostnode.trash.entry import Mark, TrashEntry
 from stead.hostnode.trash.installed import is_folder, is_repository
@@ -23,7 +23,7 @@ def find_caches(checkout: Path, ignored: set[str]) -> Iterator[Path]:
     for folder in (checkout / parent for parent in sorted(parents)):
         if taken.isdisjoint(folder.parents) and not is_repository(folder):
             for cache in _caches_at(folder):
-                contents = walk(cache, skip=lambda found: is_folder(found) and is_repository(Path(found)))
+                contents = installed.contents_of(cache)
                 if all(os.path.relpath(file, checkout) in ignored for file in contents if not is_folder(file)):
                     taken.add(cache)
                     yield cache

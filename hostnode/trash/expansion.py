@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from stead.hostnode.machine.disk import opened_folder
+from stead.hostnode.machine.disk import opened_folder, stat_if_there
 from stead.hostnode.objects.store import is_partial
 from stead.hostnode.trash import drafting
 from stead.hostnode.trash.entry import Mark, Stage, TrashEntry
@@ -64,21 +64,14 @@ def _survey(root: Path, nodes: Sequence[Node]) -> tuple[list[Node], list[Node]]:
         for node in nodes:
             if (in_place := is_there.get(parent_of(node.path)) if node.path else True) is None:
                 continue
-            mode = _mode_of(node.path or b".", top) if in_place else None
+            found = stat_if_there(node.path or b".", dir_fd=top) if in_place else None
             if node.oid:
-                if mode is None:
+                if found is None:
                     missing.append(node)
-            elif mode is None or stat.S_ISDIR(mode):
-                is_there[node.path] = mode is not None
+            elif found is None or stat.S_ISDIR(found.st_mode):
+                is_there[node.path] = found is not None
                 folders.append(node)
     return folders, missing
-
-
-def _mode_of(path: bytes, top: int) -> int | None:
-    try:
-        return os.lstat(path, dir_fd=top).st_mode
-    except FileNotFoundError:
-        return None
 
 
 def _graft_spare(

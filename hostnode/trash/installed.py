@@ -48,14 +48,14 @@ def node_packages(cache: Path) -> list[Path]:
         return []
     going = set(map(str, untouched))
     going |= {os.path.dirname(file) for file in going}
-    links = [Path(found) for found in _contents(cache) if found.is_symlink() and os.path.realpath(found) in going]
+    links = [Path(found) for found in contents_of(cache) if found.is_symlink() and os.path.realpath(found) in going]
     return [*(link for link in links if link.lstat().st_ctime_ns < installed_at_ns), *untouched, *receipts]
 
 
 def python_distributions(cache: Path) -> list[Path]:
     """Each has a RECORD, with the checksum of every file that it installed."""
     untouched: list[Path] = []
-    for found in _contents(cache):
+    for found in contents_of(cache):
         if found.name.endswith(".dist-info") and Path(found).parent.name == "site-packages":
             with suppress(OSError, ValueError, csv.Error):
                 untouched += _as_recorded(Path(found) / "RECORD", cache)
@@ -64,7 +64,7 @@ def python_distributions(cache: Path) -> list[Path]:
 
 def cargo_output(cache: Path) -> list[Path]:
     """Only what Cargo named for itself. The tag says nothing of a file that someone has put beside that."""
-    profiles = [Path(found).parent for found in _contents(cache) if found.name == ".fingerprint"]
+    profiles = [Path(found).parent for found in contents_of(cache) if found.name == ".fingerprint"]
     made = [
         found
         for profile in profiles
@@ -74,7 +74,7 @@ def cargo_output(cache: Path) -> list[Path]:
         if _CARGO_OUTPUT.fullmatch(found.name)
     ]
     built_at_ns = max((_last_written_at_ns(profile / ".fingerprint") for profile in profiles), default=0)
-    files = (file for found in made for file in (_contents(Path(found)) if is_folder(found) else [found]))
+    files = (file for found in made for file in (contents_of(Path(found)) if is_folder(found) else [found]))
     return [
         Path(file)
         for file in files
@@ -91,7 +91,8 @@ def is_repository(folder: Path) -> bool:
     return is_bare or any(os.path.lexists(folder / name) for name in (".git", ".hg", ".jj", ".svn"))
 
 
-def _contents(cache: Path) -> Iterator[os.DirEntry[str]]:
+def contents_of(cache: Path) -> Iterator[os.DirEntry[str]]:
+    """Without the repositories in it."""
     return walk(cache, skip=lambda found: is_folder(found) and is_repository(Path(found)))
 
 
@@ -100,7 +101,7 @@ def _last_written_at_ns(folder: Path) -> int:
 
 
 def _packages_in(cache: Path) -> Iterator[Path]:
-    for folder in map(Path, filter(is_folder, _contents(cache))):
+    for folder in map(Path, filter(is_folder, contents_of(cache))):
         holder = folder.parent.parent if folder.parent.name.startswith("@") else folder.parent
         if holder.name == NODE_MODULES and os.path.isfile(folder / "package.json"):
             yield folder
