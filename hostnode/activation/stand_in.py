@@ -8,10 +8,9 @@ from pathlib import Path
 
 from stead.hostnode.activation.located import LocatedWorkspace
 from stead.hostnode.activation.settings import SETTINGS_FILE
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.checkout import Checkout, stamped_admin_dir
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.machine.disk import remove_what_can_go
-from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import NotReady
 

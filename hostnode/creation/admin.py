@@ -13,6 +13,7 @@ from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.creation.git_crypt import share_git_crypt_keys
 from stead.hostnode.creation.hooks import put_off_post_checkout
 from stead.hostnode.git.checkout import (
+    GITDIR,
     Checkout,
     Stamp,
     checkout_at,
@@ -84,7 +85,7 @@ class WorktreeAdmin:
         checkout = Checkout(path, admin_dir, self.repository.common_dir)
         if not has_stamp(admin_dir, self.id):
             if not checkout.is_in_place() or not _is_on_a_branch(checkout):
-                if is_same_file(read_pointer(path / ".git", b"gitdir: "), admin_dir):
+                if is_same_file(read_pointer(path / ".git", GITDIR), admin_dir):
                     (path / ".git").unlink()
                 remove_tree(admin_dir)
                 self.remove_leftovers()

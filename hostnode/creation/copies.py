@@ -7,7 +7,7 @@ from typing import Protocol
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.bases import Base
 from stead.hostnode.creation.planning import Planner
-from stead.hostnode.git.checkout import Checkout, has_stamp, linked_admin_dirs, read_stamp
+from stead.hostnode.git.checkout import Checkout, read_stamp, stamped_admin_dir
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.rewinding.contents import Contents
@@ -83,9 +83,8 @@ class LocalOriginal:
 
     def _without_folder(self, repository: Checkout) -> Checkout:
         """Its admin folder outlasts it."""
-        for admin_dir in linked_admin_dirs(repository.common_dir):
-            if has_stamp(admin_dir, self._id):
-                return Checkout(Path(self._record.path), admin_dir, repository.common_dir)
+        if admin_dir := stamped_admin_dir(repository.common_dir, self._id):
+            return Checkout(Path(self._record.path), admin_dir, repository.common_dir)
         return self._checkpoints.catalog.checkout(self._id)
 
     def outside(self, branch: str | None, commit: str) -> str | None:

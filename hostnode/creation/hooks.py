@@ -14,7 +14,6 @@ from stead.hostnode.git.reader import RefReader
 # `git hook run` would set GIT_DIR, and look for a relative core.hooksPath in the new worktree. Adding does neither.
 _RUNNER = "alias.stead-hook=!unset GIT_DIR GIT_WORK_TREE GIT_CONFIG_PARAMETERS GIT_CEILING_DIRECTORIES;"
 _PUT_OFF_FILE = "stead-hooks-put-off"
-_MAX_WORDS_CHARS = 2000
 _NONE_LISTED = 1
 _NO_SUCH_COMMAND = 129  # before 2.54, git has no such hooks either
 
@@ -67,7 +66,7 @@ def run_post_checkout(hooks: Sequence[Hook], checkout: Checkout, commit: str, gu
         arguments = ("-c", _RUNNER, "stead-hook", *hook.command, "0" * len(commit), commit, "1")
         result = git(checkout.path, *arguments, lane=Lane.EXTERNAL, ok_codes=None, pass_fds=guard)
         if result.code != 0:
-            words = (result.stdout + result.stderr).decode(errors="replace").strip()[-_MAX_WORDS_CHARS:]
+            words = result.last_words
             failures.append(f"The hook {hook.name} failed with exit code {result.code}{': ' if words else '.'}{words}")
     return failures
 

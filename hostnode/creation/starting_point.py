@@ -9,7 +9,7 @@ from stead.hostnode.creation.refreshing import Followed, Refreshes
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import default_branch, upstream_of
-from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
+from stead.hostnode.git.reader import BRANCHES, RefReader, short_name
 from stead.hostnode.git.reflog import read_reflog
 from stead.messages.errors import BranchClash, GitFailed, SteadError, TimedOut, UnknownRef
 from stead.messages.hints import quoted
@@ -171,13 +171,13 @@ class StartingPoint:
             age = f"had no commit from the last {duration(time.time() - made_s)}"
         what = "could not be fetched" if failure else "was not fetched"
         why = f" {_first_line(failure)}" if failure else ""
-        self._notes.append(f"{_short(ref)} {what}, and the copy that was used {age}.{why}")
+        self._notes.append(f"{short_name(ref)} {what}, and the copy that was used {age}.{why}")
 
     def _lag_of(self, branch: str) -> list[str]:
         upstream = upstream_of(branch, self._reader.settings())
         tip, upstream_tip = self._reader.resolve(BRANCHES + branch), upstream and self._reader.resolve(upstream)
         if upstream and tip and upstream_tip and (behind := self._reader.ahead_behind(tip, upstream_tip)[1]):
-            return [f"{branch} was {counted(behind, 'commit')} behind its upstream, {_short(upstream)}."]
+            return [f"{branch} was {counted(behind, 'commit')} behind its upstream, {short_name(upstream)}."]
         return []
 
     def _gap(self, here: str, callers: str) -> str:
@@ -193,10 +193,6 @@ def _only_the_caller_has(branch: str) -> str:
         f"Your machine has a branch {branch}, but the host lacks it and could not fetch it. "
         "Push it to a remote that both use, and try again."
     )
-
-
-def _short(ref: str) -> str:
-    return ref.removeprefix(REMOTES).removeprefix(BRANCHES)
 
 
 def _first_line(failure: SteadError) -> str:

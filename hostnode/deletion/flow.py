@@ -7,10 +7,9 @@ from pathlib import Path
 
 from stead.hostnode.creation.flow import WorktreeFlow
 from stead.hostnode.deletion.own_branch import OwnBranch
-from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.checkout import Checkout, stamped_admin_dir
 from stead.hostnode.runtime.definition import Then
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.store import TrashStore
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 
 from stead.actors.keys import KeyType
 from stead.hostnode.deletion.own_branch import OwnBranch
-from stead.hostnode.git.checkout import Checkout, checkout_at
+from stead.hostnode.git.checkout import Checkout, checkout_at, stamped_admin_dir
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import list_folder
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.runtime.definition import Call, handles
-from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.unsaved import WorkFiles, count_inner_commits, count_unheld, may_overlook_files
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.hostnode.workspaces.locating import verified

@@ -13,6 +13,7 @@ from stead.messages.errors import BadMessage, InvalidInput, StoreCorrupt
 from stead.messages.kinds import check_id
 from stead.messages.workspace import Origin, WorktreeSpec
 
+GITDIR = b"gitdir: "  # begins a `.git` file
 STAMP_FILE = "stead-stamp"
 FIRST_INDEX_FILE = "stead-first-index"  # of a checkout that only its own attributes files can have converted
 # Besides a filter, these attributes can change a file and keep its size. A change of line endings cannot.
@@ -50,6 +51,11 @@ class Stamp(msgspec.Struct, frozen=True):
     own_branch: str | None = None
     place: str | None = None  # the admin folder that it was written in, which tells a copy from its original
     outside: str | None = None  # the source of its code, if that is not one of the project's own branches
+
+
+def repository_path(common_dir: Path) -> Path:
+    """Its main checkout where that is laid out as usual, and else its own folder."""
+    return common_dir.parent if common_dir.name == ".git" else common_dir
 
 
 def is_same_file(one: Path | None, other: Path) -> bool:
@@ -117,7 +123,7 @@ def checkout_at(path: Path) -> Checkout | None:
     """The checkout or bare repository whose root is exactly `path`. Never searches upward."""
     path = Path(os.path.realpath(path))
     dot_git = path / ".git"
-    admin_dir = Path(os.path.realpath(dot_git)) if dot_git.is_dir() else read_pointer(dot_git, b"gitdir: ")
+    admin_dir = Path(os.path.realpath(dot_git)) if dot_git.is_dir() else read_pointer(dot_git, GITDIR)
     if admin_dir is None and (path / "objects").is_dir() and (path / "refs").is_dir():
         admin_dir = path
     if admin_dir is None or not os.path.lexists(admin_dir / "HEAD"):
@@ -131,16 +137,24 @@ def listed_path(admin_dir: Path) -> Path | None:
     return dot_git and dot_git.parent
 
 
+def git_file_for(admin_dir: str | Path) -> bytes:
+    return GITDIR + os.fsencode(admin_dir) + b"\n"
+
+
 def link_to(admin_dir: Path, path: Path) -> bytes:
     """What the `.git` file of the worktree at `path` must hold. It is relative if the admin folder's link back is."""
     is_relative = not os.path.isabs((admin_dir / "gitdir").read_bytes())
-    return b"gitdir: %s\n" % os.fsencode(os.path.relpath(admin_dir, path) if is_relative else admin_dir)
+    return git_file_for(os.path.relpath(admin_dir, path) if is_relative else admin_dir)
 
 
 def linked_admin_dirs(common_dir: Path) -> list[Path]:
     """Raises if the repository cannot be read, so an empty list is proof."""
     folder = common_dir / "worktrees"
     return [folder / name for name in linked_admin_names(common_dir)]
+
+
+def stamped_admin_dir(common_dir: Path, workspace_id: str) -> Path | None:
+    return next((admin for admin in linked_admin_dirs(common_dir) if has_stamp(admin, workspace_id)), None)
 
 
 def linked_admin_names(common_dir: Path) -> list[str]:

@@ -1,11 +1,10 @@
 """Checking out a worktree's files."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import Lane, git
+from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.locks import Locks
 
 _PAGE_BYTES = 4096
@@ -43,4 +42,4 @@ def resume_check_out(checkout: Checkout, guard: Sequence[int]) -> None:
             file.unlink()
     absent, in_conflict = run("ls-files", "-z", "--deleted").fields, run("ls-files", "-z", "--unmerged").fields
     if names := set(absent).difference(entry.partition("\t")[2] for entry in in_conflict):
-        run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=os.fsencode("\0".join(sorted(names))))
+        run("checkout-index", "--index", "--quiet", "-z", "--stdin", stdin=nul_ended(sorted(names)))

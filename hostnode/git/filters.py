@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from stead.hostnode.git.checkout import read_pointer, read_stamp
+from stead.hostnode.git.checkout import GITDIR, read_pointer, read_stamp, repository_path
 from stead.messages.errors import StoreCorrupt
 
 FOLDER_VARIABLE = "STEAD_FILTER_FOLDER"
@@ -22,10 +22,10 @@ _SELF_CONTAINED = re.compile(r'"?(/[^"\s]*/)?git[- ](lfs|crypt)\b')
 def safe_folder(root: Path, git_dir: str) -> Path | None:
     """For a worktree that was made from outside code: the main checkout, or else the repository's own folder."""
     with suppress(StoreCorrupt, OSError):  # no git runs in a broken worktree
-        admin_dir = Path(git_dir) if os.path.isabs(git_dir) else read_pointer(root / ".git", b"gitdir: ")
+        admin_dir = Path(git_dir) if os.path.isabs(git_dir) else read_pointer(root / ".git", GITDIR)
         stamp = admin_dir and read_stamp(admin_dir)
         if admin_dir and stamp and stamp.outside and (common_dir := read_pointer(admin_dir / "commondir")):
-            return common_dir.parent if common_dir.name == ".git" else common_dir
+            return repository_path(common_dir)
     return None
 
 

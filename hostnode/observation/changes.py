@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from stead.hostnode.git.command import GitResult, Lane, ask_git
+from stead.hostnode.git.command import GitResult, Lane, ask_git, nul_ended
 from stead.hostnode.git.readers.parsing import LineCount, Status, parse_attribute, parse_numstat, parse_status
 from stead.hostnode.observation.large_files import LARGE_BYTES, large_among
 from stead.hostnode.observation.scope import EVERYTHING, few, pathspec, reachable, within
@@ -146,7 +145,7 @@ class Changes:
         files = [path for path in paths if not path.endswith("/")]
         counts = dict.fromkeys(paths, Counted(0, None))
         if files:
-            names = os.fsencode("\0".join(files)) + b"\0"
+            names = nul_ended(files)
             attributes = parse_attribute(self._git("check-attr", "-z", "--stdin", "diff", stdin=names).stdout)
             for path in files:
                 counts[path] = count_lines(f"{self._root}/{path}", attributes.get(path, ""), self._untracked.get(path))

@@ -18,7 +18,7 @@ from stead.hostnode.git.reader import file_version
 from stead.messages.errors import SteadError
 
 _WORTHWHILE_BYTES = 64 << 10
-_REFRESH = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
+REFRESH = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
 
 
 def touched_paths(folder: Path, checkout: Checkout) -> set[str] | None:
@@ -35,7 +35,7 @@ def touched_paths(folder: Path, checkout: Checkout) -> set[str] | None:
                 os.utime(copy.name, (later := time.time() + 2, later))  # so that git rereads no file for its age
                 environment = {"GIT_INDEX_FILE": copy.name}
                 listed = ask_git(checkout.path, "diff-files", "--name-only", "-z", env=environment, lane=Lane.OBSERVE)
-            return set(listed.text.split("\0")[:-1])
+            return set(listed.fields)
     return None
 
 
@@ -90,6 +90,6 @@ class IndexCopy:
             written_ns = os.fstat(original.fileno()).st_mtime_ns
         os.utime(self._file, ns=(written_ns, written_ns))  # this is how git knows which entries not to trust
         copied, environment = file_version(self._file), {"GIT_INDEX_FILE": str(self._file)}
-        git(self._checkout.path, *_REFRESH, profile=INDEX_COPYING, env=environment, lane=Lane.OBSERVE)
+        git(self._checkout.path, *REFRESH, profile=INDEX_COPYING, env=environment, lane=Lane.OBSERVE)
         if file_version(self._file) != copied:
             self.environment = environment

@@ -11,6 +11,7 @@ from stead.hostnode.checkpoints.trees import LINK, PROGRAM, Trees
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
+from stead.hostnode.observation.index_copy import REFRESH
 from stead.hostnode.rewinding.contents import Contents, stand_in_git
 
 _FLAG_OPTIONS = {IndexFlag.SKIP_WORKTREE: "--skip-worktree", IndexFlag.ASSUME_UNCHANGED: "--assume-unchanged"}
@@ -72,9 +73,8 @@ def _is_unchanged(trees: Trees, capture: Capture, path: str) -> bool:
 
 def refresh(checkout: Checkout, draft: Path) -> None:
     """Once the files are in place. Without it git is only slower, so a filter that fails stops nothing."""
-    arguments = ("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
     environment = {"GIT_INDEX_FILE": str(draft)}
-    git(checkout.path, *arguments, profile=INDEX_COPYING, lane=Lane.SLOW, env=environment, ok_codes=None)
+    git(checkout.path, *REFRESH, profile=INDEX_COPYING, lane=Lane.SLOW, env=environment, ok_codes=None)
 
 
 def _make_placeholder(file: Path, mode: int) -> None:

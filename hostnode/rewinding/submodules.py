@@ -11,7 +11,7 @@ from stead.hostnode.checkpoints.operation import state_files
 from stead.hostnode.checkpoints.staging import LISTING, all_entries, by_path
 from stead.hostnode.checkpoints.submodules import Submodule, files_in, staged_in, states_in
 from stead.hostnode.checkpoints.trees import LINK, SUBMODULE, Difference, Entry
-from stead.hostnode.git.checkout import Checkout, checkout_at
+from stead.hostnode.git.checkout import Checkout, checkout_at, git_file_for
 from stead.hostnode.git.command import GitResult, nul_ended
 from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.reader import BRANCHES
@@ -154,7 +154,7 @@ class SubmodulePlan:
             return
         self.restored.add(path)
         if now is None:
-            self.links[f"{path}/.git"] = os.fsencode(f"gitdir: {os.path.relpath(admin_dir, self._outer.path / path)}\n")
+            self.links[f"{path}/.git"] = git_file_for(os.path.relpath(admin_dir, self._outer.path / path))
         index, committed = repository.index() | (now.index if now else {}), repository.index_at(then.head)
         old = _files(path, index, now, saved_now) if now else {}
         new = _files(path, committed, then, saved_then)

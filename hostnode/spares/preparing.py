@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from stead.hostnode.callers.acting import callers_umask
+from stead.hostnode.git.checkout import git_file_for
 from stead.hostnode.git.command import Lane, ends_within, lower_priority
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
 from stead.hostnode.spares.preparation import Job, Preparation, copied_input, pathspecs
@@ -38,7 +39,7 @@ def run_in(spare: Spare, job: Job, log_file: Path, limit_s: float, settings_file
     begun = spare.description.preparation
     assert begun
     tracked = spare.git("ls-files", "-z").fields
-    (spare.tree / ".git").write_bytes(b"gitdir: " + os.fsencode(spare.admin_dir) + b"\n")
+    (spare.tree / ".git").write_bytes(git_file_for(spare.admin_dir))
     (spare.admin_dir / "reftable").mkdir(exist_ok=True)  # where git keeps HEAD in a repository of that format
     spare.git("update-ref", "--no-deref", "HEAD", spare.description.commit)
     (head := spare.admin_dir / "HEAD").write_bytes(head.read_bytes())

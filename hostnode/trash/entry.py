@@ -161,9 +161,5 @@ class TrashEntry:
         return (self.files.parent if mark is Mark.FREED and self.files else self.folder) / mark
 
 
-def repository_path(common_dir: Path) -> str:
-    return str(common_dir.parent if common_dir.name == ".git" else common_dir)
-
-
 def repository_trash(common_dir: Path) -> Path:
     return common_dir / "stead" / "trash"

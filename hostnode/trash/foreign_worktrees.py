@@ -7,9 +7,16 @@ import os
 from pathlib import Path
 
 from stead.actors.state.paths import is_within
-from stead.hostnode.git.checkout import checkout_at, listed_path, lock_reason, read_pointer
+from stead.hostnode.git.checkout import (
+    GITDIR,
+    checkout_at,
+    git_file_for,
+    listed_path,
+    lock_reason,
+    read_pointer,
+)
 from stead.hostnode.machine.disk import read_if_there, walk
-from stead.hostnode.trash.links import GITDIR, overwrite, point_back
+from stead.hostnode.trash.links import overwrite, point_back
 
 
 def foreign_admin_dir(path: Path, folder: Path) -> Path | None:
@@ -49,7 +56,7 @@ def follow(folder: Path, old_path: Path) -> None:
         if (admin_dir := read_pointer(file, GITDIR)) is None:
             continue
         if is_within(admin_dir, old_path) and (moved := folder / admin_dir.relative_to(old_path)).is_dir():
-            overwrite(file, GITDIR + os.fsencode(admin_dir := moved) + b"\n")
+            overwrite(file, git_file_for(admin_dir := moved))
         if listed_path(admin_dir) == old_path / file.parent.relative_to(folder):
             point_back(admin_dir, file)
 

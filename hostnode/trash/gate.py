@@ -10,13 +10,13 @@ from stead.actors.state.paths import is_within
 from stead.hostnode.git.checkout import (
     Stamp,
     checkout_at,
-    has_stamp,
     is_same_file,
     keeps_refs_elsewhere,
     linked_admin_dirs,
     listed_path,
     lock_reason,
     read_stamp,
+    stamped_admin_dir,
 )
 from stead.hostnode.machine.disk import Mounts, exists, list_folder, read_if_there
 from stead.hostnode.trash.foreign_worktrees import foreign_admin_dir
@@ -67,10 +67,6 @@ def confirm(target: Target, common_dir: Path) -> None:
     if not is_same or _holds_folder(target.path, target.admin_dir) != target.has_folder:
         raise Busy(f"{target.path} changed while it was being deleted, and was left alone.")
     _refuse_locked(target, common_dir)
-
-
-def stamped_admin_dir(common_dir: Path, workspace_id: str) -> Path | None:
-    return next((admin for admin in linked_admin_dirs(common_dir) if has_stamp(admin, workspace_id)), None)
 
 
 def _find(workspace_id: str, path: Path, common_dir: Path) -> Target | None:

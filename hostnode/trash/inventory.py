@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from stead.hostnode.git.checkout import checkout_at, has_stamp
+from stead.hostnode.git.checkout import checkout_at, has_stamp, repository_path
 from stead.hostnode.machine.disk import exists, list_folder
 from stead.hostnode.objects.anchors import is_enrolled
 from stead.hostnode.runtime.registry import Registry
 from stead.hostnode.trash.emptying import Remains, gone_folder, remains_in
-from stead.hostnode.trash.entry import FORMAT, GONE, MANIFEST, Mark, TrashEntry, repository_path, repository_trash
+from stead.hostnode.trash.entry import FORMAT, GONE, MANIFEST, Mark, TrashEntry, repository_trash
 from stead.hostnode.trash.measuring import last_measurement, unsaved_now
 from stead.hostnode.trash.migration import has_pins
 from stead.hostnode.trash.other_volumes import VOLUME_TRASH_NAME
@@ -175,7 +175,7 @@ class TrashInventory:
         except (SteadError, OSError) as error:
             return msgspec.structs.replace(record, problem=str(error))
         location = str(entry.files or entry.admin_holder(common_dir))
-        return msgspec.structs.replace(record, repository_path=repository_path(common_dir), location=location)
+        return msgspec.structs.replace(record, repository_path=str(repository_path(common_dir)), location=location)
 
 
 def _record(entry: TrashEntry, unheld: int | None = None) -> TrashRecord:
@@ -187,7 +187,7 @@ def _record(entry: TrashEntry, unheld: int | None = None) -> TrashRecord:
         manifest.deleted_at,
         str(entry.files or entry.folder),
         manifest.repository_id,
-        repository_path(Path(manifest.common_dir)),
+        str(repository_path(Path(manifest.common_dir))),
         workspace_id=worktree.stamp.id if worktree and worktree.stamp else None,
         path=worktree.path if worktree else None,
         branch=branch.name if branch else None,

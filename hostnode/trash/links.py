@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stead.actors.state.paths import is_within
-from stead.hostnode.git.checkout import read_pointer
+from stead.hostnode.git.checkout import GITDIR, git_file_for, read_pointer
 from stead.hostnode.machine.disk import exists, list_folder, read_if_there, writable
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import Link
 
-GITDIR = b"gitdir: "
 # Git stops at a `.git` file that leads nowhere. Without one it would search upward, and might find another repository.
 _CUT = GITDIR + b"/dev/null/this worktree was deleted; see `stead trash`\n"
 
@@ -63,7 +62,7 @@ def join(folder: Path, admin_dir: Path, links: list[Link]) -> None:
         if read_pointer(file, GITDIR) != admin:
             is_absolute = admin == admin_dir and not _is_relative(admin / "gitdir")
             target = str(admin) if is_absolute else os.path.relpath(admin, checkout)
-            overwrite(file, GITDIR + os.fsencode(target) + b"\n")
+            overwrite(file, git_file_for(target))
         for config in (admin / "config", admin / "config.worktree"):
             if (old := _setting(config)) and Path(os.path.realpath(admin / old)) != checkout:
                 plumb(admin.parent, "config", "--file", config, "core.worktree", os.path.relpath(checkout, admin))

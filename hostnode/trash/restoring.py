@@ -13,23 +13,24 @@ from pathlib import Path
 import msgspec
 
 from stead.hostnode.callers.acting import make_folders
-from stead.hostnode.git.checkout import Stamp, linked_admin_dirs, listed_path, read_pointer, stamp_id, write_stamp
+from stead.hostnode.git.checkout import (
+    GITDIR,
+    Stamp,
+    linked_admin_dirs,
+    listed_path,
+    read_pointer,
+    repository_path,
+    stamp_id,
+    stamped_admin_dir,
+    write_stamp,
+)
 from stead.hostnode.machine.disk import Mounts, exists, move_folder, remove_tree
 from stead.hostnode.objects import anchors
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.trash import branches, foreign_worktrees, holdings, links
-from stead.hostnode.trash.entry import (
-    Mark,
-    SavedBranch,
-    SavedWorktree,
-    Stage,
-    TrashEntry,
-    repository_path,
-    repository_trash,
-)
+from stead.hostnode.trash.entry import Mark, SavedBranch, SavedWorktree, Stage, TrashEntry, repository_trash
 from stead.hostnode.trash.expansion import TakeSpare, expand
 from stead.hostnode.trash.filling import Owed, owe
-from stead.hostnode.trash.gate import stamped_admin_dir
 from stead.hostnode.trash.lfs import return_large_files
 from stead.hostnode.trash.lost_admin import replace_lost_admin
 from stead.hostnode.trash.measuring import last_measurement
@@ -122,7 +123,7 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
 def _has_returned(worktree: SavedWorktree, common_dir: Path) -> bool:
     """Whether the folder that was missing is back, still pointing at its old admin name."""
     path, old_admin = Path(worktree.path), common_dir / "worktrees" / worktree.admin_name
-    return read_pointer(path / ".git", links.GITDIR) == old_admin and listed_path(old_admin) != path
+    return read_pointer(path / ".git", GITDIR) == old_admin and listed_path(old_admin) != path
 
 
 def _free_path(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path, taken: Collection[str]) -> Path:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.command import GitResult, Lane
-from stead.hostnode.git.reader import BRANCHES, REMOTES
+from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS
 from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.objects.plumbing import plumb
@@ -18,7 +18,7 @@ from stead.messages.errors import GitFailed
 
 HOLDERS = {
     "--branches": BRANCHES,
-    "--tags": "refs/tags/",
+    "--tags": TAGS,
     "--remotes": REMOTES,
     f"--glob={SENT}*": SENT,
 }  # the refs that are a home for a commit
