@@ -1,7 +1,6 @@
-"""What git has noted about a rebase, merge, cherry-pick, revert, am or bisection that is under way."""
+"""The state of a git operation that is under way, as a capture holds it."""
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,24 +8,11 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.loose import LooseObjects
 from stead.hostnode.checkpoints.trees import FILE, Entry, Trees
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.operation_state import STATE_FILES, STATE_FOLDERS, STATE_REF_FOLDERS, STATE_REFS, ids_named_in
 from stead.hostnode.machine.disk import read_if_there, walk
 from stead.hostnode.objects.plumbing import look_up, plumb
 
-# In the admin folder. Git keeps all of these as files, also beside a reftable.
-STATE_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
-STATE_FILES = (
-    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG", "BISECT_LOG", "BISECT_START", "BISECT_TERMS"),
-    *("BISECT_NAMES", "BISECT_ANCESTORS_OK", "BISECT_FIRST_PARENT"),
-)
-STATE_REFS = (
-    *("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH", "BISECT_HEAD", "BISECT_EXPECTED_REV"),
-    "ORIG_HEAD",  # where `git am --abort` returns to
-)
-STATE_REF_FOLDERS = ("refs/bisect", "refs/rewritten")
-
 _SIGNS = {*STATE_FOLDERS, *STATE_FILES, "CHERRY_PICK_HEAD", "REVERT_HEAD"}
-_OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
-_STEP_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
 
 
 class OperationState(NamedTuple):
@@ -48,7 +34,7 @@ def state_files(admin_dir: Path) -> dict[str, bytes] | None:
 def read_operation(checkout: Checkout, files: dict[str, bytes], trees: Trees, objects: LooseObjects) -> OperationState:
     listing = plumb(checkout.admin_dir, "for-each-ref", "--format=%(refname)", *STATE_REF_FOLDERS).text
     ref_names = [*STATE_REFS, *filter(None, listing.split("\n"))]
-    named = {oid.decode() for name, content in files.items() for oid in _named_in(name, content)}
+    named = {oid for name, content in files.items() for oid in ids_named_in(name, content)}
     found = look_up(checkout.admin_dir, [*ref_names, *named])
     entries = {name: Entry(FILE, objects.write("blob", content)) for name, content in files.items()}
     return OperationState(
@@ -62,8 +48,3 @@ def operation_files(capture: Capture, trees: Trees, objects: LooseObjects) -> di
     """The `state_files` that it holds."""
     listed = trees.differences(trees.empty, capture.operation or trees.empty)
     return {path: objects.read(entry.oid) for path, _, entry in listed if entry}
-
-
-def _named_in(name: str, content: bytes) -> list[bytes]:
-    has_steps = "todo" in name or name.endswith("/done")
-    return [*_OID.findall(content), *(_STEP_OID.findall(content) if has_steps else ())]

@@ -12,6 +12,7 @@ from pathlib import Path
 from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.creation.git_crypt import share_git_crypt_keys
 from stead.hostnode.creation.hooks import put_off_post_checkout
+from stead.hostnode.git.branch_use import holder_of
 from stead.hostnode.git.checkout import (
     GITDIR,
     Checkout,
@@ -33,7 +34,6 @@ from stead.hostnode.git.outside import branch_mark
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.machine.disk import read_if_there, remove_tree
-from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.probing import creation_lock
 from stead.messages.errors import GitFailed
 from stead.messages.workspace import Origin, WorkspaceRecord

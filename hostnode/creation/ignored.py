@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from stead.hostnode.git.branch_use import holder_of
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import Lane, git, nul_ended
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.machine.copies import Original, backdate, copy_all
-from stead.hostnode.trash.branches import holder_of
 
 _DEPENDENCY_FOLDERS = {"node_modules", "bower_components", "site-packages", "vendor", "Pods", ".terraform"}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.branch_use import holder_of
 from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.machine.disk import read_if_there
-from stead.hostnode.trash.branches import holder_of
 from stead.hostnode.workspaces.locating import host_path
 from stead.messages.errors import BranchClash, BranchInUse, NotReady, PathTaken
 from stead.messages.hints import pasteable

@@ -8,12 +8,12 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from stead.hostnode.git.branch_use import branch_of, holder_of
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader
 from stead.hostnode.git.reflog import CREATED_FROM, ReflogEntry, read_reflog
 from stead.hostnode.machine.disk import stat_if_there
-from stead.hostnode.trash.branches import branch_of, holder_of
 from stead.messages.branch import USUAL_DEFAULT_BRANCHES
 from stead.messages.workspace import FrozenBranch, WorkspaceRecord
 

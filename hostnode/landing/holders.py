@@ -1,12 +1,12 @@
 """Where a branch is checked out, and whether it may be moved there."""
 
 from stead.actors.keys import Key
+from stead.hostnode.git.branch_use import uses_branch
 from stead.hostnode.git.checkout import Checkout, checkout_at, is_same_file, linked_admin_dirs, listed_path, stamp_id
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.config import is_true
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.trash.branches import uses_branch
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import BranchInUse
 from stead.messages.hints import quoted

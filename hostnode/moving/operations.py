@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from stead.hostnode.checkpoints.operation import STATE_FILES, STATE_FOLDERS
+from stead.hostnode.git.operation_state import STATE_FILES, STATE_FOLDERS
 from stead.messages.errors import BadMessage
 
 _OF_A_REBASE = "head-name onto orig-head autostash quiet verbose signoff gpg_sign_opt allow_rerere_autoupdate strategy"

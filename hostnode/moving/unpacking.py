@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from stead.hostnode.checkpoints.capture import Capture, IndexEntry, IndexFlag
 from stead.hostnode.checkpoints.history import Saved
 from stead.hostnode.checkpoints.loose import LooseObjects
-from stead.hostnode.checkpoints.operation import STATE_REF_FOLDERS, STATE_REFS, operation_files
+from stead.hostnode.checkpoints.operation import operation_files
 from stead.hostnode.checkpoints.staging import special_entries
 from stead.hostnode.checkpoints.submodules import Submodule, states_in
 from stead.hostnode.checkpoints.trees import FILE, LINK, PROGRAM, SUBMODULE, Difference, Entry, Trees
 from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.checkout import Checkout
+from stead.hostnode.git.operation_state import REBASED_BRANCH_FILES, STATE_REF_FOLDERS, STATE_REFS
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.moving.converting import Converter, StoredFile, earlier_versions, is_unconverted, reconverted
@@ -117,7 +118,7 @@ class Unpacked:
             files, self.notes = screen(operation_files(capture, self._trees, self._objects), comment)
             meant = branch_meant(Position(None, capture.head), files).branch
             name = branch if meant == old else None  # the operation ends by moving that branch, so it is no other
-            for path in files.keys() & {"rebase-merge/head-name", "rebase-apply/head-name"}:
+            for path in files.keys() & REBASED_BRANCH_FILES:
                 files[path] = os.fsencode(f"{BRANCHES}{name}\n" if name else "detached HEAD\n")
             if "BISECT_START" in files and not OBJECT_ID.fullmatch(start := os.fsdecode(files["BISECT_START"].strip())):
                 files["BISECT_START"] = os.fsencode(f"{branch if start == old else capture.head}\n")

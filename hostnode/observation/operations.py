@@ -1,23 +1,21 @@
 """The rebase, merge or the like that git has begun in a checkout, found by the signs that `git status` goes by."""
 
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
+from stead.hostnode.git.operation_state import REBASE_FOLDERS, state_text
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.parsing import OBJECT_ID
-from stead.hostnode.machine.disk import read_if_there
 
-_REBASE_FOLDERS = ("rebase-merge", "rebase-apply")
 _PICKS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 _SEQUENCE_STEPS = {"pick": "cherry-pick", "p": "cherry-pick", "revert": "revert"}
 
 # The files in an admin folder that `operation_in` reads.
 OPERATION_FILES = {
     *("MERGE_HEAD", "MERGE_MSG", *_PICKS, "BISECT_LOG", "BISECT_START", "sequencer/todo", "rebase-apply/applying"),
-    *(f"{folder}/{name}" for folder in _REBASE_FOLDERS for name in ("head-name", "orig-head")),
+    *(f"{folder}/{name}" for folder in REBASE_FOLDERS for name in ("head-name", "orig-head")),
 }
 
 
@@ -32,11 +30,11 @@ def operation_in(checkout: Checkout) -> Operation | None:
     """Of several, the one that must be finished first."""
     admin_dir = checkout.admin_dir
     present = set(os.listdir(admin_dir))
-    start = _text(admin_dir / "BISECT_START") if "BISECT_LOG" in present else None
-    folder = next((admin_dir / name for name in _REBASE_FOLDERS if name in present), None)
+    start = state_text(admin_dir / "BISECT_START") if "BISECT_LOG" in present else None
+    folder = next((admin_dir / name for name in REBASE_FOLDERS if name in present), None)
     if folder and not (folder / "applying").exists():
-        ref = _text(folder / "head-name")
-        return _returning_to("rebase", ref if ref.startswith(BRANCHES) else start or _text(folder / "orig-head"))
+        ref = state_text(folder / "head-name")
+        return _returning_to("rebase", ref if ref.startswith(BRANCHES) else start or state_text(folder / "orig-head"))
     name = "am" if folder else "merge" if "MERGE_HEAD" in present else _pick_in(checkout, present)
     if start is None:
         return Operation(name) if name else None
@@ -49,7 +47,7 @@ def _pick_in(checkout: Checkout, present: set[str]) -> str | None:
     for ref, name in _PICKS.items():
         if ref in present or (must_ask and _has_ref(checkout, ref)):
             return name
-    steps = _text(checkout.admin_dir / "sequencer/todo") if "sequencer" in present else ""
+    steps = state_text(checkout.admin_dir / "sequencer/todo") if "sequencer" in present else ""
     return _SEQUENCE_STEPS.get(steps.partition(" ")[0])
 
 
@@ -61,7 +59,3 @@ def _returning_to(name: str, start: str) -> Operation:
     if OBJECT_ID.fullmatch(start):
         return Operation(name, commit=start)
     return Operation(name, branch=start.removeprefix(BRANCHES) or None)
-
-
-def _text(file: Path) -> str:
-    return os.fsdecode(read_if_there(file).strip())

@@ -7,22 +7,21 @@ from functools import cached_property
 
 import msgspec
 
+from stead.hostnode.git.branch_use import branch_of, holder_of
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git, git
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.locks import Locks
+from stead.hostnode.git.operation_state import OTHER_REBASED_BRANCHES, REBASE_FOLDERS
 from stead.hostnode.git.profiles import CHANGING_REFS, Profile
 from stead.hostnode.git.reader import BRANCHES, RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.objects.plumbing import plumb
-from stead.hostnode.trash.branches import branch_of, holder_of
 from stead.messages.errors import BranchClash
 from stead.messages.quantities import counted
 
 _RENAMED = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/\S+")
-_REBASE_FOLDERS = ("rebase-merge", "rebase-apply")
-_OTHER_REBASED_BRANCHES = "rebase-merge/update-refs"
 _LISTED_COMMITS = 5
 
 
@@ -88,7 +87,7 @@ class HeadPlan:
         before = Position(*reader.head(checkout))
         meant = branch_meant(wanted, operation)
         if is_copy:
-            self.operation.pop(_OTHER_REBASED_BRANCHES, None)
+            self.operation.pop(OTHER_REBASED_BRANCHES, None)
             name = own_branch
             on_branch = bool(wanted.branch or not (self._rebase_folder or "BISECT_START" in operation))
         else:
@@ -194,7 +193,7 @@ def branch_meant(position: Position, operation: Mapping[str, bytes]) -> Position
 
 
 def _rebase_folder(operation: Mapping[str, bytes]) -> str | None:
-    return next((folder for folder in _REBASE_FOLDERS if f"{folder}/head-name" in operation), None)
+    return next((folder for folder in REBASE_FOLDERS if f"{folder}/head-name" in operation), None)
 
 
 def _replace_refs(checkout: Checkout, old: dict[str, str], new: dict[str, str]) -> None:

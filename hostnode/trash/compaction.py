@@ -14,12 +14,12 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import FIRST_INDEX_FILE
 from stead.hostnode.git.hashing import consume_for_blob_id
+from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import list_folder, opened_folder
 from stead.hostnode.objects.anchors import main_tips
 from stead.hostnode.objects.linking import borrows_from_another
 from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.hostnode.objects.store import is_partial
-from stead.hostnode.trash.branches import HEADS
 from stead.hostnode.trash.entry import SavedWorktree, Stage, TrashEntry
 from stead.hostnode.trash.freed import (
     Node,
@@ -75,7 +75,7 @@ def _shared_blobs(entry: TrashEntry, worktree: SavedWorktree, common_dir: Path) 
     # A ref cannot stop another repository from dropping the objects that this one borrows.
     if not worktree.head or borrows_from_another(common_dir):
         return {}
-    others = main_tips(common_dir, without=HEADS + worktree.branch.name if worktree.branch else "")
+    others = main_tips(common_dir, without=BRANCHES + worktree.branch.name if worktree.branch else "")
     env = entry.objects(common_dir).environment
     if (
         walked := plumb(common_dir, "rev-list", "--boundary", worktree.head, "--not", *others, env=env, ok_codes=None)

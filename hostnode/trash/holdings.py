@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stead.hostnode.git.checkout import has_reftable
 from stead.hostnode.git.command import failure
+from stead.hostnode.git.operation_state import STATE_FOLDERS, STATE_REF_FOLDERS, STATE_REFS, ids_named_in
 from stead.hostnode.machine.disk import list_folder, read_if_there, stat_if_there, walk
 from stead.hostnode.objects.plumbing import plumb
 from stead.hostnode.trash.entry import SavedBranch
@@ -16,22 +17,11 @@ from stead.hostnode.trash.reflogs import oids_in, saved_reflog
 from stead.messages.errors import RemovalRefused
 from stead.messages.hints import pasteable
 
-_OWN_REF_FOLDERS = ("refs/bisect", "refs/worktree", "refs/rewritten")
-ROOT_REFS = (
-    "ORIG_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "REBASE_HEAD",
-    "BISECT_HEAD",
-    "BISECT_EXPECTED_REV",
-    "AUTO_MERGE",
-    "MERGE_AUTOSTASH",
-)
+_OWN_REF_FOLDERS = (*STATE_REF_FOLDERS, "refs/worktree")
+ROOT_REFS = (*STATE_REFS, "AUTO_MERGE")
 
 _STATE_FILE = re.compile(r"(?!FETCH_HEAD|.*MSG)[A-Z_]+")
-_STATE_FOLDERS = ("logs", "refs", "reftable", "rebase-merge", "rebase-apply", "sequencer")
-_OID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
-_TODO_OID = re.compile(rb"^[a-z]+ (?:-[cC] )?([0-9a-f]{4,})\b", re.MULTILINE)
+_HOLDING_FOLDERS = ("logs", "refs", "reftable", *STATE_FOLDERS)
 _DAMAGED_INDEX = re.compile(rb"index file (smaller than expected|corrupt)")
 _SUBMODULE_MODE = "160000"
 _SPARSE_INDEX = b"sdir\0\0\0\0"
@@ -59,9 +49,7 @@ def names_held_by(admin_dir: Path) -> set[str]:
         if top == "logs":
             names |= oids_in(content)
         elif top != "reftable":
-            names.update(oid.decode() for oid in _OID.findall(content))
-            if "todo" in file.name or file.name == "done":
-                names.update(oid.decode() for oid in _TODO_OID.findall(content))
+            names |= ids_named_in(file.name, content)
     if has_reftable(admin_dir):
         names.update(_held_in_reftable(admin_dir))
     return {name for name in names if name.strip("0")}
@@ -92,7 +80,7 @@ def own_refs(admin_dir: Path) -> list[str]:
 def _state_files(admin_dir: Path) -> list[Path]:
     found: list[os.DirEntry[str]] = []
     for child in list_folder(admin_dir):
-        if child.name in _STATE_FOLDERS:
+        if child.name in _HOLDING_FOLDERS:
             found += walk(Path(child))
         elif _STATE_FILE.fullmatch(child.name):
             found.append(child)

@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
+from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import exists, remove_tree
 from stead.hostnode.objects.plumbing import plumb
-from stead.hostnode.trash.branches import HEADS
 from stead.hostnode.trash.entry import TrashEntry
 from stead.hostnode.trash.ref_formats import start_refs
 
@@ -29,7 +29,7 @@ def replace_lost_admin(entry: TrashEntry, common_dir: Path) -> None:
     draft = admin.with_suffix(".new")
     draft.mkdir(parents=True, exist_ok=True)
     (draft / "commondir").write_bytes(os.fsencode(f"{common_dir}\n"))
-    start_refs(draft, common_dir, HEADS + worktree.branch.name if worktree.branch else worktree.head or "")
+    start_refs(draft, common_dir, BRANCHES + worktree.branch.name if worktree.branch else worktree.head or "")
     plumb(draft, "read-tree", worktree.head or "--empty", env=entry.objects(common_dir).environment)
     draft.rename(admin)
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from stead.hostnode.git.branch_use import branch_of, holder_of
 from stead.hostnode.git.checkout import stamp_id
+from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.machine.disk import Mounts, exists, move_folder
 from stead.hostnode.objects.plumbing import GitObject, look_up, plumb
 from stead.hostnode.trash import branches, holdings, links
@@ -28,9 +30,9 @@ class Holdings:
 
     def __init__(self, admin_dir: Path, common_dir: Path, doomed: SavedBranch | None) -> None:
         self.fingerprint = holdings.fingerprint(admin_dir)
-        name = branches.branch_of(admin_dir)
+        name = branch_of(admin_dir)
         branch = branches.save_branch(common_dir, name, None) if name else None
-        ref = branches.HEADS + name if name else "HEAD"
+        ref = BRANCHES + name if name else "HEAD"
         self.objects = look_up(
             admin_dir, {ref, *holdings.names_held_by(admin_dir), *names_of(branch), *names_of(doomed)}
         )
@@ -115,7 +117,7 @@ def settle(entry: TrashEntry, common_dir: Path) -> bool:
 def why_kept(common_dir: Path, name: str, tip: str | None, current_tip: str) -> str:
     if current_tip != tip:
         return f"The branch {name} was kept, because it has moved since the delete was asked for."
-    if holder := branches.holder_of(common_dir, name):
+    if holder := holder_of(common_dir, name):
         return f"The branch {name} was kept, because {holder} uses it."
     return ""
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from stead.hostnode.callers.acting import make_folders
+from stead.hostnode.git.branch_use import branch_of
 from stead.hostnode.git.checkout import (
     GITDIR,
     Stamp,
@@ -107,7 +108,7 @@ def resume(entry: TrashEntry, common_dir: Path, stage: Stage) -> Restored | None
     if worktree:
         admin_dir = stamped_admin_dir(common_dir, plan.workspace_id) or _move_admin(entry, common_dir, plan, stage)
         if own:
-            names[own.name] = branches.branch_of(admin_dir) or own.name
+            names[own.name] = branch_of(admin_dir) or own.name
         if plan.from_index or entry.has(Mark.EXPIRED):
             unmark_prepared(admin_dir)
         stage("link")

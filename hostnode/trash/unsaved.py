@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from stead.hostnode.git.command import GitResult, Lane
+from stead.hostnode.git.operation_state import REBASE_FOLDERS, state_text
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS
 from stead.hostnode.git.sent_copies import SENT
 from stead.hostnode.machine.disk import read_if_there
@@ -24,7 +25,6 @@ HOLDERS = {
 }  # the refs that are a home for a commit
 NAMES_ONLY = ("--name-only", "--no-renames", "--ignore-submodules")
 _EDITS = ("diff-files", "-z", "--numstat", "--no-renames", "--ignore-submodules")
-_AUTOSTASH_FILES = ("rebase-merge/autostash", "rebase-apply/autostash")
 # Git looks at a file marked assume-unchanged or skip-worktree only in an index that lacks the mark.
 _OVERLOOKED = re.compile(rb"\n[a-zS] (.*)")
 _MODE_ENDINGS = (rb"\x81[\xa4\xed]", rb"\xa0\0")  # a search that began at their two zero bytes would be slow
@@ -82,7 +82,7 @@ class WorkFiles:
         return _paths(self._ask(*_EDITS))
 
     def autostashed(self) -> set[str]:
-        stashes = [read_if_there(self._admin_dir / file).decode(errors="replace").strip() for file in _AUTOSTASH_FILES]
+        stashes = [state_text(self._admin_dir / folder / "autostash") for folder in REBASE_FOLDERS]
         if (self._admin_dir / "MERGE_HEAD").exists():
             stashes.append(self._ask("rev-parse", "--verify", "--quiet", "MERGE_AUTOSTASH", ok_codes=(0, 1)).text)
         comparing = ("diff-tree", "-r", *NAMES_ONLY, "--end-of-options")

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from stead.hostnode.git.branch_use import holder_of
 from stead.hostnode.git.checkout import checkout_at
-from stead.hostnode.trash.branches import holder_of
 from stead.messages.errors import RemovalRefused
 from tests.support.git import commit, git, make_repository, needs_git, write
 from tests.support.waiting import until
