@@ -23,6 +23,7 @@ from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.moving import marks
 from stead.hostnode.moving.converting import Converter, unconverted
 from stead.hostnode.moving.parcel import Manifest, changes_in, write_manifest
+from stead.hostnode.objects.lfs import pointed_at
 from stead.hostnode.objects.packing import Packer
 from stead.hostnode.objects.plumbing import look_up
 from stead.hostnode.objects.store import is_partial
@@ -31,7 +32,6 @@ from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.head import Position, branch_meant
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import run
-from stead.hostnode.trash.lfs import pointed_at
 from stead.messages.errors import NotReady, UnknownRef
 from stead.messages.moving import MovedSubmodule, PackWorktree
 from stead.messages.rewinding import LeftAlone, Reason

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from stead.hostnode.callers.acting import masked
 from stead.hostnode.machine.disk import list_folder
+from stead.hostnode.objects.lfs import MAX_POINTER_BYTES, place_in, pointed_at, storage_of
 from stead.hostnode.transfers.objects import Environment, run
-from stead.hostnode.trash.lfs import MAX_POINTER_BYTES, place_in, pointed_at, storage_of
 from stead.messages.errors import BadMessage, NotFound
 from stead.messages.stream import check_size
 
