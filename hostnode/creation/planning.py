@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stead.hostnode.creation.bases import Base, Bases
 from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.branch_use import holder_of
-from stead.hostnode.git.checkout import Checkout, entry_listing, lock_reason
+from stead.hostnode.git.checkout import Checkout, entry_listing, has_reftable, lock_reason
 from stead.hostnode.git.outside import OutsideCode
 from stead.hostnode.git.reader import BRANCHES, REMOTES, TAGS, RefReader
 from stead.hostnode.machine.disk import read_if_there
@@ -160,7 +160,7 @@ class Planner:
     def _refs_below(self, ref: str) -> list[str]:
         """A listing reads every ref, so the files are asked first whether there can be any."""
         common_dir = self._repository.common_dir
-        on_disk = os.path.isdir(common_dir / ref) or (common_dir / "reftable").exists()
+        on_disk = os.path.isdir(common_dir / ref) or has_reftable(common_dir)
         if on_disk or os.fsencode(f" {ref}/") in read_if_there(common_dir / "packed-refs"):
             return list(self._reader.refs(f"{ref}/"))
         return []

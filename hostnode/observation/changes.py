@@ -45,18 +45,18 @@ class Changed(NamedTuple):
     removed: int = 0
 
 
-class Closed(NamedTuple):
-    """The folders that git does not enter."""
+class ClosedFolders(NamedTuple):
+    """Those that git does not enter."""
 
     ignored: frozenset[str]  # none holds a tracked file
     nested: frozenset[str]  # repositories that are not submodules
 
-    def differences(self, other: Closed) -> frozenset[str]:
+    def differences(self, other: ClosedFolders) -> frozenset[str]:
         return (self.ignored ^ other.ignored) | (self.nested ^ other.nested)
 
 
-def closed_in(ignored: Iterable[str], untracked: Iterable[str]) -> Closed:
-    return Closed(*(frozenset(path[:-1] for path in paths if path[-1] == "/") for paths in (ignored, untracked)))
+def closed_in(ignored: Iterable[str], untracked: Iterable[str]) -> ClosedFolders:
+    return ClosedFolders(*(frozenset(path[:-1] for path in paths if path[-1] == "/") for paths in (ignored, untracked)))
 
 
 def read_status(root: Path, scope: frozenset[str], environment: Mapping[str, str]) -> tuple[Status, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.readers.parsing import parse_records
-from stead.hostnode.observation.changes import Closed, closed_in, read_status
+from stead.hostnode.observation.changes import ClosedFolders, closed_in, read_status
 from stead.hostnode.observation.scope import EVERYTHING, ROOT, child_of
 from stead.hostnode.observation.watches import Folder
 
@@ -24,7 +24,7 @@ def committed_folders(root: Path, commit: str | None) -> list[Folder]:
     return [(label, f"{root}/{label}") for label in (ROOT, *labels)]
 
 
-def working_folders(root: Path, start: str, closed: Closed) -> Iterator[Folder]:
+def tree_folders(root: Path, start: str, closed: ClosedFolders) -> Iterator[Folder]:
     """What decides the state of a repository within the tree carries a label at or below `<its folder>/.git`."""
     place = f"{root}/{start}".removesuffix("/")
     pending = [start] if os.path.isdir(place) and not os.path.islink(place) else []
@@ -57,7 +57,7 @@ def _submodule_folders(label: str, submodule: Checkout) -> Iterator[Folder]:
     for inner, place in _matching_folders(submodule.common_dir, ROOT, _IN_SUBMODULE):
         yield f"{label}/{DOT_GIT}/{inner}".removesuffix("/"), place
     status, _ = read_status(submodule.path, EVERYTHING, {})
-    for inner, place in working_folders(submodule.path, ROOT, closed_in(status.ignored, status.untracked)):
+    for inner, place in tree_folders(submodule.path, ROOT, closed_in(status.ignored, status.untracked)):
         if inner:
             yield f"{label}/{inner}", place
 

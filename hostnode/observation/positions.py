@@ -18,7 +18,7 @@ from stead.hostnode.observation.operations import Operation, operation_in
 from stead.messages.errors import GitFailed, SteadError
 from stead.messages.workspace import GitState
 
-# Stead's pins, the stash and the main checkout's private refs are no safe home for a commit.
+# Stead's own refs, the stash and the main checkout's private refs are no safe home for a commit.
 _NOT_HOLDERS = ("refs/stead/", "refs/bisect/", "refs/worktree/", "refs/rewritten/")
 _STASH = "refs/stash"
 

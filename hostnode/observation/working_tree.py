@@ -12,7 +12,7 @@ from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.reader import FileVersion
 from stead.hostnode.machine.inotify import sees_every_change
 from stead.hostnode.observation.changes import Changes, Totals
-from stead.hostnode.observation.folders import DOT_GIT, committed_folders, working_folders
+from stead.hostnode.observation.folders import DOT_GIT, committed_folders, tree_folders
 from stead.hostnode.observation.index_copy import IndexCopy
 from stead.hostnode.observation.large_files import are_slow_to_read, if_it_lasts, large_among, large_and_touched
 from stead.hostnode.observation.rules import OwnRules, Rules
@@ -231,7 +231,7 @@ class WorkingTree:
         if not folders or held is None:
             return set()
         scope = outermost(reachable(self._root, folder, self._changes.ignored) for folder in outermost(folders))
-        walk = (found for start in scope for found in working_folders(self._root, start, self._changes.closed))
+        walk = (found for start in scope for found in tree_folders(self._root, start, self._changes.closed))
         try:
             return {_outside_git_folder(label) for label in self._watches.cover(held, scope, walk)}
         except OutOfWatches:

@@ -135,7 +135,7 @@ class TrashStore:
 
     def files_of(self, workspace_id: str) -> Path | None:
         """Where the folder of a deleted worktree lies, if the trash has it."""
-        with suppress(FileNotFoundError, SteadError):
+        with suppress(SteadError):
             if entry_id := self._entry_holding(workspace_id):
                 return self.inventory.load(entry_id).files
         return None
@@ -149,8 +149,6 @@ class TrashStore:
                 continue
             try:
                 worktree = self.inventory.load(entry_id).manifest.worktree
-            except FileNotFoundError:
-                continue
             except (SteadError, OSError):
                 return workspace_ids
             if worktree and worktree.stamp:
