@@ -99,9 +99,13 @@ class Packing:
         return moved
 
     def left_behind(self) -> list[LeftAlone]:
-        capture, ignored = self._capture, self._checkpoints.catalog.observer.ignored_paths(self._id)
-        reasons = dict.fromkeys(ignored or (), Reason.IGNORED)
-        for path in states_in(capture, self._contents.trees, self._contents.objects):
+        capture, observer = self._capture, self._checkpoints.catalog.observer
+        reasons = dict.fromkeys(observer.ignored_paths(self._id) or (), Reason.IGNORED)
+        submodules = states_in(capture, self._contents.trees, self._contents.objects)
+        # Git takes a repository among tracked files for a plain folder, so its files travel and its history does not.
+        for path in observer.inner_repositories(self._id).difference(submodules, capture.repositories):
+            reasons[f"{path}/.git"] = Reason.REPOSITORY
+        for path in submodules:
             if inner := checkout_at(self._checkout.path / path):
                 reasons |= _only_in_submodule(path, inner)
         reasons |= {path or ".": Reason.NOT_HELD_NOW for path in (*capture.left_out, *capture.crowded)}

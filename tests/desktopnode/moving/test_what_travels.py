@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from tests.support.git import branches, commit, git, make_repository, write
+from stead import InTheWay
+from tests.support.git import branches, commit, git, make_repository, nest_repository, write
 from tests.support.worktree_state import admin_dir, prune_everything, state
 
 
@@ -143,6 +144,22 @@ def test_lfs_objects_come_whether_committed_or_staged(pair):
     assert state(there) == before
     git(there, "checkout", "staged.bin")
     assert (there / "staged.bin").read_text() == "staged"
+
+
+def test_a_repository_among_tracked_files_is_named_too(pair):
+    task, path = pair.new()
+    head = git(nest_repository(path, "among tracked files"), "rev-parse", "HEAD")
+    moved, _ = pair.move(task, "box")
+    assert [each.paths for each in moved.left_behind] == [["src/.git"]]
+    assert git(f"{pair.desk.trash.restore('fix').workspace.path}/src", "rev-parse", "HEAD") == head
+
+
+def test_a_nested_repository_that_was_committed_stops_the_move(pair):
+    task, path = pair.new()
+    before = state(nested := nest_repository(path, "committed"))
+    with pytest.raises(InTheWay, match="nested"):
+        pair.move(task, "box")
+    assert state(nested) == before and pair.desk.tasks.get(task.id).workspace_id == task.workspace_id
 
 
 def test_what_no_checkpoint_holds_is_named_and_lies_in_the_trash(pair):
