@@ -11,6 +11,7 @@ from stead.hostnode.creation.bases import Base
 from stead.hostnode.creation.planning import Planner
 from stead.hostnode.creation.submodules import populate_submodules
 from stead.hostnode.git.branch_settings import configured_upstream, set_upstream
+from stead.hostnode.git.branch_use import holder_of
 from stead.hostnode.git.checkout import Checkout, checkout_at
 from stead.hostnode.git.command import Lane, git
 from stead.hostnode.git.default_branch import default_branch, remote_names
@@ -28,7 +29,6 @@ from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.head import BranchMove, move_branch
 from stead.hostnode.rewinding.writing_back import WriteBack
 from stead.hostnode.runtime.definition import Call
-from stead.hostnode.trash.branches import holder_of
 from stead.messages.hints import MOVED_HERE
 from stead.messages.quantities import counted
 from stead.messages.workspace import CreateFromParcel, CreatePlan

@@ -4,8 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
-from stead.hostnode.git.branch_use import branch_of
-from stead.hostnode.git.branch_use import holder_of as holder_of
+from stead.hostnode.git.branch_use import branch_of, holder_of
 from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.operation_state import REBASED_BRANCH_FILES, state_text
