@@ -21,6 +21,7 @@ from tests.benchmarks import (
     review,
     scale,
     streams,
+    tenfold,
     terminals,
     transfers,
     work,
@@ -61,6 +62,7 @@ GENERAL = {
     "attention": attention.bell_until_mirrored,
     "dashboard": dashboard.under_load,
     "commands": commands.every_command,
+    **tenfold.SUITES,
 }
 BY_NAME_ONLY = ("checkpoint-hour", "checkpoint-storm", "ready", "compaction", "large", "storm", "idle", "commands")
 
@@ -68,16 +70,18 @@ BY_NAME_ONLY = ("checkpoint-hour", "checkpoint-storm", "ready", "compaction", "l
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     suites = [*PER_REPOSITORY, *GENERAL]
-    parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; {', '.join(BY_NAME_ONLY)} run only by name")
+    by_name = f"{', '.join(BY_NAME_ONLY)} and tenfold, which is every tenfold-PART, run only by name"
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(suites)}; {by_name}")
     parser.add_argument("--repo", action="append", help="a path, `small` or `history` (default: those two)")
     parser.add_argument("--link", action="append", choices=["local", "nats"], help="default: both")
     parser.add_argument("--rounds", type=int, default=7, help="for work that checks out a tree")
     parser.add_argument("--worktrees", type=int, help="for ls (50), idle (200) and commands (5000)")
     parser.add_argument("--watcher", choices=["inotify", "watchdog"], help="for observe (default: this system's)")
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(suites):
+    named = [suite for name in options.suites for suite in (tenfold.SUITES if name == "tenfold" else [name])]
+    if unknown := set(named) - set(suites):
         parser.error(f"unknown suites: {', '.join(unknown)}")
-    chosen = options.suites or [suite for suite in suites if suite not in BY_NAME_ONLY]
+    chosen = named or [suite for suite in suites if suite not in (*BY_NAME_ONLY, *tenfold.SUITES)]
     sources = [
         each if each in repositories.MADE else Path(each).resolve() for each in options.repo or repositories.MADE
     ]

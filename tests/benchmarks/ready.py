@@ -82,9 +82,7 @@ def time_to_ready(bench, repo):
         race = Race(rig, repo)
         race.time(race.by_hand, ["warm-the-cache"])
         race.compare(bench, "`stead new -- COMMAND` with no spare", bench.rounds)
-        rig.stop_host()
-        os.environ["STEAD_SPARES"] = "1"
-        rig.start_host()
+        rig.restart_host(spares=True)
         race.time(race.by_stead, ["first"])
         race.compare(bench, "`stead new -- COMMAND`", bench.rounds, spares=1)
         race.wait_for_spares(1)

@@ -7,6 +7,14 @@ def small(path):
     return make_repository(path, {f"src/part{n % 5}/file{n}.py": f"value = {n}\n" * 40 for n in range(50)})
 
 
+def wide(path, files=3000):
+    """Each file has content of its own."""
+    names = (f"src/part{n // 200}/unit{n // 20}/file{n}.py" for n in range(files))
+    make_repository(path, {name: "".join(f"{name} = {line}\n" for line in range(40)) for name in names})
+    git(path, "gc", "--quiet")
+    return path
+
+
 def history(path):
     """20,000 commits over 2,000 files, with 3,000 branches, 1,000 tags and 1,000 remote branches."""
     stream = []

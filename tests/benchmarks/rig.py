@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from stead import DesktopNode
+from stead.hostnode.spares.spare import TREE
 from tests.support.broker import Broker
 from tests.support.process_host import end_processes_under
 from tests.support.waiting import until
@@ -52,6 +53,11 @@ class Rig(ExitStack):
             self.host.terminate()
             self.host.wait()
 
+    def restart_host(self, *, spares):
+        self.stop_host()
+        os.environ["STEAD_SPARES"] = str(int(spares))
+        self.start_host()
+
     def add(self, repo):
         return self.desk.projects.add(repo, host=self.name)
 
@@ -83,6 +89,8 @@ class Rig(ExitStack):
                 os.sync()
                 return
 
-    def wait_for_spare(self):
-        until(lambda: any(self.host_home.glob("spares/*/*/ready")), 600)
+    def wait_for_spare(self, holding=""):
+        """`holding` is a path in its checkout."""
+        spares = self.host_home / "spares"
+        until(lambda: any(any(mark.parent.glob(f"{TREE}/{holding}")) for mark in spares.glob("*/*/ready")), 600)
         self.rest()

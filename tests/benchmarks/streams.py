@@ -33,6 +33,7 @@ class Handler(socketserver.StreamRequestHandler):
         for line in self.rfile:
             for left in range(int(line), 0, -len(zeros)):
                 self.request.sendall(zeros[:left])
+socketserver.TCPServer.request_queue_size = 1024
 socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler).serve_forever()
 """
 BARE_SERVER = ECHO.replace(

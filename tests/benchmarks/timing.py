@@ -33,7 +33,7 @@ class Bench:
     def compare(self, work, ours, beside, theirs):
         """The ratio is their median over ours, so more is better."""
         our_s, their_s = statistics.median(ours), statistics.median(theirs)
-        self._row(
+        self.row(
             work, duration(our_s), beside, duration(their_s), f"{their_s / our_s:.{1 if their_s > our_s else 2}f}x"
         )
 
@@ -41,7 +41,7 @@ class Bench:
         self.note(work, duration(statistics.median(samples)))
 
     def note(self, work, value):
-        self._row(work, value, "", "", "")
+        self.row(work, value, "", "", "")
 
-    def _row(self, work, *cells):
+    def row(self, work, *cells):
         print("|", " | ".join((work, self.on, self.link, *cells)), "|", flush=True)
