@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from stead.actors.keys import KeyType
@@ -154,10 +154,13 @@ class Observer:
             job.doubt_contents()
         self._scheduler.settle(jobs)
 
-    def barrier(self) -> None:
-        """On return, the listener has been told of every change that was made before the call."""
+    def barrier(self, needs_scan: Callable[[str], bool] = lambda workspace_id: True) -> None:
+        """On return, the listener has been told of every change that was made before the call.
+
+        That leaves out the files of each polled checkout for which `needs_scan` is false.
+        """
         repositories = list(self._repositories.values())
-        self._doubt_the_unseen(repositories, list(self._checkouts.values()))
+        self._doubt_the_unseen(repositories, list(self._checkouts.values()), needs_scan)
         self._scheduler.settle(repositories)
         # The listener may have found repositories at new places, and worktrees, just now.
         self._scheduler.settle(set(self._repositories.copy().values()).difference(repositories))
@@ -185,13 +188,18 @@ class Observer:
                 job.touch()
             self._scheduler.request(job)
 
-    def _doubt_the_unseen(self, repositories: list[RepositoryJob], checkouts: list[CheckoutJob]) -> None:
+    def _doubt_the_unseen(
+        self,
+        repositories: list[RepositoryJob],
+        checkouts: list[CheckoutJob],
+        needs_scan: Callable[[str], bool] = lambda workspace_id: True,
+    ) -> None:
         self._watches.catch_up([*repositories, *checkouts])
         for repository in repositories:
             repository.check()
         for job in checkouts:
             job.check_identity()
-            if not job.is_watched:
+            if not job.is_watched and (not job.is_polled or needs_scan(job.id)):
                 job.doubt_files()
 
     def _poll_repositories(self) -> None:

@@ -6,9 +6,9 @@ from posixpath import normpath
 from stead.actors.keys import KeyType
 from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.checkpoints.crowds import TOP_FILES
-from stead.hostnode.checkpoints.service import Checkpoints
+from stead.hostnode.checkpoints.service import Checkpoints, has_task
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.fork_point import base_lines
+from stead.hostnode.git.fork_point import base_lines, merge_base
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.scope import ROOT, within
 from stead.hostnode.review.forks import Fork, find_fork, heads_of
@@ -18,7 +18,7 @@ from stead.hostnode.runtime.definition import Call, HostContext, Then, handles
 from stead.hostnode.runtime.keys import REFRESH_KEY
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages import codec
-from stead.messages.errors import InvalidInput, NotReady
+from stead.messages.errors import InvalidInput, NotReady, SteadError
 from stead.messages.review import Compare, Comparison, FileChange, FindConflicts, ReadPatch
 from stead.messages.stream import Offer
 
@@ -36,7 +36,7 @@ class Review:
     @handles(FindConflicts, keys=lambda verb: (REFRESH_KEY,))
     def _find_conflicts(self, verb: FindConflicts, call: Call) -> Then[None]:
         self._catalog.survey_outdated()
-        self._catalog.observer.barrier()
+        self._catalog.observer.barrier(needs_scan=self._could_conflict)
         return Then((_CONFLICTS_KEY,), self.live.finish)
 
     @handles(Compare, keys=lambda verb: (_DIFF_KEY(verb.workspace_id),))
@@ -68,6 +68,19 @@ class Review:
             return self._host.streams.offer(file, call)
         finally:
             file.unlink(missing_ok=True)
+
+    def _could_conflict(self, workspace_id: str) -> bool:
+        """One without a task is compared only with its base, so its files matter only if that has commits it lacks."""
+        try:
+            if has_task(record := self._catalog.record(workspace_id)):
+                return True
+            checkout = self._catalog.checkout(workspace_id)
+            reader = self._catalog.reader(checkout.common_dir)
+            branch, head = reader.head(checkout)
+            lines = base_lines(reader, branch, record.base)
+            return head is None or any(merge_base(reader, head, line.tip) != line.tip for line in lines)
+        except (SteadError, OSError):
+            return True
 
     def _checkout(self, workspace_id: str) -> Checkout:
         if (checkout := self._catalog.checkout(workspace_id)).is_bare:

@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 from stead import ConflictPair, DiffTotal
+from stead.hostnode.machine import inotify
+from stead.hostnode.observation.observer import Observer
 from stead.hostnode.review import live, repository_job, trials, work
 from stead.hostnode.review.trees import Differ
 from tests.hostnode.observation.bench import GitLog
@@ -58,6 +60,28 @@ def test_a_merge_is_tried_only_where_paths_meet_and_only_when_they_change(new, r
     assert (one.conflicts(), len(tried)) == ({}, 1)
     two.write({"a": edited(at1="two")})
     assert (one.conflicts(), len(tried)) == ({two.id: ["a"]}, 2)
+
+
+@pytest.fixture
+def no_watches(monkeypatch):
+    monkeypatch.setattr(inotify, "default_budget", lambda: 0)
+    monkeypatch.setattr(Observer, "_poll_one_checkout", lambda self: None)
+
+
+@pytest.mark.usefixtures("no_watches")
+def test_a_polled_checkout_without_a_task_is_scanned_only_if_its_base_has_moved_on(desk, new, repo, monkeypatch):
+    one, main = new("one"), desk.workspaces.find(str(repo))
+    one.commit({"a": edited(at1="one")})
+    desk.refresh()
+    git_log = GitLog(monkeypatch)
+    assert not desk.review.conflicts().pairs
+    assert {root for root, _ in git_log.scans()} == {one.path}
+    git(repo, "remote", "add", "origin", repo)
+    git(repo, "fetch", "origin", "one:refs/remotes/origin/main")
+    git(repo, "remote", "set-head", "origin", "main")
+    desk.refresh()
+    (repo / "a").write_text(edited(at1="main"))
+    assert ConflictPair(main.id, "base", ("a",)) in desk.review.conflicts().pairs
 
 
 def test_renames_and_clashes_of_a_file_with_a_folder_meet(new):
