@@ -56,6 +56,7 @@ class ReadScreen(Query[Screen], frozen=True):
     offset: Annotated[int, msgspec.Meta(ge=0, le=2**62)] = 0
     size: TerminalSize | None = None
     wait_s: Annotated[float, msgspec.Meta(ge=0, le=30)] = 0.0
+    styles: bool = True
 
 
 class Viewer(msgspec.Struct, frozen=True):

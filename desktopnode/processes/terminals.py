@@ -33,9 +33,12 @@ class Terminals(Feature):
         self._processes = processes
         self._on_line = on_line
 
-    def screen(self, process_id: str) -> Screen:
-        """Returns what the process's terminal shows, or showed when it ended. The process notices nothing."""
-        return self._hosts.call(self._processes.require(process_id).host, ReadScreen(process_id))
+    def screen(self, process_id: str, *, styles: bool = True) -> Screen:
+        """Returns what the process's terminal shows, or showed when it ended. The process notices nothing.
+
+        Without `styles` it has only the text, which is quicker to read, and cannot be given to `wait_for_change`.
+        """
+        return self._hosts.call(self._processes.require(process_id).host, ReadScreen(process_id, styles=styles))
 
     def wait_for_change(self, process_id: str, screen: Screen, timeout_s: float | None = None) -> Screen:
         """Returns its screen once that looks different from `screen`, or once the process has ended.

@@ -88,9 +88,9 @@ class KeptScreen:
             size = TerminalSize(*self._catch_up().size)
             return self._offset, size
 
-    def read(self, ended: bool) -> Screen:
+    def read(self, ended: bool, *, styles: bool = True) -> Screen:
         with self._lock:
-            return drawing.screen_of(self._catch_up(), self._offset, ended)
+            return drawing.screen_of(self._catch_up(), self._offset, ended, styles=styles)
 
     def draw(self, scrollback_bytes: int, ended: bool) -> tuple[bytes, int]:
         """Also returns the offset from which the log goes on."""

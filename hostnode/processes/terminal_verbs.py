@@ -36,7 +36,7 @@ class TerminalVerbs:
 
         def read() -> Screen:
             with _using(process) as (screen, ended):
-                return screen.read(ended)
+                return screen.read(ended, styles=verb.styles)
 
         if verb.wait_s:
             with _using(process) as (screen, ended):

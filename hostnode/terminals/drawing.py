@@ -23,13 +23,13 @@ _KITTY_DEPTH = 8
 _C1_CONTROLS = rb"\xc2[\x80-\x9f]"
 
 
-def screen_of(emulator: Emulator, offset: int, ended: bool) -> Screen:
-    rows = emulator.rows()
-    styles = {pen: pen.as_style() for pen in {run.pen for row in rows for run in row.runs}}
+def screen_of(emulator: Emulator, offset: int, ended: bool, *, styles: bool = True) -> Screen:
+    rows = emulator.rows(pens=styles)
+    words = {pen: pen.as_style() for pen in {run.pen for row in rows for run in row.runs}}
     return Screen(
         TerminalSize(*emulator.size),
         ScreenCursor(*emulator.cursor, emulator.has_mode(25)),
-        [[TextRun(run.text, styles[run.pen]) for run in row.runs] for row in rows],
+        [[TextRun(run.text, words[run.pen]) for run in row.runs] for row in rows],
         emulator.title,
         emulator.is_alternate,
         offset,

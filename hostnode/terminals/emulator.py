@@ -6,7 +6,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
-from itertools import groupby
+from itertools import pairwise
 from typing import Any
 
 from pyghostty import GhosttyError, ffi, lib
@@ -36,6 +36,8 @@ _CLUSTER, _PALETTE_FILL, _COLOUR_FILL = 1, 2, 3  # in the lowest two bits
 _WIDTH, _SECOND_HALF = 3 << WIDE_SHIFT, 2 << WIDE_SHIFT
 _LINK = 1 << LINK_SHIFT
 _STYLE = 0xFFFF << STYLE_SHIFT
+_UNSTYLED = _TEXT_BITS | _WIDTH
+_ASCII = {point << CONTENT_SHIFT: chr(point or 32) for point in (0, *range(0x20, 0x7F))}
 _PLAIN = Pen()
 
 
@@ -162,8 +164,11 @@ class Emulator:
         with_state = self._format(corner, corner, extra={"scrolling_region": True, "keyboard": True, "screen": screen})
         return with_state.removeprefix(self._format(corner, corner))
 
-    def rows(self, *, links: bool = False) -> list[Row]:
-        """From the cells, since the formatter leaves out links and rows that hold only colour."""
+    def rows(self, *, links: bool = False, pens: bool = True) -> list[Row]:
+        """From the cells, since the formatter leaves out links and rows that hold only colour.
+
+        Without `pens`, a row is one plain run.
+        """
         state = _made("GhosttyRenderState", lib.ghostty_render_state_new)
         rows = ffi.new("GhosttyRenderStateRowIterator*")
         try:
@@ -172,7 +177,7 @@ class Emulator:
             check(lib.ghostty_render_state_get(state, lib.GHOSTTY_RENDER_STATE_DATA_ROW_ITERATOR, rows), "rows")
             view, raw, wraps = ffi.new("GhosttyCellsView*"), ffi.new("GhosttyRow*"), ffi.new("bool*")
             found: list[Row] = []
-            pens: defaultdict[Any, dict[int, Pen]] = defaultdict(lambda: {0: _PLAIN})  # each page numbers its own
+            known: defaultdict[Any, dict[int, Pen]] = defaultdict(lambda: {0: _PLAIN})  # each page numbers its own
             while lib.ghostty_render_state_row_iterator_next(rows[0]):
                 lib.ghostty_render_state_row_get(rows[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_CELLS_RAW, view)
                 lib.ghostty_render_state_row_get(rows[0], lib.GHOSTTY_RENDER_STATE_ROW_DATA_RAW, raw)
@@ -180,37 +185,42 @@ class Emulator:
                 cells = ffi.unpack(view.ptr, view.len)
                 while cells and not cells[-1] and not wraps[0]:
                     cells.pop()
-                page = self._point("ACTIVE", 0, len(found)).node if cells else None
-                found.append(Row(self._runs(len(found), cells, pens[page], links), wraps[0]))
+                row = len(found)
+                if cells and pens:
+                    runs = self._runs(row, cells, known[self._point("ACTIVE", 0, row).node], links)
+                else:
+                    runs = [Run("".join(self._characters(row, cells)), _PLAIN)] if cells else []
+                found.append(Row(runs, wraps[0]))
             return found
         finally:
             lib.ghostty_render_state_row_iterator_free(rows[0])
             lib.ghostty_render_state_free(state)
 
     def _runs(self, row: int, cells: list[int], pens: dict[int, Pen], links: bool) -> list[Run]:
-        def look(column: int) -> tuple[int, str]:
-            cell = cells[column]
-            paint = cell & _TEXT_BITS if cell & _PALETTE_FILL else cell & _STYLE
-            return paint, self._link(column, row) if links and cell & _LINK else ""
-
+        characters = self._characters(row, cells)
+        paints = [cell & _TEXT_BITS if cell & _PALETTE_FILL else cell & _STYLE for cell in cells]
+        targets = [self._link(at, row) if links and cell & _LINK else "" for at, cell in enumerate(cells)]
+        starts = [at for at, character in enumerate(characters) if character]
+        starts[1:] = [at for left, at in pairwise(starts) if paints[at] != paints[left] or targets[at] != targets[left]]
         runs = []
-        for (paint, link), group in groupby(
-            (at for at, cell in enumerate(cells) if cell & _WIDTH != _SECOND_HALF), look
-        ):
-            columns = list(group)
-            if paint & _PALETTE_FILL:
-                red, green, blue = (paint >> CONTENT_SHIFT).to_bytes(3, "little")
-                fill = (red, green, blue) if paint & 3 == _COLOUR_FILL else red
-                runs.append(Run(" " * len(columns), Pen(background=fill)))
-                continue
-            if paint not in pens:
-                pens[paint] = self._pen(columns[0], row)
-            text = "".join(
-                self._cluster(at, row) if cells[at] & _CLUSTER else chr((cells[at] & _TEXT_BITS) >> CONTENT_SHIFT or 32)
-                for at in columns
-            )
-            runs.append(Run(text.translate(_CONTROLS), pens[paint], link))
+        for start, end in pairwise([*starts, len(cells)]):
+            if (paint := paints[start]) not in pens:
+                pens[paint] = _filling_pen(paint) if paint & _PALETTE_FILL else self._pen(start, row)
+            runs.append(Run("".join(characters[start:end]), pens[paint], targets[start]))
         return runs
+
+    def _characters(self, row: int, cells: list[int]) -> list[str]:
+        """What each cell shows, which is nothing for the second half of a wide character."""
+
+        def read(column: int, cell: int) -> str:
+            if cell & _WIDTH == _SECOND_HALF:
+                return ""
+            if cell & _PALETTE_FILL:
+                return " "
+            point = (cell & _TEXT_BITS) >> CONTENT_SHIFT
+            return (self._cluster(column, row) if cell & _CLUSTER else chr(point or 32)).translate(_CONTROLS)
+
+        return [_ASCII.get(cell & _UNSTYLED) or read(column, cell) for column, cell in enumerate(cells)]
 
     def _pen(self, column: int, row: int) -> Pen:
         style = ffi.new("GhosttyStyle*", [ffi.sizeof("GhosttyStyle")])
@@ -317,6 +327,12 @@ def _assign(struct: Any, fields: dict[str, Any]) -> None:
 
 def _bytes(start: Any, length: int) -> bytes:
     return bytes(ffi.buffer(start, length)) if length else b""
+
+
+def _filling_pen(paint: int) -> Pen:
+    """Of a cell that holds only a background."""
+    red, green, blue = (paint >> CONTENT_SHIFT).to_bytes(3, "little")
+    return Pen(background=(red, green, blue) if paint & 3 == _COLOUR_FILL else red)
 
 
 def _colour(colour: Any) -> Colour:

@@ -120,7 +120,8 @@ class Reading:
 
     def read_screen(self, task: TaskName) -> ScreenText:
         """Read what the terminal of a task's agent shows now, such as the question that it is asking."""
-        screen = self._desk.terminals.screen(self._process(Scope(self._desk, self._seat).find(task), None).id)
+        process = self._process(Scope(self._desk, self._seat).find(task), None)
+        screen = self._desk.terminals.screen(process.id, styles=False)
         return ScreenText(text=screen.text, ended=screen.ended)
 
     def read_log(

@@ -6,6 +6,7 @@ import random
 import pytest
 from rich.cells import cell_len
 
+from stead import TextRun
 from stead.desktopnode.apps.shared.restoring import Restorer
 from stead.hostnode.processes.keeper.modes import Modes
 from stead.hostnode.terminals import drawing
@@ -61,6 +62,13 @@ def test_a_terminal_that_is_given_the_drawing_goes_on_as_the_first_does(seed):
         first.feed(after)
         second.feed(after)
         assert looks(second) == looks(first), (before, after)
+
+
+def test_a_screen_without_styles_has_the_same_text_in_one_run_a_row(seed):
+    for output, _ in outputs(seed, TEXT * 3 + PENS + MOTION):
+        (terminal := new()).feed(output)
+        styled, plain = (drawing.screen_of(terminal, 0, False, styles=styles) for styles in (True, False))
+        assert plain.rows == [[TextRun("".join(run.text for run in row))] if row else [] for row in styled.rows]
 
 
 def test_the_screen_and_scrollback_behind_a_full_screen_program_come_back():

@@ -21,7 +21,7 @@ _MOST_READ_CHARS = 2**21
 def screen(desk: DesktopNode, name: Target = ".", within: Within = None) -> None:
     """Print what a process's terminal shows now."""
     process = find_process(desk, name, within)
-    shown = desk.terminals.screen(process.id)
+    shown = desk.terminals.screen(process.id, styles=False)
     fields = {
         field: getattr(shown, field) for field in ("text", "lines", "size", "cursor", "title", "alternate", "ended")
     }
