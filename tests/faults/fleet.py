@@ -1,12 +1,14 @@
 """The soak's hosts, desktops and broker, with the faults that they meet and the samples taken of them."""
 
 import itertools
+import math
 import random
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 
 from tests.faults import gauges
+from tests.faults.errand import REPOSITORY_FILES
 from tests.faults.nodes import PATIENCE_S, Host, Node
 from tests.faults.witness import mirrored
 from tests.faults.workload import Worker
@@ -18,8 +20,24 @@ from tests.support.waiting import until
 _STEP_S = 0.4  # for each desktop
 _FAULT_EVERY_S = 45
 _FROZEN_S = 6
+_RESTARTED = "host0"  # always the same, so that the rest can age
+_SAMPLES_AT_REST = 4
 _SAMPLE_EVERY_S = 2
-_REST_S = 26  # an idle actor keeps its thread for up to 20 s
+_REST_S = 60  # a host keeps each result for so long, and an idle actor its thread for 20 s
+
+
+class Rest:
+    """What was measured while no work was under way."""
+
+    def __init__(self):
+        self.floors = defaultdict(dict)  # the lowest sample, by gauge and then by node
+        self.tables = Counter()  # bytes by role and table, over all nodes
+        self.files = {}  # those in every sample, by node
+
+    def note(self, name, readings, files):
+        for gauge, value in readings.items():
+            self.floors[gauge][name] = min(value, self.floors[gauge].get(name, value))
+        self.files[name] = files & self.files.get(name, files)
 
 
 class Fleet(ExitStack):
@@ -27,8 +45,6 @@ class Fleet(ExitStack):
         super().__init__()
         self.folder, self.seed = folder, seed
         self.hosts, self.desktops, self.repositories = {}, {}, {}
-        self.series = defaultdict(lambda: defaultdict(list))  # by gauge, then by node
-        self.tables = []  # for each sample, bytes by role and table, over all nodes
         self._random = random.Random(seed)
 
     def start(self, hosts, desktops):
@@ -36,16 +52,25 @@ class Fleet(ExitStack):
         self.callback(end_processes_under, self.folder)
         self.callback(lambda: [node.kill(with_children=True) for node in (self.desktops | self.hosts).values()])
         self.broker = self.enter_context(Broker(self.folder / "nats"))
+        origin = make_repository(self.folder / "repositories" / "origin", REPOSITORY_FILES)
         for name in (f"host{number}" for number in range(hosts)):
-            self.repositories[name] = make_repository(self.folder / "repositories" / name)
+            self.repositories[name] = origin.with_name(name)
+            git(origin, "clone", "--quiet", origin, self.repositories[name])
             self._start_host(name)
+        self._first_errands = math.ceil(hosts / desktops)
+        routes = itertools.pairwise(itertools.cycle(self.hosts))
         for name in (f"desk{number}" for number in range(desktops)):
-            self.desktops[name] = self._node(name, Worker, self.broker.url, self.repositories, self.seed)
+            first_routes = list(itertools.islice(routes, self._first_errands))
+            self.desktops[name] = self._node(name, Worker, self.broker.url, self.repositories, first_routes, self.seed)
+
+    def warm_up(self):
+        """However slow the machine is, each host has then seen a task begin and one arrive."""
+        self.finish_errands(at_least=self._first_errands)
 
     def work(self, seconds):
         start, busy = time.monotonic(), set()
         faults = self._faults()
-        next_fault_s, next_sample_s = min(_FAULT_EVERY_S, seconds / 4), 0
+        next_fault_s = min(_FAULT_EVERY_S, seconds / 4)
         while (now_s := time.monotonic() - start) < seconds:
             for desktop in self.desktops.values():
                 if desktop in busy and desktop.has_result():
@@ -56,36 +81,57 @@ class Fleet(ExitStack):
                     busy.add(desktop)
             if now_s >= next_fault_s:
                 next_fault_s += next(faults)
-            if now_s >= next_sample_s:
-                next_sample_s += _SAMPLE_EVERY_S
-                self.sample()
             time.sleep(_STEP_S)
         faults.close()
         for desktop in busy:
             desktop.result()
 
-    def rest(self):
-        """Goes on sampling with no work under way, which shows each gauge's true floor."""
-        for _ in range(_REST_S // _SAMPLE_EVERY_S):
-            time.sleep(_SAMPLE_EVERY_S)
-            self.sample()
-
-    def settle(self):
+    def finish_errands(self, at_least=0):
         """Returns what was done, once all of it has been cleared away again and every mirror is true."""
-        counts = sum((desktop.call(Worker.finish) for desktop in self.desktops.values()), Counter())
+        stuck_at = time.monotonic() + PATIENCE_S
+        while working := [each for each in self.desktops.values() if not each.call(Worker.has_finished, at_least)]:
+            for desktop in working:
+                desktop.begin(Worker.step)
+            if sum(desktop.result() for desktop in working):
+                stuck_at = time.monotonic() + PATIENCE_S
+            assert time.monotonic() < stuck_at, f"every step has been interrupted for {PATIENCE_S} s"
 
         def is_true(desktop):
             records = {key: each for host in self.hosts.values() for key, each in host.call(Host.records).items()}
             return desktop.call(_mirrored) == records
 
         until(lambda: all(map(is_true, self.desktops.values())), PATIENCE_S)
-        for name, repository in self.repositories.items():
-            assert git(repository, "for-each-ref", "--format=%(refname)") == "refs/heads/main", name
+        for name in self.hosts:
             assert not [*(self.folder / name).glob("worktrees/*/*"), *(self.folder / name).glob("trash/*")], name
-        return counts
+        return sum((desktop.call(Worker.done) for desktop in self.desktops.values()), Counter())
+
+    def rest(self):
+        """Work under way raises the peaks, and only a leak raises the floor."""
+        time.sleep(_REST_S)
+        rest = Rest()
+        for _ in range(_SAMPLES_AT_REST):
+            time.sleep(_SAMPLE_EVERY_S)
+            self.sample(rest)
+        return rest
+
+    def sample(self, rest):
+        rest.tables.clear()
+        for role, nodes, file in (("host", self.hosts, "host/registry.db"), ("desktop", self.desktops, "desktop.db")):
+            for name, node in nodes.items():
+                home, repository = self.folder / name, self.repositories.get(name)
+                stored, tables = gauges.of_database(home / file)
+                on_disk, files = gauges.of_files(
+                    home, self._temporary(name), *([repository / ".git"] if repository else [])
+                )
+                readings = stored | on_disk | gauges.of_process(node.process, home)
+                readings |= gauges.of_repository(repository) if repository else {}
+                readings |= node.call(gauges.of_memory) if name != _RESTARTED else {}
+                rest.note(name, readings, files)
+                rest.tables.update({(role, table): size for table, size in tables.items()})
+        return rest
 
     def _faults(self):
-        """Yields the time until it next has something to do. Restarts all hit one host, so that the rest can age."""
+        """Yields the time until it next has something to do."""
         for fault in itertools.cycle(("broker", "freeze", "restart")):
             if fault == "broker":
                 self.broker.kill()
@@ -98,25 +144,20 @@ class Fleet(ExitStack):
                 finally:
                     frozen.resume()
             else:
-                self.hosts["host0"].kill()
-                self._start_host("host0")
+                self.hosts[_RESTARTED].kill()
+                self._start_host(_RESTARTED)
             yield _FAULT_EVERY_S
-
-    def sample(self):
-        tables = Counter()
-        for role, nodes, file in (("host", self.hosts, "host/registry.db"), ("desktop", self.desktops, "desktop.db")):
-            for name, node in nodes.items():
-                readings, sizes = gauges.sample(node.process, self.folder / name / file)
-                for gauge, value in readings.items():
-                    self.series[gauge][name].append(value)
-                tables.update({(role, table): size for table, size in sizes.items()})
-        self.tables.append(tables)
 
     def _start_host(self, name):
         self.hosts[name] = self._node(name, Host, name, self.broker.url)
 
+    def _temporary(self, name):
+        return self.folder / "temporary" / name
+
     def _node(self, name, opener, *args):
-        return Node(self.folder / "logs" / f"{name}.log", opener, self.folder / name, *args)
+        self._temporary(name).mkdir(parents=True, exist_ok=True)
+        log, environment = self.folder / "logs" / f"{name}.log", {"TMPDIR": str(self._temporary(name))}
+        return Node(log, opener, self.folder / name, *args, environment=environment)
 
 
 def _mirrored(worker):
