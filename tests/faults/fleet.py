@@ -125,7 +125,9 @@ class Fleet(ExitStack):
                 )
                 readings = stored | on_disk | gauges.of_process(node.process, home)
                 readings |= gauges.of_repository(repository) if repository else {}
-                readings |= node.call(gauges.of_memory) if name != _RESTARTED else {}
+                readings |= node.call(gauges.of_memory)
+                if name == _RESTARTED:
+                    readings = {gauge: readings[gauge] for gauge in readings.keys() - gauges.OF_ONE_PROCESS}
                 rest.note(name, readings, files)
                 rest.tables.update({(role, table): size for table, size in tables.items()})
         return rest
@@ -157,7 +159,7 @@ class Fleet(ExitStack):
     def _node(self, name, opener, *args):
         self._temporary(name).mkdir(parents=True, exist_ok=True)
         log, environment = self.folder / "logs" / f"{name}.log", {"TMPDIR": str(self._temporary(name))}
-        return Node(log, opener, self.folder / name, *args, environment=environment)
+        return Node(log, opener, self.folder / name, *args, prepare=gauges.use_one_arena, environment=environment)
 
 
 def _mirrored(worker):

@@ -30,6 +30,8 @@ ALLOWED_RISE = {
     "files KiB": 64,
     "refs": 0,
 }
+# These begin afresh with each process, so they say nothing of a node that was restarted.
+OF_ONE_PROCESS = {"threads", "descriptors", "resident KiB", "malloc KiB", "Python blocks"}
 # These keep a row for each task that was deleted or id that was used, and are reported by the operation.
 HISTORY_TABLES = ("tasks", "bindings", "dead")
 # These fill up to a limit, which a short run does not reach. Only what is beyond it counts.
@@ -46,6 +48,10 @@ _TABLE_BYTES = """
     SELECT coalesce(s.tbl_name, d.name), sum(d.pgsize) FROM dbstat d LEFT JOIN sqlite_schema s USING (name) GROUP BY 1
 """
 
+_libc = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_libc, "mallinfo2")
+_M_ARENA_MAX = -8
+
 
 class _MallocInfo(ctypes.Structure):
     """glibc's `mallinfo2`, with a name for each figure that is read."""
@@ -59,6 +65,12 @@ class _MallocInfo(ctypes.Structure):
     )
 
 
+def use_one_arena():
+    """Before a node's first thread. Otherwise each thread's arena keeps some free memory that cannot be trimmed."""
+    if _IS_GLIBC:
+        _libc.mallopt(_M_ARENA_MAX, 1)
+
+
 def of_memory(subject):
     """Runs in the node, and leaves out the caches that have a limit, so that a leak cannot hide in their filling.
 
@@ -70,10 +82,10 @@ def of_memory(subject):
     re.purge()
     gc.collect()
     readings, sqlite_bytes = {"Python blocks": sys.getallocatedblocks()}, apsw.memory_used()
-    if hasattr(libc := ctypes.CDLL(None), "mallinfo2"):  # only glibc has it
-        libc.malloc_trim(0)
-        libc.mallinfo2.restype = _MallocInfo
-        heap = libc.mallinfo2()
+    if _IS_GLIBC:
+        _libc.malloc_trim(0)
+        _libc.mallinfo2.restype = _MallocInfo
+        heap = _libc.mallinfo2()
         readings["malloc KiB"] = (heap.in_use + heap.mapped - sqlite_bytes) / 1024
     memory = psutil.Process().memory_info()
     return readings | {"resident KiB": (memory.rss - getattr(memory, "shared", 0) - sqlite_bytes) / 1024}
