@@ -127,8 +127,11 @@ def of_repository(repository):
 
 def of_files(home, *folders):
     """The gauges, and the paths that they count. A folder counts as a file of no size."""
-    spares = [each.parent for each in home.glob("spares/*/*/ready")][:MOST_SPARES]
-    within_limits = {*map(str, spares), *map(str, [*home.glob("host/landing/landed/*")][:_LANDINGS])}
+    spares = [each.parent for each in home.glob("spares/*/*/ready")]
+    landings = [*home.glob("host/landing/landed/*")]
+    # The main checkout gets an empty store if a review happens to see it in the middle of a landing.
+    stores = [each for each in home.glob("host/checkpoints/*") if sum(file.is_file() for file in each.rglob("*")) == 1]
+    within_limits = set(map(str, [*spares[:MOST_SPARES], *landings[:_LANDINGS], *stores[:1]]))
     sizes = {}
     for folder in (home, *folders):
         sizes.update(_sizes_under(folder, within_limits))
