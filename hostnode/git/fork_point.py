@@ -118,7 +118,10 @@ def _tip(reader: RefReader, name: str) -> str | None:
         return found
     # A tag may be an object of its own, and nothing keeps a bare commit from being collected.
     question = ("rev-parse", "--quiet", "--verify", f"{found}^{{commit}}")
-    return _ask(reader.common_dir, question, file_version(reader.common_dir / "objects" / "pack")) or None
+    places = tuple(
+        file_version(reader.common_dir / "objects" / place) for place in ("pack", f"{found[:2]}/{found[2:]}")
+    )
+    return _ask(reader.common_dir, question, places) or None
 
 
 def _endings(name: str) -> list[str]:

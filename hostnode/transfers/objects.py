@@ -26,6 +26,7 @@ Environment = Mapping[str, str] | None
 
 _TRANSFERRING = PLUMBING._replace(is_cancellable=True)
 _QUARANTINE = "tmp_objdir-stead-"  # `git gc` clears away a folder of this name that a kill has left
+_UNPACK_BELOW_OBJECTS, _UNPACK_BELOW_BYTES = 100, 1 << 20
 _RECENT_COMMITS = 256
 _SAMPLED_COMMITS = 8192
 _SAMPLED_REFS = 500
@@ -139,10 +140,30 @@ def take_pack(
                 hint="git fetch --unshallow",
             )
         shallow.add(git_dir, cut)
+        packs = [*quarantine.glob("pack/*.pack")]
+        if not (into or is_new) and all(map(_is_small, packs)):
+            _unpack(git_dir, packs)
+            return
         # Git sees a pack once its index is there.
         for found in sorted(list_folder(quarantine / "pack"), key=lambda found: found.name.endswith(".idx")):
             os.replace(found, folder / "pack" / found.name)
         flush_folder(folder / "pack")
+
+
+def _is_small(pack: Path) -> bool:
+    with open(pack, "rb") as file:
+        count = int.from_bytes(file.read(12)[8:])
+    return count < _UNPACK_BELOW_OBJECTS and pack.stat().st_size < _UNPACK_BELOW_BYTES
+
+
+def _unpack(git_dir: Path, packs: Iterable[Path]) -> None:
+    """As a fetch does. A pack for each transfer would slow every git, and 50 of them have it repack the repository."""
+    for pack in packs:
+        run(git_dir, "-c", "core.fsync=loose-object", "unpack-objects", "-q", stdin=pack)
+        listing = run(git_dir, "show-index", stdin=pack.with_suffix(".idx")).text.splitlines()
+        for prefix in {line.split()[1][:2] for line in listing}:
+            flush_folder(git_dir / "objects" / prefix)
+    flush_folder(git_dir / "objects")
 
 
 def _are_whole(git_dir: Path, tips: Collection[str], env: Environment = None) -> bool:

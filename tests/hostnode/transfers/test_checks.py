@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from stead import BadMessage, NotReady
+from stead.hostnode.git import fork_point
 from stead.hostnode.git.checkout import checkout_at
+from stead.hostnode.git.reader import RefReader
 from stead.hostnode.transfers import layouts, named_files
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import find_lack, take_pack, write_pack
@@ -43,6 +45,19 @@ def test_a_damaged_or_incomplete_pack_leaves_nothing(repo, target, tmp_path):
     with pytest.raises(NotReady, match="shallow"):
         take_pack(target, *packed(tmp_path / "shallow", tip))
     assert stored(target) == before and not (target / "shallow").exists()
+
+
+def test_few_objects_arrive_loose_as_in_a_fetch_and_many_as_a_pack(repo, target):
+    first = git(repo, "rev-parse", "HEAD")
+    take_pack(target, *packed(repo, first))
+    few = commit(repo, {"README.md": "changed"})
+    assert fork_point._tip(reader := RefReader(target), few) is None
+    take_pack(target, *packed(repo, few, known=[first]))
+    assert not [*target.glob("objects/pack/*")] and fork_point._tip(reader, few) == few
+    many = commit(repo, {str(number): str(number) for number in range(100)})
+    take_pack(target, *packed(repo, many, known=[few]))
+    assert len([*target.glob("objects/pack/*.pack")]) == 1
+    git(target, "fsck", many)
 
 
 def test_old_harmless_faults_pass(repo, target):
