@@ -120,9 +120,7 @@ class Fleet(ExitStack):
             for name, node in nodes.items():
                 home, repository = self.folder / name, self.repositories.get(name)
                 stored, tables = gauges.of_database(home / file)
-                on_disk, files = gauges.of_files(
-                    home, self._temporary(name), *([repository / ".git"] if repository else [])
-                )
+                on_disk, files = gauges.of_files(home, self._temporary(name), repository)
                 readings = stored | on_disk | gauges.of_process(node.process, home)
                 readings |= gauges.of_repository(repository) if repository else {}
                 readings |= node.call(gauges.of_memory)
@@ -159,7 +157,7 @@ class Fleet(ExitStack):
     def _node(self, name, opener, *args):
         self._temporary(name).mkdir(parents=True, exist_ok=True)
         log, environment = self.folder / "logs" / f"{name}.log", {"TMPDIR": str(self._temporary(name))}
-        return Node(log, opener, self.folder / name, *args, prepare=gauges.use_one_arena, environment=environment)
+        return Node(log, opener, self.folder / name, *args, environment=environment)
 
 
 def _mirrored(worker):

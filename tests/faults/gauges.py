@@ -30,6 +30,8 @@ ALLOWED_RISE = {
     "files KiB": 64,
     "refs": 0,
 }
+# Each thread's cache of freed blocks would count as in use, and each thread's arena would keep some that are free.
+PLAIN_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}
 # These begin afresh with each process, so they say nothing of a node that was restarted.
 OF_ONE_PROCESS = {"threads", "descriptors", "resident KiB", "malloc KiB", "Python blocks"}
 # These keep a row for each task that was deleted or id that was used, and are reported by the operation.
@@ -38,19 +40,14 @@ HISTORY_TABLES = ("tasks", "bindings", "dead")
 _JOURNAL_ROWS = 11_000
 _LOG_LIMIT_KIB = 5 * 1024
 _LANDINGS = 1000
+_OPEN_PACKS = 32
 _SCRATCH_OBJECT_S = 1260
 # Other gauges have the databases and refs. The rest is the history that has landed.
-_NOT_COUNTED = re.compile(
-    r"\.db(-wal|-shm)?$|/\.git/(logs|refs/remotes|objects/\w\w)(/|$)|/\.git/objects/pack/pack-\w+\.(pack|idx|rev)$"
-)
+_NOT_COUNTED = re.compile(r"\.db(-wal|-shm)?$|/\.git/(logs|refs/remotes|objects/\w\w)(/|$)")
 
 _TABLE_BYTES = """
     SELECT coalesce(s.tbl_name, d.name), sum(d.pgsize) FROM dbstat d LEFT JOIN sqlite_schema s USING (name) GROUP BY 1
 """
-
-_libc = ctypes.CDLL(None)
-_IS_GLIBC = hasattr(_libc, "mallinfo2")
-_M_ARENA_MAX = -8
 
 
 class _MallocInfo(ctypes.Structure):
@@ -65,12 +62,6 @@ class _MallocInfo(ctypes.Structure):
     )
 
 
-def use_one_arena():
-    """Before a node's first thread. Otherwise each thread's arena keeps some free memory that cannot be trimmed."""
-    if _IS_GLIBC:
-        _libc.mallopt(_M_ARENA_MAX, 1)
-
-
 def of_memory(subject):
     """Runs in the node, and leaves out the caches that have a limit, so that a leak cannot hide in their filling.
 
@@ -82,10 +73,10 @@ def of_memory(subject):
     re.purge()
     gc.collect()
     readings, sqlite_bytes = {"Python blocks": sys.getallocatedblocks()}, apsw.memory_used()
-    if _IS_GLIBC:
-        _libc.malloc_trim(0)
-        _libc.mallinfo2.restype = _MallocInfo
-        heap = _libc.mallinfo2()
+    if hasattr(libc := ctypes.CDLL(None), "mallinfo2"):  # only glibc has it
+        libc.malloc_trim(0)
+        libc.mallinfo2.restype = _MallocInfo
+        heap = libc.mallinfo2()
         readings["malloc KiB"] = (heap.in_use + heap.mapped - sqlite_bytes) / 1024
     memory = psutil.Process().memory_info()
     return readings | {"resident KiB": (memory.rss - getattr(memory, "shared", 0) - sqlite_bytes) / 1024}
@@ -95,9 +86,10 @@ def of_process(process, home):
     """A keeper leaves its parent, so it is known by where it works."""
     children = {child.pid for child in process.children(recursive=True)}
     children |= {each.pid for each in psutil.process_iter(["cwd"]) if f"{each.info['cwd']}/".startswith(f"{home}/")}
+    open_packs = sum(each.path.endswith(".pack") for each in process.open_files())
     return {
         "threads": process.num_threads(),
-        "descriptors": process.num_fds(),
+        "descriptors": process.num_fds() - min(open_packs, _OPEN_PACKS),
         "listening sockets": sum(each.status == psutil.CONN_LISTEN for each in process.net_connections()),
         "child processes": len(children),
     }
@@ -125,17 +117,27 @@ def of_repository(repository):
     return {"refs": len(set(refs) - {"refs/remotes/stead-desktop/main"})}
 
 
-def of_files(home, *folders):
+def of_files(home, temporary, repository):
     """The gauges, and the paths that they count. A folder counts as a file of no size."""
     spares = [each.parent for each in home.glob("spares/*/*/ready")]
     landings = [*home.glob("host/landing/landed/*")]
     # The main checkout gets an empty store if a review happens to see it in the middle of a landing.
     stores = [each for each in home.glob("host/checkpoints/*") if sum(file.is_file() for file in each.rglob("*")) == 1]
     within_limits = set(map(str, [*spares[:MOST_SPARES], *landings[:_LANDINGS], *stores[:1]]))
-    sizes = {}
-    for folder in (home, *folders):
+    folders, sizes = [home, temporary], {}
+    if repository:
+        folders.append(repository / ".git")
+        within_limits.update(_large_packs(repository))
+    for folder in folders:
         sizes.update(_sizes_under(folder, within_limits))
     return {"files": len(sizes), "files KiB": sum(sizes.values()) / 1024}, set(sizes)
+
+
+def _large_packs(repository):
+    """Their files. A fetch too keeps 100 objects or more as a pack."""
+    for pack in repository.glob(".git/objects/pack/*.pack"):
+        if int.from_bytes(pack.read_bytes()[8:12]) >= 100:
+            yield from map(str, pack.parent.glob(f"{pack.stem}.*"))
 
 
 def _sizes_under(folder, left_out):

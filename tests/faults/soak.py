@@ -1,13 +1,14 @@
 """Keeps a fleet at work, with hosts and the broker coming and going, and fails if anything keeps growing."""
 
 import argparse
+import os
 import random
 import shutil
 import sys
 
 from tests.faults.errand import STEPS
 from tests.faults.fleet import Fleet
-from tests.faults.gauges import ALLOWED_RISE
+from tests.faults.gauges import ALLOWED_RISE, PLAIN_MALLOC
 from tests.faults.scratch import begin_sealed_run
 
 _NAMED_FILES = 20
@@ -58,6 +59,7 @@ def main():
     for name, least in (("minutes", 0.25), ("hosts", 2), ("desktops", 1)):
         if not getattr(options, name) >= least:
             parser.error(f"--{name} must be {least} or more")
+    os.environ.update(PLAIN_MALLOC)
     folder = begin_sealed_run("soak")
     print(f"Seed {options.seed}, in {folder}", flush=True)
     with Fleet(folder, options.seed) as fleet:
