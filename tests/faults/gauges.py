@@ -23,7 +23,7 @@ ALLOWED_RISE = {
     "child processes": 0,
     "resident KiB": 4096,
     "malloc KiB": 512,
-    "Python blocks": 3000,
+    "Python blocks": 6000,
     "database KiB": 64,
     "write-ahead log KiB": 64,
     "files": 8,

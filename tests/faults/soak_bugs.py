@@ -56,7 +56,7 @@ def never_free_a_forwarded_port(subject):
 def leak_some_of_everything(host, repository):
     """Of memory that is 1 MiB in small objects and 5 MiB in large ones."""
     home = Path(host.node.core.context.home)
-    _leaked.extend(os.urandom(200) for _ in range(4500))
+    _leaked.extend(os.urandom(100) for _ in range(8000))
     _leaked.extend(os.urandom(2**14) for _ in range(320))
     for number in range(20):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
