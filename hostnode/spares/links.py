@@ -58,6 +58,7 @@ class Links:
     def sweep(self) -> None:
         """Leads the links of deleted worktrees into the trash, and removes those whose worktree is gone for good."""
         with self._lock:
+            self._trashed.intersection_update(self._owners.values())  # a restore gives its worktree a new id
             for folder, owner in list(self._owners.items()):
                 with suppress(OSError):
                     if self._is_listed(owner) or (owner in self._trashed and (folder / TREE).is_dir()):
