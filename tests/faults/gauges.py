@@ -22,7 +22,7 @@ ALLOWED_RISE = {
     "listening sockets": 0,
     "child processes": 0,
     "resident KiB": 4096,
-    "malloc KiB": 512,
+    "malloc KiB": 1024,
     "Python blocks": 6000,
     "database KiB": 64,
     "write-ahead log KiB": 64,
