@@ -71,6 +71,10 @@ def of_memory(subject):
         if type(each) is functools._lru_cache_wrapper and each.cache_parameters()["maxsize"]:
             each.cache_clear()
     re.purge()
+    psutil.process_iter.cache_clear()
+    # Pathlib interns every name. The table of those grows once, by 1 MiB, when enough have come and gone.
+    for number in range(100_000):
+        sys.intern(f"passing-{number}")
     gc.collect()
     readings, sqlite_bytes = {"Python blocks": sys.getallocatedblocks()}, apsw.memory_used()
     if hasattr(libc := ctypes.CDLL(None), "mallinfo2"):  # only glibc has it

@@ -17,11 +17,6 @@ def fleet(tmp_path):
         yield fleet
 
 
-def plant(fleet, bug):
-    for node in (fleet.hosts | fleet.desktops).values():
-        node.call(bug)
-
-
 def test_a_fleet_clears_away_all_its_work_and_a_leak_is_named(fleet, capsys):
     fleet.work(seconds=1)
     counts, early = fleet.finish_errands(), fleet.sample(Rest())
@@ -49,30 +44,22 @@ def test_a_burst_in_a_rest_is_no_rise():
 @pytest.mark.parametrize(
     ("bug", "complaint"),
     [
-        (soak_bugs.rewind_no_added_file, "rewind left"),
-        (soak_bugs.unstage_in_an_update, "update left"),
-        (soak_bugs.land_without_files, "land left"),
-        (soak_bugs.overlook_new_inputs, "prepare installed"),
+        (soak_bugs.rewind_no_added_file, "AssertionError: rewind left"),
+        (soak_bugs.unstage_in_an_update, "AssertionError: update left"),
+        (soak_bugs.land_without_files, "AssertionError: land left"),
+        (soak_bugs.overlook_new_inputs, "AssertionError: prepare installed"),
+        (soak_bugs.never_erase_checkpoints, "Not flat: files of host"),
+        (soak_bugs.leave_the_branch_of_a_move, "Not flat: refs of host"),
+        (soak_bugs.never_free_a_forwarded_port, "Not flat: listening sockets of desk0"),
     ],
 )
-def test_a_planted_wrong_result_ends_the_soak(fleet, bug, complaint):
-    plant(fleet, bug)
-    with pytest.raises(AssertionError, match=f"AssertionError: {complaint}"):
+def test_a_planted_bug_fails_the_soak(fleet, bug, complaint):
+    """A leak shows against what the same errand leaves without the bug. A wrong result ends the run at once."""
+    if is_leak := complaint.startswith("Not flat"):
         fleet.finish_errands()
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("bug", "gauge"),
-    [
-        (soak_bugs.never_free_a_forwarded_port, "listening sockets"),
-        (soak_bugs.never_erase_checkpoints, "files"),
-        (soak_bugs.leave_the_branch_of_a_move, "refs"),
-    ],
-)
-def test_a_planted_leak_fails_the_soak(fleet, bug, gauge):
-    fleet.finish_errands()
     early = fleet.sample(Rest())
-    plant(fleet, bug)
-    found = failures(fleet.finish_errands(at_least=2), early, fleet.sample(Rest()))
-    assert [each for each in found if each.startswith(f"Not flat: {gauge} of")]
+    for node in (fleet.hosts | fleet.desktops).values():
+        node.call(bug)
+    with pytest.raises(AssertionError, match=complaint):
+        found = failures(fleet.finish_errands(at_least=1 + is_leak), early, fleet.sample(Rest()))
+        assert not found, "\n".join(found)
