@@ -103,8 +103,3 @@ def enter_network(path):
     """Before any thread starts, since each takes its network from the one that started it."""
     with open(path) as namespace:
         assert ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
-
-
-def leak_descriptors(subject):
-    for _ in range(20):
-        os.open(os.devnull, os.O_RDONLY)
