@@ -16,11 +16,14 @@ T = TypeVar("T")
 
 
 class Format:
-    """For a record that has its version in one of its own fields. `version` is the newest that this Stead knows."""
+    """For a record that has its version in one of its own fields. `version` is the newest that this Stead knows.
+
+    One that names none is in format 1, as are the stamps and spares of 0.1.0.
+    """
 
     def __init__(self, version: int, field: str = "format") -> None:
         self.version = version
-        self._versioned = msgspec.defstruct("Versioned", [("version", int)], rename={"version": field})
+        self._versioned = msgspec.defstruct("Versioned", [("version", int, 1)], rename={"version": field})
 
     def read(self, file: Path, as_type: type[T]) -> T | None:
         """None if it is absent."""

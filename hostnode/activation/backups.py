@@ -4,12 +4,13 @@ import logging
 import os
 from pathlib import Path
 
-from stead.actors.state.home import write_atomically
-from stead.messages import codec
-from stead.messages.errors import BadMessage
+from stead.actors.state.formats import EnvelopedFormat
+from stead.messages.errors import StoreCorrupt, StoreTooNew
 from stead.messages.workspace import Activation
 
 log = logging.getLogger(__name__)
+
+_FORMAT = EnvelopedFormat(1)
 
 
 class ActivationBackups:
@@ -24,15 +25,15 @@ class ActivationBackups:
 
     def read(self, workspace_id: str) -> Activation | None:
         try:
-            return codec.decode((self._folder / workspace_id).read_bytes(), Activation)
-        except (OSError, BadMessage):
+            return _FORMAT.read(self._folder / workspace_id, Activation)
+        except (OSError, StoreCorrupt, StoreTooNew):
             return None
 
     def write(self, workspace_id: str, activation: Activation) -> None:
         try:
             if activation.activated:
-                write_atomically(self._folder / workspace_id, codec.encode(activation), durable=False)
+                _FORMAT.write(self._folder / workspace_id, activation, durable=False)
             else:
                 (self._folder / workspace_id).unlink(missing_ok=True)
-        except OSError as error:
+        except (OSError, StoreTooNew) as error:
             log.warning("The activation of %s has no backup: %s", workspace_id, error)

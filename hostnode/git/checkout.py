@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
-from stead.messages import codec
-from stead.messages.errors import BadMessage, InvalidInput, StoreCorrupt
+from stead.actors.state.formats import Format
+from stead.messages.errors import InvalidInput, StoreCorrupt, StoreTooNew
 from stead.messages.kinds import check_id
 from stead.messages.workspace import Origin, WorktreeSpec
 
@@ -18,6 +17,8 @@ STAMP_FILE = "stead-stamp"
 FIRST_INDEX_FILE = "stead-first-index"  # of a checkout that only its own attributes files can have converted
 # Besides a filter, these attributes can change a file and keep its size. A change of line endings cannot.
 CONVERSIONS = ("ident", "working-tree-encoding")
+
+_STAMP_FORMAT = Format(1)
 
 
 class Checkout(NamedTuple):
@@ -51,6 +52,7 @@ class Stamp(msgspec.Struct, frozen=True):
     own_branch: str | None = None
     place: str | None = None  # the admin folder that it was written in, which tells a copy from its original
     outside: str | None = None  # the source of its code, if that is not one of the project's own branches
+    format: int = _STAMP_FORMAT.version
 
 
 def repository_path(common_dir: Path) -> Path:
@@ -82,17 +84,15 @@ def is_linked_admin_dir(folder: Path) -> bool:
 def read_stamp(admin_dir: Path) -> Stamp | None:
     """None only if there is none. One that cannot be read raises, because that is unknown and not absent."""
     try:
-        stamp = codec.decode((admin_dir / STAMP_FILE).read_bytes(), Stamp)
-        check_id(stamp.id)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (BadMessage, InvalidInput) as error:
+        if stamp := _STAMP_FORMAT.read(admin_dir / STAMP_FILE, Stamp):
+            check_id(stamp.id)
+    except InvalidInput as error:
         raise StoreCorrupt(f"{admin_dir / STAMP_FILE} is damaged: {error}") from error
     return stamp
 
 
 def write_stamp(admin_dir: Path, stamp: Stamp) -> None:
-    write_atomically(admin_dir / STAMP_FILE, codec.encode(msgspec.structs.replace(stamp, place=str(admin_dir))))
+    _STAMP_FORMAT.write(admin_dir / STAMP_FILE, msgspec.structs.replace(stamp, place=str(admin_dir)))
 
 
 def stamp_id(admin_dir: Path) -> str | None:
@@ -103,7 +103,7 @@ def has_stamp(admin_dir: Path, resource_id: str) -> bool:
     """False also where that cannot be known."""
     try:
         return stamp_id(admin_dir) == resource_id
-    except (StoreCorrupt, OSError):
+    except (StoreCorrupt, StoreTooNew, OSError):
         return False
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import msgspec
 
-from stead.actors.state.home import write_atomically
+from stead.actors.state.formats import Format
 from stead.hostnode.callers.acting import make_folders
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import GitResult, Lane, git, settings_environment
@@ -27,12 +27,12 @@ from stead.hostnode.machine.disk import BLOCK_BYTES, walk
 from stead.hostnode.spares.preparation import Preparation
 from stead.hostnode.spares.recipe import Recipe, decisive, read_recipe
 from stead.hostnode.spares.seal import Seal, changed_since
-from stead.messages import codec
 from stead.messages.errors import GitFailed
 
 TREE = "work/tree"
 ATTRIBUTE_FILES = ":(glob)**/.gitattributes"
 _FILTERED = ":(exclude,attr:!filter)"
+_FORMAT = Format(1)  # a spare in a newer one is built again, since it holds nobody's work
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -42,6 +42,7 @@ class Description(msgspec.Struct, frozen=True):
     size_bytes: int = 0
     uses_filters: bool = False
     preparation: Preparation | None = None
+    format: int = _FORMAT.version
 
 
 class Spare:
@@ -72,7 +73,7 @@ class Spare:
 
     @classmethod
     def load(cls, folder: Path) -> Spare:
-        return cls(folder, codec.decode((folder / "ready").read_bytes(), Description))
+        return cls(folder, _FORMAT.decode((ready := folder / "ready").read_bytes(), Description, ready))
 
     def fill(self) -> None:
         self.git("read-tree", "--reset", "-u", self.description.commit, lane=Lane.BACKGROUND)
@@ -109,7 +110,7 @@ class Spare:
             raise GitFailed(f"A fresh checkout is not clean: {changes[:200]}")
 
     def announce(self) -> None:
-        write_atomically(self.folder / "ready", codec.encode(self.description), durable=False)
+        _FORMAT.write(self.folder / "ready", self.description, durable=False)
         self._built_ns = (self.folder / "ready").stat().st_mtime_ns
 
     def withdraw(self) -> None:

@@ -1,6 +1,8 @@
 import shutil
 import subprocess
 
+import pytest
+
 from stead.hostnode.git.checkout import STAMP_FILE
 from tests.support.git import commit, git, make_repository
 from tests.support.waiting import until
@@ -79,12 +81,14 @@ def test_a_failed_listing_changes_nothing_but_no_longer_shows_clean(host, repo, 
     assert (host.status(adopted), host[adopted].git.branch, host[adopted].problem) == ("ready", "side", "")
 
 
-def test_a_damaged_stamp_degrades_its_own_record_alone(host, repo, repo_id):
+@pytest.mark.parametrize(("content", "cause"), [(b"\xc1", "damaged"), (b"\x81\xa6format\x02", "newer Stead")])
+def test_a_damaged_or_newer_stamp_degrades_its_own_record_alone(host, repo, repo_id, content, cause):
     bad, good = host.create(repo_id, "bad"), host.create(repo_id, "good")
     stamp = repo / ".git" / "worktrees" / "bad" / STAMP_FILE
-    host.restart(meanwhile=lambda: stamp.write_bytes(b"\xc1"))
+    host.restart(meanwhile=lambda: stamp.write_bytes(content))
     assert (host.status(bad), host[good].status, host[good].git.branch) == ("broken", "ready", "good")
-    assert str(stamp) in host[bad].problem
+    assert str(stamp) in host[bad].problem and cause in host[bad].problem
+    assert stamp.read_bytes() == content
     assert host.registry.has_looked(repo_id)
 
 
