@@ -87,6 +87,11 @@ def find_workspace(desk: DesktopNode, name: str) -> Workspace:
     return workspace
 
 
+def follows_dashes(last_words: Sequence[str]) -> bool:
+    """Whether `--` came before them on the command line, which the parser does not tell."""
+    return "--" in sys.argv[: -len(last_words)]
+
+
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 

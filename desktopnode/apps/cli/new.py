@@ -1,7 +1,6 @@
 """`new`."""
 
 import shlex
-import sys
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import takewhile
@@ -25,6 +24,7 @@ from stead.desktopnode.apps.cli.common import (
     ProjectOption,
     Prompt,
     find_workspace,
+    follows_dashes,
     mention_setup,
     open_desk,
 )
@@ -75,7 +75,7 @@ def new(
     has_agent = bool(command or detach) or agent is not None or prompt is not None
     if original is not None and (base or in_place or on or repo):
         raise typer.BadParameter("--from cannot go with --base, --repo, --in-place or --on.")
-    if command and not _follows_dashes(command):
+    if command and not follows_dashes(command):
         raise typer.BadParameter(f"Quote a name that has spaces, or put -- before a command: {shlex.join(command)}")
     with open_desk() as desk, ExitStack() as held:
         if has_agent and not command and agent is None and desk.settings.user().default_agent is None:
@@ -169,10 +169,6 @@ def _original(desk: DesktopNode, text: str) -> tuple[Workspace, str | None]:
             return desk.workspaces.find(text[:end]), text[end + 1 :] if end < len(text) else None
     name, at, checkpoint = text.partition("@")
     return find_workspace(desk, name), checkpoint if at else None
-
-
-def _follows_dashes(command: list[str]) -> bool:
-    return "--" in sys.argv[: -len(command)]
 
 
 def _destination(

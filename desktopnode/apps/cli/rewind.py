@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode, InvalidInput, NeedsConfirmation, Rewound, Workspace
-from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace
+from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace, follows_dashes
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import outcomes, output
@@ -29,7 +29,7 @@ def rewind(
 ) -> None:
     """Bring back a checkpoint's files, index and HEAD."""
     workspace = find_workspace(desk, name)
-    if checkpoint is None:
+    if checkpoint is None or _is_a_path(name, checkpoint, paths or []):
         raise InvalidInput(
             "Say which checkpoint to go back to: an id or a label from its history, or an age such as 10m.",
             hint=pasteable("stead history", name),
@@ -46,6 +46,12 @@ def rewind(
         with output.progress("Rewinding"):
             done = go_back(meant.id, while_running=True, drop_commits=True)
     output.result(done, lambda: _tell(done, name, workspace.name, paths or []))
+
+
+def _is_a_path(name: str, checkpoint: str, paths: list[str]) -> bool:
+    """In `rewind NAME -- PATH` the parser takes the path for the checkpoint, and every file would go back."""
+    needs_dashes = checkpoint.startswith("-") or follows_dashes([name, checkpoint, *paths])
+    return follows_dashes([checkpoint, *paths]) and not needs_dashes
 
 
 def _from_root(workspace: Workspace, here: str, path: str) -> str:

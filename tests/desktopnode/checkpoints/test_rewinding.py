@@ -62,6 +62,7 @@ def test_the_commands_take_paths_from_where_the_user_stands_and_say_how_to_undo(
     desk.processes.start(task.workspace_id, ["sleep", "60"])
 
     assert stead.json("rewind", ".", cwd=path, code=None)["error"]["hint"] == "stead history ."
+    assert "Say which checkpoint" in stead("rewind", ".", "--", "v@1", cwd=path, code=1).stderr
     refusal = stead.json("rewind", ".", "v@1", "--", "app.py", cwd=path / "src", code=None)["error"]
     assert refusal["code"] == "needs-confirmation"
     said = stead("rewind", ".", "v@1", "--yes", "--", "app.py", cwd=path / "src").stderr
