@@ -142,8 +142,8 @@ def _narrate(desk: DesktopNode, plan: DeletePlan, unfinished: set[tuple[str, str
             output.say(f"Deleted {workspace.name}{branch}. To undo: {pasteable('stead restore', workspace.name)}")
             for note in filter(None, (removal.note, item.note if item else "")):
                 output.say(note)
-            if workspace.own_branch and not (removal.branch or removal.note):
-                output.say(f"Its branch {workspace.own_branch} stays. See: stead branch ls")
+            if item and item.branch and not (removal.branch or removal.note):
+                output.say(f"Its branch {item.branch} stays. See: stead branch ls")
             if item is None and workspace.port:  # only one that was activated has a port
                 output.say("Its worktree was already gone, so no teardown script ran.")
     for task in plan.tasks:

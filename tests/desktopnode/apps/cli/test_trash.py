@@ -64,3 +64,12 @@ def test_fresh_clone_takes_the_old_repositorys_place(stead, repo):
     until(lambda: [row["status"] for row in stead.json("ls")] == ["ready"])
     assert [item["project"] for item in stead.json("trash")] == [repo.name]
     assert stead.json("restore", "fix")["tasks"][0]["name"] == "fix"
+
+
+def test_the_branch_that_is_said_to_stay_is_one_that_exists(stead, desk, project):
+    renamed, gone = (desk.workspaces.get(desk.tasks.create(project.id, name).workspace_id).path for name in "ab")
+    git(renamed, "branch", "--move", "later")
+    git(gone, "checkout", "--quiet", "--detach")
+    git(gone, "branch", "--delete", "b")
+    said = stead("rm", "a", "b", "--yes").stderr
+    assert "Its branch later stays" in said and said.count("Its branch") == 1
