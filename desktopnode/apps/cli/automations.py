@@ -183,7 +183,8 @@ def rm(desk: DesktopNode, name: Which) -> None:
     """Delete an automation and its history. The tasks that it made stay."""
     automation = desk.automations.find(name)
     desk.automations.delete(automation.id)
-    options = {name: getattr(automation, name) for name in ("project", "host", "time_zone", "base", "agent", "prompt")}
+    fields = ("project", "host", "time_zone", "base", "agent", "prompt", "paused")
+    options = {field: getattr(automation, field) for field in fields}
     again = pasteable("stead automation add", automation.name, automation.schedule, then=automation.command, **options)
     output.say(f"Deleted the automation {automation.name}. To add it again: {again}")
     output.result({"id": automation.id})

@@ -411,6 +411,7 @@ def test_the_command_manages_an_automation_from_start_to_finish(stead, desk, pro
     assert desk.automations.list() == []
     stead(*shlex.split(again))
     assert [(each.name, each.command) for each in desk.automations.list()] == [("nightly", ("echo", "hello"))]
+    assert desk.automations.find("nightly").paused
 
 
 def test_the_command_exits_with_3_when_the_host_is_away(stead, remote_site, repo):
