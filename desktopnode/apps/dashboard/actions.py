@@ -94,7 +94,7 @@ class Actions:
             is_worktree = workspace.kind is WorkspaceKind.WORKTREE
             landing, update = self._landings.state(workspace), self.bench.activities.get(workspace.id, "")
             is_stopped = is_worktree and wording.awaits_solving(git)
-            is_idle = is_worktree and not (is_stopped or update)
+            is_idle = is_worktree and not (wording.operation(git) or update)
             applicable = {
                 ("U", "go on"): is_stopped and not update,
                 ("L", landing): landing,

@@ -15,7 +15,8 @@ class Updates:
     async def update(self, row: Row) -> None:
         if not (workspace := self._bench.idle_workspace(row, "update")):
             return
-        if stop := wording.operation(workspace.git):
+        if goes_on := wording.awaits_solving(workspace.git):
+            stop = wording.operation(workspace.git)
             facts = line(f"It has stopped ({stop}). This takes its files as they are now, unless a marker remains.")
             dialog = Alternatives(f"Go on with the update of {workspace.name}?", facts, ("y", "go on"))
         else:
@@ -24,7 +25,7 @@ class Updates:
         failure = f"{workspace.name} was not updated"
         await self._bench.app.push_screen(
             dialog,
-            lambda key: self._bench.begin(self._update(workspace, key == "m", bool(stop)), failure) if key else None,
+            lambda key: self._bench.begin(self._update(workspace, key == "m", goes_on), failure) if key else None,
         )
 
     async def push(self, row: Row) -> None:

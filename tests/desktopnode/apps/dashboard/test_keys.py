@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+import subprocess
 import sys
 import urllib.request
 from pathlib import Path
@@ -223,6 +224,21 @@ async def test_a_key_right_after_a_move_acts_on_the_new_row_and_a_conflict_can_b
         await user.type("Uy")
         await eventually(lambda: git(shop.repo, "show", "two:README.md") == "both")
     assert git(shop.repo, "merge-base", "one", "main") == shop.tip()
+
+
+@on_a_loop
+async def test_a_stopped_cherry_pick_is_not_taken_for_an_update(home, shop):
+    path = shop.task("fix", {"README.md": "mine\n"})
+    commit(shop.repo, {"README.md": "theirs\n"})
+    assert subprocess.run(["git", "cherry-pick", "main"], cwd=path, capture_output=True).returncode == 1
+    async with dashboard(home, size=(120, 30)) as user:
+        await user.select("fix")
+        await user.sees("cherry-pick")
+        await user.sees_no("L land")
+        await user.press("U")
+        await user.sees("Update fix?")
+        await user.press("y")
+        await user.sees("A git cherry-pick is under way")
 
 
 @on_a_loop
