@@ -20,6 +20,7 @@ from stead import (
 )
 from stead._locking import locked
 from stead.desktopnode.apps.mcp.arguments import TaskName
+from stead.desktopnode.apps.mcp.failures import GO_ON
 from stead.desktopnode.apps.mcp.results import Answered, DeleteResult, LandResult, Started, UpdateResult
 from stead.desktopnode.apps.mcp.scope import Scope
 from stead.desktopnode.apps.mcp.seat import Seat
@@ -99,7 +100,7 @@ class Changing:
             head=updated.head,
             new_commits=updated.commits,
             conflicts=updated.conflicts,
-            notes=[*updated.notes, *updated.next_steps],
+            notes=[*updated.notes, *updated.next_steps, *([GO_ON] if updated.next_steps else [])],
         )
 
     def land_task(

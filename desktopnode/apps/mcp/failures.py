@@ -5,6 +5,7 @@ import json
 from stead import SteadError
 from stead.desktopnode.apps.mcp.results import as_unicode
 
+GO_ON = "Solve the conflict in the task's `path`, or have its agent do so. Then call update_task with resolve=true."
 _REPEAT = "Repeat the same call in a moment. Nothing is done twice."
 _HINTS = {
     "bad-settings": "Have that file mended, then repeat the call.",
@@ -13,7 +14,7 @@ _HINTS = {
     "closed": _REPEAT,
     "host-unreachable": "Repeat the same call later. If the host stays away, tell the user.",
     "in-the-way": "Commit or move those files where the target is checked out, then land again.",
-    "merge-conflict": "Call update_task with resolve=true, then solve it in the task's `path` or have its agent do so.",
+    "merge-conflict": f"Call update_task with resolve=true, unless you have already. {GO_ON}",
     "name-taken": "Choose another name. To get a sub-task that you started, pass the arguments of that call unchanged.",
     "needs-trust": "Only the user can approve scripts. Ask them to run `{command}`, then repeat the same call.",
     "nothing-to-land": "Look at it with read_diff. If it is no longer needed, call delete_task.",
@@ -36,6 +37,8 @@ def _hint(error: SteadError) -> str:
         return error.hint  # a sentence, from the tools themselves
     if error.code in _HINTS:
         return _HINTS[error.code].format(command=error.hint)
+    if error.hint.startswith("stead update ") and "--resolve" in error.hint.split():
+        return GO_ON
     if error.hint.endswith("--into BRANCH"):
         return "Call land_task with `into`, the branch to land on."
     if error.code in ("invalid-input", "too-large") or (error.code == "not-found" and "EDITOR" in error.hint):

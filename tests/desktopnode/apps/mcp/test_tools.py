@@ -80,6 +80,10 @@ def test_a_conflict_is_listed_refused_and_left_to_be_solved(mcp, lead):
     assert ("part", "base", ["lead.txt"]) in [(each["task"], each["against"], each["paths"]) for each in found]
     assert "resolve" in mcp.fails("merge-conflict", "land_task", task="part")["hint"]
     assert mcp("update_task", task="part", resolve=True)["conflicts"] == ["lead.txt"]
+    assert "update_task with resolve=true" in mcp.fails("not-ready", "land_task", task="part")["hint"]
+    (part / "lead.txt").write_text("both")
+    assert mcp("update_task", task="part", resolve=True)["conflicts"] == []
+    assert mcp("land_task", task="part")["deleted"]
 
 
 def test_the_pages_of_a_diff_show_one_moment_through_changes_and_a_restart(mcp, serve, lead, desk):
