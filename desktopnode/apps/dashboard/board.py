@@ -59,7 +59,7 @@ class Board(Screen[None]):
         # With priority they act before the next key is routed, so text that is typed ahead lands in their field.
         Binding("slash", "filter", priority=True),
         Binding("escape", "clear_filter"),
-        Binding("4", "page(2)", priority=True),
+        Binding("4", "page(2)", priority=True),  # the trash's page in 0.1.0
         Binding("down", "leave_filter"),
         Binding("enter", "describe"),
         Binding("question_mark,f1", "help"),

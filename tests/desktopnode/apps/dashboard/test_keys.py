@@ -8,7 +8,11 @@ from pathlib import Path
 
 import pytest
 from textual import events
+from textual.binding import BindingsMap
 
+from stead.desktopnode.apps.dashboard import keymap
+from stead.desktopnode.apps.dashboard.board import Board
+from stead.desktopnode.apps.dashboard.row_table import RowTable
 from tests.support import forge
 from tests.support.asynchronous import eventually, on_a_loop
 from tests.support.dashboard import dashboard
@@ -358,3 +362,16 @@ def test_a_shell_on_another_host_is_left_and_found_again(remote_shop):
             window.type(keys)
             window.shows(expected)
         assert Path(path, "n").read_text() == "42\n"
+
+
+def test_the_help_names_every_action_by_a_key_that_is_bound_to_it():
+    spelled = {"↑": "up", "↓": "down", "←": "left", "→": "right", "1-3": "1 2 3", "Esc": "escape", "PgUp": "pageup"}
+    spelled |= {"PgDn": "pagedown", "Tab": "tab", "Enter": "enter", "Space": "space", "Home": "home", "End": "end"}
+    words = [word for keys, _ in keymap.HELP for word in keys.split()]
+    words += [word for _, meaning in keymap.HELP for word in meaning.split() if word in spelled]
+    named = [key for word in words for key in spelled.get(word, word).split()]
+    bound = BindingsMap([*Board.BINDINGS, *RowTable.BINDINGS]).key_to_bindings
+    told = {each.action for key in BindingsMap([(key, "") for key in named]).key_to_bindings for each in bound[key]}
+    untold = {each.action for bindings in bound.values() for each in bindings} - told
+    assert untold == {"help", "scroll_pane(8, 0)", "scroll_pane(-8, 0)"}
+    assert len(named) == len(set(named))
