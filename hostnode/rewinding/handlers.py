@@ -35,6 +35,8 @@ class Rewinding:
 
     def take_back_half_written(self) -> None:
         """Before anything looks at the worktrees."""
+        for draft in folder_for(self._host.home).glob(".*"):  # of a record, which so far promised nothing
+            remove_tree(draft)
         for workspace_id in self._ids_with(RECORD_SUFFIX):
             self._try(self._take_back, workspace_id)
 

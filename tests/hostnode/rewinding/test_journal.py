@@ -11,6 +11,7 @@ import pytest
 
 from stead.hostnode.git import index_lock
 from stead.hostnode.rewinding.journal import undoing_on_failure
+from stead.hostnode.rewinding.records import folder_for
 from stead.messages.errors import Busy, DiskFull, GitFailed
 from tests.support.git import commit, git, write
 from tests.support.waiting import until
@@ -108,6 +109,12 @@ def test_a_kill_in_a_rewind_leaves_all_as_it_was(task, checkpoint, point):
     assert "`stead rewind`, which was undone" in notice(task)
     assert task.rewind(checkpoint).changed
     assert notice(task) == ""
+
+
+def test_the_next_host_removes_a_record_that_was_still_being_written(task):
+    draft = folder_for(task.host.home) / f".{task.id}.changes.0123abcd"
+    task.host.restart(meanwhile=draft.touch)
+    assert not draft.exists()
 
 
 def test_a_lock_a_refusing_hook_or_a_full_disk_leaves_all_as_it_was(task, repo, checkpoint, monkeypatch):
