@@ -23,9 +23,10 @@ class Violation(AssertionError):
 def audit(world, patience_s=None):
     """What is wrong with the picture may heal within the patience. Harm to work is final."""
     deadline = time.monotonic() + (world.patience_s if patience_s is None else patience_s)
+    pause_s = 0.05
     world.reconnect()
     while (faults := list(_unhealed(world))) and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(pause_s := min(2 * pause_s, 2.0))
         world.reconnect()
     if faults := [*_harm(world), *faults]:
         raise Violation("\n".join(faults))

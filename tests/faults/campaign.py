@@ -87,7 +87,7 @@ class Campaign:
         while self._left and len(self.failures) < most_failures:
             folder, self._life = self._folder / f"{self._setting}-{len(self.failures)}", None
             try:
-                with self.make_world(folder) as world:
+                with self._make_world(folder) as world:
                     self._run_in(world)
                 shutil.rmtree(folder)
             except Exception:
@@ -96,7 +96,7 @@ class Campaign:
                 print(f"FAILED. {self.failures[-1]}")
         return self
 
-    def make_world(self, folder):
+    def _make_world(self, folder):
         link, purpose, spares, elaborate = self._setting
         prepare = partial(_equip, folder.resolve() / "logs", self._planted)
         options = {"spares": spares, "elaborate": elaborate, "far": purpose == "far"}
@@ -132,7 +132,7 @@ class Campaign:
         world.commit_to_main({".stead.toml": settings, LOCK_FILE: "first"})
         if world.far:
             world.pull_main_to_far()
-        world.desktop.call(user.trust_scripts)
+        world.ask(user.trust_scripts)
 
     def _live(self, world, kills, thorough):
         life = self._life = Life(world, f"task-{next(self._numbers)}", thorough=thorough)

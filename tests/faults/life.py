@@ -81,10 +81,10 @@ class Life:
         return git(self.world.repo, "rev-parse", "main")
 
     def clear_away(self, name):
-        desktop = self.world.desktop
-        desktop.call(user.delete, name, True)
-        desktop.call(user.empty_trash, name)
-        until(lambda: not any(each.name == name for each in desktop.call(user.pending)), PATIENCE_S)
+        ask = self.world.ask
+        ask(user.delete, name, True)
+        ask(user.empty_trash, name)
+        until(lambda: not any(each.name == name for each in ask(user.pending)), PATIENCE_S)
 
     def _perform(self, operation, kill):
         gate = self.world.gate
@@ -112,7 +112,7 @@ class Life:
         gate.hold_at(kill.stage)
         operation.begin()
         if kill.stage != REQUEST:
-            until(lambda: gate.is_holding() or operation.has_ended(), PATIENCE_S)
+            until(lambda: gate.is_holding() or operation.has_ended(), PATIENCE_S, pause_s=0.02)
             kill = kill if gate.is_holding() else kill._replace(stage=END)
         if kill.after_s:
             gate.release()
@@ -127,7 +127,7 @@ class Life:
             operation.hear_of(kill)
             operation.while_away(bring_back)
         world.reconnect()
-        until(lambda: not any(site.host.call(Host.is_busy) for site in world.sites), PATIENCE_S)
+        until(lambda: not any(site.host.call(Host.is_busy) for site in world.sites), PATIENCE_S, pause_s=0.05)
         return kill
 
     def _kill(self, operation, victim):

@@ -23,6 +23,7 @@ _PRELOADED = [
     "stead.desktopnode.conversations.api",
     "stead.desktopnode.tasks.creation",
     "stead.desktopnode.trash.restoring",
+    "stead.hostnode.daemon.node",
     "stead.hostnode.git.readers.in_process",
     "tenacity",
     "tests.faults.campaign",

@@ -48,7 +48,7 @@ def empty_trash(desk, name):
 
 
 def checkpoint(desk, name, label):
-    desk.checkpoints.take(workspace_id(desk, name), label)
+    return desk.checkpoints.take(workspace_id(desk, name), label).id
 
 
 def history(desk, name):
@@ -60,8 +60,7 @@ def labels(desk, name):
 
 
 def rewind(desk, name, checkpoint):
-    """Returns the way back."""
-    return desk.checkpoints.rewind(workspace_id(desk, name), checkpoint).before.id
+    desk.checkpoints.rewind(workspace_id(desk, name), checkpoint)
 
 
 def update(desk, name, merge, on):

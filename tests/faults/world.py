@@ -1,8 +1,9 @@
 """One or two hosts, a desktop and perhaps a broker, with a record of what each should hold."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from stead import HostUnreachable, OutcomeUnknown
 from tests.faults import user
 from tests.faults.gate import Gate
 from tests.faults.nodes import PATIENCE_S, Host, Node
@@ -15,6 +16,7 @@ from tests.support.waiting import until
 
 IGNORED = (".env", "build/out")
 
+_SILENCES = 2
 _FILES = {
     ".gitignore": ".env\nbuild/\n",
     "README.md": "one\ntwo\n",
@@ -50,7 +52,7 @@ class Site:
             end_processes_under(self.repo.parent)
 
     def add_task(self, name):
-        self.world.desktop.call(user.create, name, None, None, self.name)
+        self.world.ask(user.create, name, None, None, self.name)
         self.work_in(self.expect_task(name))
 
     def expect_task(self, name):
@@ -133,9 +135,9 @@ class World(Site, ExitStack):
             site.start_host()
         self.start_desktop()
         self.reconnect()
-        self.desktop.call(user.add_project, self.repo, self.name)
+        self.ask(user.add_project, self.repo, self.name)
         if self.far:
-            self.desktop.call(user.clone_project, self.far.repo, self.far.name)
+            self.ask(user.clone_project, self.far.repo, self.far.name)
             self.far.expect_as_it_is(self.far.repo)
         self.add_task("bystander")
 
@@ -152,7 +154,19 @@ class World(Site, ExitStack):
 
     def reconnect(self):
         """A refresh that finds a host gone ends with it unreachable, so one that does not was answered."""
-        until(lambda: self.is_reachable() and not self.desktop.call(user.refresh) and self.is_reachable(), PATIENCE_S)
+
+        def is_answered():
+            return self.is_reachable() and not self.desktop.call(user.refresh) and self.is_reachable()
+
+        until(is_answered, PATIENCE_S, pause_s=0.05)
+
+    def ask(self, function, *args):
+        """On a crowded machine a host may fall silent for long enough to be given up. Its user then asks again."""
+        for _ in range(_SILENCES):
+            with suppress(HostUnreachable, OutcomeUnknown):
+                return self.desktop.call(function, *args)
+            self.reconnect()
+        return self.desktop.call(function, *args)
 
     def commit_to_main(self, files):
         commit(self.repo, files)

@@ -45,18 +45,19 @@ class Milestone:
 
     def __init__(self, life, label):
         self._life, self.label = life, label
-        life.world.desktop.call(user.checkpoint, life.name, label)
+        life.world.ask(user.checkpoint, life.name, label)
         self.state = state(life.path)
 
     def revisit(self, back_to=None):
         """Rewinds to it, and back to the present."""
-        life, ask = self._life, self._life.world.desktop.call
+        life, ask = self._life, self._life.world.ask
         present = state(life.path)
         if self.label not in ask(user.labels, life.name):
             raise Violation(f"the checkpoint {self.label!r} is lost")
-        before = ask(user.rewind, life.name, self.label)
+        back_to = back_to or ask(user.checkpoint, life.name, "")
+        ask(user.rewind, life.name, self.label)
         require_same(f"the checkpoint {self.label!r} differs", state(life.path), with_ignored_of(present, self.state))
-        ask(user.rewind, life.name, back_to or before)
+        ask(user.rewind, life.name, back_to)
         require_same("the way back from a rewind differs", state(life.path), present)
         life.site.expect_as_it_is(life.path)
 

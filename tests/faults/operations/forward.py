@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import ClassVar
 
+from stead import HostUnreachable
 from stead.desktopnode.forwarding import forward
 from stead.hostnode.forwarding import handlers
 from tests.faults import user
@@ -43,14 +44,23 @@ class Forward(Operation):
     def has_ended(self, within_s=0):
         return bool(wait([self._client], within_s).done)
 
-    def outcome(self):
-        """Whether all arrived."""
+    def run(self):
+        """Whether all arrived. A connection that met a host who seemed away is made again, as any call is."""
+        for _ in range(3):
+            self.begin()
+            if self._client.result() or not self.ask(_take_unreachable):
+                break
+            self.world.reconnect()
         return self._client.result()
 
     def hear_of(self, kill):
         self._is_abandoned = kill.victim == "desktop"
-        if not self.outcome() and kill.victim == "broker" and kill.stage == "downloading":
+        if not self._client.result() and kill.victim == "broker" and kill.stage == "downloading":
             raise Violation("an open connection did not outlast the broker's restart")
+
+    def check_interrupted(self, kill):
+        if self._forwarder is self.world.desktop:
+            self.ask(_take_unreachable)
 
     def check(self, result):
         if not result:
@@ -134,8 +144,14 @@ def _require_no_leak(world):
 
 
 def _open(desk, name, port):
-    desk.forward = desk.forwarding.open(user.workspace_id(desk, name), [(0, port)])
+    desk.refusals = []
+    desk.forward = desk.forwarding.open(user.workspace_id(desk, name), [(0, port)], on_refusal=desk.refusals.append)
     return desk.forward.ports()[0].local_port
+
+
+def _take_unreachable(desk):
+    refusals, desk.refusals[:] = [*desk.refusals], []
+    return any(isinstance(each, HostUnreachable) for each in refusals)
 
 
 def _close(desk):

@@ -2,6 +2,7 @@
 
 from stead import HostUnreachable, OutcomeUnknown
 from stead.hostnode.kinds.trash import Trash
+from stead.hostnode.trash.upkeep import Policy, tend
 from tests.faults import user
 from tests.faults.audit import Violation
 from tests.faults.operations.operation import Operation
@@ -16,7 +17,7 @@ class _CreatingMeanwhile(Operation):
         """One that is reported as not sent is never asked for again, so the audit finds any trace of it."""
         name = f"{self.task}-meanwhile"
         try:
-            self.ask(user.create, name)
+            self.world.desktop.call(user.create, name)
         except HostUnreachable:
             bring_back()
         except OutcomeUnknown:
@@ -92,4 +93,9 @@ class Restore(_CreatingMeanwhile):
 
 
 def _compact(host, entry_id):
-    host.node.core.context.definition(Trash).compact(entry_id)
+    """In the host itself, since a process of the lowest priority all but stands still on a crowded machine."""
+    trash = host.node.core.context.definition(Trash)
+    with trash._upkeep.holding(entry_id):
+        entry = trash._inventory.load(entry_id)
+        tend(entry, trash._inventory.reach(entry), Policy(quiet_s=0.0))
+    trash._inventory.publish(entry_id)

@@ -1,9 +1,9 @@
 """What each operation tells the campaign."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from stead import HostUnreachable, OutcomeUnknown
-from tests.faults.nodes import PATIENCE_S
 
 
 class Operation:
@@ -28,7 +28,7 @@ class Operation:
         return self.life.site.tasks[self.task]
 
     def ask(self, function, *args):
-        return self.world.desktop.call(function, *args)
+        return self.world.ask(function, *args)
 
     def arrange(self):
         raise NotImplementedError
@@ -39,21 +39,14 @@ class Operation:
     def has_ended(self, within_s=0):
         return self.world.desktop.has_result(within_s)
 
-    def outcome(self):
-        return self.world.desktop.result()
-
     def run(self):
-        self.begin()
-        assert self.has_ended(PATIENCE_S), "it hangs"
-        return self.outcome()
+        return self.ask(*self.call)
 
     def hear_of(self, kill):
         """How the call ended that met the kill. One that was the desktop's own has died with it."""
         if kill.victim != "desktop":
-            try:
-                self.outcome()
-            except self.excuses:
-                return
+            with suppress(*self.excuses):
+                self.world.desktop.result()
 
     def while_away(self, bring_back):
         """The call has ended, and the victim is still dead."""
