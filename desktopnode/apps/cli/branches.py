@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stead import Branch, BranchInUse, DesktopNode
-from stead.desktopnode.apps.cli import deleting
+from stead.desktopnode.apps.cli import delete_report
 from stead.desktopnode.apps.cli.common import (
     Cached,
     HostOption,
@@ -62,10 +62,10 @@ def rm(
             )
     for branch in branches:
         desk.branches.delete(branch.id, host=branch.host)
-    pending, errors = deleting.follow(desk, [(branch.host, branch.id) for branch in branches])
+    pending, errors = delete_report.follow(desk, [(branch.host, branch.id) for branch in branches])
     unfinished = {each.id for each in desk.resources.pending()}
     for branch in branches:
         if branch.id not in unfinished:
             output.say(f"Deleted the branch {branch.name}. To undo: {pasteable('stead restore', branch.name)}")
-    deleting.finish(pending, errors)
+    delete_report.finish(pending, errors)
     output.result({"branches": branches, "pending": pending})

@@ -11,7 +11,7 @@ import typer
 
 from stead import Conversation, DesktopNode, Message, NotReady
 from stead._reporting import read_message
-from stead.desktopnode.apps.cli import deleting
+from stead.desktopnode.apps.cli import delete_report
 from stead.desktopnode.apps.cli.common import NAME_HELP, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.message_input import read_json_lines
@@ -191,11 +191,11 @@ def rm(desk: DesktopNode, name: Which, yes: Yes = False) -> None:
         running = " Its agent is running and will be stopped." if any(each.is_live for each in processes) else ""
         confirm(f"{conversation.title} has {messages} and {logs}.{running}", "Delete it for good?", yes=yes)
     desk.conversations.delete(conversation.id)
-    pending, errors = deleting.follow(desk, [(process.host, process.id) for process in processes])
+    pending, errors = delete_report.follow(desk, [(process.host, process.id) for process in processes])
     output.say(f"Deleted the conversation {conversation.title}.")
     if pending:
         output.say(f"Its processes are removed when host {pending[0].host} can do so. See: stead sync")
-    deleting.finish((), errors)
+    delete_report.finish((), errors)
     output.result({"id": conversation.id, "pending": pending})
 
 

@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from stead import DesktopNode, DiskReport, Offer, Workspace
-from stead.desktopnode.apps.cli import deleting
+from stead.desktopnode.apps.cli import delete_report
 from stead.desktopnode.apps.cli.common import HostOption, ProjectOption, Yes, confirm, mention_absent_hosts
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
@@ -85,7 +85,7 @@ def clean(
         for offer in offers:
             if offer.workspace.id not in taken:
                 output.say(f"Kept {shlex.quote(offer.workspace.name)}: it has changed since it was listed.")
-        deleting.conclude(desk, plan)
+        delete_report.conclude(desk, plan)
     output.result(
         [
             _with(each.workspace, offered=True, reason=each.reason, bytes=each.bytes, branch=each.branch)

@@ -10,7 +10,7 @@ import typer
 from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError, WorkspaceKind
 from stead.desktopnode.apps.cli.common import NAME_HELP, Name, OnOption, Yes, can_ask, confirm
 from stead.desktopnode.apps.cli.declaring import Commands, completes
-from stead.desktopnode.apps.shared import outcomes, output, relay
+from stead.desktopnode.apps.shared import outcomes, output, relay, wording
 from stead.messages.hints import pasteable
 
 app = Commands()
@@ -100,7 +100,7 @@ class _Queue:
             raise typer.Exit(1)
 
     def _conclude(self, landed: Landed, *, deletes: bool) -> None:
-        from stead.desktopnode.apps.cli.deleting import finish, follow
+        from stead.desktopnode.apps.cli.delete_report import finish, follow
 
         for line in outcomes.landed_in_words(landed):
             output.say(output.printable(line))
@@ -110,7 +110,7 @@ class _Queue:
         item = self._desk.trash.entry_of(landed.workspace_id, host=landed.host) if deletes else None
         if item and item.note:
             output.say(item.note)
-        branch = f", with its branch {item.deleted_branch}" if item and item.deleted_branch else ""
+        branch = wording.with_branch(item.deleted_branch if item else None)
         deleted = f"Deleted the task{branch}. " if deletes and not pending else ""
         output.say(f"{deleted}To undo: {pasteable('stead unland', landed.name)}")
 

@@ -80,7 +80,7 @@ def empty(
     yes: Yes = False,
 ) -> None:
     """Remove entries for good: the named ones, or all. This cannot be undone."""
-    from stead.desktopnode.apps.cli.deleting import finish, follow
+    from stead.desktopnode.apps.cli.delete_report import finish, follow
 
     items = [item for item in _listed(desk, host, project, cached=False) if not item.pending]
     if names:

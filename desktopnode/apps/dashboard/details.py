@@ -97,7 +97,7 @@ def of_plan(plan: DeletePlan) -> Text:
     elif plan.tasks:
         lines.append(line(f"{wording.counted(len(plan.tasks), 'task')} will be deleted."))
     for removal in sorted(plan.removals, key=lambda each: not each.risks):
-        branch = f", with its branch {removal.branch.name}" if removal.branch else ""
+        branch = wording.with_branch(removal.branch.name if removal.branch else None)
         lines.append(line(f"To the trash: {place(removal.workspace.host, removal.workspace.path)}{branch}"))
         lines += [line((f"  ▲ {risk}", "yellow")) for risk in removal.risks]
         lines += [line(f"  {removal.note}")] if removal.note else []

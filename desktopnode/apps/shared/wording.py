@@ -59,6 +59,10 @@ def branch(git: GitState | None) -> str:
     return git.branch or f"({(git.head or '')[:8]})"
 
 
+def with_branch(name: str | None) -> str:
+    return f", with its branch {name}" if name else ""
+
+
 def changes(workspace: Workspace) -> str:
     """Unknown never reads as clean."""
     if (git := workspace.git) is None:
