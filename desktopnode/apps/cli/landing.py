@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from stead import DesktopNode, Landed, LandPreview, NeedsTrust, Output, SteadError, WorkspaceKind
-from stead.desktopnode.apps.cli.common import NAME_HELP, Name, OnOption, Yes, can_ask, confirm
+from stead import DesktopNode, Landed, LandPreview, Output, SteadError, WorkspaceKind
+from stead.desktopnode.apps.cli.approving import approving
+from stead.desktopnode.apps.cli.common import NAME_HELP, Name, OnOption, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands, completes
 from stead.desktopnode.apps.shared import outcomes, output, relay, wording
 from stead.messages.hints import pasteable
@@ -78,16 +79,7 @@ class _Queue:
             there = self._desk.workspaces.get(agreed.workspace_id)
             was_there = bool(there and (there.tasks or there.kind is WorkspaceKind.WORKTREE))
             attempt = partial(_land_showing_progress, self._desk, name, agreed, where | options)
-            try:
-                landed = attempt()
-            except NeedsTrust:
-                if output.wants_json() or not can_ask():
-                    raise
-                from stead.desktopnode.apps.cli.processes.activation import approve_scripts
-
-                approve_scripts(self._desk, [self._desk.workspaces.find(name)], yes=False)
-                landed = attempt()
-            self._landed.append(landed)
+            self._landed.append(landed := approving(self._desk, agreed.workspace_id, attempt))
             self._conclude(landed, deletes=landed.deleted and was_there)
         except SteadError as error:
             self._fail(name, error)

@@ -1,6 +1,5 @@
 """`activate`, `deactivate` and `trust`."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
@@ -11,18 +10,16 @@ from stead import (
     NeedsTrust,
     NotFound,
     ProcessFailed,
-    Script,
     SetupState,
     Workspace,
     WorkspaceStatus,
 )
+from stead.desktopnode.apps.cli.approving import approve_scripts, can_ask_to_approve, say_new_notes
 from stead.desktopnode.apps.cli.common import (
     NAME_HELP,
     HostOption,
     Name,
     Yes,
-    can_ask,
-    confirm,
     find_workspace,
     open_desk,
     refresh,
@@ -30,7 +27,7 @@ from stead.desktopnode.apps.cli.common import (
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.place import RepoOption, place_named
 from stead.desktopnode.apps.cli.processes.names import setup_steps
-from stead.desktopnode.apps.shared import approval, output, relay
+from stead.desktopnode.apps.shared import output, relay
 from stead.messages.hints import pasteable
 
 app = Commands()
@@ -41,9 +38,9 @@ def activate(desk: DesktopNode, name: Name) -> None:
     """Give a workspace its ports and copied files, and run its setup script unless that is done."""
     with output.progress("Activating"):
         workspace = desk.activation.activate((before := find_workspace(desk, name)).id, wait=False)
-    _say_new_notes(before, workspace)
+    say_new_notes(before, workspace)
     while workspace.setup is SetupState.NEEDS_TRUST:
-        if output.wants_json() or not can_ask():
+        if not can_ask_to_approve():
             raise NeedsTrust(workspace.problem or "Its scripts await approval.", hint=pasteable("stead trust", name))
         approve_scripts(desk, [workspace], yes=False)
         workspace = desk.activation.activate(workspace.id, wait=False)
@@ -54,12 +51,6 @@ def activate(desk: DesktopNode, name: Name) -> None:
         raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, failed))
     ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
     output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
-
-
-def _say_new_notes(before: Workspace, after: Workspace) -> None:
-    for note in after.start_notes or ():
-        if note not in (before.start_notes or ()):
-            output.say(note)
 
 
 def _show_setup(desk: DesktopNode, workspace: Workspace) -> Workspace:
@@ -97,32 +88,6 @@ def trust(
         approved = approve_scripts(desk, workspaces, yes=yes)
         output.result([{"name": each.name, "text": each.text, "digest": each.digest} for each in approved])
         output.say("Approved." if approved else "No script awaits approval.")
-
-
-def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: bool) -> list[Script]:
-    """For workspaces of one repository. Returns what the user approved just now.
-
-    Outside code is approved for the first alone, which is the one that the user named or is in.
-    """
-    waiting: dict[Script, Workspace] = {}
-    for workspace in workspaces:
-        scripts = desk.activation.scripts(workspace.id)
-        if workspace is not workspaces[0] and any(script.is_outside_code for script in scripts):
-            output.say(
-                f"{workspace.name} has outside code, so it waits for: {pasteable('stead trust', workspace.name)}"
-            )
-            continue
-        for script in scripts:
-            if not script.trusted:
-                waiting.setdefault(script, workspace)
-    if waiting:
-        facts = "\n".join(approval.facts(waiting, workspaces[0].host))
-        confirm(facts, approval.question(waiting), yes=yes)
-        if yes:
-            output.say(facts)
-        desk.activation.trust(workspaces[0].id, waiting)
-        _say_new_notes(workspaces[0], desk.workspaces.get(workspaces[0].id, host=workspaces[0].host) or workspaces[0])
-    return [*waiting]
 
 
 def _with_those_waiting(desk: DesktopNode, place: Workspace) -> list[Workspace]:

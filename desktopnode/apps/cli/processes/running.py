@@ -10,8 +10,8 @@ from functools import partial
 import typer
 
 from stead import DesktopNode, NeedsTrust, NotFound, Process, ProcessFailed, ProcessStatus, SteadError, Workspace
-from stead.desktopnode.apps.cli.common import can_ask, refresh
-from stead.desktopnode.apps.cli.processes.activation import approve_scripts
+from stead.desktopnode.apps.cli.approving import approving
+from stead.desktopnode.apps.cli.common import refresh
 from stead.desktopnode.apps.cli.processes.names import handle_for_scripts, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
 from stead.desktopnode.apps.shared import output, relay
@@ -132,16 +132,14 @@ def _seen_to_its_end(desk: DesktopNode, process: Process) -> Process:
 
 
 def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], Process]) -> Process:
-    try:
+    def attempt() -> Process:
         with output.progress("Starting"):
             return start()
-    except NeedsTrust:
-        if output.wants_json() or not can_ask():
-            raise
-        try:
-            approve_scripts(desk, [workspace], yes=False)
-        except typer.Exit:
-            raise NeedsTrust("The scripts were not approved. --no-setup goes ahead without setup.") from None
+
+    try:
+        return approving(desk, workspace.id, attempt)
+    except typer.Exit:
+        raise NeedsTrust("The scripts were not approved. --no-setup goes ahead without setup.") from None
     except NotFound:  # a host that has lost its registry learns of the workspace again
         refresh(desk, [workspace.host])
     return start()
