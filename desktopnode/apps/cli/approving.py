@@ -12,6 +12,7 @@ from stead import (
 from stead.desktopnode.apps.cli.common import (
     can_ask,
     confirm,
+    latest,
 )
 from stead.desktopnode.apps.shared import approval, output
 from stead.messages.hints import pasteable
@@ -57,7 +58,7 @@ def approve_scripts(desk: DesktopNode, workspaces: Sequence[Workspace], *, yes: 
         if yes:
             output.say(facts)
         desk.activation.trust(workspaces[0].id, waiting)
-        say_new_notes(workspaces[0], desk.workspaces.get(workspaces[0].id, host=workspaces[0].host) or workspaces[0])
+        say_new_notes(workspaces[0], latest(desk, workspaces[0]))
     return [*waiting]
 
 

@@ -19,6 +19,7 @@ from stead.desktopnode.apps.cli.common import (
     ProjectOption,
     Prompt,
     mention_absent_hosts,
+    project_id_of,
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
@@ -78,7 +79,7 @@ def add(
 @commands.command()
 def ls(desk: DesktopNode, project: ProjectOption = None, cached: Cached = False) -> None:
     """List the automations, with their next and last runs."""
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     if not cached:
         _catch_up(desk, desk.automations.list(project_id))
     automations = desk.automations.list(project_id)

@@ -13,6 +13,7 @@ from stead.desktopnode.apps.cli.common import (
     Yes,
     confirm,
     mention_absent_hosts,
+    project_id_of,
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
@@ -28,7 +29,7 @@ commands = app.group(
 @commands.command()
 def ls(desk: DesktopNode, cached: Cached = False, project: ProjectOption = None, host: HostOption = None) -> None:
     """List branches."""
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     if not cached:
         refresh(desk, [host] if host else None)
     branches = desk.branches.list(host=host, project_id=project_id)

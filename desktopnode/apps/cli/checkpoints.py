@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stead import Checkpoint, DesktopNode
-from stead.desktopnode.apps.cli.common import Name, find_workspace
+from stead.desktopnode.apps.cli.common import Name, find_workspace, latest
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import outcomes, output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
@@ -28,7 +28,7 @@ def history(
     output.result_table(checkpoints, _HEADERS, map(_row, checkpoints))
     if not checkpoints:
         output.say(f"{workspace.name} has no checkpoints yet. To take one: {pasteable('stead checkpoint', name)}")
-    workspace = desk.workspaces.get(workspace.id, host=workspace.host) or workspace
+    workspace = latest(desk, workspace)
     warning = checkpoints[0].warning if checkpoints else ""
     for sentence in (warning, "" if workspace.checkpoint_problem in warning else workspace.checkpoint_problem):
         if sentence:

@@ -87,6 +87,16 @@ def find_workspace(desk: DesktopNode, name: str) -> Workspace:
     return workspace
 
 
+def latest(desk: DesktopNode, workspace: Workspace) -> Workspace:
+    """As the mirror has it now, or as it was if it has gone."""
+    return desk.workspaces.get(workspace.id, host=workspace.host) or workspace
+
+
+def project_id_of(desk: DesktopNode, name: str | None) -> str | None:
+    """For `--project` as a filter."""
+    return desk.projects.find(name).id if name else None
+
+
 def follows_dashes(last_words: Sequence[str]) -> bool:
     """Whether `--` came before them on the command line, which the parser does not tell."""
     return "--" in sys.argv[: -len(last_words)]

@@ -8,7 +8,14 @@ import typer
 
 from stead import DesktopNode, DiskReport, Offer, Workspace
 from stead.desktopnode.apps.cli import delete_report
-from stead.desktopnode.apps.cli.common import HostOption, ProjectOption, Yes, confirm, mention_absent_hosts
+from stead.desktopnode.apps.cli.common import (
+    HostOption,
+    ProjectOption,
+    Yes,
+    confirm,
+    mention_absent_hosts,
+    project_id_of,
+)
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, wording
 from stead.desktopnode.apps.shared.output import Cell, Styled
@@ -19,7 +26,7 @@ app = Commands()
 @app.command("stead du", "stead du --host buildbox --json")
 def du(desk: DesktopNode, project: ProjectOption = None, host: HostOption = None) -> None:
     """Show the disk use of each workspace, the trash, the spares and the checkpoints."""
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     with output.progress("Measuring"):
         report = desk.housekeeping.disk_use(host=host, project_id=project_id)
     if output.wants_json():
@@ -66,7 +73,7 @@ def clean(
     keeps a worktree, as does a lock, a program in it, or an edit that git was told to overlook. Once you agree, each is
     judged again.
     """
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     with output.progress("Looking for work that has landed"):
         judgement = desk.housekeeping.judge(host=host, project_id=project_id)
     offers, spared = judgement.offers, judgement.spared if why else []

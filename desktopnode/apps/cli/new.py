@@ -25,6 +25,7 @@ from stead.desktopnode.apps.cli.common import (
     Prompt,
     find_workspace,
     follows_dashes,
+    latest,
     mention_setup,
     open_desk,
 )
@@ -147,7 +148,7 @@ def new(
             except ProcessFailed:
                 claim.renew(task)
                 raise
-            workspace = desk.workspaces.get(workspace.id, host=workspace.host) or workspace
+            workspace = latest(desk, workspace)
         output.result_text(workspace, workspace.path)
 
 

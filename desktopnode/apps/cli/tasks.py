@@ -6,7 +6,7 @@ import typer
 
 from stead import DesktopNode, Task, TaskStatus
 from stead.desktopnode.apps.cli import deleting
-from stead.desktopnode.apps.cli.common import Name, ProjectOption
+from stead.desktopnode.apps.cli.common import Name, ProjectOption, project_id_of
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.new import new
 from stead.desktopnode.apps.shared import output, wording
@@ -29,7 +29,7 @@ def ls(
     archived: Annotated[bool, typer.Option("--archived", "--all", help="Include archived tasks.")] = False,
 ) -> None:
     """List the tasks."""
-    tasks = desk.tasks.list(desk.projects.find(project).id if project else None, archived=archived)
+    tasks = desk.tasks.list(project_id_of(desk, project), archived=archived)
     output.result_table(tasks, _HEADERS, map(_row, tasks))
 
 

@@ -14,7 +14,15 @@ from stead import (
     WorkspaceKind,
     WorkspaceStatus,
 )
-from stead.desktopnode.apps.cli.common import NAME_HELP, HostOption, Name, OnOption, ProjectOption, find_workspace
+from stead.desktopnode.apps.cli.common import (
+    NAME_HELP,
+    HostOption,
+    Name,
+    OnOption,
+    ProjectOption,
+    find_workspace,
+    project_id_of,
+)
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import outcomes, output, wording
 
@@ -79,7 +87,7 @@ def update(
 
 
 def _of_every_task(desk: DesktopNode, project: str | None, host: str | None) -> list[Workspace]:
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     listed = desk.workspaces.list(host=host and desk.hosts.require(host).name, project_id=project_id)
     return [
         each

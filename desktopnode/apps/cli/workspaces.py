@@ -21,6 +21,7 @@ from stead.desktopnode.apps.cli.common import (
     mention_absent_hosts,
     mention_problems,
     mention_trash_size,
+    project_id_of,
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
@@ -44,7 +45,7 @@ def ls(
     """List the workspaces on every host, first those that need you."""
     if host:
         desk.hosts.require(host)
-    project_id = desk.projects.find(project).id if project else None
+    project_id = project_id_of(desk, project)
     if not cached:
         with output.progress("Asking the hosts"):
             desk.sync([host] if host else None)
