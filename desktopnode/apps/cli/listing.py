@@ -100,4 +100,4 @@ def _name_cell(workspace: Workspace) -> Styled:
         return Styled(", ".join(task.name for task in workspace.tasks) or workspace.name, "")
     if workspace.kind is not WorkspaceKind.WORKTREE and not workspace.project:  # nothing else in its row says which
         return Styled(f"({PurePath(workspace.path).name})", "dim")
-    return Styled(workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})", "dim")
+    return Styled(wording.label(workspace), "dim")

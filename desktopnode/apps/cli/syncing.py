@@ -34,7 +34,7 @@ def sync(
             map(_pending_row, pending),
         )
         mention_absent_hosts(desk)
-        output.say(f"In sync with {wording.counted(sum(host.reachable for host in hosts), 'host')}.")
+        output.say(wording.in_sync(hosts))
         if watch:
             _watch(desk)
 

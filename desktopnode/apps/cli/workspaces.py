@@ -120,9 +120,9 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
         ("base", workspace.base),
         *(("at start", note) for note in workspace.start_notes or ()),
         ("changes", wording.changes(workspace)),
-        ("commits", f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else None),
+        ("commits", wording.commits(git)),
         *_review_fields(desk, workspace),
-        ("ports", f"{workspace.port} to {workspace.port + 9}" if workspace.port else None),
+        ("ports", wording.ports(workspace)),
         ("listening", ", ".join(map(str, workspace.listening_ports))),
         ("setup", None if workspace.setup is SetupState.NONE else workspace.setup.value),
         ("locked", None if workspace.locked is None else workspace.locked or "without a reason"),
@@ -130,9 +130,9 @@ def _fields(desk: DesktopNode, workspace: Workspace) -> list[tuple[str, Cell | N
         ("checkpoints", workspace.checkpoint_problem),
     ]
     for process in workspace.processes:
-        code = "" if process.exit_code is None else f" ({process.exit_code})"
         name = f"{process.name} (agent)" if process.agent_of else process.name
-        fields.append(("process", f"{name}: {process.status}{code}, output {wording.age(process.last_output_at)}"))
+        state = f"{wording.process_status(process)}, output {wording.age(process.last_output_at)}"
+        fields.append(("process", f"{name}: {state}"))
     if outcome:
         stage = f" at {outcome.stage}" if outcome.stage else ""
         fields.append(("outcome", f"{outcome.verb} failed{stage}, {wording.age(outcome.at)} ({outcome.class_})"))

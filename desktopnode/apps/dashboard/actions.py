@@ -122,5 +122,4 @@ class Actions:
 
     async def _sync(self, row: Row) -> None:
         await self.bench.desk.sync()
-        reachable = sum(host.reachable for host in await self.bench.desk.hosts.list())
-        self.bench.tell(f"In sync with {wording.counted(reachable, 'host')}.")
+        self.bench.tell(wording.in_sync(await self.bench.desk.hosts.list()))

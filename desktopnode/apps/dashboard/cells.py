@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from stead import Overview, Severity, Task, Workspace, WorkspaceKind
+from stead import Overview, Severity, Task, Workspace
 from stead.desktopnode.apps.dashboard.text import coloured, line, mark
 from stead.desktopnode.apps.shared import wording
 
@@ -11,7 +11,7 @@ _PLAIN_STANDINGS = ("in progress", "no task")
 
 def of_work(task: Task | None, workspace: Workspace, severity: Severity, overview: Overview) -> dict[str, Text]:
     is_in_doubt = severity is Severity.OK and not workspace.reachable  # nothing known to be wrong is not yet well
-    name = line(task.name if task else (_label(workspace), "italic"))
+    name = line(task.name if task else (wording.label(workspace), "italic"))
     rivals = wording.conflicts(workspace, rival_names(workspace, overview))
     ports = " ".join(f":{port}" for port in workspace.listening_ports)
     message, running = wording.attention_message(workspace), wording.running(workspace)
@@ -47,10 +47,6 @@ def of_work(task: Task | None, workspace: Workspace, severity: Severity, overvie
 def rival_names(workspace: Workspace, overview: Overview) -> dict[str, str]:
     rivals = (overview.workspaces.get((workspace.host, each.with_)) for each in workspace.conflicts or ())
     return {each.id: each.name for each in rivals if each}
-
-
-def _label(workspace: Workspace) -> str:
-    return workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})"
 
 
 def _status(task: Task | None, workspace: Workspace, severity: Severity) -> Text:

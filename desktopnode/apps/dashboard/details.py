@@ -24,7 +24,6 @@ def of_work(
         return line((task.name, "bold"), f" has no workspace here: host {task.host} was forgotten.") if task else Text()
     host, git = hosts.get(workspace.host), workspace.git
     absence = wording.absence(host) if host else ""
-    commits = f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else ""
     facts = [
         wording.branch(git),
         wording.operation(git),
@@ -47,7 +46,7 @@ def of_work(
         ),
         paragraph(workspace.review_problem, "yellow") if workspace.review_problem else None,
         line(" · ".join(filter(None, facts)) or wording.status(workspace)),
-        line(commits) if commits else None,
+        line(wording.commits(git)) if git else None,
         *(paragraph(note, "yellow") for note in workspace.start_notes or ()),
         *(line(of_process(each)) for each in by_interest(workspace)),
     )
@@ -59,10 +58,9 @@ def by_interest(workspace: Workspace) -> list[ProcessSummary]:
 
 
 def of_process(process: ProcessSummary) -> str:
-    code = "" if process.exit_code is None else f" ({process.exit_code})"
     output = f", last output {wording.age(process.last_output_at)}" if process.last_output_at else ""
     ports = "".join(f", listening on {port}" for port in process.listening_ports)
-    return f"{process.name}: {process.status}{code}{ports}{output}"
+    return f"{process.name}: {wording.process_status(process)}{ports}{output}"
 
 
 def of_pending(pending: PendingDelete, hosts: Mapping[str, Host]) -> Text:

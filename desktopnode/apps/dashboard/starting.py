@@ -13,7 +13,7 @@ from stead.desktopnode.apps.dashboard.rows import HostHeading, Row
 from stead.desktopnode.apps.dashboard.shipping import equip
 from stead.desktopnode.apps.dashboard.text import explained, line, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
-from stead.desktopnode.apps.shared import terminal
+from stead.desktopnode.apps.shared import outcomes, terminal
 from stead.desktopnode.apps.shared.shipping import own_checkout_if_inside
 
 
@@ -155,7 +155,7 @@ class Starts:
         workspace = await self._desk.workspaces.get(task.workspace_id, host=task.host)
         process = await (self._bench.approving(workspace, start, over=form) if workspace else start())
         if process.problem and not process.is_live:
-            raise ProcessFailed(f"{process.name} did not start. {process.problem}", hint="")
+            raise ProcessFailed(outcomes.not_started_in_words(process), hint="")
         form.draft.started = process.id
 
     async def _refused(self, form: StartForm, error: SteadError, is_new: bool) -> None:

@@ -1,8 +1,20 @@
-"""What is said around a landing, an update, a push, a move and a rewind. Each line is still to be made printable."""
+"""What is said around a start, landing, update, push, pull, move or rewind. Each line is still to be made printable."""
 
 from collections.abc import Iterator
 
-from stead import Checkpoint, Landed, LandPreview, Moved, MovePreview, Pulled, Pushed, Rewound, Unlanded, Updated
+from stead import (
+    Checkpoint,
+    Landed,
+    LandPreview,
+    Moved,
+    MovePreview,
+    Process,
+    Pulled,
+    Pushed,
+    Rewound,
+    Unlanded,
+    Updated,
+)
 from stead.desktopnode.apps.shared import wording
 from stead.desktopnode.apps.shared.output import printable
 
@@ -11,6 +23,14 @@ REWIND_ANYWAY = "Rewind all the same?"
 _LISTED_LEFTOVERS = 10
 _LISTED_CONFLICTS = 20
 _NAMED_PATHS = 3
+_NO_SUCH_PROGRAM = 127  # as an exit code
+
+
+def not_started_in_words(process: Process) -> str:
+    message = f"{process.name} did not start. {process.problem}"
+    if process.exit_code == _NO_SUCH_PROGRAM and process.host != "local":
+        message += f"\nPrograms on {process.host} are looked for on the PATH of its user's shell, and not on yours."
+    return message
 
 
 def to_be_committed(preview: LandPreview, mood: str) -> Iterator[str]:
@@ -32,8 +52,7 @@ def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
 
 def target_in_words(landing: Landed | LandPreview, host: str) -> str:
     """For a task on that host."""
-    machine = "this machine" if landing.on == "local" else landing.on
-    return landing.target if landing.on == host == "local" else f"{landing.target} of {machine}"
+    return landing.target if landing.on == host == "local" else f"{landing.target} of {wording.machine(landing.on)}"
 
 
 def landed_in_words(landed: Landed) -> Iterator[str]:

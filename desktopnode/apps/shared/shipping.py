@@ -34,7 +34,7 @@ def files_to_offer(desk: DesktopNode, project: Project, host: str) -> list[FileF
 
 
 def agreement_in_words(files: list[FileForHost], host: str) -> str:
-    source = "this machine" if files[0].source_host == "local" else files[0].source_host
+    source = wording.machine(files[0].source_host)
     lines = (
         f"  {output.printable(file.path)} ({wording.size(file.size)}; {host} {STATES[file.state]})" for file in files
     )

@@ -1,7 +1,7 @@
 """How facts are put into words, the same in the command and the dashboard."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from stead import (
@@ -11,6 +11,7 @@ from stead import (
     DiffTotal,
     GitState,
     Host,
+    ProcessSummary,
     SetupState,
     Severity,
     Task,
@@ -51,6 +52,23 @@ def age(moment: datetime | None) -> str:
 def short_path(path: str, host: str) -> str:
     home = os.path.expanduser("~").rstrip("/")
     return f"~{path[len(home) :]}" if host == "local" and home and path.startswith(f"{home}/") else path
+
+
+def machine(host: str) -> str:
+    return "this machine" if host == "local" else host
+
+
+def in_sync(hosts: Iterable[Host]) -> str:
+    return f"In sync with {counted(sum(host.reachable for host in hosts), 'host')}."
+
+
+def label(workspace: Workspace) -> str:
+    """For one that has no task."""
+    return workspace.name if workspace.kind is WorkspaceKind.WORKTREE else f"({workspace.kind})"
+
+
+def ports(workspace: Workspace) -> str:
+    return f"{workspace.port} to {workspace.port + 9}" if workspace.port else ""
 
 
 def branch(git: GitState | None) -> str:
@@ -132,6 +150,10 @@ def distance(git: GitState | None) -> str:
     return " ".join(f"{mark}{count}" for mark, count in (("↑", git.ahead), ("↓", git.behind)) if count)
 
 
+def commits(git: GitState | None) -> str:
+    return f"{git.ahead} ahead, {git.behind} behind, {git.unpushed} unpushed" if git else ""
+
+
 def status(workspace: Workspace) -> str:
     if workspace.status is WorkspaceStatus.CREATING and workspace.stage:
         return f"creating: {workspace.stage}"
@@ -180,6 +202,10 @@ def start_notes(workspace: Workspace) -> tuple[str, ...]:
 
 def running(workspace: Workspace) -> str:
     return ", ".join(process.name for process in workspace.processes if process.is_live)
+
+
+def process_status(process: ProcessSummary) -> str:
+    return process.status if process.exit_code is None else f"{process.status} ({process.exit_code})"
 
 
 def absence(host: Host) -> str:

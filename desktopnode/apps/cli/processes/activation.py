@@ -27,7 +27,7 @@ from stead.desktopnode.apps.cli.common import (
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.cli.place import RepoOption, place_named
 from stead.desktopnode.apps.cli.processes.names import setup_steps
-from stead.desktopnode.apps.shared import output, relay
+from stead.desktopnode.apps.shared import output, relay, wording
 from stead.messages.hints import pasteable
 
 app = Commands()
@@ -49,7 +49,7 @@ def activate(desk: DesktopNode, name: Name) -> None:
     if workspace.setup is SetupState.FAILED:
         failed = "prepare" if workspace.problem.startswith("prepare") else "setup"
         raise ProcessFailed(workspace.problem, hint=pasteable("stead logs", name, failed))
-    ports = f" Its ports are {workspace.port} to {workspace.port + 9}." if workspace.port else ""
+    ports = f" Its ports are {wording.ports(workspace)}." if workspace.port else ""
     output.result(workspace, lambda: output.say(f"{workspace.name} is activated.{ports}"))
 
 

@@ -14,13 +14,12 @@ from stead.desktopnode.apps.cli.approving import approving
 from stead.desktopnode.apps.cli.common import refresh
 from stead.desktopnode.apps.cli.processes.names import handle_for_scripts, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
-from stead.desktopnode.apps.shared import output, relay
+from stead.desktopnode.apps.shared import outcomes, output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, described, has_terminal, terminal_size
 from stead.messages.hints import pasteable
 
 _INTERRUPTED = 130
 _NEVER_STARTED = 125
-_NOT_FOUND = 127
 
 
 def run_command(
@@ -146,9 +145,7 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
 
 
 def _not_started(desk: DesktopNode, process: Process) -> ProcessFailed:
-    message = f"{process.name} did not start. {process.problem}"
-    if process.exit_code == _NOT_FOUND and process.host != "local":
-        message += f"\nPrograms on {process.host} are looked for on the PATH of its user's shell, and not on yours."
+    message = outcomes.not_started_in_words(process)
     if task := desk.tasks.get(process.agent_of or ""):
         message += f"\nThe task {task.name} is there all the same, and can run the same agent again."
         return ProcessFailed(message, hint=pasteable("stead run", task.name, detach=True, resume=True))
