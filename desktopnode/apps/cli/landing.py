@@ -40,11 +40,16 @@ def land(
     where: dict[str, Any] = {"strategy": next(iter(chosen), None), "into": into, "on": on, "keep": keep}
     queue = _Queue(desk, [*dict.fromkeys(names)])
     previews = {} if yes else queue.preview(where)
-    if facts := [line for preview in previews.values() for line in outcomes.before_landing(preview, commit)]:
+    if facts := [line for preview in previews.values() for line in _to_agree_to(preview, commit)]:
         confirm("\n".join(map(output.printable, facts)), "Land? It can be undone with `stead unland`.", yes=False)
     for name in [*queue.waiting]:
         queue.land(name, previews.get(name), where, message=message, commit=commit)
     queue.finish()
+
+
+def _to_agree_to(preview: LandPreview, commit: bool) -> list[str]:
+    files = () if commit else outcomes.to_be_committed(preview, "would")
+    return [*files, *outcomes.risks_of_landing(preview)]
 
 
 class _Queue:

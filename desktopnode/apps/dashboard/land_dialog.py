@@ -102,10 +102,7 @@ class LandDialog(Dialog[LandPreview]):
             line("The check: ", (preview.check.text.strip(), "bold")) if preview.check else line("There is no check.")
         )
         # The files come last, since a long list would push the rest out of sight.
-        facts = [
-            *outcomes.before_landing(preview, commit=True),
-            *outcomes.before_landing(msgspec.structs.replace(preview, risks=()), commit=False),
-        ]
+        facts = [*outcomes.risks_of_landing(preview), *outcomes.to_be_committed(preview, "would")]
         self._facts.update(stacked(check, *(line((each, "yellow")) for each in facts)))
         self._show_choices()
 

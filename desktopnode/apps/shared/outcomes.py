@@ -42,9 +42,7 @@ def to_be_committed(preview: LandPreview, mood: str) -> Iterator[str]:
             yield f"  and {more:,} more"
 
 
-def before_landing(preview: LandPreview, commit: bool) -> Iterator[str]:
-    if not commit:
-        yield from to_be_committed(preview, "would")
+def risks_of_landing(preview: LandPreview) -> Iterator[str]:
     if preview.risks:
         yield f"{preview.name} is deleted once it has landed on {preview.target}:"
         yield from (f"  - {risk}" for risk in preview.risks)
