@@ -87,12 +87,8 @@ class HistoryScreen(FullScreen[None]):
     async def action_rewind(self) -> None:
         if selected := self._selected:
             facts = stacked(_described(selected), line("The present is saved first, so this can be undone."))
-            await self.app.push_screen(
-                Question(f"Rewind {self._workspace.name}?", facts, "rewind"),
-                lambda yes: (
-                    self._bench.begin(self._rewind(selected), "Nothing was rewound", over=self) if yes else None
-                ),
-            )
+            question = Question(f"Rewind {self._workspace.name}?", facts, "rewind")
+            await self._bench.offer(question, lambda _: self._rewind(selected), "Nothing was rewound", over=self)
 
     @property
     def _selected(self) -> Checkpoint | None:

@@ -115,10 +115,8 @@ class Landings:
             self._bench.tell("Select what to unland. A task that has landed is in the trash, on page 3.")
             return
         facts = line("This moves the branch that it landed on back, and restores the task.")
-        await self._bench.app.push_screen(
-            Question(f"Unland {name}?", facts, "unland"),
-            lambda yes: self._bench.begin(self._unland(name, wanted), f"{name} was not taken back") if yes else None,
-        )
+        question = Question(f"Unland {name}?", facts, "unland")
+        await self._bench.offer(question, lambda _: self._unland(name, wanted), f"{name} was not taken back")
 
     async def _unland(self, name: str, wanted: str) -> None:
         self._bench.tell(f"Taking {name} back")

@@ -1,7 +1,7 @@
 """Moves a task to another host."""
 
 from stead import Task, Workspace
-from stead.desktopnode.apps.dashboard.dialogs import Choice, Question
+from stead.desktopnode.apps.dashboard.dialogs import Question
 from stead.desktopnode.apps.dashboard.rows import Row, presence
 from stead.desktopnode.apps.dashboard.shipping import equip
 from stead.desktopnode.apps.dashboard.text import line, stacked
@@ -44,5 +44,5 @@ async def _choose_host(bench: Workbench, task: Task) -> str | None:
         bench.tell("There is no other host to move it to.")
         return None
     options = [line(host.name, (f"  {presence(host)}", "dim")) for host in others]
-    index = await bench.ask(Choice(f"Move {task.name} where?", options)) if len(others) > 1 else 0
+    index = await bench.choose(f"Move {task.name} where?", options)
     return None if index is None else others[index].name

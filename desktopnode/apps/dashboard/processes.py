@@ -10,7 +10,7 @@ from functools import partial
 from stead import AttentionState, PortTaken, Process, SteadError, Workspace
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.alerts import Alerts
-from stead.desktopnode.apps.dashboard.dialogs import Choice, Dialog, Question
+from stead.desktopnode.apps.dashboard.dialogs import Dialog, Question
 from stead.desktopnode.apps.dashboard.logs import LogScreen
 from stead.desktopnode.apps.dashboard.rows import Row
 from stead.desktopnode.apps.dashboard.text import line
@@ -103,7 +103,7 @@ class Processes:
             return
         owners = {port: each.name for each in workspace.processes for port in each.listening_ports}
         options = [line(f"{port:<7}", (owners.get(port, ""), "dim")) for port in ports]
-        if (index := await self._bench.ask(Choice("Which port?", options)) if len(ports) > 1 else 0) is None:
+        if (index := await self._bench.choose("Which port?", options)) is None:
             return
         url = await self._url_of(workspace, ports[index])
         self._bench.tell(f"Opening {url}")
@@ -148,10 +148,7 @@ class Processes:
         if not processes:
             self._bench.tell(f"Nothing {'is running' if live_only else 'has run'} here. {_WAYS_TO_RUN}")
             return None
-        index: int | None = 0
-        if len(processes) > 1:
-            options = [line(details.of_process(each)) for each in processes]
-            index = await self._bench.ask(Choice("Which process?", options), over)
+        index = await self._bench.choose("Which process?", [line(details.of_process(each)) for each in processes], over)
         return None if index is None else await self._desk.processes.get(processes[index].id)
 
 

@@ -23,19 +23,14 @@ class Updates:
             facts = line("This fetches its base, and brings that in. Uncommitted work stays as it is.")
             dialog = Alternatives(f"Update {workspace.name}?", facts, ("y", "rebase"), ("m", "merge"))
         failure = f"{workspace.name} was not updated"
-        await self._bench.app.push_screen(
-            dialog,
-            lambda key: self._bench.begin(self._update(workspace, key == "m", goes_on), failure) if key else None,
-        )
+        await self._bench.offer(dialog, lambda key: self._update(workspace, key == "m", goes_on), failure)
 
     async def push(self, row: Row) -> None:
         if workspace := self._bench.idle_workspace(row, "push"):
             facts = line("This sends the branch ", (wording.branch(workspace.git), "bold"), " to its remote.")
             dialog = Alternatives(f"Push {workspace.name}?", facts, ("y", "push"), ("p", "with a pull request"))
             failure = f"Pushing {workspace.name} did not finish"
-            await self._bench.app.push_screen(
-                dialog, lambda key: self._bench.begin(self._push(workspace, key == "p"), failure) if key else None
-            )
+            await self._bench.offer(dialog, lambda key: self._push(workspace, key == "p"), failure)
 
     async def pull(self, row: Row) -> None:
         if (workspace := self._bench.idle_workspace(row, "pull")) and workspace.host == "local":
@@ -43,11 +38,8 @@ class Updates:
         elif workspace:
             branch = (wording.branch(workspace.git), "bold")
             facts = line("This fetches the branch ", branch, " into this machine's repository.")
-            failure = f"{workspace.name} was not pulled"
-            await self._bench.app.push_screen(
-                Question(f"Pull {workspace.name}?", facts, "pull"),
-                lambda yes: self._bench.begin(self._pull(workspace), failure) if yes else None,
-            )
+            question = Question(f"Pull {workspace.name}?", facts, "pull")
+            await self._bench.offer(question, lambda _: self._pull(workspace), f"{workspace.name} was not pulled")
 
     async def _update(self, workspace: Workspace, merge: bool, resolve: bool = False) -> None:
         try:

@@ -1,16 +1,17 @@
 """What every action works with: the desktop, what is known of it, and ways to speak to the person."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from rich.text import Text
 from textual.app import App
 from textual.notifications import SeverityLevel
 from textual.widgets import Input
 
 from stead import AsyncDesktopNode, NeedsTrust, Overview, SteadError, Workspace
-from stead.desktopnode.apps.dashboard.dialogs import Dialog, Notice, Question
+from stead.desktopnode.apps.dashboard.dialogs import Choice, Dialog, Notice, Question
 from stead.desktopnode.apps.dashboard.rows import Row
 from stead.desktopnode.apps.dashboard.text import explained, line, paragraph, stacked
 from stead.desktopnode.apps.shared import approval
@@ -103,6 +104,16 @@ class Workbench:
         while self.app.screen is not over and (len(self.app.screen_stack) > 1 or isinstance(self.app.focused, Input)):
             await asyncio.sleep(_LOOK_AGAIN_S)
         return await self.app.push_screen_wait(dialog)
+
+    async def choose(self, title: str, options: Sequence[Text], over: object = None) -> int | None:
+        """The index of the one that was chosen. An only one is taken without asking."""
+        return await self.ask(Choice(title, options), over) if len(options) > 1 else 0
+
+    async def offer(
+        self, dialog: Dialog[T], work: Callable[[T], Coroutine[Any, Any, object]], failure: str, over: object = None
+    ) -> None:
+        """Puts the dialog up at once, so that it gets the next key, and begins the work unless it is cancelled."""
+        await self.app.push_screen(dialog, lambda answer: self.begin(work(answer), failure, over) if answer else None)
 
     async def approve(self, workspace: Workspace, over: object = None) -> bool | None:
         """Whether the person agreed, or None if nothing awaits approval."""
