@@ -1,6 +1,5 @@
 """Land and unland. A landing runs behind the board, and keeps its output for as long as it may be wanted."""
 
-import codecs
 from collections import defaultdict, deque
 from functools import partial
 
@@ -13,12 +12,11 @@ from textual.widgets import Static
 from stead import Landed, LandPreview, Output, SteadError, TaskStatus, Workspace
 from stead.desktopnode.apps.dashboard.dialogs import FullScreen, Question
 from stead.desktopnode.apps.dashboard.land_dialog import LandChoices, LandDialog
-from stead.desktopnode.apps.dashboard.logs import LogLines
+from stead.desktopnode.apps.dashboard.logs import LogLines, OutputDecoder
 from stead.desktopnode.apps.dashboard.rows import Row, TrashRow
 from stead.desktopnode.apps.dashboard.text import explained, keys, line, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
 from stead.desktopnode.apps.shared import outcomes
-from stead.desktopnode.apps.shared.escapes import LogFilter
 
 _KEPT_CHARS = 512 * 1024
 _FRAME_S = 0.1
@@ -33,14 +31,13 @@ class Landing:
         self.written = 0  # characters, of which the last are kept
         self._pieces: deque[str] = deque()
         self._kept = 0
-        self._colours_only = LogFilter(from_terminal=False, to_terminal=True)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = OutputDecoder()
 
     def on_stage(self, stage: str) -> None:
         self.stage = stage
 
     def on_output(self, stretch: Output) -> None:
-        text = self._decoder.decode(self._colours_only.feed(stretch.data, is_last=stretch.ended), stretch.ended)
+        text = self._decoder.decode(stretch)
         self._pieces.append(text)
         self.written += len(text)
         self._kept += len(text)

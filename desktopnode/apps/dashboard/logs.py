@@ -11,11 +11,10 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.geometry import Size
-from textual.screen import ModalScreen
 from textual.strip import Strip
-from textual.widgets import Static
 
 from stead import AsyncDesktopNode, Output, Process, SteadError
+from stead.desktopnode.apps.dashboard.dialogs import FullScreen
 from stead.desktopnode.apps.dashboard.lines import Lines
 from stead.desktopnode.apps.dashboard.text import keys, line
 from stead.desktopnode.apps.shared import wording
@@ -26,6 +25,17 @@ _HISTORY_BYTES = 512 * 1024
 _MAX_LINES = 10_000
 _MAX_LINE_CHARS = 2_000
 _PAUSE_S = 0.05  # between stretches, so that a flood of output leaves time for keys
+
+
+class OutputDecoder:
+    """Turns one process's output into text that keeps its colours, and no other escape sequence."""
+
+    def __init__(self) -> None:
+        self._colours_only = LogFilter(from_terminal=False, to_terminal=True)
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def decode(self, stretch: Output) -> str:
+        return self._utf8.decode(self._colours_only.feed(stretch.data, is_last=stretch.ended), stretch.ended)
 
 
 class LogLines(Lines):
@@ -52,12 +62,11 @@ class LogLines(Lines):
     ) -> None:
         """In place of what it held, until the process has ended."""
         self.clear()
-        colours_only = LogFilter(from_terminal=process.terminal, to_terminal=True)
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        decoder = OutputDecoder()
         async for stretch in desk.processes.follow(process.id, -_HISTORY_BYTES, on_outage=on_outage):
             if stretch.dropped:
                 self.write(f"\n[{wording.size(stretch.dropped)} are no longer kept]\n")
-            self.write(decoder.decode(colours_only.feed(stretch.data, is_last=stretch.ended), stretch.ended))
+            self.write(decoder.decode(stretch))
             on_output(stretch)
             await asyncio.sleep(_PAUSE_S)
 
@@ -88,25 +97,21 @@ def _last_overwrite(text: str) -> str:
     return text[text.rstrip("\r").rfind("\r") + 1 :][:_MAX_LINE_CHARS]
 
 
-class LogScreen(ModalScreen[None]):
-    BINDINGS = [Binding("escape,q", "dismiss")]
-    DEFAULT_CSS = """
-    LogScreen { background: $background; }
-    LogScreen LogLines { scrollbar-size: 1 1; }
-    LogScreen Static { height: 1; background: $panel; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
-    """
+class LogScreen(FullScreen[None]):
+    BINDINGS = [Binding("q", "answer(None)")]
+    DEFAULT_CSS = "LogScreen LogLines { scrollbar-size: 1 1; }"
 
     def __init__(self, desk: AsyncDesktopNode, process: Process) -> None:
         super().__init__()
         self._desk = desk
         self._process = process
-        self._state = Static()
         self._lines = LogLines()
 
-    def compose(self) -> ComposeResult:
-        yield from (self._state, self._lines, Static(keys(("↑ ↓ ← →", "scroll"), ("End", "follow"), ("Esc", "back"))))
+    def body(self) -> ComposeResult:
+        yield self._lines
 
     def on_mount(self) -> None:
+        self.hints.update(keys(("↑ ↓ ← →", "scroll"), ("End", "follow"), ("Esc", "back")))
         self._say("reading")
         self.call_after_refresh(self._follow)
 
@@ -131,4 +136,4 @@ class LogScreen(ModalScreen[None]):
 
     def _say(self, state: str, style: str = "") -> None:
         command = " ".join(self._process.command)
-        self._state.update(line((self._process.name, "bold"), "  ", (state, style), "  ", (command, "dim")))
+        self.heading.update(line((self._process.name, "bold"), "  ", (state, style), "  ", (command, "dim")))
