@@ -13,9 +13,9 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from stead import AsyncDesktopNode, Overview, ProcessSummary, SteadError, Workspace
+from stead.desktopnode.apps.dashboard.details import state_of, watched
 from stead.desktopnode.apps.dashboard.dialogs import FullScreen, Prompt
 from stead.desktopnode.apps.dashboard.logs import LogLines
-from stead.desktopnode.apps.dashboard.pane.pane import state_of, watched
 from stead.desktopnode.apps.dashboard.pane.screen import ScreenView
 from stead.desktopnode.apps.dashboard.rows import Row
 from stead.desktopnode.apps.dashboard.text import explained, keys, line, rewrite

@@ -57,6 +57,20 @@ def by_interest(workspace: Workspace) -> list[ProcessSummary]:
     return sorted(workspace.processes, key=lambda each: each.is_live)[::-1]
 
 
+def watched(task: Task | None, workspace: Workspace, *, live_only: bool = False) -> ProcessSummary | None:
+    """The one that asks for a person, else the task's agent, else the latest."""
+    own = [each for each in by_interest(workspace) if not task or each.agent_of in (None, task.id)]
+    own = [each for each in own if each.is_live or not live_only]
+    calling = workspace.attention.process_id if workspace.attention and workspace.attention.needs_person else None
+    return min(own, key=lambda each: (each.id != calling, each.agent_of is None), default=None)
+
+
+def state_of(process: ProcessSummary) -> Text:
+    if (attention := process.attention) and process.is_live:
+        return line(f"{process.name}: ", wording.told(attention, is_current=True), "  ", attention.message)
+    return line(of_process(process))
+
+
 def of_process(process: ProcessSummary) -> str:
     output = f", last output {wording.age(process.last_output_at)}" if process.last_output_at else ""
     ports = "".join(f", listening on {port}" for port in process.listening_ports)

@@ -22,16 +22,13 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.processes.names import find_all, find_current, find_process, task_named
+from stead.desktopnode.apps.cli.processes.names import Target, Within, find_all, find_current, find_process, task_named
 from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
 from stead.desktopnode.apps.shared import escapes, output, relay, wording
 from stead.desktopnode.apps.shared.fitting import Column, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
 app = Commands()
-
-Target = Annotated[str, typer.Argument(metavar="[NAME]", help="A process or a workspace. Default: the workspace here.")]
-Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which of that workspace's processes.")]
 
 _STYLES = {ProcessStatus.RUNNING: "green", ProcessStatus.FAILED: "red", ProcessStatus.LOST: "yellow"}
 _COMMAND_CHARS = 60

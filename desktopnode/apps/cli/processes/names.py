@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Annotated, TypeVar
+
+import typer
 
 from stead import Ambiguous, AttentionState, DesktopNode, NotFound, Process, ProcessStatus, Task, Workspace
 from stead.desktopnode.apps.cli.common import find_workspace, refresh
 from stead.messages.hints import MOVED_HERE, pasteable, quoted
 
 T = TypeVar("T")
+
+Target = Annotated[str, typer.Argument(metavar="[NAME]", help="A process or a workspace. Default: the workspace here.")]
+Within = Annotated[str | None, typer.Argument(metavar="[PROCESS]", help="Which of that workspace's processes.")]
 
 
 def handle(desk: DesktopNode, process: Process) -> str:

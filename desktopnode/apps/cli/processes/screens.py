@@ -8,8 +8,7 @@ import typer
 from stead import DesktopNode
 from stead._reporting import standard_input
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.processes.commands import Target, Within
-from stead.desktopnode.apps.cli.processes.names import find_process
+from stead.desktopnode.apps.cli.processes.names import Target, Within, find_process
 from stead.desktopnode.apps.shared import output
 
 app = Commands()

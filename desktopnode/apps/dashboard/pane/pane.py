@@ -15,7 +15,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
-from stead import AsyncDesktopNode, Overview, ProcessSummary, SteadError, Task, Unsupported, Workspace
+from stead import AsyncDesktopNode, Overview, ProcessSummary, SteadError, Unsupported
 from stead.desktopnode.apps.dashboard import details
 from stead.desktopnode.apps.dashboard.logs import LogLines
 from stead.desktopnode.apps.dashboard.palette import Palette
@@ -121,7 +121,7 @@ class Pane(Vertical, can_focus=True):
 
     def _process(self) -> ProcessSummary | None:
         workspace = self._row.workspace(self._overview)
-        return watched(self._row.task(self._overview), workspace) if workspace else None
+        return details.watched(self._row.task(self._overview), workspace) if workspace else None
 
     def _offered(self) -> list[View]:
         """What its host cannot show now gives way to the details, which say why."""
@@ -141,7 +141,7 @@ class Pane(Vertical, can_focus=True):
         if isinstance(row, WorkRow) and (workspace := row.workspace(self._overview)) and view is not View.DETAILS:
             title += line(((row.task(self._overview) or workspace).name, "bold"), "  ")
             if (process := self._process()) and view is View.SCREEN and not self._remark:
-                title += state_of(process)
+                title += details.state_of(process)
         title += self._remark
         if self._is_unshaded:  # a rule sets the pane off
             title += line((" " + "─" * (self.size.width - title.cell_len - 3), "dim"))
@@ -199,17 +199,3 @@ class Pane(Vertical, can_focus=True):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_DIFF_POLL_S):
                     await self._has_news.wait()
-
-
-def watched(task: Task | None, workspace: Workspace, *, live_only: bool = False) -> ProcessSummary | None:
-    """The one that asks for a person, else the task's agent, else the latest."""
-    own = [each for each in details.by_interest(workspace) if not task or each.agent_of in (None, task.id)]
-    own = [each for each in own if each.is_live or not live_only]
-    calling = workspace.attention.process_id if workspace.attention and workspace.attention.needs_person else None
-    return min(own, key=lambda each: (each.id != calling, each.agent_of is None), default=None)
-
-
-def state_of(process: ProcessSummary) -> Text:
-    if (attention := process.attention) and process.is_live:
-        return line(f"{process.name}: ", wording.told(attention, is_current=True), "  ", attention.message)
-    return line(details.of_process(process))
