@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 
 from stead import AttentionState, Severity, Task, Workspace, WorkspaceKind
+from stead.desktopnode.apps.cli.fitting import Column, available_width, print_fitted, shortened
 from stead.desktopnode.apps.shared import wording
-from stead.desktopnode.apps.shared.fitting import Column, available_width, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled, say
 from stead.messages.hints import pasteable
 

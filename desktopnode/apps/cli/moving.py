@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode
-from stead.desktopnode.apps.cli import sending
+from stead.desktopnode.apps.cli import cloning
 from stead.desktopnode.apps.cli.common import Name, Yes, confirm, mention_setup
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import outcomes, output, wording
@@ -30,9 +30,9 @@ def move(
         confirm("\n".join(facts), f"Move {task.name}?", yes=yes)
     project = desk.projects.require(task.project_id)
     if plan.needs_clone:
-        project = sending.clone(desk, project, to)
+        project = cloning.clone(desk, project, to)
     if to not in ("local", task.host):
-        sending.offer_files(desk, project, to)
+        cloning.offer_files(desk, project, to)
     with output.progress(f"Moving {task.name} to {to}") as on_stage:
         moved = desk.moving.move(
             task.id,

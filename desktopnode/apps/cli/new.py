@@ -89,11 +89,11 @@ def new(
             owner, place = _destination(desk, repo, project, host, on or (copied.id if copied else None))
         shared = place if place and (on or copied or host in (None, place.host)) else None
         if host and host != "local" and not on:
-            from stead.desktopnode.apps.cli import sending
+            from stead.desktopnode.apps.cli import cloning
             from stead.desktopnode.apps.shared.shipping import own_checkout_if_inside
 
-            owner = sending.offer_clone(desk, owner, host, yes=yes)
-            sending.offer_files(desk, owner, host)
+            owner = cloning.offer_clone(desk, owner, host, yes=yes)
+            cloning.offer_files(desk, owner, host)
             place = place or own_checkout_if_inside(desk, owner)
         # With a repository on two machines, neither main checkout is sure to be taken by default.
         is_meant = not shared or (repo and shared.host != "local" and not branch)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stead import DesktopNode, Project
-from stead.desktopnode.apps.cli import deleting, sending
+from stead.desktopnode.apps.cli import cloning, deleting
 from stead.desktopnode.apps.cli.common import HostOption, Yes, confirm
 from stead.desktopnode.apps.cli.declaring import Commands
 from stead.desktopnode.apps.shared import output, shipping, wording
@@ -51,7 +51,7 @@ def clone(
     The clone gets the default branch, tags, submodules and LFS objects. If it is interrupted, the same command within
     an hour goes on where it stopped.
     """
-    cloned = sending.clone(desk, desk.projects.find(project), host, path)
+    cloned = cloning.clone(desk, desk.projects.find(project), host, path)
     _print([cloned], cloned)
 
 

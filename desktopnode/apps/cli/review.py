@@ -45,7 +45,7 @@ def diff(
     elif stat:
         _print_stat(found)
     elif sys.stdout.isatty():
-        from stead.desktopnode.apps.cli.paging import page_patch
+        from stead.desktopnode.apps.cli.pager import page_patch
 
         page_patch(desk.review.patch(found, binary=False), workspace.path if workspace.host == "local" else None)
     else:

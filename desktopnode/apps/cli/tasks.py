@@ -53,7 +53,7 @@ def status(desk: DesktopNode, name: Name, to: Annotated[TaskStatus, typer.Argume
 
 @commands.command()
 def archive(desk: DesktopNode, name: Name) -> None:
-    """Hide a task from `stead task ls`. Its worktree stays."""
+    """Hide a task from `stead ls` and `stead task ls`. Its worktree stays."""
     _print_one(desk.tasks.archive(desk.tasks.find(name).id))
 
 

@@ -8,9 +8,9 @@ from functools import partial
 
 from stead import InvalidInput, ProcessFailed, ProcessStatus, SteadError, Task
 from stead.desktopnode.apps.dashboard.dialogs import Notice
-from stead.desktopnode.apps.dashboard.new_task import HERE, Draft, StartForm, destinations
 from stead.desktopnode.apps.dashboard.rows import HostHeading, Row
 from stead.desktopnode.apps.dashboard.shipping import equip
+from stead.desktopnode.apps.dashboard.start_form import HERE, Draft, StartForm, destinations
 from stead.desktopnode.apps.dashboard.text import explained, line, stacked
 from stead.desktopnode.apps.dashboard.workbench import Workbench
 from stead.desktopnode.apps.shared import outcomes, terminal

@@ -1,7 +1,7 @@
 """Deleting, and what follows: restore, retry, untrack and empty."""
 
 from stead import TrashItem
-from stead.desktopnode.apps.dashboard.deleting import DeleteDialog
+from stead.desktopnode.apps.dashboard.delete_dialog import DeleteDialog
 from stead.desktopnode.apps.dashboard.dialogs import Question
 from stead.desktopnode.apps.dashboard.rows import PendingRow, Row, TrashRow
 from stead.desktopnode.apps.dashboard.text import line, paragraph

@@ -1,1 +1,1 @@
-"""What the command and the dashboard share: wording, printing, and lending the terminal."""
+"""What the command, the dashboard and the MCP server share: wording, printing, and lending the terminal."""

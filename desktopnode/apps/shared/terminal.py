@@ -14,7 +14,7 @@ from stead.desktopnode.apps.shared import relay
 from stead.desktopnode.apps.shared.keyboard import DETACH_KEY as DETACH_KEY
 from stead.desktopnode.apps.shared.keyboard import QUESTIONS, KeyReader
 from stead.desktopnode.apps.shared.relay import STDIN, STDOUT, write_all
-from stead.desktopnode.apps.shared.restoring import Restorer
+from stead.desktopnode.apps.shared.terminal_modes import Restorer
 
 HISTORY_BYTES = 64 * 1024
 

@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from stead.desktopnode.apps.cli.paging import painted
+from stead.desktopnode.apps.cli.pager import painted
 from tests.support.fixtures import STEAD
 from tests.support.git import commit, git
 from tests.support.review import edited

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from stead.desktopnode.apps.shared.escapes import LogFilter, plain_text
-from stead.desktopnode.apps.shared.restoring import Restorer
+from stead.desktopnode.apps.shared.terminal_modes import Restorer
 from stead.hostnode.attention.progress import Progress
 from stead.hostnode.attention.prompts import may_ask, question_in
 from stead.hostnode.processes.keeper.modes import Modes

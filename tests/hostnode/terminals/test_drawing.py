@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from stead import TextRun
-from stead.desktopnode.apps.shared.restoring import Restorer
+from stead.desktopnode.apps.shared.terminal_modes import Restorer
 from stead.hostnode.processes.keeper.modes import Modes
 from stead.hostnode.terminals import drawing
 from stead.hostnode.terminals.cells import Pen

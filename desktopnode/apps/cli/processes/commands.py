@@ -22,10 +22,10 @@ from stead.desktopnode.apps.cli.common import (
     refresh,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.fitting import Column, print_fitted, shortened
 from stead.desktopnode.apps.cli.processes.names import Target, Within, find_all, find_current, find_process, task_named
 from stead.desktopnode.apps.cli.processes.running import exit_code_of, join_here, run_command
 from stead.desktopnode.apps.shared import escapes, output, relay, wording
-from stead.desktopnode.apps.shared.fitting import Column, print_fitted, shortened
 from stead.desktopnode.apps.shared.output import Cell, Styled
 
 app = Commands()
