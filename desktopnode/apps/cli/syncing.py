@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, HostChanged, PendingDelete
+from stead import DesktopNode, PendingDelete
 from stead.desktopnode.apps.cli.common import (
     mention_absent_hosts,
     open_desk,
@@ -45,6 +45,8 @@ def _pending_row(pending: PendingDelete) -> tuple[str, ...]:
 
 
 def _watch(desk: DesktopNode) -> None:
+    from stead import HostChanged
+
     def tell(event: object) -> None:
         if output.wants_json():
             output.print_json(event)

@@ -14,7 +14,7 @@ from stead.desktopnode.apps.cli.approving import approving
 from stead.desktopnode.apps.cli.common import refresh
 from stead.desktopnode.apps.cli.processes.names import handle_for_scripts, setup_steps, shortest_name
 from stead.desktopnode.apps.cli.subfolder import subfolder_here
-from stead.desktopnode.apps.shared import outcomes, output, relay
+from stead.desktopnode.apps.shared import output, relay
 from stead.desktopnode.apps.shared.terminal import DETACH_KEY, attach, described, has_terminal, terminal_size
 from stead.messages.hints import pasteable
 
@@ -145,6 +145,8 @@ def _start_asking(desk: DesktopNode, workspace: Workspace, start: Callable[[], P
 
 
 def _not_started(desk: DesktopNode, process: Process) -> ProcessFailed:
+    from stead.desktopnode.apps.shared import outcomes  # which loads the records of every other command
+
     message = outcomes.not_started_in_words(process)
     if task := desk.tasks.get(process.agent_of or ""):
         message += f"\nThe task {task.name} is there all the same, and can run the same agent again."
