@@ -3,17 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from stead import (
-    DesktopNode,
-    NeedsTrust,
-    Script,
-    Workspace,
-)
-from stead.desktopnode.apps.cli.common import (
-    can_ask,
-    confirm,
-    latest,
-)
+from stead import DesktopNode, NeedsTrust, Script, Workspace
+from stead.desktopnode.apps.cli.common import can_ask, confirm, latest
 from stead.desktopnode.apps.shared import approval, output
 from stead.messages.hints import pasteable
 
