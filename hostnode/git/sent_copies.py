@@ -26,7 +26,7 @@ def sent_copy(ref: str) -> str:
     name = short_name(ref).translate(_WITHOUT_SLASHES)
     if len(spelled := os.fsencode(name)) > _LONGEST_NAME_BYTES:
         name = f"{name[:_KEPT_OF_A_LONG_NAME]}%%{hashlib.sha256(spelled).hexdigest()}"
-    return SENT + name
+    return SENT + ("%6Cock" if name == "lock" else name)  # no ref may end in `.lock`
 
 
 def is_pushed(ref: str, remotes: Collection[str]) -> bool:

@@ -102,7 +102,7 @@ def test_scripts_need_approval_on_the_host_and_outside_code_stays_outside(both, 
 def test_a_mirror_push_on_the_host_publishes_none_of_this_machines_branches(both, repo, tmp_path):
     project, there = cloned(both, repo)
     secrets = []
-    for name in ("private/plan", "private+plan", "/".join(["long" * 25] * 3)):
+    for name in ("private/plan", "private+plan", "lock", "/".join(["long" * 25] * 3)):
         git(repo, "switch", "--quiet", "--create", name, "main")
         commit(repo, {"start": name})
         made = task_on_box(both, project, f"task {len(secrets)}")
