@@ -6,10 +6,10 @@ A small pack can hold a huge object, and git would unpack all of it before it co
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import BinaryIO
 
 from stead.hostnode.runtime.cancellation import raise_if_cancelled
+from stead.messages.errors import BadMessage
 
 _OFFSET_DELTA, _NAMED_DELTA = 6, 7
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
@@ -24,10 +24,10 @@ class _Damaged(Exception):
 def claimed_sizes(pack: BinaryIO, id_bytes: int) -> Iterator[tuple[str, int]]:
     """Each kind and size, before that object is inflated. A delta is an `object` of the size that it makes.
 
-    It ends early where the pack is damaged, which git then reports.
+    Damage is refused here, since git overlooks some, and would go on to objects whose sizes were never read.
     """
     count = int.from_bytes(pack.read(12)[8:])
-    with suppress(_Damaged, zlib.error):
+    try:
         for remaining in reversed(range(count)):
             heading = _number(iter(lambda: pack.read(1), b""))
             code, size = heading >> 4 & 7, heading >> 7 << 4 | heading & 15
@@ -40,6 +40,8 @@ def claimed_sizes(pack: BinaryIO, id_bytes: int) -> Iterator[tuple[str, int]]:
                 yield "object", _size_made_by_delta(pack, size)
             for _ in _inflated(pack, size) if remaining else ():  # only its end shows where the next begins
                 raise_if_cancelled()
+    except (_Damaged, zlib.error):
+        raise BadMessage("The pack that the other host sent is damaged.") from None
 
 
 def _size_made_by_delta(pack: BinaryIO, size: int) -> int:

@@ -2,7 +2,9 @@
 
 import io
 import random
+import zlib
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from stead.hostnode.moving.operations import screen
 from stead.hostnode.moving.pack_sizes import claimed_sizes
 from stead.hostnode.moving.packing import Packing
 from stead.messages import codec
+from stead.messages.errors import BadMessage
 from tests.support.git import commit, git, write
 
 
@@ -108,5 +111,17 @@ def test_the_sizes_that_a_pack_claims_are_those_that_git_finds(repo, tmp_path, d
     assert Counter(map(int, found)) <= Counter(size for _, size in claimed)
     assert len(claimed) == len(found) + [kind for kind, _ in claimed].count("object") // 2 > len(found)
     for length in range(0, len(content), 997):
-        cut_short = list(claimed_sizes(io.BytesIO(content[:length]), 20))
+        cut_short = []
+        with suppress(BadMessage):
+            cut_short.extend(claimed_sizes(io.BytesIO(content[:length]), 20))
         assert cut_short == claimed[: len(cut_short)]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [b"\xb0" + b"\x80" * 9 + b"\0" + zlib.compress(b""), b"\x70" + bytes(20) + zlib.compress(b"")],
+    ids=["a padded size", "an empty delta"],
+)
+def test_damage_that_git_reads_past_hides_no_later_object(first):
+    with pytest.raises(BadMessage, match="damaged"):
+        list(claimed_sizes(io.BytesIO(b"PACK\0\0\0\2\0\0\0\2" + first + b"\x30" + zlib.compress(b"")), 20))
