@@ -97,6 +97,7 @@ class Landings(Feature):
                 target=record.target,
                 strategy=record.strategy,
             )
+        on, into = self._target_meant(subject, on, into)
         side = self._side(subject, on, into, _ignore)
         plan = side.plan(_spec(subject, strategy, into))
         found = () if keep else self._risks(subject)
@@ -143,6 +144,7 @@ class Landings(Feature):
         files = [*agreed.uncommitted] if agreed else []
         unlisted = agreed.uncommitted_count - len(files) if agreed else 0
         will_go = not keep and bool(subject.tasks or subject.kind is WorkspaceKind.WORKTREE)
+        on, into = self._target_meant(subject, on, into)
         spec = _spec(subject, strategy, into)
         prepare = PrepareLanding(subject.id, spec, subject.name, message, commit, files, unlisted, will_go)
         on_stage = on_stage or _ignore
@@ -194,6 +196,10 @@ class Landings(Feature):
             self._hosts.call(on, ForgetLanding(record.owner_id))
         workspace = self._current(workspace)
         return Unlanded(name=workspace.name, target=record.target, head=record.before, workspace=workspace, notes=notes)
+
+    def _target_meant(self, workspace: Workspace, on: str | None, into: str | None) -> tuple[str | None, str | None]:
+        base = self._crossings.renumbered_base(workspace) if into is None else None
+        return (base.place.host, base.branch) if base and on in (None, base.place.host) else (on, into)
 
     def _side(
         self, workspace: Workspace, on: str | None, into: str | None, on_stage: Callable[[str], None]

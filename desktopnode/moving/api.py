@@ -18,6 +18,7 @@ from stead.desktopnode.resources.api import Resources
 from stead.desktopnode.tasks.api import Tasks, parent_folder
 from stead.desktopnode.tasks.notices import TaskNotices
 from stead.desktopnode.transfers.commits import CommitSender
+from stead.desktopnode.transfers.crossing import Crossings
 from stead.desktopnode.transfers.starts import StartSender
 from stead.desktopnode.transfers.worktrees import SentWorktree, send_worktree
 from stead.messages.errors import (
@@ -270,12 +271,16 @@ class Moving(Feature):
                 _require_alone(task, source, host)
                 if source.active and not stops:
                     raise Busy(f"{task.name!r} stays on {source.host}: a process has started there meanwhile.")
+                if arrival.own_branch != left.branch:
+                    Crossings(self._foundation).note_renumbering(task.id, source, left.branch)
                 self._arrivals.forget(task.id)
                 self._catalog.seen.mark_workspace(source.host, source.id, task.id)
                 self._core.bindings.release(task.id)
                 self._core.bindings.bind(task.id, host, arrival_id)
                 if source.host == LOCAL_HOST:
-                    self._catalog.tasks.note_asked_refs(task.id, AskedRefs(left.branch, source.base))
+                    earlier = self._catalog.tasks.asked_refs(task.id) or AskedRefs()
+                    asked = AskedRefs(left.branch, source.base, parent_id=earlier.parent_id)
+                    self._catalog.tasks.note_asked_refs(task.id, asked)
                 if source.origin is Origin.MADE and (old := self._core.rows.get(source.host, source.id)):
                     is_base = left.branch in BasesInUse(self._core.rows, [source]).beside(source)
                     branch = (

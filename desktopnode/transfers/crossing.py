@@ -1,5 +1,6 @@
 """Which repository a task lands in, is pushed from or gets its base from, and how commits get there and back."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ OnStage = Callable[[str], None] | None
 class Place(NamedTuple):
     host: str
     repository_id: str
+
+
+class RenumberedBase(NamedTuple):
+    place: Place
+    branch: str
 
 
 class Crossing(Feature):
@@ -79,6 +85,30 @@ class Crossings(Feature):
         if on is None and workspace.host != LOCAL_HOST and self._is_another_tasks(base, workspace):
             return None
         return self.to(workspace, self._host_of_its_task(base, workspace) if on is None else on)
+
+    def host_of_base(self, workspace: Workspace) -> str:
+        crossing = self.to_base(workspace, None)
+        return crossing.other.host if crossing else workspace.host
+
+    def renumbered_base(self, workspace: Workspace) -> RenumberedBase | None:
+        """Where its parent's branch is now, if a move has given that another name than its base."""
+        asked = self._catalog.tasks.asked_refs(workspace.tasks[0].id) if workspace.tasks else None
+        task = self._catalog.tasks.get(asked.parent_id) if asked and asked.parent_id else None
+        parent = self._catalog.workspaces.get(task.workspace_id, host=task.host) if task and task.workspace_id else None
+        if not (parent and parent.repository_id and parent.own_branch and workspace.base):
+            return None
+        is_renumbered = re.fullmatch(rf"{re.escape(workspace.base)}(-[0-9]+)+", BRANCHES + parent.own_branch)
+        return RenumberedBase(Place(parent.host, parent.repository_id), parent.own_branch) if is_renumbered else None
+
+    def note_renumbering(self, parent_id: str, source: Workspace, branch: str) -> None:
+        """For the tasks that are stacked on that one, while it is still at `source`."""
+        for child in self._catalog.workspaces.all(None, source.project_id):
+            if child.base != BRANCHES + branch or child.id == source.id or self.renumbered_base(child):
+                continue
+            if self.host_of_base(child) == source.host:
+                for task in child.tasks:
+                    asked = self._catalog.tasks.asked_refs(task.id) or AskedRefs(name=task.name)
+                    self._catalog.tasks.note_asked_refs(task.id, replace(asked, parent_id=parent_id))
 
     def _host_of_its_task(self, ref: str | None, workspace: Workspace) -> str | None:
         """Where the task that has this branch is now. A branch of that name which stayed behind is only a leftover."""

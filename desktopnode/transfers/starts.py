@@ -11,6 +11,7 @@ from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.transfers.cloning import Cloning
 from stead.desktopnode.transfers.commits import CommitSender
+from stead.desktopnode.transfers.crossing import Crossings
 from stead.desktopnode.transfers.files import FileSender
 from stead.messages.branch import BRANCHES
 from stead.messages.errors import (
@@ -95,14 +96,20 @@ class StartSender(Feature):
 
     def refresh_bases(self, workspaces: Iterable[Workspace]) -> None:
         """Brings the copies that their hosts were sent up to date. A copy that cannot be stays as it was."""
-        bases: dict[tuple[str, str, str], set[str | None]] = {}
+        crossings, users = Crossings(self._foundation), dict[tuple[str, str, str], dict[str | None, Workspace]]()
         for each in workspaces:
             if each.host != LOCAL_HOST and each.project_id and each.repository_id and each.tasks:
-                bases.setdefault((each.project_id, each.host, each.repository_id), set()).add(each.base)
-        for (project_id, host, repository_id), names in bases.items():
+                by_base = users.setdefault((each.project_id, each.host, each.repository_id), {})
+                by_base[None if crossings.renumbered_base(each) else each.base] = each
+        for (project_id, host, repository_id), by_base in users.items():
             if (project := self._catalog.projects.get(project_id)) and (here := self._here(project)):
                 with suppress(SteadError):
-                    self._refresh(here.workspace_id, host, repository_id, [*names])
+                    # A branch here is only a leftover of a base on a third host, and older than what an update sent.
+                    bases = {
+                        base if crossings.host_of_base(user) in (LOCAL_HOST, host) else None
+                        for base, user in by_base.items()
+                    }
+                    self._refresh(here.workspace_id, host, repository_id, [*bases])
 
     def _refresh(self, local_id: str, host: str, repository_id: str, bases: list[str | None]) -> None:
         lines = self._hosts.call(LOCAL_HOST, ReadLines(local_id, bases))

@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.transfers.crossing import Crossing, Crossings
+from stead.desktopnode.transfers.crossing import Crossing, Crossings, OnStage, RenumberedBase
+from stead.messages.errors import UnknownRef
 from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.updating import FetchBases, ReadBase, Update, Updated
+from stead.messages.updating import FetchBases, ReadBase, SentBase, Update, Updated
 
 _BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
 
@@ -42,7 +43,9 @@ class Updating(Feature):
         workspace = self._catalog.workspaces.meant_by(workspace_id)
         notes = self.fetch([workspace.id], on=on) if fetch and onto is None else []
         sent = None
-        if crossing := self._crossing(workspace, on) if onto is None else self._crossings.to_base(workspace, on, onto):
+        if on is None and onto is None and (renumbered := self._crossings.renumbered_base(workspace)):
+            sent = self._send_renumbered(workspace, renumbered, on_stage)
+        elif crossing := self._crossing(workspace, on, onto):
             base = workspace.base if onto is None else _BRANCHES + onto
             sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
@@ -72,7 +75,18 @@ class Updating(Feature):
         sent = [self._hosts.send(host, verb) for (host, _), verb in verbs.items()]
         return [note for each in sent for note in each.result()]
 
-    def _crossing(self, workspace: Workspace, on: str | None) -> Crossing | None:
+    def _send_renumbered(self, workspace: Workspace, base: RenumberedBase, on_stage: OnStage) -> SentBase:
+        """Under the name that the task knows it by."""
+        ref = _BRANCHES + base.branch
+        found = self._hosts.call(base.place.host, ReadBase(base.place.repository_id, ref))
+        if not (found and workspace.base and (tip := found.tips.get(ref))):
+            raise UnknownRef(f"Its base, now called {base.branch}, is gone from {base.place.host}.", hint="")
+        if crossing := self._crossings.to(workspace, base.place.host):
+            crossing.send([tip], on_stage)
+        return replace(found, tips={workspace.base: tip})
+
+    def _crossing(self, workspace: Workspace, on: str | None, onto: str | None = None) -> Crossing | None:
         """A base that is a commit or a tag stays put."""
-        crossing = self._crossings.to_base(workspace, on)
-        return crossing if workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES)) else None
+        crossing = self._crossings.to_base(workspace, on, onto)
+        can_move = onto is not None or workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES))
+        return crossing if can_move else None

@@ -279,12 +279,14 @@ def test_a_stacked_task_follows_its_parent_from_one_remote_host_to_another(pair,
     child, path = pair.new("child", "box", base="parent")
     commit(path, {"child": "child"})
     pair.move({"parent": parent, "child": child}[leaver], "far")
+    pair.desk.pulling.pull(parent.id)  # which leaves a branch here that falls behind
     commit(pair.path(parent), {"late": "late"})
     main = git(pair.repos["local"], "rev-parse", "main")
 
     pair.desk.updating.update(child.id)
     assert (pair.path(child) / "late").exists()
-    assert [each.path for each in pair.desk.review.diff(child.id).files] == ["child"]
+    diff = pair.desk.review.diff(child.id)
+    assert ([each.path for each in diff.files], diff.notes) == (["child"], ())
     landed = pair.desk.landing.land("child")
     assert (landed.on, landed.target) == (pair.desk.tasks.get(parent.id).host, "parent")
     assert (pair.path(parent) / "child").exists() and git(pair.repos["local"], "rev-parse", "main") == main
@@ -299,3 +301,32 @@ def test_a_branch_that_a_task_was_not_asked_for_draws_no_landing_to_its_host(pai
     pair.desk.refresh()
     preview = pair.desk.landing.preview("fix")
     assert (preview.on, preview.target) == ("local", "release")
+
+
+@pytest.mark.parametrize(
+    "stops",
+    [
+        ["local", "box"],
+        pytest.param(["box", "local"], marks=pytest.mark.long),
+        pytest.param(["local", "box", "local"], marks=pytest.mark.long),
+    ],
+    ids=" to ".join,
+)
+def test_a_stacked_task_follows_a_parent_whose_branch_a_move_has_renumbered(pair, stops):
+    parent, path = pair.new("parent", stops[0])
+    commit(path, {"early": "early"})
+    child, path = pair.new("child", stops[0], base="parent")
+    commit(path, {"child": "child"})
+    git(pair.repos[stops[1]], "branch", "parent", unrelated := git(pair.repos[stops[1]], "rev-parse", "main"))
+    for host in stops[1:]:
+        pair.move(parent, host)
+    commit(pair.path(parent), {"late": "late"})
+
+    pair.desk.updating.update(child.id)
+    assert (path / "late").exists()
+    diff = pair.desk.review.diff(child.id)
+    assert ([each.path for each in diff.files], diff.notes) == (["child"], ())
+    commit(pair.path(parent), {"later": "later"})
+    landed = pair.desk.landing.land("child")
+    assert (landed.on, landed.target) == (stops[-1], "parent-2") and (pair.path(parent) / "child").exists()
+    assert git(pair.repos[stops[1]], "rev-parse", "parent") == unrelated
