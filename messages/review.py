@@ -74,6 +74,7 @@ class Compare(Query[Offer], frozen=True):
     workspace_id: str
     since: str | None = None  # a checkpoint, in place of the fork point
     paths: tuple[str, ...] = ()
+    with_base: bool = False  # from where it left the default branch
 
 
 class ReadPatch(Query[Offer], frozen=True):

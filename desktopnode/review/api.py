@@ -7,7 +7,7 @@ import msgspec
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages import codec
-from stead.messages.errors import HostUnreachable, OutcomeUnknown, Unsupported
+from stead.messages.errors import HostUnreachable, InvalidInput, OutcomeUnknown, Unsupported
 from stead.messages.lists import require_list
 from stead.messages.review import (
     Compare,
@@ -42,16 +42,21 @@ class ConflictReport(msgspec.Struct, frozen=True):
 
 
 class Review(Feature):
-    def diff(self, workspace_id: str, *, since: str | None = None, paths: Sequence[str] = ()) -> Diff:
+    def diff(
+        self, workspace_id: str, *, since: str | None = None, paths: Sequence[str] = (), with_base: bool = False
+    ) -> Diff:
         """Lists the files that a workspace has changed since its fork point, committed or not.
 
         `since` is a checkpoint to compare with in its place. `paths` are files and folders, from the top folder.
+        `with_base` adds what its base, such as a pull request, changes against the default branch.
         """
+        if with_base and since is not None:
+            raise InvalidInput("A diff begins at a checkpoint or at the default branch, not at both.", hint="")
         paths = tuple(require_list(paths, "`paths`", '["src/app.py"]'))
         workspace = self._catalog.workspaces.meant_by(workspace_id)
         host = workspace.host
         self._refresh_bases([] if since else [workspace])
-        offer = self._hosts.call(host, Compare(workspace.id, since, paths))
+        offer = self._hosts.call(host, Compare(workspace.id, since, paths, with_base))
         found = codec.decode(self._hosts.read_whole(host, offer), Comparison)
         total = total_of(found.files, [path for path in found.left_out if not path.endswith("/")])
         return Diff(workspace_id=workspace.id, host=host, paths=paths, total=total, **msgspec.structs.asdict(found))

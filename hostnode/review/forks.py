@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
-from stead.hostnode.git.fork_point import Line, is_shallow, merge_base, nearest_fork
+from stead.hostnode.git.fork_point import Line, base_lines, is_shallow, merge_base, nearest_fork
 from stead.hostnode.git.former_tips import Parents, inherited, made_at
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.readers.parsing import OBJECT_ID
@@ -58,6 +59,16 @@ def find_fork(
         return Fork(nearest.commit, nearest.base, note=note)
     note = f"It holds commits that its base no longer has, up to {tip[:10]}. They are not shown, and will not land."
     return Fork(tip, nearest.base, note=note)
+
+
+def fork_from_default(reader: RefReader, branch: str | None, heads: Sequence[str]) -> Fork:
+    """It is for a review of code that is not trusted, so no commit is left out, and in doubt all files are shown."""
+    if heads and (lines := base_lines(reader, branch, None)):
+        with suppress(NotReady):
+            nearest = nearest_fork(reader, heads, lines)
+            return Fork(nearest.commit, nearest.base)
+    note = "No commit that it shares with a default branch was found, so all its files are shown."
+    return Fork(_empty_tree(reader.common_dir), None, is_rootless=True, note=note)
 
 
 @lru_cache(_REMEMBERED_HISTORIES)

@@ -11,7 +11,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.fork_point import base_lines, merge_base
 from stead.hostnode.git.readers.parsing import OBJECT_ID
 from stead.hostnode.observation.scope import ROOT, within
-from stead.hostnode.review.forks import Fork, find_fork, heads_of
+from stead.hostnode.review.forks import Fork, find_fork, fork_from_default, heads_of
 from stead.hostnode.review.live import LiveReviews
 from stead.hostnode.review.trees import FETCHING, Differ
 from stead.hostnode.runtime.definition import Call, HostContext, Then, handles
@@ -44,7 +44,10 @@ class Review:
         workspace_id, checkout = verb.workspace_id, self._checkout(verb.workspace_id)
         paths = _inside(checkout, verb.paths)
         captures = [now := self._checkpoints.current(workspace_id)]
-        if verb.since is None:
+        if verb.with_base:
+            reader = self._catalog.reader(checkout.common_dir)
+            fork = fork_from_default(reader, now.branch, heads_of(checkout, now.head))
+        elif verb.since is None:
             fork = self._fork(workspace_id, checkout, now)
         else:
             captures.append(

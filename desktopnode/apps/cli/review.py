@@ -31,12 +31,14 @@ def diff(
     paths: Annotated[list[str] | None, typer.Argument(metavar="[-- PATH...]", help="Only these.")] = None,
     stat: Annotated[bool, typer.Option("--stat", help="List the files, without the patch.")] = False,
     since: Annotated[str | None, typer.Option(metavar="CHECKPOINT", help="An id, a label or an age.")] = None,
+    with_base: Annotated[bool, typer.Option("--with-base", help="Since it left the default branch.")] = False,
 ) -> None:
     """Show all that a task has changed, committed or not."""
     workspace = find_workspace(desk, name)
     here = subfolder_here(desk, workspace) if paths else ""  # as in git, a path counts from the current folder
+    paths = [posixpath.join(here, path) for path in paths or ()]
     with output.progress("Comparing"):
-        found = desk.review.diff(workspace.id, since=since, paths=[posixpath.join(here, path) for path in paths or ()])
+        found = desk.review.diff(workspace.id, since=since, paths=paths, with_base=with_base)
     if output.wants_json():
         output.print_json(found) if stat else _print_json_with_patch(found, desk.review.patch(found))
     elif not found.files:

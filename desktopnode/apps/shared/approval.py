@@ -13,6 +13,7 @@ def facts(waiting: Mapping[Script, Workspace], host: str) -> Iterator[str]:
                 f"The code in {workspace.path} is from {script.text}, outside the project's branches."
             )
             yield f"Scripts and hooks would run it as you on host {host}, beside copies of your ignored files."
+            yield f"To read it first: stead diff {workspace.id[:8]} --with-base"
     if scripts := [_shown(script, workspace) for script, workspace in waiting.items() if not script.is_outside_code]:
         yield f"These scripts would run as you on host {host}:"
         yield from scripts

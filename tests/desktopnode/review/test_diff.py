@@ -181,3 +181,12 @@ def test_a_storm_of_untracked_files_is_named_and_hides_no_other_work(home, reque
     assert (task.changed()[0], task.diff().left_out) == ("a", ("out/",))
     assert (task.conflicts(), task.mirrored.git.total, other.conflicts()) == (None, None, {})
     assert "too many untracked files" in task.mirrored.review_problem
+
+
+def test_with_its_base_a_diff_of_unrelated_history_shows_every_file(desk, repo, tmp_path):
+    git(repo, "fetch", "--quiet", make_repository(tmp_path / "other", {"theirs": "1"}), "main:refs/pull/7/head")
+    task = desk.tasks.create(desk.projects.add(repo).id, "review", base="pull/7/head")
+    found = desk.review.diff(task.id, with_base=True)
+    assert [each.path for each in found.files] == ["theirs"] and "all its files are shown" in found.notes[0]
+    with pytest.raises(InvalidInput, match="not at both"):
+        desk.review.diff(task.id, since="1m", with_base=True)

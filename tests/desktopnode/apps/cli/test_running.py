@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 from subprocess import PIPE
@@ -8,7 +9,7 @@ import pytest
 from stead.actors.state.host_lock import running_host
 from stead.hostnode.processes.keeper.log import MAX_SEGMENTS, SEGMENT_BYTES
 from tests.support.fixtures import STEAD, kill_host, stop_any_host
-from tests.support.git import commit
+from tests.support.git import commit, git
 from tests.support.process_host import is_alive, python, shell
 from tests.support.waiting import until
 
@@ -116,6 +117,17 @@ def test_scripts_wait_for_trust_and_its_prompt_shows_them_as_text(repo, desk, st
     assert stead("run", "work", "--script", "dev").stdout == "up\n"
     assert stead.json("deactivate", "work")["setup"] == "none"
     assert stead.json("activate", "work")["setup"] == "done"
+
+
+def test_the_approval_of_outside_code_names_a_diff_that_shows_it(repo, desk, stead):
+    git(repo, "switch", "--quiet", "--detach")
+    git(repo, "update-ref", "refs/pull/7/head", commit(repo, {"theirs": "their code\n"}))
+    git(repo, "switch", "--quiet", "main")
+    commit(repo, {"ours": "ours"})
+    desk.tasks.create(desk.projects.add(repo).id, "review", base="pull/7/head")
+    command = re.search(r"stead (diff .*)", stead("trust", "review", code=1).stderr)[1]
+    patch = stead(*command.split()).stdout
+    assert "+their code" in patch and "ours" not in patch
 
 
 def test_trust_outside_a_repository_says_how_to_name_one(desk, stead, tmp_path):
