@@ -12,7 +12,7 @@ from tests.benchmarks.rig import SCRIPTS
 from tests.benchmarks.streams import SERVER, fetch
 from tests.benchmarks.tenfold.changes import CHECKPOINTS, FILES
 from tests.benchmarks.tenfold.commits import COMMITS, committed_task
-from tests.benchmarks.tenfold.scene import WAYS
+from tests.benchmarks.tenfold.scene import ESCAPE, WAYS
 from tests.support.git import commit, git
 from tests.support.waiting import until
 
@@ -48,7 +48,7 @@ def move_and_pull(scene, times):
 
         head = [commit(arrived.path, {name: f"{number}\n"}) for number in range(commits)][-1]
         if way == "dashboard":
-            scene.board.select(name)
+            scene.board.press(ESCAPE, f"Moved {name}", gone=True)
             scene.board.press("p", f"Pull {name}?")
         pull = {
             "library": partial(desk.pulling.pull, arrived.id),
@@ -57,6 +57,7 @@ def move_and_pull(scene, times):
         }
         scene.time("Pull {} commits", commits, way, pull[way])
         assert git(scene.repo, "rev-parse", name) == head
+    scene.board.press(ESCAPE, "Esc close", gone=True)
 
 
 def forward(scene, times):

@@ -76,7 +76,7 @@ def prepare(scene, times):
         make = {
             "library": partial(scene.desk.tasks.create, project.id, name),
             "command": partial(rig.command, "new", name, "--project", project.name),
-            "dashboard": partial(lambda name: scene.board.press(f"{name}\r", "▌", name, "ready"), name),
+            "dashboard": partial(lambda name: scene.board.press(f"{name}\r", "▌", name, "clean"), name),
         }
         scene.time("A new task with {} prepared files", count, way, make[way])
         workspace = scene.desk.workspaces.find(name)
