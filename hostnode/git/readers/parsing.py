@@ -116,7 +116,8 @@ def parse_batch(output: bytes) -> Iterator[StoredObject | None]:
     while (end := output.find(b"\n", start)) >= 0:
         header, start = _BATCH_HEADER.fullmatch(output, start, end), end + 1
         if header:
-            size = int(header[3])
+            if start + (size := int(header[3])) >= len(output):
+                return  # git prints as it reads, and has given up on a damaged object
             yield StoredObject(header[1].decode(), header[2].decode(), output[start : start + size])
             start += size + 1
         else:

@@ -1,13 +1,14 @@
 """Which files a rewind writes, and which it leaves."""
 
 import os
+import random
 import shutil
 
 import pytest
 
 from stead.hostnode.machine.disk import Mounts
 from stead.hostnode.rewinding.swapping import Swap
-from stead.messages.errors import InvalidInput, NotFound, PathTaken
+from stead.messages.errors import InvalidInput, NotFound, PathTaken, StoreCorrupt
 from tests.support.git import commit, git, make_repository, nest_repository, write
 from tests.support.rewinding import left_alone
 from tests.support.worktree_state import admin_dir, prune_everything, state
@@ -221,3 +222,16 @@ def test_what_was_private_comes_back_private(task):
 
     assert {name: (task.path / name).stat().st_mode & 0o777 for name in rights} == rights
     assert (task.path / "open").stat().st_mode == usual
+
+
+def test_a_file_whose_saved_content_is_damaged_is_not_written_in_part(task):
+    write(task.path, {"data": random.Random(0).randbytes(200_000)})
+    checkpoint, oid = task.save(), git(task.path, "hash-object", "data")
+    write(task.path, {"data": "newer"})
+    (stored,) = task.checkpoints.catalog.home.glob(f"**/{oid[:2]}/{oid[2:]}")
+    os.truncate(stored, 100_000)
+
+    with pytest.raises(StoreCorrupt):
+        task.rewind(checkpoint)
+
+    assert (task.path / "data").read_text() == "newer"
