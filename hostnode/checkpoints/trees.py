@@ -11,6 +11,7 @@ from stead.hostnode.checkpoints.loose import LooseObjects
 FOLDER, FILE, PROGRAM, LINK, SUBMODULE = 0o40000, 0o100644, 0o100755, 0o120000, 0o160000
 _CACHED_ROWS = 20_000
 _ALWAYS_CACHED_TREES = 16
+_CACHED_FOLDERS = 16  # paths mostly come in order, so the next one is in the same folder
 
 
 class Entry(NamedTuple):
@@ -39,18 +40,12 @@ class Trees:
         self._cache: dict[str, _Rows] = {}
         self._cached_rows = 0
         self.of_commit = lru_cache(8)(self._of_commit)
+        self.folder = lru_cache(_CACHED_FOLDERS)(self._folder)
 
     def entry(self, tree: str, path: str) -> Entry | None:
         folder, _, name = path.rpartition("/")
         holder = self.folder(tree, folder)
         return self._entry(self._rows(holder).get(os.fsencode(name))) if holder else None
-
-    def folder(self, tree: str, path: str) -> str | None:
-        for name in os.fsencode(path).split(b"/") if path else ():
-            if (row := self._rows(tree).get(name + b"/")) is None:
-                return None
-            tree = row[-self._id_bytes :].hex()
-        return tree
 
     def differences(self, old: str, new: str, prefix: str = "") -> Iterator[Difference]:
         if old == new:
@@ -70,6 +65,13 @@ class Trees:
 
     def forget(self) -> None:
         self._cache, self._cached_rows = {}, 0
+
+    def _folder(self, tree: str, path: str) -> str | None:
+        for name in os.fsencode(path).split(b"/") if path else ():
+            if (row := self._rows(tree).get(name + b"/")) is None:
+                return None
+            tree = row[-self._id_bytes :].hex()
+        return tree
 
     def _edit(self, tree: str, edits: dict[bytes, Entry | None]) -> str:
         before = self._rows(tree)

@@ -34,7 +34,8 @@ def outermost(paths: Iterable[str]) -> frozenset[str]:
     paths = frozenset(paths)
     if ROOT in paths:
         return EVERYTHING
-    return frozenset(path for path in paths if paths.isdisjoint(ancestors_of(path)))
+    covered = {folder for folder in set(map(parent_of, paths)) if not paths.isdisjoint(ancestors_of(f"{folder}/"))}
+    return frozenset(path for path in paths if parent_of(path) not in covered) if covered else paths
 
 
 def within(scope: frozenset[str]) -> Callable[[str], bool]:

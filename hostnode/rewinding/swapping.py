@@ -182,25 +182,22 @@ def _write_file(path: str, content: bytes, is_program: bool, replaced: os.stat_r
 
 
 def _enter(folder: int, name: str, make: bool, at_most: int) -> int | None:
-    is_new = make and stat_if_there(name, dir_fd=folder) is None
-    if is_new:
-        with suppress(FileExistsError):
-            os.mkdir(name, _folder_rights(at_most), dir_fd=folder)
     try:
-        inner = os.open(name, AS_FOLDER, dir_fd=folder)
+        return os.open(name, AS_FOLDER, dir_fd=folder)
     except OSError as error:
-        if error.errno in _NOT_A_FOLDER:
+        if error.errno not in _NOT_A_FOLDER:
+            raise
+        if not (make and error.errno == errno.ENOENT):
             return None
-        raise
+    rights = masked(at_most | stat.S_IRWXU)
+    with suppress(FileExistsError):
+        os.mkdir(name, rights, dir_fd=folder)
+    inner = _enter(folder, name, False, at_most)
     # The host's own umask applied too, and may be narrower than the caller's.
-    if is_new and callers_umask() >= 0 and _folder_rights(at_most) & ~(mode := stat.S_IMODE(os.fstat(inner).st_mode)):
+    if inner is not None and callers_umask() >= 0 and rights & ~(mode := stat.S_IMODE(os.fstat(inner).st_mode)):
         with suppress(PermissionError):
-            os.fchmod(inner, mode | _folder_rights(at_most))
+            os.fchmod(inner, mode | rights)
     return inner
-
-
-def _folder_rights(at_most: int) -> int:
-    return masked(at_most | stat.S_IRWXU)
 
 
 def _identity(found: os.stat_result) -> tuple[int, int, int]:
