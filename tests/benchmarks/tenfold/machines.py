@@ -78,7 +78,8 @@ def forward(scene, times):
 
     with desk.forwarding.open(workspace.id) as served:
         time("library", served.ports()[0].local_port)
-    with subprocess.Popen([SCRIPTS / "stead", "forward", name], stdout=subprocess.PIPE, text=True) as command:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen([SCRIPTS / "stead", "forward", name], **pipes) as command:
         try:
             time("command", int(re.search(r"http://\S+:(\d+)", command.stdout.readline())[1]))
         finally:
