@@ -220,9 +220,13 @@ class CheckoutJob(Job):
         if self._is_bare:
             self._report_totals(Totals())
         else:
+            before = self._reported and self._reported[0]
             touched = self._tree.update(doubts, footing, self._report_totals, self._report_delay)
             if (feed := self._context.feeds.get(self.id)) and self.is_tracked:
-                feed.publish(Findings(checkout, self._head[0], footing, *self._tree.paths()), touched)
+                now = self._reported and self._reported[0]
+                is_recount = bool(before and now and before != now and before.operation == now.operation)
+                findings = Findings(checkout, self._head[0], footing, *self._tree.paths())
+                feed.publish(findings, touched, is_recount=is_recount)
             if touched:
                 self._context.tell_of_change(self.repository.id, self.id)
         self._footing = footing

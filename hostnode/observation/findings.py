@@ -55,11 +55,14 @@ class Feed:
         with self._lock:
             self._note(touched)
 
-    def publish(self, findings: Findings, touched: set[str]) -> None:
+    def publish(self, findings: Findings, touched: set[str], *, is_recount: bool) -> None:
+        """A recount follows a move of other refs, such as the base. It is no news unless it has found more."""
         with self._lock:
+            is_news = not is_recount or touched or findings != self._findings
             self._findings, self._problem = findings, ""
             self._note(touched)
-        self.on_news()
+        if is_news:
+            self.on_news()
 
     def fail(self, problem: str) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextvars import copy_context
+from itertools import chain
 
 from stead.hostnode.runtime.cancellation import POLL_S, cancelled_when, raise_if_cancelled
 
@@ -32,7 +33,6 @@ class Job:
         self.latest_start = math.inf
         self.debt_s = 0.0
         self.ended_at = time.monotonic()
-        self.is_awaited = False
         self.is_excused = False  # its owner sets this while there is no use in waiting for it
         self.is_tracked = True  # once its owner clears this, a run is cancelled
 
@@ -56,6 +56,7 @@ class Scheduler:
         self._work = threading.Condition(lock)
         self._ended = threading.Condition(lock)
         self._due: dict[Job, float] = {}
+        self._awaited: dict[Job, None] = {}  # some of those, in the order of asking
         self._heavy_running = 0
         self.is_open = False
         self._threads: list[threading.Thread] = []
@@ -102,7 +103,7 @@ class Scheduler:
             goals = [(job, job.runs_started + (job in self._due)) for job in jobs]
             for job, _ in goals:
                 if job in self._due:
-                    job.is_awaited = True
+                    self._awaited[job] = None
                     self._work.notify()
             for job, goal in goals:
                 while job.runs_ended < goal and self.is_open and not job.is_excused:
@@ -137,31 +138,40 @@ class Scheduler:
     def _take(self) -> tuple[Job, bool, bool] | None:
         with self._work:
             while self.is_open:
-                job = min(filter(self._may_run, self._due), key=self._start_time, default=None)
-                if job is None:
+                if (job := self._next()) is None:
                     self._work.wait()
                     continue
                 if (wait_s := self._start_time(job) - time.monotonic()) > 0:
                     self._work.wait(wait_s)
                     continue
-                if not job.is_awaited and job.is_premature:
+                if job not in self._awaited and job.is_premature:
                     job.rests_until = time.monotonic() + _PUT_OFF_S
                     continue
-                is_heavy, is_free = job.is_heavy, job.is_awaited or not job.runs_started
+                is_heavy, is_free = job.is_heavy, job in self._awaited or not job.runs_started
                 del self._due[job]
+                self._awaited.pop(job, None)
                 job.runs_started += 1
-                job.latest_start, job.is_awaited = math.inf, False
+                job.latest_start = math.inf
                 self._heavy_running += is_heavy
                 if self._due:
                     self._work.notify()
                 return job, is_heavy, is_free
             return None
 
+    def _next(self) -> Job | None:
+        """The first whose time has come, so that many due at once are not all compared for each. Else the soonest."""
+        now, waiting = time.monotonic(), []
+        for job in filter(self._may_run, chain(self._awaited, self._due)):
+            if self._start_time(job) <= now:
+                return job
+            waiting.append(job)
+        return min(waiting, key=self._start_time, default=None)
+
     def _may_run(self, job: Job) -> bool:
         return job.runs_started == job.runs_ended and not (job.is_heavy and self._heavy_running >= _HEAVY_AT_ONCE)
 
     def _start_time(self, job: Job) -> float:
-        return 0.0 if job.is_awaited else max(self._due[job], job.rests_until, job.put_off_until)
+        return 0.0 if job in self._awaited else max(self._due[job], job.rests_until, job.put_off_until)
 
 
 def _charge(job: Job, took_s: float) -> None:

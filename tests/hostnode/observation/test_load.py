@@ -9,6 +9,7 @@ import pytest
 
 from stead.hostnode.machine import inotify
 from stead.hostnode.observation import checkout_job
+from stead.hostnode.observation.scheduler import Job, Scheduler
 from tests.hostnode.observation.bench import add_worktree, is_watched, watched_inodes
 from tests.support.git import commit, git, make_repository, uses_reftable, write
 from tests.support.waiting import until
@@ -230,3 +231,39 @@ def test_the_lines_of_a_deleted_file_are_counted_again_only_for_new_attributes(r
     write(repo, {".gitattributes": "gone -diff\n"})
     bench.observer.barrier()
     assert bench.states[repo].lines_removed == 0
+
+
+def test_a_base_that_moves_does_not_wake_a_tasks_checkpoints(repo, start_bench, git_log):
+    task, bench, news = add_worktree(repo, "task"), start_bench(), []
+    bench.track(task, base="refs/heads/main")
+    feed = bench.observer.feed(str(task))
+    settled(bench, git_log)
+    feed.on_news = lambda: news.append(feed.take()[1])
+    commit(repo)
+    bench.observer.barrier()
+    assert (bench.states[task].behind, news) == (1, [])
+    write(task, {"new": "1"})
+    commit(repo)
+    bench.observer.barrier()
+    assert "new" in news[0]
+
+
+def test_jobs_that_are_due_together_are_not_all_weighed_for_each_run():
+    weighed = []
+
+    class Counting(Job):
+        @property
+        def is_heavy(self):
+            weighed.append(self)
+            return False
+
+        def run(self):
+            pass
+
+    scheduler, jobs = Scheduler(), [Counting() for _ in range(200)]
+    for job in jobs:
+        scheduler.request(job)
+    scheduler.start()
+    scheduler.settle(jobs)
+    scheduler.stop()
+    assert len(jobs) <= len(weighed) <= 3 * len(jobs)
