@@ -71,7 +71,7 @@ BUGS = {
     ),
     "update": (planted.forget_the_files_that_were_moved_aside, LOCAL, "host", "among the files", "neither updated nor"),
     "land": (planted.take_a_lost_process_for_a_success, LOCAL, "host and all", "checking", "has not passed the check"),
-    "move": (planted.forget_an_outdated_arrival, FAR, "desktop", "switching the task", "differs|not whole|stray"),
+    "move": (planted.forget_an_outdated_arrival, FAR, "desktop", "switching the task", "is not whole on far"),
     "prepare": (planted.announce_a_spare_before_its_script, PREPARED, "host", "installing", "is not prepared"),
     "forward": (planted.end_a_broken_connection_cleanly, LOCAL, "desktop", "downloading", "a clean end after only"),
 }
@@ -83,7 +83,7 @@ def test_the_campaign_catches_a_bug_that_only_a_kill_shows(tmp_path, operation):
     bug, setting, victim, stage, verdict = BUGS[operation]
     campaign = Aimed(tmp_path, setting, operation, Kill(victim, stage), bug).run()
     assert campaign.struck == {(operation, stage, victim): 1}
-    assert re.search(f"Violation: .*({verdict})", "".join(campaign.failures)), campaign.failures
+    assert re.search(f"Violation: .*{verdict}", "".join(campaign.failures)), campaign.failures
 
 
 def test_the_kills_are_shared_out_among_the_chosen_operations_on_both_links():

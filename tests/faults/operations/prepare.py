@@ -1,5 +1,6 @@
 """A task counts as prepared only if a whole run of the script, for its own inputs, has made what it holds."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from stead import SetupState
@@ -50,8 +51,9 @@ class Prepare(Operation):
 
     def check_interrupted(self, kill):
         """The next task takes whatever spare the kill has left."""
-        if (workspace := self.ask(user.tasks).get(self.task)) and workspace.setup is SetupState.DONE:
-            self._require_prepared(self.task)
+        workspace = self.ask(user.tasks).get(self.task)
+        if workspace and workspace.setup is SetupState.DONE and not self._is_prepared(Path(workspace.path)):
+            raise Violation(f"{self.task} is not prepared, though its setup shows as done")
         self.ask(_start, name := f"{self.task}-next")
         self._require_prepared(name)
         self.life.clear_away(name)
