@@ -72,7 +72,7 @@ BUGS = {
     "update": (planted.forget_the_files_that_were_moved_aside, LOCAL, "host", "among the files", "neither updated nor"),
     "land": (planted.take_a_lost_process_for_a_success, LOCAL, "host and all", "checking", "has not passed the check"),
     "move": (planted.forget_an_outdated_arrival, FAR, "desktop", "switching the task", "is not whole on far"),
-    "prepare": (planted.announce_a_spare_before_its_script, PREPARED, "host", "installing", "is not prepared"),
+    "prepare": (planted.announce_a_spare_before_its_script, PREPARED, "host and all", "installing", "is not prepared"),
     "forward": (planted.end_a_broken_connection_cleanly, LOCAL, "desktop", "downloading", "a clean end after only"),
 }
 

@@ -50,15 +50,16 @@ class Prepare(Operation):
         return bool(within_s or self._prepared_spares() - self._spares)
 
     def check_interrupted(self, kill):
-        """The next task takes whatever spare the kill has left."""
+        """Further tasks take each spare that the kill has left."""
         workspace = self.ask(user.tasks).get(self.task)
         if workspace and workspace.setup is SetupState.DONE and not self._is_prepared(Path(workspace.path)):
             raise Violation(f"{self.task} is not prepared, though its setup shows as done")
-        self.ask(_start, name := f"{self.task}-next")
-        self._require_prepared(name)
-        self.life.clear_away(name)
-        self.site.expect_deleted(name, with_branch=True)
-        self.site.trashed.remove(name)
+        for number in range(max(1, len(self._ready_spares()))):
+            self.ask(_start, name := f"{self.task}-next-{number}")
+            self._require_prepared(name)
+            self.life.clear_away(name)
+            self.site.expect_deleted(name, with_branch=True)
+            self.site.trashed.remove(name)
 
     def run(self):
         super().run()
