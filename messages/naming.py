@@ -1,13 +1,18 @@
-"""The names that Stead derives from another: a safe one, and a free one."""
+"""The names that Stead derives from another: a safe one, a free one, and a short one for an id."""
 
 import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
 
+MIN_ID_PREFIX_CHARS = 4
 _MAX_SLUG_BYTES = 60
 # A branch of one of these names would be taken for something else, on a file system that ignores case too.
 _MISLEADING = re.compile(r"head|[0-9a-f]{40}")
+
+
+def is_id_prefix(text: str, full_id: str) -> bool:
+    return len(text) >= MIN_ID_PREFIX_CHARS and full_id.startswith(text)
 
 
 def slug(name: str) -> str:

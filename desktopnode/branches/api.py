@@ -6,10 +6,11 @@ import msgspec
 
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Outcome
-from stead.desktopnode.naming.resolver import among, is_id_prefix, only, qualified, resolve
+from stead.desktopnode.naming.resolver import among, only, qualified, resolve
 from stead.desktopnode.resources.api import Resources
 from stead.messages.branch import BRANCH
 from stead.messages.errors import NotFound
+from stead.messages.naming import is_id_prefix
 
 
 class Branch(msgspec.Struct, frozen=True):

@@ -7,8 +7,8 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from stead.messages.errors import Ambiguous
+from stead.messages.naming import MIN_ID_PREFIX_CHARS
 
-MIN_ID_PREFIX_CHARS = 4
 _MAX_CANDIDATES_SHOWN = 20
 # How a character prints where the output's encoding lacks it. A name that was copied from there is still found.
 _ESCAPE = re.compile(r"\\(x[89a-f][0-9a-f]|u(?!d[89a-f]|00)[0-9a-f]{4}|U00(0[1-9a-f]|10)[0-9a-f]{4})")
@@ -60,10 +60,6 @@ def among(candidates: Sequence[P], matches: Callable[[P, str], bool]) -> Way[P]:
 
 def by_id_prefix(look_up: Callable[[str], Iterable[T]]) -> Way[T]:
     return literally(lambda text: look_up(text) if len(text) >= MIN_ID_PREFIX_CHARS else ())
-
-
-def is_id_prefix(text: str, full_id: str) -> bool:
-    return len(text) >= MIN_ID_PREFIX_CHARS and full_id.startswith(text)
 
 
 def only(text: str, candidates: Sequence[T], describe: Callable[[T], str]) -> T:

@@ -12,7 +12,7 @@ from stead.desktopnode.catalog.attention import unseen
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Attention
 from stead.desktopnode.hosts.patience import PATIENCE_S, OnOutage
-from stead.desktopnode.naming.resolver import Way, is_id_prefix, only, qualified, resolve
+from stead.desktopnode.naming.resolver import Way, only, qualified, resolve
 from stead.desktopnode.processes.starting import ProcessStarter, StartOptions
 from stead.desktopnode.processes.streams import ProcessInput, read_output
 from stead.desktopnode.resources.api import Resources
@@ -20,6 +20,7 @@ from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import ListingState, MirrorRow
 from stead.desktopnode.workspaces.api import Workspaces
 from stead.messages.errors import NotFound
+from stead.messages.naming import is_id_prefix
 from stead.messages.process import (
     PROCESS,
     Extent,

@@ -13,13 +13,13 @@ from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.deletion.api import Deletions
 from stead.desktopnode.deletion.plan import DeletePlan
 from stead.desktopnode.naming.names import checked_name
-from stead.desktopnode.naming.resolver import is_id_prefix, literally, only, resolve
+from stead.desktopnode.naming.resolver import literally, only, resolve
 from stead.desktopnode.sync.rows import ListingState
 from stead.desktopnode.workspaces.api import Workspaces, host_path
 from stead.messages.errors import HostUnreachable, NameTaken, NotFound
 from stead.messages.hints import pasteable
 from stead.messages.lists import require_list
-from stead.messages.naming import numbered
+from stead.messages.naming import is_id_prefix, numbered
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.workspace import WORKSPACE, Register

@@ -12,7 +12,7 @@ from stead.actors.reconcile import AwaitAttempt
 from stead.desktopnode.catalog.feature import Feature
 from stead.desktopnode.catalog.views import Outcome
 from stead.desktopnode.catalog.workspaces import WorkspaceViews
-from stead.desktopnode.naming.resolver import is_id_prefix, only, qualified, resolve
+from stead.desktopnode.naming.resolver import only, qualified, resolve
 from stead.desktopnode.runtime.core import DesktopCore
 from stead.desktopnode.storage.moments import moment
 from stead.desktopnode.sync.rows import MirrorRow
@@ -20,6 +20,7 @@ from stead.desktopnode.workspaces.finding import find_among
 from stead.messages.errors import Failure, NotFound, OutcomeClass, SteadError
 from stead.messages.hints import pasteable
 from stead.messages.kinds import Kind, Mutation
+from stead.messages.naming import is_id_prefix
 
 R = TypeVar("R")
 B = TypeVar("B", bound=msgspec.Struct)

@@ -6,8 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from stead.desktopnode.naming.resolver import among, is_id_prefix, resolve
+from stead.desktopnode.naming.resolver import among, resolve
 from stead.desktopnode.trash.item import TrashItem
+from stead.messages.naming import is_id_prefix
 from stead.messages.subjects import LOCAL_HOST
 
 T = TypeVar("T")

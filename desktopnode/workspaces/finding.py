@@ -6,7 +6,8 @@ from functools import partial
 
 from stead.actors.state.paths import is_within
 from stead.desktopnode.catalog.views import Workspace
-from stead.desktopnode.naming.resolver import among, is_id_prefix, narrowed, only, qualified, resolve
+from stead.desktopnode.naming.resolver import among, narrowed, only, qualified, resolve
+from stead.messages.naming import is_id_prefix
 from stead.messages.subjects import LOCAL_HOST
 
 

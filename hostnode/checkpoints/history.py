@@ -15,6 +15,7 @@ from stead.hostnode.machine.disk import read_if_there
 from stead.messages import codec
 from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import Ambiguous, NotFound
+from stead.messages.naming import is_id_prefix
 
 _HEADING = b"stead checkpoints\n"
 _FRAME = struct.Struct(">II")  # a record's length and checksum
@@ -75,7 +76,7 @@ class History:
             if then := next((each for each in newest_first if each.at.timestamp() <= moment), None):
                 return then
             raise NotFound(f"No checkpoint is as old as {text}.", hint=hint)
-        matches = [each for each in newest_first if text and each.id.startswith(text)]
+        matches = [each for each in newest_first if is_id_prefix(text, each.id)]
         if len(matches) > 1:
             raise Ambiguous(f"{len(matches)} checkpoints have an id that begins with {text!r}.", hint=hint)
         if not matches:

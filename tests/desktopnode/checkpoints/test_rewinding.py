@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from stead import InvalidInput, NeedsConfirmation, NotReady
+from stead import InvalidInput, NeedsConfirmation, NotFound, NotReady
 from tests.support.git import commit, git, write
 from tests.support.worktree_state import state
 
@@ -34,6 +34,9 @@ def test_a_task_is_rewound_and_copied_over_either_link(site, repo):
     assert state(path) == wanted == state(path_of(desk, copy)) | {"branch": "refs/heads/first"}
     assert desk.workspaces.get(task.workspace_id).git.head == wanted["head"]
     assert desk.review.diff(copy.workspace_id).files == desk.review.diff(task.workspace_id).files != []
+    assert desk.checkpoints.find(task.workspace_id, saved.id[:6]) == saved
+    with pytest.raises(NotFound):
+        desk.checkpoints.find(task.workspace_id, saved.id[:3])
     with pytest.raises(InvalidInput, match="original's base"):
         desk.tasks.create(project.id, "third", copy_of=task.workspace_id, base="main")
 
