@@ -33,7 +33,7 @@ from stead.hostnode.updating.resolving import (
     leave_conflict,
 )
 from stead.hostnode.updating.submodules import follow_submodules
-from stead.hostnode.updating.unmerged import still_marked
+from stead.hostnode.updating.unsolved import still_marked
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, MergeConflict, SteadError, UnknownRef
 from stead.messages.hints import pasteable
@@ -123,7 +123,12 @@ class Updates:
         else:
             return replace(updated, head=done.head, checkpoint=done.checkpoint, notes=[*updated.notes, *done.notes])
         worktree = self._integration.worktree(verb.id)
-        return self._after(verb, leave_conflict(self._checkpoints, worktree, onto, lines, merge=verb.merge), updated)
+        try:
+            progress = leave_conflict(self._checkpoints, worktree, onto, lines, merge=verb.merge)
+        except Conflicting as conflict:  # which only a merge avoids
+            conflict.hint = _again(replace(verb, merge=True))
+            raise
+        return self._after(verb, progress, updated)
 
     def _go_on(self, verb: Update, worktree: Worktree) -> Updated:
         base = verb.onto or short_name(worktree.record.base or "its base")
@@ -146,7 +151,7 @@ class Updates:
         if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None)}):
             notes.append(
                 f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked, _NAMED_PATHS)}. "
-                "Each is taken as you leave it, or remove it."
+                "Choose what to keep of each, or remove it."
             )
         if progress.has_parked:
             notes.append("Its uncommitted work waits aside, and comes back at the end.")

@@ -13,6 +13,7 @@ from stead.hostnode.updating.attempt import Attempt, Integrated
 from stead.hostnode.updating.committing import COMMIT_HOOKS, commit_staged, encoded_message, require_merged
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.merging import Conflicting
+from stead.hostnode.updating.unmerged import has_staged_changes
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import Busy
 
@@ -77,8 +78,7 @@ class Integration:
             require_merged(worktree)
             wanted = nul_ended([".", *(f":(exclude,literal){path}" for path in leaving)])
             worktree.git("add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=wanted)
-            is_staged = ("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--")
-            if worktree.git(*is_staged, ok_codes=(0, 1)).code:
+            if has_staged_changes(worktree):
                 return commit_staged(worktree, text)
         return worktree.head
 

@@ -14,6 +14,7 @@ from stead.messages.errors import MergeConflict
 from stead.messages.hints import pasteable
 from stead.messages.quantities import counted
 
+MERGED_AS_TEXT = {"unspecified", "set", "text"}  # values of the attribute `merge`
 _LISTED_PATHS = 20
 
 
@@ -38,6 +39,10 @@ class Conflicting(MergeConflict):
         error = cls(f"{what} in {counted(len(paths), 'file')}, so nothing was changed:{listed}{more}")
         error.paths, error.remedy = paths, remedy
         return error
+
+    @classmethod
+    def of_merge_commits(cls, paths: Sequence[str]) -> "Conflicting":
+        return cls.at(paths, "A rebase would drop what was changed in a merge commit", Remedy.MERGING)
 
     def as_uncommitted(self, name: str) -> "Conflicting":
         """For when its commit was only just made of uncommitted work, and is taken back."""

@@ -8,8 +8,8 @@ checkpoint: git would unstage it, and after a conflict leave it on the stash lis
 from collections.abc import Collection
 
 from stead.actors.state.home import write_atomically
-from stead.hostnode.git.command import failure
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.git.command import failure, nul_ended
+from stead.hostnode.machine.disk import exists, read_if_there
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
 from stead.hostnode.updating.merging import merge_trees, stand_in, trees_of
 from stead.hostnode.updating.unmerged import edited_paths, stage, unmerged_paths, unstage
@@ -59,6 +59,12 @@ def unpark(worktree: Worktree, stash: str) -> None:
         raise failure(["stash", "apply"], result)
     staged = merge_trees(worktree, f"{stash}^1", "HEAD", f"{stash}^2", None, "merge.directoryRenames=false")
     _set_index(worktree, staged.tree, spared={*unmerged, *staged.conflicts})
+    # A stash has no untracked file, so one that its index lacks was added with --intent-to-add.
+    listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{stash}^2", stash)
+    meant = [path for path in worktree.ask(*listing).fields if path not in unmerged]
+    if wanted := [f":(literal){path}" for path in meant if exists(worktree.path / path)]:
+        adding = ("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
+        worktree.git(*adding, stdin=nul_ended(wanted))
 
 
 def _set_index(worktree: Worktree, tree: str, spared: Collection[str]) -> None:

@@ -13,7 +13,6 @@ from stead.hostnode.runtime.cancellation import raise_if_cancelled
 from stead.hostnode.updating.hooks import has_hook, message_after_hooks, tell_hook
 from stead.hostnode.updating.merging import (
     Conflicting,
-    Remedy,
     make_commit,
     merge_commits,
     merge_trees,
@@ -111,4 +110,4 @@ class Replay:
             )
             if whole.tree != self.tree:
                 lost = self._worktree.ask("diff-tree", "-r", "-z", "--name-only", whole.tree, self.tree).fields
-                raise Conflicting.at(lost, "A rebase would drop what was changed in a merge commit", Remedy.MERGING)
+                raise Conflicting.of_merge_commits(lost)

@@ -14,10 +14,18 @@ from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
 from stead.hostnode.updating.committing import COMMIT_HOOKS, merge_title
 from stead.hostnode.updating.hooks import require_approved, require_drivers_approved
-from stead.hostnode.updating.merging import Conflicting, Remedy
-from stead.hostnode.updating.own_work import own_work
+from stead.hostnode.updating.merging import Conflicting, Remedy, merge_commits
+from stead.hostnode.updating.own_work import OwnWork, own_work
 from stead.hostnode.updating.parking import hand_to_git, park, take_from_git, unpark
-from stead.hostnode.updating.unmerged import edited_paths, stage, still_marked, unmerged_paths, unstage
+from stead.hostnode.updating.unmerged import (
+    edited_paths,
+    has_staged_changes,
+    index_entries,
+    stage,
+    unmerged_paths,
+    unstage,
+)
+from stead.hostnode.updating.unsolved import still_marked, still_unchosen
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import Busy, MergeConflict, NotFound
 from stead.messages.quantities import some_of
@@ -40,8 +48,9 @@ _REBASE = (
     "--no-fork-point",
     "--empty=drop",
 )
-_MERGE = ("merge", "--no-autostash", "--no-ff", "--no-squash", "--commit", "--no-edit")
-_INCOMING = {"rebase": "REBASE_HEAD", "merge": "MERGE_HEAD"}
+_MERGE = ("merge", "--no-autostash", "--ff", "--no-squash", "--commit", "--no-edit")
+_PICKED = "REBASE_HEAD"
+_INCOMING = {"rebase": _PICKED, "merge": "MERGE_HEAD"}
 
 
 class Progress(NamedTuple):
@@ -56,7 +65,10 @@ def leave_conflict(
     checkpoints: Checkpoints, worktree: Worktree, onto: Line, lines: Sequence[Line], *, merge: bool
 ) -> Progress:
     require_approved(worktree, *_REFUSING_HOOKS)
-    fork, title = None if merge else own_work(worktree, onto.tip, lines).fork, merge_title(worktree, onto.short_name)
+    fork, title = None, merge_title(worktree, onto.short_name)
+    if not merge:
+        _require_plain_merges(worktree, work := own_work(worktree, onto.tip, lines))
+        fork = work.fork
     _require_none_in_the_way(worktree, onto.tip, fork)
     worktree.git("var", "GIT_COMMITTER_IDENT")
     command = (*_REBASE, "--merge", "--onto", onto.tip, fork) if fork else (*_MERGE, "-m", title, onto.tip)
@@ -87,8 +99,7 @@ def is_stopped(worktree: Worktree) -> bool:
 def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
     """Takes each file as it is now for the solution."""
     operation, unmerged = worktree.operation, unmerged_paths(worktree)
-    if marked := still_marked(worktree, unmerged, _INCOMING[operation] if operation else None):
-        raise Conflicting.at(marked, "Conflict markers remain")
+    _require_solved(worktree, unmerged)
     if operation:
         require_approved(worktree, *COMMIT_HOOKS)
         require_drivers_approved(worktree)
@@ -101,10 +112,12 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
         stage(worktree, [*unmerged, *others])
         if stash := take_from_git(worktree):
             checkpoints.give_back(worktree.id, {stash})
+        notes = _commit_pick(worktree) if operation == "rebase" else []
         command = ("rebase", "--continue") if operation == "rebase" else ("commit", "--no-edit", "--cleanup=strip")
         progress = _settle(worktree, command[0], _run(worktree, *command), stash, way_back.checkpoint.id)
-    note = f"The solution also took in what was edited meanwhile: {some_of(others, _NAMED_PATHS)}."
-    return progress._replace(notes=[note] if others else [])
+    if others:
+        notes.append(f"The solution also took in what was edited meanwhile: {some_of(others, _NAMED_PATHS)}.")
+    return progress._replace(notes=notes)
 
 
 def head_before(worktree: Worktree) -> str:
@@ -123,6 +136,33 @@ def has_way_back(checkpoints: Checkpoints, worktree: Worktree) -> bool:
         return False
 
 
+def _require_solved(worktree: Worktree, unmerged: Sequence[str]) -> None:
+    if marked := still_marked(worktree, unmerged, _INCOMING.get(worktree.operation or "")):
+        raise Conflicting.at(marked, "Conflict markers remain")
+    if unchosen := still_unchosen(worktree):
+        error = Conflicting.at(unchosen, "No version was chosen")
+        raise Conflicting(
+            f"{error.message}\nGit cannot merge these, and left one side's. Replace or remove each, keep it with "
+            "`git add FILE`, or take the other side's with `git checkout --theirs FILE`."
+        )
+
+
+def _commit_pick(worktree: Worktree) -> list[str]:
+    """Git's own way to go on strips each line of the message that begins with #. Returns a note if nothing is left."""
+    state = worktree.checkout.admin_dir / "rebase-merge"
+    steps = read_if_there(state / "done").splitlines()
+    if not (steps and steps[-1].startswith((b"pick ", b"p ")) and (state / "message").exists()):
+        return []
+    if has_staged_changes(worktree):
+        result = _run(worktree, "commit", "--no-verify", "--cleanup=verbatim", "--allow-empty-message", "-C", _PICKED)
+        if result.code:
+            raise failure(["commit"], result)
+    elif (worktree.checkout.admin_dir / "MERGE_MSG").exists():  # or else it was committed by hand
+        subject = worktree.ask("rev-list", "-1", "--no-commit-header", "--format=%s", _PICKED, "--").text
+        return [f'The solution left the commit "{subject[:72]}" empty, so it was dropped.']
+    return []
+
+
 def _settle(worktree: Worktree, command: str, result: GitResult, stash: str | None, checkpoint: str) -> Progress:
     """Once git has stopped or ended, the parked work goes to it or back into the worktree."""
     operation = operation_in(worktree.checkout)
@@ -136,6 +176,15 @@ def _settle(worktree: Worktree, command: str, result: GitResult, stash: str | No
     return Progress(checkpoint, bool(operation or paths), paths, bool(stash and operation))
 
 
+def _require_plain_merges(worktree: Worktree, work: OwnWork) -> None:
+    """A rebase drops merges, and with them whatever was solved or changed in one."""
+    for commit in work.commits:
+        if len(commit.parents) > 1:
+            automatic = merge_commits(worktree, commit.parents[0], commit.parents[1]).tree
+            if lost := changes_between(worktree.path, automatic, commit.tree):
+                raise Conflicting.of_merge_commits([*lost])
+
+
 def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) -> None:
     """Git would overwrite an ignored file, also with one that only a commit in the middle of a rebase has.
 
@@ -147,7 +196,9 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
     if fork:
         listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
         coming.update(filter(None, worktree.ask(*listing, f"{fork}..{worktree.head}", "--").fields))
-    if found := occupants(worktree.path, coming, set(worktree.ask("ls-files", "-z").fields)):
+    tracked = {path: entry for path, _, entry in index_entries(worktree)}
+    coming -= {path for path, entry in tracked.items() if entry.is_submodule}  # git leaves their files alone
+    if found := occupants(worktree.path, coming, tracked):
         error = Conflicting.at(found, "What git does not track would be overwritten", Remedy.NONE)
         raise MergeConflict(f"{error.message}\nMove each away, or `git add` it to solve its conflict.", hint="")
 

@@ -1,25 +1,41 @@
-"""The files of a conflict that is being solved, and whether they still hold git's markers."""
+"""The index of a worktree in which a conflict is being solved."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
 from stead.hostnode.git.command import nul_ended
+from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.updating.worktree import Worktree
 
-_OUTER_MARKER = re.compile(rb"(<{7,}|>{7,})( .*)?")
-_ANY_MARKER = re.compile(_OUTER_MARKER.pattern + rb"|={7}|\|{7}( .*)?")
+
+def index_entries(worktree: Worktree, *options: str) -> Iterator[tuple[str, int, Listed]]:
+    """Each with its path and its stage."""
+    for row in worktree.ask("ls-files", "-z", "--stage", *options).fields:
+        words, _, path = row.partition("\t")
+        mode, oid, number = words.split()
+        yield path, int(number), Listed(mode, oid)
+
+
+def unmerged_entries(worktree: Worktree) -> dict[str, dict[int, Listed]]:
+    """By path, and then by stage."""
+    entries: dict[str, dict[int, Listed]] = {}
+    for path, number, entry in index_entries(worktree, "--unmerged"):
+        entries.setdefault(path, {})[number] = entry
+    return entries
 
 
 def unmerged_paths(worktree: Worktree) -> list[str]:
-    return [*dict.fromkeys(row.partition("\t")[2] for row in worktree.ask("ls-files", "-z", "--unmerged").fields)]
+    return [*unmerged_entries(worktree)]
 
 
 def edited_paths(worktree: Worktree, *since: str) -> list[str]:
     """Tracked files that differ from the index, or from a commit. A submodule that lags behind is no edit."""
     listing = ("diff", "--name-only", "-z", "--no-renames", "--no-relative", "--ignore-submodules=all", *since, "--")
     return [*dict.fromkeys(worktree.git(*listing).fields)]
+
+
+def has_staged_changes(worktree: Worktree) -> bool:
+    asking = ("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--")
+    return bool(worktree.git(*asking, ok_codes=(0, 1)).code)
 
 
 def stage(worktree: Worktree, paths: Collection[str]) -> None:
@@ -32,32 +48,3 @@ def unstage(worktree: Worktree, paths: Collection[str], tree: str = "HEAD") -> N
     if paths:
         wanted = nul_ended(f":(literal){path}" for path in paths)
         worktree.git("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", tree, stdin=wanted)
-
-
-def still_marked(worktree: Worktree, unmerged: Collection[str], incoming: str | None) -> list[str]:
-    """`incoming` names the commit that is being brought in, whose other files may have been staged with markers.
-
-    A line that either side has is no marker, and only in an unmerged file is ======= taken for one.
-    """
-    marked = []
-    for path in dict.fromkeys([*unmerged, *(edited_paths(worktree, "HEAD") if incoming else ())]):
-        pattern = _ANY_MARKER if path in unmerged else _OUTER_MARKER
-        if found := _markers_in(worktree.path / path, pattern):
-            for side in (f":2:{path}", f":3:{path}") if path in unmerged else (f"HEAD:{path}", f"{incoming}:{path}"):
-                found -= _markers(
-                    worktree.ask("cat-file", "blob", side, ok_codes=(0, 128)).stdout.splitlines(), pattern
-                )
-        if found:
-            marked.append(path)
-    return marked
-
-
-def _markers_in(file: Path, pattern: re.Pattern[bytes]) -> Counter[bytes]:
-    if file.is_symlink() or not file.is_file():
-        return Counter()
-    with file.open("rb") as lines:
-        return _markers(lines, pattern)
-
-
-def _markers(lines: Iterable[bytes], pattern: re.Pattern[bytes]) -> Counter[bytes]:
-    return Counter(match[0] for line in lines if (match := pattern.fullmatch(line.rstrip(b"\r\n"))))

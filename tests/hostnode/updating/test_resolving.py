@@ -89,7 +89,7 @@ def test_awkward_uncommitted_work_comes_back_as_it_was(task):
     task.update(resolve=True)
     write(task.path, {"a": "solved\n"})
     task.update(resolve=True)
-    assert task.status() == sorted(line.replace(" A meant", "?? meant") for line in status)
+    assert task.status() == status
     assert (task.read(odd), task.git("show", ":gone")) == ("unstaged\n", "only in the index")
 
 
