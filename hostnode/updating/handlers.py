@@ -26,8 +26,8 @@ from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.resolving import (
     WAY_BACK,
     Progress,
+    before_update,
     go_on,
-    has_way_back,
     head_before,
     is_stopped,
     leave_conflict,
@@ -35,7 +35,7 @@ from stead.hostnode.updating.resolving import (
 from stead.hostnode.updating.submodules import follow_submodules
 from stead.hostnode.updating.unsolved import still_marked
 from stead.hostnode.updating.worktree import Worktree
-from stead.messages.errors import InvalidInput, MergeConflict, SteadError, UnknownRef
+from stead.messages.errors import InvalidInput, MergeConflict, NotReady, SteadError, UnknownRef
 from stead.messages.hints import pasteable
 from stead.messages.quantities import some_of
 from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
@@ -131,6 +131,13 @@ class Updates:
         return self._after(verb, progress, updated)
 
     def _go_on(self, verb: Update, worktree: Worktree) -> Updated:
+        if not (worktree.operation or worktree.branch):
+            before = before_update(self._checkpoints, worktree)
+            if before and before.branch:
+                raise NotReady(
+                    f"The rebase in {worktree.path} was quit, which left it on no branch.",
+                    hint=pasteable("stead rewind", verb.name, WAY_BACK),
+                )
         base = verb.onto or short_name(worktree.record.base or "its base")
         updated = Updated(verb.id, base, head_before(worktree), worktree.head, went_on=True)
         try:
@@ -159,7 +166,7 @@ class Updates:
         return replace(updated, conflicts=paths, notes=notes, next_steps=[*steps, *self._way_back(verb, worktree)])
 
     def _way_back(self, verb: Update, worktree: Worktree) -> list[str]:
-        if not has_way_back(self._checkpoints, worktree):
+        if not before_update(self._checkpoints, worktree):
             return []
         return [f"To give up: {pasteable('stead rewind', verb.name, WAY_BACK)}"]
 

@@ -15,8 +15,8 @@ from stead.hostnode.updating.merging import merge_trees, stand_in, trees_of
 from stead.hostnode.updating.unmerged import edited_paths, stage, unmerged_paths, unstage
 from stead.hostnode.updating.worktree import Worktree
 
+ACTION = "stead update"  # begins each entry of the reflog
 _OF_A_REBASE, _OF_A_MERGE = "rebase-merge/autostash", "MERGE_AUTOSTASH"
-_ACTION = {"GIT_REFLOG_ACTION": "stead update"}
 
 
 def park(worktree: Worktree) -> str | None:
@@ -53,7 +53,7 @@ def take_from_git(worktree: Worktree) -> str | None:
 def unpark(worktree: Worktree, stash: str) -> None:
     """What was staged is staged again. Where the work conflicts with HEAD, it leaves unmerged files."""
     applying = ("-c", "merge.directoryRenames=false", "-c", "rerere.autoUpdate=false", "stash", "apply", "--quiet")
-    result = worktree.git(*applying, "--", stash, env=_ACTION, ok_codes=None)
+    result = worktree.git(*applying, "--", stash, env={"GIT_REFLOG_ACTION": ACTION}, ok_codes=None)
     unmerged = unmerged_paths(worktree)
     if result.code and not unmerged:
         raise failure(["stash", "apply"], result)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.command import GitResult, failure
 from stead.hostnode.git.fork_point import Line
+from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.git.tree_changes import changes_between, occupants
 from stead.hostnode.machine.disk import read_if_there
 from stead.hostnode.observation.operations import operation_in
@@ -16,7 +17,7 @@ from stead.hostnode.updating.committing import COMMIT_HOOKS, merge_title
 from stead.hostnode.updating.hooks import require_approved, require_drivers_approved
 from stead.hostnode.updating.merging import Conflicting, Remedy, merge_commits
 from stead.hostnode.updating.own_work import OwnWork, own_work
-from stead.hostnode.updating.parking import hand_to_git, park, take_from_git, unpark
+from stead.hostnode.updating.parking import ACTION, hand_to_git, park, take_from_git, unpark
 from stead.hostnode.updating.unmerged import (
     edited_paths,
     has_staged_changes,
@@ -27,6 +28,7 @@ from stead.hostnode.updating.unmerged import (
 )
 from stead.hostnode.updating.unsolved import still_marked, still_unchosen
 from stead.hostnode.updating.worktree import Worktree
+from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import Busy, MergeConflict, NotFound
 from stead.messages.quantities import some_of
 
@@ -110,6 +112,7 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
             return Progress(way_back.checkpoint.id, False, [], False)
         others = [path for path in edited_paths(worktree) if path not in unmerged]
         stage(worktree, [*unmerged, *others])
+        others += (path for path in _added_by_hand(worktree, _INCOMING[operation]) if path not in {*unmerged, *others})
         if stash := take_from_git(worktree):
             checkpoints.give_back(worktree.id, {stash})
         notes = _commit_pick(worktree) if operation == "rebase" else []
@@ -128,23 +131,35 @@ def head_before(worktree: Worktree) -> str:
     return began_at or worktree.ask("rev-parse", "-q", "--verify", "ORIG_HEAD", ok_codes=(0, 1)).text or worktree.head
 
 
-def has_way_back(checkpoints: Checkpoints, worktree: Worktree) -> bool:
-    """False if the conflict is not an update's, and the label is that of an earlier one."""
-    try:
-        return checkpoints.find(worktree.id, WAY_BACK).head == head_before(worktree)
-    except NotFound:
-        return False
+def before_update(checkpoints: Checkpoints, worktree: Worktree) -> Checkpoint | None:
+    """None if the conflict is not an update's, and the label is that of an earlier one."""
+    if not worktree.operation:  # ORIG_HEAD outlasts any number of commits
+        moves = read_reflog(worktree.checkout.admin_dir, "HEAD")
+        if moves and not moves[-1].message.startswith(ACTION):
+            return None
+    with suppress(NotFound):
+        if (found := checkpoints.find(worktree.id, WAY_BACK)).head == head_before(worktree):
+            return found
+    return None
 
 
 def _require_solved(worktree: Worktree, unmerged: Sequence[str]) -> None:
     if marked := still_marked(worktree, unmerged, _INCOMING.get(worktree.operation or "")):
-        raise Conflicting.at(marked, "Conflict markers remain")
+        error = Conflicting.at(marked, "Conflict markers remain")
+        raise Conflicting(f"{error.message}\nIf a line of ======= is meant to stay, `git add` its file.")
     if unchosen := still_unchosen(worktree):
         error = Conflicting.at(unchosen, "No version was chosen")
         raise Conflicting(
             f"{error.message}\nGit cannot merge these, and left one side's. Replace or remove each, keep it with "
             "`git add FILE`, or take the other side's with `git checkout --theirs FILE`."
         )
+
+
+def _added_by_hand(worktree: Worktree, incoming: str) -> list[str]:
+    """Staged files that neither side has, as after a `git add --all` that was meant for the solution."""
+    listing = ("diff-index", "--cached", "--name-only", "-z", "--diff-filter=A")
+    ours, theirs = (worktree.ask(*listing, side, "--", ok_codes=(0, 128)).fields for side in ("HEAD", incoming))
+    return sorted({*ours} & {*theirs})
 
 
 def _commit_pick(worktree: Worktree) -> list[str]:
@@ -204,6 +219,6 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
 
 
 def _run(worktree: Worktree, *args: str) -> GitResult:
-    environment = {"GIT_REFLOG_ACTION": "stead update", "GIT_EDITOR": ":"}
+    environment = {"GIT_REFLOG_ACTION": ACTION, "GIT_EDITOR": ":"}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     return worktree.git(*settings, *args, env=environment, ok_codes=None, locks=worktree.head_locks)

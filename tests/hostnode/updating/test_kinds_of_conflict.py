@@ -2,7 +2,7 @@
 
 import pytest
 
-from stead import MergeConflict
+from stead import MergeConflict, NotReady
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, make_repository, write
 
@@ -97,3 +97,40 @@ def test_a_conflict_of_uncommitted_work_alone_makes_no_merge_commit(task):
     write(task.path, {"a": lines(l1="own")})
     commit(task.repo, {"a": lines(l1="base")})
     assert task.update(merge=True, resolve=True).conflicts == ["a"] and task.subjects() == []
+
+
+def test_a_file_that_was_added_meanwhile_is_named(task):
+    commit(task.path, {"a": lines(l1="own"), "own": "own\n"})
+    commit(task.repo, {"a": lines(l1="base")})
+    task.update(resolve=True)
+    write(task.path, {"a": "solved\n", "settings": "secret\n"})
+    task.git("add", "--all")
+    assert task.update(resolve=True).notes[0].endswith("meanwhile: settings.")
+
+
+@pytest.mark.long
+def test_an_update_that_was_quit_is_not_called_finished(task):
+    commit(task.path, {"a": lines(l1="own")})
+    commit(task.repo, {"a": lines(l1="base")})
+    task.update(resolve=True)
+    task.git("rebase", "--quit")
+    write(task.path, {"a": "solved\n"})
+    with pytest.raises(NotReady, match="on no branch") as refusal:
+        task.update(resolve=True)
+    assert refusal.value.hint == "stead rewind task before-update"
+
+
+@pytest.mark.long
+def test_the_way_back_of_an_earlier_update_is_not_offered_for_a_later_conflict(task):
+    write(task.path, {"a": lines(l1="own")})
+    commit(task.repo, {"a": lines(l1="base")})
+    task.update(resolve=True)
+    write(task.path, {"a": "solved\n"})
+    task.update(resolve=True)
+    stash = task.git("stash", "create")
+    commit(task.path, {"a": "later\n"})
+    task.git("update-ref", "ORIG_HEAD", "HEAD~2")  # as that update left it
+    task.git("stash", "apply", stash, check=False)
+    with pytest.raises(MergeConflict, match="markers remain") as refusal:
+        task.update(resolve=True)
+    assert "before-update" not in refusal.value.message

@@ -106,7 +106,7 @@ def test_each_conflict_is_solved_in_turn_and_that_of_uncommitted_work_last(task)
     assert second.conflicts == ["b"] and "meanwhile: src/d" in second.notes[0] and "no markers" in second.notes[1]
     (task.path / "b").unlink()
     assert task.update(resolve=True).conflicts == ["c"] and "draft" in task.read("c")
-    with pytest.raises(MergeConflict, match=r"markers remain.*\n  c\nTo give up"):
+    with pytest.raises(MergeConflict, match=r"markers remain.*\n  c\n.*\nTo give up"):
         task.update(resolve=True)
     write(task.path, {"c": "both\n"})
     assert not task.update(resolve=True).next_steps
