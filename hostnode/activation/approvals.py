@@ -14,13 +14,17 @@ from stead.messages.errors import InvalidInput
 
 _REMEMBERED_APPROVALS = 10_000
 _SETTING_PREFIX = "approved-scripts:"
+_WANTED_PREFIX = "wanted-scripts:"
 
 
 class Approvals:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        # By workspace: what was refused there for want of approval, though its own settings may not have that text.
-        self.also_wanted: dict[str, dict[str, str]] = {}
+
+    def note_wanted(self, workspace_id: str, scripts: dict[str, str]) -> None:
+        """What was refused there for want of approval, though its own settings may not have that text."""
+        if scripts != self._wanted(workspace_id):
+            self._registry.save_setting(_WANTED_PREFIX + workspace_id, scripts or None)
 
     def review(self, repository_id: str, scripts: Mapping[str, str]) -> dict[str, Script]:
         approved = set(self._approved(repository_id)) if scripts else set()
@@ -36,7 +40,7 @@ class Approvals:
 
     def listing(self, workspace: LocatedWorkspace) -> list[Script]:
         outside = self.outside_code(workspace)
-        texts = workspace.settings().scripts | self.also_wanted.get(workspace.id, {})
+        texts = workspace.settings().scripts | self._wanted(workspace.id)
         scripts = self.review(workspace.repository_id, texts).values()
         return [outside, *scripts] if outside else [*scripts]
 
@@ -56,6 +60,9 @@ class Approvals:
                 raise InvalidInput(f"{digest[:80]!r} is not the digest of a script.", hint="stead trust")
         approved = list(dict.fromkeys([*digests, *self._approved(repository_id)]))
         self._registry.save_setting(_SETTING_PREFIX + repository_id, approved[:_REMEMBERED_APPROVALS])
+
+    def _wanted(self, workspace_id: str) -> dict[str, str]:
+        return self._registry.setting(_WANTED_PREFIX + workspace_id, dict[str, str]) or {}
 
     def _approved(self, repository_id: str) -> list[str]:
         return self._registry.setting(_SETTING_PREFIX + repository_id, list[str]) or []

@@ -23,7 +23,7 @@ class Checks:
     def script(self, workspace: LocatedWorkspace, text: str | None) -> Script | None:
         script = self._approvals.review_in(workspace, {LAND_CHECK: text})[LAND_CHECK] if text else None
         if script and not script.trusted:
-            self._approvals.also_wanted[workspace.id] = {LAND_CHECK: script.text}
+            self._approvals.note_wanted(workspace.id, {LAND_CHECK: script.text})
         else:
             self.forget(workspace.id)
         return script
@@ -36,7 +36,7 @@ class Checks:
         return script
 
     def forget(self, workspace_id: str) -> None:
-        self._approvals.also_wanted.pop(workspace_id, None)
+        self._approvals.note_wanted(workspace_id, {})
 
     def last_process(self, attempt: LandingAttempt | None) -> ProcessRecord | None:
         process = self._table.find(attempt.run.process_id) if attempt and attempt.run else None

@@ -98,3 +98,13 @@ def test_scripts_know_their_base(shop, tmp_path):
     shop.task("fix", {})
     process = shop.desk.processes.start(shop.desk.workspaces.find("fix").id, ["printenv", "STEAD_BASE"])
     assert b"".join(each.data for each in shop.desk.processes.follow(process.id)) == b"main\n"
+
+
+def test_a_check_that_awaits_approval_can_be_approved_after_a_restart(shop, local_site):
+    shop.task("older")
+    shop.set_check("true", trust=False)
+    git(shop.repo, "switch", "-q", "--detach", "main~")  # so that only the target's commit has the file
+    shop.refuses(NeedsTrust, "older")
+    local_site.stop_host(), local_site.start_host()
+    shop.trust(shop.desk.workspaces.find("older").id)
+    assert shop.land("older").checked
