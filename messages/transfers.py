@@ -138,6 +138,7 @@ class TakeLargeFiles(Verb[None], frozen=True):
 class ClonePlace(msgspec.Struct, frozen=True):
     path: str
     is_finished: bool  # by an earlier try
+    beside: str | None = None  # another project's clone, which has the name that this one would have had
 
 
 class PlaceClone(Query[ClonePlace], frozen=True):

@@ -23,7 +23,13 @@ class Cloning(Feature):
             source = self.source_for(project, host)
             shipment = Shipment(self._hosts, source.host, host, on_progress)
             shipment.send(Store(source.workspace_id), Store(clone_path=place.path, project_id=project.id), [])
-            return place.path, [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
+            notes = [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
+        if place.beside:
+            notes.append(
+                f"{place.beside} on {host} is the clone of another project, perhaps a deleted one. It was left as it "
+                f"is, and the new clone is {place.path}."
+            )
+        return place.path, notes
 
     def is_at(self, project: Project, host: str, path: str | None) -> bool:
         """Only the host knows what a path with `~` or a link means."""

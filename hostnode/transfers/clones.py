@@ -38,11 +38,14 @@ class Clones:
     def place(self, project_id: str, name: str, wanted: str | None) -> ClonePlace:
         self.forget_old()
         usual = (self._usual_parent / each for each in numbered(slug(name)))
+        beside = None
         for path in usual if wanted is None else [host_path(wanted)]:
-            if read_if_there(path / ".git" / RECEIVED_FILE) == project_id.encode():
+            if (owner := read_if_there(path / ".git" / RECEIVED_FILE)) == project_id.encode():
                 return ClonePlace(str(path), is_finished=True)
             if _is_free(path):
-                return ClonePlace(str(path), is_finished=False)
+                return ClonePlace(str(path), is_finished=False, beside=beside)
+            if owner:
+                beside = str(path)
         raise _taken(path)
 
     def growing(self, project_id: str, path: str, object_format: str | None = None) -> Checkout:

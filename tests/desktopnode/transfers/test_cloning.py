@@ -211,3 +211,11 @@ def test_a_refused_pack_leaves_nothing_at_the_path(both, repo, tmp_path):
     with pytest.raises(BadMessage, match="hasDotgit"):
         cloned(both, repo, tmp_path / "there")
     assert not (tmp_path / "there").exists()
+
+
+def test_the_clone_of_a_deleted_project_is_named_when_another_goes_beside_it(both, repo):
+    project, first = cloned(both, repo)
+    both.desk.projects.delete(project.id)
+    both.desk.sync()
+    notes = []
+    assert cloned(both, repo, on_note=notes.append)[1] != first and f"{first} " in notes[0]
