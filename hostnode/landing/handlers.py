@@ -12,6 +12,7 @@ from stead.hostnode.activation.located import locate
 from stead.hostnode.checkpoints.service import Checkpoints, has_task
 from stead.hostnode.creation.submodules import fetch_from_model
 from stead.hostnode.git.checkout import Checkout, stamp_id
+from stead.hostnode.git.commits import require_commit
 from stead.hostnode.git.former_tips import REBASED_ONTO
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.sent_copies import keep_copies
@@ -33,7 +34,7 @@ from stead.hostnode.landing.uncommitted import (
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY, WORKSPACE_KEY
-from stead.hostnode.updating.describing import describe_branch, require_commit
+from stead.hostnode.updating.describing import describe_branch
 from stead.hostnode.updating.identity import lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting
@@ -171,10 +172,8 @@ class Lander:
             head, notes = again.head, again.notes
         else:
             self._checks.stop(verb.id)
-            notes = [*target.notes]
-            head = self._integration.integrate(
-                verb.id, target.onto, strategy, verb.message, call, name=target.branch, on_note=notes.append
-            )
+            done = self._integration.integrate(verb.id, target.onto, target.branch, strategy, verb.message, call)
+            head, notes = done.head, [*target.notes, *done.notes]
         if head == target.onto:
             raise _nothing_to_land(task, target)
         return LandingAttempt(

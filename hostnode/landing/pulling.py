@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from stead.hostnode.creation.naming import check_branch_name
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git, git
+from stead.hostnode.git.commits import require_commit
 from stead.hostnode.git.default_branch import known_default_branch
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
@@ -17,7 +18,6 @@ from stead.hostnode.landing.ledger import Ledger, PulledTips
 from stead.hostnode.landing.moving import BranchMover
 from stead.hostnode.landing.post_merge import POST_MERGE_KEY, run_post_merge
 from stead.hostnode.runtime.definition import Call, Then, handles
-from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.asked_refs import is_asked_branch
 from stead.messages.errors import BranchClash, BranchMoved, Busy, InvalidInput, SteadError

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from stead.actors.keys import KeyType
 from stead.hostnode.activation.located import locate
 from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.commits import require_commit
 from stead.hostnode.git.default_branch import default_branch
 from stead.hostnode.git.reader import BRANCHES
 from stead.hostnode.git.readers.config import is_true
@@ -21,7 +22,6 @@ from stead.hostnode.landing.signing import sign_commits
 from stead.hostnode.landing.target import choose_target
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import REPOSITORY_KEY
-from stead.hostnode.updating.describing import require_commit
 from stead.hostnode.updating.identity import identity_in
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.asked_refs import is_asked_base

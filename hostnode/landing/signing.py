@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from stead.hostnode.git.command import Lane, ask_git, git
+from stead.hostnode.git.commits import author_variables, parent_options
 from stead.hostnode.git.reader import RefReader
-from stead.hostnode.updating.own_work import MAX_COMMITS
-from stead.messages.errors import GitFailed, TooLarge
+from stead.hostnode.updating.own_work import MAX_COMMITS, require_few_enough
+from stead.messages.errors import GitFailed
 
 _AUTHOR = re.compile(rb"^author (.*) <(.*)> ([0-9]+ [-+][0-9]+)$", re.MULTILINE)
 _SIGNATURE = re.compile(rb"^gpgsig(-sha256)? ", re.MULTILINE)
@@ -18,8 +19,7 @@ def sign_commits(root: Path, reader: RefReader, onto: str, head: str) -> str:
     """Returns the new head. Trees, authors and messages stay, and so does a signed commit whose parents do."""
     options = ("--reverse", "--topo-order", "--parents", f"--max-count={MAX_COMMITS + 1}")
     rows = [row.split() for row in ask_git(root, "rev-list", *options, head, "--not", onto, "--").text.splitlines()]
-    if len(rows) > MAX_COMMITS:
-        raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and this one has more.", hint="")
+    require_few_enough(rows, "this one")
     signed: dict[str, str] = {}
     for commit, *parents in rows:
         header, _, message = reader.raw_commit(commit).partition(b"\n\n")
@@ -27,15 +27,14 @@ def sign_commits(root: Path, reader: RefReader, onto: str, head: str) -> str:
             continue
         if not (author := _AUTHOR.search(header)):
             raise GitFailed(f"The commit {commit[:12]} names no author.")
-        name, email, date = map(os.fsdecode, author.groups())
         encoding = os.fsdecode(named[1]) if (named := _ENCODING.search(header)) else "UTF-8"
         signed[commit] = git(
             root,
             *("-c", f"i18n.commitEncoding={encoding}", "commit-tree", "--gpg-sign"),
-            *(word for parent in parents for word in ("-p", signed.get(parent, parent))),
+            *parent_options(signed.get(parent, parent) for parent in parents),
             f"{commit}^{{tree}}",
             lane=Lane.EXTERNAL,
             stdin=message,
-            env={"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"},
+            env=author_variables(*map(os.fsdecode, author.groups())),
         ).text
     return signed.get(head, head)

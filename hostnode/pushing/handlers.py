@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from stead.actors.keys import KeyType, Rank
 from stead.hostnode.creation.bases import Bases, RemoteBranch
 from stead.hostnode.creation.naming import check_branch_name
+from stead.hostnode.git.commits import require_commit
 from stead.hostnode.git.default_branch import known_default_branch, upstream_of
 from stead.hostnode.git.reader import BRANCHES, REMOTES
 from stead.hostnode.git.readers.config import Settings
@@ -13,7 +14,7 @@ from stead.hostnode.pushing.forges import Forge, Proposal
 from stead.hostnode.pushing.sending import Destination, push_remote, send, urls_of
 from stead.hostnode.pushing.source import Source
 from stead.hostnode.runtime.definition import Call, handles
-from stead.hostnode.updating.describing import count_uncommitted, describe_branch, require_commit
+from stead.hostnode.updating.describing import count_uncommitted, describe_branch
 from stead.hostnode.updating.hooks import require_approved
 from stead.hostnode.updating.worktree import Worktree
 from stead.hostnode.workspaces.catalog import Catalog

@@ -11,6 +11,7 @@ from stead.hostnode.checkpoints.crowds import TOP_FILES
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
+from stead.hostnode.git.commits import parent_options
 from stead.hostnode.git.fork_point import Line, leads_further, merge_base, note_merge_base
 from stead.hostnode.git.reader import RefReader
 from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY
@@ -176,7 +177,7 @@ class Examiner:
     def _commit(self, heads: Sequence[str], capture: Capture) -> str:
         if len(heads) < 2:
             return capture.commit
-        parents = [word for head in heads for word in ("-p", head)]
+        parents = parent_options(heads)
         environment = self._checkpoints.scratch_environment(self._id) | STAND_IN_IDENTITY
         arguments = ("commit-tree", "--no-gpg-sign", *parents, capture.view)
         return ask_git(self.checkout.path, *arguments, env=environment).text

@@ -12,7 +12,7 @@ from stead.hostnode.rewinding.swapping import WrittenMeanwhile
 from stead.hostnode.updating.carrying import Carried
 from stead.hostnode.updating.committing import COMMIT_HOOKS, commit_staged, encoded_message, merge_title, require_merged
 from stead.hostnode.updating.hooks import ask_hook, has_hook, message_after_hooks, require_approved, tell_hook
-from stead.hostnode.updating.merging import Conflicting, make_commit, merge_commits, merge_trees, trees_of
+from stead.hostnode.updating.merging import Conflicting, make_commit, merge_commits, merge_trees
 from stead.hostnode.updating.own_work import own_work, summary_of
 from stead.hostnode.updating.replaying import Replay
 from stead.hostnode.updating.submodules import follow_submodules
@@ -65,7 +65,7 @@ class Attempt:
         if [(each.parents, each.message.strip()) for each in work.commits] == [((onto,), text.strip())]:
             return Integrated(worktree.head)
         tree = self._require_clean(merge_trees(worktree, work.fork, onto, worktree.head))
-        if [tree] == trees_of(worktree, onto):
+        if tree == worktree.reader.tree_of(onto):
             return self._fast_forward()
         require_approved(worktree, *COMMIT_HOOKS)
         carried = self._carry(tree)
@@ -136,7 +136,7 @@ class Attempt:
     def _fast_forward(self) -> Integrated:
         if self.worktree.head == self._onto:
             return Integrated(self._onto)
-        carried = self._carry(*trees_of(self.worktree, self._onto))
+        carried = self._carry(self.worktree.reader.tree_of(self._onto))
         notes = self._switch(carried, self._onto, f"stead {self._cause} (finish): onto {self._onto}")
         return Integrated(self._onto, self._checkpoint, notes)
 

@@ -8,7 +8,7 @@ from stead.hostnode.checkpoints.capture import Capture
 from stead.hostnode.git.command import git, nul_ended
 from stead.hostnode.git.profiles import INDEX_COPYING
 from stead.hostnode.git.tree_changes import Change, Listed, changes_between, in_the_way
-from stead.hostnode.updating.merging import Conflicting, Remedy, merge_trees, stand_in, trees_of
+from stead.hostnode.updating.merging import Conflicting, Remedy, merge_trees, stand_in
 from stead.hostnode.updating.worktree import Worktree
 
 # A new file stays where it is, even if the base has renamed its folder.
@@ -21,7 +21,7 @@ class Carried:
     def __init__(self, worktree: Worktree, capture: Capture, tree: str, scratch: Mapping[str, str], name: str) -> None:
         self._worktree = worktree
         self.scratch = scratch
-        (head_tree,) = trees_of(worktree, worktree.head)
+        head_tree = worktree.reader.tree_of(worktree.head)
         self.has_staged_work = capture.staged != head_tree
         conflicts: set[str] = set()
 

@@ -13,7 +13,7 @@ from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
 from stead.hostnode.git.fork_point import Line, base_lines
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
-from stead.hostnode.git.sent_copies import SENT, keep_copies, sent_copy
+from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.git.tree_changes import changes_between
 from stead.hostnode.runtime.definition import Call, Then, handles
 from stead.hostnode.runtime.keys import WORKSPACE_KEY
@@ -195,5 +195,5 @@ def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[st
 
 def _lines_here(reader: RefReader, base: str | None) -> list[Line]:
     """For a task on another host. Only a branch is given out."""
-    lines = [line for line in base_lines(reader, None, base) if line.is_base and not line.name.startswith(SENT)]
+    lines = [line for line in base_lines(reader, None, base) if line.is_base]
     return with_twin(reader, reader.settings(), [line for line in lines if line.name.startswith((BRANCHES, REMOTES))])

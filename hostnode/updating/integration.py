@@ -16,6 +16,7 @@ from stead.hostnode.updating.merging import Conflicting
 from stead.hostnode.updating.unmerged import has_staged_changes
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import Busy
+from stead.messages.landing import LandStrategy
 
 _ATTEMPTS = 6
 
@@ -34,36 +35,25 @@ class Integration:
         return Worktree(self._catalog, workspace_id, may_be_stopped=may_be_stopped)
 
     def integrate(
-        self,
-        workspace_id: str,
-        onto: str,
-        strategy: str,
-        message: str | None,
-        call: Call,
-        *,
-        name: str = "its base",
-        on_note: Callable[[str], None] = lambda note: None,
-    ) -> str:
+        self, workspace_id: str, onto: str, name: str, strategy: LandStrategy, message: str | None, call: Call
+    ) -> Integrated:
         """Afterwards `onto`, a commit that messages call `name`, can be fast-forwarded to HEAD. Uncommitted work stays.
 
-        `strategy` is rebase, squash or merge. Returns HEAD, which is `onto` itself if the task adds nothing to that.
+        The head is `onto` itself if the task adds nothing to that.
         The caller must then call `renew`, unless the task is deleted.
         """
         call.stage(strategy)
-        steps: dict[str, Callable[[Attempt], Integrated]] = {
-            "rebase": lambda attempt: attempt.rebase(attempt.worktree.base_lines()),
-            "squash": lambda attempt: attempt.squash(message),
-            "merge": lambda attempt: attempt.merge_into_base(message),
+        steps: dict[LandStrategy, Callable[[Attempt], Integrated]] = {
+            LandStrategy.REBASE: lambda attempt: attempt.rebase(attempt.worktree.base_lines()),
+            LandStrategy.SQUASH: lambda attempt: attempt.squash(message),
+            LandStrategy.MERGE: lambda attempt: attempt.merge_into_base(message),
         }
         try:
-            done = self.run(workspace_id, Line(BRANCHES + name, onto), "land", steps[strategy], renews=False)
+            return self.run(workspace_id, Line(BRANCHES + name, onto), "land", steps[strategy], renews=False)
         except Conflicting as conflict:
             is_base = self._catalog.record(workspace_id).base == BRANCHES + name
             conflict.hint = conflict.hint_for(workspace_id[:8], onto=None if is_base else name)
             raise
-        for note in done.notes:
-            on_note(note)
-        return done.head
 
     def commit_all(self, workspace_id: str, message: str, call: Call, *, leaving: Sequence[str] = ()) -> str:
         """Commits all that is not ignored but the untracked files `leaving`, with hooks and signing. Returns HEAD."""

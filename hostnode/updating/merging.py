@@ -5,6 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from stead.hostnode.git.command import Lane
+from stead.hostnode.git.commits import parent_options
 from stead.hostnode.git.merging_aside import merge_again_if_attributes_differ
 from stead.hostnode.git.profiles import ORDINARY
 from stead.hostnode.git.trial_merge import STAND_IN_IDENTITY, Trial, trial_merge
@@ -93,7 +94,7 @@ def merge_trees(
 
 def stand_in(worktree: Worktree, tree: str, parents: Sequence[str], env: Mapping[str, str] | None = None) -> str:
     """A commit that only a merge will read."""
-    command = ("commit-tree", "--no-gpg-sign", *_parent_options(parents), f"{tree}^{{tree}}")
+    command = ("commit-tree", "--no-gpg-sign", *parent_options(parents), f"{tree}^{{tree}}")
     return worktree.git(*command, env={**(env or {}), **STAND_IN_IDENTITY}).text
 
 
@@ -101,12 +102,4 @@ def make_commit(
     worktree: Worktree, tree: str, parents: Sequence[str], message: bytes, author: Mapping[str, str] | None = None
 ) -> str:
     signing = "--gpg-sign" if worktree.is_on("commit.gpgSign") else "--no-gpg-sign"
-    return worktree.git("commit-tree", signing, *_parent_options(parents), tree, stdin=message, env=author).text
-
-
-def trees_of(worktree: Worktree, *commits: str) -> list[str]:
-    return [worktree.reader.tree_of(commit) for commit in commits]
-
-
-def _parent_options(parents: Sequence[str]) -> list[str]:
-    return [word for parent in parents for word in ("-p", parent)]
+    return worktree.git("commit-tree", signing, *parent_options(parents), tree, stdin=message, env=author).text

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
+from stead.hostnode.git.commits import author_variables
 from stead.hostnode.git.fork_point import Line, is_shallow, merge_base, nearest_fork
 from stead.hostnode.git.former_tips import Inherited, inherited
 from stead.hostnode.updating.worktree import Worktree
@@ -58,10 +59,14 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
             f"{worktree.path} has no history in common with its base{' in this shallow clone' * is_cut}.",
             hint=worktree.hint("fetch --unshallow" if is_cut else "log"),
         )
-    if len(commits) > MAX_COMMITS:
-        raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and {worktree.path} has more.", hint="")
+    require_few_enough(commits, str(worktree.path))
     fork = below.pop() if len(below) == 1 else _where_its_diff_begins(worktree, lines, theirs)
     return OwnWork(commits, fork, len(beyond) - len(commits))
+
+
+def require_few_enough(commits: Sized, whose: str) -> None:
+    if len(commits) > MAX_COMMITS:
+        raise TooLarge(f"A task may have {MAX_COMMITS} commits of its own, and {whose} has more.", hint="")
 
 
 def summary_of(commits: Sequence[Commit]) -> bytes:
@@ -91,7 +96,7 @@ def commits_between(worktree: Worktree, tip: str, excluded: Sequence[str]) -> li
     for start in range(0, len(listing) - 1, len(_LAYOUT)):
         *words, message = listing[start : start + len(_LAYOUT)]
         commit, parents, tree, name, email, date = map(os.fsdecode, words)
-        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+        author = author_variables(name, email, date)
         commits.append(Commit(commit.strip(), tuple(parents.split()), tree, author, message))
     return commits
 

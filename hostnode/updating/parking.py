@@ -11,7 +11,7 @@ from stead.actors.state.home import write_atomically
 from stead.hostnode.git.command import failure, nul_ended
 from stead.hostnode.machine.disk import exists, read_if_there
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
-from stead.hostnode.updating.merging import merge_trees, stand_in, trees_of
+from stead.hostnode.updating.merging import merge_trees, stand_in
 from stead.hostnode.updating.unmerged import edited_paths, stage, unmerged_paths, unstage
 from stead.hostnode.updating.worktree import Worktree
 
@@ -24,7 +24,7 @@ def park(worktree: Worktree) -> str | None:
     staged = worktree.git("write-tree").text
     stage(worktree, edited_paths(worktree))
     files = worktree.git("write-tree").text
-    if {staged, files} == {*trees_of(worktree, worktree.head)}:
+    if staged == files == worktree.reader.tree_of(worktree.head):
         return None
     stash = stand_in(worktree, files, [worktree.head, stand_in(worktree, staged, [worktree.head])])
     # Unlike a hard reset, this refuses to overwrite what was saved just now.

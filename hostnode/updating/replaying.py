@@ -17,7 +17,6 @@ from stead.hostnode.updating.merging import (
     merge_commits,
     merge_trees,
     stand_in,
-    trees_of,
 )
 from stead.hostnode.updating.own_work import Commit, OwnWork
 from stead.hostnode.updating.worktree import Worktree
@@ -38,7 +37,7 @@ class Replay:
         self._name = name
         self._rewritten: dict[str, str] = {}
         self._picks = list(self._pick_all())
-        self.tree = self._picks[-1].tree if self._picks else trees_of(worktree, onto)[0]
+        self.tree = self._picks[-1].tree if self._picks else worktree.reader.tree_of(onto)
         self._require_nothing_lost()
 
     def make_commits(self) -> str:
@@ -65,12 +64,11 @@ class Replay:
     def _pick_all(self) -> Iterator[Pick]:
         """As in git, a commit that the base has already is dropped, and one that began empty is kept."""
         commits = [commit for commit in self._work.commits if len(commit.parents) < 2]
-        asked = [self._onto, *(parent for commit in commits for parent in commit.parents)]
-        known = dict(zip(asked, trees_of(self._worktree, *asked), strict=True))
-        tree = known[self._onto]
+        tree_of = self._worktree.reader.tree_of
+        tree = tree_of(self._onto)
         for commit in commits:
             raise_if_cancelled()
-            before = known[commit.parents[0]] if commit.parents else None
+            before = tree_of(commit.parents[0]) if commit.parents else None
             if commit.tree == before:
                 yield Pick(commit, tree)
                 continue
@@ -91,7 +89,7 @@ class Replay:
             return merge_trees(worktree, stand_in(worktree, empty, []), tree, commit.tree)
         # For the first of them, git finds the right merge base by itself.
         is_first = commit.parents == (self._work.fork,) and not self._work.others
-        is_onto = is_first and [tree] == trees_of(worktree, self._onto)
+        is_onto = is_first and tree == worktree.reader.tree_of(self._onto)
         ours = self._onto if is_onto else stand_in(worktree, tree, commit.parents)
         return merge_commits(worktree, ours, commit.id)
 

@@ -22,12 +22,12 @@ from stead.hostnode.rewinding.head import BranchMove, HeadMove, Position
 from stead.hostnode.rewinding.swapping import Swap, WrittenMeanwhile
 from stead.hostnode.rewinding.transaction import Transaction
 from stead.hostnode.updating.carrying import Carried, index_info
+from stead.hostnode.updating.merging import MERGED_AS_TEXT
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import GitFailed
 
 _PATHS_AT_ONCE = 200
 _FEW_LATE_FILES = 8
-_MERGED_AS_TEXT = {"unspecified", "set", "text"}
 _QUIETLY = Profile(("core.splitIndex=false", "submodule.recurse=false"), runs_hooks=False)
 
 
@@ -136,8 +136,7 @@ class Switch:
             return {}
         if len(late) > _FEW_LATE_FILES or not all(side.is_plain_file for path in late for side in files[path]):
             raise WrittenMeanwhile([*late])
-        asked = nul_ended(late)
-        if set(worktree.git("check-attr", "-z", "--stdin", "merge", stdin=asked).fields[2::3]) - _MERGED_AS_TEXT:
+        if {*worktree.attribute("merge", late).values()} - MERGED_AS_TEXT:
             raise WrittenMeanwhile([*late])
         captured, written = folder.with_name("captured"), folder.with_name("written")
         for path in late:

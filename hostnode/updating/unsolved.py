@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from stead.hostnode.git.command import nul_ended
+from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.tree_changes import Listed
-from stead.hostnode.rewinding.swapping import blob_id
 from stead.hostnode.updating.merging import MERGED_AS_TEXT
 from stead.hostnode.updating.unmerged import edited_paths, unmerged_entries
 from stead.hostnode.updating.worktree import Worktree
@@ -23,7 +22,7 @@ def still_marked(worktree: Worktree, unmerged: Collection[str], incoming: str | 
     A line that either side has is no marker, and only in an unmerged file is ======= taken for one.
     """
     marked, paths = [], dict.fromkeys([*unmerged, *(edited_paths(worktree, "HEAD") if incoming else ())])
-    for path, size in _attribute(worktree, "conflict-marker-size", paths).items():
+    for path, size in worktree.attribute("conflict-marker-size", paths).items():
         pattern = _marker_pattern(size, with_inner=path in unmerged)
         if found := _markers_in(worktree.path / path, pattern):
             for side in (f":2:{path}", f":3:{path}") if path in unmerged else (f"HEAD:{path}", f"{incoming}:{path}"):
@@ -42,7 +41,7 @@ def still_unchosen(worktree: Worktree) -> list[str]:
         for path, stages in unmerged_entries(worktree).items()
         if {_OURS, _THEIRS} <= stages.keys() and stages[_OURS].oid != stages[_THEIRS].oid
     }
-    drivers = _attribute(worktree, "merge", disputed)
+    drivers = worktree.attribute("merge", disputed)
     return [path for path, sides in disputed.items() if _is_unchosen(worktree, path, *sides, drivers[path])]
 
 
@@ -60,11 +59,6 @@ def _is_unchosen(worktree: Worktree, path: str, ours: Listed, theirs: Listed, dr
 
 def _is_binary(worktree: Worktree, entry: Listed) -> bool:
     return b"\0" in worktree.ask("cat-file", "blob", entry.oid).stdout[:_SNIFFED_BYTES]
-
-
-def _attribute(worktree: Worktree, name: str, paths: Collection[str]) -> dict[str, str]:
-    fields = worktree.git("check-attr", "-z", "--stdin", name, stdin=nul_ended(paths)).fields if paths else []
-    return dict(zip(fields[::3], fields[2::3], strict=True))
 
 
 def _marker_pattern(size: str, *, with_inner: bool) -> re.Pattern[bytes]:

@@ -1,6 +1,6 @@
 """A checkout whose commits are about to change, and git as its user would run it there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from stead.hostnode.callers.acting import expand_home
 from stead.hostnode.creation.hooks import is_put_off
 from stead.hostnode.git.checkout import Checkout
-from stead.hostnode.git.command import GitResult, Lane, ask_git, git
+from stead.hostnode.git.command import GitResult, Lane, ask_git, git, nul_ended
 from stead.hostnode.git.fork_point import Line, base_lines
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import Profile
@@ -89,6 +89,10 @@ class Worktree:
 
     def is_on(self, key: str) -> bool:
         return is_true(self.settings, key)
+
+    def attribute(self, name: str, paths: Collection[str]) -> dict[str, str]:
+        fields = self.git("check-attr", "-z", "--stdin", name, stdin=nul_ended(paths)).fields if paths else []
+        return dict(zip(fields[::3], fields[2::3], strict=True))
 
     @property
     def hooks_folder(self) -> Path:

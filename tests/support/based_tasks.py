@@ -47,9 +47,8 @@ class BasedTask:
         return self.host.call(Push(self.id, **options))
 
     def integrate(self, strategy, message=None, onto="main"):
-        return self.host.workspaces.integration.integrate(
-            self.id, self.git("rev-parse", onto), strategy, message, Call()
-        )
+        tip = self.git("rev-parse", onto)
+        return self.host.workspaces.integration.integrate(self.id, tip, "its base", strategy, message, Call()).head
 
     def state(self):
         files = {

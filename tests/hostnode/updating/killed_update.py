@@ -15,7 +15,7 @@ host = WorkspaceHost(Path(home))
 host.refresh()
 if how == "squash":
     onto = git(host.path(workspace_id), "rev-parse", "main")
-    host.workspaces.integration.integrate(workspace_id, onto, "squash", None, Call())
+    host.workspaces.integration.integrate(workspace_id, onto, "main", "squash", None, Call())
 else:
     host.call(Update(workspace_id, "task", resolve=how != "rebase"))
 host.close()
