@@ -28,7 +28,7 @@ Token = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z_.-]*\Z", max_length=64
 Revision = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class RecordedOutcome(msgspec.Struct, frozen=True):
     """How the last verb on a resource failed."""
 
     verb: str
@@ -49,7 +49,7 @@ class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
     outcome: bytes | None = None
 
 
-class Changes(msgspec.Struct, frozen=True):
+class RecordChanges(msgspec.Struct, frozen=True):
     """A delta from the revision `since`, or with `since` None a snapshot."""
 
     since: Revision | None
@@ -73,7 +73,7 @@ class Event(msgspec.Struct, frozen=True):
     """A heartbeat, which may carry a delta or be the last one."""
 
     position: HostPosition = msgspec.field(name=_POSITION_ON_THE_WIRE)
-    changes: Changes | None = None
+    changes: RecordChanges | None = None
     goodbye: bool = False
 
 
@@ -137,7 +137,7 @@ class Page(msgspec.Struct, frozen=True):
 
     transfer: str
     count: int
-    changes: Changes
+    changes: RecordChanges
 
 
 class Fetch(Query[Page], frozen=True):

@@ -28,11 +28,11 @@ from stead.messages.errors import (
 from stead.messages.protocol import (
     HEARTBEAT_S,
     SILENCE_LIMIT_S,
-    Changes,
     Event,
     Hello,
     HostInfo,
     HostPosition,
+    RecordChanges,
     Reply,
     ReplyState,
     Request,
@@ -60,7 +60,7 @@ class SessionListener(Protocol):
 
     def after_presence(self) -> None: ...
 
-    def on_position(self, position: HostPosition, changes: Changes | None) -> None: ...
+    def on_position(self, position: HostPosition, changes: RecordChanges | None) -> None: ...
 
 
 class HostSession:
@@ -230,7 +230,7 @@ class HostSession:
             self.presence is Presence.REACHABLE and self.position is not None and position.epoch == self.position.epoch
         )
 
-    def _hear(self, position: HostPosition, changes: Changes | None) -> None:
+    def _hear(self, position: HostPosition, changes: RecordChanges | None) -> None:
         if self.position is None or position.clock_s > self.position.clock_s:
             self.position, self._heard_s = position, self._clock.now()
         self._listener.on_position(position, changes)

@@ -10,7 +10,7 @@ from stead.desktopnode.storage.moments import moment
 from stead.messages.attention import NEEDS_A_PERSON
 from stead.messages.errors import OutcomeClass
 from stead.messages.hints import from_host
-from stead.messages.protocol import Outcome as RecordedOutcome
+from stead.messages.protocol import RecordedOutcome
 from stead.messages.review import Conflict
 from stead.messages.status import LIVE_STATUSES, AttentionState, ProcessStatus, SetupState, Severity, WorkspaceStatus
 from stead.messages.workspace import GitState, Origin, WorkspaceKind

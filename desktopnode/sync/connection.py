@@ -19,7 +19,7 @@ from stead.messages.caller import Caller
 from stead.messages.errors import SteadError
 from stead.messages.hints import from_host, naming_host
 from stead.messages.kinds import Repeatable, Verb, result_type
-from stead.messages.protocol import Changes, Hello, HostPosition, Refresh, Reply
+from stead.messages.protocol import Hello, HostPosition, RecordChanges, Refresh, Reply
 from stead.messages.status import Presence
 from stead.messages.stream import OpenStream
 
@@ -63,7 +63,7 @@ class HostConnection:
     def after_presence(self) -> None:
         self._after_presence(self.session.host)
 
-    def on_position(self, position: HostPosition, changes: Changes | None) -> None:
+    def on_position(self, position: HostPosition, changes: RecordChanges | None) -> None:
         self.follower.on_position(position, changes)
 
     def send(self, verb: Verb[R], on_stage: Callable[[str], None] | None = None) -> Future[R]:

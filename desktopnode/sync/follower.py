@@ -12,9 +12,9 @@ from stead.actors.links.session import HostSession
 from stead.actors.router import KeyedExecutor
 from stead.actors.sweep import backoff_s
 from stead.desktopnode.sync.mirror import Cursor, Mirror
-from stead.desktopnode.sync.transfer import Transfer
+from stead.desktopnode.sync.paged_fetch import PagedFetch
 from stead.messages.errors import BadMessage, Closed, HostUnreachable, OutcomeUnknown, SteadError
-from stead.messages.protocol import Changes, HostPosition
+from stead.messages.protocol import HostPosition, RecordChanges
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +47,13 @@ class Follower:
         self._lock = threading.Lock()
         self._cursor = Cursor(None, 0)
         self._target: HostPosition | None = None
-        self._deltas: list[tuple[HostPosition, Changes]] = []
+        self._deltas: list[tuple[HostPosition, RecordChanges]] = []
         self._waiters: list[tuple[HostPosition, Future[None]]] = []
         self._scheduled = self._fetching = self._scopes_unchecked = False
         self._failures = 0
         self._not_before_s = float("-inf")
 
-    def on_position(self, position: HostPosition, changes: Changes | None) -> None:
+    def on_position(self, position: HostPosition, changes: RecordChanges | None) -> None:
         with self._lock:
             if self._target is None or self._target.revision < position.revision:
                 self._target = position
@@ -134,11 +134,13 @@ class Follower:
                 self._fetch(cursor, target)
 
     def _fetch(self, cursor: Cursor, target: HostPosition) -> None:
-        transfer = Transfer(self._session, cursor.revision if cursor.epoch == target.epoch else None, self.post)
+        fetch = PagedFetch(self._session, cursor.revision if cursor.epoch == target.epoch else None, self.post)
         self._fetching = True
-        transfer.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor, target)))
+        fetch.result.add_done_callback(lambda result: self.post(lambda: self._fetched(result, cursor, target)))
 
-    def _fetched(self, result: Future[tuple[HostPosition, Changes]], asked_at: Cursor, asked_for: HostPosition) -> None:
+    def _fetched(
+        self, result: Future[tuple[HostPosition, RecordChanges]], asked_at: Cursor, asked_for: HostPosition
+    ) -> None:
         self._fetching = False
         target = self._target
         if not (result.exception() and target and target.epoch != asked_for.epoch):  # a new run need not wait
@@ -153,7 +155,7 @@ class Follower:
             if self._target and self._target.epoch == position.epoch:
                 self._target = position
 
-    def _apply(self, position: HostPosition, changes: Changes, asked_at: Cursor | None) -> Cursor | None:
+    def _apply(self, position: HostPosition, changes: RecordChanges, asked_at: Cursor | None) -> Cursor | None:
         if changes.since is None or changes.released:
             self._scopes_unchecked = True
         return self._mirror.apply(self._session.host, position, changes, asked_at)

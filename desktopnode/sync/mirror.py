@@ -16,7 +16,7 @@ from stead.desktopnode.storage.agreements import Agreements
 from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.desktopnode.sync.quota import MAX_NAME_CHARS, HostQuota
 from stead.desktopnode.sync.rows import HAS_STAKE, decoded
-from stead.messages.protocol import Changes, HostPosition, Outcome, Record
+from stead.messages.protocol import HostPosition, Record, RecordChanges, RecordedOutcome
 
 _UPSERT = """
     INSERT INTO mirror (host, id, kind, scope, body, outcome) VALUES {}
@@ -84,7 +84,7 @@ class Mirror:
             self._store.change_many(sql, times_and_hosts)
 
     def apply(
-        self, host: str, position: HostPosition, changes: Changes, asked_at: Cursor | None = None
+        self, host: str, position: HostPosition, changes: RecordChanges, asked_at: Cursor | None = None
     ) -> Cursor | None:
         """Applies the changes if they follow from the stored cursor, and returns the cursor either way.
 
@@ -135,7 +135,7 @@ class Mirror:
         )
         self._store.change_many(f"DELETE {_UNLISTED} AND scope = ?2", [(host, scope) for scope in unwanted])
 
-    def _write(self, host: str, changes: Changes) -> None:
+    def _write(self, host: str, changes: RecordChanges) -> None:
         # A record whose names cannot be stored is left out, and costs no other its place.
         records = [each for each in changes.records if _is_plain(each.id + each.kind + each.scope)]
         looked = [scope for scope in changes.looked if _is_plain(scope)]
@@ -197,7 +197,7 @@ class Mirror:
                 (record.outcome, host, record.id, outcome.attempt)
                 for record in records
                 if record.outcome
-                and (outcome := decoded(record.outcome, Outcome))
+                and (outcome := decoded(record.outcome, RecordedOutcome))
                 and outcome.is_terminal
                 and _is_plain(outcome.attempt)
             ],
@@ -211,7 +211,7 @@ def _is_plain(name: str) -> bool:
     return len(name) <= MAX_NAME_CHARS and name.isprintable()
 
 
-def _follows(cursor: Cursor, epoch: str, changes: Changes, asked_at: Cursor | None) -> bool:
+def _follows(cursor: Cursor, epoch: str, changes: RecordChanges, asked_at: Cursor | None) -> bool:
     if cursor.epoch == epoch:
         # A delta holds the latest state of all that changed, so it also fits a cursor that is past its start.
         return (changes.since or 0) <= cursor.revision < changes.revision

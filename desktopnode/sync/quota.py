@@ -2,7 +2,7 @@
 
 from stead.actors.state.store import Store
 from stead.messages.errors import TooLarge
-from stead.messages.protocol import Changes
+from stead.messages.protocol import RecordChanges
 
 MAX_HOST_BYTES = 512 * 2**20
 MAX_NAME_CHARS = 256  # of a record's id, kind and scope together
@@ -15,7 +15,7 @@ _USED = f"""
 """
 
 
-def weight(changes: Changes) -> int:
+def weight(changes: RecordChanges) -> int:
     names = (*changes.removed, *changes.looked, *changes.released)
     return sum(_ROW_BYTES + len(name) for name in names) + sum(
         _ROW_BYTES + len(record.body) + len(record.outcome or b"") for record in changes.records
@@ -33,7 +33,7 @@ class HostQuota:
         self._store = store
         self._left: dict[str, float] = {}
 
-    def charge(self, host: str, written: Changes) -> None:
+    def charge(self, host: str, written: RecordChanges) -> None:
         """Call it inside the transaction, after the write."""
         left = self._left.get(host)
         if left is None:

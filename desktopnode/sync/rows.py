@@ -11,7 +11,7 @@ from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.messages import codec
 from stead.messages.errors import BadMessage, OutcomeUnknown, SteadError
 from stead.messages.kinds import Kind
-from stead.messages.protocol import Outcome
+from stead.messages.protocol import RecordedOutcome
 
 B = TypeVar("B", bound=msgspec.Struct)
 T = TypeVar("T")
@@ -51,14 +51,16 @@ class MirrorRow(NamedTuple):
         return decoded(self.encoded_body, kind.record)
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> RecordedOutcome | None:
         """For a tombstone, how its current attempt failed. Otherwise how the last other verb did.
 
         A reply's word stands in where the host has no record to write the outcome on, and a terminal one stands.
         """
         if not (self.encoded_outcome or self.encoded_reply_outcome):
             return None
-        outcomes = [decoded(each, Outcome) for each in (self.encoded_outcome, self.encoded_reply_outcome) if each]
+        outcomes = [
+            decoded(each, RecordedOutcome) for each in (self.encoded_outcome, self.encoded_reply_outcome) if each
+        ]
         fitting = [outcome for outcome in outcomes if outcome and outcome.attempt == (self.attempt or "")]
         return max(fitting, key=lambda outcome: outcome.is_terminal, default=None)
 
@@ -132,7 +134,7 @@ class MirrorRows:
             time.time(),
         )
 
-    def note_unmet_intent(self, host: str, resource_id: str, outcome: Outcome) -> None:
+    def note_unmet_intent(self, host: str, resource_id: str, outcome: RecordedOutcome) -> None:
         self._store.change(
             "UPDATE mirror SET reply_outcome = ?"
             " WHERE host = ? AND id = ? AND listing = 'intended' AND attempt IS NULL",

@@ -15,7 +15,7 @@ from stead.desktopnode.sync.rows import MirrorRow, MirrorRows
 from stead.messages import codec
 from stead.messages.errors import Failure, OutcomeClass
 from stead.messages.kinds import Mutation
-from stead.messages.protocol import HostPosition, Outcome
+from stead.messages.protocol import HostPosition, RecordedOutcome
 
 _THAT_TOMBSTONE = "host = ? AND id = ? AND attempt IS NOT NULL"
 _CLEARED = "delete_verb = NULL, delete_body = NULL, attempt = NULL, reply_outcome = NULL"
@@ -82,7 +82,7 @@ class Tombstones:
             if row and row.attempt == tombstone.attempt and not _has_failed(row):
                 if self._is_stranded(row):
                     failure = msgspec.structs.replace(failure, class_=OutcomeClass.TERMINAL)
-                outcome = codec.encode(Outcome(tombstone.verb, failure, time.time(), tombstone.attempt))
+                outcome = codec.encode(RecordedOutcome(tombstone.verb, failure, time.time(), tombstone.attempt))
                 sql = f"UPDATE mirror SET reply_outcome = ? WHERE {_THAT_TOMBSTONE}"
                 self._store.change(sql, outcome, row.host, row.id)
 

@@ -27,7 +27,7 @@ from stead.messages.errors import (
     Unsupported,
 )
 from stead.messages.hints import pasteable
-from stead.messages.protocol import Outcome
+from stead.messages.protocol import RecordedOutcome
 from stead.messages.starting import Start
 from stead.messages.status import UNFINISHED_STATUSES, WorkspaceStatus
 from stead.messages.stream import Upload
@@ -241,7 +241,7 @@ class Creation(Feature):
                 self._core.bindings.release(task.id)
                 self._catalog.tasks.erase(task.id)
             elif was_sent and not isinstance(error, OutcomeUnknown):
-                outcome = Outcome(CreateWorktree.verb, error.to_failure(), time.time())
+                outcome = RecordedOutcome(CreateWorktree.verb, error.to_failure(), time.time())
                 self._core.rows.note_unmet_intent(self._host, task.workspace_id, outcome)
         if isinstance(error, OutcomeUnknown):
             error.hint = pasteable("stead new", task.name, project=task.project, host=self._host)

@@ -8,8 +8,7 @@ from pathlib import Path
 from stead.hostnode.creation.root import worktrees_root
 from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages.errors import InvalidInput
-from stead.messages.naming import numbered
-from stead.messages.naming import slug as slug
+from stead.messages.naming import numbered, slug
 
 _MAX_BRANCH_BYTES = 1000
 _MAX_PART_BYTES = 250  # a file name's limit, less ".lock"

@@ -13,7 +13,6 @@ from stead.hostnode.checkpoints.submodules import states_in
 from stead.hostnode.checkpoints.trees import SUBMODULE, Entry, Trees
 from stead.hostnode.creation.copies import LocalOriginal
 from stead.hostnode.creation.ignored import outermost_ignored
-from stead.hostnode.creation.naming import slug
 from stead.hostnode.creation.submodules import declared
 from stead.hostnode.git.branch_settings import configured_upstream
 from stead.hostnode.git.checkout import Checkout, checkout_at
@@ -34,6 +33,7 @@ from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import run
 from stead.messages.errors import NotReady, UnknownRef
 from stead.messages.moving import MovedSubmodule, PackWorktree
+from stead.messages.naming import slug
 from stead.messages.rewinding import LeftAlone, Reason
 from stead.messages.workspace import CopySource
 

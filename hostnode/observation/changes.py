@@ -66,7 +66,7 @@ def read_status(root: Path, scope: frozenset[str], environment: Mapping[str, str
     return parse_status(result.stdout), complaint[0].decode(errors="replace") if complaint else ""
 
 
-class Changes:
+class ChangedFiles:
     """A partial scan is right only while HEAD, the index and the rules are those of the last whole one."""
 
     def __init__(self, root: Path) -> None:

@@ -11,7 +11,7 @@ from stead.hostnode.git.checkout import Checkout
 from stead.hostnode.git.command import ask_git
 from stead.hostnode.git.reader import FileVersion
 from stead.hostnode.machine.inotify import sees_every_change
-from stead.hostnode.observation.changes import Changes, Totals
+from stead.hostnode.observation.changes import ChangedFiles, Totals
 from stead.hostnode.observation.folders import DOT_GIT, committed_folders, tree_folders
 from stead.hostnode.observation.index_copy import IndexCopy
 from stead.hostnode.observation.large_files import are_slow_to_read, if_it_lasts, large_among, large_and_touched
@@ -81,7 +81,7 @@ class WorkingTree:
         self._held: WatchSet | None = None
         self._watches_needed = 1
         self._is_unwatchable = False
-        self._changes = Changes(checkout.path)
+        self._changes = ChangedFiles(checkout.path)
         self._large: set[str] = set()  # of the files that have had an event or been changed
         self._index_copy = IndexCopy(copies_dir, checkout)
         self._footing: Footing | None = None

@@ -26,7 +26,7 @@ _HAD_NO_INDEX = "index.none"
 _WORK = "replacing this checkout's files"
 
 
-class Changes(msgspec.Struct):
+class Replacement(msgspec.Struct):
     reason: str  # for reflogs
     files: Swap
     admin_files: Swap
@@ -50,7 +50,7 @@ class Transaction:
         self._old_index = self.scratch / "index.old"
 
     @contextmanager
-    def begun(self, reason: str, *, locks_index: bool, standing_in: str) -> Iterator[Changes]:
+    def begun(self, reason: str, *, locks_index: bool, standing_in: str) -> Iterator[Replacement]:
         """Whatever was not carried out to its end when this is left is taken back."""
         self.take_back()
         self._record.touch(0o600)  # so that the next host clears up
@@ -59,12 +59,12 @@ class Transaction:
                 self._lock = IndexLock.take(self._checkout.admin_dir, _WORK)
             self.scratch.mkdir(mode=0o700)
             files = Swap(str(self._checkout.path), str(self._make_side()), standing_in)
-            yield Changes(reason, files, Swap(str(self._checkout.admin_dir), str(self.scratch)))
+            yield Replacement(reason, files, Swap(str(self._checkout.admin_dir), str(self.scratch)))
         finally:
             with checked_by(lambda: None):
                 self.take_back()
 
-    def carry_out(self, changes: Changes, *, has_new_index: bool, settle: Callable[[], None] | None = None) -> None:
+    def carry_out(self, changes: Replacement, *, has_new_index: bool, settle: Callable[[], None] | None = None) -> None:
         """`settle` runs once the files are in place, and not the index's refresh. It refuses by raising."""
         write_record(self._record, changes)
         changes.files.carry_out()
@@ -84,13 +84,13 @@ class Transaction:
 
     def unfinished(self) -> str | None:
         """The command whose changes were begun, if any."""
-        return changes.reason.partition(":")[0] if (changes := read_record(self._record, Changes)) else None
+        return changes.reason.partition(":")[0] if (changes := read_record(self._record, Replacement)) else None
 
     def take_back(self) -> bool:
         """Safe to repeat, and does nothing if nothing was begun. False if the changes have to stay."""
         is_undone, lock, self._lock = True, self._lock or IndexLock.inherit(self._checkout.admin_dir, _WORK), None
         with closing(lock) if lock else nullcontext():
-            if changes := read_record(self._record, Changes):
+            if changes := read_record(self._record, Replacement):
                 # Whoever removed the lock after a kill may have gone on to stage and commit.
                 if is_undone := changes.head is None or bool(lock and lock.is_held) or self._is_untouched(changes.head):
                     self._undo(changes)
@@ -102,7 +102,7 @@ class Transaction:
         self._record.unlink(missing_ok=True)
         return is_undone
 
-    def _undo(self, changes: Changes) -> None:
+    def _undo(self, changes: Replacement) -> None:
         changes.files.take_back()
         changes.admin_files.take_back()
         for move in changes.submodules:

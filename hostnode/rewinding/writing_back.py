@@ -16,7 +16,7 @@ from stead.hostnode.rewinding.files import FilePlan
 from stead.hostnode.rewinding.head import HeadPlan, Position
 from stead.hostnode.rewinding.index import draft_index
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
-from stead.hostnode.rewinding.transaction import Changes, Transaction
+from stead.hostnode.rewinding.transaction import Replacement, Transaction
 from stead.messages.errors import Busy, NotFound, PathTaken
 from stead.messages.rewinding import LeftAlone, WrittenBack
 
@@ -114,7 +114,7 @@ class WriteBack:
                     hint="",
                 )
 
-    def _plan_head(self, contents: Contents, present: Capture, changes: Changes) -> list[str]:
+    def _plan_head(self, contents: Contents, present: Capture, changes: Replacement) -> list[str]:
         target = self.target
         contents.give_back(target, held_commit=present.head)
         own_branch = self._catalog.record(self.workspace_id).own_branch

@@ -39,7 +39,7 @@ from stead.messages.protocol import (
     REQUEST_LEASE_S,
     Hello,
     HostPosition,
-    Outcome,
+    RecordedOutcome,
     Reply,
     ReplyState,
     Request,
@@ -253,11 +253,11 @@ class Dispatcher:
         )
         failure = _sendable(error.to_failure(), running.call.max_result_bytes)
         if isinstance(running.verb, Mutation):
-            outcome = Outcome(running.verb.verb, failure, time.time(), running.request.attempt)
+            outcome = RecordedOutcome(running.verb.verb, failure, time.time(), running.request.attempt)
             self._set_outcome(running.verb.id, outcome)
         self._finish(running, self._reply(running.request.id, ReplyState.FAILED, failure=failure))
 
-    def _set_outcome(self, resource_id: str, outcome: Outcome | None) -> None:
+    def _set_outcome(self, resource_id: str, outcome: RecordedOutcome | None) -> None:
         try:
             self._host.registry.set_outcome(resource_id, outcome)
         except SteadError:  # a full disk must not hide the outcome that reports it

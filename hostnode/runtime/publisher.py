@@ -10,7 +10,7 @@ from stead.actors.links.interface import ServerLink
 from stead.hostnode.runtime.definition import Call, handles
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.errors import TimedOut
-from stead.messages.protocol import MAX_RECORD_BYTES, Changes, Event, Fetch, HostPosition, Page, pack
+from stead.messages.protocol import MAX_RECORD_BYTES, Event, Fetch, HostPosition, Page, RecordChanges, pack
 
 # Heartbeats wait behind a page, and at 300 kbit/s this one passes within the silence limit.
 _PAGE_BYTES = 128 * 1024
@@ -27,7 +27,7 @@ class Publisher:
         self._clock = clock
         self._epoch = str(uuid.uuid4())
         # Pages refer to the registry's immutable records, so a transfer costs a pointer for each.
-        self._transfers: dict[str, tuple[float, list[Changes]]] = {}
+        self._transfers: dict[str, tuple[float, list[RecordChanges]]] = {}
         registry.on_commit = self._publish_delta
 
     def position(self) -> HostPosition:
@@ -57,7 +57,7 @@ class Publisher:
             if age_rank >= _MAX_TRANSFERS or self._clock.now() - used_s > _TRANSFER_IDLE_S:
                 self._transfers.pop(transfer, None)
 
-    def _publish_delta(self, changes: Changes) -> None:
+    def _publish_delta(self, changes: RecordChanges) -> None:
         frame = pack(Event(self.position(), changes))
         for link in self.links:
             # A bare heartbeat shows the gap, and the desktop then fetches the delta in pages.
@@ -66,16 +66,16 @@ class Publisher:
             )
 
 
-def _paged(changes: Changes, max_bytes: int) -> list[Changes]:
+def _paged(changes: RecordChanges, max_bytes: int) -> list[RecordChanges]:
     """A record that is larger than the usual page gets one to itself."""
     max_bytes -= 256  # for the page's own fields
     page_bytes, max_record_bytes = min(max_bytes, _PAGE_BYTES), min(max_bytes, MAX_RECORD_BYTES)
-    pages, room = [Changes(changes.since, changes.revision)], page_bytes
+    pages, room = [RecordChanges(changes.since, changes.revision)], page_bytes
 
-    def page_with_room_for(size: int) -> Changes:
+    def page_with_room_for(size: int) -> RecordChanges:
         nonlocal room
         if size > room:
-            pages.append(Changes(changes.since, changes.revision))
+            pages.append(RecordChanges(changes.since, changes.revision))
             room = page_bytes
         room -= size
         return pages[-1]

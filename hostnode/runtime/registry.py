@@ -17,7 +17,7 @@ from stead.actors.state.store import Store
 from stead.messages import codec
 from stead.messages.errors import BadMessage, Deleted, SpecMismatch, SteadError
 from stead.messages.kinds import Kind
-from stead.messages.protocol import Changes, Outcome, Record
+from stead.messages.protocol import Record, RecordChanges, RecordedOutcome
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class Registry:
         self._changed_at: dict[str | _Scope, int] = {}  # in rising order of revision
         self._oldest_known_revision = 0
         self.revision = 0
-        self.on_commit: Callable[[Changes], None] = lambda changes: None
+        self.on_commit: Callable[[RecordChanges], None] = lambda changes: None
         try:
             self.id = self.setting("registry-id", str) or self._new_id()
             self._load({kind.name: kind for kind in kinds})
@@ -113,18 +113,18 @@ class Registry:
                 return True
             return bool(self._store.value("SELECT 1 FROM dead WHERE id = ?", resource_id))
 
-    def set_outcome(self, resource_id: str, outcome: Outcome | None, *, durable: bool = True) -> None:
+    def set_outcome(self, resource_id: str, outcome: RecordedOutcome | None, *, durable: bool = True) -> None:
         with self.batch():
             encoded = outcome and codec.encode(outcome)
             if (entry := self._entries.get(resource_id)) and entry.record.outcome != encoded:
                 record = msgspec.structs.replace(entry.record, outcome=encoded)
                 self._set(resource_id, entry._replace(record=record), durable=durable)
 
-    def outcome(self, resource_id: str) -> Outcome | None:
+    def outcome(self, resource_id: str) -> RecordedOutcome | None:
         with self._lock:
             entry = self._entries.get(resource_id)
         try:
-            return codec.decode(entry.record.outcome, Outcome) if entry and entry.record.outcome else None
+            return codec.decode(entry.record.outcome, RecordedOutcome) if entry and entry.record.outcome else None
         except BadMessage:
             return None
 
@@ -162,12 +162,12 @@ class Registry:
         else:
             self._store.change("INSERT OR REPLACE INTO settings VALUES (?, ?)", key, codec.encode(value))
 
-    def changes_since(self, since: int | None) -> Changes:
+    def changes_since(self, since: int | None) -> RecordChanges:
         """A snapshot if `since` is None, or further back than the registry remembers."""
         with self._lock:
             if since is None or not self._oldest_known_revision <= since <= self.revision:
                 records = [entry.record for entry in self._entries.values()]
-                return Changes(None, self.revision, records, looked=list(self._looked))
+                return RecordChanges(None, self.revision, records, looked=list(self._looked))
             changed = []
             for key, revision in reversed(self._changed_at.items()):
                 if revision <= since:
@@ -274,8 +274,8 @@ class Registry:
             self._oldest_known_revision = history[forgotten - 1][1]
             self._changed_at = dict(history[forgotten:])
 
-    def _delta(self, since: int, changed: list[str | _Scope]) -> Changes:
-        delta = Changes(since, self.revision)
+    def _delta(self, since: int, changed: list[str | _Scope]) -> RecordChanges:
+        delta = RecordChanges(since, self.revision)
         for key in changed:
             if isinstance(key, _Scope):
                 (delta.looked if key.name in self._looked else delta.released).append(key.name)

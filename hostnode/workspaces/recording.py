@@ -12,7 +12,7 @@ from stead.hostnode.runtime.registry import Records, Registry
 from stead.hostnode.workspaces.probing import Condition, WorktreeProbe, is_creation_lock
 from stead.messages.branch import BRANCH, BranchRecord
 from stead.messages.errors import OutcomeUnknown
-from stead.messages.protocol import Outcome
+from stead.messages.protocol import RecordedOutcome
 from stead.messages.status import WorkspaceStatus
 from stead.messages.workspace import WORKSPACE, CreatePlan, CreateWorktree, Origin, WorkspaceKind, WorkspaceRecord
 
@@ -88,7 +88,7 @@ def forget_last_run(registry: Registry) -> None:
             status = status_at_rest(record) if under_way else record.status
             records.update(workspace_id, durable=False, status=status, git=None, stage="")
             if record.status is WorkspaceStatus.CREATING:
-                outcome = Outcome(CreateWorktree.verb, interrupted.to_failure(), time.time())
+                outcome = RecordedOutcome(CreateWorktree.verb, interrupted.to_failure(), time.time())
                 registry.set_outcome(workspace_id, outcome, durable=False)
 
 

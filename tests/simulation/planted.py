@@ -12,7 +12,7 @@ from stead.desktopnode.moving import api as moving
 from stead.desktopnode.moving.arrivals import Arrivals
 from stead.desktopnode.sync import mirror, tombstones
 from stead.desktopnode.sync.connection import HostConnection
-from stead.desktopnode.sync.transfer import Transfer
+from stead.desktopnode.sync.paged_fetch import PagedFetch
 from stead.hostnode.runtime.dispatcher import Dispatcher
 from stead.hostnode.runtime.registry import Registry
 from stead.messages.workspace import MovedAway
@@ -20,7 +20,7 @@ from tests.simulation.move_witness import NAMED, TIDY, WHOLE
 from tests.simulation.moves import FINISHES
 from tests.simulation.workspaces import ModelWorkspaces
 
-_admit, _add_page, _write = Dispatcher._answer_without_running, Transfer._add, mirror.Mirror._write
+_admit, _add_page, _write = Dispatcher._answer_without_running, PagedFetch._add, mirror.Mirror._write
 _arrive = moving.Moving._arrive
 
 _UNREAL = "the mirror is a state that the host had"
@@ -104,7 +104,7 @@ BUGS = {
     "unanswered passes for not sent": _bug(
         ["nothing runs that was reported as not sent"], (PendingCall, "may_have_arrived", False)
     ),
-    "applying a partial snapshot": _bug([_UNREAL], (Transfer, "_add", _stop_at_first_page)),
+    "applying a partial snapshot": _bug([_UNREAL], (PagedFetch, "_add", _stop_at_first_page)),
     "absence without a look": _bug([_FALSELY_ABSENT, _PURGED], (mirror.Mirror, "_write", _write_as_if_looked)),
     "no compare-and-set": _bug(["the mirror never goes backwards"], (mirror, "_follows", lambda *_: True)),
     "reviving a dead id": _bug(["a deleted id stays dead"], (Registry, "is_dead", lambda *_: False)),

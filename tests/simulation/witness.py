@@ -10,7 +10,7 @@ from stead.actors.links.calls import PendingCall
 from stead.hostnode.runtime.dispatcher import Dispatcher
 from stead.messages import codec
 from stead.messages.errors import HostUnreachable
-from stead.messages.protocol import Fetch, Hello, Outcome, ReplyState
+from stead.messages.protocol import Fetch, Hello, RecordedOutcome, ReplyState
 from stead.messages.transfers import SampleHistory
 from stead.messages.workspace import DeleteWorktree
 from tests.simulation.move_witness import MoveWitness
@@ -190,7 +190,7 @@ class Witness:
 
     def _note_tombstone(self, row):
         self._named.add(row.id)
-        for outcome in (codec.decode(each, Outcome) for each in (row.outcome, row.reply_outcome) if each):
+        for outcome in (codec.decode(each, RecordedOutcome) for each in (row.outcome, row.reply_outcome) if each):
             if outcome.is_terminal and outcome.attempt == row.attempt and not self.is_terminal(row):
                 self._world.note("terminal outcome", row.id[:8], outcome.failure.code)
                 self._terminal_attempts.add(row.attempt)

@@ -25,7 +25,7 @@ from stead.messages.errors import (
     UnknownPath,
 )
 from stead.messages.kinds import Kind
-from stead.messages.protocol import Outcome
+from stead.messages.protocol import RecordedOutcome
 from stead.messages.status import WorkspaceStatus as Status
 from stead.messages.workspace import (
     WORKSPACE,
@@ -68,7 +68,7 @@ class ModelWorkspaces(HostHalf):
             if record.status in (Status.CREATING, Status.DELETING):
                 self._put_at_rest(resource_id)
             if record.status is Status.CREATING:
-                outcome = Outcome(CreateWorktree.verb, OutcomeUnknown("Interrupted.").to_failure(), time.time())
+                outcome = RecordedOutcome(CreateWorktree.verb, OutcomeUnknown("Interrupted.").to_failure(), time.time())
                 self.registry.set_outcome(resource_id, outcome, durable=False)
         self.host.clock.call_later(_PROBE_S, self._probe)
 

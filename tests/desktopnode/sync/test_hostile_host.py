@@ -2,10 +2,21 @@
 
 import pytest
 
-from stead.desktopnode.sync import quota, transfer
+from stead.desktopnode.sync import paged_fetch, quota
 from stead.messages import codec
 from stead.messages.errors import OutcomeUnknown
-from stead.messages.protocol import Changes, Event, Fetch, HostPosition, Page, Record, Reply, ReplyState, pack, unpack
+from stead.messages.protocol import (
+    Event,
+    Fetch,
+    HostPosition,
+    Page,
+    Record,
+    RecordChanges,
+    Reply,
+    ReplyState,
+    pack,
+    unpack,
+)
 from tests.simulation.fixtures import NOTE, Note, Run
 
 pytest_plugins = ["tests.simulation.fixtures"]
@@ -25,7 +36,7 @@ def position(pair, revision):
 def forge(pair, **fields):
     """A delta that follows from the desktop's cursor."""
     since = pair.desktop.core.mirror.cursor("box").revision
-    pair.host.link.publish(pack(Event(position(pair, since + 1), Changes(since, since + 1, **fields))))
+    pair.host.link.publish(pack(Event(position(pair, since + 1), RecordChanges(since, since + 1, **fields))))
     pair.run_for(0.02)
 
 
@@ -88,10 +99,10 @@ def test_an_endless_transfer_is_given_up(pair, monkeypatch):
     def endless(direction, frame):
         if direction != "reply":
             return frame
-        page = Page("endless", 50_000, Changes(None, 99, [GOOD] * 100))
+        page = Page("endless", 50_000, RecordChanges(None, 99, [GOOD] * 100))
         return pack(Reply(unpack(frame, Reply).request_id, position(pair, 99), ReplyState.DONE, codec.encode(page)))
 
-    monkeypatch.setattr(transfer, "MAX_HOST_BYTES", 200_000)
+    monkeypatch.setattr(paged_fetch, "MAX_HOST_BYTES", 200_000)
     pair.network.tamper = endless
     pair.send(Run())
     pair.expect(lambda: "MiB" in pair.desk.hosts.get("box").problem, within_s=1)

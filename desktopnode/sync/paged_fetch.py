@@ -7,14 +7,14 @@ from stead.actors.links.session import HostSession
 from stead.desktopnode.sync.quota import MAX_HOST_BYTES, too_large, weight
 from stead.messages import codec
 from stead.messages.errors import BadMessage, SteadError
-from stead.messages.protocol import Changes, Fetch, HostPosition, Page, Reply
+from stead.messages.protocol import Fetch, HostPosition, Page, RecordChanges, Reply
 
 _MAX_PAGES = 100_000
 
 
-class Transfer:
+class PagedFetch:
     def __init__(self, session: HostSession, since: int | None, post: Callable[[Callable[[], None]], None]) -> None:
-        self.result: Future[tuple[HostPosition, Changes]] = Future()
+        self.result: Future[tuple[HostPosition, RecordChanges]] = Future()
         self._session = session
         self._post = post
         self._first: tuple[HostPosition, Page] | None = None
