@@ -7,7 +7,7 @@ import msgspec
 from stead.messages.kinds import Verb
 from stead.messages.rewinding import LeftAlone
 from stead.messages.starting import ObjectId
-from stead.messages.stream import Offer
+from stead.messages.stream import StreamOffer
 from stead.messages.transfers import MAX_NESTING, MAX_SUBMODULES, ObjectIds
 
 CheckpointId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}\Z")]
@@ -23,8 +23,8 @@ class Departure(msgspec.Struct, frozen=True):
     branch: str
     tip: ObjectId  # of that branch
     commits: ObjectIds  # the parcel builds on these
-    parcel: Offer
-    large_files: Offer | None  # the ids of the LFS objects that only the index names, 32 bytes each
+    parcel: StreamOffer
+    large_files: StreamOffer | None  # the ids of the LFS objects that only the index names, 32 bytes each
     submodules: Annotated[list[MovedSubmodule], msgspec.Meta(max_length=MAX_SUBMODULES)]  # at other commits than HEAD's
     left_behind: list[LeftAlone]
 

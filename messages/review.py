@@ -6,7 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from stead.messages.kinds import Query, Verb
-from stead.messages.stream import Offer
+from stead.messages.stream import StreamOffer
 
 BASE = "base"
 
@@ -67,7 +67,7 @@ class Comparison(msgspec.Struct, frozen=True):
     notes: tuple[str, ...]
 
 
-class Compare(Query[Offer], frozen=True):
+class Compare(Query[StreamOffer], frozen=True):
     """The stream holds an encoded `Comparison`, which can outgrow a reply."""
 
     verb = "workspace.compare"
@@ -77,7 +77,7 @@ class Compare(Query[Offer], frozen=True):
     with_base: bool = False  # from where it left the default branch
 
 
-class ReadPatch(Query[Offer], frozen=True):
+class ReadPatch(Query[StreamOffer], frozen=True):
     """Between the two ends of a `Comparison`."""
 
     verb = "workspace.patch"

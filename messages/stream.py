@@ -32,7 +32,7 @@ def limit_reached(limit: int, what: str) -> Busy:
     return Busy(f"There are {limit} {what}, which is the limit.", class_=OutcomeClass.TERMINAL)
 
 
-class Offer(msgspec.Struct, frozen=True):
+class StreamOffer(msgspec.Struct, frozen=True):
     """Bytes that a host has ready for a desktop to read."""
 
     id: Digest

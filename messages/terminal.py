@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from stead.messages.kinds import Query, Repeatable
-from stead.messages.stream import Offer
+from stead.messages.stream import StreamOffer
 
 Cells = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 Colour = Annotated[int, msgspec.Meta(ge=0, le=0xFFFFFF)]
@@ -71,7 +71,7 @@ class Viewer(msgspec.Struct, frozen=True):
 class Drawing(msgspec.Struct, frozen=True):
     """Puts a terminal into the state of the process's own, after which the log goes on from `offset`."""
 
-    content: Offer
+    content: StreamOffer
     offset: int
 
 

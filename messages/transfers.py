@@ -7,7 +7,7 @@ import msgspec
 
 from stead.messages.kinds import Query, Verb
 from stead.messages.starting import MAX_COMMITS, ObjectId, Start, Tips
-from stead.messages.stream import Digest, Offer, Size, Upload
+from stead.messages.stream import Digest, Size, StreamOffer, Upload
 
 MAX_LARGE_FILES = 4000  # named in one message
 MAX_LISTING_BYTES = 64 * 2**20  # of a repository's refs, or of the ids of its LFS objects
@@ -21,7 +21,7 @@ ObjectFormat = Annotated[str, msgspec.Meta(pattern=r"^sha(1|256)\Z")]
 LargeFileIds = Annotated[list[Digest], msgspec.Meta(max_length=MAX_LARGE_FILES)]
 
 
-class Store(msgspec.Struct, frozen=True):
+class StoreAddress(msgspec.Struct, frozen=True):
     """A repository or a clone that is under way, or a submodule of either."""
 
     repository_id: str = ""
@@ -38,7 +38,7 @@ class Sample(msgspec.Struct, frozen=True):
 
 class SampleHistory(Query[Sample], frozen=True):
     verb = "transfer.sample"
-    store: Store
+    store: StoreAddress
     tips: ObjectIds
 
 
@@ -54,7 +54,7 @@ class FindLack(Verb[Lack], frozen=True):
     """Begins a submodule or a clone that is not there yet."""
 
     verb = "transfer.lack"
-    store: Store
+    store: StoreAddress
     tips: ObjectIds
     sample: Sample
 
@@ -83,16 +83,18 @@ class Submodule(msgspec.Struct, frozen=True):
 
 
 class Cargo(msgspec.Struct, frozen=True):
-    pack: Offer | None
+    pack: StreamOffer | None
     shallow: ObjectIds  # where the sender's history ends
-    layout: Offer | None
-    large_files: Offer | None  # the ids of the LFS objects that the commits need and the sender has, 32 bytes each
+    layout: StreamOffer | None
+    large_files: (
+        StreamOffer | None
+    )  # the ids of the LFS objects that the commits need and the sender has, 32 bytes each
     submodules: Annotated[list[Submodule], msgspec.Meta(max_length=MAX_SUBMODULES)]
 
 
 class PackCommits(Verb[Cargo], frozen=True):
     verb = "transfer.pack"
-    store: Store
+    store: StoreAddress
     tips: ObjectIds
     lack: Lack
 
@@ -101,7 +103,7 @@ class TakeCommits(Verb[list[str]], frozen=True):
     """Changes no ref, except that a new repository gets its first. Returns notes on what it left out."""
 
     verb = "transfer.take"
-    store: Store
+    store: StoreAddress
     tips: ObjectIds
     pack: Upload | None
     shallow: ObjectIds
@@ -111,12 +113,12 @@ class TakeCommits(Verb[list[str]], frozen=True):
 
 class FindLackedLargeFiles(Query[LargeFileIds], frozen=True):
     verb = "transfer.lfs-lack"
-    store: Store
+    store: StoreAddress
     ids: LargeFileIds
 
 
 class LargeFiles(msgspec.Struct, frozen=True):
-    content: Offer  # one after the other
+    content: StreamOffer  # one after the other
     sizes: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=MAX_LARGE_FILES)]
 
 
@@ -124,13 +126,13 @@ class PackLargeFiles(Verb[LargeFiles], frozen=True):
     """Packs as many of the first as make one batch."""
 
     verb = "transfer.lfs-pack"
-    store: Store
+    store: StoreAddress
     ids: LargeFileIds
 
 
 class TakeLargeFiles(Verb[None], frozen=True):
     verb = "transfer.lfs-take"
-    store: Store
+    store: StoreAddress
     content: Upload
     files: Annotated[list[tuple[Digest, Size]], msgspec.Meta(max_length=MAX_LARGE_FILES)]
 

@@ -37,7 +37,7 @@ from stead.messages.subjects import LOCAL_HOST
 if TYPE_CHECKING:
     from stead.desktopnode.hosts.local import LocalHost
     from stead.desktopnode.hosts.streams import OnProgress
-    from stead.messages.stream import Offer, Upload
+    from stead.messages.stream import StreamOffer, Upload
 
 R = TypeVar("R")
 
@@ -109,20 +109,20 @@ class HostConnector:
     def patience(self, host: str, limit_s: float = PATIENCE_S, on_outage: OnOutage | None = None) -> Patience:
         return Patience(self._core, lambda: self.reach(host), limit_s, on_outage)
 
-    def read_stream(self, host: str, offer: Offer) -> Iterator[bytes]:
+    def read_stream(self, host: str, offer: StreamOffer) -> Iterator[bytes]:
         """Yields exactly the offer's bytes, through cuts and restarts, or raises."""
         from stead.desktopnode.hosts.streams import read_offer
 
         return read_offer(self.patience(host), offer)
 
-    def read_whole(self, host: str, offer: Offer) -> bytes:
+    def read_whole(self, host: str, offer: StreamOffer) -> bytes:
         """For what is kept in memory, where the host's word on the size must not be enough."""
         from stead.desktopnode.hosts.streams import read_whole
 
         return read_whole(self.patience(host), offer)
 
     def relay(
-        self, source: str, offer: Offer, target: str, purpose: str, *, on_progress: OnProgress | None = None
+        self, source: str, offer: StreamOffer, target: str, purpose: str, *, on_progress: OnProgress | None = None
     ) -> Upload:
         """Uploads one host's offer to another, keeping none of it here. Returns what a verb claims there.
 

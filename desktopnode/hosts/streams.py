@@ -8,14 +8,14 @@ from stead.actors.links.streams.frames import Bytes
 from stead.actors.links.streams.stream import Stream
 from stead.desktopnode.hosts.patience import Patience
 from stead.messages.errors import BadMessage, SteadError, TooLarge
-from stead.messages.stream import Offer, ReadOffer, ReleaseOffer, Upload, WriteUpload
+from stead.messages.stream import ReadOffer, ReleaseOffer, StreamOffer, Upload, WriteUpload
 
 OnProgress = Callable[[int, int], object]  # the bytes that are done, and all of them
 
 _MAX_WHOLE_BYTES = 256 * 2**20
 
 
-def read_offer(source: Patience, offer: Offer) -> Iterator[bytes]:
+def read_offer(source: Patience, offer: StreamOffer) -> Iterator[bytes]:
     try:
         with closing(_offered(source, offer, 0)) as chunks:
             yield from map(bytes, chunks)
@@ -25,14 +25,16 @@ def read_offer(source: Patience, offer: Offer) -> Iterator[bytes]:
     _release(source, offer)
 
 
-def read_whole(source: Patience, offer: Offer) -> bytes:
+def read_whole(source: Patience, offer: StreamOffer) -> bytes:
     if offer.size > _MAX_WHOLE_BYTES:
         host = source.connection.session.host
         raise TooLarge(f"Host {host} offers {offer.size} bytes, and the limit is {_MAX_WHOLE_BYTES}.", hint="")
     return b"".join(read_offer(source, offer))
 
 
-def relay(source: Patience, offer: Offer, target: Patience, purpose: str, on_progress: OnProgress | None) -> Upload:
+def relay(
+    source: Patience, offer: StreamOffer, target: Patience, purpose: str, on_progress: OnProgress | None
+) -> Upload:
     def read_from(offset: int) -> Generator[Bytes, None, None]:
         try:
             yield from _offered(source, offer, offset)
@@ -56,7 +58,7 @@ def upload_named(purpose: str, size: int, digest: str) -> Upload:
     return Upload(hashlib.sha256(f"{digest} {purpose}".encode(errors="surrogateescape")).hexdigest(), size, digest)
 
 
-def _offered(source: Patience, offer: Offer, offset: int) -> Generator[Bytes, None, None]:
+def _offered(source: Patience, offer: StreamOffer, offset: int) -> Generator[Bytes, None, None]:
     def read(stream: Stream) -> Iterator[Bytes]:
         nonlocal offset
         for chunk in source.chunks(stream):
@@ -73,7 +75,7 @@ def _offered(source: Patience, offer: Offer, offset: int) -> Generator[Bytes, No
         yield rest
 
 
-def _release(source: Patience, offer: Offer) -> None:
+def _release(source: Patience, offer: StreamOffer) -> None:
     if offer.inline is None:
         source.connection.send(ReleaseOffer(offer.id))
 

@@ -26,7 +26,7 @@ from stead.messages.landing import (
     SignCommits,
     TakeAim,
 )
-from stead.messages.transfers import Store
+from stead.messages.transfers import StoreAddress
 
 
 class OwnTarget(Feature):
@@ -57,7 +57,7 @@ class OwnTarget(Feature):
         """A worktree's submodules go to the trash with it. A shipment reads every copy, and fills the main one."""
         from stead.desktopnode.transfers.commits import Shipment
 
-        store = Store(self._repository_id)
+        store = StoreAddress(self._repository_id)
         Shipment(self._hosts, self.host, self.host, None).send(store, store, [head])
 
 

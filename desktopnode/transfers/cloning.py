@@ -8,7 +8,7 @@ from stead.messages.errors import HostUnreachable, NotReady
 from stead.messages.hints import pasteable
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import FinishClone, PlaceClone, Store
+from stead.messages.transfers import FinishClone, PlaceClone, StoreAddress
 
 
 class Cloning(Feature):
@@ -22,7 +22,9 @@ class Cloning(Feature):
                 return place.path, []
             source = self.source_for(project, host)
             shipment = Shipment(self._hosts, source.host, host, on_progress)
-            shipment.send(Store(source.workspace_id), Store(clone_path=place.path, project_id=project.id), [])
+            shipment.send(
+                StoreAddress(source.workspace_id), StoreAddress(clone_path=place.path, project_id=project.id), []
+            )
             notes = [*shipment.notes, *self._hosts.call(host, FinishClone(project.id, place.path))]
         if place.beside:
             notes.append(

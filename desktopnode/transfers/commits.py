@@ -15,7 +15,7 @@ from stead.desktopnode.hosts.connector import HostConnector
 from stead.desktopnode.hosts.streams import OnProgress, upload_named
 from stead.messages.errors import BadMessage, HostUnreachable, SteadError, TooLarge
 from stead.messages.starting import MAX_COMMITS
-from stead.messages.stream import Offer, ReleaseOffer, Upload
+from stead.messages.stream import ReleaseOffer, StreamOffer, Upload
 from stead.messages.transfers import (
     MAX_LARGE_FILES,
     MAX_LISTING_BYTES,
@@ -28,7 +28,7 @@ from stead.messages.transfers import (
     PackCommits,
     PackLargeFiles,
     SampleHistory,
-    Store,
+    StoreAddress,
     TakeCommits,
     TakeLargeFiles,
 )
@@ -56,7 +56,9 @@ class CommitSender(Feature):
             raise TooLarge(f"At most {MAX_COMMITS} commits can be named in one transfer.", hint="")
         if tips and source != target:
             with self.turn_at(*target):
-                Shipment(self._hosts, source[0], target[0], on_progress).send(Store(source[1]), Store(target[1]), tips)
+                Shipment(self._hosts, source[0], target[0], on_progress).send(
+                    StoreAddress(source[1]), StoreAddress(target[1]), tips
+                )
 
     def turn_at(self, host: str, subject: str) -> AbstractContextManager[None]:
         """Of several commands with the same thing for a host, one sends it and the others then find it there."""
@@ -77,7 +79,7 @@ class Shipment:
         self._on_progress = on_progress or (lambda done, total: None)
         self._done = self._total = self._submodules = 0
 
-    def send(self, source: Store, target: Store, tips: list[str]) -> None:
+    def send(self, source: StoreAddress, target: StoreAddress, tips: list[str]) -> None:
         """The commits go last, so that a repository which has them has all that they need."""
         sample = self._hosts.call(self._source, SampleHistory(source, tips))
         lack = self._hosts.call(self._target, FindLack(target, tips, sample))
@@ -91,7 +93,7 @@ class Shipment:
             self._carry(source, target, lack, cargo)
 
     @contextmanager
-    def releasing(self, *offers: Offer | None) -> Iterator[None]:
+    def releasing(self, *offers: StreamOffer | None) -> Iterator[None]:
         """If it fails. Another try makes its own, so the source need not keep them."""
         try:
             yield
@@ -101,7 +103,7 @@ class Shipment:
                     self._hosts.send(self._source, ReleaseOffer(offer.id))
             raise
 
-    def _carry(self, source: Store, target: Store, lack: Lack, cargo: Cargo) -> None:
+    def _carry(self, source: StoreAddress, target: StoreAddress, lack: Lack, cargo: Cargo) -> None:
         self._total += sum(offer.size for offer in (cargo.pack, cargo.layout) if offer)
         if cargo.large_files:
             self.send_large_files(source, target, cargo.large_files)
@@ -117,7 +119,7 @@ class Shipment:
             layout = self.relay(cargo.layout, target) if cargo.layout else None
             self.notes += self._deliver(cargo.pack, TakeCommits(target, lack.tips, None, cargo.shallow, layout))
 
-    def send_large_files(self, source: Store, target: Store, listing: Offer) -> None:
+    def send_large_files(self, source: StoreAddress, target: StoreAddress, listing: StreamOffer) -> None:
         if listing.size > MAX_LISTING_BYTES:
             raise TooLarge(f"The limit is {MAX_LISTING_BYTES // _DIGEST_BYTES:,} LFS objects.", hint="")
         digests, page_bytes = self._hosts.read_whole(self._source, listing), MAX_LARGE_FILES * _DIGEST_BYTES
@@ -132,7 +134,9 @@ class Shipment:
                 self._hosts.call(self._target, TakeLargeFiles(target, self.relay(batch.content, target), files))
                 ids = ids[len(files) :]
 
-    def relay(self, offer: Offer, target: Store, on_under_way: Callable[[Upload], object] | None = None) -> Upload:
+    def relay(
+        self, offer: StreamOffer, target: StoreAddress, on_under_way: Callable[[Upload], object] | None = None
+    ) -> Upload:
         """`on_under_way` is called once, if the transfer is large and has some way to go."""
         # Commands that send the same bytes at once must not take each other's upload, unless it is worth resuming.
         purpose = repr(target) if offer.size >= _WORTH_RESUMING_BYTES else str(uuid.uuid4())
@@ -149,7 +153,7 @@ class Shipment:
         with self.releasing(offer):
             return self._hosts.relay(self._source, offer, self._target, purpose, on_progress=on_progress)
 
-    def _deliver(self, pack: Offer | None, take: TakeCommits) -> list[str]:
+    def _deliver(self, pack: StreamOffer | None, take: TakeCommits) -> list[str]:
         """Git checks a large pack while it travels. If that fails, as after a cut, it checks the whole once more."""
         checks: list[Future[list[str]]] = []
 

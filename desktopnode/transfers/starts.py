@@ -31,7 +31,15 @@ from stead.messages.quantities import share_of
 from stead.messages.starting import Start
 from stead.messages.status import WorkspaceStatus
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.transfers import FindLack, FindOutdatedLines, FindStart, KeepLines, ReadLines, SampleHistory, Store
+from stead.messages.transfers import (
+    FindLack,
+    FindOutdatedLines,
+    FindStart,
+    KeepLines,
+    ReadLines,
+    SampleHistory,
+    StoreAddress,
+)
 from stead.messages.workspace import WorktreeSpec, ref_part
 
 _OF_A_CHECKOUT = re.compile(r"([A-Z]+_)*HEAD(@.*)?|@.*|:/.*", re.DOTALL)  # these mean another commit in each one
@@ -132,7 +140,7 @@ class StartSender(Feature):
             return False
         with suppress(SteadError):
             if Cloning(self._foundation).is_at(project, host, root.path):
-                self._hosts.call(LOCAL_HOST, SampleHistory(Store(here.workspace_id), [root.git.head]))
+                self._hosts.call(LOCAL_HOST, SampleHistory(StoreAddress(here.workspace_id), [root.git.head]))
                 return True  # it has no commit that this machine lacks
         return False
 

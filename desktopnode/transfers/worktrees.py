@@ -11,7 +11,7 @@ from stead.desktopnode.hosts.streams import OnProgress
 from stead.desktopnode.transfers.commits import Shipment
 from stead.messages.moving import Departure, PackWorktree
 from stead.messages.stream import Upload
-from stead.messages.transfers import Store
+from stead.messages.transfers import StoreAddress
 
 _INLINE_BYTES = 16 * 1024  # which any link carries in one message
 
@@ -30,7 +30,7 @@ def send_worktree(
 ) -> SentWorktree:
     packing = hosts.send(source.host, verb)
     shipment = Shipment(hosts, source.host, target.host, on_progress)
-    sender, receiver = Store(source.repository_id or ""), Store(target.workspace_id)
+    sender, receiver = StoreAddress(source.repository_id or ""), StoreAddress(target.workspace_id)
     # The commits travel while the source scans its files. A copy may be of an earlier state, so it waits.
     head = [source.git.head] if source.git and source.git.head and verb.task_id else []
     if head:

@@ -20,7 +20,7 @@ from stead.hostnode.workspaces.catalog import Catalog
 from stead.messages import codec
 from stead.messages.errors import InvalidInput, NotReady, SteadError
 from stead.messages.review import Compare, Comparison, FileChange, FindConflicts, ReadPatch
-from stead.messages.stream import Offer
+from stead.messages.stream import StreamOffer
 
 _DIFF_KEY = KeyType("diff")  # not the workspace's own, which a script or a landing may hold for long
 _CONFLICTS_KEY = KeyType("conflicts")()
@@ -40,7 +40,7 @@ class Review:
         return Then((_CONFLICTS_KEY,), self.live.finish)
 
     @handles(Compare, keys=lambda verb: (_DIFF_KEY(verb.workspace_id),))
-    def _compare(self, verb: Compare, call: Call) -> Offer:
+    def _compare(self, verb: Compare, call: Call) -> StreamOffer:
         workspace_id, checkout = verb.workspace_id, self._checkout(verb.workspace_id)
         paths = _inside(checkout, verb.paths)
         captures = [now := self._checkpoints.current(workspace_id)]
@@ -61,7 +61,7 @@ class Review:
         return self._host.streams.offer(codec.encode(comparison), call)
 
     @handles(ReadPatch, keys=lambda verb: (_DIFF_KEY(verb.workspace_id),))
-    def _read_patch(self, verb: ReadPatch, call: Call) -> Offer:
+    def _read_patch(self, verb: ReadPatch, call: Call) -> StreamOffer:
         if not (OBJECT_ID.fullmatch(verb.start) and OBJECT_ID.fullmatch(verb.end)):
             raise InvalidInput("A patch lies between two full object ids.")
         checkout, file = self._checkout(verb.workspace_id), self._host.streams.new_file()

@@ -20,8 +20,8 @@ from stead.messages.protocol import ENVELOPE_BYTES
 from stead.messages.stream import (
     MAX_HOST_STREAMS,
     MAX_INLINE_BYTES,
-    Offer,
     OpenStream,
+    StreamOffer,
     Upload,
     check_size,
     limit_reached,
@@ -40,7 +40,7 @@ class HostStreams:
         self._lock = threading.Lock()
         self._is_closed = False
 
-    def offer(self, source: bytes | Path, call: Call | None = None) -> Offer:
+    def offer(self, source: bytes | Path, call: Call | None = None) -> StreamOffer:
         """A file is the stream's from here on, and is moved: one from `new_file` without a copy.
 
         With `call`, what rides inside the offer also fits a link that carries unusually small messages.
@@ -51,8 +51,8 @@ class HostStreams:
         try:
             if check_size(size) <= room:
                 data = source if isinstance(source, bytes) else source.read_bytes()
-                return Offer(offer_id, len(data), hashlib.sha256(data).hexdigest(), data)
-            return Offer(offer_id, size, self.files.keep_offer(offer_id, source))
+                return StreamOffer(offer_id, len(data), hashlib.sha256(data).hexdigest(), data)
+            return StreamOffer(offer_id, size, self.files.keep_offer(offer_id, source))
         finally:
             if isinstance(source, Path):
                 source.unlink(missing_ok=True)

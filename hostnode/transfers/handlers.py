@@ -32,7 +32,7 @@ from stead.messages.transfers import (
     PlaceClone,
     Sample,
     SampleHistory,
-    Store,
+    StoreAddress,
     TakeCommits,
     TakeLargeFiles,
 )
@@ -132,14 +132,14 @@ class TransferHandlers:
             verb.project_id, host_path(verb.path), self.clones.growing(verb.project_id, verb.path)
         )
 
-    def _sending(self, store: Store) -> Copies:
+    def _sending(self, store: StoreAddress) -> Copies:
         copies = Copies([self._catalog.repository(store.repository_id)])
         for name in store.submodules:
             if not (copies := copies.submodule(name)).checkouts:
                 raise NotFound(f"The submodule {name[:200]!r} is no longer there.", hint="")
         return copies
 
-    def _receiving(self, store: Store, object_format: str | None = None) -> Copies:
+    def _receiving(self, store: StoreAddress, object_format: str | None = None) -> Copies:
         if store.clone_path:
             copies = Copies(
                 [self.clones.growing(store.project_id, store.clone_path, None if store.submodules else object_format)]

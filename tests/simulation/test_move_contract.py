@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from stead.messages.errors import Deleted, DiskError, NotFound, NotReady, SpecMismatch
-from stead.messages.transfers import FindLack, SampleHistory, Store
+from stead.messages.transfers import FindLack, SampleHistory, StoreAddress
 from stead.messages.workspace import MovedAway
 from tests.simulation.contract_hosts import TASK_ID
 from tests.simulation.test_workspace_contract import host, work  # noqa: F401
@@ -14,7 +14,7 @@ from tests.support.direct_host import new_id
 
 
 def test_packing_changes_nothing_and_its_checkpoint_changes_only_with_the_work(host, work):
-    first, store = host.pack(work), Store(host.repository_id)
+    first, store = host.pack(work), StoreAddress(host.repository_id)
     host.restart()
     host.refresh()  # until its first look, the real kind refuses to pack
     assert (host.pack(work).checkpoint, [*host.on_disk().values()]) == (first.checkpoint, [{"mine"}])

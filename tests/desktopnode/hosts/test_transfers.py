@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from stead import BadMessage, DesktopNode, DiskFull, NotFound, TooLarge
 from stead.messages.protocol import Hello
-from stead.messages.stream import KEEP_FILES_S, MAX_TRANSFER_BYTES, Offer
+from stead.messages.stream import KEEP_FILES_S, MAX_TRANSFER_BYTES, StreamOffer
 from tests.support.fixtures import Site
 from tests.support.slow_link import SlowLink
 from tests.support.waiting import until
@@ -38,7 +38,7 @@ def claimed(site, upload):
 def uploaded(hosts, host, data, **options):
     """An offer that holds its bytes asks nothing of its source."""
     digest = hashlib.sha256(data).hexdigest()
-    return hosts.relay(host, Offer(digest, len(data), digest, data), host, "test", **options)
+    return hosts.relay(host, StreamOffer(digest, len(data), digest, data), host, "test", **options)
 
 
 def once_under_way(action):
