@@ -50,18 +50,29 @@ def take_from_git(worktree: Worktree) -> str | None:
     return stash or None
 
 
-def unpark(worktree: Worktree, stash: str) -> None:
-    """What was staged is staged again. Where the work conflicts with HEAD, it leaves unmerged files."""
-    applying = ("-c", "merge.directoryRenames=false", "-c", "rerere.autoUpdate=false", "stash", "apply", "--quiet")
-    result = worktree.git(*applying, "--", stash, env={"GIT_REFLOG_ACTION": ACTION}, ok_codes=None)
+def unpark(worktree: Worktree, stash: str) -> list[str]:
+    """What was staged is staged again. Where the work conflicts with HEAD, it leaves unmerged files.
+
+    Returns the paths where only the staged version conflicts, which are left unstaged.
+    """
+    settings = ("-c", "merge.directoryRenames=false", "-c", "rerere.autoUpdate=false", "-c", "stash.index=false")
+    result = worktree.git(
+        *settings, "stash", "apply", "--quiet", "--", stash, env={"GIT_REFLOG_ACTION": ACTION}, ok_codes=None
+    )
     unmerged = unmerged_paths(worktree)
     if result.code and not unmerged:
         raise failure(["stash", "apply"], result)
     staged = merge_trees(worktree, f"{stash}^1", "HEAD", f"{stash}^2", None, "merge.directoryRenames=false")
     _set_index(worktree, staged.tree, spared={*unmerged, *staged.conflicts})
-    # A stash has no untracked file, so one that its index lacks was added with --intent-to-add.
+    unstage(worktree, unstaged := [path for path in staged.conflicts if path not in unmerged])
+    _add_intents(worktree, stash, spared=unmerged)
+    return unstaged
+
+
+def _add_intents(worktree: Worktree, stash: str, spared: Collection[str]) -> None:
+    """A stash has no untracked file, so one that its index lacks was added with --intent-to-add."""
     listing = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", f"{stash}^2", stash)
-    meant = [path for path in worktree.ask(*listing).fields if path not in unmerged]
+    meant = [path for path in worktree.ask(*listing).fields if path not in spared]
     if wanted := [f":(literal){path}" for path in meant if exists(worktree.path / path)]:
         adding = ("add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul")
         worktree.git(*adding, stdin=nul_ended(wanted))

@@ -120,7 +120,7 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
         progress = _settle(worktree, command[0], _run(worktree, *command), stash, way_back.checkpoint.id)
     if others:
         notes.append(f"The solution also took in what was edited meanwhile: {some_of(others, _NAMED_PATHS)}.")
-    return progress._replace(notes=notes)
+    return progress._replace(notes=[*notes, *progress.notes])
 
 
 def head_before(worktree: Worktree) -> str:
@@ -183,12 +183,16 @@ def _settle(worktree: Worktree, command: str, result: GitResult, stash: str | No
     operation = operation_in(worktree.checkout)
     if operation and result.code and not (unmerged_paths(worktree) or b"CONFLICT" in result.stdout):
         raise failure([command], result)
+    notes = []
     if stash and operation:
         hand_to_git(worktree, stash, operation.name)
-    elif stash:
-        unpark(worktree, stash)
+    elif stash and (unstaged := unpark(worktree, stash)):
+        notes.append(
+            f"What was staged of {some_of(unstaged, _NAMED_PATHS)} conflicts, and is now only in the checkpoints "
+            "from before the update. The edits in the files themselves came back."
+        )
     paths = unmerged_paths(worktree)
-    return Progress(checkpoint, bool(operation or paths), paths, bool(stash and operation))
+    return Progress(checkpoint, bool(operation or paths), paths, bool(stash and operation), notes)
 
 
 def _require_plain_merges(worktree: Worktree, work: OwnWork) -> None:

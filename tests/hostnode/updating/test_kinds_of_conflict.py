@@ -134,3 +134,14 @@ def test_the_way_back_of_an_earlier_update_is_not_offered_for_a_later_conflict(t
     with pytest.raises(MergeConflict, match="markers remain") as refusal:
         task.update(resolve=True)
     assert "before-update" not in refusal.value.message
+
+
+def test_a_conflicting_change_that_is_only_staged_is_not_dropped_unseen(task):
+    task.git("config", "stash.index", "true")  # with which a newer git applies nothing of such a stash
+    write(task.path, {"a": lines(l1="staged")})
+    task.git("add", "a")
+    write(task.path, {"a": lines(l6="unstaged")})
+    commit(task.repo, {"a": lines(l1="base")})
+    done = task.update(resolve=True)
+    assert task.read("a") == lines(l1="base", l6="unstaged") and task.status() == [" M a"]
+    assert "staged of a conflicts" in done.notes[0]
