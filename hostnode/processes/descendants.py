@@ -12,11 +12,13 @@ import os
 import resource
 import signal
 import sys
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from enum import Enum, auto
+from functools import cache
 
 import psutil
 
@@ -69,7 +71,7 @@ class Descendants:
 
     def look(self) -> tuple[list[psutil.Process], list[psutil.Process]]:
         """The members, parents first so that none goes on to its next step, and the keepers."""
-        children = _children_by_parent()
+        children = _TABLE.read()
         if sys.platform != "linux":
             self._known.update(self._walk(dict(children))[0])
             everyone = [process for siblings in children.values() for process in siblings]
@@ -131,6 +133,25 @@ def _children_by_parent() -> dict[int, list[psutil.Process]]:
     for process, parent in parents.values():
         children[parent if parent in parents else 0].append(process)
     return children
+
+
+class SharedTable:
+    """The system's processes, read once for all who are waiting. Stopping many at once would else starve the host."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._coming = cache(_children_by_parent)
+
+    def read(self) -> dict[int, list[psutil.Process]]:
+        """By their parents, from a reading that began after this call did."""
+        reading = self._coming
+        with self._turn:
+            if reading is self._coming:
+                self._coming = cache(_children_by_parent)
+            return dict(reading())
+
+
+_TABLE = SharedTable()
 
 
 def _arguments(process: psutil.Process) -> list[str]:

@@ -1,4 +1,4 @@
-"""Screen, send and attention."""
+"""Screen, send, attention and stop."""
 
 import os
 from functools import partial
@@ -79,4 +79,6 @@ def attention(scene, times):
         act = partial(ring, way, tasks[number], tasks[number:])
         scene.time("A call from one of {} agents, until it is told", count, way, act, rests=False)
         assert desk.workspaces.get(tasks[number].workspace_id).attention.state is AttentionState.WAITING
-    desk.processes.stop(*(each.id for each in desk.processes.list() if each.is_live))
+    stop = partial(desk.processes.stop, *(each.id for each in desk.processes.list() if each.is_live))
+    stopped = scene.time("Stop {} agents", count, "library", stop, rests=False)
+    assert [each.is_live for each in stopped] == [False] * count
