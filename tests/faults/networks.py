@@ -9,6 +9,8 @@ from functools import partial
 import pytest
 
 from tests.faults import planted
+from tests.support.fixtures import STEAD
+from tests.support.host_command import STEAD_HOST
 
 
 class Networks(ExitStack):
@@ -35,6 +37,30 @@ class Networks(ExitStack):
             ip("-n", name, "link", "set", "lo", "up")
             ip("-n", name, "link", "set", "cable", "up")
         return "198.51.100.1"
+
+    def add_third(self):
+        """One more that reaches the near one's address, and not the far one."""
+        third = f"stead-third-{os.urandom(4).hex()}"
+        ip("netns", "add", third)
+        self.callback(ip, "netns", "delete", third)
+        ip("-n", self.near, "link", "add", "second", "type", "veth", "peer", "name", "second", "netns", third)
+        for number, name in enumerate((self.near, third), 5):
+            ip("-n", name, "address", "add", f"198.51.100.{number}/30", "dev", "second")
+            ip("-n", name, "link", "set", "second", "up")
+        ip("-n", third, "link", "set", "lo", "up")
+        ip("-n", third, "route", "add", "198.51.100.1/32", "via", "198.51.100.5")
+        return third
+
+    def serve_broker(self, hub, address, desk_home, hosts):
+        """With TLS, in the near one, where the desktop joins too. `hosts` has the network and home of each by name."""
+        run_in(self.near, hub, *STEAD, "broker", "init", "--address", f"{address}:4222")
+        for name, (network, home) in hosts.items():
+            token = run_in(self.near, hub, *STEAD, "broker", "invite", "host", name)
+            run_in(network, home, *STEAD_HOST, "join", input=token)
+        token = run_in(self.near, hub, *STEAD, "broker", "invite", "desktop", "me", *(f"--host={n}" for n in hosts))
+        run_in(self.near, desk_home, *STEAD, "join", input=token)
+        server = self.enter_context(subprocess.Popen(inside(self.near, hub, *STEAD, "broker", "serve")))
+        self.callback(server.kill)
 
     def set_cable(self, state):
         ip("-n", self.far, "link", "set", "cable", state)

@@ -1,6 +1,5 @@
 """A host that is frozen, cut off, or on another clock."""
 
-import subprocess
 from functools import partial
 
 import pytest
@@ -8,10 +7,8 @@ import pytest
 from stead import HostUnreachable, OutcomeUnknown
 from tests.faults import planted, user
 from tests.faults.audit import audit
-from tests.faults.networks import Networks, entering, inside, run_in
+from tests.faults.networks import Networks, entering
 from tests.faults.world import World
-from tests.support.fixtures import STEAD
-from tests.support.host_command import STEAD_HOST
 from tests.support.waiting import until
 
 HOUR_S = 3600
@@ -62,17 +59,9 @@ def test_with_clocks_an_hour_apart_timely_requests_run_and_late_ones_do_not(tmp_
 
 
 def test_a_cut_link_delays_deletes_and_runs_nothing_late(tmp_path, closing):
-    networks, hub = closing(Networks()), tmp_path / "hub"
+    networks = closing(Networks())
     near, far = networks.near, networks.far
     world = World(tmp_path / "world", "joined", desk_prepare=entering(near), host_prepare=entering(far))
-    run_in(near, hub, *STEAD, "broker", "init", "--address", f"{networks.connect()}:4222")
-    host_token = run_in(near, hub, *STEAD, "broker", "invite", "host", "box")
-    desktop_token = run_in(near, hub, *STEAD, "broker", "invite", "desktop", "me", "--host", "box")
-    run_in(far, world.host_home, *STEAD_HOST, "join", input=host_token)
-    run_in(near, world.desk_home, *STEAD, "join", input=desktop_token)
-    server = closing(subprocess.Popen(inside(near, hub, *STEAD, "broker", "serve")))
-    try:
-        with world:
-            survive_absence(world, partial(networks.set_cable, "down"), partial(networks.set_cable, "up"))
-    finally:
-        server.kill()
+    networks.serve_broker(tmp_path / "hub", networks.connect(), world.desk_home, {"box": (far, world.host_home)})
+    with world:
+        survive_absence(world, partial(networks.set_cable, "down"), partial(networks.set_cable, "up"))
