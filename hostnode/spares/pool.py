@@ -31,6 +31,7 @@ from stead.hostnode.spares.ahead import Ahead, has_somebody_to_prepare_for
 from stead.hostnode.spares.demand import MOST_SPARES, USED_FILE, Demand, share_out
 from stead.hostnode.spares.links import Links
 from stead.hostnode.spares.preparation import Job
+from stead.hostnode.spares.preparing import end_daemons_left_in
 from stead.hostnode.spares.setbacks import LOG_FILE, SETBACK_FILE
 from stead.hostnode.spares.spare import Spare
 from stead.messages.errors import SteadError
@@ -190,6 +191,7 @@ class SparePool:
                 del self._left_over[repository_id]
 
     def _load_spares(self, folder: Path) -> None:
+        end_daemons_left_in(folder)
         markers = sorted(folder.glob("*/ready"))[:MOST_SPARES] if self._settings.spares else []
         with suppress(OSError), self._lock:
             self._demands.setdefault(folder.name, Demand.load(folder)).count = max(1, len(markers))

@@ -15,7 +15,7 @@ from stead.hostnode.git.command import Lane, ends_within, lower_priority
 from stead.hostnode.runtime.cancellation import POLL_S, raise_if_cancelled
 from stead.hostnode.spares.preparation import Job, Preparation, copied_input, pathspecs
 from stead.hostnode.spares.reads import Reads
-from stead.hostnode.spares.spare import Spare
+from stead.hostnode.spares.spare import TREE, Spare
 from stead.hostnode.spares.surroundings import digest_of_surroundings, digest_of_variables, variables_named
 
 # Waits for its priority to be lowered. The host holds the other end of its input, so it does not outlive the host.
@@ -113,6 +113,13 @@ def _run(job: Job, tree: Path, log_file: Path, limit_s: float) -> str:
                 os.killpg(process.pid, signal.SIGKILL)
             _end_daemons(tree)
     return f"failed with exit code {process.returncode}" if process.returncode else ""
+
+
+def end_daemons_left_in(folder: Path) -> None:
+    """Those of scripts that a killed host was running in these spares. Only during its script has a spare a `.git`."""
+    for tree in folder.glob(f"*/{TREE}"):
+        if not tree.is_symlink() and os.path.exists(tree / ".git"):
+            _end_daemons(tree)
 
 
 def _end_daemons(tree: Path) -> None:

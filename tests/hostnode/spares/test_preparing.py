@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ import pytest
 from stead.hostnode.kinds.processes import Processes
 from stead.hostnode.spares.demand import Demand, share_out
 from stead.hostnode.spares.pool import SparePool
+from stead.hostnode.spares.spare import TREE
 from stead.hostnode.trash.entry import Mark
 from stead.messages.activation import Activate, Deactivate, ListScripts, Trust
 from stead.messages.housekeeping import CheckHealth
@@ -223,6 +225,15 @@ def test_a_daemon_that_prepare_leaves_in_a_spare_is_ended(host, repo, tmp_path):
     host.approve(repo)
     until(host.prepared)
     until(lambda: not is_alive(int((tmp_path / "pid").read_text())), 10)
+
+
+def test_the_next_host_ends_a_daemon_of_a_script_that_a_kill_cut_short(host):
+    """The host's death ends only the script's own session."""
+    tree = host.home / "spares" / new_id() / "spare" / TREE
+    environment = os.environ | {"STEAD_WORKSPACE_PATH": str(tree)}
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=environment, start_new_session=True) as daemon:
+        host.restart(meanwhile=lambda: write(tree, {".git": ""}))
+        assert daemon.wait(15) == -signal.SIGKILL
 
 
 def sees_reads(folder):
