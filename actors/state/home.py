@@ -73,6 +73,13 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         flush_folder(path.parent)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that a kill left of `write_atomically`. For a folder in which nothing is being written."""
+    for draft in folder.glob(".*." + "[0-9a-f]" * 8):
+        with suppress(OSError):
+            draft.unlink()
+
+
 def flush_to_disk(descriptor: int) -> None:
     """So that a power cut cannot lose it. On macOS, `fsync` leaves it in the drive's own cache."""
     if sys.platform == "darwin":

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from stead.actors.state.formats import EnvelopedFormat
+from stead.actors.state.home import remove_drafts
 from stead.messages.errors import StoreCorrupt, StoreTooNew
 from stead.messages.workspace import Activation
 
@@ -19,6 +20,7 @@ class ActivationBackups:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)
+        remove_drafts(folder)
 
     def workspace_ids(self) -> list[str]:
         return os.listdir(self._folder)

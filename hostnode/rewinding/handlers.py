@@ -8,6 +8,7 @@ from functools import partial
 
 from msgspec.structs import asdict
 
+from stead.actors.state.home import remove_drafts
 from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.machine.disk import remove_tree
 from stead.hostnode.rewinding.journal import JOURNAL_SUFFIX, UNDONE, tell_cut_short, undo_interrupted
@@ -35,8 +36,7 @@ class Rewinding:
 
     def take_back_half_written(self) -> None:
         """Before anything looks at the worktrees."""
-        for draft in folder_for(self._host.home).glob(".*"):  # of a record, which so far promised nothing
-            remove_tree(draft)
+        remove_drafts(folder_for(self._host.home))
         for workspace_id in self._ids_with(RECORD_SUFFIX):
             self._try(self._take_back, workspace_id)
 

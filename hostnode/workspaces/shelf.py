@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from stead.actors.state.formats import EnvelopedFormat
+from stead.actors.state.home import remove_drafts
 from stead.hostnode.machine.disk import list_folder
 from stead.messages.errors import StoreCorrupt
 from stead.messages.kinds import check_id
@@ -17,12 +18,13 @@ _KEPT = 1000
 
 
 class Shelf(Generic[T]):
-    """One file for each id."""
+    """One file for each id. A folder has one shelf, which is made when the host starts."""
 
     def __init__(self, folder: Path, content_type: type[T], *, is_durable: bool = True) -> None:
         self._folder = folder
         self._type = content_type
         self._is_durable = is_durable
+        remove_drafts(folder)
 
     def ids(self) -> list[str]:
         """Newest first."""
