@@ -14,7 +14,7 @@ from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import find_lack, take_pack, write_pack
 from stead.hostnode.transfers.stores import Copies, begin
 from stead.messages.transfers import Lack, Layout, Remote, Sample
-from tests.support.git import commit, git, make_repository
+from tests.support.git import commit, git, make_repository, write
 
 
 @pytest.fixture
@@ -58,6 +58,19 @@ def test_few_objects_arrive_loose_as_in_a_fetch_and_many_as_a_pack(repo, target)
     take_pack(target, *packed(repo, many, known=[few]))
     assert len([*target.glob("objects/pack/*.pack")]) == 1
     git(target, "fsck", many)
+
+
+@pytest.mark.parametrize("where", ["pack", "alternate"])
+def test_few_objects_that_are_there_already_arrive_without_a_second_copy(repo, target, where):
+    head = git(repo, "rev-parse", "HEAD")
+    if where == "pack":
+        take_pack(target, *packed(repo, head), is_new=True)
+    else:
+        write(target, {"objects/info/alternates": f"{repo}/.git/objects\n"})
+    before = stored(target)
+    take_pack(target, *packed(repo, head))
+    assert stored(target) == before
+    git(target, "fsck", head)
 
 
 def test_old_harmless_faults_pass(repo, target):
