@@ -31,12 +31,13 @@ STEPS = (
 
 _AGENT = ["sh", "-c", r'printf "Which? \a"; read answer; echo "Chose $answer"']
 _SERVER = """\
-import socket
+import contextlib, socket
 with socket.create_server(("127.0.0.1", 0)) as server:
     print("up", flush=True)
     while True:
-        with server.accept()[0] as connection, connection.makefile("rb") as request:
-            connection.sendall(request.read().upper())
+        # A killed host resets the connection, and the next try needs this server.
+        with contextlib.suppress(ConnectionError), server.accept()[0] as connection:
+            connection.sendall(b"".join(iter(lambda: connection.recv(2**16), b"")).upper())
 """
 
 
