@@ -110,11 +110,12 @@ class Arrival:
     def _early_work(self, workspace_id: str, history: list[Saved]) -> list[Saved]:
         """The checkpoints of what somebody wrote in the unfinished worktree, as after a try that was cut short."""
         trees, sent = Contents(self._checkpoints, workspace_id).trees, {each.checkpoint.id for each in history}
+        wanted = history[-1].capture
+        own_views = wanted.view, *map(trees.of_commit, (self._manifest.tip, wanted.head))
         return [
             each
             for each in self._checkpoints.saved(workspace_id)
-            if each.checkpoint.id not in sent
-            and each.capture.view not in (history[-1].capture.view, trees.of_commit(each.capture.head))
+            if each.checkpoint.id not in sent and each.capture.view not in own_views
         ]
 
     def _is_the_tasks(self, task_id: str, tip: str) -> bool:

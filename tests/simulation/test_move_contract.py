@@ -1,14 +1,17 @@
 """What the simulation assumes of a move's verbs. Each test runs on the real kind and on the model."""
 
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
 from stead.messages.errors import Deleted, DiskError, NotFound, NotReady, SpecMismatch
 from stead.messages.transfers import FindLack, SampleHistory, StoreAddress
 from stead.messages.workspace import MovedAway
-from tests.simulation.contract_hosts import TASK_ID
+from tests.simulation.contract_hosts import TASK_ID, RealHost
 from tests.simulation.test_workspace_contract import host, work  # noqa: F401
 from tests.support.direct_host import new_id
+from tests.support.git import commit
 
 # ruff: noqa: F811
 
@@ -65,6 +68,18 @@ def test_work_that_is_begun_in_an_arrival_before_it_is_ready_is_kept_in_a_checkp
     if is_replay:
         host.kill_during(verb, "checkout")
     host.at_stage["checkout"] = lambda: host.work_in(host[verb.id].path, "early")
+    host.call(verb)
+    assert (host.on_disk()[host[verb.id].path], host.set_aside(verb.id)) == ({"mine"}, {"early"})
+
+
+@pytest.mark.parametrize("host", [RealHost], indirect=True)  # the model has no commits
+def test_early_work_that_was_committed_is_kept_in_a_checkpoint_too(host, work):
+    def commit_early():
+        host.work_in(path := Path(host[verb.id].path), "early")
+        commit(path)
+
+    verb = host.arrival(work)
+    host.at_stage["checkout"] = lambda: host.at_stage.update(copy=commit_early)  # an earlier stage has that name too
     host.call(verb)
     assert (host.on_disk()[host[verb.id].path], host.set_aside(verb.id)) == ({"mine"}, {"early"})
 
