@@ -198,7 +198,7 @@ def make_roots(tmp_path, seed):
 @with_each_watcher
 @pytest.mark.timeout(600)
 def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench, monkeypatch):
-    monkeypatch.setattr(untracked, "_COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused
+    monkeypatch.setattr(untracked, "COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused
     repo, task = make_roots(tmp_path, seed)
     # The tighter budgets run out as folders appear, and make the two worktrees take watches from each other.
     bench = start_bench(watch_budget=[None, 24, None, None, None, 17][seed % 6])
