@@ -10,13 +10,13 @@ from functools import partial
 from tests.benchmarks.repositories import append_line, text_files
 from tests.benchmarks.rig import SCRIPTS
 from tests.benchmarks.streams import SERVER, fetch
-from tests.benchmarks.tenfold.changes import CHECKPOINTS, FILES
+from tests.benchmarks.tenfold.changes import FILES
 from tests.benchmarks.tenfold.commits import COMMITS, committed_task
 from tests.benchmarks.tenfold.scene import ESCAPE, WAYS
 from tests.support.git import commit, git
 from tests.support.waiting import until
 
-CONNECTIONS, BYTES_EACH, ROUNDS = 10, 10**6, 3
+CHECKPOINTS, CONNECTIONS, BYTES_EACH, ROUNDS = 15, 10, 10**6, 3
 
 
 def move_and_pull(scene, times):

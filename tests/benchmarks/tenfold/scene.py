@@ -101,8 +101,8 @@ class Board(Window):
     def select(self, name):
         """Through the filter, which is then cleared."""
         self.press("/", "Filter by name")
-        self._until(name, lambda lines: lines[-2].strip() == name)
-        self.press("", "▌", name)
+        self._until(name, lambda lines: lines[-2].strip() == name and name in "".join(lines[2:4]))
+        self.press(" ", "▌", name)  # the row may have come after the name, and only a change of the filter selects it
         self._until(ESCAPE, lambda lines: lines[-2].strip() != name and "Filter by name" not in lines[-2])
 
     def _until(self, keys, holds):

@@ -16,7 +16,7 @@ TASKS, RIVALS, INSTALLED, ROUNDS = 20, 4, 2000, 3
 def conflicts(scene, times):
     """Each task has committed a file of its own, and shares another with three rivals."""
     desk, count = scene.desk, TASKS * times
-    repo = wide(scene.bench.scratch / f"app{times}", files=400)  # 200 checkouts of more would take minutes
+    repo = wide(scene.bench.scratch / f"app{times}", files=260)  # 200 checkouts of more would take minutes
     project, names = scene.rig.add(repo), text_files(repo, count + count // RIVALS + 1)
     tasks = [Task.new(desk, project, f"task-{times}x-{number:03}") for number in range(count)]
     for number, task in enumerate(tasks):
