@@ -5,6 +5,7 @@ import msgspec
 from stead.messages.kinds import Deletion, Kind, verbs_in
 
 BRANCHES, REMOTES = "refs/heads/", "refs/remotes/"
+SENT_COPY = "stead-desktop."  # begins the name of a host's copy of a branch that a desktop has sent
 USUAL_DEFAULT_BRANCHES = ("main", "master")
 
 

@@ -29,7 +29,7 @@ class AskedRefs(msgspec.Struct, frozen=True):
     name: str | None = None  # the task's, from which the host made the branch's if none was given
     branch_prefix: str = ""
     reserved: list[str] = []  # names that it was told not to make
-    parent_id: str | None = None  # the task whose branch was its base, until a move gave that branch a number
+    parent_id: str | None = None  # the task whose branch was its base when that task moved
 
 
 class TaskBranch(msgspec.Struct, frozen=True):

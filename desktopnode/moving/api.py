@@ -271,8 +271,10 @@ class Moving(Feature):
                 _require_alone(task, source, host)
                 if source.active and not stops:
                     raise Busy(f"{task.name!r} stays on {source.host}: a process has started there meanwhile.")
-                if arrival.own_branch != left.branch:
-                    Crossings(self._foundation).note_renumbering(task.id, source, left.branch)
+                crossings = Crossings(self._foundation)
+                is_its_own = source.own_branch == left.branch and crossings.has_derived_branch(source)
+                if arrival.own_branch != left.branch or is_its_own:
+                    crossings.note_children(task.id, source, left.branch)
                 self._arrivals.forget(task.id)
                 self._catalog.seen.mark_workspace(source.host, source.id, task.id)
                 self._core.bindings.release(task.id)

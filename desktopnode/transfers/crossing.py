@@ -12,10 +12,11 @@ from stead.desktopnode.catalog.projects import lacks_repository
 from stead.desktopnode.catalog.views import Workspace
 from stead.messages.asked_refs import is_asked_branch
 from stead.messages.branch import BRANCHES
-from stead.messages.errors import NotFound
+from stead.messages.errors import NotFound, UnknownRef
+from stead.messages.hints import pasteable
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import AskedRefs, DescribeBranch, TaskBranch
-from stead.messages.workspace import WorkspaceKind
+from stead.messages.workspace import WORKSPACE, WorkspaceKind
 
 OnStage = Callable[[str], None] | None
 
@@ -100,7 +101,32 @@ class Crossings(Feature):
         is_renumbered = re.fullmatch(rf"{re.escape(workspace.base)}(-[0-9]+)+", BRANCHES + parent.own_branch)
         return RenumberedBase(Place(parent.host, parent.repository_id), parent.own_branch) if is_renumbered else None
 
-    def note_renumbering(self, parent_id: str, source: Workspace, branch: str) -> None:
+    def require_parent(self, workspace: Workspace) -> None:
+        """Raises if the task that had its base has moved, and no task has that branch any more."""
+        asked = self._catalog.tasks.asked_refs(workspace.tasks[0].id) if workspace.tasks else None
+        if not (asked and asked.parent_id and workspace.base):
+            return
+        base = workspace.base.removeprefix(BRANCHES)
+        others = [each for each in self._catalog.workspaces.all(None, workspace.project_id) if not each.delete_pending]
+        if any(base == ((each.git and each.git.branch) or each.own_branch) for each in others):
+            return
+        parent = next((each for each in others if asked.parent_id in owner_ids(each)), None)
+        if parent and parent.git and (branch := parent.git.branch):
+            cause, onto, on = f"{parent.name} on {parent.host} is now on the branch {branch}", branch, parent.host
+        else:
+            cause, onto, on = "its task has landed or was deleted", "BRANCH", None
+        raise UnknownRef(
+            f"Its base {base} is gone: {cause}. Only an old copy is left, so name the branch to bring in.",
+            hint=pasteable("stead update", workspace.name, onto=onto, on=on),
+        )
+
+    def has_derived_branch(self, workspace: Workspace) -> bool:
+        """One that the user named may outlive the task, as a release's does."""
+        row = self._core.rows.get(workspace.host, workspace.id)
+        record = row.body(WORKSPACE) if row else None
+        return bool(record and record.spec and not record.spec.branch)
+
+    def note_children(self, parent_id: str, source: Workspace, branch: str) -> None:
         """For the tasks that are stacked on that one, while it is still at `source`."""
         for child in self._catalog.workspaces.all(None, source.project_id):
             if child.base != BRANCHES + branch or child.id == source.id or self.renumbered_base(child):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.transfers.crossing import Crossing, Crossings, OnStage, RenumberedBase
+from stead.messages.branch import SENT_COPY
 from stead.messages.errors import UnknownRef
 from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
@@ -42,7 +43,7 @@ class Updating(Feature):
         """
         workspace = self._catalog.workspaces.meant_by(workspace_id)
         notes = self.fetch([workspace.id], on=on) if fetch and onto is None else []
-        sent = None
+        sent, renumbered = None, None
         if on is None and onto is None and (renumbered := self._crossings.renumbered_base(workspace)):
             sent = self._send_renumbered(workspace, renumbered, on_stage)
         elif crossing := self._crossing(workspace, on, onto):
@@ -52,6 +53,8 @@ class Updating(Feature):
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
         verb = Update(workspace.id, workspace.id[:8], merge, resolve, sent, onto)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
+        if on is None and onto is None and not renumbered and _found_nothing_on_its_base(workspace, updated):
+            self._crossings.require_parent(workspace)
         steps = [*updated.next_steps]
         if steps and workspace.host != LOCAL_HOST:
             editing = pasteable("stead run", verb.name, then=["EDITOR", "FILE"])
@@ -90,3 +93,9 @@ class Updating(Feature):
         crossing = self._crossings.to_base(workspace, on, onto)
         can_move = onto is not None or workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES))
         return crossing if can_move else None
+
+
+def _found_nothing_on_its_base(workspace: Workspace, updated: Updated) -> bool:
+    """Or on a copy of that, as opposed to a default branch that stands in for it."""
+    is_of_base = workspace.base == _BRANCHES + updated.base or updated.base.startswith(SENT_COPY)
+    return is_of_base and updated.checkpoint is None

@@ -4,7 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from stead import Busy, DiskFull, InTheWay, InvalidInput, NeedsConfirmation, NotFound, PathTaken, SetupState, SteadError
+from stead import (
+    Busy,
+    DiskFull,
+    InTheWay,
+    InvalidInput,
+    NeedsConfirmation,
+    NotFound,
+    PathTaken,
+    SetupState,
+    SteadError,
+    UnknownRef,
+)
 from stead.hostnode.moving import room
 from stead.messages.workspace import WorktreeSpec
 from tests.support.git import branches, commit, git, write
@@ -330,3 +341,50 @@ def test_a_stacked_task_follows_a_parent_whose_branch_a_move_has_renumbered(pair
     landed = pair.desk.landing.land("child")
     assert (landed.on, landed.target) == (stops[-1], "parent-2") and (pair.path(parent) / "child").exists()
     assert git(pair.repos[stops[1]], "rev-parse", "parent") == unrelated
+
+
+@pytest.mark.parametrize(
+    ("start", "goal", "ending"),
+    [
+        ("local", "box", "land"),
+        pytest.param("local", "box", "delete", marks=pytest.mark.long),
+        pytest.param("local", "box", "rename", marks=pytest.mark.long),
+        pytest.param("box", "far", "land", marks=pytest.mark.long),
+    ],
+)
+def test_a_stacked_task_is_not_called_up_to_date_with_what_its_parent_left_behind(pair, tmp_path, start, goal, ending):
+    if goal == "far":
+        pair.start("far", tmp_path / "far")
+        pair.clone_to("far")
+    parent, path = pair.new("parent", start)
+    commit(path, {"early": "early"})
+    child, path = pair.new("child", start, base="parent")
+    commit(path, {"child": "child"})
+    pair.move(parent, goal)
+    assert pair.desk.updating.update(child.id).checkpoint is None
+    commit(pair.path(parent), {"late": "late"})
+    if ending == "land":
+        pair.desk.landing.land("parent")
+    elif ending == "delete":
+        pair.desk.tasks.delete(parent.id, delete_branch=True)
+        pair.desk.sync()
+    else:
+        git(pair.path(parent), "branch", "--move", "other")
+    pair.desk.refresh()
+
+    with pytest.raises(UnknownRef, match="Its base parent is gone") as refused:
+        pair.desk.updating.update(child.id)
+    options = {"onto": "other", "on": "box"} if ending == "rename" else {"onto": "main"}
+    assert refused.value.hint == f"stead update child --onto {'other --on box' if ending == 'rename' else 'BRANCH'}"
+    pair.desk.updating.update(child.id, **options)
+    assert (pair.path(child) / "child").exists() and (pair.path(child) / "late").exists() == (ending != "delete")
+
+
+@pytest.mark.long
+def test_a_base_that_the_user_named_outlives_a_task_that_moved_with_it(pair):
+    git(pair.repos["local"], "branch", "release")
+    holder, fix = pair.new("holder", branch="release")[0], pair.new("fix", base="release")[0]
+    pair.move(holder, "box")
+    pair.desk.tasks.delete(holder.id)
+    pair.desk.refresh()
+    assert pair.desk.updating.update(fix.id).base == "release"
