@@ -13,8 +13,9 @@ from stead.hostnode.git.command import git
 from stead.hostnode.git.locks import Locks
 from stead.hostnode.git.profiles import CHANGING_REFS
 from stead.hostnode.git.reader import REMOTES, RefReader, short_name
+from stead.messages.branch import SENT_COPY
 
-SENT = "refs/stead-desktop."
+SENT = f"refs/{SENT_COPY}"
 _WITHOUT_SLASHES = str.maketrans({"/": "+", "+": "%2B", "%": "%25"})
 _LONGEST_NAME_BYTES = 200  # it is the name of one file
 _KEPT_OF_A_LONG_NAME = 32
@@ -23,7 +24,8 @@ _keeping = threading.Lock()  # git gives up on a ref that another git has locked
 
 def sent_copy(ref: str) -> str:
     """`ref` is the full name of a branch there, or of a remote's."""
-    name = short_name(ref).translate(_WITHOUT_SLASHES)
+    mark = "/" if ref.startswith(REMOTES) else ""  # a branch may be called origin/main, but none begins with a slash
+    name = (mark + short_name(ref)).translate(_WITHOUT_SLASHES)
     if len(spelled := os.fsencode(name)) > _LONGEST_NAME_BYTES:
         name = f"{name[:_KEPT_OF_A_LONG_NAME]}%%{hashlib.sha256(spelled).hexdigest()}"
     return SENT + ("%6Cock" if name == "lock" else name)  # no ref may end in `.lock`
