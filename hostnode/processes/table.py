@@ -243,8 +243,12 @@ class ProcessTable:
     def publish_exactly(self, processes: Sequence[TrackedProcess]) -> None:
         with self._registry.batch():
             for process in processes:
-                if self._records.get(process.id):
+                if self._published(process):
                     self._records.put(process.id, self._record_of(process), durable=False)
+
+    def _published(self, process: TrackedProcess) -> ProcessRecord | None:
+        """None also once it has been to the trash and back: a thread that was held up may still have the old object."""
+        return self._records.get(process.id) if self._processes.get(process.id, process) is process else None
 
     def _recover(self, folder: ProcessFolder) -> None:
         if (saved := folder.read()) and not self._registry.is_dead(folder.path.name):
@@ -275,7 +279,7 @@ class ProcessTable:
 
     def _publish(self, process: TrackedProcess) -> None:
         with self._registry.batch():
-            if (old := self._records.get(process.id)) and _is_news(old, new := self._record_of(process)):
+            if (old := self._published(process)) and _is_news(old, new := self._record_of(process)):
                 self._records.put(process.id, new, durable=False)
         self.on_change(process)
 

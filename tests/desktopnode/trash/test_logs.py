@@ -7,6 +7,7 @@ import pytest
 
 from stead import DiskError
 from stead.hostnode.attention.watcher import AttentionWatcher
+from stead.hostnode.kinds.processes import Processes
 from stead.hostnode.processes.folder import ProcessFolder
 from stead.hostnode.processes.table import ProcessTable
 from tests.support.git import commit, git, write
@@ -57,8 +58,11 @@ def test_a_process_that_came_back_is_not_listed_under_its_old_workspace_again(lo
     monkeypatch.setattr(AttentionWatcher, "_look", lambda watcher: None)  # all of this may come between two looks
     task = desk.tasks.create(project.id, "t")
     process = desk.processes.wait(desk.processes.start(task.workspace_id, ["true"]).id)
+    table = local_site.node.core.context.definition(Processes)._table
+    before = table.get(process.id)
     delete(desk, task)
     restored = desk.trash.restore("t").workspace
+    table.publish_exactly([before])  # as a look does that was held up since before the delete
     desk.refresh()
     assert desk.processes.get(process.id).workspace_id == restored.id != task.workspace_id
 
