@@ -31,7 +31,7 @@ from stead.hostnode.rewinding.contents import Contents
 from stead.hostnode.rewinding.head import Position, branch_meant
 from stead.hostnode.transfers.large_files import LargeFileStores
 from stead.hostnode.transfers.objects import run
-from stead.messages.errors import NotReady, UnknownRef
+from stead.messages.errors import InTheWay, NotReady, UnknownRef
 from stead.messages.moving import MovedSubmodule, PackWorktree
 from stead.messages.naming import slug
 from stead.messages.rewinding import LeftAlone, Reason
@@ -53,6 +53,8 @@ class Packing:
             raise UnknownRef(f"{record.path} has no commit, so another host has nothing to start from.", hint="")
         checkpoints.give_back(self._id, capture.commits - {self._reader.head(self._checkout)[1] or ""})
         self._contents = Contents(checkpoints, self._id)
+        if verb.checkpoint is None:
+            self._require_no_nested_repository()
         scratch.mkdir(mode=0o700)
         self._scratch, self._environment = scratch, checkpoints.environment(self._id, also=scratch)
         algorithm = self._reader.object_format()
@@ -110,6 +112,21 @@ class Packing:
                 reasons |= _only_in_submodule(path, inner)
         reasons |= {path or ".": Reason.NOT_HELD_NOW for path in (*capture.left_out, *capture.crowded)}
         return LeftAlone.grouped(reasons | dict.fromkeys(capture.repositories, Reason.REPOSITORY))
+
+    def _require_no_nested_repository(self) -> None:
+        """Git tracks one as the id of its HEAD, and the other host has nowhere to fetch that from."""
+        root, outers = self._checkout.path, {ROOT}
+        for path in sorted(states_in(self._capture, self._contents.trees, self._contents.objects)):
+            outer = max(outers & {ROOT, *ancestors_of(path)}, key=len)
+            outers.add(path)
+            if (root / path / ".git").is_dir() and path not in (
+                child_of(outer, each) for each in declared(root / outer).values()
+            ):
+                raise InTheWay(
+                    f"{path} is a repository of its own and no submodule, so none of its files would travel. "
+                    "Make it a submodule, or take it out of git's index and commit that, or move its .git away.",
+                    hint="",
+                )
 
     def _beyond_head(self, tree: str) -> dict[str, Entry]:
         trees = self._contents.trees

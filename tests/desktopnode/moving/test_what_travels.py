@@ -157,8 +157,9 @@ def test_a_repository_among_tracked_files_is_named_too(pair):
 def test_a_nested_repository_that_was_committed_stops_the_move(pair):
     task, path = pair.new()
     before = state(nested := nest_repository(path, "committed"))
-    with pytest.raises(InTheWay, match="nested"):
+    with pytest.raises(InTheWay, match="nested is a repository of its own and no submodule"):
         pair.move(task, "box")
+    assert not has_object(pair.repos["box"], git(path, "rev-parse", "HEAD"))
     assert state(nested) == before and pair.desk.tasks.get(task.id).workspace_id == task.workspace_id
 
 
