@@ -41,13 +41,18 @@ def hand_to_git(worktree: Worktree, stash: str, operation: str) -> None:
         worktree.git("update-ref", _OF_A_MERGE, stash)
 
 
+def held_by_git(worktree: Worktree) -> str | None:
+    stash = read_if_there(worktree.checkout.admin_dir / _OF_A_REBASE).decode(errors="replace").strip()
+    return stash or worktree.ask("rev-parse", "--quiet", "--verify", _OF_A_MERGE, ok_codes=(0, 1)).text or None
+
+
 def take_from_git(worktree: Worktree) -> str | None:
-    file = worktree.checkout.admin_dir / _OF_A_REBASE
-    if stash := read_if_there(file).decode(errors="replace").strip():
+    stash, file = held_by_git(worktree), worktree.checkout.admin_dir / _OF_A_REBASE
+    if stash and exists(file):
         file.unlink()
-    elif stash := worktree.ask("rev-parse", "--quiet", "--verify", _OF_A_MERGE, ok_codes=(0, 1)).text:
+    elif stash:
         worktree.git("update-ref", "-d", _OF_A_MERGE)
-    return stash or None
+    return stash
 
 
 def unpark(worktree: Worktree, stash: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Leaves a conflict in the worktree as a rebase or merge of git's own, and goes on from it once it is solved."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from stead.hostnode.updating.committing import COMMIT_HOOKS, merge_title
 from stead.hostnode.updating.hooks import require_approved, require_drivers_approved
 from stead.hostnode.updating.merging import Conflicting, Remedy, merge_commits
 from stead.hostnode.updating.own_work import OwnWork, own_work
-from stead.hostnode.updating.parking import ACTION, hand_to_git, park, take_from_git, unpark
+from stead.hostnode.updating.parking import ACTION, hand_to_git, held_by_git, park, take_from_git, unpark
 from stead.hostnode.updating.unmerged import (
     edited_paths,
     has_staged_changes,
@@ -52,6 +53,8 @@ _REBASE = (
 )
 _MERGE = ("merge", "--no-autostash", "--ff", "--no-squash", "--commit", "--no-edit")
 _PICKED = "REBASE_HEAD"
+_STEP_TO_COME = re.compile(rb"^(?:[prefs]|pick|reword|edit|fixup|squash) +(?:-[cC] +)?([0-9a-f]{4,})\b", re.MULTILINE)
+_WRITTEN_PATHS = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
 _INCOMING = {"rebase": _PICKED, "merge": "MERGE_HEAD"}
 
 
@@ -105,6 +108,9 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
     if operation:
         require_approved(worktree, *COMMIT_HOOKS)
         require_drivers_approved(worktree)
+        if stash := held_by_git(worktree):
+            checkpoints.give_back(worktree.id, {stash})
+        _require_none_in_the_way_of_the_rest(worktree, stash)
     with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
         if not operation:  # the conflict was of uncommitted work, which stays so
             stage(worktree, unmerged)
@@ -113,8 +119,7 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
         others = [path for path in edited_paths(worktree) if path not in unmerged]
         stage(worktree, [*unmerged, *others])
         others += (path for path in _added_by_hand(worktree, _INCOMING[operation]) if path not in {*unmerged, *others})
-        if stash := take_from_git(worktree):
-            checkpoints.give_back(worktree.id, {stash})
+        stash = take_from_git(worktree)
         notes = _commit_pick(worktree) if operation == "rebase" else []
         command = ("rebase", "--continue") if operation == "rebase" else ("commit", "--no-edit", "--cleanup=strip")
         progress = _settle(worktree, command[0], _run(worktree, *command), stash, way_back.checkpoint.id)
@@ -213,13 +218,32 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
     coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
     coming.update(worktree.ask("diff-index", "--cached", "--name-only", "-z", "--diff-filter=D", "HEAD", "--").fields)
     if fork:
-        listing = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
-        coming.update(filter(None, worktree.ask(*listing, f"{fork}..{worktree.head}", "--").fields))
+        coming.update(filter(None, worktree.ask(*_WRITTEN_PATHS, f"{fork}..{worktree.head}", "--").fields))
+    if refusal := _overwriting(worktree, coming):
+        raise MergeConflict(refusal, hint="")
+
+
+def _require_none_in_the_way_of_the_rest(worktree: Worktree, stash: str | None) -> None:
+    """One may have been made while the conflict waited, where a later commit or the parked work has a file."""
+    coming: set[str] = set()
+    if commits := _STEP_TO_COME.findall(read_if_there(worktree.checkout.admin_dir / "rebase-merge/git-rebase-todo")):
+        written = worktree.git(*_WRITTEN_PATHS, "--no-walk", "--stdin", stdin=b"\n".join([*commits, b""]))
+        coming.update(filter(None, written.fields))
+    if stash:
+        changes = changes_between(worktree.path, f"{stash}^1", stash)
+        coming.update(path for path, change in changes.items() if change.new.is_file)
+    if coming and (refusal := _overwriting(worktree, coming)):
+        raise Conflicting(refusal)
+
+
+def _overwriting(worktree: Worktree, coming: set[str]) -> str | None:
+    """In words, if anything that git does not track is where these files belong."""
     tracked = {path: entry for path, _, entry in index_entries(worktree)}
-    coming -= {path for path, entry in tracked.items() if entry.is_submodule}  # git leaves their files alone
-    if found := occupants(worktree.path, coming, tracked):
-        error = Conflicting.at(found, "What git does not track would be overwritten", Remedy.NONE)
-        raise MergeConflict(f"{error.message}\nMove each away, or `git add` it to solve its conflict.", hint="")
+    submodules = {path for path, entry in tracked.items() if entry.is_submodule}  # git leaves their files alone
+    if not (found := occupants(worktree.path, coming - submodules, tracked)):
+        return None
+    error = Conflicting.at(found, "What git does not track would be overwritten", Remedy.NONE)
+    return f"{error.message}\nMove each away, or `git add` it to solve its conflict."
 
 
 def _run(worktree: Worktree, *args: str) -> GitResult:

@@ -200,3 +200,20 @@ def test_a_conflict_is_not_left_if_git_would_overwrite_an_ignored_file_on_the_wa
     with pytest.raises(MergeConflict, match=r"\.env"):
         task.update(resolve=True)
     assert task.state() == before
+
+
+@pytest.mark.parametrize("holder", ["a later commit", "parked by a rebase", "parked by a merge"])
+def test_going_on_waits_while_an_ignored_file_that_was_made_meanwhile_is_in_the_way(task, holder):
+    clash(task)
+    write(task.path, {".env": "own\n"})
+    task.git("add", "--force", ".env")
+    if holder == "a later commit":
+        commit(task.path)
+    options = {"resolve": True, "merge": holder == "parked by a merge"}
+    assert task.update(**options).conflicts == ["a"]
+    write(task.path, {"a": lines(l1="both"), ".env": "made meanwhile\n"})
+    with pytest.raises(MergeConflict, match=r"(?s)would be overwritten.*\.env"):
+        task.update(**options)
+    assert (task.path / ".env").read_text() == "made meanwhile\n"
+    (task.path / ".env").unlink()
+    assert not task.update(**options).conflicts and (task.path / ".env").read_text() == "own\n"
