@@ -60,6 +60,7 @@ class SentBase(msgspec.Struct, frozen=True):
     tips: dict[str, str]  # by full name: the base, and then its upstream or the branch that follows it
     stands_in: bool  # that repository lacks the base, so these are of its default branch
     identity: dict[str, str]  # git's variables, for a host that has none
+    is_unlanded: bool = False  # they stand in for a base that they never merged
 
 
 class ReadBase(Query[SentBase | None], frozen=True):

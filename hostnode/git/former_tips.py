@@ -62,8 +62,8 @@ def inherited(
         return Inherited()
     tips, doubt = [commit for commit in beyond if commit in found], ""
     if base and not is_base_there and all(line.name != sent_copy(base) for line in lines):
-        if not any(_has_merged(_reflog(common_dir, line), short_name(base), own()) for line in recalled):
-            doubt = f"its base {short_name(base)} was deleted without landing"
+        if not have_merged(common_dir, recalled, base, since_s=own()[0].time_s if own() else 0):
+            doubt = never_landed(base)
     elif start in found and (name := _reset_from_default(reader, tips[0], mentions)):
         doubt = f"{name} was reset below them"
     if doubt and (not lines or any(adds_nothing(reader, tips[0], line.tip) for line in lines)):
@@ -113,10 +113,14 @@ def _made_by_rebases(own: Reflog, parents: Parents) -> set[str]:
     return made
 
 
-def _has_merged(reflog: Reflog, branch: str, own: Reflog) -> bool:
-    """Since the task began, as git and a landing note it."""
-    began_s = own[0].time_s if own else 0
-    return any(entry.time_s >= began_s and entry.message.startswith(f"merge {branch}: ") for entry in reflog)
+def have_merged(common_dir: Path, lines: Iterable[Line], base: str, since_s: int = 0) -> bool:
+    """As git and a landing note it."""
+    entries = (entry for line in lines for entry in _reflog(common_dir, line))
+    return any(entry.time_s >= since_s and entry.message.startswith(f"merge {short_name(base)}: ") for entry in entries)
+
+
+def never_landed(base: str) -> str:
+    return f"its base {short_name(base)} was deleted without landing"
 
 
 def _reset_from_default(reader: RefReader, commit: str, reflogs: Mapping[str, Reflog]) -> str | None:

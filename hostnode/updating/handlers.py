@@ -12,6 +12,7 @@ from stead.hostnode.checkpoints.service import Checkpoints
 from stead.hostnode.creation.bases import Bases
 from stead.hostnode.creation.refreshing import BASE_REFRESH_KEY, Refreshes
 from stead.hostnode.git.fork_point import Line, base_lines
+from stead.hostnode.git.former_tips import have_merged
 from stead.hostnode.git.reader import BRANCHES, REMOTES, RefReader, short_name
 from stead.hostnode.git.sent_copies import keep_copies, sent_copy
 from stead.hostnode.git.tree_changes import changes_between
@@ -23,6 +24,7 @@ from stead.hostnode.updating.describing import count_uncommitted, describe_branc
 from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
 from stead.hostnode.updating.merging import Conflicting, Remedy
+from stead.hostnode.updating.own_work import require_nothing_from_lost_base
 from stead.hostnode.updating.resolving import (
     WAY_BACK,
     Progress,
@@ -80,8 +82,12 @@ class Updates:
     @handles(ReadBase, keys=lambda verb: [_READING_KEY(verb.repository_id)])
     def _read_base(self, verb: ReadBase, call: Call) -> SentBase | None:
         reader = self._catalog.repository_reader(verb.repository_id)
-        tips = {line.name: line.tip for line in _lines_here(reader, verb.base)}
-        return SentBase(tips, verb.base not in tips, identity_in(reader.settings())) if tips else None
+        if not (lines := _lines_here(reader, verb.base)):
+            return None
+        tips = {line.name: line.tip for line in lines}
+        stands_in = verb.base not in tips
+        is_unlanded = bool(verb.base and stands_in and not have_merged(reader.common_dir, lines, verb.base))
+        return SentBase(tips, stands_in, identity_in(reader.settings()), is_unlanded)
 
     @handles(DescribeBranch, keys=lambda verb: [WORKSPACE_KEY(verb.id)])
     def _describe(self, verb: DescribeBranch, call: Call) -> TaskBranch:
@@ -189,6 +195,8 @@ def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[st
         return onto, lines, notes
     keep_copies(worktree.reader, sent.tips)
     onto, notes = choose_onto(worktree, [Line(name, tip) for name, tip in sent.tips.items()], are_sent=True)
+    if sent.is_unlanded and not verb.merge:
+        require_nothing_from_lost_base(worktree, onto.tip)
     copies = [Line(sent_copy(name), tip) for name, tip in sent.tips.items()]
     return onto, [*dict.fromkeys([*copies, *(line for line in worktree.base_lines() if line.is_base)])], notes
 

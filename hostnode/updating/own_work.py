@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from stead.hostnode.git.commits import author_variables
 from stead.hostnode.git.fork_point import Line, is_shallow, merge_base, nearest_fork
-from stead.hostnode.git.former_tips import Inherited, inherited
+from stead.hostnode.git.former_tips import Inherited, inherited, never_landed
+from stead.hostnode.git.merging_aside import adds_nothing
+from stead.hostnode.git.sent_copies import sent_copy
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import NotReady, TooLarge
 
@@ -62,6 +64,15 @@ def own_work(worktree: Worktree, onto: str, lines: Sequence[Line]) -> OwnWork:
     require_few_enough(commits, str(worktree.path))
     fork = below.pop() if len(below) == 1 else _where_its_diff_begins(worktree, lines, theirs)
     return OwnWork(commits, fork, len(beyond) - len(commits))
+
+
+def require_nothing_from_lost_base(worktree: Worktree, onto: str) -> None:
+    """Its base is gone from the desktop, and this host's copy would pass that base's commits off as dropped."""
+    reader, base = worktree.reader, worktree.record.base
+    if base and (copy := reader.resolve(sent_copy(base))):
+        tip = merge_base(reader, worktree.head, copy)
+        if tip and not adds_nothing(reader, tip, onto):
+            raise _undecided(worktree, tip, onto, never_landed(base))
 
 
 def require_few_enough(commits: Sized, whose: str) -> None:

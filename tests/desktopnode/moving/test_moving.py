@@ -388,3 +388,21 @@ def test_a_base_that_the_user_named_outlives_a_task_that_moved_with_it(pair):
     pair.desk.tasks.delete(holder.id)
     pair.desk.refresh()
     assert pair.desk.updating.update(fix.id).base == "release"
+
+
+@pytest.mark.long
+def test_a_moved_task_keeps_the_commits_of_a_base_that_went_without_landing(pair):
+    parent_path = pair.new("parent")[1]
+    commit(parent_path, {"early": "early"})
+    child, path = pair.new("child", base="parent")
+    commit(path, {"child": "child"})
+    pair.move(child, "box")
+    git(parent_path, "branch", "--move", "other")
+    commit(pair.repos["local"], {"on main": "new"})
+    pair.desk.refresh()
+
+    with pytest.raises(SteadError, match="deleted without landing") as refused:
+        pair.desk.updating.update(child.id)
+    git(path := pair.path(child), *refused.value.message.splitlines()[1].split()[-4:])
+    pair.desk.updating.update(child.id)
+    assert all((path / name).exists() for name in ("early", "child", "on main"))
