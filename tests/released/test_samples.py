@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from stead import Broker, BrokerError, DesktopNode, HostNode, join, load_access
+from stead import Broker, BrokerError, DesktopNode, HostNode, __version__, join, load_access
 from tests.released import archive, contents
 from tests.released.contents import assert_holds
 from tests.released.releases import RELEASES, only
@@ -35,7 +35,8 @@ class Sample:
         assert contents.of_checkout(path) == before["contents"]
 
 
-@pytest.fixture(params=RELEASES)
+# This version's own sample needs no migration, and test_landing_samples.py opens a part of it in every run.
+@pytest.fixture(params=[pytest.param(each, marks=[pytest.mark.long] * (each == __version__)) for each in RELEASES])
 def sample(request, monkeypatch):
     root = archive.new_root()
     monkeypatch.setenv("STEAD_HOME", str(root / "solo"))
