@@ -120,10 +120,15 @@ class Moves:
         return [(task, host) for task_id, host in wishes if (task := desktop.desk.tasks.get(task_id))]
 
     def _can_move(self, desktop, task):
-        workspace = task.host and desktop.desk.workspaces.get(task.workspace_id, host=task.host)
-        is_ready = workspace and workspace.status is WorkspaceStatus.READY
+        """Another desktop may have unregistered one of the project's repositories."""
+
+        def is_ready(workspace_id, host):
+            workspace = host and desktop.desk.workspaces.get(workspace_id, host=host)
+            return workspace and workspace.status is WorkspaceStatus.READY
+
         repositories = desktop.desk.projects.require(task.project_id).repositories
-        return is_ready and {each.host for each in repositories} == {*self._fleet.hosts}
+        hosts = {each.host for each in repositories if is_ready(each.workspace_id, each.host)}
+        return is_ready(task.workspace_id, task.host) and hosts == {*self._fleet.hosts}
 
     def _await(self, errand):
         self._fleet.expect(lambda: errand.is_over, within_s=10)

@@ -123,8 +123,11 @@ def _unsettled(fleet):
 
 def _unrecorded(host):
     for repository, worktree in host.disk.worktrees():
-        if host.workspaces.records.get(repository.stamp) and not host.workspaces.records.get(worktree.stamp):
-            yield f"{host.name} does not list {worktree.path}"
+        if host.workspaces.records.get(repository.stamp):
+            if not (record := host.workspaces.records.get(worktree.stamp)):
+                yield f"{host.name} does not list {worktree.path}"
+            elif record.locked and not worktree.locked:
+                yield f"{host.name} has not seen that {worktree.path} was unlocked"
 
 
 def _unfinished(fleet, desktop):
