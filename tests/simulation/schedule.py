@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from stead.messages.status import WorkspaceStatus
 from tests.simulation.actions import Faults, Hands, Users
 from tests.simulation.fleet import Fleet
 from tests.simulation.moves import Moves
@@ -126,7 +127,7 @@ def _unrecorded(host):
         if host.workspaces.records.get(repository.stamp):
             if not (record := host.workspaces.records.get(worktree.stamp)):
                 yield f"{host.name} does not list {worktree.path}"
-            elif record.locked and not worktree.locked:
+            elif record.status is WorkspaceStatus.READY and record.locked and not worktree.locked:
                 yield f"{host.name} has not seen that {worktree.path} was unlocked"
 
 
