@@ -84,6 +84,7 @@ class DesktopCore:
     def write_tombstone(self, row: MirrorRow, **options: object) -> None:
         if (definition := self.definitions.get(row.kind)) is None:
             raise InvalidDefinition(f"This desktop has no definition of the kind {row.kind!r}.")
+        options = definition.lasting_options(row) | options
         self.tombstones.write(row.host, definition.deletion(row.id, row.body(definition.kind), **options))
 
     def add_host(self, host: str) -> None:

@@ -20,6 +20,10 @@ class DesktopHalf:
         verb_type = next(verb for verb in self.kind.verbs if issubclass(verb, Deletion))
         return verb_type(resource_id, **options)
 
+    def lasting_options(self, row: MirrorRow) -> dict[str, Any]:
+        """The options of the row's pending delete that a second delete does not take back."""
+        return {}
+
     def is_unfinished(self, record: Any) -> bool:
         """Whether the create that made this record can be replayed, and would then make what is not there now."""
         return False

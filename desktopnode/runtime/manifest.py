@@ -3,7 +3,7 @@
 from typing import Any
 
 from stead.desktopnode.runtime.definition import DesktopHalf
-from stead.desktopnode.sync.rows import MirrorRow
+from stead.desktopnode.sync.rows import MirrorRow, decoded
 from stead.messages.branch import BRANCH, BranchRecord, DeleteBranch
 from stead.messages.errors import BadMessage
 from stead.messages.kinds import Deletion
@@ -30,6 +30,11 @@ class WorkspaceOnDesktop(DesktopHalf):
         if record.kind is WorkspaceKind.WORKTREE and record.repository_id:
             return DeleteWorktree(resource_id, record.repository_id, **options)
         return Unregister(resource_id)
+
+    def lasting_options(self, row: MirrorRow) -> dict[str, Any]:
+        """Without `moved`, the trash would not name what was written there after its task had left."""
+        asked = decoded(row.delete_body, DeleteWorktree) if row.delete_body else None
+        return {"moved": asked.moved} if asked and asked.moved else {}
 
     def is_unfinished(self, record: WorkspaceRecord) -> bool:
         return record.plan is not None

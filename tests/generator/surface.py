@@ -45,7 +45,7 @@ BUILT_BY_APPS = {"Broker", "Kind", "Overview", "Route", "Then"}
 # Public only because the node's own parts call them.
 NOT_FOR_APPS = {
     "DesktopNode": {"core"},
-    "DesktopHalf": {"recall"},
+    "DesktopHalf": {"lasting_options", "recall"},
     "HostContext": {"periodic", "on_stopping"},
     "Verb": {"needs_caller", "leads_background", "caller_fields"},
 }

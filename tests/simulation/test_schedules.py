@@ -47,6 +47,11 @@ def test_schedules_meet_every_fault_and_break_no_promise(seed):
     assert [what for what in _MUST_OCCUR if not occurred[what]] == []
 
 
+def test_deleting_a_moved_tasks_old_worktree_again_still_names_what_was_written_there():
+    occurred = run_schedule(2145)
+    assert occurred["user deletes a workspace"] and occurred["move left a late edit in the trash"]
+
+
 @pytest.mark.parametrize("name", BUGS)
 @pytest.mark.long
 def test_a_planted_bug_is_caught(name):
