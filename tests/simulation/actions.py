@@ -46,6 +46,7 @@ class Users:
 
     def replay_create(self, desktop):
         for task in self._one([task for task in desktop.desk.tasks.list() if self._is_unfinished(desktop, task)]):
+            self._fleet.witness.on_create_asked_again(task.workspace_id)
             desktop.desk.tasks.create(task.project_id, task.name, host=task.host, wait=False)
             self._world.note("user replays a create", task.workspace_id[:8])
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from stead.messages.protocol import HEARTBEAT_S
 from stead.messages.status import WorkspaceStatus
 from tests.simulation.actions import Faults, Hands, Users
 from tests.simulation.fleet import Fleet
@@ -22,6 +23,7 @@ def run_schedule(seed, on_trace=None):
         _heal(fleet)
         _converge(fleet)
         _unlock_and_retry(fleet)
+        fleet.world.run_for(2 * HEARTBEAT_S)  # so that looks end, and every desktop hears of a restart
         _converge(fleet)
         moves.finish()
         _converge(fleet)

@@ -119,6 +119,10 @@ class Witness:
         self._world.note("host started", epoch[:6])
         return epoch
 
+    def on_create_asked_again(self, resource_id):
+        """After a purge that is a new wish, which a host that has lost its dead ids may grant."""
+        self._purged.discard(resource_id)
+
     def on_made(self, worktree):
         self._world.note("worktree made", worktree.stamp[:8])
         if worktree.stamp in self._buried:
