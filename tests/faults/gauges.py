@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 import apsw
 import psutil
 
+from stead.hostnode.git.checkout import stamp_id
 from stead.hostnode.spares.demand import MOST_SPARES
 from tests.support.git import git
 
@@ -118,20 +119,24 @@ def of_database(database):
 def of_repository(repository):
     """The first task that comes from another host brings a copy of its base, which each later one renews."""
     refs = git(repository, "for-each-ref", "--format=%(refname)").split()
-    return {"refs": len(set(refs) - {"refs/remotes/stead-desktop/main"})}
+    of_its_store = f"refs/stead/borrowed/checkpoints-{stamp_id(repository / '.git')}/"
+    left_out = ["refs/stead-desktop.main", *[ref for ref in refs if ref.startswith(of_its_store)][:1]]
+    return {"refs": len(set(refs).difference(left_out))}
 
 
 def of_files(home, temporary, repository):
     """The gauges, and the paths that they count. A folder counts as a file of no size."""
     spares = [each.parent for each in home.glob("spares/*/*/ready")]
     landings = [*home.glob("host/landing/landed/*")]
-    # The main checkout gets an empty store if a review happens to see it in the middle of a landing.
-    stores = [each for each in home.glob("host/checkpoints/*") if sum(file.is_file() for file in each.rglob("*")) == 1]
-    within_limits = set(map(str, [*spares[:MOST_SPARES], *landings[:_LANDINGS], *stores[:1]]))
+    within_limits = set(map(str, [*spares[:MOST_SPARES], *landings[:_LANDINGS]]))
     folders, sizes = [home, temporary], {}
     if repository:
         folders.append(repository / ".git")
         within_limits.update(_large_packs(repository))
+        # A review captures the main checkout if it sees that in the middle of a landing. The hourly upkeep tidies that.
+        store = f"checkpoints-{(own_id := stamp_id(repository / '.git'))}"
+        within_limits.add(f"{home}/host/checkpoints/{own_id}")
+        within_limits.add(f"{repository}/.git/refs/stead/borrowed/{store}")
     for folder in folders:
         sizes.update(_sizes_under(folder, within_limits))
     return {"files": len(sizes), "files KiB": sum(sizes.values()) / 1024}, set(sizes)
