@@ -52,6 +52,7 @@ def test_nothing_sent_to_a_frozen_host_runs_when_it_wakes(world):
 
 
 @pytest.mark.parametrize("wall_s, monotonic_s", [(HOUR_S, -HOUR_S), (-HOUR_S, HOUR_S)])
+@pytest.mark.long
 def test_with_clocks_an_hour_apart_timely_requests_run_and_late_ones_do_not(tmp_path, wall_s, monotonic_s):
     shift = partial(planted.shift_clocks, wall_s, monotonic_s)
     with World(tmp_path / "world", "nats", desk_prepare=shift) as world:

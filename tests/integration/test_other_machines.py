@@ -77,6 +77,7 @@ def test_a_file_system_without_locks_is_named_with_the_way_out(stead, repo, imit
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "ascii"])
+@pytest.mark.long
 def test_a_name_that_the_outputs_encoding_lacks_is_printed(stead, local_site, tmp_path, encoding):
     def printed(*arguments):
         done = subprocess.run([*STEAD, *arguments], env=os.environ | narrow, capture_output=True)

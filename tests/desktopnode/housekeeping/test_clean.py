@@ -50,6 +50,7 @@ def touch(repo, old="line 16\n"):
 
 @pytest.mark.parametrize("says_so", [True, False], ids=["by its message", "by its content"])
 @pytest.mark.parametrize("land", [merge, squash, fast_forward, rebase])
+@pytest.mark.long
 def test_reverted_work_is_kept_until_it_lands_again(desk, repo, worked, land, says_so):
     land(repo)
     landed = git(repo, "rev-parse", "HEAD")

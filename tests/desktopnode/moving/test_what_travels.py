@@ -60,6 +60,7 @@ OPERATIONS = {
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.long
 def test_an_operation_under_way_is_continued_there(pair, operation, monkeypatch):
     monkeypatch.setenv("GIT_EDITOR", "true")
     task, path = pair.new()

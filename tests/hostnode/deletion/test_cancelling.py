@@ -125,6 +125,7 @@ def outcome(replies):
         in_the_first_look,
     ],
 )
+@pytest.mark.long
 def test_a_delete_ends_what_its_create_hangs_in(host, repo, repo_id, hang, stuck_create, place):
     made, create = stuck_create(place)
     assert outcome(host.send(host.request(DeleteWorktree(made, repo_id)))) is None

@@ -38,6 +38,7 @@ def task(request, repo, bench):
         ("bisect start", "reset", 0),
     ],
 )
+@pytest.mark.long
 def test_an_operation_shows_from_its_beginning_to_its_end(task, bench, begin, end, conflicts):
     name = begin.split()[0]
     git(task, *begin.split(), check=False, input=f"{git(task, 'format-patch', '--stdout', '-1', 'main')}\n".encode())

@@ -309,6 +309,7 @@ def test_prepare_runs_in_the_worktree_when_a_copied_file_is_an_input(host, repo,
         ("sleep 100", "stopped after"),
     ],
 )
+@pytest.mark.long
 def test_a_bad_prepare_costs_one_spare_is_not_repeated_and_shows_with_its_log(host, repo, runs, run, words):
     (host.home / "host.toml").write_text(f"spare_prepare_minutes = {0.02 if 'sleep' in run else 1}")
     configure(repo, f"echo the cause; {run}")

@@ -97,6 +97,7 @@ SETUPS = {
 
 @pytest.mark.parametrize("moved_on", [False, True], ids=["same commit", "later commit"])
 @pytest.mark.parametrize("setup", SETUPS)
+@pytest.mark.long
 def test_a_worktree_from_a_spare_equals_one_from_git(host, repo, setup, moved_on):
     SETUPS[setup](repo)
     repo_id = host.register(repo)

@@ -28,6 +28,7 @@ def stage_a_file(work):
 
 @pytest.mark.parametrize("place", ["repo", "elsewhere"])
 @pytest.mark.parametrize("options", [(), ("--filter=blob:none",)])
+@pytest.mark.long
 def test_task_on_another_tasks_branch_restores_into_a_fresh_clone(host, repo, tmp_path, place, options):
     remote = publish(repo)
     git(remote, "config", "uploadpack.allowFilter", "true")

@@ -39,6 +39,7 @@ def set_globally(setting):
 
 @pytest.mark.parametrize("is_bare", [False, True], ids=["with a submodule", "bare"])
 @pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.long
 def test_a_worktree_is_made_observed_deleted_and_restored(host, tmp_path, setting, is_bare):
     set_globally(setting)
     source = make_repository(tmp_path / "app")

@@ -69,6 +69,7 @@ def spares_setting(request):
 
 @pytest.mark.parametrize("spare", ["0", "1"], ids=["cold", "spare"])
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.long
 def test_each_layout_gives_what_git_gives(host, repo, tmp_path, layout, spare):
     commit(repo)
     source = LAYOUTS[layout](repo)
