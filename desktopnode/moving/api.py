@@ -44,6 +44,7 @@ from stead.messages.workspace import (
     WORKSPACE,
     CopySource,
     CreateFromParcel,
+    DeleteWorktree,
     FrozenBranch,
     MovedAway,
     Origin,
@@ -255,9 +256,8 @@ class Moving(Feature):
 
     def _finish_leaving(self, task: Task, target: ProjectRepository) -> None:
         """A worktree that the task left there, or never got to use, may still hold its branch."""
-        for workspace in self._leaving(target):
-            row = self._core.rows.get(workspace.host, workspace.id)
-            if row and task.id.encode() in (row.delete_body or b""):
+        for row in self._core.rows.tombstones_in(target.host, target.workspace_id):
+            if (asked := row.deletion(DeleteWorktree)) and asked.moved and asked.moved.task_id == task.id:
                 self._await_delete(row.host, row.id)
 
     def _switch(self, task: Task, source: Workspace, host: str, arrival_id: str, left: Departure, stops: bool) -> None:

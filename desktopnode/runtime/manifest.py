@@ -3,7 +3,7 @@
 from typing import Any
 
 from stead.desktopnode.runtime.definition import DesktopHalf
-from stead.desktopnode.sync.rows import MirrorRow, decoded
+from stead.desktopnode.sync.rows import MirrorRow
 from stead.messages.branch import BRANCH, BranchRecord, DeleteBranch
 from stead.messages.errors import BadMessage
 from stead.messages.kinds import Deletion
@@ -33,7 +33,7 @@ class WorkspaceOnDesktop(DesktopHalf):
 
     def lasting_options(self, row: MirrorRow) -> dict[str, Any]:
         """Without `moved`, the trash would not name what was written there after its task had left."""
-        asked = decoded(row.delete_body, DeleteWorktree) if row.delete_body else None
+        asked = row.deletion(DeleteWorktree)
         return {"moved": asked.moved} if asked and asked.moved else {}
 
     def is_unfinished(self, record: WorkspaceRecord) -> bool:

@@ -10,10 +10,11 @@ from stead.actors.state.store import Store
 from stead.desktopnode.sync.bindings import IS_BOUND
 from stead.messages import codec
 from stead.messages.errors import BadMessage, OutcomeUnknown, SteadError
-from stead.messages.kinds import Kind
+from stead.messages.kinds import Deletion, Kind
 from stead.messages.protocol import RecordedOutcome
 
 B = TypeVar("B", bound=msgspec.Struct)
+D = TypeVar("D", bound=Deletion)
 T = TypeVar("T")
 
 
@@ -49,6 +50,10 @@ class MirrorRow(NamedTuple):
     def body(self, kind: Kind[B]) -> B | None:
         """None if the host sent something unreadable, which costs this row alone."""
         return decoded(self.encoded_body, kind.record)
+
+    def deletion(self, verb_type: type[D]) -> D | None:
+        """What its tombstone asks for, if it has one with that verb."""
+        return decoded(self.delete_body, verb_type) if self.delete_body and self.delete_verb == verb_type.verb else None
 
     @property
     def outcome(self) -> RecordedOutcome | None:

@@ -12,7 +12,6 @@ import msgspec
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.resources.api import PendingDelete, Resource, Resources
 from stead.desktopnode.storage.moments import moment
-from stead.desktopnode.sync.rows import decoded
 from stead.desktopnode.trash.entities import DeletedEntities
 from stead.desktopnode.trash.item import TrashItem
 from stead.messages.branch import BRANCH
@@ -134,7 +133,7 @@ class Trash(Feature):
         if workspace is None or workspace.kind is not WorkspaceKind.WORKTREE:
             return None
         git, row = workspace.git, self._core.rows.get(delete.host, delete.id)
-        asked = decoded(row.delete_body, DeleteWorktree) if row and row.delete_body else None
+        asked = row.deletion(DeleteWorktree) if row else None
         commits = git.commits_lost(asked.branch if asked else None) if git else None
         return msgspec.structs.replace(
             item,
