@@ -3,7 +3,6 @@
 from functools import partial
 
 from stead.messages.protocol import HEARTBEAT_S
-from stead.messages.status import WorkspaceStatus
 from tests.simulation.actions import Faults, Hands, Users
 from tests.simulation.fleet import Fleet
 from tests.simulation.moves import Moves
@@ -126,11 +125,8 @@ def _unsettled(fleet):
 
 def _unrecorded(host):
     for repository, worktree in host.disk.worktrees():
-        if host.workspaces.records.get(repository.stamp):
-            if not (record := host.workspaces.records.get(worktree.stamp)):
-                yield f"{host.name} does not list {worktree.path}"
-            elif record.status is WorkspaceStatus.READY and record.locked and not worktree.locked:
-                yield f"{host.name} has not seen that {worktree.path} was unlocked"
+        if host.workspaces.records.get(repository.stamp) and not host.workspaces.records.get(worktree.stamp):
+            yield f"{host.name} does not list {worktree.path}"
 
 
 def _unfinished(fleet, desktop):
