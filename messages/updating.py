@@ -78,6 +78,13 @@ class FetchBases(Verb[list[str]], frozen=True):
     bases: list[str | None] = []  # of tasks on other hosts
 
 
+class Kept(msgspec.Struct, frozen=True):
+    """Paths in conflict, by the side whose version solves it."""
+
+    own: list[str]
+    base: list[str]
+
+
 class Update(Verb[Updated], frozen=True):
     verb = "workspace.update"
     id: str
@@ -86,3 +93,4 @@ class Update(Verb[Updated], frozen=True):
     resolve: bool = False
     sent: SentBase | None = None  # its commits are here already
     onto: str | None = None  # a branch to bring in, in place of its base
+    kept: Kept | None = None

@@ -8,11 +8,11 @@ from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.transfers.crossing import Crossing, Crossings, OnStage, RenumberedBase
 from stead.messages.branch import SENT_COPY
-from stead.messages.errors import UnknownRef
+from stead.messages.errors import InvalidInput, UnknownRef
 from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
 from stead.messages.subjects import LOCAL_HOST
-from stead.messages.updating import FetchBases, ReadBase, SentBase, Update, Updated
+from stead.messages.updating import FetchBases, Kept, ReadBase, SentBase, Update, Updated
 
 _BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
 
@@ -28,6 +28,8 @@ class Updating(Feature):
         *,
         merge: bool = False,
         resolve: bool = False,
+        keep_own: Iterable[str] = (),
+        keep_base: Iterable[str] = (),
         fetch: bool = True,
         onto: str | None = None,
         on: str | None = None,
@@ -37,10 +39,14 @@ class Updating(Feature):
 
         A conflict raises `MergeConflict` and changes nothing. With `resolve` it is left in the worktree instead, and
         the result has its `conflicts` and `next_steps`. Once they are solved, the same call goes on from there.
+        It then takes the task's whole version of each conflict in `keep_own`, and the base's of each in `keep_base`.
 
         The base is that of the project's repository on the host `on`: by default this machine's if there is one, and
         else its own. `onto` is a branch there to bring in instead.
         """
+        own, base_paths = ([*require_list(each, "What to keep", '["logo.png"]')] for each in (keep_own, keep_base))
+        if (kept := Kept(own, base_paths) if own or base_paths else None) and not resolve:
+            raise InvalidInput("A side can be kept only while going on from a conflict, with --resolve.", hint="")
         workspace = self._catalog.workspaces.meant_by(workspace_id)
         notes = self.fetch([workspace.id], on=on) if fetch and onto is None else []
         sent, renumbered = None, None
@@ -51,7 +57,7 @@ class Updating(Feature):
             sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
-        verb = Update(workspace.id, workspace.id[:8], merge, resolve, sent, onto)
+        verb = Update(workspace.id, workspace.id[:8], merge, resolve, sent, onto, kept)
         updated = self._hosts.call(workspace.host, verb, on_stage=on_stage)
         if on is None and onto is None and not renumbered and _found_nothing_on_its_base(workspace, updated):
             self._crossings.require_parent(workspace)

@@ -40,7 +40,7 @@ from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, MergeConflict, NotReady, SteadError, UnknownRef
 from stead.messages.hints import pasteable
 from stead.messages.quantities import some_of
-from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
+from stead.messages.updating import DescribeBranch, FetchBases, Kept, ReadBase, SentBase, TaskBranch, Update, Updated
 from stead.messages.workspace import WorkspaceKind
 
 _LISTED_CONFLICTS = 500
@@ -111,6 +111,8 @@ class Updates:
         worktree = self._integration.worktree(verb.id, may_be_stopped=verb.resolve)
         if verb.resolve and is_stopped(worktree):
             return self._go_on(verb, worktree)
+        if verb.kept:
+            raise NotReady(f"No conflict waits in {worktree.path}, so there is no side to keep.", hint=_again(verb))
         require_merged(worktree)
         onto, lines, notes = _choose(worktree, verb)
         commits = worktree.reader.ahead_behind(worktree.head, onto.tip)[1]
@@ -147,10 +149,10 @@ class Updates:
         base = verb.onto or short_name(worktree.record.base or "its base")
         updated = Updated(verb.id, base, head_before(worktree), worktree.head, went_on=True)
         try:
-            progress = go_on(self._checkpoints, worktree)
+            progress = go_on(self._checkpoints, worktree, verb.kept)
         except Conflicting as conflict:
             giving_up = "".join(f"\n{step}" for step in self._way_back(verb, worktree))
-            raise MergeConflict(conflict.message + giving_up, hint=_again(verb)) from None
+            raise MergeConflict(conflict.message + giving_up, hint=_again(verb, verb.kept)) from None
         return self._after(verb, progress, updated)
 
     def _after(self, verb: Update, progress: Progress, updated: Updated) -> Updated:
@@ -164,7 +166,7 @@ class Updates:
         if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None)}):
             notes.append(
                 f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked, _NAMED_PATHS)}. "
-                "Choose what to keep of each, or remove it."
+                "Go on with --keep-own FILE or --keep-base FILE to take one side's."
             )
         if progress.has_parked:
             notes.append("Its uncommitted work waits aside, and comes back at the end.")
@@ -177,8 +179,13 @@ class Updates:
         return [f"To give up: {pasteable('stead rewind', verb.name, WAY_BACK)}"]
 
 
-def _again(verb: Update) -> str:
-    return pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto, resolve=True)
+def _again(verb: Update, kept: Kept | None = None) -> str:
+    command = pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto, resolve=True)
+    for path in kept.own if kept else ():
+        command = pasteable(command, keep_own=path)
+    for path in kept.base if kept else ():
+        command = pasteable(command, keep_base=path)
+    return command
 
 
 def _choose(worktree: Worktree, verb: Update) -> tuple[Line, list[Line], list[str]]:

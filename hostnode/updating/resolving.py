@@ -1,7 +1,7 @@
 """Leaves a conflict in the worktree as a rebase or merge of git's own, and goes on from it once it is solved."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
 from stead.hostnode.updating.committing import COMMIT_HOOKS, merge_title
 from stead.hostnode.updating.hooks import require_approved, require_drivers_approved
+from stead.hostnode.updating.keeping import versions_to_keep, write_versions
 from stead.hostnode.updating.merging import Conflicting, Remedy, merge_commits
 from stead.hostnode.updating.own_work import OwnWork, own_work
 from stead.hostnode.updating.parking import ACTION, hand_to_git, held_by_git, park, take_from_git, unpark
@@ -32,6 +33,7 @@ from stead.hostnode.updating.worktree import Worktree
 from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import Busy, MergeConflict, NotFound
 from stead.messages.quantities import some_of
+from stead.messages.updating import Kept
 
 WAY_BACK = "before-update"  # a checkpoint's label, which keeps it for as long as the solving takes
 
@@ -101,10 +103,12 @@ def is_stopped(worktree: Worktree) -> bool:
     return bool(worktree.operation or unmerged_paths(worktree))
 
 
-def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
-    """Takes each file as it is now for the solution."""
+def go_on(checkpoints: Checkpoints, worktree: Worktree, kept: Kept | None) -> Progress:
+    """Takes each file as it is now for the solution, apart from those of which a side is `kept`."""
     operation, unmerged = worktree.operation, unmerged_paths(worktree)
-    _require_solved(worktree, unmerged)
+    versions = versions_to_keep(worktree, kept) if kept else {}
+    _require_solved(worktree, unmerged, spared=versions)
+    by_hand = [path for path in unmerged if path not in versions]
     if operation:
         require_approved(worktree, *COMMIT_HOOKS)
         require_drivers_approved(worktree)
@@ -112,12 +116,14 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree) -> Progress:
             checkpoints.give_back(worktree.id, {stash})
         _require_none_in_the_way_of_the_rest(worktree, stash)
     with undoing_on_failure(checkpoints, worktree.id, "update") as way_back, worktree.guarded_by(way_back.guard):
+        if versions:
+            write_versions(worktree, versions)
         if not operation:  # the conflict was of uncommitted work, which stays so
-            stage(worktree, unmerged)
+            stage(worktree, by_hand)
             unstage(worktree, unmerged)
             return Progress(way_back.checkpoint.id, False, [], False)
         others = [path for path in edited_paths(worktree) if path not in unmerged]
-        stage(worktree, [*unmerged, *others])
+        stage(worktree, [*by_hand, *others])
         others += (path for path in _added_by_hand(worktree, _INCOMING[operation]) if path not in {*unmerged, *others})
         stash = take_from_git(worktree)
         notes = _commit_pick(worktree) if operation == "rebase" else []
@@ -148,15 +154,16 @@ def before_update(checkpoints: Checkpoints, worktree: Worktree) -> Checkpoint | 
     return None
 
 
-def _require_solved(worktree: Worktree, unmerged: Sequence[str]) -> None:
-    if marked := still_marked(worktree, unmerged, _INCOMING.get(worktree.operation or "")):
+def _require_solved(worktree: Worktree, unmerged: Sequence[str], spared: Collection[str]) -> None:
+    incoming = _INCOMING.get(worktree.operation or "")
+    if marked := [path for path in still_marked(worktree, unmerged, incoming) if path not in spared]:
         error = Conflicting.at(marked, "Conflict markers remain")
         raise Conflicting(f"{error.message}\nIf a line of ======= is meant to stay, `git add` its file.")
-    if unchosen := still_unchosen(worktree):
+    if unchosen := [path for path in still_unchosen(worktree) if path not in spared]:
         error = Conflicting.at(unchosen, "No version was chosen")
         raise Conflicting(
-            f"{error.message}\nGit cannot merge these, and left one side's. Replace or remove each, keep it with "
-            "`git add FILE`, or take the other side's with `git checkout --theirs FILE`."
+            f"{error.message}\nGit cannot merge these, and left one side's. Replace or remove each, or name it after "
+            "--keep-own or --keep-base."
         )
 
 

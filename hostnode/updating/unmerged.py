@@ -6,6 +6,8 @@ from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.updating.worktree import Worktree
 
+OURS, THEIRS = 2, 3  # stages
+
 
 def index_entries(worktree: Worktree, *options: str) -> Iterator[tuple[str, int, Listed]]:
     """Each with its path and its stage."""

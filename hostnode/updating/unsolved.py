@@ -8,10 +8,9 @@ from pathlib import Path
 from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.updating.merging import MERGED_AS_TEXT
-from stead.hostnode.updating.unmerged import edited_paths, unmerged_entries
+from stead.hostnode.updating.unmerged import OURS, THEIRS, edited_paths, unmerged_entries
 from stead.hostnode.updating.worktree import Worktree
 
-_OURS, _THEIRS = 2, 3
 _USUAL_MARKER_SIZE = 7
 _SNIFFED_BYTES = 8000  # git takes a file for binary if these hold a NUL
 
@@ -37,9 +36,9 @@ def still_marked(worktree: Worktree, unmerged: Collection[str], incoming: str | 
 def still_unchosen(worktree: Worktree) -> list[str]:
     """Those that cannot hold markers, and are as git left them. To take one so would drop a side unseen."""
     disputed = {
-        path: (stages[_OURS], stages[_THEIRS])
+        path: (stages[OURS], stages[THEIRS])
         for path, stages in unmerged_entries(worktree).items()
-        if {_OURS, _THEIRS} <= stages.keys() and stages[_OURS].oid != stages[_THEIRS].oid
+        if {OURS, THEIRS} <= stages.keys() and stages[OURS].oid != stages[THEIRS].oid
     }
     drivers = worktree.attribute("merge", disputed)
     return [path for path, sides in disputed.items() if _is_unchosen(worktree, path, *sides, drivers[path])]

@@ -38,6 +38,12 @@ def update(
     resolve: Annotated[
         bool, typer.Option("--resolve", help="Leave a conflict in the worktree. Once it is solved, go on.")
     ] = False,
+    keep_own: Annotated[
+        list[str] | None, typer.Option("--keep-own", metavar="FILE", help="Solve it with the task's version.")
+    ] = None,
+    keep_base: Annotated[
+        list[str] | None, typer.Option("--keep-base", metavar="FILE", help="Solve it with the base's version.")
+    ] = None,
     onto: Annotated[str | None, typer.Option("--onto", metavar="BRANCH", help="In place of its base.")] = None,
     on: OnOption = None,
     project: ProjectOption = None,
@@ -48,6 +54,8 @@ def update(
         raise InvalidInput(
             "Give either names, or --all, which --project and --host narrow.", hint="stead update --help"
         )
+    if (keep_own or keep_base) and len(names or ()) != 1:
+        raise InvalidInput("Name the one task whose conflict --keep-own or --keep-base solves.", hint="stead ls")
     failed: list[dict[str, object]] = []
 
     def fail(name: str, workspace_id: str | None, error: SteadError) -> None:
@@ -72,7 +80,15 @@ def update(
         try:
             with output.progress(f"Updating {workspace.name}") as on_stage:
                 result = desk.updating.update(
-                    workspace.id, merge=merge, resolve=resolves, fetch=False, onto=onto, on=on, on_stage=on_stage
+                    workspace.id,
+                    merge=merge,
+                    resolve=resolves,
+                    keep_own=keep_own or (),
+                    keep_base=keep_base or (),
+                    fetch=False,
+                    onto=onto,
+                    on=on,
+                    on_stage=on_stage,
                 )
         except SteadError as error:
             fail(workspace.name, workspace.id, error)

@@ -71,3 +71,15 @@ def test_a_task_that_was_deleted_meanwhile_is_refused_by_its_name(shop):
     for call, given_id in [(desk.tasks.delete, task.id), *((each, task.workspace_id) for each in by_workspace)]:
         with pytest.raises(NotFound, match="The task 'spike' has been deleted"):
             call(given_id)
+
+
+@pytest.mark.long
+def test_a_binary_conflict_is_solved_by_naming_a_side(shop, repo, stead):
+    commit(repo, {"logo": "first\0", "icon": "first\0"})
+    path = shop.task("one", {"logo": "own\0", "icon": "own\0"})
+    commit(repo, {"logo": "base\0", "icon": "base\0"})
+    assert "--keep-own" in stead("update", "one", "--resolve", code=1).stderr
+    assert "with --resolve" in stead("update", "one", "--keep-own", "logo", code=None).stderr
+    assert "Name the one task" in stead("update", "--all", "--resolve", "--keep-own", "logo", code=None).stderr
+    stead("update", "one", "--resolve", "--keep-own", "logo", "--keep-base", "icon")
+    assert [(path / name).read_text() for name in ("logo", "icon")] == ["own\0", "base\0"]

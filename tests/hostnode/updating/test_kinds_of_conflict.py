@@ -3,6 +3,7 @@
 import pytest
 
 from stead import MergeConflict, NotReady
+from stead.messages.updating import Kept
 from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, make_repository, write
 
@@ -26,8 +27,7 @@ def test_a_file_that_cannot_hold_markers_needs_a_choice(task, kind, how):
     assert task.update(merge=how == "merge", resolve=True).conflicts == ["x"]
     with pytest.raises(MergeConflict, match=r"No version was chosen.*\n  x\n"):
         task.update(resolve=True)
-    task.git(*(["add"] if how == "merge" else ["checkout", "--theirs"]), "x")
-    assert not task.update(resolve=True).next_steps
+    assert not task.update(resolve=True, kept=Kept(["x"], [])).next_steps
     assert (str((task.path / "x").readlink()) if kind == "link" else task.read("x")).startswith("own")
 
 
