@@ -26,6 +26,7 @@ class Trial(NamedTuple):
     tree: str  # with conflict markers, unless it is clean
     conflicts: tuple[str, ...]  # sorted paths
     combined: frozenset[str] = frozenset()  # the files that both sides have changed, to which merge attributes apply
+    moved_aside: frozenset[str] = frozenset()  # names that git made up in the tree; `conflicts` has the real ones
 
     @property
     def is_clean(self) -> bool:
@@ -82,4 +83,5 @@ def _read_trial(fields: Iterator[str], *, is_clean: bool) -> Trial:
         elif kind == "Auto-merging":
             combined.update(paths)
     paths = sorted({_MOVED_ASIDE.sub("", path) for path in unmerged or complained_of or {"."}})
-    return Trial(tree, () if is_clean else tuple(paths), frozenset(combined))
+    moved_aside = frozenset(filter(_MOVED_ASIDE.search, unmerged))
+    return Trial(tree, () if is_clean else tuple(paths), frozenset(combined), moved_aside)

@@ -23,6 +23,7 @@ from stead.hostnode.updating.committing import require_merged
 from stead.hostnode.updating.describing import count_uncommitted, describe_branch
 from stead.hostnode.updating.identity import identity_in, lending
 from stead.hostnode.updating.integration import Integration
+from stead.hostnode.updating.keeping import NoSideToKeep
 from stead.hostnode.updating.merging import Conflicting, Remedy
 from stead.hostnode.updating.own_work import require_nothing_from_lost_base
 from stead.hostnode.updating.resolving import (
@@ -40,7 +41,7 @@ from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, MergeConflict, NotReady, SteadError, UnknownRef
 from stead.messages.hints import pasteable
 from stead.messages.quantities import some_of
-from stead.messages.updating import DescribeBranch, FetchBases, Kept, ReadBase, SentBase, TaskBranch, Update, Updated
+from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBase, TaskBranch, Update, Updated
 from stead.messages.workspace import WorkspaceKind
 
 _LISTED_CONFLICTS = 500
@@ -152,7 +153,8 @@ class Updates:
             progress = go_on(self._checkpoints, worktree, verb.kept)
         except Conflicting as conflict:
             giving_up = "".join(f"\n{step}" for step in self._way_back(verb, worktree))
-            raise MergeConflict(conflict.message + giving_up, hint=_again(verb, verb.kept)) from None
+            hint = _again(verb) if isinstance(conflict, NoSideToKeep) else _again_keeping(verb, worktree)
+            raise MergeConflict(conflict.message + giving_up, hint=hint) from None
         return self._after(verb, progress, updated)
 
     def _after(self, verb: Update, progress: Progress, updated: Updated) -> Updated:
@@ -179,12 +181,17 @@ class Updates:
         return [f"To give up: {pasteable('stead rewind', verb.name, WAY_BACK)}"]
 
 
-def _again(verb: Update, kept: Kept | None = None) -> str:
-    command = pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto, resolve=True)
+def _again(verb: Update) -> str:
+    return pasteable("stead update", verb.name, merge=verb.merge, onto=verb.onto, resolve=True)
+
+
+def _again_keeping(verb: Update, worktree: Worktree) -> str:
+    """A whole path means the same file in whichever folder it is pasted."""
+    command, kept = _again(verb), verb.kept
     for path in kept.own if kept else ():
-        command = pasteable(command, keep_own=path)
+        command = pasteable(command, keep_own=worktree.path / path)
     for path in kept.base if kept else ():
-        command = pasteable(command, keep_base=path)
+        command = pasteable(command, keep_base=worktree.path / path)
     return command
 
 

@@ -1,17 +1,25 @@
 """Solves a file's conflict by taking the whole of one side's version."""
 
+import re
 from collections.abc import Mapping
 
 from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.updating.merging import Conflicting
 from stead.hostnode.updating.unmerged import OURS, THEIRS, unmerged_entries
+from stead.hostnode.updating.unsolved import mixed_by_git
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput
 from stead.messages.quantities import some_of
 from stead.messages.updating import Kept
 
 _NAMED_PATHS = 5
+# By operation, what git leaves when the conflict is of another kind, such as a squash or a rebase of merges.
+_SIGNS_OF_OTHER_SIDES = {None: "MERGE_MSG", "rebase": "MERGE_HEAD"}
+
+
+class NoSideToKeep(Conflicting):
+    """Asking for the same sides again cannot help."""
 
 
 def versions_to_keep(worktree: Worktree, kept: Kept) -> dict[str, Listed]:
@@ -22,11 +30,17 @@ def versions_to_keep(worktree: Worktree, kept: Kept) -> dict[str, Listed]:
     if strays := [path for path in (*kept.own, *kept.base) if path not in unmerged]:
         left = f"Left to solve: {some_of([*unmerged], _NAMED_PATHS)}." if unmerged else "None is left to solve."
         raise InvalidInput(f"There is no conflict in {some_of(strays, _NAMED_PATHS)}. {left}", hint="")
+    if (sign := _SIGNS_OF_OTHER_SIDES.get(worktree.operation)) and (worktree.checkout.admin_dir / sign).exists():
+        raise NoSideToKeep("No update began this conflict, so it is unknown which side is the task's. Edit the files.")
     # A rebase, and the return of uncommitted work, put the task's changes on top of the base's.
     own, base = (OURS, THEIRS) if worktree.operation == "merge" else (THEIRS, OURS)
     deleted = Listed("000000", "0" * len(worktree.head))
     sides = dict.fromkeys(kept.own, own) | dict.fromkeys(kept.base, base)
     versions = {path: unmerged[path].get(side, deleted) for path, side in sides.items()}
+    _require_own_names(worktree, unmerged, versions)
+    if mixed := mixed_by_git(worktree, versions):
+        error = Conflicting.at(mixed, "After a rename, git has mixed both sides")
+        raise NoSideToKeep(f"{error.message}\nEdit or remove each, and leave no conflict marker.")
     # Git would erase it, with the ignored files that no checkpoint has.
     if folders := [path for path, version in versions.items() if version.is_file and _is_folder(worktree, path)]:
         raise Conflicting(f"{Conflicting.at(folders, 'A folder is in the way').message}\nMove each away first.")
@@ -42,6 +56,23 @@ def write_versions(worktree: Worktree, versions: Mapping[str, Listed]) -> None:
     worktree.git("update-index", "-z", "--index-info", stdin=nul_ended(rows))
     files = (path for path, version in versions.items() if version.is_file)
     worktree.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_ended(files))
+
+
+def _require_own_names(
+    worktree: Worktree, unmerged: Mapping[str, Mapping[int, Listed]], versions: Mapping[str, Listed]
+) -> None:
+    """Where the sides have different kinds of thing at `x`, git moves one to `x~LABEL`, which nobody means to keep."""
+    one_sided = {path for path, stages in unmerged.items() if (OURS in stages) != (THEIRS in stages)}
+    moved = [
+        path
+        for path in sorted(one_sided)
+        for place in (path[: tilde.start()] for tilde in re.finditer("(?<=[^/])~(?=[^/]+$)", path))
+        if place in one_sided or _is_folder(worktree, place)
+        if (versions[path].exists if path in versions else place in versions)
+    ]
+    if moved:
+        error = Conflicting.at(moved, "A file, link or folder clashed, and git put one side under another name")
+        raise NoSideToKeep(f"{error.message}\nMove each to where it belongs, or remove it.")
 
 
 def _is_folder(worktree: Worktree, path: str) -> bool:

@@ -68,7 +68,7 @@ def unpark(worktree: Worktree, stash: str) -> list[str]:
     if result.code and not unmerged:
         raise failure(["stash", "apply"], result)
     staged = merge_trees(worktree, f"{stash}^1", "HEAD", f"{stash}^2", None, "merge.directoryRenames=false")
-    _set_index(worktree, staged.tree, spared={*unmerged, *staged.conflicts})
+    _set_index(worktree, staged.tree, spared={*unmerged, *staged.conflicts, *staged.moved_aside})
     unstage(worktree, unstaged := [path for path in staged.conflicts if path not in unmerged])
     _add_intents(worktree, stash, spared=unmerged)
     return unstaged

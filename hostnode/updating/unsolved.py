@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from stead.hostnode.git.hashing import blob_id
@@ -25,12 +25,21 @@ def still_marked(worktree: Worktree, unmerged: Collection[str], incoming: str | 
         pattern = _marker_pattern(size, with_inner=path in unmerged)
         if found := _markers_in(worktree.path / path, pattern):
             for side in (f":2:{path}", f":3:{path}") if path in unmerged else (f"HEAD:{path}", f"{incoming}:{path}"):
-                found -= _markers(
-                    worktree.ask("cat-file", "blob", side, ok_codes=(0, 128)).stdout.splitlines(), pattern
-                )
+                lines = worktree.ask("cat-file", "blob", side, ok_codes=(0, 128)).stdout.splitlines()
+                found -= _markers(lines, pattern) - _markers_of_renames(lines if path in unmerged else (), size)
         if found:
             marked.append(path)
     return marked
+
+
+def mixed_by_git(worktree: Worktree, versions: Mapping[str, Listed]) -> list[str]:
+    """Of these versions in the index, those that have markers already."""
+    files = [path for path, version in versions.items() if version.is_plain_file]
+    return [
+        path
+        for path, size in worktree.attribute("conflict-marker-size", files).items()
+        if _markers_of_renames(worktree.ask("cat-file", "blob", versions[path].oid).stdout.splitlines(), size)
+    ]
 
 
 def still_unchosen(worktree: Worktree) -> list[str]:
@@ -60,9 +69,18 @@ def _is_binary(worktree: Worktree, entry: Listed) -> bool:
     return b"\0" in worktree.ask("cat-file", "blob", entry.oid).stdout[:_SNIFFED_BYTES]
 
 
+def _marker_length(size: str) -> int:
+    return int(size) if re.fullmatch("[1-9][0-9]{0,3}", size) else _USUAL_MARKER_SIZE
+
+
+def _markers_of_renames(lines: Iterable[bytes], size: str) -> Counter[bytes]:
+    """Where renames collide, git merges first and files the result as a side. Its markers are then one longer."""
+    return _markers(lines, re.compile(rb"(<{%d}|>{%d}) .+:.+" % ((_marker_length(size) + 1,) * 2)))
+
+
 def _marker_pattern(size: str, *, with_inner: bool) -> re.Pattern[bytes]:
     """The usual size counts as well, since the attribute may have come with this very merge."""
-    length = int(size) if re.fullmatch("[1-9][0-9]{0,3}", size) else _USUAL_MARKER_SIZE
+    length = _marker_length(size)
     outer = rb"(<{%d,}|>{%d,})( .*)?" % ((min(length, _USUAL_MARKER_SIZE),) * 2)
     return re.compile(outer + rb"|={%d}|\|{%d}( .*)?" % (length, length) if with_inner else outer)
 

@@ -1,16 +1,14 @@
 """`rewind`."""
 
-import os
-import posixpath
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from stead import DesktopNode, InvalidInput, NeedsConfirmation, Rewound, Workspace
+from stead import DesktopNode, InvalidInput, NeedsConfirmation, Rewound
 from stead.desktopnode.apps.cli.common import Name, Yes, confirm, find_workspace, follows_dashes
 from stead.desktopnode.apps.cli.declaring import Commands
-from stead.desktopnode.apps.cli.subfolder import subfolder_here
+from stead.desktopnode.apps.cli.subfolder import from_root, subfolder_here
 from stead.desktopnode.apps.shared import outcomes, output
 from stead.messages.hints import pasteable
 
@@ -35,7 +33,7 @@ def rewind(
             hint=pasteable("stead history", name),
         )
     here = subfolder_here(desk, workspace)
-    wanted = [_from_root(workspace, here, path) for path in paths or ()]
+    wanted = [from_root(workspace, here, path) for path in paths or ()]
     go_back = partial(desk.checkpoints.rewind, workspace.id, paths=wanted, keep_folder=here)
     try:
         with output.progress("Rewinding"):
@@ -52,15 +50,6 @@ def _is_a_path(name: str, checkpoint: str, paths: list[str]) -> bool:
     """In `rewind NAME -- PATH` the parser takes the path for the checkpoint, and every file would go back."""
     needs_dashes = checkpoint.startswith("-") or follows_dashes([name, checkpoint, *paths])
     return follows_dashes([checkpoint, *paths]) and not needs_dashes
-
-
-def _from_root(workspace: Workspace, here: str, path: str) -> str:
-    """The host refuses what lies outside."""
-    if not os.path.isabs(path):
-        return posixpath.join(here, path) if path else path
-    folder, name = os.path.split(os.path.normpath(path))
-    real = os.path.join(os.path.realpath(folder), name) if workspace.host == "local" else path
-    return posixpath.relpath(real, workspace.path) if f"{real}/".startswith(f"{workspace.path}/") else path
 
 
 def _tell(done: Rewound, name: str, shown_name: str, paths: list[str]) -> None:

@@ -1,5 +1,6 @@
 """`stead update`, `stead push` and `stead pull`."""
 
+import posixpath
 from itertools import groupby
 from typing import Annotated
 
@@ -24,6 +25,7 @@ from stead.desktopnode.apps.cli.common import (
     project_id_of,
 )
 from stead.desktopnode.apps.cli.declaring import Commands
+from stead.desktopnode.apps.cli.subfolder import from_root, subfolder_here
 from stead.desktopnode.apps.shared import outcomes, output, wording
 
 app = Commands()
@@ -83,8 +85,8 @@ def update(
                     workspace.id,
                     merge=merge,
                     resolve=resolves,
-                    keep_own=keep_own or (),
-                    keep_base=keep_base or (),
+                    keep_own=_as_git_names(desk, workspace, keep_own),
+                    keep_base=_as_git_names(desk, workspace, keep_base),
                     fetch=False,
                     onto=onto,
                     on=on,
@@ -100,6 +102,11 @@ def update(
     output.result({"updated": updated, "failed": failed, "notes": notes})
     if failed or any(each.next_steps for each in updated):
         raise typer.Exit(1)
+
+
+def _as_git_names(desk: DesktopNode, workspace: Workspace, typed: list[str] | None) -> list[str]:
+    here = subfolder_here(desk, workspace) if typed else ""
+    return [posixpath.normpath(from_root(workspace, here, path)) for path in typed or ()]
 
 
 def _of_every_task(desk: DesktopNode, project: str | None, host: str | None) -> list[Workspace]:

@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 
@@ -83,3 +84,16 @@ def test_a_binary_conflict_is_solved_by_naming_a_side(shop, repo, stead):
     assert "Name the one task" in stead("update", "--all", "--resolve", "--keep-own", "logo", code=None).stderr
     stead("update", "one", "--resolve", "--keep-own", "logo", "--keep-base", "icon")
     assert [(path / name).read_text() for name in ("logo", "icon")] == ["own\0", "base\0"]
+
+
+@pytest.mark.long
+def test_a_file_to_keep_counts_from_the_current_folder(shop, repo, stead, monkeypatch):
+    names = ["logo", "src/icon", "src/logo"]
+    commit(repo, dict.fromkeys(names, "first\0"))
+    path = shop.task("one", dict.fromkeys(names, "own\0"))
+    commit(repo, dict.fromkeys(names, "base\0"))
+    stead("update", "one", "--resolve", code=1)
+    monkeypatch.chdir(path / "src")
+    refused = stead("update", "one", "--resolve", "--keep-own", "logo", "--keep-base", "../logo", "--json", code=None)
+    stead(*shlex.split(json.loads(refused.stdout)["error"]["hint"])[1:], "--keep-base", "./icon")
+    assert [(path / name).read_text() for name in names] == ["base\0", "base\0", "own\0"]

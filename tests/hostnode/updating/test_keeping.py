@@ -5,7 +5,7 @@ import pytest
 from stead import InvalidInput, MergeConflict, NotReady
 from stead.messages.rewinding import Rewind
 from stead.messages.updating import Kept
-from tests.support.based_tasks import BasedTask
+from tests.support.based_tasks import BasedTask, lines
 from tests.support.git import commit, git, make_repository, write
 
 NAMES = ["*.bin", "dropped here", "dropped there", "text"]
@@ -51,7 +51,7 @@ def test_a_refusal_keeps_no_side_and_edits_that_a_side_replaces_stay_in_a_checkp
         with pytest.raises(error, match=words) as refused:
             task.update(resolve=True, kept=kept)
         assert task.state() == before
-    assert refused.value.hint == "stead update task --resolve --keep-own text"
+    assert refused.value.hint == f"stead update task --resolve --keep-own {task.path}/text"
 
     write(task.path, {"text": "half solved\n"})
     done = task.update(resolve=True, kept=Kept(NAMES, []))
@@ -76,3 +76,49 @@ def test_a_submodule_goes_to_the_side_that_is_kept(host, repo, tmp_path, side):
     assert task.update(resolve=True).conflicts == ["one"]
     assert not task.update(resolve=True, kept=Kept(["one"], []) if side == "own" else Kept([], ["one"])).next_steps
     assert task.git("rev-parse", "HEAD:one") == wanted and task.status() == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["rebase", "merge", "parked"])
+def test_markers_that_git_put_into_a_sides_version_are_never_taken_for_a_solution(task, how):
+    for root, name in ((task.path, "own"), (task.repo, "base")):
+        git(root, "mv", "a", name)
+        write(root, {name: lines(l1=name)})
+        if how != "parked" or root == task.repo:
+            commit(root)
+    assert task.update(merge=how == "merge", resolve=True).conflicts == ["a", "base", "own"]
+    before = task.state()
+    for kept, words in ((Kept(["a", "base", "own"], []), "mixed both sides"), (None, "markers remain in 2 files")):
+        with pytest.raises(MergeConflict, match=words) as refused:
+            task.update(resolve=True, kept=kept)
+        assert task.state() == before and refused.value.hint == "stead update task --resolve"
+    write(task.path, {"own": "solved\n"})
+    assert not task.update(resolve=True, kept=Kept(["base"], [])).next_steps
+    assert task.read("own") == "solved\n" and not (task.path / "base").exists()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["rebase", "merge", "parked"])
+@pytest.mark.parametrize("other", ["link", "folder"])
+def test_no_side_is_kept_under_a_name_that_git_made_up(task, other, how):
+    write(task.path, {"x": "own\n"})
+    task.git("add", "x") if how == "parked" else commit(task.path)
+    (task.repo / "x").symlink_to("a") if other == "link" else write(task.repo, {"x/inner": "base\n"})
+    commit(task.repo)
+    conflicts = task.update(merge=how == "merge", resolve=True).conflicts
+    before = task.state()
+    for path in conflicts:
+        with pytest.raises(MergeConflict, match="under another name") as refused:
+            task.update(resolve=True, kept=Kept([path], []))
+        assert task.state() == before and conflicts[-1] in refused.value.message
+    assert not task.update(resolve=True, kept=Kept([], conflicts)).next_steps
+    assert task.git("diff", "main") == "" and task.status() == []
+
+
+@pytest.mark.long
+def test_no_side_is_guessed_in_a_squash_that_was_begun_by_hand(task):
+    for root in (task.path, task.repo):
+        commit(root, {"a": root.name})
+    task.git("merge", "--squash", "main", check=False)
+    with pytest.raises(MergeConflict, match="which side is the task's"):
+        task.update(resolve=True, kept=Kept(["a"], []))
