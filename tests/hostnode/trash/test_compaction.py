@@ -9,7 +9,7 @@ import pytest
 from stead.hostnode.kinds.trash import Trash
 from stead.hostnode.trash.upkeep import Policy
 from stead.messages.trash import Unsaved
-from tests.support.git import commit, git, write
+from tests.support.git import commit, git, nest_repository, write
 from tests.support.trash_host import TrashHost, collect_garbage, publish, state_of
 from tests.support.waiting import has_ended, until
 from tests.support.workspace_host import write_script
@@ -176,3 +176,17 @@ def test_restore_during_compaction_is_exact(eager, repo):
     eager.restore(entry_id)
     compaction.join()
     assert state_of(work) == before
+
+
+@pytest.mark.long
+def test_a_repository_among_tracked_files_comes_back_whole(host, repo, work):
+    nested = nest_repository(work, "among tracked files")
+    head = commit(nested, {"inner": "committed there\n"})
+    write(nested, {"inner": "edited\n"})
+    host.compact(entry_id := host.trash(work))
+    assert not (host.files(entry_id) / "src/app.py").exists()
+    collect_garbage(repo)
+    host.restore(entry_id)
+    git(nested, "fsck", "--full")
+    assert (git(nested, "rev-parse", "HEAD"), git(nested, "status", "--porcelain")) == (head, " M inner")
+    assert (nested / "inner").read_text() == "edited\n"
