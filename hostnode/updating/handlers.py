@@ -36,7 +36,8 @@ from stead.hostnode.updating.resolving import (
     leave_conflict,
 )
 from stead.hostnode.updating.submodules import follow_submodules
-from stead.hostnode.updating.unsolved import still_marked
+from stead.hostnode.updating.unmerged import moved_aside
+from stead.hostnode.updating.unsolved import CLASH, SOLVING_A_CLASH, still_marked
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput, MergeConflict, NotReady, SteadError, UnknownRef
 from stead.messages.hints import pasteable
@@ -165,7 +166,9 @@ class Updates:
             notes += follow_submodules(worktree, model, changes_between(worktree.path, updated.old_head, worktree.head))
             return replace(updated, notes=[*notes, *self._integration.renew(verb.id, updated.old_head, worktree.head)])
         paths = progress.paths[:_LISTED_CONFLICTS]
-        if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None)}):
+        if moved := moved_aside(worktree, paths):
+            notes.append(f"{CLASH}: {some_of([*moved], _NAMED_PATHS)}. {SOLVING_A_CLASH}")
+        if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None), *moved, *moved.values()}):
             notes.append(
                 f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked, _NAMED_PATHS)}. "
                 "Go on with --keep-own FILE or --keep-base FILE to take one side's."

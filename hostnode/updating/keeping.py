@@ -1,13 +1,12 @@
 """Solves a file's conflict by taking the whole of one side's version."""
 
-import re
 from collections.abc import Mapping
 
 from stead.hostnode.git.command import nul_ended
 from stead.hostnode.git.tree_changes import Listed
 from stead.hostnode.updating.merging import Conflicting
-from stead.hostnode.updating.unmerged import OURS, THEIRS, unmerged_entries
-from stead.hostnode.updating.unsolved import mixed_by_git
+from stead.hostnode.updating.unmerged import INCOMING, OURS, THEIRS, moved_aside, unmerged_entries
+from stead.hostnode.updating.unsolved import clash_refusal, mixed_by_git, swapped_by_git
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.errors import InvalidInput
 from stead.messages.quantities import some_of
@@ -37,10 +36,14 @@ def versions_to_keep(worktree: Worktree, kept: Kept) -> dict[str, Listed]:
     deleted = Listed("000000", "0" * len(worktree.head))
     sides = dict.fromkeys(kept.own, own) | dict.fromkeys(kept.base, base)
     versions = {path: unmerged[path].get(side, deleted) for path, side in sides.items()}
-    _require_own_names(worktree, unmerged, versions)
+    _require_own_names(moved_aside(worktree, unmerged), versions)
     if mixed := mixed_by_git(worktree, versions):
         error = Conflicting.at(mixed, "After a rename, git has mixed both sides")
         raise NoSideToKeep(f"{error.message}\nEdit or remove each, and leave no conflict marker.")
+    if swapped := swapped_by_git(worktree, {path: versions[path] for path, side in sides.items() if side == THEIRS}):
+        error = Conflicting.at(swapped, "After a rename, git holds the other side's content")
+        taking = f"git checkout {INCOMING[worktree.operation or '']} -- FILE"
+        raise NoSideToKeep(f"{error.message}\nTake the one that you named with `{taking}`.")
     # Git would erase it, with the ignored files that no checkpoint has.
     if folders := [path for path, version in versions.items() if version.is_file and _is_folder(worktree, path)]:
         raise Conflicting(f"{Conflicting.at(folders, 'A folder is in the way').message}\nMove each away first.")
@@ -58,21 +61,11 @@ def write_versions(worktree: Worktree, versions: Mapping[str, Listed]) -> None:
     worktree.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_ended(files))
 
 
-def _require_own_names(
-    worktree: Worktree, unmerged: Mapping[str, Mapping[int, Listed]], versions: Mapping[str, Listed]
-) -> None:
-    """Where the sides have different kinds of thing at `x`, git moves one to `x~LABEL`, which nobody means to keep."""
-    one_sided = {path for path, stages in unmerged.items() if (OURS in stages) != (THEIRS in stages)}
-    moved = [
-        path
-        for path in sorted(one_sided)
-        for place in (path[: tilde.start()] for tilde in re.finditer("(?<=[^/])~(?=[^/]+$)", path))
-        if place in one_sided or _is_folder(worktree, place)
-        if (versions[path].exists if path in versions else place in versions)
-    ]
-    if moved:
-        error = Conflicting.at(moved, "A file, link or folder clashed, and git put one side under another name")
-        raise NoSideToKeep(f"{error.message}\nMove each to where it belongs, or remove it.")
+def _require_own_names(moved: Mapping[str, str], versions: Mapping[str, Listed]) -> None:
+    """A side that was moved aside would be kept under a name that nobody means, or taken for deleted at its own."""
+    kept = {path for path, version in versions.items() if version.exists}
+    if misnamed := [path for path, place in moved.items() if path in kept or place in versions.keys() - kept]:
+        raise NoSideToKeep(clash_refusal(misnamed))
 
 
 def _is_folder(worktree: Worktree, path: str) -> bool:

@@ -67,6 +67,8 @@ def unpark(worktree: Worktree, stash: str) -> list[str]:
     unmerged = unmerged_paths(worktree)
     if result.code and not unmerged:
         raise failure(["stash", "apply"], result)
+    if unmerged:  # one that `git cherry-pick --no-commit` left would pass this conflict off as its own
+        (worktree.checkout.admin_dir / "MERGE_MSG").unlink(missing_ok=True)
     staged = merge_trees(worktree, f"{stash}^1", "HEAD", f"{stash}^2", None, "merge.directoryRenames=false")
     _set_index(worktree, staged.tree, spared={*unmerged, *staged.conflicts, *staged.moved_aside})
     unstage(worktree, unstaged := [path for path in staged.conflicts if path not in unmerged])

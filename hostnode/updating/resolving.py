@@ -10,7 +10,7 @@ from stead.hostnode.git.command import GitResult, failure
 from stead.hostnode.git.fork_point import Line
 from stead.hostnode.git.reflog import read_reflog
 from stead.hostnode.git.tree_changes import changes_between, occupants
-from stead.hostnode.machine.disk import read_if_there
+from stead.hostnode.machine.disk import exists, read_if_there
 from stead.hostnode.observation.operations import operation_in
 from stead.hostnode.rewinding.journal import undoing_on_failure
 from stead.hostnode.rewinding.swapping import WrittenMeanwhile
@@ -21,14 +21,17 @@ from stead.hostnode.updating.merging import Conflicting, Remedy, merge_commits
 from stead.hostnode.updating.own_work import OwnWork, own_work
 from stead.hostnode.updating.parking import ACTION, hand_to_git, held_by_git, park, take_from_git, unpark
 from stead.hostnode.updating.unmerged import (
+    INCOMING,
+    PICKED,
     edited_paths,
     has_staged_changes,
     index_entries,
+    moved_aside,
     stage,
     unmerged_paths,
     unstage,
 )
-from stead.hostnode.updating.unsolved import still_marked, still_unchosen
+from stead.hostnode.updating.unsolved import clash_refusal, still_marked, still_unchosen
 from stead.hostnode.updating.worktree import Worktree
 from stead.messages.checkpoint import Checkpoint
 from stead.messages.errors import Busy, MergeConflict, NotFound
@@ -54,10 +57,8 @@ _REBASE = (
     "--empty=drop",
 )
 _MERGE = ("merge", "--no-autostash", "--ff", "--no-squash", "--commit", "--no-edit")
-_PICKED = "REBASE_HEAD"
 _STEP_TO_COME = re.compile(rb"^(?:[prefs]|pick|reword|edit|fixup|squash) +(?:-[cC] +)?([0-9a-f]{4,})\b", re.MULTILINE)
 _WRITTEN_PATHS = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature", "--diff-filter=AM")
-_INCOMING = {"rebase": _PICKED, "merge": "MERGE_HEAD"}
 
 
 class Progress(NamedTuple):
@@ -124,7 +125,7 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree, kept: Kept | None) -> Pr
             return Progress(way_back.checkpoint.id, False, [], False)
         others = [path for path in edited_paths(worktree) if path not in unmerged]
         stage(worktree, [*by_hand, *others])
-        others += (path for path in _added_by_hand(worktree, _INCOMING[operation]) if path not in {*unmerged, *others})
+        others += (path for path in _added_by_hand(worktree, INCOMING[operation]) if path not in {*unmerged, *others})
         stash = take_from_git(worktree)
         notes = _commit_pick(worktree) if operation == "rebase" else []
         command = ("rebase", "--continue") if operation == "rebase" else ("commit", "--no-edit", "--cleanup=strip")
@@ -155,7 +156,9 @@ def before_update(checkpoints: Checkpoints, worktree: Worktree) -> Checkpoint | 
 
 
 def _require_solved(worktree: Worktree, unmerged: Sequence[str], spared: Collection[str]) -> None:
-    incoming = _INCOMING.get(worktree.operation or "")
+    incoming = INCOMING.get(worktree.operation or "")
+    if moved := [path for path in moved_aside(worktree, {*unmerged} - {*spared}) if exists(worktree.path / path)]:
+        raise Conflicting(clash_refusal(sorted(moved)))
     if marked := [path for path in still_marked(worktree, unmerged, incoming) if path not in spared]:
         error = Conflicting.at(marked, "Conflict markers remain")
         raise Conflicting(f"{error.message}\nIf a line of ======= is meant to stay, `git add` its file.")
@@ -181,11 +184,11 @@ def _commit_pick(worktree: Worktree) -> list[str]:
     if not (steps and steps[-1].startswith((b"pick ", b"p ")) and (state / "message").exists()):
         return []
     if has_staged_changes(worktree):
-        result = _run(worktree, "commit", "--no-verify", "--cleanup=verbatim", "--allow-empty-message", "-C", _PICKED)
+        result = _run(worktree, "commit", "--no-verify", "--cleanup=verbatim", "--allow-empty-message", "-C", PICKED)
         if result.code:
             raise failure(["commit"], result)
     elif (worktree.checkout.admin_dir / "MERGE_MSG").exists():  # or else it was committed by hand
-        subject = worktree.ask("rev-list", "-1", "--no-commit-header", "--format=%s", _PICKED, "--").text
+        subject = worktree.ask("rev-list", "-1", "--no-commit-header", "--format=%s", PICKED, "--").text
         return [f'The solution left the commit "{subject[:72]}" empty, so it was dropped.']
     return []
 
@@ -223,7 +226,7 @@ def _require_none_in_the_way(worktree: Worktree, onto: str, fork: str | None) ->
     """
     changes = changes_between(worktree.path, worktree.head, onto)
     coming = {path for path, change in changes.items() if change.new.is_file and not change.old.exists}
-    coming.update(worktree.ask("diff-index", "--cached", "--name-only", "-z", "--diff-filter=D", "HEAD", "--").fields)
+    coming.update(worktree.git("diff-index", "--name-only", "-z", "--diff-filter=D", "HEAD", "--").fields)
     if fork:
         coming.update(filter(None, worktree.ask(*_WRITTEN_PATHS, f"{fork}..{worktree.head}", "--").fields))
     if refusal := _overwriting(worktree, coming):

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stead.hostnode.git.hashing import blob_id
 from stead.hostnode.git.tree_changes import Listed
-from stead.hostnode.updating.merging import MERGED_AS_TEXT
-from stead.hostnode.updating.unmerged import OURS, THEIRS, edited_paths, unmerged_entries
+from stead.hostnode.updating.merging import MERGED_AS_TEXT, Conflicting
+from stead.hostnode.updating.unmerged import INCOMING, OURS, THEIRS, edited_paths, id_in, unmerged_entries
 from stead.hostnode.updating.worktree import Worktree
+
+CLASH = "A file, link or folder clashed, and git put one side under another name"
+SOLVING_A_CLASH = "Move each to where it belongs and `git add` it there, or remove it."
 
 _USUAL_MARKER_SIZE = 7
 _SNIFFED_BYTES = 8000  # git takes a file for binary if these hold a NUL
@@ -42,6 +45,17 @@ def mixed_by_git(worktree: Worktree, versions: Mapping[str, Listed]) -> list[str
     ]
 
 
+def swapped_by_git(worktree: Worktree, incoming: Mapping[str, Listed]) -> list[str]:
+    """Where renames collide and the file is binary, git files HEAD's content as the incoming side's version."""
+    commit = INCOMING.get(worktree.operation or "")
+    return [
+        path
+        for path, version in incoming.items()
+        if commit and version.is_plain_file
+        if id_in(worktree, commit, path) not in ("", version.oid) and _is_binary(worktree, version)
+    ]
+
+
 def still_unchosen(worktree: Worktree) -> list[str]:
     """Those that cannot hold markers, and are as git left them. To take one so would drop a side unseen."""
     disputed = {
@@ -51,6 +65,10 @@ def still_unchosen(worktree: Worktree) -> list[str]:
     }
     drivers = worktree.attribute("merge", disputed)
     return [path for path, sides in disputed.items() if _is_unchosen(worktree, path, *sides, drivers[path])]
+
+
+def clash_refusal(moved: Sequence[str]) -> str:
+    return f"{Conflicting.at(moved, CLASH).message}\n{SOLVING_A_CLASH}"
 
 
 def _is_unchosen(worktree: Worktree, path: str, ours: Listed, theirs: Listed, driver: str) -> bool:

@@ -1,5 +1,7 @@
 """Solving a conflict by naming the side to keep."""
 
+import shutil
+
 import pytest
 
 from stead import InvalidInput, MergeConflict, NotReady
@@ -122,3 +124,104 @@ def test_no_side_is_guessed_in_a_squash_that_was_begun_by_hand(task):
     task.git("merge", "--squash", "main", check=False)
     with pytest.raises(MergeConflict, match="which side is the task's"):
         task.update(resolve=True, kept=Kept(["a"], []))
+
+
+def clashing(task, other, how):
+    """The task edits the file `a`, where the base now has something else."""
+    write(task.path, {"a": "own\n"})
+    if how != "parked":
+        commit(task.path)
+    (task.repo / "a").unlink()
+    (task.repo / "a").symlink_to("b") if other == "link" else write(task.repo, {"a/inner": "base\n"})
+    commit(task.repo)
+    return task.update(merge=how == "merge", resolve=True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["rebase", "merge", "parked"])
+@pytest.mark.parametrize("other", ["link", "folder"])
+def test_a_name_that_git_made_up_is_no_solution_until_its_file_is_moved(task, other, how):
+    stop = clashing(task, other, how)
+    made_up, before = stop.conflicts[-1], task.state()
+    assert [made_up in note and "--keep-own" not in note for note in stop.notes] == [True]
+    with pytest.raises(MergeConflict, match="under another name"):
+        task.update(resolve=True)
+    assert task.state() == before
+    if other == "folder":
+        shutil.rmtree(task.path / "a")
+        with pytest.raises(MergeConflict, match="under another name"):
+            task.update(resolve=True, kept=Kept([made_up], []))
+    (task.path / made_up).replace(task.path / "a")
+    task.git("add", "a")
+    assert not task.update(resolve=True).next_steps
+    assert task.read("a") == "own\n" and "~" not in task.git("ls-files") and bool(task.status()) == (how == "parked")
+
+
+@pytest.mark.long
+def test_a_link_is_kept_once_the_file_that_clashed_with_it_is_removed(task):
+    (task.path / clashing(task, "link", "rebase").conflicts[-1]).unlink()
+    assert not task.update(resolve=True, kept=Kept([], ["a"])).next_steps
+    assert task.git("diff", "main") == "" and task.status() == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("merge", [False, True])
+def test_a_renamed_file_that_both_sides_edited_is_not_kept_under_a_made_up_name(task, merge):
+    task.git("mv", "a", "x")
+    commit(task.path, {"x": lines(l1="own")})
+    commit(task.repo, {"a": lines(l1="base"), "x/inner": "base\n"})
+    conflicts = task.update(merge=merge, resolve=True).conflicts
+    with pytest.raises(MergeConflict, match="under another name"):
+        task.update(resolve=True, kept=Kept(conflicts, []))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("how", ["rebase", "merge", "parked"])
+def test_a_real_name_with_a_tilde_is_kept(host, repo, how):
+    commit(repo, {"src~old": "first\n", "src/file": "first\n"})
+    task = BasedTask(host, repo)
+    write(task.path, {"src~old": "own\n"})
+    if how != "parked":
+        commit(task.path)
+    git(repo, "rm", "src~old")
+    commit(repo)
+    assert task.update(merge=how == "merge", resolve=True).conflicts == ["src~old"]
+    assert not task.update(resolve=True, kept=Kept(["src~old"], [])).next_steps
+    assert task.read("src~old") == "own\n"
+
+
+@pytest.mark.long
+def test_a_side_is_kept_of_uncommitted_work_that_a_cherry_pick_brought(task):
+    commit(task.path, {"a": "own\n"})
+    task.git("reset", "--hard", "HEAD^")
+    task.git("cherry-pick", "--no-commit", "ORIG_HEAD")
+    commit(task.repo, {"a": "base\n"})
+    assert task.update(resolve=True).conflicts == ["a"]
+    assert not task.update(resolve=True, kept=Kept(["a"], [])).next_steps
+    assert task.read("a") == "own\n"
+
+
+@pytest.mark.long
+def test_an_untracked_folder_in_place_of_a_file_is_named_as_in_the_way(task):
+    (task.path / "a").unlink()
+    write(task.path, {"a/inner": "own\n"})
+    commit(task.repo, {"a": "base\n"})
+    before = task.state()
+    with pytest.raises(MergeConflict, match=r"(?s)would be overwritten.*a/inner"):
+        task.update(resolve=True)
+    assert task.state() == before
+
+
+@pytest.mark.long
+def test_the_bases_content_of_a_renamed_binary_file_is_not_kept_as_the_tasks(host, repo):
+    commit(repo, {"old": lines(l9="\0")})
+    task = BasedTask(host, repo)
+    task.git("mv", "old", "new")
+    commit(task.path, {"new": lines(l1="own", l9="\0")})
+    commit(repo, {"old": lines(l1="base", l9="\0"), "new": "another\n"})
+    assert task.update(resolve=True).conflicts == ["new"]
+    with pytest.raises(MergeConflict, match="git checkout REBASE_HEAD -- FILE"):
+        task.update(resolve=True, kept=Kept(["new"], []))
+    task.git("checkout", "REBASE_HEAD", "--", "new")
+    assert not task.update(resolve=True).next_steps
+    assert task.read("new") == lines(l1="own", l9="\0")
