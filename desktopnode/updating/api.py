@@ -7,14 +7,12 @@ from msgspec.structs import replace
 from stead.desktopnode.catalog.feature import Feature, Foundation
 from stead.desktopnode.catalog.views import Workspace
 from stead.desktopnode.transfers.crossing import Crossing, Crossings, OnStage, RenumberedBase
-from stead.messages.branch import SENT_COPY
+from stead.messages.branch import BRANCHES, REMOTES, SENT_COPY
 from stead.messages.errors import InvalidInput, UnknownRef
 from stead.messages.hints import from_host, pasteable
 from stead.messages.lists import require_list
 from stead.messages.subjects import LOCAL_HOST
 from stead.messages.updating import FetchBases, Kept, ReadBase, SentBase, Update, Updated
-
-_BRANCHES, _REMOTES = "refs/heads/", "refs/remotes/"
 
 
 class Updating(Feature):
@@ -53,7 +51,7 @@ class Updating(Feature):
         if on is None and onto is None and (renumbered := self._crossings.renumbered_base(workspace)):
             sent = self._send_renumbered(workspace, renumbered, on_stage)
         elif crossing := self._crossing(workspace, on, onto):
-            base = workspace.base if onto is None else _BRANCHES + onto
+            base = workspace.base if onto is None else BRANCHES + onto
             sent = self._hosts.call(crossing.other.host, ReadBase(crossing.other.repository_id, base))
             if sent:
                 crossing.send([*dict.fromkeys(sent.tips.values())], on_stage)
@@ -86,7 +84,7 @@ class Updating(Feature):
 
     def _send_renumbered(self, workspace: Workspace, base: RenumberedBase, on_stage: OnStage) -> SentBase:
         """Under the name that the task knows it by."""
-        ref = _BRANCHES + base.branch
+        ref = BRANCHES + base.branch
         found = self._hosts.call(base.place.host, ReadBase(base.place.repository_id, ref))
         if not (found and workspace.base and (tip := found.tips.get(ref))):
             raise UnknownRef(f"Its base, now called {base.branch}, is gone from {base.place.host}.", hint="")
@@ -97,11 +95,11 @@ class Updating(Feature):
     def _crossing(self, workspace: Workspace, on: str | None, onto: str | None = None) -> Crossing | None:
         """A base that is a commit or a tag stays put."""
         crossing = self._crossings.to_base(workspace, on, onto)
-        can_move = onto is not None or workspace.base is None or workspace.base.startswith((_BRANCHES, _REMOTES))
+        can_move = onto is not None or workspace.base is None or workspace.base.startswith((BRANCHES, REMOTES))
         return crossing if can_move else None
 
 
 def _found_nothing_on_its_base(workspace: Workspace, updated: Updated) -> bool:
     """Or on a copy of that, as opposed to a default branch that stands in for it."""
-    is_of_base = workspace.base == _BRANCHES + updated.base or updated.base.startswith(SENT_COPY)
+    is_of_base = workspace.base == BRANCHES + updated.base or updated.base.startswith(SENT_COPY)
     return is_of_base and updated.checkpoint is None

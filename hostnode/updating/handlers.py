@@ -46,7 +46,6 @@ from stead.messages.updating import DescribeBranch, FetchBases, ReadBase, SentBa
 from stead.messages.workspace import WorkspaceKind
 
 _LISTED_CONFLICTS = 500
-_NAMED_PATHS = 5
 _READING_KEY = KeyType("read base")
 
 
@@ -167,10 +166,10 @@ class Updates:
             return replace(updated, notes=[*notes, *self._integration.renew(verb.id, updated.old_head, worktree.head)])
         paths = progress.paths[:_LISTED_CONFLICTS]
         if moved := moved_aside(worktree, paths):
-            notes.append(f"{CLASH}: {some_of([*moved], _NAMED_PATHS)}. {SOLVING_A_CLASH}")
+            notes.append(f"{CLASH}: {some_of([*moved])}. {SOLVING_A_CLASH}")
         if unmarked := sorted({*paths} - {*still_marked(worktree, paths, None), *moved, *moved.values()}):
             notes.append(
-                f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked, _NAMED_PATHS)}. "
+                f"With no markers, as when it is binary or one side deleted it: {some_of(unmarked)}. "
                 "Go on with --keep-own FILE or --keep-base FILE to take one side's."
             )
         if progress.has_parked:

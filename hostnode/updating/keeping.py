@@ -12,7 +12,6 @@ from stead.messages.errors import InvalidInput
 from stead.messages.quantities import some_of
 from stead.messages.updating import Kept
 
-_NAMED_PATHS = 5
 # By operation, what git leaves when the conflict is of another kind, such as a squash or a rebase of merges.
 _SIGNS_OF_OTHER_SIDES = {None: "MERGE_MSG", "rebase": "MERGE_HEAD"}
 
@@ -24,11 +23,11 @@ class NoSideToKeep(Conflicting):
 def versions_to_keep(worktree: Worktree, kept: Kept) -> dict[str, Listed]:
     """By path. It changes nothing."""
     if both := sorted({*kept.own} & {*kept.base}):
-        raise InvalidInput(f"Only one side can be kept of {some_of(both, _NAMED_PATHS)}.", hint="")
+        raise InvalidInput(f"Only one side can be kept of {some_of(both)}.", hint="")
     unmerged = unmerged_entries(worktree)
     if strays := [path for path in (*kept.own, *kept.base) if path not in unmerged]:
-        left = f"Left to solve: {some_of([*unmerged], _NAMED_PATHS)}." if unmerged else "None is left to solve."
-        raise InvalidInput(f"There is no conflict in {some_of(strays, _NAMED_PATHS)}. {left}", hint="")
+        left = f"Left to solve: {some_of([*unmerged])}." if unmerged else "None is left to solve."
+        raise InvalidInput(f"There is no conflict in {some_of(strays)}. {left}", hint="")
     if (sign := _SIGNS_OF_OTHER_SIDES.get(worktree.operation)) and (worktree.checkout.admin_dir / sign).exists():
         raise NoSideToKeep("No update began this conflict, so it is unknown which side is the task's. Edit the files.")
     # A rebase, and the return of uncommitted work, put the task's changes on top of the base's.

@@ -40,7 +40,6 @@ from stead.messages.updating import Kept
 
 WAY_BACK = "before-update"  # a checkpoint's label, which keeps it for as long as the solving takes
 
-_NAMED_PATHS = 5
 _REFUSING_HOOKS = ("pre-rebase", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _SETTINGS = (
     "rerere.autoUpdate=false",
@@ -131,7 +130,7 @@ def go_on(checkpoints: Checkpoints, worktree: Worktree, kept: Kept | None) -> Pr
         command = ("rebase", "--continue") if operation == "rebase" else ("commit", "--no-edit", "--cleanup=strip")
         progress = _settle(worktree, command[0], _run(worktree, *command), stash, way_back.checkpoint.id)
     if others:
-        notes.append(f"The solution also took in what was edited meanwhile: {some_of(others, _NAMED_PATHS)}.")
+        notes.append(f"The solution also took in what was edited meanwhile: {some_of(others)}.")
     return progress._replace(notes=[*notes, *progress.notes])
 
 
@@ -203,7 +202,7 @@ def _settle(worktree: Worktree, command: str, result: GitResult, stash: str | No
         hand_to_git(worktree, stash, operation.name)
     elif stash and (unstaged := unpark(worktree, stash)):
         notes.append(
-            f"What was staged of {some_of(unstaged, _NAMED_PATHS)} conflicts, and is now only in the checkpoints "
+            f"What was staged of {some_of(unstaged)} conflicts, and is now only in the checkpoints "
             "from before the update. The edits in the files themselves came back."
         )
     paths = unmerged_paths(worktree)
