@@ -7,6 +7,7 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 from stead.messages.protocol import Hello
 from tests.benchmarks.observing import ASKING, ask_git, populate, refresh_and_list, save_until_mirrored
@@ -19,20 +20,19 @@ IDLE_S = 60
 
 
 class GitCounter:
-    """Counts the git commands of hosts that are started while it is on PATH."""
+    """Counts the git commands of a host that is started while it is on PATH, and not those of the benchmark."""
 
     def __init__(self, folder):
         self._log = folder / "commands"
-        script = f'#!/bin/sh\necho "$*" >>{shlex.quote(str(self._log))}\nexec {shutil.which("git")} "$@"\n'
+        counting = f'[ $PPID = {os.getpid()} ] || echo "$*" >>{shlex.quote(str(self._log))}'
+        script = f'#!/bin/sh\n{counting}\nexec {shutil.which("git")} "$@"\n'
         write(folder, {"git": script, "commands": ""})
         (folder / "git").chmod(0o755)
         self._folder = folder
 
-    def start_host(self, rig):
-        path = os.environ["PATH"]
-        os.environ["PATH"] = f"{self._folder}:{path}"
-        rig.start_host()
-        os.environ["PATH"] = path
+    def on_path(self):
+        """It must stay there, since a local host takes over the environment of whoever calls it."""
+        return patch.dict(os.environ, PATH=f"{self._folder}:{os.environ['PATH']}")
 
     def take(self):
         commands = self._log.read_text().splitlines()
@@ -63,15 +63,16 @@ def many_worktrees(bench, repo):
         bench.compare("`refresh()` after a save in each", [our_s], f"{ASKING} in each", [their_s])
         rig.rest()
         bench.compare("`refresh()` with nothing changed", [seconds(rig.desk.refresh)], "those in each", [their_s])
-        count_commands(bench, rig, repo, made[-1])
+        counter = GitCounter(bench.scratch / "counter")
+        with counter.on_path():
+            count_commands(bench, rig, repo, made[-1], counter)
 
 
-def count_commands(bench, rig, repo, workspace):
-    counter = GitCounter(bench.scratch / "counter")
+def count_commands(bench, rig, repo, workspace, counter):
     rig.stop_host()
     rig.wait_for(lambda: not rig.desk.hosts.get(rig.name).reachable)
     started = time.perf_counter()
-    counter.start_host(rig)
+    rig.start_host()
     bench.time("A request while the host starts", [seconds(rig.desk.hosts.call, rig.name, Hello()) for _ in range(21)])
     rig.wait_for(lambda: all(each.git for each in rig.desk.workspaces.list()))
     bench.time("Host start, until all is known", [time.perf_counter() - started])
