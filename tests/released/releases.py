@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-RELEASES = {"0.1.0": "0cc732b"}
+RELEASES = {"0.1.0": "0cc732b", "0.2.0": "00e0a3d40"}
 
 _PACKAGES = ("actors", "desktopnode", "hostnode", "messages")
 
