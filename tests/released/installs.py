@@ -1,6 +1,7 @@
 """Installs the last commit outside the checkout, from a wheel and from a git URL, and runs the tutorial with each."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev installs", description=__doc__)
     parser.add_argument("pythons", nargs="*", default=[sys.executable], metavar="PYTHON", help="default: this one")
     pythons, url, failures = parser.parse_args().pythons, f"git+{ROOT.as_uri()}", 0
+    os.environ.pop("PYTHONPATH", None)  # with the checkout on it, pip would find Stead installed already
     with tempfile.TemporaryDirectory(prefix="stead-installs-") as scratch:
         subprocess.run([sys.executable, *QUIET_PIP, "wheel", "--no-deps", url], cwd=scratch, check=True)
         (wheel,) = Path(scratch).glob("*.whl")
