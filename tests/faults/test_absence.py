@@ -47,6 +47,7 @@ def freeze(world):
     until(lambda: world.host.process.status() == "stopped")
 
 
+@pytest.mark.long
 def test_nothing_sent_to_a_frozen_host_runs_when_it_wakes(world):
     survive_absence(world, partial(freeze, world), world.host.process.resume)
 

@@ -40,6 +40,7 @@ def fill(file):
 
 @pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
 @pytest.mark.parametrize("link", ["local", "nats"])
+@pytest.mark.long
 def test_deleting_and_emptying_the_trash_get_a_user_out_of_a_full_disk(tmp_path, small_disk, link, restarts):
     disk = small_disk(tmp_path / "world/box")
     with World(tmp_path / "world", link) as world:

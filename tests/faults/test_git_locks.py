@@ -43,6 +43,7 @@ def test_the_next_host_clears_the_locks_that_its_git_died_with(crashed):
 
 
 @pytest.mark.parametrize("later_by_s", [-3600, 3600])
+@pytest.mark.long
 def test_a_lock_that_another_git_took_is_left_alone(crashed, later_by_s):
     theirs, unrelated = crashed.repo / ".git/packed-refs.lock", crashed.repo / ".git/index.lock"
     os.utime(theirs, (theirs.stat().st_mtime + later_by_s,) * 2)

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.faults import user
 from tests.faults.audit import audit
 
@@ -17,6 +19,7 @@ def replace_registry(world, backup=None):
         shutil.copy(file, world.host_home / "host")
 
 
+@pytest.mark.long
 def test_a_lost_registry_costs_no_id_no_pending_delete_and_nothing_in_the_trash(world):
     ask = world.desktop.call
     for name in ("trashed", "pending"):
@@ -38,6 +41,7 @@ def test_a_lost_registry_costs_no_id_no_pending_delete_and_nothing_in_the_trash(
     audit(world)
 
 
+@pytest.mark.long
 def test_an_older_registry_neither_revives_what_went_nor_forgets_what_came(world, tmp_path):
     ask = world.desktop.call
     for name in ("trashed", "emptied", "restored"):

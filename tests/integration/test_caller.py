@@ -48,6 +48,7 @@ def mode(path):
     ],
     ids=["confined host", "odd host", "confined caller"],
 )
+@pytest.mark.long
 def test_commands_scripts_and_hooks_inherit_from_their_caller(first, second, stead, repo, tmp_path, monkeypatch):
     monkeypatch.setenv("CPU", str(min(os.sched_getaffinity(0))))
     note = f"{TRAITS} >> {tmp_path}/seen"

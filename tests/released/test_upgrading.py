@@ -141,6 +141,7 @@ def test_a_service_goes_on_through_an_upgrade_and_its_old_unit_then_starts_the_n
 
 @pytest.mark.parametrize("link", ["socket", "nats"])
 @pytest.mark.parametrize("older", ["host", "desktop"])
+@pytest.mark.long
 def test_a_desktop_and_a_host_of_different_releases_work_together(
     older, link, release, released_source, repo, tmp_path, request, stead
 ):

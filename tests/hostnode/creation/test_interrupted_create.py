@@ -45,6 +45,7 @@ def assert_replay_finishes(host, repo, repo_id, made, status=""):
 
 
 @pytest.mark.parametrize("stage", ["add", "checkout", "submodules", "hook", "activate"])
+@pytest.mark.long
 def test_a_replay_finishes_a_create_that_was_killed_at_any_stage(host, repo, repo_id, tmp_path, stage):
     git(repo, "submodule", "add", make_repository(tmp_path / "library"), "library")
     commit(repo)
@@ -59,6 +60,7 @@ def test_a_replay_finishes_a_create_that_was_killed_at_any_stage(host, repo, rep
 
 @pytest.mark.parametrize("action", [KILL_HOST, KILL_ALL])
 @pytest.mark.parametrize("moment", ["committed", "prepared"])
+@pytest.mark.long
 def test_a_replay_finishes_a_create_that_was_killed_inside_gits_add(host, repo, repo_id, action, moment):
     in_the_doomed_host(repo / ".git/hooks/reference-transaction", f"[ $1 != {moment} ] || {action}", then="true")
     assert_replay_finishes(host, repo, repo_id, interrupted_create(host, repo_id))

@@ -197,6 +197,7 @@ def make_roots(tmp_path, seed):
 
 @with_each_watcher
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_observation_equals_git_after_any_operations(seed, tmp_path, start_bench, monkeypatch):
     monkeypatch.setattr(untracked, "COARSEST_TIMESTAMP_NS", 50_000_000)  # so that line counts get reused
     repo, task = make_roots(tmp_path, seed)

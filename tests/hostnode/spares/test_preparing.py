@@ -185,6 +185,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.long
 def test_a_spare_does_not_serve_after_a_change_of(host, repo, monkeypatch, change):
     configure(repo, CHANGES[change][0])
     host.approve(repo)

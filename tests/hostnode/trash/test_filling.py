@@ -62,6 +62,7 @@ def test_next_host_finishes_a_file_that_was_cut_off_and_keeps_a_persons_edit(hos
 
 
 @pytest.mark.parametrize("is_resumed", [False, True])
+@pytest.mark.long
 def test_hung_filter_holds_up_no_start_and_no_delete(host, held, is_resumed):
     if is_resumed:
         held.restart()
@@ -74,6 +75,7 @@ def test_hung_filter_holds_up_no_start_and_no_delete(host, held, is_resumed):
 
 
 @pytest.mark.parametrize("verb", [EmptyTrashEntry, Unregister])
+@pytest.mark.long
 def test_no_other_delete_cuts_it_short(held, verb):
     held.promptly(verb(held.entry_id if verb is EmptyTrashEntry else held.repo_id))
     with pytest.raises(Empty):  # a cancelled git is given two seconds

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.git import commit, git, write
 
 
+@pytest.mark.long
 def test_init_writes_and_shows_a_file_that_works_and_overwrites_nothing(site, repo, stead):
     commit(repo, {"go.mod": "module app\n"})
     write(repo, {".env": "key"})
